@@ -1,0 +1,104 @@
+"""Get a Blender on Debian, whose stable release may have none that is new enough."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from packages import IS_DEBIAN, apt_install, pip_install, run_as_root
+from profiles import cache_folder
+
+SUITES = {"4.3": "trixie", "5.2": "sid"}
+MODULES = ("4.2", "4.5")
+VERSIONS = sorted([*SUITES, *MODULES])
+X86_64_WHEELS = ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]
+
+# Without OpenBLAS, numpy gets the slow reference BLAS. Mesa opens a window without a GPU.
+PROGRAM_PACKAGES = (
+    "blender python3-numpy python3-requests python3-cattr libopenblas0-pthread bubblewrap "
+    "libgl1-mesa-dri libegl1 libgl1 libglx-mesa0"
+)
+MODULE_PACKAGES = (
+    "python3.11 libstdc++6 libx11-6 libxrender1 libxxf86vm1 libxfixes3 libxi6 libxkbcommon0 "
+    "libsm6 libice6 libgl1 libegl1 libgomp1"
+)
+# Blender warns at every start without this link.
+MTAB_HOOK = '--customize-hook=ln -sf ../proc/self/mounts "$1/etc/mtab"'
+SYSTEM_FOLDERS = ("usr", "etc", "bin", "sbin", "lib", "lib64")
+# What Blender still needs to see of the host's own system folders.
+HOST_PATHS = ("/etc/passwd", "/etc/group", "/usr/local", "/usr/src", "/usr/share/assimp")
+
+
+def fetch(version: str) -> tuple[list[str], Path]:
+    """The command that starts Blender `version`, and its program file. Downloads on first use."""
+    if not IS_DEBIAN:
+        sys.exit("Install Blender 4.2 or later, and give its path with --blender.")
+    return _program(SUITES[version]) if version in SUITES else _module(version)
+
+
+def _program(suite: str) -> tuple[list[str], Path]:
+    """Debian's own Blender, which sees the system folders of `suite` and the rest of the host."""
+    root = cache_folder() / suite
+    if not root.exists():
+        apt_install("bubblewrap")
+        _bootstrap(root, suite, PROGRAM_PACKAGES, "--variant=apt", MTAB_HOOK)
+    mounts = {f"/{name}": root / name for name in SYSTEM_FOLDERS}
+    mounts |= {str(path): path for path in Path("/").iterdir() if path.name not in SYSTEM_FOLDERS}
+    mounts |= {path: Path(path) for path in HOST_PATHS}
+    mounts["/host"] = Path("/")
+    bwrap = ["bwrap", "--die-with-parent"]
+    command = list(bwrap)
+    for inside, outside in mounts.items():
+        command += ["--dev-bind-try", str(outside), inside]
+    # Tests put this before a command to run it as the host would.
+    host = [*bwrap, "--dev-bind", "/host", "/", "--setenv", "PATH", os.environ["PATH"]]
+    command += ["--setenv", "KEYPOSE_HOST", json.dumps(host)]
+    # Blender looks for its Python on PATH, and must not find one of the host's.
+    command += ["--setenv", "PATH", "/usr/bin:/usr/sbin"]
+    return [*command, "/usr/bin/blender"], root / "usr/bin/blender"
+
+
+def _module(version: str) -> tuple[list[str], Path]:
+    """The official `bpy` module, which needs Python 3.11 on x86_64, behind a `blender` script."""
+    root = cache_folder() / "bookworm-amd64"
+    folder = cache_folder() / f"bpy-{version}"
+    script = folder / "blender"
+    if script.exists():
+        return [str(script)], script
+    emulator = []
+    if platform.machine() != "x86_64":
+        apt_install("qemu-user")
+        emulator = ["qemu-x86_64", "-cpu", "Nehalem"]
+    if not root.exists():
+        _bootstrap(root, "bookworm", MODULE_PACKAGES, "--variant=extract", "--arch=amd64")
+    pip_install(folder, "3.11", X86_64_WHEELS, f"bpy=={version}.*")
+    lib, usr_lib = root / "lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"
+    loader = [f"{lib}/ld-linux-x86-64.so.2", "--library-path", f"{lib}:{usr_lib}"]
+    # A copy, because the cache outlives any one checkout.
+    main = folder / "bpy_main.py"
+    main.write_bytes(Path(__file__).with_name(main.name).read_bytes())
+    command = [*emulator, *loader, f"{root}/usr/bin/python3.11", "-E", "-s", str(main)]
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    script.chmod(0o755)
+    return [str(script)], script
+
+
+def _bootstrap(root: Path, suite: str, packages: str, *options: str) -> None:
+    """Unpack a Debian system into `root`, which appears only once it is complete."""
+    print(f"Fetching Debian {suite} into {root}", file=sys.stderr)
+    apt_install("mmdebstrap", "debian-archive-keyring")
+    # A mirror that the host's apt is set up to accept has to be accepted here too.
+    dump = ["apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date"]
+    inherited = [f"--aptopt={line}" for line in subprocess.getoutput(shlex.join(dump)).splitlines()]
+    partial = root.with_suffix(".partial")
+    root.parent.mkdir(parents=True, exist_ok=True)
+    run_as_root("rm", "-rf", "--one-file-system", partial)
+    arguments = ["--quiet", "--mode=root", f"--include={packages}", *options, *inherited]
+    run_as_root("mmdebstrap", *arguments, suite, partial)
+    run_as_root("chown", "-hR", f"{os.getuid()}:{os.getgid()}", partial)
+    partial.rename(root)

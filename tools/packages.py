@@ -1,0 +1,49 @@
+"""Get wheels with pip and Debian packages with apt."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+IS_DEBIAN = Path("/etc/debian_version").exists()
+
+# The scipy that ships, by Python version. 1.15.3 is the last to accept Blender 4.2's numpy.
+SCIPY = {"3.11": "scipy==1.15.3", "3.13": "scipy==1.15.3", "3.14": "scipy==1.16.3"}
+
+
+def run(*command: str | Path) -> None:
+    """Run a set-up step. It prints to stderr, which leaves stdout to Blender."""
+    if subprocess.call(command, stdout=sys.stderr):
+        sys.exit(f"This set-up step failed: {' '.join(map(str, command))}")
+
+
+def run_as_root(*command: str | Path) -> None:
+    run(*(["sudo"] if os.geteuid() else []), *command)
+
+
+def apt_install(*packages: str) -> None:
+    """Install those of `packages` that are missing, so that sudo asks only when it has to."""
+    query = ["dpkg-query", "--show", "--showformat=${Package}:${db:Status-Status} ", *packages]
+    states = subprocess.run(query, capture_output=True, text=True, check=False).stdout.split()
+    missing = [name for name in packages if f"{name}:installed" not in states]
+    if missing:
+        apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        run_as_root(*apt, "update")
+        run_as_root(*apt, "install", "--no-install-recommends", *missing)
+
+
+def pip(verb: str, python: str, platforms: list[str], *args: str | Path) -> None:
+    """Run pip on the wheels for another Python. No `platforms` means this machine's."""
+    if IS_DEBIAN and not importlib.util.find_spec("pip"):
+        apt_install("python3-pip")
+    target = [f"--python-version={python}", *(f"--platform={name}" for name in platforms)]
+    run(sys.executable, "-m", "pip", verb, "--quiet", "--only-binary=:all:", *target, *args)
+
+
+def pip_install(folder: Path, python: str, platforms: list[str], *requirements: str) -> None:
+    # The host's own packages, which pip would warn about, have no bearing on `folder`.
+    options = ["--upgrade", "--no-compile", "--no-warn-conflicts"]
+    pip("install", python, platforms, *options, "--target", folder, *requirements)
