@@ -43,6 +43,7 @@ with open({answer!r}, "w") as file:
 
 
 class Blender(NamedTuple):
+    which: str
     command: list[str]
     version: list[int]
     python_tag: str
@@ -76,15 +77,12 @@ def argument_parser(description: str | None, *, add_help: bool = True) -> argpar
 def find_blender(which: str | None) -> Blender:
     """The Blender at a path or of a version. With neither, the user's own or else the newest."""
     if not which:
-        own = (_probe([path], path) for path in _installed())
+        own = map(_probe, _installed())
         usable = (blender for blender in own if blender and blender.version >= OLDEST)
         return next(usable, None) or find_blender(VERSIONS[-1])
-    if which in VERSIONS:
-        blender = _probe(*fetch(which))
-    elif path := shutil.which(which):
-        blender = _probe([path], path)
-    else:
+    if which not in VERSIONS and not shutil.which(which):
         sys.exit(f"{which} is neither a program nor one of {', '.join(VERSIONS)}.")
+    blender = _probe(which)
     if not blender or blender.version < OLDEST:
         sys.exit(f"{which} is not a working Blender 4.2 or later with numpy.")
     return blender
@@ -98,9 +96,14 @@ def _installed() -> Iterator[str]:
     return filter(None, map(shutil.which, paths))
 
 
-def _probe(command: list[str], program: str | Path) -> Blender | None:
-    """Ask a Blender about itself. The answer is kept until the file `program` changes."""
-    program = Path(program).resolve()
+def _probe(which: str) -> Blender | None:
+    """Ask a Blender about itself. The answer is kept until its program file changes."""
+    if which in VERSIONS:
+        command, program = fetch(which)
+    else:
+        program = Path(shutil.which(which) or which).absolute()
+        which = str(program)
+        command = [which]
     key = hashlib.sha256(f"{program} {program.stat().st_mtime}".encode()).hexdigest()[:16]
     answer = cache_folder() / "probes" / f"{key}.json"
     if not answer.exists():
@@ -108,7 +111,7 @@ def _probe(command: list[str], program: str | Path) -> Blender | None:
         code = PROBE.format(profiles=str(TOOLS / "profiles.py"), answer=str(answer))
         probe = [*command, "-b", "--factory-startup", "--python-expr", code]
         subprocess.call(probe, stdout=subprocess.DEVNULL)
-    return Blender(command, *json.loads(answer.read_text())) if answer.exists() else None
+    return Blender(which, command, *json.loads(answer.read_text())) if answer.exists() else None
 
 
 def _fill_profile(blender: Blender) -> None:

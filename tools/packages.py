@@ -39,6 +39,7 @@ def pip(verb: str, python: str, platforms: list[str], *args: str | Path) -> None
     """Run pip on the wheels for another Python. No `platforms` means this machine's."""
     if IS_DEBIAN and not importlib.util.find_spec("pip"):
         apt_install("python3-pip")
+    os.environ["PIP_ROOT_USER_ACTION"] = "ignore"  # Nothing goes into the system's Python.
     target = [f"--python-version={python}", *(f"--platform={name}" for name in platforms)]
     run(sys.executable, "-m", "pip", verb, "--quiet", "--only-binary=:all:", *target, *args)
 

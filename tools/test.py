@@ -11,7 +11,9 @@ PYTEST = "import sys, pytest; sys.exit(int(pytest.main(sys.argv[sys.argv.index('
 def main() -> int:
     options, args = argument_parser(__doc__).parse_known_args()
     blender = find_blender(options.blender)
+    # Tests that run these tools use the same Python and the same Blender.
     os.environ["KEYPOSE_HOST_PYTHON"] = sys.executable
+    os.environ["KEYPOSE_BLENDER"] = blender.which
     os.chdir(CHECKOUT)
     start = ["-b", "--factory-startup", "--python-exit-code", "1", "--python-expr", PYTEST]
     return blender.run(*start, "--", *args)

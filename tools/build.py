@@ -1,0 +1,84 @@
+"""Build the extension's zips, one for each platform, with scipy's wheels inside."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from blender import CHECKOUT, Blender, argument_parser, find_blender
+from fetch import X86_64_WHEELS
+from packages import SCIPY, pip
+from profiles import cache_folder
+
+MANIFEST = "blender_manifest.toml"
+RUN_TIME = ["LICENSE", "__init__.py", "batch.py", "core", "scene", "operators", "ui", "library"]
+
+# Blender's name for a platform, and pip's.
+PLATFORMS = {
+    "linux-x64": X86_64_WHEELS,
+    "linux-arm64": ["manylinux_2_28_aarch64", "manylinux2014_aarch64"],
+    "macos-x64": ["macosx_11_0_x86_64"],
+    "macos-arm64": ["macosx_12_0_arm64"],
+    "windows-x64": ["win_amd64"],
+    "windows-arm64": ["win_arm64"],
+}
+# scipy has wheels for Windows on Arm only from 1.16.
+SCIPY_WINDOWS_ARM64 = "scipy==1.16.3"
+
+
+def platform_of(blender: Blender) -> str:
+    _python, system, *_version, machine = blender.python_tag.split("-")
+    system = {"macosx": "macos", "win": "windows"}.get(system, system)
+    return f"{system}-{'arm64' if machine in ('arm64', 'aarch64') else 'x64'}"
+
+
+def scipy_wheel(platform: str, python: str) -> Path:
+    """The wheel in the cache, downloaded on first use."""
+    requirement = SCIPY_WINDOWS_ARM64 if platform == "windows-arm64" else SCIPY[python]
+    folder = cache_folder() / "wheels" / f"{requirement}-{python}-{platform}"
+    if not any(folder.glob("*.whl")):
+        pip("download", python, PLATFORMS[platform], "--no-deps", "--dest", folder, requirement)
+    return next(folder.glob("*.whl"))
+
+
+def stage(folder: Path, platforms: list[str]) -> None:
+    """Fill `folder` with the run-time files, the wheels and a manifest that lists them."""
+    for source in CHECKOUT.iterdir():
+        if source.name in RUN_TIME:
+            (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name)
+    (folder / "wheels").mkdir()
+    wheels = [scipy_wheel(platform, python) for platform in platforms for python in SCIPY]
+    for wheel in wheels:
+        shutil.copy(wheel, folder / "wheels")
+    paths = [f"./wheels/{wheel.name}" for wheel in wheels]
+    # Top-level keys have to come before the first table.
+    keys, bracket, tables = (CHECKOUT / MANIFEST).read_text(encoding="utf-8").partition("\n[")
+    keys += f"platforms = {json.dumps(platforms)}\nwheels = {json.dumps(paths, indent=2)}\n"
+    (folder / MANIFEST).write_text(keys + bracket + tables, encoding="utf-8")
+
+
+def main() -> int:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--here", action="store_true", help="build only this machine's zip")
+    parser.add_argument("--out", metavar="DIR", type=Path, default="dist", help="default: dist")
+    options = parser.parse_args()
+    blender = find_blender(options.blender)
+    extension = ["--factory-startup", "--command", "extension"]
+    options.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as built:
+        stage(Path(source), [platform_of(blender)] if options.here else list(PLATFORMS))
+        folders = ["--source-dir", source, "--output-dir", built]
+        if status := blender.run(*extension, "build", "--split-platforms", *folders):
+            return status
+        for archive in sorted(Path(built).glob("*.zip")):
+            if status := blender.run(*extension, "validate", archive):
+                return status
+            print("Built", shutil.move(archive, options.out / archive.name), flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
