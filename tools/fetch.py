@@ -76,7 +76,8 @@ def _module(version: str) -> tuple[list[str], Path]:
         emulator = ["qemu-x86_64", "-cpu", "Nehalem"]
     if not root.exists():
         _bootstrap(root, "bookworm", MODULE_PACKAGES, "--variant=extract", "--arch=amd64")
-    pip_install(folder, "3.11", X86_64_WHEELS, f"bpy=={version}.*")
+    # bpy 4.2 lets pip take numpy 2, although it was built for numpy 1.
+    pip_install(folder, "3.11", X86_64_WHEELS, f"bpy=={version}.*", "numpy==1.26.4")
     lib, usr_lib = root / "lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"
     loader = [f"{lib}/ld-linux-x86-64.so.2", "--library-path", f"{lib}:{usr_lib}"]
     # A copy, because the cache outlives any one checkout.
