@@ -1,0 +1,176 @@
+"""A linear dynamical system, learned by EM with Kalman smoothing.
+
+    x[t+1] = A x[t] + w,  w ~ N(0, Q)        y[t] = C x[t] + v,  v ~ N(0, diag(R))
+
+The covariances don't depend on the data and settle within a few frames, so only those frames are
+looped over. The means then follow a constant linear recursion, which is summed by doubling.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .options import MAX_STATE_DIM
+from .steps import Array, Steps
+
+ROUNDS = 10
+EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
+NOISE_FLOOR = 1e-6  # of the mean variance; keeps still channels and short clips regular
+SETTLED = 1e-10
+
+
+@dataclass(frozen=True)
+class Model:
+    transition: Array  # A, (d, d)
+    transition_noise: Array  # Q, (d, d)
+    observation: Array  # C, (D, d)
+    observation_noise: Array  # R, (D,)
+    first_mean: Array  # (d,)
+    first_covariance: Array  # (d, d)
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """The states given all observations."""
+
+    means: Array  # (T, d)
+    covariance_sum: Array  # over all frames
+    lag_sum: Array  # of Cov(x[t+1], x[t])
+    first_covariance: Array
+    last_covariance: Array
+    log_likelihood: float
+
+
+def states(poses: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[Array]:
+    """(T, d) states of (T, D) poses, in the basis where state distance is pose distance."""
+    centred = poses - poses.mean(0)
+    if len(poses) < 3 or not centred.any():
+        return centred
+    model, smoothed = yield from learn(centred, size, rounds)
+    return np.asarray(smoothed.means @ np.linalg.qr(model.observation, mode="r").T)
+
+
+def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, Smoothed]]:
+    """Fit a model to centred (T, D) observations."""
+    energy = np.einsum("ti,ti->i", y, y)
+    floor = NOISE_FLOOR * energy.mean() / len(y)
+    model = _principal_model(y, energy, size, floor)
+    for _ in range(rounds):
+        model = _maximise(y, energy, smooth(model, y, energy), floor)
+        yield "Learning the motion"
+    return model, smooth(model, y, energy)
+
+
+def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
+    """The Kalman filter and Rauch-Tung-Striebel smoother. `energy` is each column's sum of y²."""
+    frames, a = len(y), model.transition
+    weighted = model.observation / model.observation_noise[:, None]
+    information, evidence = model.observation.T @ weighted, y @ weighted
+    predicted, filtered = _covariances(model, information, frames)
+    head = len(filtered) - 1  # from here on they are constant
+
+    carry = np.eye(len(a)) - filtered @ information
+    means = evidence @ filtered[-1]
+    means[:head] = np.einsum("tij,tj->ti", filtered[:head], evidence[:head])
+    means[0] += carry[0] @ model.first_mean
+    steps = carry @ a
+    for t in range(1, head + 1):
+        means[t] += steps[t] @ means[t - 1]
+    _accumulate(means[head:], steps[-1])
+
+    forecasts = np.vstack([model.first_mean, means[:-1] @ a.T])
+    expected = forecasts @ information
+    if energy is None:
+        energy = np.einsum("ti,ti->i", y, y)
+    surprise = (energy / model.observation_noise).sum() + np.vdot(forecasts, expected - 2 * evidence)
+    surprise -= np.vdot(evidence - expected, means - forecasts)
+    volumes = np.linalg.slogdet(predicted)[1] - np.linalg.slogdet(filtered)[1]
+    volume = volumes.sum() + (frames - 1 - head) * volumes[-1]
+    volume += frames * np.log(2 * np.pi * model.observation_noise).sum()
+
+    following = a @ filtered @ a.T + model.transition_noise
+    gains = np.linalg.solve(following, a @ filtered).transpose(0, 2, 1)
+    means[head:-1] -= forecasts[head + 1 :] @ gains[-1].T
+    _accumulate(means[head:][::-1], gains[-1])
+    for t in reversed(range(head)):
+        means[t] += gains[t] @ (means[t + 1] - forecasts[t + 1])
+
+    residuals = filtered - gains @ following @ gains.transpose(0, 2, 1)
+    total, lag, first = _smoothed_covariances(filtered[-1], gains, residuals, frames)
+    return Smoothed(means, total, lag, first, filtered[-1], float(-(surprise + volume) / 2))
+
+
+def _settled(new: Array, old: Array) -> bool:
+    change = new - old
+    return bool(np.vdot(change, change) <= SETTLED**2 * np.vdot(old, old))
+
+
+def _covariances(model: Model, information: Array, frames: int) -> tuple[Array, Array]:
+    """The filter's predicted and filtered covariances, up to the frame where they settle."""
+    a, identity = model.transition, np.eye(len(information))
+    predicted, filtered = [model.first_covariance], []
+    while True:
+        filtered.append(np.linalg.solve(identity + predicted[-1] @ information, predicted[-1]))
+        following = a @ filtered[-1] @ a.T + model.transition_noise
+        if len(filtered) == frames or _settled(following, predicted[-1]):
+            return np.array(predicted), np.array(filtered)
+        predicted.append(following)
+
+
+def _smoothed_covariances(
+    last: Array, gains: Array, residuals: Array, frames: int
+) -> tuple[Array, Array, Array]:
+    """The sum of the smoothed covariances, the sum of their lagged forms, and the first one."""
+    head = len(gains) - 1
+    current, total, lag = last, last.copy(), np.zeros_like(last)
+    t = frames - 2
+    while t >= 0:
+        gain = gains[min(t, head)]
+        cross = current @ gain.T
+        earlier = residuals[min(t, head)] + gain @ cross
+        repeats = t - head + 1 if t > head and _settled(earlier, current) else 1
+        total += repeats * earlier
+        lag += repeats * cross
+        current, t = earlier, t - repeats
+    return total, lag, current
+
+
+def _accumulate(rows: Array, step: Array) -> None:
+    """In place, rows[t] += step @ rows[t - 1] for every t in turn."""
+    shift = 1
+    while shift < len(rows) and np.abs(step).max() > SETTLED:
+        rows[shift:] += np.ascontiguousarray(rows[:-shift]) @ step.T
+        step, shift = step @ step, 2 * shift
+
+
+def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
+    """Where EM starts: the principal components, taken as states that are known exactly."""
+    variances, directions = np.linalg.eigh(y.T @ y)
+    variances, directions = variances[::-1], directions[:, ::-1]
+    if not size:
+        size = int(np.searchsorted(np.cumsum(variances), EXPLAINED * variances.sum())) + 1
+    rank = int((variances > 1e-10 * variances[0]).sum())
+    means = y @ directions[:, : min(size, rank, MAX_STATE_DIM)]
+    blur = floor * np.eye(means.shape[1])
+    model = _maximise(y, energy, Smoothed(means, len(y) * blur, 0 * blur, blur, blur, 0), floor)
+    return replace(model, first_covariance=model.transition_noise)
+
+
+def _maximise(y: Array, energy: Array, smoothed: Smoothed, floor: float) -> Model:
+    x, frames = smoothed.means, len(y)
+    moment = x.T @ x + smoothed.covariance_sum
+    before = moment - np.outer(x[-1], x[-1]) - smoothed.last_covariance
+    after = moment - np.outer(x[0], x[0]) - smoothed.first_covariance
+    lag, seen = x[1:].T @ x[:-1] + smoothed.lag_sum, x.T @ y
+    observation = np.linalg.solve(moment, seen).T
+    transition = np.linalg.solve(before, lag.T).T
+    # Clipping the eigenvalues is the exact maximum under the floor, so the likelihood still rises.
+    spread, axes = np.linalg.eigh((after - transition @ lag.T) / (frames - 1))
+    return Model(
+        transition,
+        (axes * np.maximum(spread, floor)) @ axes.T,
+        observation,
+        np.maximum((energy - np.einsum("id,di->i", observation, seen)) / frames, floor),
+        x[0].copy(),
+        smoothed.first_covariance,
+    )

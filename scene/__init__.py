@@ -1,0 +1,1 @@
+"""The only code that reads or writes Blender data. `extraction` is where a call comes in."""
