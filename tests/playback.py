@@ -1,0 +1,188 @@
+"""The error measure, taken from what Blender plays. It shares no code with the add-on.
+
+Points are arrays (samples, bones, 4, 3) in percent of rig size, so distances are errors.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+from mathutils import Euler, Quaternion
+from numpy.lib.stride_tricks import sliding_window_view
+
+ROUNDING = 2e-4  # percent; Blender's matrices are single precision
+CHANNELS = ("location", "scale", "rotation_euler", "rotation_quaternion", "rotation_axis_angle")
+
+
+def curves_of(holder):
+    """The F-Curves that play on an object or in an NLA strip."""
+    holder = getattr(holder, "animation_data", holder)
+    if bpy.app.version < (4, 4):
+        return holder.action.fcurves
+    return holder.action.layers[0].strips[0].channelbag(holder.action_slot).fcurves
+
+
+def keys_of(curve, field="co"):
+    """(keys, 2): frames and values of the keys, or of their handles."""
+    found = np.empty((len(curve.keyframe_points), 2), np.float32)
+    curve.keyframe_points.foreach_get(field, found.ravel())
+    return found.astype(float)
+
+
+def keyed_frames(curves):
+    return np.unique(np.concatenate([keys_of(curve)[:, 0] for curve in curves]))
+
+
+def samples(curves):
+    """Every key time, plus the whole frames inside gaps longer than a frame."""
+    times = keyed_frames(curves)
+    gaps = [np.arange(math.floor(a) + 1, b) for a, b in pairwise(times) if b - a > 1]
+    return np.unique(np.concatenate([times, *gaps]))
+
+
+def measured_bones(obj):
+    """The deforming bones, or all if none deform."""
+    return [bone for bone in obj.data.bones if bone.use_deform] or list(obj.data.bones)
+
+
+def rig_size(obj):
+    ends = np.array([(bone.head_local, bone.tail_local) for bone in measured_bones(obj)])
+    return float((np.ptp(ends, axis=(0, 1)) * np.abs(obj.matrix_world.to_scale())).max())
+
+
+def go_to(frame):
+    whole = math.floor(frame)
+    bpy.context.scene.frame_set(whole, subframe=frame - whole)
+
+
+def planted(points):
+    """(samples, bones, 2): which heads and tails stand still near the lowest one."""
+    ends = points[:, :, :2]
+    low = ends[..., 2] <= ends[..., 2].min(axis=(1, 2), keepdims=True) + 5
+    resting = np.zeros_like(low)
+    if len(ends) >= 6:
+        runs = np.linalg.norm(np.ptp(sliding_window_view(ends, 6, axis=0), axis=-1), axis=-1) < 1
+        for offset in range(6):
+            resting[offset : offset + len(runs)] |= runs
+    return low & resting
+
+
+class Errors(NamedTuple):
+    worst: float
+    mean: float
+    slide: float  # the worst on planted points
+    bone: str
+    frame: float
+    table: np.ndarray  # (samples, bones), the worst of each bone's points
+
+
+class Recording:
+    """What an armature plays now, to compare with what it plays later.
+
+    `frames` are scene frames, by default the samples of the active action. `halfway` also records
+    the shortest-arc blend of each two neighbouring poses.
+    """
+
+    def __init__(self, obj, frames=None, halfway=True):
+        self.obj = obj
+        self.frames = samples(curves_of(obj)) if frames is None else np.asarray(frames, float)
+        self.halves = (self.frames[:-1] + self.frames[1:]) / 2
+        self.bones = [bone.name for bone in measured_bones(obj)]
+        go_to(self.frames[0])
+        self.size = rig_size(obj)
+        self.points = self.play()
+        self.planted = planted(self.points)
+        self.blends = self._play_blends() if halfway and len(self.halves) else None
+
+    def play(self, frames=None):
+        """The points of the armature as it plays now."""
+        return self._points(go_to(frame) for frame in (self.frames if frames is None else frames))
+
+    def errors(self):
+        distances = np.linalg.norm(self.play() - self.points, axis=-1)
+        table = distances.max(-1)
+        row, column = np.unravel_index(table.argmax(), table.shape)
+        slide = distances[:, :, :2][self.planted].max(initial=0)
+        bone, frame = self.bones[column], self.frames[row]
+        return Errors(table.max(), distances.mean(), slide, bone, frame, table)
+
+    def overshoot(self, key_frames):
+        """The worst distance from the blends, except between neighbours that are both key poses."""
+        keyed = np.isclose(self.frames[:, None], key_frames, rtol=0, atol=1e-3).any(1)
+        free = ~(keyed[:-1] & keyed[1:])
+        if not free.any():
+            return 0.0
+        return np.linalg.norm(self.play(self.halves[free]) - self.blends[free], axis=-1).max()
+
+    def _points(self, poses):
+        """Read the armature after each step of `poses`."""
+        bones = self.obj.pose.bones
+        rows = [bones.find(name) for name in self.bones]
+        buffer = np.empty((len(bones), 4, 4), np.float32)
+        matrices = []
+        for _ in poses:
+            bones.foreach_get("matrix", buffer.ravel())
+            matrices.append(buffer[rows] @ np.array(self.obj.matrix_world).T)
+        x, y, z, head = np.moveaxis(np.array(matrices)[..., :3], 2, 0) * (100 / self.size)
+        tail = head + y * np.array([[bones[row].bone.length] for row in rows])
+        x, z = (2 * v / np.maximum(np.linalg.norm(v, axis=-1)[..., None], 1e-20) for v in (x, z))
+        return np.stack([head, tail, head + x, head + z], axis=2)
+
+    def _play_blends(self):
+        owners = [self.obj, *self.obj.pose.bones]
+        before = [[tuple(getattr(owner, name)) for name in CHANNELS] for owner in owners]
+        poses = []
+        for frame in self.frames:
+            go_to(frame)
+            poses.append([_transform(owner) for owner in owners])
+
+        def blended():
+            for half, (first, second) in zip(self.halves, pairwise(poses), strict=True):
+                go_to(half)
+                for owner, a, b in zip(owners, first, second, strict=True):
+                    _blend(owner, a, b)
+                bpy.context.view_layer.update()
+                yield
+
+        points = self._points(blended())
+        for owner, values in zip(owners, before, strict=True):
+            for name, value in zip(CHANNELS, values, strict=True):
+                setattr(owner, name, value)
+        return points
+
+
+def _transform(owner):
+    if owner.rotation_mode == "QUATERNION":
+        rotation = owner.rotation_quaternion.normalized()
+    elif owner.rotation_mode == "AXIS_ANGLE":
+        angle, *axis = owner.rotation_axis_angle
+        rotation = Quaternion(axis, angle)
+    else:
+        rotation = Euler(owner.rotation_euler, owner.rotation_mode).to_quaternion()
+    return owner.location.copy(), rotation, owner.scale.copy()
+
+
+def _blend(owner, first, second):
+    owner.location, owner.scale = (first[0] + second[0]) / 2, (first[2] + second[2]) / 2
+    rotation = first[1].slerp(second[1], 0.5)
+    if owner.rotation_mode == "QUATERNION":
+        owner.rotation_quaternion = rotation
+    elif owner.rotation_mode == "AXIS_ANGLE":
+        owner.rotation_axis_angle = (rotation.angle, *rotation.axis)
+    else:
+        owner.rotation_euler = rotation.to_euler(owner.rotation_mode, owner.rotation_euler)
+
+
+def assert_promise(source, key_frames, tolerance=1.0):
+    """Check all that a tolerance promises against a `Recording` of the source. Returns `Errors`."""
+    errors = source.errors()
+    where = f"{errors.bone} is {errors.worst:.4f} % off on frame {errors.frame:g}"
+    assert errors.worst <= tolerance + ROUNDING, where
+    assert errors.slide <= tolerance / 2 + ROUNDING, f"planted points slide {errors.slide:.4f} %"
+    ends = errors.table[[0, -1]].max()
+    assert ends <= 10 * ROUNDING, f"the first or last pose is {ends:.4f} % off"
+    overshoot = source.overshoot(key_frames)
+    assert overshoot <= 2 * tolerance + ROUNDING, f"{overshoot:.4f} % off between samples"
+    return errors

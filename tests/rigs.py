@@ -1,0 +1,178 @@
+"""Generated armatures and seeded motions. Z is up, and lengths are metres."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import bpy
+import numpy as np
+from playback import curves_of
+from sample_motion import write_sample
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+EULER_MODES = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
+MODES = ("QUATERNION", "AXIS_ANGLE", *EULER_MODES)
+
+
+def armature(bones, name="Rig", mode="QUATERNION"):
+    """A new, active armature from {name: (parent, head, tail)}, parents first."""
+    obj = bpy.data.objects.new(name, bpy.data.armatures.new(name))
+    bpy.context.scene.collection.objects.link(obj)
+    activate(obj)
+    bpy.ops.object.mode_set(mode="EDIT")
+    for bone_name, (parent, head, tail) in bones.items():
+        bone = obj.data.edit_bones.new(bone_name)
+        bone.head, bone.tail, bone.parent = head, tail, parent and obj.data.edit_bones[parent]
+    bpy.ops.object.mode_set(mode="OBJECT")
+    for bone in obj.pose.bones:
+        bone.rotation_mode = mode
+    return obj
+
+
+def activate(obj):
+    for other in bpy.context.selected_objects:
+        other.select_set(False)
+    obj.select_set(True)
+    bpy.context.view_layer.objects.active = obj
+
+
+def limb(parent, names, *points):
+    """Bones that follow each other along the points."""
+    joints = zip(names, [parent, *names], points, points[1:], strict=False)
+    return {name: (above, head, tail) for name, above, head, tail in joints}
+
+
+def chain(names=("Root", "Upper", "Lower", "Tip")):
+    """One slightly crooked limb, about 2 high."""
+    count = len(names)
+    return limb(None, names, *((0, 0.05 * (i % 2), 2 * i / count) for i in range(count + 1)))
+
+
+def humanoid(fingers=False):
+    """16 bones, or 46 with fingers."""
+    spine = [(0, 0, z) for z in (0.95, 1.1, 1.3, 1.5, 1.75)]
+    bones = limb(None, ["Hips", "Spine", "Chest", "Head"], *spine)
+    for side, x in (("L", 1), ("R", -1)):
+        leg = (0.1, 0, 0.95), (0.1, -0.04, 0.5), (0.1, 0, 0.08), (0.1, -0.18, 0)
+        arm = (0.18, 0, 1.45), (0.45, 0.03, 1.45), (0.7, 0, 1.45), (0.78, 0, 1.45)
+        limbs = [("Hips", ["Thigh", "Shin", "Foot"], leg)]
+        limbs += [("Chest", ["Arm", "Forearm", "Hand"], arm)]
+        for finger in range(5 * fingers):
+            path = [(0.78 + 0.025 * i, 0.02 * finger - 0.04, 1.45) for i in range(4)]
+            limbs += [(f"Hand.{side}", [f"Finger{finger}{part}" for part in "abc"], path)]
+        for parent, names, path in limbs:
+            bones |= limb(parent, [f"{name}.{side}" for name in names], *np.array(path) * (x, 1, 1))
+    return bones
+
+
+def quadruped():
+    back = [(0, y, z) for y, z in ((0.4, 0.5), (0, 0.52), (-0.4, 0.5), (-0.7, 0.7))]
+    bones = limb(None, ["Hips", "Chest", "Head"], *back)
+    bones |= limb("Hips", ["Tail", "TailTip"], back[0], (0, 0.6, 0.55), (0, 0.85, 0.5))
+    for parent, y in (("Hips", 0.4), ("Chest", -0.4)):
+        for side, x in (("L", 0.1), ("R", -0.1)):
+            names = [f"{parent}{part}.{side}" for part in ("Leg", "Paw")]
+            bones |= limb(parent, names, (x, y, 0.5), (x, y + 0.05, 0.25), (x, y, 0))
+    return bones
+
+
+def tree(count, seed=0, roots=1):
+    """Bones that branch at random, some of them away from their parents' tails."""
+    rng = np.random.default_rng(seed)
+    bones = {}
+    for index in range(count):
+        parent = None
+        if index >= roots:
+            parent = f"Bone{rng.integers(index // 3, index // 2 + 1)}"
+        head = bones[parent][2] if parent else rng.normal(0, 0.3, 3)
+        head = head + rng.normal(0, 0.05, 3) * rng.integers(2)
+        direction = rng.normal(size=3)
+        tail = head + direction * rng.uniform(0.1, 0.4) / np.linalg.norm(direction)
+        bones[f"Bone{index}"] = (parent, head, tail)
+    return bones
+
+
+def figure(**options):
+    """The sample walk, jump and backflip, through Blender's BVH importer with these options."""
+    with TemporaryDirectory() as folder:
+        write_sample(path := Path(folder, "figure.bvh"))
+        bpy.ops.import_anim.bvh(filepath=str(path), **options)
+    return bpy.context.object
+
+
+def new_action(obj, name="Take"):
+    """Give the object an empty action."""
+    action = (obj.animation_data or obj.animation_data_create()).action = bpy.data.actions.new(name)
+    if bpy.app.version >= (4, 4):
+        action.layers.new("Layer").strips.new(type="KEYFRAME")
+        new_slot(obj)
+    return action
+
+
+def new_slot(obj):
+    data = obj.animation_data
+    data.action_slot = data.action.slots.new("OBJECT", obj.name)
+    data.action.layers[0].strips[0].channelbags.new(data.action_slot)
+
+
+def key(owner, name, frames, values, interpolation="LINEAR"):
+    """Replace the curves of an object's or a bone's property. `values` is (frames[, components]).
+
+    A component whose values are None gets no curve. Returns the new curves.
+    """
+    obj = owner.id_data
+    if not (obj.animation_data and obj.animation_data.action):
+        new_action(obj)
+    path = owner.path_from_id() + name if name.startswith("[") else owner.path_from_id(name)
+    return [
+        add_curve(obj, path, index, frames, column, interpolation)
+        for index, column in enumerate(np.reshape(values, (len(frames), -1)).T)
+        if column[0] is not None
+    ]
+
+
+def add_curve(obj, path, index, frames, values, interpolation="LINEAR"):
+    curves = curves_of(obj)
+    if old := curves.find(path, index=index):
+        curves.remove(old)
+    curve = curves.new(path, index=index)
+    points = curve.keyframe_points
+    points.add(len(frames))
+    points.foreach_set("co", np.column_stack([frames, values]).astype(np.float32).ravel())
+    kinds = bpy.types.Keyframe.bl_rna.properties["interpolation"].enum_items
+    points.foreach_set("interpolation", np.full(len(frames), kinds[interpolation].value, np.int32))
+    curve.update()
+    return curve
+
+
+def rotate(owner, frames, turns, interpolation="LINEAR"):
+    """Key a scipy `Rotation` in the owner's mode, with the jumps that an importer would leave."""
+    mode = owner.rotation_mode
+    if mode == "QUATERNION":
+        name, values = "rotation_quaternion", turns.as_quat(canonical=True, scalar_first=True)
+    elif mode == "AXIS_ANGLE":
+        angles = turns.magnitude()[:, None]
+        axes = np.where(angles > 1e-9, turns.as_rotvec() / np.maximum(angles, 1e-9), (0, 1, 0))
+        name, values = "rotation_axis_angle", np.hstack([angles, axes])
+    else:
+        order = [mode.index(axis) for axis in "XYZ"]
+        name, values = "rotation_euler", turns.as_euler(mode.lower())[:, order]
+    return key(owner, name, frames, values, interpolation)
+
+
+def wander(rng, count, size=1.0, pace=8.0, columns=3):
+    """(count, columns): smooth noise that deviates by about `size`, turning every few `pace`s."""
+    margin = round(4 * pace)
+    noise = gaussian_filter1d(rng.normal(size=(count + 2 * margin, columns)), pace, axis=0)
+    return noise[margin : margin + count] * size * np.sqrt(2 * np.sqrt(np.pi) * pace)
+
+
+def animate(obj, frames=range(1, 61), seed=0, swing=0.3, travel=0.2, pace=8.0, bones=None):
+    """Swing the named bones, or all, by about `swing` radians, and move the roots among them."""
+    rng = np.random.default_rng(seed)
+    for name in obj.pose.bones.keys() if bones is None else bones:
+        bone = obj.pose.bones[name]
+        rotate(bone, frames, Rotation.from_rotvec(wander(rng, len(frames), swing, pace)))
+        if travel and not bone.parent:
+            key(bone, "location", frames, wander(rng, len(frames), travel, 2 * pace))
+    return obj
