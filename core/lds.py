@@ -82,7 +82,9 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     expected = forecasts @ information
     if energy is None:
         energy = np.einsum("ti,ti->i", y, y)
-    surprise = (energy / model.observation_noise).sum() + np.vdot(forecasts, expected - 2 * evidence)
+    surprise = (energy / model.observation_noise).sum() + np.vdot(
+        forecasts, expected - 2 * evidence
+    )
     surprise -= np.vdot(evidence - expected, means - forecasts)
     volumes = np.linalg.slogdet(predicted)[1] - np.linalg.slogdet(filtered)[1]
     volume = volumes.sum() + (frames - 1 - head) * volumes[-1]

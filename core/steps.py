@@ -26,12 +26,7 @@ def finish(steps: Steps[T]) -> T:
             return result
 
 
-def step_length(joints: int) -> int:
-    """How many frames one step takes on."""
-    return max(STEP_SIZE // joints, 256)
-
-
-def chunks(frames: int, joints: int) -> Iterator[slice]:
-    """Cut a range of frames into steps."""
-    length = step_length(joints)
-    return (slice(start, min(start + length, frames)) for start in range(0, frames, length))
+def chunks(count: int, width: int, at_least: int = 256) -> Iterator[slice]:
+    """Cut `count` frames of `width` joints each, or the other way round, into steps."""
+    length = max(STEP_SIZE // width, at_least)
+    return (slice(start, min(start + length, count)) for start in range(0, count, length))

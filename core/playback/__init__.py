@@ -1,0 +1,1 @@
+"""Playback: key poses and curves that play like the source. `search` shows the order."""

@@ -1,0 +1,79 @@
+"""From an analysis to Playback's curves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import spelling
+from ..analysis import Analysis
+from ..curves import Curves
+from ..motion import Motion
+from ..options import Options
+from ..steps import Steps, chunks
+from ..survey import survey
+from . import search
+from .planner import carriers
+from .referee import Player, Referee
+from .target import BETWEEN, Target
+
+MARGIN = 0.997  # Blender plays the curves in float32
+ROUNDING = 4e-7  # and places the points in it too
+
+
+def playback(
+    analysis: Analysis, options: Options, player: Player | None, kept: Motion | None
+) -> Steps[tuple[Curves, float]]:
+    """The curves of the moving channels, and the tolerance that applied, in rig sizes."""
+    source, moving, found = analysis.motion, analysis.moving, (yield from analysis.survey())
+    rig, motion = source.rig, (yield from _timeline(source))
+    original = None
+    if kept:
+        original = motion.values
+        others = (yield from _timeline(spelling.continuous(kept))).values
+        motion = replace(motion, values=np.where(motion.free[:, None], original, others))
+
+    referee, hidden, levers = None, None, analysis.levers[moving]
+    if player:
+        referee = yield from Referee.watching(player, motion)
+        hidden = yield from referee.hidden_levers(moving, levers)
+        points = referee.points[..., motion.is_sample]
+        everyone, nobody = np.ones(len(points), bool), np.zeros(0, int)
+        found = yield from survey(
+            lambda part: points[..., part], points.shape[-1], everyone, nobody, analysis.calibrated
+        )
+
+    allowance = analysis.allowance(options, found.travel) if options.by_tolerance else 0.01
+    planted = np.zeros((len(rig), 2, len(motion.times)), bool)
+    if options.by_tolerance:
+        planted[np.ix_(rig.measured, [0, 1], motion.is_sample)] = found.planted
+    extent = np.abs((yield from analysis.survey()).paths).max(initial=1)
+    safe = max(MARGIN * allowance - 2 * ROUNDING * extent, allowance / 2)
+    strictness = np.where(motion.is_sample, 1, BETWEEN).astype(np.float32) / np.float32(safe)
+    target = Target(motion, moving, levers, carriers(motion), planted, strictness, hidden, original)
+    if referee and kept:
+        yield from referee.aim_at_original(target)
+
+    planner = yield from analysis.planner(options)
+    exact, smooth = (
+        np.isin(motion.times, analysis.exact_frames(options)),
+        options.handles == "SMOOTH",
+    )
+    if options.by_tolerance:
+        fit = yield from search.by_tolerance(target, planner, exact, smooth, safe, referee)
+    else:
+        fit = yield from search.by_count(target, planner, exact, smooth, analysis.count(options))
+    return fit.curves, allowance
+
+
+def _timeline(motion: Motion) -> Steps[Motion]:
+    """The samples, and their blends at the whole frames and half-way points between them."""
+    samples = motion if motion.is_sample.all() else motion.during(motion.is_sample)
+    times = np.union1d(motion.times, (samples.times[1:] + samples.times[:-1]) / 2)
+    is_sample = np.isin(times, samples.times)
+    values = np.empty((len(motion.values), len(times)), np.float32)
+    values[:, is_sample] = samples.values
+    between = np.flatnonzero(~is_sample)
+    for part in chunks(len(between), len(motion.rig)):
+        values[:, between[part]] = spelling.blended(samples, times[between[part]])
+        yield "Following the bones"
+    return replace(motion, times=times, is_sample=is_sample, values=values)

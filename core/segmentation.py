@@ -1,0 +1,152 @@
+"""The paper's segmentation: the split into segments that lie closest to their own means."""
+
+import numpy as np
+
+from .errors import KeyposeError
+from .steps import Array, Steps
+
+EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
+EXACT_COUNT = 1_500  # on those, larger counts are shared between the halves
+BLOCK = 128
+
+
+def features(states: Array, velocity_weight: float) -> Array:
+    """States and their velocities, whose squared distance is the paper's equation 3.
+
+    The time step is the one that gives velocities the same variance as positions, so the weight
+    means the same at any frame rate.
+    """
+    if len(states) < 2 or not velocity_weight:
+        return states
+    velocities = np.diff(states, axis=0)
+    velocities = np.vstack([velocities, velocities[-1]])
+    spread = velocities.var(0).sum()
+    if spread <= 1e-12 * np.mean(velocities**2):
+        return states
+    return np.hstack([states, velocities * np.sqrt(velocity_weight * states.var(0).sum() / spread)])
+
+
+def largest_count(frames: int, min_length: int) -> int:
+    return min(frames // max(min_length, 1) + 1, frames)
+
+
+def key_rows(
+    points: Array, count: int, min_length: int = 0, pins: Array | None = None
+) -> Steps[Array]:
+    """The first of (T, d) points, and the last of each of the best `count - 1` segments."""
+    frames = len(points)
+    largest = largest_count(frames, min_length)
+    if count > largest:
+        why = f" with segments of at least {min_length}" if min_length > 1 else ""
+        raise KeyposeError(f"The largest possible count is {largest} for {frames} frames{why}")
+    if frames == 1:
+        return np.zeros(1, int)
+    forced = np.setdiff1d([] if pins is None else pins, [0, frames - 1]).astype(int) + 1
+    if count < len(forced) + 2:
+        raise KeyposeError(f"The smallest possible count is {len(forced) + 2}")
+    shortest = min_length or max(frames // (4 * (count - 1)), 1)
+    if not min_length:
+        shortest = min(shortest, int(np.diff([0, *forced, frames]).min()))
+    room = np.diff([0, *forced, frames]) // shortest
+    if room.min() < 1 or room.sum() < count - 1:
+        raise KeyposeError(f"The pins leave no room for {count} key poses {shortest} frames apart")
+    bounds = yield from _bounds(points, count - 1, shortest, forced)
+    return np.maximum(bounds - 1, 0)
+
+
+class Spread:
+    """The sum of squared distances from the mean, for any run of points."""
+
+    def __init__(self, points: Array) -> None:
+        centred = np.vstack([np.zeros(points.shape[1]), points - points.mean(0)])
+        self._sums = np.cumsum(centred, 0)
+        self._squares = np.cumsum((centred**2).sum(1))
+
+    def __call__(self, starts: Array, stops: Array, shortest: int = 1) -> Array:
+        """(stops, starts); infinite for runs that are too short."""
+        origin = self._sums[stops[0]]
+        first, last = self._sums[starts] - origin, self._sums[stops] - origin
+        costs = 2 * last @ first.T
+        costs -= (last**2).sum(1)[:, None]
+        costs -= (first**2).sum(1)
+        lengths = stops[:, None] - starts.astype(float)
+        costs /= np.maximum(lengths, 1)
+        costs += self._squares[stops, None]
+        costs -= self._squares[starts]
+        costs[lengths < shortest] = np.inf
+        costs[stops == 1] = np.inf  # that segment's key would be the first frame again
+        return np.asarray(costs)
+
+
+def _bounds(points: Array, segments: int, shortest: int, forced: Array) -> Steps[Array]:
+    frames = len(points)
+    if frames <= EXACT_FRAMES:
+        return (yield from _best(Spread(points), np.arange(frames + 1), segments, shortest, forced))
+    if segments > EXACT_COUNT:
+        pieces = yield from _halves(points, segments, shortest, forced)
+        return pieces
+    spread, stride = Spread(points), -(-frames // (EXACT_FRAMES // 2))
+    # Each stretch between pins also offers its tightest packing, so the grid always has a solution.
+    edges = np.array([0, *forced, frames])
+    packed = [
+        np.arange(a, b, shortest)
+        for a, b in zip(edges, edges[1:], strict=False)
+        if shortest > stride
+    ]
+    grid = np.unique(np.concatenate([np.arange(0, frames, stride), edges, *packed]))
+    bounds = yield from _best(spread, grid, segments, shortest, forced)
+    while stride > 1:
+        stride = -(-stride // 3)
+        near = np.unique(np.clip(bounds[:, None] + stride * np.arange(-3, 4), 0, frames))
+        bounds = yield from _best(spread, near, segments, shortest, forced)
+    return bounds
+
+
+def _halves(points: Array, segments: int, shortest: int, forced: Array) -> Steps[Array]:
+    middle = len(points) * (segments // 2) // segments
+    early = forced < middle
+    first = yield from _bounds(points[:middle], segments // 2, shortest, forced[early])
+    later = forced[forced > middle] - middle
+    second = yield from _bounds(points[middle:], segments - segments // 2, shortest, later)
+    return np.concatenate([first, second[1:] + middle])
+
+
+def _best(
+    spread: Spread, nodes: Array, segments: int, shortest: int, forced: Array
+) -> Steps[Array]:
+    """Equation 6: the optimal bounds among the nodes, a block of segment ends at a time.
+
+    Splitting a segment never costs more, so a start that loses to a later one with the same
+    number of segments before it has lost for good. Dropping those keeps the search exact.
+    """
+    totals = np.full((segments + 1, len(nodes)), np.inf)
+    totals[0, 0] = 0
+    choices = np.zeros(totals.shape, np.int32)
+    alive = np.zeros(segments, int)
+    barriers = np.concatenate([[0], forced])
+    earliest = barriers[np.maximum(np.searchsorted(barriers, nodes) - 1, 0)]
+    for begin in range(1, len(nodes), BLOCK):
+        block = slice(begin, min(begin + BLOCK, len(nodes)))
+        stops = nodes[block]
+        costs = spread(nodes[: block.stop], stops, shortest)
+        if len(forced):
+            costs[nodes[: block.stop] < earliest[block, None]] = np.inf
+        witness = max(int(np.searchsorted(nodes, stops[0] - shortest, "right")) - 1, 0)
+        to_witness = spread(nodes[: witness + 1], nodes[witness : witness + 1], 0)[0]
+        fewest = max(segments - (nodes[-1] - stops[0]) // shortest, 1)
+        for k in range(fewest, min(segments, stops[-1] // shortest) + 1):
+            before, start = totals[k - 1], alive[k - 1]
+            if start < witness and np.isfinite(before[witness]):
+                holds = before[start : witness + 1] + to_witness[start:] <= before[witness]
+                holds[-1] = True
+                start = alive[k - 1] = start + holds.argmax()
+            options = costs[:, start:] + before[start : block.stop]
+            best = options.argmin(1)
+            totals[k, block], choices[k, block] = options[np.arange(len(best)), best], best + start
+        yield "Segmenting"
+    if not np.isfinite(totals[-1, -1]):
+        raise KeyposeError(f"There is no room for {segments + 1} key poses")
+    path = [len(nodes) - 1]
+    for k in range(segments, 0, -1):
+        path.append(choices[k, path[-1]])
+    return nodes[path[::-1]]

@@ -1,0 +1,34 @@
+"""One pass over the source in world space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import measure
+from .steps import Array, Steps, chunks
+
+
+@dataclass(frozen=True)
+class Survey:
+    planted: Array  # (M, 2, T), for the measured bones' heads and tails
+    travel: float  # the furthest that any point gets from anywhere else that it has been
+    paths: Array  # (P, 3, T), of the chosen tails
+
+
+def survey(
+    points: Callable[[slice], Array], frames: int, measured: Array, chosen: Array, skip: int
+) -> Steps[Survey]:
+    """`points` gives (J, 4, 3, n) points for some frames. The first `skip` don't count as travel."""
+    planted, paths, extremes = [], [], []
+    for part in chunks(frames, len(measured)):
+        margin = min(part.start, measure.RUN)
+        found = points(slice(part.start - margin, part.stop + measure.RUN))
+        own = slice(margin, margin + part.stop - part.start)
+        planted.append(measure.planted(found[measured, :2])[..., own])
+        paths.append(found[chosen, 1, :, own])
+        moved = found[..., 0 if part.start else skip :]
+        extremes += [moved.min(-1)[measured], moved.max(-1)[measured]]
+        yield "Following the bones"
+    travel = float(np.ptp(extremes, axis=0).max())
+    return Survey(np.concatenate(planted, -1), travel, np.concatenate(paths, -1))

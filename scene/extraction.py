@@ -1,0 +1,57 @@
+"""The one call behind the panel, scripts and batch."""
+
+import bpy
+
+from ..core import pipeline
+from ..core.analysis import Analysis
+from ..core.errors import KeyposeError
+from ..core.options import Options
+from ..core.report import Report
+from ..core.steps import Steps
+from . import playing, reading, results, writing
+from .actions import Clip
+from .player import Player
+
+
+def analyse(obj: bpy.types.Object, options: Options, learn: bool = True) -> Steps[Analysis]:
+    """Read and model the source. Changes nothing."""
+    source, _ = _clips(obj, options)
+    motion = yield from reading.read(obj, source, options)
+    analysis = Analysis(motion, options, learn)
+    yield from analysis.prepare()
+    return analysis
+
+
+def extract(
+    obj: bpy.types.Object, options: Options, analysis: Analysis | None = None
+) -> Steps[Report]:
+    """Extract key poses from the armature's clip, and assign the result in the last step."""
+    source, base = _clips(obj, options)
+    if analysis is None or not analysis.suits(options):
+        analysis = yield from analyse(obj, options)
+    motion = analysis.source
+    kept = reading.with_rest_from(obj, motion, base) if base != source else None
+    player = None if motion.rig.predicted.all() else Player(obj, source, base, motion)
+    found = yield from pipeline.extract(analysis, options, player, kept)
+
+    result = base.copy()
+    try:
+        mark = options.output == "MARK"
+        rekeyed = writing.write(obj, source, result, found.motion, found.curves, mark)
+    except BaseException:
+        bpy.data.actions.remove(result.action)
+        raise
+    results.adopt(obj, result, base, rekeyed, found.report)
+    return found.report
+
+
+def _clips(obj: bpy.types.Object, options: Options) -> tuple[Clip, Clip]:
+    """The source, and the clip that gives whatever this extraction leaves alone."""
+    if reason := playing.obstacle(obj):
+        raise KeyposeError(reason)
+    clip = playing.current(obj)
+    assert clip is not None
+    results.check_version(clip)
+    source = results.source_of(clip)
+    ranged = options.frame_start is not None or options.frame_end is not None
+    return source, clip if ranged or options.selected_only else source

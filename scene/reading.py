@@ -1,0 +1,165 @@
+"""A clip as a `Motion`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ..core.errors import KeyposeError
+from ..core.motion import ROTATION, Motion
+from ..core.options import Options
+from ..core.steps import Array, Steps
+from . import keys, rigs
+from .actions import Clip, is_selected
+from .keys import SAME_FRAME
+
+MAX_FRAMES = 600_000
+STEP_KEYS = 1_000_000
+
+
+def channels(obj: bpy.types.Object, clip: Clip) -> dict[tuple[int, int], bpy.types.FCurve]:
+    """The curves that pose the rig, by joint and component."""
+    places = {}
+    for joint, owner in enumerate(rigs.owners(obj)):
+        prefix = f'pose.bones["{bpy.utils.escape_identifier(owner.name)}"].' if joint else ""
+        for name, first in rigs.properties(owner):
+            places[prefix + name] = joint, first, len(getattr(owner, name))
+    found = {}
+    for curve in clip.curves:
+        joint, first, size = places.get(curve.data_path, (0, 0, 0))
+        muted = curve.mute or (curve.group and curve.group.mute)
+        if curve.array_index < size and not muted and not curve.is_empty:
+            found[joint, first + curve.array_index] = curve
+    return dict(sorted(found.items()))
+
+
+def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
+    """The part of the clip that the options ask for."""
+    rig, curves = rigs.read_rig(obj), channels(obj, clip)
+    if not curves:
+        raise KeyposeError(f'"{clip.action.name}" has no curves that move "{obj.name}"')
+    key_times = yield from _key_times(clip)
+    times, is_sample = _times(key_times, options)
+    values = np.empty((len(curves), len(times)), np.float32)
+    for row, curve in enumerate(curves.values()):
+        values[row] = keys.sample(curve, keys.get(curve, "co"), times)
+        if _step_ends(row, len(times)):
+            yield "Reading the action"
+
+    joints, components = np.array(list(curves)).T
+    if not np.isfinite(values).all():
+        column, row = np.argwhere(~np.isfinite(values.T))[0]
+        raise _not_finite(rig.names[joints[row]], times[column])
+    free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
+    if options.selected_only:
+        free &= np.array([False] + [is_selected(bone) for bone in rigs.owners(obj)[1:]])[joints]
+    if not free.any():
+        raise KeyposeError(
+            "No selected bone has curves to extract from"
+            if options.selected_only
+            else f'Every curve of "{clip.action.name}" is locked or has a modifier'
+        )
+    literal = rig.literal.copy()
+    for (joint, component), curve in curves.items():
+        literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
+    motion = Motion(
+        replace(rig, literal=literal), times, is_sample, joints, components, values, free
+    )
+    for joint in np.flatnonzero(~np.isfinite(motion.pose(values[:, :1])).all((0, 2))):
+        raise _not_finite(rig.names[joint], times[0])
+    return motion
+
+
+def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion:
+    """The motion with the channels that get no new keys as an earlier result plays them."""
+    curves, values = channels(obj, base), motion.values.copy()
+    for row in np.flatnonzero(~motion.free):
+        if curve := curves.get((motion.joints[row], motion.components[row])):
+            values[row] = keys.sample(curve, keys.get(curve, "co"), motion.times)
+    return replace(motion, values=values)
+
+
+def _step_ends(curve: int, frames: int) -> bool:
+    return (curve + 1) % max(STEP_KEYS // frames, 1) == 0
+
+
+def _not_finite(name: str, frame: float) -> KeyposeError:
+    return KeyposeError(f'"{name}" has a value that is not finite at frame {frame:.10g}')
+
+
+def _label(curve: bpy.types.FCurve) -> str:
+    return str(curve.group.name if curve.group else curve.data_path)
+
+
+def _keyed(clip: Clip) -> Iterator[bpy.types.FCurve]:
+    return (curve for curve in clip.curves if curve.keyframe_points)
+
+
+def _key_times(clip: Clip) -> Steps[Array]:
+    """Every key time of any curve, once."""
+    ends = [(c.keyframe_points[i].co.x, c) for c in _keyed(clip) for i in (0, -1)]
+    if not ends:
+        raise KeyposeError(f'"{clip.action.name}" has no keys')
+    frames = np.array([frame for frame, _ in ends])
+    if not np.ptp(frames) < MAX_FRAMES:
+        frame, curve = ends[np.argmax(np.abs(frames - np.median(frames)))]
+        raise KeyposeError(
+            f'"{_label(curve)}" has a key at frame {frame:.10g}, so the action is longer than '
+            f"the limit of {MAX_FRAMES:,} frames"
+        )
+    found = previous = np.empty(0, np.float32)
+    for number, curve in enumerate(_keyed(clip)):
+        frames = keys.get(curve, "co")[:, 0]
+        if not np.array_equal(frames, previous):
+            if not np.isfinite(frames).all():
+                raise KeyposeError(f'"{_label(curve)}" has a key whose frame is not finite')
+            found, previous = np.union1d(found, frames), frames
+            if len(found) > MAX_FRAMES:
+                raise KeyposeError(f"The action has more samples than the limit of {MAX_FRAMES:,}")
+        if _step_ends(number, len(frames)):
+            yield "Reading the action"
+    return _distinct(found.astype(float))
+
+
+def _distinct(times: Array) -> Array:
+    whole = np.round(times)
+    times = np.unique(np.where(np.abs(times - whole) <= SAME_FRAME, whole, times))
+    return times[np.diff(times, prepend=-np.inf) > SAME_FRAME]
+
+
+def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
+    """The samples and whole frames in the range, and which of them are samples."""
+    first, last = key_times[[0, -1]]
+    start = first if options.frame_start is None else max(options.frame_start, first)
+    end = last if options.frame_end is None else min(options.frame_end, last)
+    if start > end:
+        raise KeyposeError(f"The range misses the action's frames, {first:.10g} to {last:.10g}")
+    # Pins belong to the whole clip, so those outside a partial range simply wait their turn.
+    for pin in options.pins:
+        if not first - SAME_FRAME <= pin <= last + SAME_FRAME:
+            raise KeyposeError(
+                f"The pin at frame {pin:.10g} is outside the action, {first:.10g} to {last:.10g}"
+            )
+    whole = np.arange(np.ceil(start), np.floor(end) + 1)
+    in_gap = np.diff(key_times, append=last)[np.searchsorted(key_times, whole, "right") - 1] > 1.001
+    samples = _distinct(np.concatenate([key_times, whole[in_gap], [start, end], options.pins]))
+    samples = samples[(samples >= start - SAME_FRAME) & (samples <= end + SAME_FRAME)]
+    times = np.union1d(samples, whole)
+    return times, np.isin(times, samples)
+
+
+def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
+    """Locked curves are left alone, and so are those whose modifiers would play differently."""
+    if curve.lock or (curve.group and curve.group.lock) or not curve.keyframe_points:
+        return False
+    if not curve.modifiers:
+        return True
+    spans_clip = np.allclose(curve.range(), key_times[[0, -1]], rtol=0, atol=SAME_FRAME)
+    return spans_clip and all(modifier.type == "CYCLES" for modifier in curve.modifiers)
+
+
+def _runs_on(curve: bpy.types.FCurve) -> bool:
+    """Whether the curve's end values are carried further, which respelling would upset."""
+    cycles = (modifier for modifier in curve.modifiers if modifier.type == "CYCLES")
+    return any("REPEAT_OFFSET" in (cycle.mode_before, cycle.mode_after) for cycle in cycles)

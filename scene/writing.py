@@ -1,0 +1,104 @@
+"""Key poses into a copy of a clip."""
+
+import bpy
+import numpy as np
+
+from ..core import rotations
+from ..core.curves import Curves
+from ..core.motion import ROTATION, Motion
+from ..core.steps import Array
+from . import keys, reading, splicing
+from .actions import Clip
+from .keys import SAME_FRAME
+
+
+def reduced(motion: Motion, curves: Curves) -> list[Array]:
+    """Each channel's keys, on the key poses only."""
+    found = list(keys.hermite(curves.times, curves.knots, curves.aligned))
+    moves = np.ptp(curves.knots[:, 1], axis=0).astype(bool) | curves.knots[:, ::2].any((0, 1))
+    kinds = np.digitize(motion.components, [ROTATION.start, ROTATION.stop])
+    properties = 3 * motion.joints + kinds
+    for row in np.flatnonzero((kinds != 1) & ~np.isin(properties, properties[moves])):
+        found[row] = found[row][:1]
+    return found
+
+
+def marked(source: bpy.types.FCurve, frames: Array) -> Array:
+    """The curve's keys from the first key pose to the last, with all others typed as generated."""
+    found = splicing.with_keys_at(source, frames)
+    times = found["co"][:, 0]
+    on_pose = np.abs(frames[np.searchsorted(frames, times + SAME_FRAME) - 1] - times) <= SAME_FRAME
+    found["type"] = np.where(on_pose, keys.KEYFRAME, keys.GENERATED)
+    return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
+
+
+def write(
+    obj: bpy.types.Object, source: Clip, result: Clip, motion: Motion, curves: Curves, mark: bool
+) -> set[tuple[str, int]]:
+    """Rekey the free channels of `result` over the motion's range, and name those curves."""
+    sources, targets = reading.channels(obj, source), reading.channels(obj, result)
+    places = list(zip(motion.joints.tolist(), motion.components.tolist(), strict=True))
+    ends = motion.times[[0, -1]]
+    new = {}
+    for row, found in enumerate(reduced(motion, curves)):
+        if motion.free[row]:
+            place = places[row]
+            new[place] = marked(sources[place], curves.times) if mark else found
+            if not mark and sources[place].extrapolation == "LINEAR":
+                new[place] = _extrapolating(sources[place], found, ends)
+    # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
+    new = {
+        place: found for place, found in new.items() if place in targets and not targets[place].lock
+    }
+
+    spans = np.array([curve.range() for curve in source.curves if curve.keyframe_points])
+    partial = np.abs([spans.min(), spans.max()] - ends) > SAME_FRAME
+    if partial.any():
+        edges = np.where(partial, [np.ceil(ends[0]) - 1, np.floor(ends[1]) + 1], ends)
+        maps = _respellings(motion, new, targets)
+        for place, found in new.items():
+            inner = _held(found, ends) if len(found) == 1 and ends[0] < ends[1] else found
+            new[place] = splicing.spliced(targets[place], inner, edges, maps[place])
+    for place, found in new.items():
+        keys.write(targets[place], found)
+    result.action.update_tag()
+    return {(targets[place].data_path, targets[place].array_index) for place in new}
+
+
+def _held(key: Array, ends: Array) -> Array:
+    knots = np.zeros((2, 3, 1))
+    knots[:, 1] = key["co"][0, 1]
+    return np.asarray(keys.hermite(ends, knots, np.ones((2, 1), bool))[0])
+
+
+def _extrapolating(source: bpy.types.FCurve, found: Array, ends: Array) -> Array:
+    """Point the outer handles the way that the source runs on."""
+    found = _held(found, ends) if len(found) == 1 and ends[0] < ends[1] else found
+    for index, field, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
+        rise = source.evaluate(ends[index] + step) - source.evaluate(ends[index])
+        found[field][index] = found["co"][index] + (step, rise)
+        found["handle_left_type"][index] = found["handle_right_type"][index] = keys.FREE
+    return found
+
+
+def _respellings(
+    motion: Motion,
+    new: dict[tuple[int, int], Array],
+    outer: dict[tuple[int, int], bpy.types.FCurve],
+) -> dict[tuple[int, int], Array]:
+    """Factors and offsets that spell the rotations outside as those inside, so no join spins."""
+    maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
+    for joint, mode in enumerate(motion.rig.modes):
+        places = [(joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)]
+        if motion.rig.literal[joint] or not all(place in new for place in places):
+            continue
+        inside, outside = np.zeros((2, 4, 2))
+        for i, place in enumerate(places):
+            inside[i] = new[place]["co"][[0, -1], 1]
+            outside[i] = [outer[place].evaluate(time) for time in motion.times[[0, -1]]]
+        twin_factors = rotations.twin(mode, outside + 1) - rotations.twin(mode, outside)
+        factors = np.where(rotations.twin_is_nearer(mode, outside, inside), twin_factors.round(), 1)
+        offsets = rotations.nearest(mode, outside, inside) - factors * outside
+        for i, place in enumerate(places):
+            maps[place] = np.stack([factors[i], offsets[i]], 1)
+    return maps
