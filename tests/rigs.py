@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import bpy
 import numpy as np
-from playback import curves_of
+from playback import curves_of, keys_of
 from sample_motion import write_sample
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
@@ -145,19 +145,22 @@ def add_curve(obj, path, index, frames, values, interpolation="LINEAR"):
     return curve
 
 
-def rotate(owner, frames, turns, interpolation="LINEAR"):
-    """Key a scipy `Rotation` in the owner's mode, with the jumps that an importer would leave."""
-    mode = owner.rotation_mode
+def spelled(mode, turns):
+    """A scipy `Rotation` as values of a mode, with the jumps that an importer would leave."""
     if mode == "QUATERNION":
-        name, values = "rotation_quaternion", turns.as_quat(canonical=True, scalar_first=True)
-    elif mode == "AXIS_ANGLE":
+        return turns.as_quat(canonical=True, scalar_first=True)
+    if mode == "AXIS_ANGLE":
         angles = turns.magnitude()[:, None]
         axes = np.where(angles > 1e-9, turns.as_rotvec() / np.maximum(angles, 1e-9), (0, 1, 0))
-        name, values = "rotation_axis_angle", np.hstack([angles, axes])
-    else:
-        order = [mode.index(axis) for axis in "XYZ"]
-        name, values = "rotation_euler", turns.as_euler(mode.lower())[:, order]
-    return key(owner, name, frames, values, interpolation)
+        return np.hstack([angles, axes])
+    return turns.as_euler(mode.lower())[:, [mode.index(axis) for axis in "XYZ"]]
+
+
+def rotate(owner, frames, turns, interpolation="LINEAR"):
+    """Key a scipy `Rotation` in the owner's mode."""
+    mode = owner.rotation_mode
+    name = "rotation_euler" if mode in EULER_MODES else f"rotation_{mode.lower()}"
+    return key(owner, name, frames, spelled(mode, turns), interpolation)
 
 
 def wander(rng, count, size=1.0, pace=8.0, columns=3):
@@ -176,3 +179,14 @@ def animate(obj, frames=range(1, 61), seed=0, swing=0.3, travel=0.2, pace=8.0, b
         if travel and not bone.parent:
             key(bone, "location", frames, wander(rng, len(frames), travel, 2 * pace))
     return obj
+
+
+def flip_signs(obj, seed=0):
+    """Negate the bones' quaternions on random keys, which changes no pose."""
+    for curve in curves_of(obj):
+        if curve.data_path.endswith("rotation_quaternion"):
+            points = keys_of(curve)
+            rng = np.random.default_rng([seed, *curve.data_path.encode()])
+            points[:, 1] *= rng.choice([-1, 1], len(points))
+            curve.keyframe_points.foreach_set("co", points.ravel())
+            curve.update()
