@@ -58,7 +58,8 @@ def bone_points(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array
     return np.concatenate(parts, -1)
 
 
-def _play(obj: bpy.types.Object, times: Array, size: float) -> Array:
+def matrices(obj: bpy.types.Object, times: Array) -> tuple[Array, Array]:
+    """The pose bones' (T, bones, 4, 4) matrices and the object's (T, 1, 4, 4), all transposed."""
     bones = np.empty((len(times), len(obj.pose.bones), 4, 4), np.float32)
     placements = np.empty((len(times), 1, 4, 4))
     with _stage(obj) as scene:
@@ -67,6 +68,11 @@ def _play(obj: bpy.types.Object, times: Array, size: float) -> Array:
             played = obj.evaluated_get(scene.view_layers[0].depsgraph)
             played.pose.bones.foreach_get("matrix", bones[row].ravel())
             placements[row] = played.matrix_world.transposed()
+    return bones, placements
+
+
+def _play(obj: bpy.types.Object, times: Array, size: float) -> Array:
+    bones, placements = matrices(obj, times)
     world = (bones @ (placements / size).astype(np.float32))[..., :3].transpose(1, 2, 3, 0)
     lengths = np.array([bone.bone.length for bone in obj.pose.bones])
     return four_points(np.ascontiguousarray(world), lengths)

@@ -71,6 +71,11 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     return motion
 
 
+def timeline(clip: Clip, options: Options) -> Steps[tuple[Array, Array]]:
+    """The times and `is_sample` of a motion, whatever the curves animate."""
+    return _times((yield from _key_times(clip)), options)
+
+
 def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion:
     """The motion with the channels that get no new keys as an earlier result plays them."""
     curves, values = channels(obj, base), motion.values.copy()

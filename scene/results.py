@@ -52,6 +52,11 @@ def is_edited(clip: Clip) -> bool:
     return bool(_record(clip.action)["fingerprint"] != _fingerprint(clip.action))
 
 
+def is_reshaped(clip: Clip) -> bool:
+    """Whether the edits reach the curves, unlike a new name or a marker."""
+    return not _record(clip.action)["fingerprint"].startswith(_curves_fingerprint(clip.action))
+
+
 def key_frames(clip: Clip) -> Array:
     """The key poses as they are now, with the user's edits."""
     passed = _passed_through(clip) if is_result(clip) else set()
@@ -110,7 +115,11 @@ def _fingerprint(action: bpy.types.Action) -> str:
     extras = sorted(name for name in action.keys() if name != PROPERTY)  # noqa: SIM118
     markers = [(marker.name, marker.frame) for marker in action.pose_markers]
     whole = (action.name, extras, markers, action.use_frame_range, bool(action.asset_data))
-    digest = zlib.crc32(repr(whole).encode())
+    return f"{_curves_fingerprint(action)}{zlib.crc32(repr(whole).encode()):08x}"
+
+
+def _curves_fingerprint(action: bpy.types.Action) -> str:
+    digest = 0
     for clip in clips(action):
         for curve in clip.curves:
             modifiers = [modifier.type for modifier in curve.modifiers]
