@@ -8,7 +8,7 @@ _handles: list[object] = []
 def _execute(arguments: list[str]) -> int:
     from .cli import main
 
-    return main(arguments, "blender -c keypose")
+    return main(arguments, "blender -c keypose", ["-c", "keypose"])
 
 
 def register() -> None:

@@ -1,0 +1,98 @@
+"""The command line's flags."""
+
+import argparse
+import math
+from dataclasses import fields
+from pathlib import Path
+
+from ..core.errors import KeyposeError
+from ..core.options import CHOICES, Options, parse_pins
+from ..scene.files import READERS
+from .settings import Settings
+
+DESCRIPTION = (
+    "Extract key poses from every armature and action in motion files. Each input gives a .blend, "
+    "a .json report and a .png storyboard in DIR, and DIR/index.html shows them all. Results that "
+    "are up to date are kept, so the same command resumes a run."
+)
+EPILOG = "Exit code: 0 if every input has its result, 1 if any failed, 2 for wrong arguments."
+
+
+def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Settings]:
+    """Raises SystemExit after --help or a mistake."""
+    parser = _parser(program)
+    given = parser.parse_intermixed_args(arguments[1:] if arguments[:1] == ["--"] else arguments)
+    values = {field.name: getattr(given, field.name) for field in fields(Options)}
+    values = {name: value for name, value in values.items() if value is not None}
+    if given.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    if given.tolerance is not None and (given.method == "summary" or given.target == "count"):
+        parser.error("--tolerance goes with neither --method summary nor --target count")
+    if given.count is not None:
+        if given.target == "tolerance":
+            parser.error("--count does not go with --target tolerance")
+        values["target"] = "count"
+    values |= {name: values[name].upper() for name in CHOICES if name in values}
+    values["selected_only"] |= bool(given.bones)
+    try:
+        values["pins"] = parse_pins(given.pins)
+        options = Options(**values)
+    except KeyposeError as error:
+        parser.error(str(error))
+    return given, Settings(options, tuple(given.bones), given.format)
+
+
+def number(text: str) -> float:
+    if not math.isfinite(float(text)):
+        raise ValueError(text)
+    return float(text)
+
+
+def _parser(program: str) -> argparse.ArgumentParser:
+    usage = "%(prog)s INPUT... --out DIR [options]"
+    parser = argparse.ArgumentParser(program, usage, DESCRIPTION, EPILOG, allow_abbrev=False)
+    kinds = f"files ({', '.join(READERS)}), or folders to search"
+    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help=kinds)
+
+    add = parser.add_argument_group("the run").add_argument
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+    add("--format", choices=("blend", "glb"), default="blend", help="glb adds a sparse glTF file")
+    add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")
+    add("--force", action="store_true", help="redo results that are up to date")
+    add("--no-index", action="store_true", help="leave index.html as it is")
+
+    key_poses = parser.add_argument_group("key poses")
+    for name, text in (
+        ("method", "playback plays like the source; summary picks telling source poses"),
+        ("target", "what playback keeps to; --count implies count"),
+        ("output", "reduce keys only the key poses; mark keeps every sample"),
+        ("handles", "auto breaks tangents where needed; smooth never does"),
+    ):
+        choices = [choice.lower() for choice in CHOICES[name]]
+        default = f" (default: {getattr(Options, name).lower()})"
+        key_poses.add_argument(f"--{name}", type=str.lower, choices=choices, help=text + default)
+    add = key_poses.add_mutually_exclusive_group().add_argument
+    worst = f"the worst error, in percent of rig size (default: {Options.tolerance:g})"
+    add("--tolerance", metavar="PCT", type=number, help=worst)
+    add("--count", metavar="N", type=int, help="the number of key poses")
+
+    add = parser.add_argument_group("part of a clip").add_argument
+    add("--pins", metavar="FRAMES", default="", help="frames that must be key poses, as in 137,222")
+    add("--frame-start", metavar="FRAME", type=number, help="leave earlier frames as they are")
+    add("--frame-end", metavar="FRAME", type=number, help="leave later frames as they are")
+    add(
+        "--bones",
+        metavar="NAME",
+        nargs="+",
+        default=(),
+        help="only these bones; * matches any text",
+    )
+    add("--selected-only", action="store_true", help="only the bones selected in a .blend")
+
+    add = parser.add_argument_group("the model").add_argument
+    add("--denoise", action="store_true", help="fit the smoothed motion, for noisy capture")
+    add("--state-dim", metavar="N", type=int, help="the size of the state (default: automatic)")
+    weight = f"how much velocity counts beside position (default: {Options.velocity_weight:g})"
+    add("--velocity-weight", metavar="W", type=number, help=weight)
+    add("--min-length", metavar="N", type=int, help="the shortest segment (default: automatic)")
+    return parser

@@ -1,0 +1,44 @@
+"""The program behind both `batch.py` and `blender -c keypose`."""
+
+import signal
+import sys
+from importlib.util import find_spec
+
+import bpy
+
+from ..core.errors import KeyposeError
+from . import arguments, index, planning, running, workers
+from .outputs import Folder
+from .progress import Progress
+
+NO_SCIPY = (
+    "Keypose needs scipy. Install the extension's zip, or in a checkout run once: "
+    'python3 tools/demo.py --blender "{}"'
+)
+
+
+def main(words: list[str], program: str, launch: list[str]) -> int:
+    """Return the exit code. `launch` holds the arguments that make a Blender run this again."""
+    # Blender would swallow the first Ctrl-C. Stopping at any moment is safe.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if words == [workers.SERVE]:
+        return workers.serve()
+    try:
+        given, settings = arguments.parse(words, program)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        if not find_spec("scipy"):
+            raise KeyposeError(NO_SCIPY.format(bpy.app.binary_path))
+        folder = Folder(given.out)
+        jobs = planning.plan(given.inputs, folder)
+        folder.create()
+        progress = Progress(len(jobs))
+        run = running.Run(folder, settings, given.force, progress)
+        run.all(jobs, given.jobs, launch)
+        if not given.no_index:
+            index.write(folder)
+        return progress.finish(folder.path)
+    except (KeyposeError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1

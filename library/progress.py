@@ -1,0 +1,62 @@
+"""What a run prints: a line for each file, and a bar."""
+
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+from typing import Any, TextIO
+
+BAR = 20
+
+
+class Progress:
+    def __init__(self, total: int) -> None:
+        self.total = total
+        self.counts: Counter[str] = Counter()
+        self.lock = threading.Lock()
+        self.is_live = sys.stdout.isatty()
+        self._show_bar(self._bar())
+
+    def made(self, path: Path, name: str, actions: list[dict[str, Any]]) -> None:
+        poses = sum(len(action["key_frames"]) for action in actions)
+        samples = sum(action["samples"] for action in actions)
+        worst = max(action["worst_error"] for action in actions)
+        figures = f"{poses} key poses of {samples} frames, worst error {worst:.2f} %"
+        self._count("done", f"{path} -> {name}.blend: {figures}", sys.stdout)
+
+    def kept(self) -> None:
+        self._count("up to date", "", sys.stdout)
+
+    def failed(self, path: Path, cause: str) -> None:
+        self._count("failed", f"Error: {path}: {cause}", sys.stderr)
+
+    def finish(self, folder: Path) -> int:
+        """Sum up, and give the exit code."""
+        self._show_bar("")
+        tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(self.counts.items()))
+        _print(f"{tally}. Results are in {folder}", sys.stdout)
+        return int(self.counts["failed"] > 0)
+
+    def _count(self, outcome: str, line: str, stream: TextIO) -> None:
+        with self.lock:
+            self.counts[outcome] += 1
+            if line:
+                self._show_bar("")
+                # A log cannot be redrawn, so there each line carries the bar.
+                _print(line if self.is_live else f"{self._bar()} {line}", stream)
+            self._show_bar(self._bar())
+
+    def _bar(self) -> str:
+        done = self.counts.total()
+        return f"[{'#' * (BAR * done // self.total):-<{BAR}}] {done}/{self.total}"
+
+    def _show_bar(self, bar: str) -> None:
+        if self.is_live:
+            print(f"\r{'':{BAR + 20}}\r{bar}", end="", flush=True)
+
+
+def _print(line: str, stream: TextIO) -> None:
+    """Names may hold anything, which must neither steer the terminal nor fail to encode."""
+    line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
