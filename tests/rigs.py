@@ -123,7 +123,7 @@ def key(owner, name, frames, values, interpolation="LINEAR"):
     obj = owner.id_data
     if not (obj.animation_data and obj.animation_data.action):
         new_action(obj)
-    path = owner.path_from_id() + name if name.startswith("[") else owner.path_from_id(name)
+    path = owner.path_from_id(name)
     return [
         add_curve(obj, path, index, frames, column, interpolation)
         for index, column in enumerate(np.reshape(values, (len(frames), -1)).T)

@@ -49,7 +49,7 @@ def test_the_rest_is_optimal_around_pins(pins, block, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("frames", "count", "min_length"), [(280, 6, 15), (250, 11, 10), (150, 9, 2), (300, 7, 40)]
+    ("frames", "count", "min_length"), [(280, 6, 15), (250, 11, 10), (150, 9, 2), (313, 7, 15)]
 )
 def test_equals_ruptures(frames, count, min_length):
     points = wander(np.random.default_rng(count), frames, columns=6)

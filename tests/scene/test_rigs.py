@@ -1,0 +1,281 @@
+"""The promise on the rigs that people bring."""
+
+import addon_utils
+import bpy
+import numpy as np
+import pytest
+from extracting import contents, extract, keeps_promise, reduces
+from playback import Recording, curves_of, keys_of
+from rigs import (
+    MODES,
+    activate,
+    add_curve,
+    animate,
+    armature,
+    chain,
+    humanoid,
+    key,
+    quadruped,
+    tree,
+    wander,
+)
+
+FRAMES = np.arange(1, 61)
+
+
+def noise(size, seed=0, columns=3):
+    return wander(np.random.default_rng(seed), 60, size, columns=columns)
+
+
+def mixamo():
+    """Centimetres under an object scale of 0.01, with Y up and root motion on the object."""
+    bones = {
+        f"mixamorig:{name}": (parent and f"mixamorig:{parent}", *np.array(ends)[:, [0, 2, 1]] * 100)
+        for name, (parent, *ends) in humanoid(fingers=True).items()
+    }
+    obj = armature(bones)
+    obj.scale, obj.rotation_euler.x = (0.01, 0.01, 0.01), np.pi / 2
+    names = list(bones)
+    animate(obj, travel=10, bones=names[:-6])
+    animate(obj, range(1, 35), seed=1, bones=names[-6:-4])
+    animate(obj, [1], seed=2, bones=names[-4:-2])
+    key(obj.pose.bones[1], "scale", [1], [1, 1, 1])
+    key(obj, "location", FRAMES, noise(0.3))
+    return obj
+
+
+def test_a_mixamo_style_rig():
+    assert reduces(mixamo()).rig_size == pytest.approx(1.75)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["fbx", "gltf"])
+def test_a_mixamo_style_rig_from_a_file(kind, tmp_path):
+    mixamo()
+    path = str(tmp_path / f"take.{kind.replace('gltf', 'glb')}")
+    bpy.context.scene.frame_end, bpy.context.scene.render.fps = 60, 30
+    getattr(bpy.ops.export_scene, kind)(filepath=path)
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    getattr(bpy.ops.import_scene, kind)(filepath=path)
+    (obj,) = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE")
+    activate(obj)
+    reduces(obj)
+
+
+def test_mixed_rotation_modes():
+    obj = armature(humanoid())
+    for index, bone in enumerate(obj.pose.bones):
+        bone.rotation_mode = MODES[index % len(MODES)]
+    reduces(animate(obj))
+    assert [bone.rotation_mode for bone in obj.pose.bones] == [*MODES, *MODES]
+
+
+def test_curves_of_a_mode_that_is_not_in_use_change_nothing(limb):
+    animate(armature(chain()))
+    expected = extract().key_frames
+    activate(limb)
+    wild = np.random.default_rng(0).normal(size=(60, 3))
+    leftover = contents(key(limb.pose.bones["Upper"], "rotation_euler", FRAMES, wild))
+    assert reduces(limb).key_frames == expected
+    assert leftover.items() <= contents(curves_of(limb)).items()
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "AXIS_ANGLE", "ZXY"])
+def test_missing_components(mode):
+    obj = animate(armature(chain(), mode=mode))
+    bpy.context.scene.frame_set(30)  # leaves values behind where the curves go
+    curves = curves_of(obj)
+    for curve in list(curves)[::3]:
+        curves.remove(curve)
+    keeps_promise(obj) if mode == "AXIS_ANGLE" else reduces(obj)
+
+
+def test_unnormalised_quaternions(limb):
+    lengths = np.random.default_rng(0).uniform(0.2, 5, 60)
+    for curve in list(curves_of(limb)):
+        if curve.data_path.endswith("quaternion"):
+            values = keys_of(curve)[:, 1] * lengths
+            add_curve(limb, curve.data_path, curve.array_index, FRAMES, values)
+    reduces(limb)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("use_inherit_rotation", False),
+        ("use_local_location", False),
+        ("inherit_scale", "NONE"),
+        ("inherit_scale", "AVERAGE"),
+        ("inherit_scale", "ALIGNED"),
+        ("inherit_scale", "FIX_SHEAR"),
+        ("inherit_scale", "FULL"),
+    ],
+)
+def test_bones_that_inherit_in_other_ways(limb, name, value):
+    setattr(limb.data.bones["Lower"], name, value)
+    key(limb.pose.bones["Upper"], "scale", FRAMES, np.exp(noise(0.3)))
+    key(limb.pose.bones["Lower"], "location", FRAMES, noise(0.1, seed=1))
+    reduces(limb)
+
+
+def test_connected_bones_ignore_their_location(limb):
+    bpy.ops.object.mode_set(mode="EDIT")
+    limb.data.edit_bones["Lower"].use_connect = True
+    bpy.ops.object.mode_set(mode="OBJECT")
+    key(limb.pose.bones["Lower"], "location", FRAMES, np.random.default_rng(0).normal(size=(60, 3)))
+    reduces(limb)
+
+
+@pytest.mark.parametrize("bones", [tree(12, roots=3), quadruped()], ids=["roots", "animal"])
+def test_other_skeletons(bones):
+    reduces(animate(armature(bones)))
+
+
+@pytest.mark.parametrize("scale", [(1, 1, -1), (3, 0.5, 1), (1000, 1000, 1000)], ids=str)
+def test_object_scales(limb, scale):
+    limb.scale = scale
+    reduces(limb)
+
+
+def test_an_armature_on_a_moving_parent(limb):
+    limb.parent = bpy.data.objects.new("Cart", None)
+    bpy.context.scene.collection.objects.link(limb.parent)
+    key(limb.parent, "rotation_euler", FRAMES, noise(0.5))
+    limb.parent.scale = (0.1, 0.1, 0.1)
+    reduces(limb)
+
+
+def test_delta_transforms(limb):
+    key(limb, "delta_location", FRAMES, noise(0.3))
+    limb.delta_scale = (0.2, 0.2, 0.2)
+    reduces(limb)
+
+
+def test_an_armature_shown_in_its_rest_position(limb):
+    limb.pose.bones["Lower"].constraints.new("LIMIT_ROTATION").use_limit_x = True
+    source = Recording(limb)
+    limb.data.pose_position = "REST"
+    extract()
+    assert limb.data.pose_position == "REST"
+    limb.data.pose_position = "POSE"
+    assert source.errors().worst <= 1
+
+
+def controlled():
+    """The chain with a control bone that lies far outside it."""
+    obj = armature(chain() | {"Control": (None, (0.3, 0.3, 1.2), (0.3, 9, 1.2))}, mode="XYZ")
+    obj.data.bones["Control"].use_deform = False
+    return obj
+
+
+def constrain(bone, kind, **settings):
+    constraint = bone.constraints.new(kind)
+    for name, value in {"target": bone.id_data, "subtarget": "Control", **settings}.items():
+        setattr(constraint, name, value)
+    return constraint
+
+
+def reaching():
+    obj = animate(controlled(), travel=0.15, bones=["Control"])
+    constrain(obj.pose.bones["Tip"], "IK", chain_count=3)
+    return obj
+
+
+def test_ik():
+    assert reduces(reaching()).rig_size == pytest.approx(2)
+
+
+@pytest.mark.parametrize("options", [{"target": "COUNT"}, {"method": "SUMMARY"}], ids=str)
+def test_a_count_on_an_ik_rig_reports_what_blender_plays(options):
+    source = Recording(reaching(), halfway=False)
+    report = extract(count=6, **options)
+    assert len(report.key_frames) == 6
+    assert report.worst_error == pytest.approx(source.errors().worst, rel=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["COPY_ROTATION", "DAMPED_TRACK", "STRETCH_TO", "CHILD_OF"])
+def test_constraints(kind):
+    obj = animate(controlled(), travel=0.05)
+    constrain(obj.pose.bones["Upper"], kind)
+    reduces(obj)
+
+
+def test_a_constraint_whose_influence_is_animated():
+    obj = animate(controlled())
+    key(constrain(obj.pose.bones["Upper"], "COPY_ROTATION"), "influence", [20, 40], [0, 1])
+    reduces(obj)
+
+
+def drive(bone, path, expression):
+    driver = bone.driver_add("rotation_euler", 0).driver
+    target = driver.variables.new().targets[0]
+    target.id, target.data_path = bone.id_data, path
+    driver.expression = expression
+
+
+def test_a_driver_that_magnifies_a_small_control():
+    obj = controlled()
+    key(obj.pose.bones["Control"], "location", FRAMES, noise(0.005))
+    drive(obj.pose.bones["Root"], 'pose.bones["Control"].location[0]', "var * 100")
+    assert len(reduces(obj).key_frames) > 3
+
+
+def test_a_driver_that_counts_whole_turns():
+    obj = controlled()
+    wrapped = (FRAMES / 4 + np.pi) % (2 * np.pi) - np.pi
+    key(obj.pose.bones["Control"], "rotation_euler", FRAMES, wrapped)
+    drive(obj.pose.bones["Root"], 'pose.bones["Control"].rotation_euler[0]', "var / 10")
+    reduces(obj)
+
+
+def test_a_driver_that_reads_a_custom_property():
+    obj = animate(controlled(), bones=["Lower"])
+    obj["lean"] = 0.0
+    key(obj, '["lean"]', FRAMES, noise(0.5, columns=1))
+    drive(obj.pose.bones["Root"], '["lean"]', "var")
+    reduces(obj)
+
+
+def test_a_hidden_armature_with_constraints():
+    obj = reaching()
+    source = Recording(obj)
+    obj.hide_viewport = True
+    with bpy.context.temp_override(object=obj, active_object=obj):
+        extract()
+    assert obj.hide_viewport
+    obj.hide_viewport = False
+    assert source.errors().worst <= 1
+
+
+@pytest.fixture
+def rigify():
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_basic_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    yield bpy.context.object
+    addon_utils.disable("rigify", default_set=True)
+
+
+@pytest.mark.slow
+def test_rigify_with_capture_baked_on_its_controls(rigify):
+    bones = rigify.pose.bones
+    bones["upper_arm_parent.L"]["IK_FK"] = 1.0
+    turned = ["torso", "chest", "hips", "head", "upper_arm_fk.L", "forearm_fk.L", "foot_ik.L"]
+    animate(rigify, swing=0.2, bones=turned)
+    moved = {"torso": (0, 0, -0.2), "foot_ik.L": (0, 0, 0.1), "hand_ik.R": (0.2, -0.2, 0)}
+    for seed, (name, offset) in enumerate(moved.items()):
+        key(bones[name], "location", FRAMES, noise(0.05, seed) + offset)
+    assert 1.9 < reduces(rigify).rig_size < 2.1
+
+
+@pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"method": "SUMMARY"}], ids=str)
+def test_bone_names_are_only_text(options):
+    names = ('say "hi"', 'a["b"].location', "back\\slash\\", "左腕.手首", "it's %s {0}")
+    obj = animate(armature(chain(names)))
+    paths = contents(curves_of(obj)).keys()
+    report = extract(**options) if "method" in options else reduces(obj, **options)
+    assert report.worst_bone in names
+    assert contents(curves_of(obj)).keys() == paths
+    for curve in curves_of(obj):
+        keyed = [point.co.x for point in curve.keyframe_points if point.type != "GENERATED"]
+        assert keyed == report.key_frames
