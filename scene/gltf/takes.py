@@ -1,0 +1,57 @@
+"""What is to be exported of a clip: the motion that Blender plays, and the key poses to keep."""
+
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+from scipy.ndimage import binary_opening
+
+from ...core.errors import KeyposeError
+from ...core.options import Options
+from ...core.steps import Array, Steps, chunks
+from .. import player, playing, reading, results
+from ..actions import Clip
+
+DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    obj: bpy.types.Object
+    name: str
+    options: Options
+    times: Array  # (T,)
+    is_sample: Array  # (T,)
+    key_frames: Array  # none unless the clip is a result
+    matrices: Array  # (1 + bones, T, 4, 4): the object's in the world, then the pose bones' in it
+
+
+def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take]:
+    results.check_version(clip)
+    source = played = results.source_of(clip)
+    options = replace(options, frame_start=None, frame_end=None, selected_only=False)
+    if clip != source and results.is_reshaped(clip):
+        played = clip
+        options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
+    times, is_sample = yield from reading.timeline(played, options)
+
+    is_key = np.zeros(len(times), bool)
+    if clip != source:
+        is_key[np.searchsorted((times[1:] + times[:-1]) / 2, results.key_frames(clip))] = True
+    if options.by_tolerance:
+        is_key &= ~binary_opening(is_key, np.ones(DENSE_RUN))
+
+    matrices = np.empty((1 + len(obj.pose.bones), len(times), 4, 4), np.float32)
+    for part in chunks(len(times), len(matrices), at_least=64):
+        with playing.solo(obj, played):
+            bones, placements = player.matrices(obj, times[part])
+        matrices[:, part] = np.concatenate([placements, bones], 1).transpose(1, 0, 3, 2)
+        yield "Playing the action"
+    for row, joint in np.argwhere(~np.isfinite(matrices).all((2, 3)).T):
+        name = [obj, *obj.pose.bones][joint].name
+        raise KeyposeError(f'"{name}" has a pose that is not finite at frame {times[row]:.10g}')
+
+    # A result goes by its source's name, unless the user has given it another.
+    renamed = results.SUFFIX not in clip.action.name
+    name = (clip if renamed else source).action.name
+    return Take(obj, name, options, times, is_sample | is_key, times[is_key], matrices)

@@ -1,0 +1,73 @@
+"""Blender's matrices as a tree of glTF nodes, which have a translation, a rotation and a scale.
+
+Matrices are (T, 4, 4), and a transform is the (10, T) components of a pose.
+"""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...core.motion import LOCATION, ROTATION, SCALE
+from ...core.steps import Array, Steps
+
+Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+COLLAPSED = 1e-9  # an axis this short has no direction
+
+
+def node_tree(matrices: Array, parents: Array, allowed_shear: Array) -> Steps[tuple[Array, Array]]:
+    """The nodes' parents and their (10, J, T) pose, for (J, T, 4, 4) matrices, parents first.
+
+    Joint 0 is the object, in world space, and the bones are in armature space. A bone that would
+    need more than its allowed shear under its parent moves up to an ancestor where it needs less.
+    """
+    parents = parents.copy()
+    pose = np.empty((10, *matrices.shape[:2]), np.float32)
+    # Each bone is placed under what its parent's node can show, so no error is passed down.
+    inverses = np.empty_like(matrices)
+    inverses[0] = np.eye(4)
+    placement = Y_UP @ matrices[0]
+    pose[:, 0], inverse = _decomposed(placement @ Y_UP.T)
+    to_node = inverse @ placement
+    for joint in range(1, len(matrices)):
+        wanted = to_node @ matrices[joint]
+        above = parents[joint]
+        shears = {above: _shear(inverses[above] @ wanted)}
+        while shears[above] > allowed_shear[joint] and above:
+            above = parents[above]
+            shears[above] = _shear(inverses[above] @ wanted)
+        enough = max(allowed_shear[joint], 2 * min(shears.values()))
+        above = parents[joint] = next(above for above in shears if shears[above] <= enough)
+        pose[:, joint], inverse = _decomposed(inverses[above] @ wanted)
+        inverses[joint] = inverse @ inverses[above]
+        yield "Converting the poses"
+    return parents, pose
+
+
+def _unit(vectors: Array, otherwise: Array | float = 0.0) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.where(lengths > COLLAPSED, vectors / np.maximum(lengths, COLLAPSED), otherwise)
+
+
+def _shear(matrices: Array) -> float:
+    """The largest cosine between two axes."""
+    axes = _unit(matrices[:, :3, :3].transpose(2, 0, 1))
+    return float(np.abs((axes * np.roll(axes, 1, 0)).sum(-1)).max())
+
+
+def _decomposed(matrices: Array) -> tuple[Array, Array]:
+    """The nearest transform with the same origin and Y axis, so head and tail, and its inverse."""
+    x, y, z, origin = matrices[:, :3].transpose(2, 0, 1)
+    along = _unit(y, _unit(np.cross(z, x), np.eye(3)[1]))
+    mirror = np.where(np.linalg.det(matrices) < 0, -1, 1)[:, None]
+    forward = np.cross(_unit(x) * mirror, along) + np.cross(np.cross(along, _unit(z)), along)
+    forward = _unit(forward, _unit(np.cross(np.eye(3)[np.abs(along).argmin(1)], along)))
+    axes = np.stack([np.cross(along, forward), along, forward], 1)
+    scale = np.einsum("tai,tia->ta", axes, matrices[:, :3, :3])
+
+    transform = np.empty((10, len(matrices)))
+    transform[LOCATION], transform[SCALE] = origin.T, scale.T
+    transform[ROTATION] = Rotation.from_matrix(axes).inv().as_quat(scalar_first=True).T
+    inverse = np.zeros_like(matrices)
+    inverse[:, :3, :3] = axes / np.where(np.abs(scale) > COLLAPSED, scale, np.inf)[..., None]
+    inverse[:, :3, 3] = -np.einsum("tai,ti->ta", inverse[:, :3, :3], origin)
+    inverse[:, 3, 3] = 1
+    return transform, inverse
