@@ -2,8 +2,50 @@
 
 import bpy
 
-from . import extract
+from . import cache, extract, files, live, pins, review, settings, status
 
-CLASSES = (extract.KEYPOSE_OT_extract,)
+CLASSES = (
+    settings.KeyposePins,
+    settings.KeyposeSettings,
+    settings.KEYPOSE_OT_use_preset,
+    settings.KEYPOSE_OT_add_preset,
+    settings.KEYPOSE_OT_use_preview_range,
+    settings.KEYPOSE_OT_use_knee,
+    extract.KEYPOSE_OT_extract,
+    extract.KEYPOSE_OT_analyse,
+    live.KEYPOSE_OT_follow_slider,
+    pins.KEYPOSE_OT_pin_frame,
+    pins.KEYPOSE_OT_pin_markers,
+    pins.KEYPOSE_OT_pin_contacts,
+    pins.KEYPOSE_OT_clear_pins,
+    review.KEYPOSE_OT_switch,
+    review.KEYPOSE_OT_jump_to_worst,
+    review.KEYPOSE_OT_calculate_ghosts,
+    files.KEYPOSE_OT_save_storyboard,
+    files.KEYPOSE_OT_export_gltf,
+)
+HANDLERS = (
+    (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
+    (bpy.app.handlers.undo_post, cache.clear),
+    (bpy.app.handlers.redo_post, cache.clear),
+    (bpy.app.handlers.load_post, cache.clear),
+    (bpy.app.handlers.save_pre, settings.stamp_version),
+)
 
-register, unregister = bpy.utils.register_classes_factory(CLASSES)
+
+def register() -> None:
+    for cls in CLASSES:
+        bpy.utils.register_class(cls)
+    bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
+    for handlers, handler in HANDLERS:
+        handlers.append(handler)
+
+
+def unregister() -> None:
+    status.stop_all()
+    cache.clear()
+    for handlers, handler in HANDLERS:
+        handlers.remove(handler)
+    del bpy.types.Scene.keypose
+    for cls in reversed(CLASSES):
+        bpy.utils.unregister_class(cls)

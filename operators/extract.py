@@ -1,37 +1,60 @@
 """The main operator."""
 
-from importlib.util import find_spec
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import bpy
+from bpy.app.translations import pgettext_rpt
 
-from ..core.errors import KeyposeError
-from ..scene import playing
-from .properties import OptionProperties, as_options, values_of
+from . import analyses
+from .base import Job, Work
+from .messages import translate
+from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
+
+if TYPE_CHECKING:
+    from ..core.report import Report
 
 
-class KEYPOSE_OT_extract(OptionProperties, bpy.types.Operator):
+def tell(operator: bpy.types.Operator, report: Report) -> None:
+    summary = pgettext_rpt("{} key poses, worst error {} %")
+    operator.report({"INFO"}, summary.format(len(report.key_frames), f"{report.worst_error:.2f}"))
+    for note in report.notes:
+        operator.report({"WARNING"}, translate(note))
+
+
+class KEYPOSE_OT_extract(OptionProperties, Job):
     bl_idname = "keypose.extract"
     bl_label = "Extract Keyframes"
     bl_description = "Turn the armature's dense action into a new one with a few key poses"
     bl_options = {"REGISTER", "UNDO"}
 
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        if reason := playing.obstacle(context.object):
-            cls.poll_message_set(reason)
-        return not reason
+    def work(self, obj: bpy.types.Object) -> Work:
+        from ..scene.extraction import extract
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        try:
-            if not find_spec("scipy"):
-                raise KeyposeError("scipy is missing: run python3 tools/test.py to set it up")
-            from ..core.steps import finish
-            from ..scene.extraction import extract
+        options = as_options(values_of(self.properties))
+        # A script can edit curves without Blender noticing, so it gets a fresh analysis.
+        analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
+        tell(self, (yield from extract(obj, options, analysis)))
 
-            report = finish(extract(context.object, as_options(values_of(self.properties))))
-        except KeyposeError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        for note in report.notes:
-            self.report({"WARNING"}, note)
-        return {"FINISHED"}
+    def draw(self, _context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.use_property_split = True
+        draw_amount(layout, self)
+        draw_method(layout, self)
+        layout.prop(self, "selected_only")
+        column = layout.column(align=True)
+        for name in ("frame_start", "frame_end"):
+            if self.properties.is_property_set(name):
+                column.prop(self, name)
+        layout.prop(self, "pins")
+
+
+class KEYPOSE_OT_analyse(Job):
+    bl_idname = "keypose.analyse"
+    bl_label = "Analyze"
+    bl_description = "Chart the error against the number of key poses, without changing the action"
+    bl_options = {"INTERNAL"}
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        yield from analyses.analyse(obj, bpy.context.scene.keypose.options_for(obj))

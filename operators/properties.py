@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..core.options import MAX_STATE_DIM, Options, parse_pins
@@ -119,3 +120,25 @@ def as_options(values: dict[str, Any]) -> Options:
     # Blender keeps single precision, in which 0.1 is 0.10000000149.
     typed = {name: float(f"{values[name]:.7g}") for name in ("tolerance", "velocity_weight")}
     return Options(**{**values, **typed, "pins": parse_pins(values["pins"])})
+
+
+def by_tolerance(owner: Any) -> bool:
+    return Options(method=owner.method, target=owner.target).by_tolerance
+
+
+def draw_amount(layout: bpy.types.UILayout, owner: Any) -> None:
+    layout.prop(owner, "tolerance" if by_tolerance(owner) else "count")
+
+
+def draw_method(layout: bpy.types.UILayout, owner: Any) -> None:
+    layout.prop(owner, "method")
+    if owner.method == "PLAYBACK":
+        layout.prop(owner, "target")
+        layout.prop(owner, "handles")
+    layout.prop(owner, "output")
+    layout.prop(owner, "denoise")
+    header, body = layout.panel("keypose_advanced", default_closed=True)
+    header.label(text="Advanced")
+    if body:
+        for name in ("state_dim", "velocity_weight", "min_length"):
+            body.prop(owner, name)

@@ -1,0 +1,178 @@
+"""What the operators share: their poll, their errors, and running long work in short steps."""
+
+from collections.abc import Generator
+from importlib.util import find_spec
+from time import monotonic
+
+import bpy
+from bpy.app.translations import pgettext_iface
+
+from ..core.errors import KeyposeError
+from ..scene import playing
+from ..scene.actions import Clip
+from . import cache, status
+from .messages import translate
+
+Work = Generator[str, None, None]  # `Steps` without a result, and without importing numpy
+
+SLICE = 0.05  # seconds of work between two looks at the user's input
+LOOKING_AROUND = (
+    "MOUSEMOVE",
+    "INBETWEEN",
+    "MIDDLEMOUSE",
+    "WHEEL",
+    "TRACKPAD",
+    "NDOF",
+    "TIMER",
+    "WINDOW",
+)
+
+_untouched: cache.Cache[bool] = cache.Cache()
+
+
+def clip_of(obj: bpy.types.Object) -> Clip:
+    """The current clip of an armature that has passed the poll."""
+    clip = playing.current(obj)
+    assert clip is not None
+    return clip
+
+
+def source_of(obj: bpy.types.Object) -> Clip:
+    from ..scene import results
+
+    return results.source_of(clip_of(obj))
+
+
+def require_scipy() -> None:
+    if not find_spec("scipy"):
+        raise KeyposeError(
+            'scipy is missing. Install Keypose from its zip, or run "python3 tools/test.py" '
+            'in the checkout and start Blender with "python3 tools/blender.py"'
+        )
+
+
+def work_a_slice(steps: Work) -> bool:
+    """Whether there is work left afterwards."""
+    deadline = monotonic() + SLICE
+    with cache.unwatched():
+        for stage in steps:
+            status.now.stage = stage
+            if monotonic() > deadline:
+                return True
+    return False
+
+
+class OnArmature(bpy.types.Operator):
+    bl_options = {"UNDO"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if reason := playing.obstacle(context.object):
+            cls.poll_message_set(translate(reason))
+        return not reason
+
+    def refuse(self, error: Exception | str) -> set[str]:
+        self.report({"ERROR"}, translate(str(error)))
+        return {"CANCELLED"}
+
+
+class Modal(OnArmature):
+    """Gets timer events between the user's own."""
+
+    def begin(self, context: bpy.types.Context) -> set[str]:
+        self._timer = context.window_manager.event_timer_add(0.01, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        status.now.running.append(self)
+        return {"RUNNING_MODAL"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        if self in status.now.running:
+            status.now.running.remove(self)
+            context.window_manager.event_timer_remove(self._timer)
+            status.now.stage, status.now.preview, status.now.slider_y = "", None, None
+            status.redraw("UI", "WINDOW")
+
+
+class Job(Modal):
+    """Long work: all at once for a script, and with progress and Esc for a click."""
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        raise NotImplementedError
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        try:
+            require_scipy()
+            with cache.unwatched():
+                for _stage in self.work(context.object):
+                    pass
+        except KeyposeError as error:
+            return self.refuse(error)
+        return {"FINISHED"}
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event | None) -> set[str]:
+        try:
+            require_scipy()
+        except KeyposeError as error:
+            return self.refuse(error)
+        status.stop_all()
+        context.view_layer.update()
+        _untouched.put(self._blocks(context.object), None, True)
+        self._steps, self._started = self.work(context.object), monotonic()
+        context.window.cursor_modal_set("WAIT")
+        return self.begin(context)
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if self not in status.now.running or event.type == "ESC":
+            self.cancel(context)
+            return {"CANCELLED"}
+        if self._grabs_slider(context, event):
+            self.cancel(context)
+            return {"CANCELLED", "PASS_THROUGH"}
+        if event.type == "TIMER":
+            return self._tick(context)
+        # An edit could free the curves that are being read.
+        return {"PASS_THROUGH" if event.type.startswith(LOOKING_AROUND) else "RUNNING_MODAL"}
+
+    def cancel(self, context: bpy.types.Context) -> None:
+        if self in status.now.running:
+            self._steps.close()
+            for window in context.window_manager.windows:
+                window.cursor_modal_restore()
+                window.workspace.status_text_set_internal(None)
+        super().cancel(context)
+
+    def _tick(self, context: bpy.types.Context) -> set[str]:
+        unfinished = False
+        try:
+            context.view_layer.update()
+            obj = context.object
+            if playing.obstacle(obj) or not _untouched.get(self._blocks(obj)):
+                raise KeyposeError("Stopped, because the armature or its action changed")
+            unfinished = work_a_slice(self._steps)
+        except KeyposeError as error:
+            return self.refuse(error)
+        finally:
+            if not unfinished:
+                self.cancel(context)
+        if not unfinished:
+            return {"FINISHED"}
+        status.now.seconds = monotonic() - self._started
+        text = pgettext_iface("Keypose: {}, {} s. Press Esc to cancel")
+        stage = translate(status.now.stage)
+        context.workspace.status_text_set_internal(text.format(stage, int(status.now.seconds)))
+        status.redraw("UI")
+        return {"PASS_THROUGH"}
+
+    @staticmethod
+    def _blocks(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
+        return obj, clip_of(obj).action, source_of(obj).action
+
+    @staticmethod
+    def _grabs_slider(context: bpy.types.Context, event: bpy.types.Event) -> bool:
+        """Taking hold of the slider again ends the fit that its last drag began."""
+        if status.now.slider_y is None or (event.type, event.value) != ("LEFTMOUSE", "PRESS"):
+            return False
+        reach = 15 * context.preferences.system.ui_scale
+        region = context.region
+        inside = region and 0 <= event.mouse_x - region.x < region.width
+        return bool(inside and abs(event.mouse_y - status.now.slider_y) < reach)

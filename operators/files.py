@@ -1,0 +1,68 @@
+"""The buttons that write a file."""
+
+from pathlib import Path
+
+import bpy
+from bpy.app.translations import pgettext_rpt
+from bpy.props import BoolProperty, StringProperty
+from bpy_extras.io_utils import ExportHelper
+
+from .base import Job, Work, source_of
+from .extract import tell
+
+
+class FileJob(ExportHelper, Job):
+    """Asks for a file, named after the clip, and then does its work."""
+
+    bl_options: set[str] = set()
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if not self.properties.is_property_set("filepath", ghost=False):
+            name = bpy.path.clean_name(source_of(context.object).action.name) + self.filename_ext
+            self.filepath = str(Path(self.filepath or bpy.data.filepath).parent / name)
+        return ExportHelper.invoke(self, context, event)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        if not Path(self.filepath).name:
+            return self.refuse("Choose a file to write")
+        if self.options.is_invoke and not bpy.app.background:
+            return Job.invoke(self, context, None)
+        return Job.execute(self, context)
+
+    @property
+    def path(self) -> Path:
+        return Path(bpy.path.abspath(self.filepath))
+
+
+class KEYPOSE_OT_save_storyboard(FileJob):
+    bl_idname = "keypose.save_storyboard"
+    bl_label = "Save Storyboard"
+    bl_description = "Save the key poses as a picture: a strip of figures"
+
+    filename_ext = ".png"
+    filter_glob: StringProperty(default="*.png", options={"HIDDEN"})
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        from ..scene import storyboard
+
+        yield "Drawing the storyboard"
+        storyboard.save(obj, self.path)
+        self.report({"INFO"}, pgettext_rpt('Saved "{}"').format(self.path.name))
+
+
+class KEYPOSE_OT_export_gltf(FileJob):
+    bl_idname = "keypose.export_gltf"
+    bl_label = "Export glTF"
+    bl_description = "Write a glTF file that keeps the key poses, instead of a key on every frame"
+
+    filename_ext = ".glb"
+    filter_glob: StringProperty(default="*.glb", options={"HIDDEN"})
+    deform_only: BoolProperty(
+        name="Deformation Bones Only", description="Leave out the bones that only control others"
+    )
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        from ..scene import gltf
+
+        options = bpy.context.scene.keypose.options_for(obj)
+        tell(self, (yield from gltf.export(obj, self.path, options, self.deform_only)))

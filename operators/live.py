@@ -1,0 +1,73 @@
+"""The live slider: estimated key poses during the drag, and the full fit after it."""
+
+from contextlib import suppress
+from typing import Any
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..scene import playing
+from . import analyses, status
+from .base import Modal, Work, clip_of, require_scipy, source_of, work_a_slice
+
+
+def slider_moved(settings: Any, context: bpy.types.Context) -> None:
+    obj = context.object
+    if bpy.app.background or status.now.running or not settings.use_live or playing.obstacle(obj):
+        return
+    if context.window and (clip_of(obj) != source_of(obj) or analyses.shown(obj)):
+        bpy.ops.keypose.follow_slider("INVOKE_DEFAULT")
+
+
+class KEYPOSE_OT_follow_slider(Modal):
+    """A property's update cannot tell when a drag ends, but an operator sees the release."""
+
+    bl_idname = "keypose.follow_slider"
+    bl_label = "Follow Slider"
+    bl_description = "Preview the key poses while the slider is dragged"
+    bl_options = {"INTERNAL"}
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self._held = (event.type, event.value) == ("LEFTMOUSE", "PRESS")
+        self._abandoned, self._slider_y = False, event.mouse_y
+        self._values: dict[str, Any] = {}
+        self._steps: Work | None = None
+        return self.begin(context)
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if event.type in {"ESC", "RIGHTMOUSE", "WINDOW_DEACTIVATE"}:
+            self._held, self._abandoned = False, True
+        elif (event.type, event.value) == ("LEFTMOUSE", "RELEASE"):
+            self._held = False
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        obj = context.object
+        wanted = self in status.now.running and not self._abandoned and not playing.obstacle(obj)
+        if wanted and self._held:
+            self._follow(obj, context.scene.keypose)
+            return {"PASS_THROUGH"}
+        preview = status.now.preview
+        self.cancel(context)
+        if wanted:
+            values = context.scene.keypose.values_for(obj)
+            bpy.ops.keypose.extract("INVOKE_DEFAULT", True, **values)
+            status.now.preview, status.now.slider_y = preview, self._slider_y
+        return {"CANCELLED"}
+
+    def _follow(self, obj: bpy.types.Object, settings: Any) -> None:
+        values = settings.values_for(obj)
+        if self._steps is None and values != self._values:
+            self._values, self._steps = values, self._preview(obj, settings)
+        if self._steps:
+            if not work_a_slice(self._steps):
+                self._steps = None
+            status.redraw("UI")
+            status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
+
+    @staticmethod
+    def _preview(obj: bpy.types.Object, settings: Any) -> Work:
+        with suppress(KeyposeError):  # the fit reports it, if the drag ends on such a value
+            require_scipy()
+            analysis = yield from analyses.analyse(obj, settings.options_for(obj))
+            status.now.preview = analysis.preview(settings.options_for(obj))
+        status.now.stage = ""

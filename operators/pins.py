@@ -1,0 +1,92 @@
+"""Pins: frames that are always key poses, and hold the exact source pose."""
+
+from collections.abc import Iterable
+
+import bpy
+from bpy.app.translations import pgettext_rpt
+
+from ..core.errors import KeyposeError
+from ..scene import playing
+from . import analyses
+from .base import Job, OnArmature, Work, source_of
+
+DECIMALS = 3  # of a frame; Blender's own keys are no more exact
+
+
+def current_frame(obj: bpy.types.Object, scene: bpy.types.Scene) -> float:
+    return round(playing.action_frames(obj, scene.frame_float), DECIMALS)
+
+
+def _inside(obj: bpy.types.Object, frames: Iterable[float]) -> set[float]:
+    ends = [round(end, DECIMALS) for curve in source_of(obj).curves for end in curve.range()]
+    first, last = min(ends), max(ends)
+    return {round(frame, DECIMALS) for frame in frames if first <= round(frame, DECIMALS) <= last}
+
+
+def _add(operator: bpy.types.Operator, obj: bpy.types.Object, frames: set[float]) -> None:
+    settings = bpy.context.scene.keypose
+    settings.set_pinned(obj, frames.union(settings.pinned(obj)))
+    message = pgettext_rpt("Pinned frames: {}. They apply from the next extraction")
+    operator.report({"INFO"}, message.format(len(settings.pinned(obj))))
+
+
+class KEYPOSE_OT_pin_frame(OnArmature):
+    bl_idname = "keypose.pin_frame"
+    bl_label = "Pin Frame"
+    bl_description = "Pin or unpin the current frame. A pinned frame keeps its exact source pose"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj, settings = context.object, context.scene.keypose
+        frame = current_frame(obj, context.scene)
+        try:
+            pinned = set(settings.pinned(obj))
+        except KeyposeError as error:
+            return self.refuse(error)
+        if frame in pinned:
+            settings.set_pinned(obj, pinned - {frame})
+        elif _inside(obj, [frame]):
+            _add(self, obj, {frame})
+        else:
+            return self.refuse("The current frame is outside the action")
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_pin_markers(OnArmature):
+    bl_idname = "keypose.pin_markers"
+    bl_label = "Pin Markers"
+    bl_description = "Pin the frames of the timeline's markers"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj, markers = context.object, context.scene.timeline_markers
+        frames = _inside(obj, (playing.action_frames(obj, marker.frame) for marker in markers))
+        if not frames:
+            return self.refuse("No marker lies within the action")
+        try:
+            _add(self, obj, frames)
+        except KeyposeError as error:
+            return self.refuse(error)
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_pin_contacts(Job):
+    bl_idname = "keypose.pin_contacts"
+    bl_label = "Pin Contacts"
+    bl_description = "Pin the frames where a foot or a hand touches down or lifts off"
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        options = bpy.context.scene.keypose.options_for(obj)
+        analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
+        frames = _inside(obj, analysis.contacts().tolist())
+        if not frames:
+            raise KeyposeError("Nothing touches down or lifts off in this clip")
+        _add(self, obj, frames)
+
+
+class KEYPOSE_OT_clear_pins(OnArmature):
+    bl_idname = "keypose.clear_pins"
+    bl_label = "Clear Pins"
+    bl_description = "Unpin every frame of this clip"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        context.scene.keypose.set_pinned(context.object, ())
+        return {"FINISHED"}

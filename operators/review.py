@@ -1,0 +1,64 @@
+"""Comparing a result with its source."""
+
+import bpy
+
+from ..scene import playing
+from ..scene.actions import set_selected
+from . import cache
+from .base import Job, OnArmature, Work, clip_of
+
+NO_RESULT = "Extract keyframes first"
+
+
+class KEYPOSE_OT_switch(OnArmature):
+    bl_idname = "keypose.switch"
+    bl_label = "Switch Source and Result"
+    bl_description = "Switch between the dense source action and its latest result"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..scene import results
+
+        other = results.counterpart(clip_of(context.object))
+        if other is None:
+            return self.refuse(NO_RESULT)
+        with cache.unwatched():
+            playing.assign(context.object, other)
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_jump_to_worst(OnArmature):
+    bl_idname = "keypose.jump_to_worst"
+    bl_label = "Jump to Worst"
+    bl_description = "Go to the frame with the largest error, and select the bone that has it"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..scene import results
+
+        obj = context.object
+        report = results.report_of(clip_of(obj))
+        if report is None:
+            return self.refuse(NO_RESULT)
+        frame = playing.scene_frames(obj, report.worst_frame)
+        context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+        if worst := obj.pose.bones.get(report.worst_bone):
+            if obj.mode == "OBJECT" and obj.visible_get():
+                bpy.ops.object.mode_set(mode="POSE")
+            for bone in obj.pose.bones:
+                set_selected(bone, bone == worst)
+            obj.data.bones.active = worst.bone
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_calculate_ghosts(Job):
+    bl_idname = "keypose.calculate_ghosts"
+    bl_label = "Calculate Ghosts"
+    bl_description = (
+        "Play the rig once to find its ghosts. Rigs with constraints or drivers need this, "
+        "and again after an edit"
+    )
+    bl_options = {"INTERNAL"}
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        from . import skeletons
+
+        yield from skeletons.record(obj)

@@ -1,0 +1,191 @@
+"""The panel's settings and the pins, as the scene saves them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+from bl_operators.presets import AddPresetBase
+from bpy.app.translations import pgettext_tip
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    IntProperty,
+    PointerProperty,
+)
+
+from ..core.options import MAX_STATE_DIM, MIN_TOLERANCE, Options, parse_pins
+from ..scene import playing
+from . import live, status
+from .base import source_of
+from .properties import NAMES, OptionProperties, as_options
+
+VERSION = 1
+PRESETS = {
+    "Faithful": (0.25, "For close-ups: hard to tell from the source"),
+    "Balanced": (1.0, "Plays like the source, with few enough keys to edit"),
+    "Loose": (2.5, "For crowds and distant shots"),
+    "Blocking": (5.0, "Only the main poses, as a start for animating by hand"),
+}
+OF_THE_CLIP = ("frame_start", "frame_end", "pins", "selected_only")
+
+
+def _redraw(_self: Any, _context: bpy.types.Context) -> None:
+    status.redraw("WINDOW", "UI")
+
+
+def _with(name: str, **changes: Any) -> Any:
+    """One of the operator's options, with the hard limits that suit a panel."""
+    option = OptionProperties.__annotations__[name]
+    return option.function(**{**option.keywords, **changes})
+
+
+def _switch(name: str, description: str, default: bool = False) -> Any:
+    return BoolProperty(
+        name=name, description=description, default=default, options=set(), update=_redraw
+    )
+
+
+class KeyposePins(bpy.types.PropertyGroup):
+    """The pins of one source clip, in its own time. The source itself is never written to."""
+
+    action: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
+    slot: IntProperty(options={"HIDDEN"})
+    frames: _with("pins", update=_redraw)
+
+
+class KeyposeSettings(OptionProperties, bpy.types.PropertyGroup):
+    version: IntProperty(options={"HIDDEN"})
+    tolerance: _with("tolerance", min=MIN_TOLERANCE, update=live.slider_moved)
+    count: _with("count", min=0, update=live.slider_moved)
+    state_dim: _with("state_dim", min=0, max=MAX_STATE_DIM)
+    velocity_weight: _with("velocity_weight", min=0)
+    min_length: _with("min_length", min=0)
+    frame_start: _with("frame_start", default=1, precision=0, update=_redraw)
+    frame_end: _with("frame_end", default=250, precision=0, update=_redraw)
+    pins: CollectionProperty(type=KeyposePins, options={"HIDDEN"})
+    use_range: _switch("Frame Range", "Extract from these frames only, and keep the rest as it is")
+    use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)
+    show_key_poses: _switch(
+        "Key Poses", "Grey out all but the key poses in the dope sheet and the timeline", True
+    )
+    show_error: _switch("Error Strip", "Show the error along the dope sheet and the timeline", True)
+    show_ghosts: _switch("Onion Skin", "Draw the key poses around the current frame as skeletons")
+    show_source: _switch("Source Ghost", "Draw the source as a skeleton over the result")
+    ghost_count: IntProperty(
+        name="Each Side",
+        description="Number of key poses to draw before and after the current frame",
+        default=3,
+        min=1,
+        soft_max=20,
+        max=100,
+        options=set(),
+        update=_redraw,
+    )
+
+    def values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
+        """The arguments of `bpy.ops.keypose.extract` that these settings stand for."""
+        values = {name: getattr(self, name) for name in NAMES}
+        pins = self.pins_for(obj)
+        values["pins"] = pins.frames if pins else ""
+        ends = [playing.action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
+        if self.use_range:
+            backwards = playing.action_frames(obj, 1) < playing.action_frames(obj, 0)
+            values["frame_start"], values["frame_end"] = ends[::-1] if backwards else ends
+        return values
+
+    def options_for(self, obj: bpy.types.Object) -> Options:
+        return as_options(self.values_for(obj))
+
+    def pins_for(self, obj: bpy.types.Object) -> KeyposePins | None:
+        source = source_of(obj)
+        found = (p for p in self.pins if (p.action, p.slot) == (source.action, source.slot))
+        return next(found, None)
+
+    def pinned(self, obj: bpy.types.Object) -> tuple[float, ...]:
+        pins = self.pins_for(obj)
+        return parse_pins(pins.frames if pins else "")
+
+    def set_pinned(self, obj: bpy.types.Object, frames: Iterable[float]) -> None:
+        pins = self.pins_for(obj)
+        if pins is None:
+            pins, source = self.pins.add(), source_of(obj)
+            pins.action, pins.slot = source.action, source.slot
+        pins.frames = ", ".join(f"{frame:.10g}" for frame in sorted(set(frames)))
+        for index in reversed(range(len(self.pins))):
+            if not (self.pins[index].action and self.pins[index].frames):
+                self.pins.remove(index)
+
+
+@bpy.app.handlers.persistent
+def stamp_version(*_: Any) -> None:
+    for scene in bpy.data.scenes:
+        if scene.is_property_set("keypose") and not scene.library and not scene.keypose.version:
+            scene.keypose.version = VERSION
+
+
+class KEYPOSE_OT_use_preset(bpy.types.Operator):
+    bl_idname = "keypose.use_preset"
+    bl_label = "Use Preset"
+    bl_description = "Set the tolerance for a kind of work"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    preset: EnumProperty(
+        name="Preset",
+        description="The kind of work",
+        items=[(name.upper(), name, about) for name, (_, about) in PRESETS.items()],
+    )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: Any) -> str:
+        tolerance, about = PRESETS[properties.preset.title()]
+        return f"{pgettext_tip(about)} ({tolerance:g} %)"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        settings = context.scene.keypose
+        settings.method, settings.target = "PLAYBACK", "TOLERANCE"
+        settings.tolerance = PRESETS[self.preset.title()][0]
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_add_preset(AddPresetBase, bpy.types.Operator):
+    bl_idname = "keypose.add_preset"
+    bl_label = "Add Preset"
+    bl_description = "Add or remove a preset of your own"
+
+    preset_menu = "KEYPOSE_PT_presets"
+    preset_subdir = "keypose"
+    preset_defines = ["settings = bpy.context.scene.keypose"]
+    preset_values = [f"settings.{name}" for name in NAMES if name not in OF_THE_CLIP]
+
+
+class KEYPOSE_OT_use_preview_range(bpy.types.Operator):
+    bl_idname = "keypose.use_preview_range"
+    bl_label = "Use Preview Range"
+    bl_description = "Extract from the frames of the scene's preview range"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        cls.poll_message_set("Set a preview range first, with P in the timeline")
+        return context.scene.use_preview_range
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        scene, settings = context.scene, context.scene.keypose
+        settings.use_range = True
+        settings.frame_start = scene.frame_preview_start
+        settings.frame_end = scene.frame_preview_end
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_use_knee(bpy.types.Operator):
+    bl_idname = "keypose.use_knee"
+    bl_label = "Use the Knee"
+    bl_description = "Take the count beyond which more key poses gain little: the chart's large dot"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    count: _with("count")
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        context.scene.keypose.target, context.scene.keypose.count = "COUNT", self.count
+        return {"FINISHED"}

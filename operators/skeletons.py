@@ -1,0 +1,110 @@
+"""Where the bones are at other frames and in other actions, for the ghosts.
+
+Skeletons are (frames, bones, 2, 3) arrays of heads and tails in world space. A plain rig is posed
+by our own kinematics, which touches nothing and so may run in a redraw. Any other rig has to be
+played by Blender beforehand.
+"""
+
+from dataclasses import dataclass
+
+import bpy
+import numpy as np
+
+from ..core.kinematics import Kinematics
+from ..core.steps import Array, Steps
+from ..scene import player, reading, rigs
+from ..scene.actions import Clip
+from . import key_poses
+from .base import clip_of, source_of
+from .cache import Cache
+
+
+@dataclass(frozen=True)
+class Recording:
+    frames: Array
+    skeletons: Array
+
+
+class Ghost:
+    """The skeletons of one clip."""
+
+    def __init__(self) -> None:
+        self._channels: Cache[tuple[Array, Array, list[int]]] = Cache()
+        self._posed: Cache[Array] = Cache()
+        self._recording: Cache[Recording] = Cache()
+
+    def at(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array | None:
+        """None if the rig has to be recorded first."""
+        if is_plain(obj):
+            request = clip.slot, frames.tobytes()
+            blocks = obj, obj.data, clip.action
+            return self._posed.fetch(blocks, request, lambda: self._pose(obj, clip, frames))
+        recording = self.recording(obj, clip)
+        if recording is None:
+            return None
+        rows = np.searchsorted(recording.frames, frames).clip(max=len(recording.frames) - 1)
+        return recording.skeletons[rows]
+
+    def recording(self, obj: bpy.types.Object, clip: Clip) -> Recording | None:
+        return self._recording.get((clip.action,), _placement(obj, clip))
+
+    def record(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[None]:
+        if len(frames) and self.recording(obj, clip) is None:
+            points = yield from player.bone_points(obj, clip, frames)
+            bones = [obj.pose.bones.find(bone.name) for bone in rigs.measured_bones(obj)]
+            recording = Recording(frames, _skeletons(points[bones], rigs.rig_size(obj)))
+            self._recording.put((clip.action,), _placement(obj, clip), recording)
+
+    def _pose(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
+        blocks = obj, obj.data, clip.action
+        joints, components, rows = self._channels.fetch(blocks, clip.slot, lambda: _rows(obj, clip))
+        kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
+        rig = kinematics.rig
+        pose = np.repeat(rig.still[..., None], len(times), -1)
+        values = [curves[row].evaluate(time) for row in rows for time in times]
+        pose[components, joints] = np.reshape(values, (len(rows), len(times)))
+        return _skeletons(kinematics(pose).points[rig.measured], rig.size)
+
+
+onion_skin, source_ghost = Ghost(), Ghost()
+_kinematics: Cache[Kinematics] = Cache()
+
+
+def is_plain(obj: bpy.types.Object) -> bool:
+    rig = _kinematics_of(obj).rig
+    return bool(rig.predicted[rig.measured].all())
+
+
+def is_ready(obj: bpy.types.Object) -> bool:
+    return is_plain(obj) or bool(
+        onion_skin.recording(obj, clip_of(obj)) and source_ghost.recording(obj, source_of(obj))
+    )
+
+
+def record(obj: bpy.types.Object) -> Steps[None]:
+    result, source = clip_of(obj), source_of(obj)
+    first, last = source.action.curve_frame_range
+    yield from source_ghost.record(obj, source, np.arange(np.floor(first), np.ceil(last) + 1))
+    yield from onion_skin.record(obj, result, key_poses.frames(result))
+
+
+def _kinematics_of(obj: bpy.types.Object) -> Kinematics:
+    return _kinematics.fetch((obj, obj.data), None, lambda: Kinematics(rigs.read_rig(obj)))
+
+
+def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
+    """Each channel's joint and component, and the place of its curve in the clip."""
+    channels = reading.channels(obj, clip)
+    rows = {curve: row for row, curve in enumerate(clip.curves)}
+    joints, components = np.array(list(channels), int).reshape(-1, 2).T
+    return joints, components, [rows[curve] for curve in channels.values()]
+
+
+def _placement(obj: bpy.types.Object, clip: Clip) -> tuple:
+    """Selecting a bone counts as editing the object, so a recording follows only these."""
+    moves_itself = any(curve.data_path.startswith(rigs.TRANSFORMS) for curve in clip.curves)
+    return obj.session_uid, clip.slot, moves_itself or obj.matrix_basis.copy().freeze()
+
+
+def _skeletons(points: Array, size: float) -> Array:
+    return np.ascontiguousarray(points[:, :2].transpose(3, 0, 1, 2) * size, np.float32)

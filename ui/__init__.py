@@ -1,0 +1,36 @@
+"""Panels, overlays and translations."""
+
+import bpy
+
+from ..operators import messages
+from . import icons, overlays, panels, zh_hans
+
+CLASSES = (panels.KEYPOSE_PT_presets, panels.KEYPOSE_PT_viewport, panels.KEYPOSE_PT_dope_sheet)
+MENUS = ("VIEW3D_MT_object_animation", "DOPESHEET_MT_key")
+
+
+def register() -> None:
+    # Blender looks for an operator's label in a context of its own.
+    chinese = {
+        (context, english): text
+        for english, text in zh_hans.TEXTS.items()
+        for context in ("*", "Operator")
+    }
+    bpy.app.translations.register(__name__, {"zh_HANS": chinese})
+    messages.templates[:] = [english for english in zh_hans.TEXTS if "{}" in english]
+    icons.register()
+    for cls in CLASSES:
+        bpy.utils.register_class(cls)
+    for menu in MENUS:
+        getattr(bpy.types, menu).append(panels.draw_menu_entry)
+    overlays.register()
+
+
+def unregister() -> None:
+    overlays.unregister()
+    for menu in MENUS:
+        getattr(bpy.types, menu).remove(panels.draw_menu_entry)
+    for cls in reversed(CLASSES):
+        bpy.utils.unregister_class(cls)
+    icons.unregister()
+    bpy.app.translations.unregister(__name__)

@@ -1,0 +1,55 @@
+"""The viewport's overlay: nearby key poses as onion skins, and the source as a ghost."""
+
+from contextlib import suppress
+
+import bpy
+import gpu
+import numpy as np
+from gpu_extras.batch import batch_for_shader
+
+from ..core.errors import KeyposeError
+from ..core.steps import Array
+from ..operators import key_poses, skeletons
+from ..operators.base import clip_of, source_of
+from ..operators.pins import current_frame
+from . import theme
+
+
+def draw(context: bpy.types.Context) -> None:
+    obj, settings, colors = context.object, context.scene.keypose, theme.colors()
+    result, source = clip_of(obj), source_of(obj)
+    if result == source:
+        return
+    now = current_frame(obj, context.scene)
+    with suppress(KeyposeError):  # a rig scaled to nothing has no ghosts
+        if settings.show_ghosts:
+            frames, steps = neighbours(key_poses.frames(result), now, settings.ghost_count)
+            tints = np.where(steps[:, None] < 0, colors.before, colors.after)
+            alphas = 0.9 - 0.7 * (np.abs(steps) - 1) / settings.ghost_count
+            if len(frames):
+                _lines(skeletons.onion_skin.at(obj, result, frames), np.c_[tints, alphas])
+        if settings.show_source:
+            ghost = skeletons.source_ghost.at(obj, source, np.array([now], float))
+            _lines(ghost, np.array([(*colors.source, 0.9)]))
+
+
+def neighbours(frames: Array, now: float, count: int) -> tuple[Array, Array]:
+    """Up to `count` frames on each side of `now`, and how many key poses away each one is."""
+    before = frames[: np.searchsorted(frames, now - 0.01)][-count:]
+    after = frames[np.searchsorted(frames, now + 0.01) :][:count]
+    return np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
+
+
+def _lines(found: Array | None, colors: Array) -> None:
+    if found is None:
+        return
+    shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
+    shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
+    shader.uniform_float("lineWidth", 2 * bpy.context.preferences.system.ui_scale)
+    content = {
+        "pos": found.reshape(-1, 3),
+        "color": np.repeat(colors.astype(np.float32), found.shape[1] * 2, 0),
+    }
+    gpu.state.blend_set("ALPHA")
+    batch_for_shader(shader, "LINES", content).draw(shader)
+    gpu.state.blend_set("NONE")

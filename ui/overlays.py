@@ -1,0 +1,48 @@
+"""The draw handlers. They load numpy only once there is an animated armature to draw for."""
+
+from typing import Any
+
+import bpy
+
+from ..operators import status
+from ..scene import playing
+
+KEY_MODES = {"DOPESHEET", "ACTION", "TIMELINE"}
+
+_handles: list[tuple[Any, Any]] = []
+
+
+def draw_timeline() -> None:
+    context = bpy.context
+    if context.space_data.mode in KEY_MODES and _is_animated(context.object):
+        from . import timeline
+
+        timeline.draw(context)
+
+
+def draw_ghosts() -> None:
+    context, settings = bpy.context, bpy.context.scene.keypose
+    wanted = settings.show_ghosts or settings.show_source
+    if wanted and context.space_data.overlay.show_overlays and _is_animated(context.object):
+        from . import ghosts
+
+        ghosts.draw(context)
+
+
+def _is_animated(obj: bpy.types.Object | None) -> bool:
+    return obj is not None and not playing.obstacle(obj) and obj.visible_get()
+
+
+def register() -> None:
+    for space, draw, stage in (
+        (bpy.types.SpaceDopeSheetEditor, draw_timeline, "POST_PIXEL"),
+        (bpy.types.SpaceView3D, draw_ghosts, "POST_VIEW"),
+    ):
+        _handles.append((space, space.draw_handler_add(draw, (), "WINDOW", stage)))
+
+
+def unregister() -> None:
+    while _handles:
+        space, handle = _handles.pop()
+        space.draw_handler_remove(handle, "WINDOW")
+    status.redraw("WINDOW")

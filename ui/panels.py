@@ -1,0 +1,123 @@
+"""The sidebar tab: one button and one slider, and the rest in closed sub-panels."""
+
+from typing import Any
+
+import bpy
+from bl_ui.utils import PresetPanel
+from bpy.app.translations import pgettext_iface
+
+from ..operators import status
+from ..operators.base import clip_of
+from ..operators.messages import translate
+from ..operators.properties import by_tolerance, draw_amount
+from ..operators.settings import PRESETS, VERSION
+from ..scene import playing
+from . import sections
+from .text import length, paragraph
+
+
+class KEYPOSE_PT_presets(PresetPanel, bpy.types.Panel):
+    bl_label = "Presets"
+    bl_description = "Tolerances from faithful to blocking, and settings of your own"
+
+    preset_subdir = "keypose"
+    preset_operator = "script.execute_preset"
+    preset_add_operator = "keypose.add_preset"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        column = self.layout.column(align=True)
+        column.emboss = "PULLDOWN_MENU"
+        for name in PRESETS:
+            column.operator("keypose.use_preset", text=name).preset = name.upper()
+        self.layout.separator()
+        super().draw(context)
+
+
+class Sidebar:
+    bl_label = "Keypose"
+    bl_category = "Keypose"
+    bl_region_type = "UI"
+    layout: bpy.types.UILayout
+
+    def draw_header_preset(self, _context: bpy.types.Context) -> None:
+        KEYPOSE_PT_presets.draw_panel_header(self.layout)
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout, obj, settings = self.layout, context.object, context.scene.keypose
+        row = layout.row()
+        row.scale_y = 1.5
+        if status.now.stage:
+            text, turn = translate(status.now.stage), status.now.seconds % 2 / 2
+            row.progress(text=text, factor=turn, type="RING", translate=False)
+        else:
+            _extract_button(row, context)
+        draw_amount(layout, settings)
+        if reason := playing.obstacle(obj):
+            paragraph(layout, translate(reason), "INFO")
+            return
+        _amount_hint(layout, obj, settings)
+        _result(layout, obj)
+        if settings.version > VERSION:
+            paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
+        layout.use_property_split, layout.use_property_decorate = True, False
+        for title, draw in sections.SECTIONS.items():
+            header, body = layout.panel(f"keypose_{draw.__name__}", default_closed=True)
+            header.label(text=title)
+            if body:
+                draw(body, obj, settings)
+
+
+class KEYPOSE_PT_viewport(Sidebar, bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+
+
+class KEYPOSE_PT_dope_sheet(Sidebar, bpy.types.Panel):
+    bl_space_type = "DOPESHEET_EDITOR"
+
+
+def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
+    menu.layout.separator()
+    menu.layout.operator_context = "INVOKE_DEFAULT"
+    _extract_button(menu.layout, context)
+
+
+def _extract_button(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    button = layout.operator("keypose.extract", icon="KEYFRAME_HLT")
+    if not playing.obstacle(context.object):
+        for name, value in context.scene.keypose.values_for(context.object).items():
+            setattr(button, name, value)
+
+
+def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
+    from ..scene.rigs import rig_size
+
+    if by_tolerance(settings):
+        distance = length(rig_size(obj) * settings.tolerance / 100)
+        text = pgettext_iface("{} on this rig").format(distance)
+    elif not settings.count:
+        text = pgettext_iface("Zero is automatic")
+    else:
+        text = pgettext_iface("Exactly this many")
+    row = layout.row()
+    row.active, row.alignment = False, "CENTER"
+    row.label(text=text, translate=False)
+
+
+def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
+    from ..operators import key_poses
+    from ..scene import results
+
+    clip = clip_of(obj)
+    is_result = results.is_result(clip)
+    if status.now.preview is not None:
+        text = pgettext_iface("About {} key poses").format(len(status.now.preview))
+    elif is_result:
+        text = pgettext_iface("{} key poses").format(len(key_poses.frames(clip)))
+    elif results.counterpart(clip):
+        text = pgettext_iface("Showing the source")
+    else:
+        return
+    column = layout.box().column()
+    column.label(text=text, icon="ACTION", translate=False)
+    text = "Show Source" if is_result else "Show Result"
+    column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT")

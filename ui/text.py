@@ -1,0 +1,34 @@
+"""Text for the panels."""
+
+import re
+
+import blf
+import bpy
+
+PADDING = 70  # the sidebar's tabs and margins and an icon, at an interface scale of 1
+WORD = re.compile(r"[\u3000-\u9fff]|[^\s\u3000-\u9fff]+\s*|\s+")  # Chinese breaks anywhere
+
+
+def length(distance: float) -> str:
+    """A distance in the scene's units."""
+    units = bpy.context.scene.unit_settings
+    if units.system == "NONE":
+        return f"{distance:.3g}"
+    scaled = distance * units.scale_length
+    return bpy.utils.units.to_string(units.system, "LENGTH", scaled, precision=3)
+
+
+def paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:
+    """Labels don't wrap, and would cut a translated sentence short."""
+    preferences = bpy.context.preferences
+    scale = preferences.system.ui_scale
+    blf.size(0, preferences.ui_styles[0].widget.points * scale)
+    lines = [""]
+    for word in WORD.findall(text):
+        width = blf.dimensions(0, (lines[-1] + word).rstrip())[0]
+        if lines[-1] and width > bpy.context.region.width - PADDING * scale:
+            lines.append("")
+        lines[-1] += word
+    column = layout.column(align=True)
+    for number, line in enumerate(lines):
+        column.label(text=line.rstrip(), icon="BLANK1" if number else icon, translate=False)

@@ -1,0 +1,118 @@
+"""The overlay of the dope sheet and the timeline: key poses, pins, the range and the error."""
+
+from contextlib import suppress
+from typing import Any
+
+import blf
+import bpy
+import gpu
+import numpy as np
+from bpy.app.translations import pgettext_iface
+from gpu_extras.batch import batch_for_shader
+
+from ..core.errors import KeyposeError
+from ..core.report import Report
+from ..core.steps import Array
+from ..operators import key_poses, status
+from ..operators.base import clip_of
+from ..scene import playing, results
+from . import theme
+from .columns import Columns, runs
+
+# In pixels at an interface scale of 1.
+RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
+KEY_RADIUS, TICK, STRIP = 6, 5, 28
+
+
+def draw(context: bpy.types.Context) -> None:
+    obj, settings, canvas = context.object, context.scene.keypose, Canvas(context)
+    clip = clip_of(obj)
+    is_result, preview = results.is_result(clip), status.now.preview
+    gpu.state.blend_set("ALPHA")
+    if preview is not None:
+        canvas.key_poses(preview, key_poses.span(clip.action), estimated=True)
+    elif is_result and settings.show_key_poses:
+        canvas.key_poses(key_poses.frames(clip), key_poses.span(clip.action))
+    if preview is None and settings.show_error and (report := key_poses.report(clip)):
+        canvas.error_strip(report)
+    with suppress(KeyposeError):  # the panel says what is wrong with the pins
+        canvas.pins(np.array(settings.pinned(obj)))
+    if settings.use_range:
+        values = settings.values_for(obj)
+        canvas.frame_range(values["frame_start"], values["frame_end"])
+    gpu.state.blend_set("NONE")
+
+
+class Canvas:
+    """The editor's main region, between its ruler and its markers, in the clip's own time."""
+
+    def __init__(self, context: bpy.types.Context) -> None:
+        region, self.scale = context.region, context.preferences.system.ui_scale
+        ends = (region.view2d.region_to_view(x, 0)[0] for x in (0, region.width))
+        left, right = (playing.action_frames(context.object, end) for end in ends)
+        self.columns, self.colors = Columns(left, right, region.width), theme.colors()
+        has_markers = context.space_data.show_markers and context.scene.timeline_markers
+        self.top = region.height - round(RULER * self.scale)
+        self.bottom = round(MARKER_BAR * self.scale) if has_markers else 0
+        self.floor = max(self.bottom, round(SCROLL_BAR * self.scale))
+
+    def key_poses(self, frames: Array, span: tuple[float, float], estimated: bool = False) -> None:
+        # Openings narrow as key poses crowd together, so that some grey is left between them.
+        radius = np.clip(self.columns.spacing(frames) / 4, 0.5, KEY_RADIUS * self.scale)
+        opening = self.columns.near(frames, radius) > 0
+        clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
+        self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
+        self._fill(opening, self.colors.key_pose, 0.1)
+        self._fill(self.columns.near(frames, 0.5) > 0, self.colors.key_pose, 0.4 + 0.4 * estimated)
+        self._fill(opening, self.colors.key_pose, 1, self.top - TICK * self.scale / 2)
+
+    def pins(self, frames: Array) -> None:
+        if len(frames):
+            self._fill(self.columns.near(frames, self.scale) > 0, self.colors.pin, 0.7)
+            heads = self.columns.near(frames, (KEY_RADIUS - 2) * self.scale) > 0
+            self._fill(heads, self.colors.pin, 1, self.top - TICK * self.scale)
+
+    def frame_range(self, start: float, end: float) -> None:
+        bottom = self.top - TICK * self.scale
+        self._fill(self.columns.between(start, end), self.colors.ink, 0.4, bottom)
+
+    def error_strip(self, report: Report) -> None:
+        height = min(STRIP * self.scale, self.top - self.floor - 24 * self.scale)
+        ceiling = max(report.tolerance or 0, report.worst_error)
+        if height < 4 or not ceiling or not report.errors:
+            return
+        frames, errors = np.array(report.error_frames), np.array(report.errors)
+        covered, top = self.columns.between(frames[0], frames[-1]), self.floor + height
+        if not covered.any():
+            return
+        x = np.flatnonzero(covered)
+        heights = self.columns.peaks(frames, errors)[x] / ceiling * height
+        _rectangles(*runs(covered), self.floor, top, self.colors.veil, 0.85)
+        _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.error, 0.7)
+        _rectangles(*runs(covered), top, top + 1, self.colors.ink, 0.3)
+        if height > 12 * self.scale:
+            blf.size(0, 10 * self.scale)
+            blf.color(0, *self.colors.ink, 0.9)
+            blf.position(0, x[0] + 4 * self.scale, top + 4 * self.scale, 0)
+            blf.draw(0, pgettext_iface("Error, up to {} %").format(f"{ceiling:.3g}"))
+            gpu.state.blend_set("ALPHA")  # drawing text turns it off
+
+    def _fill(
+        self, columns: Array, color: theme.Color, alpha: float, bottom: float | None = None
+    ) -> None:
+        bottom = self.bottom if bottom is None else bottom
+        _rectangles(*runs(columns), bottom, self.top, color, alpha)
+
+
+def _rectangles(
+    left: Array, right: Array, bottom: Any, top: Any, color: theme.Color, alpha: float
+) -> None:
+    if not len(left):
+        return
+    corners = np.empty((6, 2, len(left)), np.float32)
+    corners[[0, 2, 3], 0], corners[[1, 4, 5], 0] = left, right
+    corners[[0, 1, 4], 1], corners[[2, 3, 5], 1] = bottom, top
+    shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+    shader.uniform_float("color", (*color, alpha))
+    positions = np.ascontiguousarray(corners.transpose(2, 0, 1)).reshape(-1, 2)
+    batch_for_shader(shader, "TRIS", {"pos": positions}).draw(shader)
