@@ -41,13 +41,14 @@ class KEYPOSE_OT_extract(OptionProperties, Job):
         layout = self.layout
         layout.use_property_split = True
         draw_amount(layout, self)
-        draw_method(layout, self)
         layout.prop(self, "selected_only")
         column = layout.column(align=True)
         for name in ("frame_start", "frame_end"):
             if self.properties.is_property_set(name):
                 column.prop(self, name)
         layout.prop(self, "pins")
+        layout.separator()
+        draw_method(layout, self)
 
 
 class KEYPOSE_OT_analyse(Job):

@@ -45,7 +45,7 @@ def _lines(found: Array | None, colors: Array) -> None:
         return
     shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
     shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
-    shader.uniform_float("lineWidth", 2 * bpy.context.preferences.system.ui_scale)
+    shader.uniform_float("lineWidth", 1.5 * bpy.context.preferences.system.ui_scale)
     content = {
         "pos": found.reshape(-1, 3),
         "color": np.repeat(colors.astype(np.float32), found.shape[1] * 2, 0),

@@ -13,7 +13,7 @@ from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..scene import playing
 from . import sections
-from .text import length, paragraph
+from .text import caption, length, paragraph
 
 
 class KEYPOSE_PT_presets(PresetPanel, bpy.types.Panel):
@@ -98,9 +98,7 @@ def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: An
         text = pgettext_iface("Zero is automatic")
     else:
         text = pgettext_iface("Exactly this many")
-    row = layout.row()
-    row.active, row.alignment = False, "CENTER"
-    row.label(text=text, translate=False)
+    caption(layout, text)
 
 
 def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:

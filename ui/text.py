@@ -18,6 +18,12 @@ def length(distance: float) -> str:
     return bpy.utils.units.to_string(units.system, "LENGTH", scaled, precision=3)
 
 
+def caption(layout: bpy.types.UILayout, text: str) -> None:
+    row = layout.row()
+    row.alignment = "CENTER"
+    row.label(text=text, translate=False)
+
+
 def paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:
     """Labels don't wrap, and would cut a translated sentence short."""
     preferences = bpy.context.preferences

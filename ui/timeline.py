@@ -62,9 +62,10 @@ class Canvas:
         opening = self.columns.near(frames, radius) > 0
         clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
         self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
-        self._fill(opening, self.colors.key_pose, 0.1)
+        self._fill(opening, self.colors.key_pose, 0.06)
         self._fill(self.columns.near(frames, 0.5) > 0, self.colors.key_pose, 0.4 + 0.4 * estimated)
-        self._fill(opening, self.colors.key_pose, 1, self.top - TICK * self.scale / 2)
+        ticks = self.columns.near(frames, min(radius, 2 * self.scale)) > 0
+        self._fill(ticks, self.colors.key_pose, 1, self.top - TICK * self.scale)
 
     def pins(self, frames: Array) -> None:
         if len(frames):
