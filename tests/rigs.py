@@ -3,6 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import addon_utils
 import bpy
 import numpy as np
 from playback import curves_of, keys_of
@@ -100,6 +101,21 @@ def figure(**options):
     return bpy.context.object
 
 
+def rigify(frames=range(1, 61)):
+    """A generated Rigify human, with motion baked on its FK and IK controls."""
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_basic_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    obj, rng = bpy.context.object, np.random.default_rng(0)
+    obj.pose.bones["upper_arm_parent.L"]["IK_FK"] = 1.0
+    turned = ["torso", "chest", "hips", "head", "upper_arm_fk.L", "forearm_fk.L", "foot_ik.L"]
+    animate(obj, frames, swing=0.2, bones=turned)
+    moved = {"torso": (0, 0, -0.2), "foot_ik.L": (0, 0, 0.1), "hand_ik.R": (0.2, -0.2, 0)}
+    for name, offset in moved.items():
+        key(obj.pose.bones[name], "location", frames, wander(rng, len(frames), 0.05) + offset)
+    return obj
+
+
 def new_action(obj, name="Take"):
     """Give the object an empty action."""
     action = (obj.animation_data or obj.animation_data_create()).action = bpy.data.actions.new(name)
@@ -188,5 +204,17 @@ def flip_signs(obj, seed=0):
             points = keys_of(curve)
             rng = np.random.default_rng([seed, *curve.data_path.encode()])
             points[:, 1] *= rng.choice([-1, 1], len(points))
+            curve.keyframe_points.foreach_set("co", points.ravel())
+            curve.update()
+
+
+def add_noise(obj, radians, seed=0):
+    """Shake every key of the Euler and quaternion curves, as a poor capture would."""
+    rng = np.random.default_rng(seed)
+    for curve in curves_of(obj):
+        if curve.data_path.endswith(("rotation_euler", "rotation_quaternion")):
+            size = radians if curve.data_path.endswith("euler") else radians / 2
+            points = keys_of(curve)
+            points[:, 1] += rng.normal(0, size, len(points))
             curve.keyframe_points.foreach_set("co", points.ravel())
             curve.update()

@@ -1,6 +1,5 @@
 """The promise on the rigs that people bring."""
 
-import addon_utils
 import bpy
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ from rigs import (
     humanoid,
     key,
     quadruped,
+    rigify,
     tree,
     wander,
 )
@@ -247,25 +247,9 @@ def test_a_hidden_armature_with_constraints():
     assert source.errors().worst <= 1
 
 
-@pytest.fixture
-def rigify():
-    addon_utils.enable("rigify", default_set=True)
-    bpy.ops.object.armature_basic_human_metarig_add()
-    bpy.ops.pose.rigify_generate()
-    yield bpy.context.object
-    addon_utils.disable("rigify", default_set=True)
-
-
 @pytest.mark.slow
-def test_rigify_with_capture_baked_on_its_controls(rigify):
-    bones = rigify.pose.bones
-    bones["upper_arm_parent.L"]["IK_FK"] = 1.0
-    turned = ["torso", "chest", "hips", "head", "upper_arm_fk.L", "forearm_fk.L", "foot_ik.L"]
-    animate(rigify, swing=0.2, bones=turned)
-    moved = {"torso": (0, 0, -0.2), "foot_ik.L": (0, 0, 0.1), "hand_ik.R": (0.2, -0.2, 0)}
-    for seed, (name, offset) in enumerate(moved.items()):
-        key(bones[name], "location", FRAMES, noise(0.05, seed) + offset)
-    assert 1.9 < reduces(rigify).rig_size < 2.1
+def test_rigify_with_capture_baked_on_its_controls():
+    assert 1.9 < reduces(rigify()).rig_size < 2.1
 
 
 @pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"method": "SUMMARY"}], ids=str)

@@ -4,8 +4,8 @@ import bpy
 import numpy as np
 import pytest
 from extracting import contents, curve_of, extract, keeps_promise, poses_of, reduces, refuses
-from playback import ROUNDING, Recording, assert_promise, curves_of, keyed_frames, keys_of
-from rigs import add_curve, animate, armature, chain, flip_signs, humanoid, rotate
+from playback import ROUNDING, Recording, assert_promise, curves_of, keyed_frames
+from rigs import add_noise, animate, armature, chain, flip_signs, humanoid, rotate
 from scipy.spatial.transform import Rotation
 
 EXACT = 10 * ROUNDING
@@ -175,10 +175,7 @@ def test_pins_a_range_and_a_subset_together(limb):
 def test_denoising_saves_keys_and_comes_closer_to_the_clean_motion():
     obj = animate(armature(humanoid(), mode="XYZ"), range(400), pace=20)
     clean = Recording(obj, halfway=False)
-    rng = np.random.default_rng(0)
-    for curve in list(curves_of(obj)):
-        noisy = keys_of(curve)[:, 1] + rng.normal(0, 0.01, 400)
-        add_curve(obj, curve.data_path, curve.array_index, range(400), noisy)
+    add_noise(obj, 0.01)
     raw, raw_error = extract(), clean.errors().mean
     smoothed, smoothed_error = extract(denoise=True), clean.errors().mean
     assert len(smoothed.key_frames) < len(raw.key_frames) / 2
