@@ -5,38 +5,59 @@ import re
 from collections.abc import Iterator
 
 from ..core.errors import KeyposeError
+from .reading import MAX_FRAMES
 
 CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
-# The importer counts lines, so each statement needs one of its own.
-STATEMENT = re.compile(r"[{}]|[^{}\s][^{}]*")
-ORDER = {"{": ("root", "joint", "end"), "offset": ("{",), "channels": ("offset",)}
+# The importer counts lines, so each brace needs one of its own.
+BRACE = re.compile(r"((?<!\S)[{}]|\{(?!\S))")
+COMMENTS = ("#", "//")
+# What each keyword may follow.
+FOLLOWS = {
+    "root": ("hierarchy", "}"),
+    "joint": ("channels", "}"),
+    "end": ("channels", "}"),
+    "{": ("root", "joint", "end"),
+    "offset": ("{",),
+    "channels": ("offset",),
+    "}": ("offset", "channels", "}"),
+    "motion": ("}",),
+}
 
 Lines = Iterator[tuple[int, str]]
 
 
 def tidy(text: str) -> str:
     numbered = enumerate(text.rstrip("\0\x1a").split("\n"), 1)
-    lines = ((number, line) for number, line in numbered if line.strip())
+    lines = ((number, line) for number, line in numbered if _has_content(line))
     hierarchy, columns = _hierarchy(lines)
     frame_time = _frame_time(lines)
-    rows = [_row(number, line, frame, columns) for frame, (number, line) in enumerate(lines, 1)]
+    rows = dict(lines)
     if not rows:
         raise KeyposeError("It has no frames")
-    return "\n".join([*hierarchy, f"Frames: {len(rows)}", f"Frame Time: {frame_time}", *rows])
+    if len(rows) > MAX_FRAMES:
+        raise KeyposeError(f"It has {len(rows):,} frames, and the limit is {MAX_FRAMES:,}")
+    for frame, (number, line) in enumerate(rows.items(), 1):
+        _check_numbers(number, line.split(), columns, f" on frame {frame}")
+    timing = f"Frames: {len(rows)}", f"Frame Time: {frame_time}"
+    return "\n".join([*hierarchy, *timing, *rows.values()])
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip()) and not line.lstrip().startswith(COMMENTS)
 
 
 def _hierarchy(lines: Lines) -> tuple[list[str], list[str]]:
     """The statements up to MOTION, and the joint that each column of a frame belongs to."""
     if next(lines, (0, ""))[1].strip().upper() != "HIERARCHY":
         raise KeyposeError("It is not BVH: that is UTF-8 text which starts with HIERARCHY")
-    statements, columns, joint, previous, depth = ["HIERARCHY"], [], "", "", 0
+    statements, columns, joint, previous, depth = ["HIERARCHY"], [], "", "hierarchy", 0
     for number, line in lines:
-        for statement in STATEMENT.findall(line):
+        for statement in filter(str.strip, BRACE.split(line)):
             first, *rest = statement.split()
             keyword = first.lower()
             statements.append(statement)
             depth += (keyword == "{") - (keyword == "}")
-            if depth < 0 or previous not in ORDER.get(keyword, (previous,)):
+            if depth < 0 or previous not in FOLLOWS.get(keyword, ()):
                 raise KeyposeError(f'Line {number}: "{first}" is out of place')
             if keyword in ("root", "joint"):
                 joint = " ".join(rest)
@@ -73,11 +94,6 @@ def _frame_time(lines: Lines) -> str:
         if label.strip() != "frames":
             break
     raise KeyposeError('Its MOTION section has no "Frame Time:"')
-
-
-def _row(number: int, line: str, frame: int, columns: list[str]) -> str:
-    _check_numbers(number, line.split(), columns, f" on frame {frame}")
-    return line
 
 
 def _check_numbers(number: int, words: list[str], owners: list[str], when: str = "") -> None:

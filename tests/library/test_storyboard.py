@@ -1,0 +1,84 @@
+"""Strips of key poses, checked in their pixels."""
+
+import bpy
+import numpy as np
+import pytest
+import rigs
+from scipy import ndimage
+
+from keypose.core import drawing, storyboard
+from keypose.core.errors import KeyposeError
+from keypose.scene import playing
+from keypose.scene import storyboard as scene_storyboard
+
+
+def pixels(path):
+    """From the top down, as Blender's own PNG reader sees them."""
+    image = bpy.data.images.load(str(path))
+    return np.reshape(image.pixels[:], (image.size[1], image.size[0], 4))[::-1, :, :3] * 255
+
+
+def figures(path):
+    """The boxes of the figures, from left to right."""
+    colours = pixels(path)[:, :, None] - np.array(storyboard.COLOURS)
+    ink = ndimage.binary_dilation((abs(colours).max(-1) < 20).any(-1), iterations=3)
+    return sorted(ndimage.find_objects(ndimage.label(ink)[0]), key=lambda box: box[1].start)
+
+
+def turned(bones, angles, lifts=0):
+    """A figure that stands still but for turning about Z and rising."""
+    ends = np.array([ends for _, *ends in bones.values()], float)
+    plan = (ends[..., 0] + 1j * ends[..., 1]) * np.exp(1j * np.reshape(angles, (-1, 1, 1)))
+    heights = ends[..., 2] + np.reshape(lifts, (-1, 1, 1)) + 0 * plan.real
+    poses = np.stack([plan.real, plan.imag, heights], -1)
+    return storyboard.Figure(np.arange(len(poses)) - 1.5, poses[:, :, 0], poses[:, :, 1])
+
+
+def boxes(figure, tmp_path):
+    (tmp_path / "strip.png").write_bytes(drawing.png([storyboard.draw(figure)]))
+    return figures(tmp_path / "strip.png")
+
+
+def test_a_figure_for_each_key_pose(tmp_path):
+    obj = rigs.animate(rigs.armature(rigs.humanoid()), swing=0.1)
+    bpy.ops.keypose.extract(target="COUNT", count=5)
+    bpy.context.scene.frame_set(17)
+    before = playing.current(obj)
+    scene_storyboard.save(obj, tmp_path / "strip.png")
+    assert len(figures(tmp_path / "strip.png")) == 5
+    for colour in storyboard.COLOURS:
+        assert (abs(pixels(tmp_path / "strip.png") - colour).max(-1) < 1).sum() > 500
+    assert (playing.current(obj), bpy.context.scene.frame_current) == (before, 17)
+
+
+def test_an_animal_is_seen_from_its_side_however_it_turns(tmp_path):
+    found = boxes(turned(rigs.quadruped(), [0, 1, 2, 4]), tmp_path)
+    widths = [columns.stop - columns.start for _, columns in found]
+    assert len(widths) == 4
+    assert 0.9 * storyboard.SIZE < min(widths) > max(widths) - 3
+
+
+def test_a_jump_shows_but_a_climb_stays_in_the_picture(tmp_path):
+    ground, jump, climb = boxes(turned(rigs.chain(), [0, 0, 0], [0, 20, 50]), tmp_path)
+    assert ground[0].stop > jump[0].stop + 20 > climb[0].stop + 40
+    assert climb[0].stop - climb[0].start > 0.9 * storyboard.SIZE
+
+
+def test_hundreds_of_poses_keep_both_ends_and_what_stands_out():
+    angles = np.zeros(300)
+    angles[141] = 1.5
+    labels = storyboard.draw(turned(rigs.humanoid(), angles)).labels
+    assert len(labels) == storyboard.MOST_POSES
+    assert {"-1.5", "139.5", "297.5"} <= {label.number for label in labels}
+
+
+def test_one_pose_of_one_bone(tmp_path):
+    assert len(boxes(turned(rigs.chain(["Only"]), [0]), tmp_path)) == 1
+
+
+def test_failures_name_their_cause(tmp_path):
+    obj = rigs.armature(rigs.chain())
+    with pytest.raises(KeyposeError, match="no action"):
+        scene_storyboard.save(obj, tmp_path / "strip.png")
+    with pytest.raises(KeyposeError, match="Cannot write"):
+        scene_storyboard.save(rigs.animate(obj), tmp_path / "missing/strip.png")
