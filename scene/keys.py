@@ -1,5 +1,7 @@
 """The keys of one F-Curve as a numpy record array, read and written in bulk."""
 
+from typing import Any
+
 import bpy
 import numpy as np
 
@@ -37,23 +39,53 @@ def get(curve: bpy.types.FCurve, field: str) -> Array:
     return values
 
 
+def points(curve: bpy.types.FCurve) -> Any:
+    """The curve's keys, or the bare samples that it was baked to."""
+    return curve.keyframe_points or curve.sampled_points
+
+
+def positions(curve: bpy.types.FCurve) -> Array:
+    """(n, 2): the frames and values of its `points`."""
+    found = np.empty((len(points(curve)), 2), np.float32)
+    points(curve).foreach_get("co", found.ravel())
+    return found
+
+
+def is_on(frames: Array, times: Array) -> Array:
+    """Which of the times lie on one of the sorted frames."""
+    return np.abs(frames[np.searchsorted(frames, times + SAME_FRAME) - 1] - times) <= SAME_FRAME
+
+
 def read(curve: bpy.types.FCurve) -> Array:
+    if curve.sampled_points:
+        return straight(positions(curve))
     keys = np.empty(len(curve.keyframe_points), KEY)
     for field in KEY.names or ():
         keys[field] = get(curve, field)
     return keys
 
 
+def straight(places: Array) -> Array:
+    """Linear keys at (n, 2) frames and values."""
+    keys, reach = np.zeros(len(places), KEY), np.array([1 / 3, 0])
+    keys["co"], keys["handle_left"], keys["handle_right"] = places, places - reach, places + reach
+    keys["handle_left_type"] = keys["handle_right_type"] = FREE
+    keys["interpolation"], keys["type"] = LINEAR, KEYFRAME
+    return keys
+
+
 def write(curve: bpy.types.FCurve, keys: Array) -> None:
     """Replace all keys, and leave them deselected, since selection hides a key's type."""
-    points = curve.keyframe_points
-    points.clear()
-    points.add(len(keys))
+    if curve.sampled_points:
+        curve.convert_to_keyframes(0, 1)
+    target = curve.keyframe_points
+    target.clear()
+    target.add(len(keys))
     eased = (keys["interpolation"] > BEZIER).any()
     for field in (KEY.names or ()) if eased else SHAPE_FIELDS:
-        points.foreach_set(field, keys[field].ravel())
+        target.foreach_set(field, keys[field].ravel())
     for field in ("select_control_point", "select_left_handle", "select_right_handle"):
-        points.foreach_set(field, np.zeros(len(keys), bool))
+        target.foreach_set(field, np.zeros(len(keys), bool))
 
 
 def hermite(times: Array, knots: Array, aligned: Array) -> Array:
@@ -74,20 +106,19 @@ def hermite(times: Array, knots: Array, aligned: Array) -> Array:
     return keys
 
 
-def sample(curve: bpy.types.FCurve, points: Array, times: Array) -> Array:
-    """What the curve plays at the times. `points` are its keys' frames and values."""
-    if curve.modifiers or not len(points):
+def sample(curve: bpy.types.FCurve, times: Array) -> Array:
+    """What the curve plays at the times."""
+    if curve.modifiers or not curve.keyframe_points:
         return np.array([curve.evaluate(time) for time in times.tolist()])
-    frames = points[:, 0]
+    frames, keyed = positions(curve).T
     if len(frames) == len(times) and (frames == times).all():
-        return points[:, 1]
-    values = np.interp(times, frames, points[:, 1])
+        return keyed
+    values = np.interp(times, frames, keyed)
     before = np.searchsorted(frames, times + SAME_FRAME) - 1
-    on_key = np.abs(frames[before] - times) <= SAME_FRAME
     inside = (before >= 0) & (before < len(frames) - 1)
     kinds = get(curve, "interpolation")[before]
-    held = on_key | (inside & (kinds == CONSTANT))
-    values[held] = points[before[held], 1]
+    held = is_on(frames, times) | (inside & (kinds == CONSTANT))
+    values[held] = keyed[before[held]]
     curved = ~held & np.where(inside, kinds != LINEAR, curve.extrapolation != "CONSTANT")
     values[curved] = [curve.evaluate(time) for time in times[curved].tolist()]
     return values

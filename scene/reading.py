@@ -15,6 +15,7 @@ from .actions import Clip, is_selected
 from .keys import SAME_FRAME
 
 MAX_FRAMES = 600_000
+MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
 STEP_KEYS = 1_000_000
 
 
@@ -43,14 +44,12 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
     for row, curve in enumerate(curves.values()):
-        values[row] = keys.sample(curve, keys.get(curve, "co"), times)
+        values[row] = keys.sample(curve, times)
         if _step_ends(row, len(times)):
             yield "Reading the action"
 
     joints, components = np.array(list(curves)).T
-    if not np.isfinite(values).all():
-        column, row = np.argwhere(~np.isfinite(values.T))[0]
-        raise _not_finite(rig.names[joints[row]], times[column])
+    _check_values(values, [rig.names[joint] for joint in joints], times)
     free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
     if options.selected_only:
         free &= np.array([False] + [is_selected(bone) for bone in rigs.owners(obj)[1:]])[joints]
@@ -66,8 +65,7 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     motion = Motion(
         replace(rig, literal=literal), times, is_sample, joints, components, values, free
     )
-    for joint in np.flatnonzero(~np.isfinite(motion.pose(values[:, :1])).all((0, 2))):
-        raise _not_finite(rig.names[joint], times[0])
+    _check_values(np.abs(motion.pose(values[:, :1])).max(0), rig.names, times)
     return motion
 
 
@@ -81,7 +79,7 @@ def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion:
     curves, values = channels(obj, base), motion.values.copy()
     for row in np.flatnonzero(~motion.free):
         if curve := curves.get((motion.joints[row], motion.components[row])):
-            values[row] = keys.sample(curve, keys.get(curve, "co"), motion.times)
+            values[row] = keys.sample(curve, motion.times)
     return replace(motion, values=values)
 
 
@@ -89,8 +87,14 @@ def _step_ends(curve: int, frames: int) -> bool:
     return (curve + 1) % max(STEP_KEYS // frames, 1) == 0
 
 
-def _not_finite(name: str, frame: float) -> KeyposeError:
-    return KeyposeError(f'"{name}" has a value that is not finite at frame {frame:.10g}')
+def _check_values(values: Array, names: list[str], times: Array) -> None:
+    """Refuse the earliest value that cannot be played, among (names, times)."""
+    if not -MAX_VALUE < values.min() <= values.max() < MAX_VALUE:
+        column, row = np.argwhere(~(np.abs(values.T) < MAX_VALUE))[0]
+        fault = "too large" if np.isfinite(values[row, column]) else "not finite"
+        raise KeyposeError(
+            f'"{names[row]}" has a value that is {fault} at frame {times[column]:.10g}'
+        )
 
 
 def _label(curve: bpy.types.FCurve) -> str:
@@ -98,12 +102,12 @@ def _label(curve: bpy.types.FCurve) -> str:
 
 
 def _keyed(clip: Clip) -> Iterator[bpy.types.FCurve]:
-    return (curve for curve in clip.curves if curve.keyframe_points)
+    return (curve for curve in clip.curves if keys.points(curve))
 
 
 def _key_times(clip: Clip) -> Steps[Array]:
     """Every key time of any curve, once."""
-    ends = [(c.keyframe_points[i].co.x, c) for c in _keyed(clip) for i in (0, -1)]
+    ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clip) for i in (0, -1)]
     if not ends:
         raise KeyposeError(f'"{clip.action.name}" has no keys')
     frames = np.array([frame for frame, _ in ends])
@@ -115,7 +119,7 @@ def _key_times(clip: Clip) -> Steps[Array]:
         )
     found = previous = np.empty(0, np.float32)
     for number, curve in enumerate(_keyed(clip)):
-        frames = keys.get(curve, "co")[:, 0]
+        frames = keys.positions(curve)[:, 0]
         if not np.array_equal(frames, previous):
             if not np.isfinite(frames).all():
                 raise KeyposeError(f'"{_label(curve)}" has a key whose frame is not finite')
@@ -156,7 +160,7 @@ def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
 
 def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
     """Locked curves are left alone, and so are those whose modifiers would play differently."""
-    if curve.lock or (curve.group and curve.group.lock) or not curve.keyframe_points:
+    if curve.lock or (curve.group and curve.group.lock) or not keys.points(curve):
         return False
     if not curve.modifiers:
         return True

@@ -60,11 +60,12 @@ def is_reshaped(clip: Clip) -> bool:
 def key_frames(clip: Clip) -> Array:
     """The key poses as they are now, with the user's edits."""
     passed = _passed_through(clip) if is_result(clip) else set()
-    frames = [np.empty(0, np.float32)]
-    for curve in clip.curves:
-        if (curve.data_path, curve.array_index) not in passed:
-            frames.append(keys.get(curve, "co")[keys.get(curve, "type") != keys.GENERATED, 0])
-    return np.unique(np.concatenate(frames)).astype(float)
+    frames = [
+        keys.get(curve, "co")[keys.get(curve, "type") != keys.GENERATED, 0]
+        for curve in clip.curves
+        if (curve.data_path, curve.array_index) not in passed
+    ]
+    return np.unique(np.concatenate([np.empty(0, np.float32), *frames])).astype(float)
 
 
 def check_version(clip: Clip) -> None:

@@ -8,21 +8,40 @@ from . import keys
 from .keys import SAME_FRAME
 
 
-def with_keys_at(curve: bpy.types.FCurve, times: Array) -> Array:
-    """The curve's keys, with more where needed so that there is one at each of the times."""
+def with_keys_at(curve: bpy.types.FCurve, times: Array, samples: Array) -> Array:
+    """The curve's keys, with more where needed so that there is one at each of the times.
+
+    Part of an easing is no easing, so one that is cut is kept on the clip's `samples`.
+    """
     found = keys.read(curve)
-    frames = found["co"][:, 0]
-    missing = times[
-        np.abs(frames[np.searchsorted(frames, times + SAME_FRAME) - 1] - times) > SAME_FRAME
-    ]
-    if len(missing):
-        _freeze_handles(found)
-    for time in missing.tolist():
-        found = _cut(curve, found, time)
+    frames, kinds = found["co"][:, 0], found["interpolation"]
+    missing = times[~keys.is_on(frames, times)]
+    if not len(missing):
+        return found
+    _freeze_handles(found)
+    if missing[-1] > frames[-1]:
+        kinds[-1] = keys.LINEAR
+    before = np.searchsorted(frames, missing) - 1
+    cut_kinds = np.where(before < 0, keys.LINEAR, kinds[before])
+    plain = missing[cut_kinds != keys.BEZIER]
+    if len(eased := before[cut_kinds > keys.BEZIER]):
+        kinds[eased] = keys.LINEAR
+        inside = np.isin(np.searchsorted(frames, samples) - 1, eased)
+        taken = keys.is_on(np.union1d(frames, plain), samples)
+        plain = np.union1d(plain, samples[inside & ~taken])
+    places = np.searchsorted(frames, plain)
+    new = keys.straight(np.column_stack([plain, keys.sample(curve, plain)]))
+    new["interpolation"] = np.where(places > 0, kinds[places - 1], keys.LINEAR)
+    found = np.insert(found, places, new)
+    for time in missing[cut_kinds == keys.BEZIER].tolist():
+        index = int(np.searchsorted(found["co"][:, 0], time))
+        found = np.insert(found, index, _split_bezier(found[index - 1], found[index], time))
     return found
 
 
-def spliced(base: bpy.types.FCurve, inner: Array, edges: Array, maps: Array) -> Array:
+def spliced(
+    base: bpy.types.FCurve, inner: Array, edges: Array, maps: Array, samples: Array
+) -> Array:
     """The base curve's keys outside, and the inner keys in their own range.
 
     `edges` are the samples next to that range, where the base is held if it doesn't meet the inner
@@ -32,7 +51,7 @@ def spliced(base: bpy.types.FCurve, inner: Array, edges: Array, maps: Array) -> 
     played = np.array([base.evaluate(time) for time in joins]) * maps[:, 0] + maps[:, 1]
     meets = np.isclose(played, inner["co"][[0, -1], 1], rtol=1e-6, atol=1e-6) | (edges == joins)
     cuts = np.where(meets, joins, edges)
-    outer = with_keys_at(base, cuts)
+    outer = with_keys_at(base, np.unique(cuts), samples)
     _freeze_handles(outer)
     frames = outer["co"][:, 0]
     before, after = outer[frames <= cuts[0] + SAME_FRAME], outer[frames >= cuts[1] - SAME_FRAME]
@@ -63,40 +82,11 @@ def _freeze_handles(found: Array) -> None:
         kinds[kinds != keys.FREE] = keys.ALIGNED
 
 
-def _cut(curve: bpy.types.FCurve, found: Array, time: float) -> Array:
-    index = int(np.searchsorted(found["co"][:, 0], time))
-    new = found[[max(index - 1, 0)]]
-    new["handle_left_type"] = new["handle_right_type"] = keys.FREE
-    new["type"] = keys.KEYFRAME
-    kind = new["interpolation"][0]
-    if index in (0, len(found)):
-        if index:
-            found["interpolation"][-1] = keys.LINEAR
-        new["interpolation"] = keys.LINEAR
-    elif kind == keys.BEZIER:
-        _split_bezier(found[index - 1], new[0], found[index], time)
-        return np.insert(found, index, new)
-    elif kind not in (keys.CONSTANT, keys.LINEAR):
-        # Part of an easing is no easing, so the segment is kept frame by frame.
-        start, end = found["co"][index - 1 : index + 1, 0]
-        frames = np.union1d(np.arange(np.floor(start) + 1, end), [time])
-        found["interpolation"][index - 1] = new["interpolation"] = keys.LINEAR
-        return np.insert(found, index, _sampled(curve, new, frames))
-    return np.insert(found, index, _sampled(curve, new, np.array([time])))
-
-
-def _sampled(curve: bpy.types.FCurve, template: Array, frames: Array) -> Array:
-    new = template.repeat(len(frames))
-    new["co"] = [(frame, curve.evaluate(frame)) for frame in frames.tolist()]
-    new["handle_left"], new["handle_right"] = new["co"] - (1 / 3, 0), new["co"] + (1 / 3, 0)
-    return new
-
-
-def _split_bezier(before: np.void, new: np.void, after: np.void, time: float) -> None:
-    """De Casteljau's construction, after shortening the handles as Blender does."""
+def _split_bezier(before: np.void, after: np.void, time: float) -> Array:
+    """The key between the two, whose handles it shortens: de Casteljau's construction."""
     start, end = before["co"].astype(float), after["co"].astype(float)
     arms = np.array([before["handle_right"] - start, after["handle_left"] - end])
-    arms /= np.maximum(np.abs(arms[:, :1]) / (end[0] - start[0]), 1)
+    arms /= np.maximum(np.abs(arms[:, :1]) / (end[0] - start[0]), 1)  # as Blender plays them
     controls = np.array([start, start + arms[0], end + arms[1], end])
     x = controls[:, 0] - time
     roots = np.roots(
@@ -106,6 +96,8 @@ def _split_bezier(before: np.void, new: np.void, after: np.void, time: float) ->
     first = controls[:-1] + share * np.diff(controls, axis=0)
     second = first[:-1] + share * np.diff(first, axis=0)
     before["handle_right"], after["handle_left"] = first[0], first[2]
+    new = keys.straight(np.array([(time, second[0, 1] + share * (second[1, 1] - second[0, 1]))]))
     new["handle_left"], new["handle_right"] = second
-    new["co"] = time, second[0, 1] + share * (second[1, 1] - second[0, 1])
     new["handle_left_type"] = new["handle_right_type"] = keys.ALIGNED
+    new["interpolation"] = keys.BEZIER
+    return new

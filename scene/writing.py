@@ -6,7 +6,8 @@ import numpy as np
 from ..core import rotations
 from ..core.curves import Curves
 from ..core.motion import ROTATION, Motion
-from ..core.steps import Array
+from ..core.options import Options
+from ..core.steps import Array, finish
 from . import keys, reading, splicing
 from .actions import Clip
 from .keys import SAME_FRAME
@@ -23,12 +24,11 @@ def reduced(motion: Motion, curves: Curves) -> list[Array]:
     return found
 
 
-def marked(source: bpy.types.FCurve, frames: Array) -> Array:
+def marked(source: bpy.types.FCurve, frames: Array, samples: Array) -> Array:
     """The curve's keys from the first key pose to the last, with all others typed as generated."""
-    found = splicing.with_keys_at(source, frames)
+    found = splicing.with_keys_at(source, frames, samples)
     times = found["co"][:, 0]
-    on_pose = np.abs(frames[np.searchsorted(frames, times + SAME_FRAME) - 1] - times) <= SAME_FRAME
-    found["type"] = np.where(on_pose, keys.KEYFRAME, keys.GENERATED)
+    found["type"] = np.where(keys.is_on(frames, times), keys.KEYFRAME, keys.GENERATED)
     return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
 
 
@@ -38,44 +38,49 @@ def write(
     """Rekey the free channels of `result` over the motion's range, and name those curves."""
     sources, targets = reading.channels(obj, source), reading.channels(obj, result)
     places = list(zip(motion.joints.tolist(), motion.components.tolist(), strict=True))
-    ends = motion.times[[0, -1]]
-    new = {}
-    for row, found in enumerate(reduced(motion, curves)):
-        if motion.free[row]:
-            place = places[row]
-            new[place] = marked(sources[place], curves.times) if mark else found
-            if not mark and sources[place].extrapolation == "LINEAR":
-                new[place] = _extrapolating(sources[place], found, ends)
     # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
     new = {
-        place: found for place, found in new.items() if place in targets and not targets[place].lock
+        place: marked(sources[place], curves.times, motion.times) if mark else found
+        for place, found, free in zip(places, reduced(motion, curves), motion.free, strict=True)
+        if free and place in targets and not targets[place].lock
     }
+    ends = motion.times[[0, -1]]
+    running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
+    if running_on and not mark:
+        maps = _respellings(motion, new, sources)
+        for place in running_on:
+            new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
 
-    spans = np.array([curve.range() for curve in source.curves if curve.keyframe_points])
+    spans = np.array([curve.range() for curve in source.curves if keys.points(curve)])
     partial = np.abs([spans.min(), spans.max()] - ends) > SAME_FRAME
     if partial.any():
-        edges = np.where(partial, [np.ceil(ends[0]) - 1, np.floor(ends[1]) + 1], ends)
+        samples, _ = finish(reading.timeline(source, Options()))
+        beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
+        edges = np.where(partial, samples.take(beside, mode="clip"), ends)
         maps = _respellings(motion, new, targets)
         for place, found in new.items():
-            inner = _held(found, ends) if len(found) == 1 and ends[0] < ends[1] else found
-            new[place] = splicing.spliced(targets[place], inner, edges, maps[place])
+            inner = _spanning(found, ends)
+            new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
     for place, found in new.items():
         keys.write(targets[place], found)
     result.action.update_tag()
     return {(targets[place].data_path, targets[place].array_index) for place in new}
 
 
-def _held(key: Array, ends: Array) -> Array:
+def _spanning(found: Array, ends: Array) -> Array:
+    """The keys, with a still curve's only one held from end to end."""
+    if len(found) > 1 or ends[0] == ends[1]:
+        return found
     knots = np.zeros((2, 3, 1))
-    knots[:, 1] = key["co"][0, 1]
+    knots[:, 1] = found["co"][0, 1]
     return np.asarray(keys.hermite(ends, knots, np.ones((2, 1), bool))[0])
 
 
-def _extrapolating(source: bpy.types.FCurve, found: Array, ends: Array) -> Array:
+def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array:
     """Point the outer handles the way that the source runs on."""
-    found = _held(found, ends) if len(found) == 1 and ends[0] < ends[1] else found
     for index, field, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
-        rise = source.evaluate(ends[index] + step) - source.evaluate(ends[index])
+        end = found["co"][index, 0]
+        rise = (source.evaluate(end + step) - source.evaluate(end)) * maps[index, 0]
         found[field][index] = found["co"][index] + (step, rise)
         found["handle_left_type"][index] = found["handle_right_type"][index] = keys.FREE
     return found

@@ -5,11 +5,20 @@ import numpy as np
 import pytest
 from extracting import action_contents, contents, curve_of, extract, reduces, refuses, reload
 from playback import ROUNDING, Recording, assert_promise, curves_of, keyed_frames
-from rigs import activate, add_curve, animate, armature, chain, key, new_action, new_slot
+from rigs import activate, add_curve, animate, armature, chain, key, new_action, new_slot, rotate
+from scipy.spatial.transform import Rotation
 
 FRAMES = np.arange(1, 61)
 WAVE = np.sin(FRAMES / 3)
 slotted = pytest.mark.skipif(bpy.app.version < (4, 4), reason="Slots came with Blender 4.4")
+
+
+@pytest.fixture(params=["plain", "constrained"])
+def limb(limb, request):
+    """A constraint makes Keypose play its trials in Blender, which must leave no trace either."""
+    if request.param == "constrained":
+        limb.pose.bones["Lower"].constraints.new("LIMIT_ROTATION").use_limit_x = True
+    return limb
 
 
 @slotted
@@ -231,10 +240,12 @@ def test_a_modifier_is_not_applied_twice(limb, kind):
     assert [modifier.type for modifier in kept] == [kind]
 
 
-def test_linear_extrapolation_runs_on_as_before(limb):
-    for curve in curves_of(limb):
-        if curve.data_path.endswith("location"):
-            curve.extrapolation = "LINEAR"
-    beyond = Recording(limb, [-20, 80], halfway=False)
-    reduces(limb)
+@pytest.mark.parametrize("mode", ["QUATERNION", "XYZ"])
+def test_linear_extrapolation_runs_on_as_before(mode):
+    obj = animate(armature(chain(), mode=mode))
+    rotate(obj.pose.bones["Upper"], FRAMES, Rotation.from_rotvec(FRAMES[:, None] * (0, 0.05, 0.06)))
+    for curve in curves_of(obj):
+        curve.extrapolation = "LINEAR"
+    beyond = Recording(obj, [-20, 80], halfway=False)
+    reduces(obj)
     assert beyond.errors().worst < 50 * ROUNDING

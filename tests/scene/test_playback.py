@@ -15,7 +15,6 @@ from rigs import (
     humanoid,
     key,
     rotate,
-    tree,
     wander,
 )
 from scipy.spatial.transform import Rotation
@@ -51,41 +50,6 @@ def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     report = extract()
     assert_promise(source, poses_of(obj))
     assert len(report.key_frames) < report.samples / 8
-
-
-@pytest.mark.parametrize(
-    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 40))]
-)
-def test_the_promise_holds_on_random_rigs_and_motions(seed):
-    rng = np.random.default_rng(seed)
-    obj = armature(tree(rng.integers(2, 14), seed, roots=rng.integers(1, 3)))
-    obj.location, obj.scale = rng.normal(size=3), np.full(3, 10 ** rng.uniform(-1, 1))
-    obj.rotation_euler = rng.normal(size=3)
-    count = rng.integers(8, 100)
-    frames = rng.integers(-50, 500) + np.arange(count) * rng.choice([1, 1, 1, 0.5, 0.8])
-    resting = np.cumsum(wander(rng, count, columns=1) > -0.5).clip(max=count - 1)
-
-    def motion(size):
-        smooth = wander(rng, count, size, pace=rng.uniform(3, 15))[resting]
-        jitter = rng.normal(0, size / 50, (count, 3)) * (rng.random() < 0.2)
-        pop = (np.arange(count)[:, None] > rng.integers(count)) * size * (rng.random() < 0.1)
-        return smooth + jitter + pop
-
-    for bone in obj.pose.bones:
-        bone.rotation_mode = rng.choice(MODES)
-        spin = resting[:, None] * rng.normal(0, 0.1, 3) * (rng.random() < 0.2)
-        turns = Rotation.from_rotvec(spin) * Rotation.from_rotvec(motion(rng.choice([0.1, 0.8])))
-        if not bone.parent or rng.random() < 0.85:
-            rotate(bone, frames, turns)
-        if not bone.parent or rng.random() < 0.2:
-            key(bone, "location", frames, motion(0.1))
-        if rng.random() < 0.15:
-            key(bone, "scale", frames, np.exp(motion(0.15)))
-    if rng.random() < 0.3:
-        key(obj, "location", frames, motion(obj.scale.x / 3))
-    flip_signs(obj, seed)
-    tolerance, handles = rng.choice([0.2, 1, 1, 4]), rng.choice(["AUTO", "AUTO", "SMOOTH"])
-    keeps_promise(obj, tolerance=tolerance, handles=handles)
 
 
 def test_tighter_tolerances_spend_more_key_poses(person):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from extracting import extract, keeps_promise, poses_of, reduces
+from extracting import extract, keeps_promise, reduces
 from playback import ROUNDING, Recording, assert_promise, curves_of
 from rigs import animate, armature, chain, figure, humanoid, key
 
@@ -63,11 +63,14 @@ def test_a_second_pass_over_a_reduced_action(person):
     assert len(reduces(person).key_frames) <= len(first.key_frames)
 
 
-def test_sampled_curves(limb):
+@pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"frame_end": 50}], ids=str)
+def test_curves_that_are_baked_to_samples(limb, options):
     for curve in curves_of(limb):
-        curve.convert_to_samples(1, 61)
-    reduces(limb, range(1, 61))
-    assert 2 < len(poses_of(limb)) < 30
+        curve.convert_to_samples(1, 60)
+    source = list(curves_of(limb))
+    assert len(reduces(limb, range(1, 61), **options).key_frames) > 2
+    assert all(curve.keyframe_points and not curve.sampled_points for curve in curves_of(limb))
+    assert all(curve.sampled_points for curve in source)
 
 
 @pytest.mark.parametrize("options", METHODS, ids=str)

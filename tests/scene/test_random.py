@@ -1,0 +1,115 @@
+"""Seeded property tests, on generated rigs and motions."""
+
+import numpy as np
+import pytest
+from extracting import extract, keeps_promise, poses_of
+from playback import ROUNDING, Recording, assert_promise, curves_of, samples
+from rigs import MODES, activate, armature, flip_signs, key, rotate, tree, wander
+from scipy.spatial.transform import Rotation
+
+EXACT = 10 * ROUNDING
+
+
+def seeds(count):
+    quick = count // 8
+    slow = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, count))
+    return pytest.mark.parametrize("seed", [*range(quick), *slow])
+
+
+def random_take(rng, ragged=False):
+    """Any rig at any size, with rests, spins, jitter and pops. Ragged curves miss some keys."""
+    obj = armature(tree(rng.integers(2, 14), rng.integers(1000), roots=rng.integers(1, 3)))
+    obj.location, obj.scale = rng.normal(size=3), np.full(3, 10 ** rng.uniform(-1, 1))
+    obj.rotation_euler = rng.normal(size=3)
+    count = rng.integers(12, 100)
+    frames = rng.integers(-50, 500) + np.arange(count) * rng.choice([1, 1, 1, 0.5, 0.8])
+    clock = np.cumsum(wander(rng, count, columns=1) > -0.5).clip(max=count - 1)
+
+    def motion(size):
+        smooth = wander(rng, count, size, pace=rng.uniform(3, 15))[clock]
+        jitter = rng.normal(0, size / 50, (count, 3)) * (rng.random() < 0.2)
+        pop = (np.arange(count)[:, None] > rng.integers(count)) * size * (rng.random() < 0.1)
+        return smooth + jitter + pop
+
+    for number, bone in enumerate(obj.pose.bones):
+        rows, kind = np.arange(count), "LINEAR"
+        if ragged and number:
+            rows = np.unique(rng.choice(rows, rng.integers(1, count)))
+            kind = rng.choice(["LINEAR", "BEZIER", "BEZIER", "CONSTANT", "SINE"])
+        bone.rotation_mode = rng.choice(MODES)
+        spin = clock[:, None] * rng.normal(0, 0.1, 3) * (rng.random() < 0.2)
+        turns = Rotation.from_rotvec(spin) * Rotation.from_rotvec(motion(rng.choice([0.1, 0.8])))
+        if not bone.parent or rng.random() < 0.85:
+            rotate(bone, frames[rows], turns[rows], kind)
+        if not bone.parent or rng.random() < 0.2:
+            key(bone, "location", frames[rows], motion(0.1)[rows], kind)
+        if rng.random() < 0.15:
+            key(bone, "scale", frames[rows], np.exp(motion(0.15))[rows], kind)
+    if rng.random() < 0.3:
+        key(obj, "location", frames, motion(obj.scale.x / 3))
+    if not ragged:
+        flip_signs(obj, rng.integers(1000))
+    return obj
+
+
+def random_options(rng):
+    return {"tolerance": rng.choice([0.2, 1, 1, 4]), "handles": rng.choice(["AUTO", "SMOOTH"])}
+
+
+@seeds(40)
+def test_the_promise_holds(seed):
+    rng = np.random.default_rng([0, seed])
+    keeps_promise(random_take(rng, ragged=seed % 3 == 2), **random_options(rng))
+
+
+@seeds(16)
+def test_the_promise_holds_under_constraints(seed):
+    rng = np.random.default_rng([1, seed])
+    obj = random_take(rng)
+    *others, last = obj.pose.bones
+    target = armature({"Goal": (None, (0, 0, 0), (0, 0, 1))}, "Target")
+    target.parent = obj
+    key(target, "location", range(-50, 600), wander(rng, 650, 0.3, pace=20))
+    activate(obj)
+    last.constraints.new(rng.choice(["IK", "DAMPED_TRACK", "STRETCH_TO"])).target = target
+    others[-1].bone.use_inherit_rotation = bool(rng.integers(2))
+    keeps_promise(obj, **random_options(rng))
+
+
+@seeds(16)
+def test_a_count_is_met_and_its_error_is_reported(seed):
+    rng = np.random.default_rng([2, seed])
+    obj = random_take(rng, ragged=seed % 2)
+    source = Recording(obj, halfway=False)
+    count, method = rng.integers(2, len(source.frames)), rng.choice(["PLAYBACK", "SUMMARY"])
+    report = extract(method=method, target="COUNT", count=count)
+    errors = source.errors()
+    assert len(poses_of(obj)) == count + any("calibration" in note for note in report.notes)
+    assert errors.table[[0, -1]].max() < EXACT
+    assert report.worst_error == pytest.approx(errors.worst, rel=1e-3, abs=EXACT)
+
+
+@seeds(16)
+def test_marking_moves_nothing(seed):
+    rng = np.random.default_rng([3, seed])
+    obj = random_take(rng, ragged=True)
+    source = Recording(obj, halfway=False)
+    extract(output="MARK", method="SUMMARY", count=5)
+    assert source.errors().worst < EXACT
+
+
+@seeds(24)
+def test_a_range_keeps_the_promise_inside_and_moves_nothing_outside(seed):
+    rng = np.random.default_rng([4, seed])
+    obj = random_take(rng, ragged=seed % 2)
+    frames = samples(curves_of(obj))
+    start, end = np.sort(rng.choice(frames, 2, replace=False))
+    inside = Recording(obj, frames[(frames >= start) & (frames <= end)])
+    if seed % 3 == 0:
+        extract(tolerance=5)
+    around = np.union1d(frames, np.arange(frames[0] // 1 - 3, frames[-1] + 3))
+    outside = Recording(obj, around[(around < start) | (around > end)], halfway=False)
+    options = random_options(rng)
+    report = extract(frame_start=start, frame_end=end, **options)
+    assert outside.errors().worst < EXACT
+    assert_promise(inside, report.key_frames, options["tolerance"])
