@@ -13,8 +13,8 @@ from ...core.steps import Steps
 from .. import playing
 from ..actions import Clip
 from .glb import Document
-from .model import export_model
-from .refit import Refit, refit
+from .model import export_model, left_still
+from .refit import Refit, refit_take
 from .skeleton import read_skeleton
 from .takes import Take, read_take
 
@@ -63,7 +63,9 @@ def export_clips(
         own = [take for take in takes if take.obj == obj]
         skeleton, poses = yield from read_skeleton(document, own, options.tolerance / 100)
         for take, pose in zip(own, poses, strict=True):
-            refits[take] = yield from refit(skeleton, take, pose)
+            refits[take] = yield from refit_take(skeleton, take, pose)
+            if names := ", ".join(left_still(obj)):
+                refits[take].report.notes.append(f"Exported without their own animation: {names}")
     rate = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base
     for name, together in _animations(takes).items():
         start = min(take.times[0] for take in together)

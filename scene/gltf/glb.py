@@ -58,8 +58,10 @@ class Document:
         return {self.tree["nodes"][node]["name"]: node for node in reversed(skin["joints"])}
 
     def hang(self, node: int, parent: int | None, transform: Array) -> None:
-        """Move a node to another parent, or to the scene, with these ten components."""
+        """Put a node under a parent, or in the scene, with these ten components."""
         nodes, old = self.tree["nodes"], self.parents().get(node)
+        for path, components in PATHS.items():
+            nodes[node][path] = [float(f"{value:.7g}") for value in transform[components]]
         if old == parent:
             return
         scene = self.tree["scenes"][0]
@@ -69,7 +71,6 @@ class Document:
             del holder[field]
         holder, field = (scene, "nodes") if parent is None else (nodes[parent], "children")
         holder.setdefault(field, []).append(node)
-        nodes[node] |= {path: transform[part].tolist() for path, part in PATHS.items()}
 
     def add_animation(self, name: str, tracks: list[Track]) -> None:
         view = {"buffer": 0, "byteOffset": len(self.binary)}

@@ -8,20 +8,33 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ...core.errors import KeyposeError
+from .. import playing, rigs
 from .glb import Document
+from .takes import pose_kept
 
 
 def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:
     """The armatures in their rest poses with all that they move, and no animation."""
     if "io_scene_gltf2" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "glTF 2.0 format" in the preferences first')
-    wanted = {part for obj in armatures for part in parts(obj)}
+    wanted = {part for obj in armatures for part in _parts(obj)}
     with ExitStack() as undo:
+        for obj in armatures:
+            undo.enter_context(pose_kept(obj))
+            # To the exporter, the bones that must stay have to look as if they deform.
+            holding = {part.parent_bone for part in wanted if part.parent == obj}
+            for bone in rigs.measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
+                undo.enter_context(playing.changed(bone, use_deform=True))
         # The exporter finds an object only if it is in the scene with all its ancestors.
         ancestors = {above for part in wanted for above in _ancestors(part)}
         _collection(undo, ancestors)
+        for obj in wanted | ancestors:  # a disabled object has no place in the world
+            undo.enter_context(playing.changed(obj, hide_viewport=False))
         collection = _collection(undo, wanted)
         path = Path(undo.enter_context(TemporaryDirectory()), "model.glb")
+        # In Blender 4.3, reading this ties the context to a scene, and the exporter writes to that
+        # scene even if it went with an earlier file. Reading it again ties it to the present one.
+        _ = bpy.context.layer_collection
         # With no active object, the exporter leaves the mode alone.
         undo.enter_context(bpy.context.temp_override(active_object=None))
         try:
@@ -42,7 +55,7 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
     return document
 
 
-def parts(armature: bpy.types.Object) -> set[bpy.types.Object]:
+def _parts(armature: bpy.types.Object) -> set[bpy.types.Object]:
     """The armature, the meshes that it deforms, and the objects that it carries."""
     found = {armature}
     for obj in (obj for scene in armature.users_scene for obj in scene.objects):
@@ -51,6 +64,20 @@ def parts(armature: bpy.types.Object) -> set[bpy.types.Object]:
         if obj.type != "ARMATURE" and armature in (deformers or carriers[:1]):
             found.add(obj)
     return found - {bone.custom_shape for bone in armature.pose.bones}
+
+
+def left_still(armature: bpy.types.Object) -> list[str]:
+    """The names of the parts that have animation of their own, which the file does not get."""
+
+    def is_animated(owner: bpy.types.ID | None) -> bool:
+        data = owner and owner.animation_data
+        return bool(data and (data.action or data.drivers or data.nla_tracks))
+
+    return sorted(
+        part.name
+        for part in _parts(armature) - {armature}
+        if is_animated(part) or is_animated(getattr(part.data, "shape_keys", None))
+    )
 
 
 def _ancestors(obj: bpy.types.Object) -> Iterator[bpy.types.Object]:

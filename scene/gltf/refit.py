@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core import pipeline
+from ...core import pipeline, spelling
 from ...core.analysis import Analysis
 from ...core.curves import LEFT, RIGHT, VALUE, Curves
 from ...core.kinematics import Kinematics, four_points
@@ -27,7 +27,7 @@ class Refit:
     report: Report
 
     def tracks(self, start: float, rate: float) -> Iterator[Track]:
-        """The keyed properties, in seconds from the frame `start`. Still ones have only the ends."""
+        """The keyed properties, in seconds from the frame `start`. Still ones get two keys."""
         seconds = ((self.curves.times - start) / rate).astype(np.float32)
         knots = _with_unit_quaternions(self.motion, self.curves).knots * [[rate], [1], [rate]]
         for joint, node in enumerate(self.skeleton.nodes):
@@ -72,20 +72,17 @@ class Viewer:
         return worst
 
 
-def refit(skeleton: Skeleton, take: Take, pose: Array) -> Steps[Refit]:
+def refit_take(skeleton: Skeleton, take: Take, pose: Array) -> Steps[Refit]:
     """Fit the take's (10, J, T) pose of the skeleton, starting from its key poses."""
-    pose = np.where(changes(pose, skeleton.noise)[..., None], pose, pose[..., :1])
-    joints, components = np.nonzero(skeleton.keyed.T)
-    values, free = pose[components, joints], np.ones(len(joints), bool)
-    motion = Motion(skeleton.rig, take.times, take.is_sample, joints, components, values, free)
-    viewer, asked = Viewer(skeleton, take, motion), take.options
-
+    samples = _motion(skeleton, take.times, pose)
+    viewer, asked = Viewer(skeleton, take, samples), take.options
     loss = yield from viewer.loss()
     tolerance = max(asked.tolerance - loss, asked.tolerance / 4, MIN_TOLERANCE)
     options, seeds = replace(asked, tolerance=tolerance), tuple(take.key_frames.tolist())
     if seeds and asked.method == "SUMMARY":
-        options = replace(options, method="PLAYBACK", target="COUNT", pins=seeds)
-    analysis = Analysis(motion, options, seeds=seeds)
+        pins = tuple(np.intersect1d(seeds, take.times).tolist())
+        options = replace(options, method="PLAYBACK", target="COUNT", pins=pins)
+    analysis = Analysis(_with_blends(samples, take.between), options, seeds=seeds)
     yield from analysis.prepare()
     if seeds and not asked.by_tolerance:
         options = replace(options, count=len(analysis.fixed_frames(options)) - analysis.calibrated)
@@ -99,7 +96,24 @@ def refit(skeleton: Skeleton, take: Take, pose: Array) -> Steps[Refit]:
                 f'"{report.worst_bone}" is {report.worst_error:.2g} % off at frame '
                 f"{report.worst_frame:.10g}, as glTF cannot store a sheared bone"
             )
-    return Refit(skeleton, motion, found.curves, report)
+    return Refit(skeleton, samples, found.curves, report)
+
+
+def _motion(skeleton: Skeleton, times: Array, pose: Array) -> Motion:
+    pose = np.where(changes(pose, skeleton.noise)[..., None], pose, pose[..., :1])
+    joints, components = np.nonzero(skeleton.keyed.T)
+    is_sample, free = np.ones(len(times), bool), np.ones(len(joints), bool)
+    return Motion(
+        skeleton.rig, times, is_sample, joints, components, pose[components, joints], free
+    )
+
+
+def _with_blends(samples: Motion, frames: Array) -> Motion:
+    """Between its samples a source may spin, so those poses are blended and not played."""
+    times = np.append(samples.times, frames)
+    values = np.hstack([samples.values, spelling.blended(samples, frames)])
+    is_sample = np.arange(len(times)) < len(samples.times)
+    return replace(samples, times=times, is_sample=is_sample, values=values).during(times.argsort())
 
 
 def _with_unit_quaternions(motion: Motion, curves: Curves) -> Curves:

@@ -36,18 +36,19 @@ def read_skeleton(
     move to other parents where they must.
     """
     obj = takes[0].obj
-    size = rigs.rig_size(obj)
-    by_name, above = document.joints(obj.name), document.parents()
-    bones = [joint.bone for joint in rigs.owners(obj)[1:] if joint.name in by_name]
+    whole, by_name, above = rigs.read_rig(obj), document.joints(obj.name), document.parents()
+    kept = np.array(
+        [0, *(joint for joint in range(1, len(whole)) if whole.names[joint] in by_name)]
+    )
+    bones = [obj.data.bones[whole.names[joint]] for joint in kept[1:]]
     nodes = [above[by_name[bones[0].name]], *(by_name[bone.name] for bone in bones)]
     rows = np.array([0, *(1 + obj.pose.bones.find(bone.name) for bone in bones)])
-    measured = np.isin(rows, [1 + obj.pose.bones.find(b.name) for b in rigs.measured_bones(obj)])
 
     rest = np.array([obj.matrix_world, *(bone.matrix_local for bone in bones)], np.float32)
     parents, pose = yield from node_tree(
         np.concatenate([rest[:, None], *(take.matrices[rows] for take in takes)], 1),
         np.array([-1, *(nodes.index(above[node]) for node in nodes[1:])]),
-        np.where(measured, SHEAR * tolerance / SIDE_POINT, np.inf),
+        np.where(whole.measured[kept], SHEAR * tolerance / SIDE_POINT, np.inf),
     )
     pose[ROTATION] = rotations.continuous(rotations.QUATERNION, pose[ROTATION])
     for joint, (node, parent) in enumerate(zip(nodes, parents, strict=True)):
@@ -57,20 +58,20 @@ def read_skeleton(
     pose, count = pose[:, order], len(nodes)
     offsets = np.array([Y_UP.T] + [np.eye(4)] * len(bones))  # the error measure has Z up
     rig = Rig(
-        names=[[obj, *bones][joint].name for joint in order],
+        names=[whole.names[joint] for joint in kept[order]],
         parents=np.append(-1, np.argsort(order)[parents[order[1:]]]),
         offsets=offsets,
-        lengths=np.array([0, *(bone.length for bone in bones)])[order],
+        lengths=whole.lengths[kept[order]],
         modes=[rotations.QUATERNION] * count,
         still=pose[..., 0],
-        measured=measured[order],
+        measured=whole.measured[kept[order]],
         predicted=np.ones(count, bool),
         connected=np.zeros(count, bool),
         literal=np.zeros(count, bool),
-        size=size,
+        size=whole.size,
     )
     noise = np.full(rig.still.shape, NOISE * tolerance)
-    noise[LOCATION] *= size
+    noise[LOCATION] *= rig.size
     noise[LOCATION, 1:] /= np.abs(obj.matrix_world.to_scale()).max()
     keyed = changes(pose, noise)
     keyed[ROTATION, 1] = True  # an animation needs a channel

@@ -1,5 +1,7 @@
 """What is to be exported of a clip: the motion that Blender plays, and the key poses to keep."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import bpy
@@ -9,7 +11,7 @@ from scipy.ndimage import binary_opening
 from ...core.errors import KeyposeError
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
-from .. import player, playing, reading, results
+from .. import player, playing, reading, results, rigs
 from ..actions import Clip
 
 DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
@@ -20,8 +22,8 @@ class Take:
     obj: bpy.types.Object
     name: str
     options: Options
-    times: Array  # (T,)
-    is_sample: Array  # (T,)
+    times: Array  # (T,), the samples
+    between: Array  # the whole frames that are no samples, where key poses may lie too
     key_frames: Array  # none unless the clip is a result
     matrices: Array  # (1 + bones, T, 4, 4): the object's in the world, then the pose bones' in it
 
@@ -40,10 +42,11 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
         is_key[np.searchsorted((times[1:] + times[:-1]) / 2, results.key_frames(clip))] = True
     if options.by_tolerance:
         is_key &= ~binary_opening(is_key, np.ones(DENSE_RUN))
+    times, between, key_frames = times[is_sample], times[~is_sample], times[is_key]
 
     matrices = np.empty((1 + len(obj.pose.bones), len(times), 4, 4), np.float32)
     for part in chunks(len(times), len(matrices), at_least=64):
-        with playing.solo(obj, played):
+        with pose_kept(obj), playing.solo(obj, played):
             bones, placements = player.matrices(obj, times[part])
         matrices[:, part] = np.concatenate([placements, bones], 1).transpose(1, 0, 3, 2)
         yield "Playing the action"
@@ -54,4 +57,18 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
     # A result goes by its source's name, unless the user has given it another.
     renamed = results.SUFFIX not in clip.action.name
     name = (clip if renamed else source).action.name
-    return Take(obj, name, options, times, is_sample | is_key, times[is_key], matrices)
+    return Take(obj, name, options, times, between, key_frames, matrices)
+
+
+@contextmanager
+def pose_kept(obj: bpy.types.Object) -> Iterator[None]:
+    """Whatever makes Blender play the action anew would drop a pose that is not keyed yet."""
+    places = [(owner, name) for owner in rigs.owners(obj) for name, _ in rigs.properties(owner)]
+    before = [getattr(*place)[:] for place in places]
+    try:
+        yield
+    finally:
+        bpy.context.view_layer.update()
+        for place, values in zip(places, before, strict=True):
+            if getattr(*place)[:] != values:
+                setattr(*place, values)

@@ -1,0 +1,45 @@
+// Validate a .glb with Khronos's validator and play it in three.js.
+// Reads {path, animation, armature, bones, seconds} from stdin and writes what it found to stdout.
+import { readFileSync } from "node:fs";
+import validator from "gltf-validator";
+import { AnimationMixer, LoopOnce, Vector3 } from "three";
+import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
+
+const job = JSON.parse(readFileSync(0, "utf8"));
+const bytes = new Uint8Array(readFileSync(job.path));
+const { issues } = await validator.validateBytes(bytes, { maxIssues: 0 });
+
+// Node cannot decode images.
+const noTextures = () => ({ name: "no_textures", loadTexture: async () => null });
+const gltf = await new GLTFLoader().register(noTextures).parseAsync(bytes.buffer, "");
+const { nodes, skins } = gltf.parser.json;
+const objects = await gltf.parser.getDependencies("node");
+const { joints } = skins.find((skin) => skin.name === job.armature);
+const bones = job.bones.map((name) => objects[joints.find((joint) => nodes[joint].name === name)]);
+
+const mixer = new AnimationMixer(gltf.scene);
+const clip = gltf.animations.find((animation) => animation.name === job.animation);
+const action = mixer.clipAction(clip).setLoop(LoopOnce);
+action.clampWhenFinished = true;
+const matrices = job.seconds.map((time) => {
+  action.reset().play();
+  mixer.setTime(time);
+  gltf.scene.updateMatrixWorld(true);
+  return bones.map((bone) => [...bone.matrixWorld.elements]);
+});
+
+// Every mesh's vertices at the last of the times.
+const vertices = {};
+objects.forEach((mesh, index) => {
+  if (!mesh.isMesh) return;
+  vertices[nodes[index].name] = Array.from({ length: mesh.geometry.attributes.position.count }, (_, i) =>
+    mesh.localToWorld(mesh.getVertexPosition(i, new Vector3())).toArray(),
+  );
+});
+
+// The validator lets a key's quaternion be nearly 1 % off its unit length.
+const lengths = clip.tracks
+  .filter((track) => track.name.endsWith(".quaternion") && track.times.length > 1)
+  .flatMap(({ times, values }) => Array.from(times, (_, k) => Math.hypot(...values.slice(12 * k + 4, 12 * k + 8))));
+
+process.stdout.write(JSON.stringify({ issues: issues.messages, matrices, vertices, lengths }));
