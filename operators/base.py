@@ -147,7 +147,9 @@ class Job(Modal):
             context.view_layer.update()
             obj = context.object
             if playing.obstacle(obj) or not _untouched.get(self._blocks(obj)):
-                raise KeyposeError("Stopped, because the armature or its action changed")
+                why = "Stopped, because the armature or its action changed"
+                self.report({"WARNING"}, translate(why))
+                return {"CANCELLED"}
             unfinished = work_a_slice(self._steps)
         except KeyposeError as error:
             return self.refuse(error)

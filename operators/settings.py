@@ -138,8 +138,7 @@ class KEYPOSE_OT_use_preset(bpy.types.Operator):
 
     @classmethod
     def description(cls, _context: bpy.types.Context, properties: Any) -> str:
-        tolerance, about = PRESETS[properties.preset.title()]
-        return f"{pgettext_tip(about)} ({tolerance:g} %)"
+        return pgettext_tip(PRESETS[properties.preset.title()][1])
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         settings = context.scene.keypose

@@ -27,10 +27,17 @@ class KEYPOSE_PT_presets(PresetPanel, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         column = self.layout.column(align=True)
         column.emboss = "PULLDOWN_MENU"
-        for name in PRESETS:
-            column.operator("keypose.use_preset", text=name).preset = name.upper()
+        for name, (tolerance, _) in PRESETS.items():
+            text = f"{pgettext_iface(name)} ({tolerance:g} %)"
+            column.operator("keypose.use_preset", text=text, translate=False).preset = name.upper()
         self.layout.separator()
-        super().draw(context)
+        if bpy.utils.preset_paths(self.preset_subdir):
+            super().draw(context)
+        else:  # before the first preset is saved, Blender's own list says "Missing Paths"
+            row, manager = self.layout.row(align=True), context.window_manager
+            row.operator_context = "EXEC_DEFAULT"
+            row.prop(manager, "preset_name", text="")
+            row.operator(self.preset_add_operator, text="", icon="ADD").name = manager.preset_name
 
 
 class Sidebar:
@@ -48,7 +55,7 @@ class Sidebar:
         row.scale_y = 1.5
         if status.now.stage:
             text, turn = translate(status.now.stage), status.now.seconds % 2 / 2
-            row.progress(text=text, factor=turn, type="RING", translate=False)
+            row.progress(text=f"   {text}", factor=turn, type="RING", translate=False)
         else:
             _extract_button(row, context)
         draw_amount(layout, settings)

@@ -21,7 +21,7 @@ from .columns import Columns, runs
 
 # In pixels at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
-KEY_RADIUS, TICK, STRIP = 6, 5, 28
+KEY_RADIUS, TICK, STRIP = 6, 5, 22
 
 
 def draw(context: bpy.types.Context) -> None:

@@ -1,0 +1,140 @@
+"""The panel's settings and its smaller buttons."""
+
+import bpy
+import numpy as np
+import pytest
+import rigs
+from extracting import extract, poses_of, reload
+from playback import curves_of
+
+from keypose.operators import analyses, settings
+from keypose.scene.actions import is_selected
+
+
+@pytest.fixture
+def obj():
+    obj = rigs.armature(rigs.chain())
+    rigs.animate(obj)
+    return obj
+
+
+def panel():
+    return bpy.context.scene.keypose
+
+
+def press_button(obj):
+    return extract(**panel().values_for(obj))
+
+
+def pin(frame):
+    bpy.context.scene.frame_set(frame)
+    bpy.ops.keypose.pin_frame()
+
+
+def test_a_script_gets_defaults_whatever_the_panel_or_the_last_call_says(obj):
+    panel().method, panel().count = "SUMMARY", 3
+    extract(tolerance=5, frame_start=10, frame_end=20)
+    report = extract()
+    assert (report.method, report.tolerance, report.samples) == ("PLAYBACK", 1, 60)
+
+
+@pytest.mark.parametrize("option", [{"count": -1}, {"tolerance": 0}, {"state_dim": 65}])
+def test_a_bad_value_is_refused_and_not_clamped(obj, option):
+    with pytest.raises(RuntimeError, match=next(iter(option))):
+        extract(**option)
+
+
+def test_the_poll_says_why():
+    with pytest.raises(RuntimeError, match="Select an armature"):
+        bpy.ops.keypose.extract()
+
+
+def test_the_button_uses_the_preset_and_the_preview_range(obj):
+    scene = bpy.context.scene
+    scene.use_preview_range, scene.frame_preview_start, scene.frame_preview_end = True, 11, 40
+    panel().method = "SUMMARY"
+    bpy.ops.keypose.use_preview_range()
+    bpy.ops.keypose.use_preset(preset="BLOCKING")
+    report = press_button(obj)
+    assert (report.method, report.tolerance) == ("PLAYBACK", 5)
+    assert (report.key_frames[0], report.key_frames[-1]) == (11, 40)
+
+
+def test_pins_toggle_and_become_key_poses(obj):
+    for frame in (7, 8, 9, 8):
+        pin(frame)
+    for frame in (30, 500):
+        bpy.context.scene.timeline_markers.new("Marker", frame=frame)
+    bpy.ops.keypose.pin_markers()
+    assert panel().pinned(obj) == (7, 9, 30)
+    press_button(obj)
+    assert {7, 9, 30} <= set(poses_of(obj))
+    assert panel().pinned(obj) == (7, 9, 30)
+    bpy.ops.keypose.clear_pins()
+    assert not panel().pins
+
+
+def test_pins_belong_to_their_clip(obj):
+    pin(7)
+    rigs.new_action(obj)
+    rigs.animate(obj)
+    assert panel().pinned(obj) == ()
+
+
+def test_a_frame_outside_the_clip_cannot_be_pinned(obj):
+    with pytest.raises(RuntimeError, match="outside the action"):
+        pin(61)
+    assert not panel().pins
+
+
+def test_pins_and_ranges_follow_a_moved_strip(obj):
+    data = obj.animation_data
+    data.nla_tracks.new().strips.new("Take", 101, data.action)
+    data.action = None
+    pin(107)
+    panel().use_range, panel().frame_start, panel().frame_end = True, 105, 120
+    options = panel().options_for(obj)
+    assert (options.pins, options.frame_start, options.frame_end) == ((7,), 5, 20)
+
+
+def test_contacts_are_pinned():
+    figure = rigs.figure()
+    bpy.ops.keypose.pin_contacts()
+    take_off = 4.6 * 60 + 1
+    assert np.abs(np.array(panel().pinned(figure)) - take_off).min() <= 6
+
+
+def test_settings_and_pins_are_saved_with_a_version(obj, tmp_path):
+    panel().tolerance, panel().show_ghosts = 3, True
+    pin(7)
+    obj = reload(tmp_path)
+    assert (panel().tolerance, panel().show_ghosts, panel().pinned(obj)) == (3, True, (7,))
+    assert panel().version == settings.VERSION
+
+
+def test_jump_to_worst(obj):
+    report = extract(tolerance=3)
+    bpy.ops.keypose.jump_to_worst()
+    assert bpy.context.scene.frame_float == report.worst_frame
+    assert [bone.name for bone in obj.pose.bones if is_selected(bone)] == [report.worst_bone]
+    assert bpy.context.active_pose_bone.name == report.worst_bone
+
+
+def test_editing_the_source_drops_the_analysis_and_switching_does_not(obj):
+    extract()
+    bpy.ops.keypose.switch()
+    bpy.context.view_layer.update()
+    assert analyses.shown(obj)
+    curves_of(obj)[0].keyframe_points.insert(10, 0.5)
+    bpy.context.view_layer.update()
+    assert analyses.shown(obj) is None
+
+
+@pytest.mark.parametrize(
+    ("button", "name", "start"),
+    [("save_storyboard", "a.png", b"\x89PNG"), ("export_gltf", "a.glb", b"glTF")],
+)
+def test_the_file_buttons_write_files(obj, tmp_path, button, name, start):
+    extract()
+    getattr(bpy.ops.keypose, button)(filepath=str(tmp_path / name))
+    assert (tmp_path / name).read_bytes().startswith(start)

@@ -1,0 +1,59 @@
+"""The figures behind the overlays. `tests/window` looks at the drawing."""
+
+import bpy
+import numpy as np
+import pytest
+import rigs
+from extracting import extract, poses_of
+
+from keypose.operators import skeletons
+from keypose.operators.base import clip_of, source_of
+from keypose.ui.columns import Columns, runs
+from keypose.ui.ghosts import neighbours
+
+
+def played(obj, frames):
+    found = []
+    for frame in frames:
+        bpy.context.scene.frame_set(int(frame))
+        world = obj.matrix_world
+        found.append({b.name: (world @ b.head, world @ b.tail) for b in obj.pose.bones})
+    return np.array([[pose[bone.name] for bone in obj.data.bones] for pose in found])
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_ghosts_stand_where_blender_plays_them(constrained):
+    obj = rigs.armature(rigs.chain())
+    rigs.animate(obj)
+    obj.location, obj.scale = (1, 2, 3), (2, 2, 2)
+    if constrained:
+        obj.pose.bones["Lower"].constraints.new("LIMIT_ROTATION").use_limit_x = True
+    between = np.array([13.0, 27.0])
+    source = played(obj, between)
+    extract(tolerance=5)
+    assert skeletons.is_ready(obj) != constrained
+    if constrained:
+        bpy.ops.keypose.calculate_ghosts()
+    keys = np.array(poses_of(obj))
+    onion_skin = skeletons.onion_skin.at(obj, clip_of(obj), keys)
+    np.testing.assert_allclose(onion_skin, played(obj, keys), atol=1e-4)
+    ghost = skeletons.source_ghost.at(obj, source_of(obj), between)
+    np.testing.assert_allclose(ghost, source, atol=1e-4)
+
+    obj.location.x += 1
+    bpy.context.view_layer.update()
+    moved = skeletons.onion_skin.at(obj, clip_of(obj), keys)
+    assert moved is None if constrained else np.allclose(moved, played(obj, keys), atol=1e-4)
+
+
+def test_onion_skins_leave_out_the_current_pose():
+    frames, steps = neighbours(np.array([1.0, 5, 9, 20, 30, 40]), 5, 2)
+    assert (frames.tolist(), steps.tolist()) == ([1, 9, 20], [-1, 1, 2])
+
+
+@pytest.mark.parametrize(("left", "right", "column"), [(0, 100_000, 123), (100_000, 0, 876)])
+def test_one_frame_in_a_hundred_thousand_keeps_its_column(left, right, column):
+    columns, frames = Columns(left, right, 1000), np.arange(100_000.0)
+    starts, stops = runs(columns.near(frames[[12_345]], 0.5) > 0)
+    assert (starts.tolist(), stops.tolist()) == ([column], [column + 1])
+    assert np.flatnonzero(columns.peaks(frames, 1.0 * (frames == 12_345))).tolist() == [column]

@@ -1,0 +1,104 @@
+"""Every text that the interface can show has a Chinese translation."""
+
+import ast
+import re
+import string
+from pathlib import Path
+
+import bpy
+import pytest
+
+from keypose import operators, ui
+from keypose.operators.messages import translate
+from keypose.ui.zh_hans import TEXTS
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+SENTENCE = re.compile(r'([A-Z"{↑→]|scipy).*[a-zA-Z}",] [a-zA-Z"]|[A-Z][a-z]+$')
+NAMES = {"Keypose", "Operator", "Cache"}
+
+
+def template(node):
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) and template(node.left):
+        return template(node.left) + "{}"
+    if isinstance(node, ast.JoinedStr):
+        return "".join(p.value if isinstance(p, ast.Constant) else "{}" for p in node.values)
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def literals(node):
+    """The strings below a node, apart from docstrings."""
+    if text := template(node):
+        yield text
+    elif not (isinstance(node, ast.Expr) and template(node.value)):
+        for child in ast.iter_child_nodes(node):
+            yield from literals(child)
+
+
+def texts_in_the_code():
+    """In `core` and `scene`, single words are names; users read sentences and stages."""
+    for layer in ("ui", "operators", "core", "scene"):
+        for path in (CHECKOUT / layer).rglob("*.py"):
+            # The last two report to the command line only.
+            if path.name not in {"zh_hans.py", "files.py", "bvh.py"} or layer == "operators":
+                tree = ast.parse(path.read_text(encoding="utf-8"))
+                stages = (node.value for node in ast.walk(tree) if isinstance(node, ast.Yield))
+                yield from filter(None, map(template, stages))
+                for text in literals(tree):
+                    if SENTENCE.match(text) and (" " in text or layer in {"ui", "operators"}):
+                        yield text
+
+
+def structs():
+    for cls in (*operators.CLASSES, *ui.CLASSES):
+        if issubclass(cls, bpy.types.Operator):
+            yield getattr(bpy.ops.keypose, cls.bl_idname.partition(".")[2]).get_rna_type()
+        elif issubclass(cls, bpy.types.PropertyGroup):
+            yield cls.bl_rna
+
+
+@pytest.fixture
+def chinese():
+    view = bpy.context.preferences.view
+    before, view.language = view.language, "zh_HANS"
+    view.use_translate_reports = view.use_translate_interface = True
+    yield
+    view.language = before
+
+
+def test_no_text_is_missing_or_left_over():
+    wanted = set(texts_in_the_code()) - NAMES
+    assert sorted(wanted - set(TEXTS)) == []
+    # An entry may fill in one of a template's fields, where that is English too.
+    patterns = [re.escape(text).replace(r"\{\}", ".*") for text in wanted]
+    assert [text for text in TEXTS if not re.fullmatch("|".join(patterns), text)] == []
+
+
+def test_translations_are_chinese_and_keep_their_fields():
+    def fields(text):
+        return [name for _, name, _, _ in string.Formatter().parse(text) if name is not None]
+
+    for english, text in TEXTS.items():
+        assert re.search(r"[\u4e00-\u9fff]", text), english
+        assert len(fields(text)) == len(fields(english)), english
+
+
+def test_everything_has_a_tooltip():
+    for struct in structs():
+        if struct.identifier.startswith("KEYPOSE_OT"):
+            assert struct.description in TEXTS, struct.identifier
+        for prop in struct.properties:
+            if prop.is_runtime and not prop.is_hidden and prop.identifier != "name":
+                items = getattr(prop, "enum_items", ())
+                assert all(part.description for part in (prop, *items)), prop.identifier
+
+
+def test_blender_finds_the_translations(chinese):
+    label = bpy.app.translations.pgettext_iface("Extract Keyframes", "Operator")
+    assert label == TEXTS["Extract Keyframes"]
+
+
+def test_a_message_keeps_the_users_own_text(chinese):
+    message = translate('"Arm {0}.L" has a value that is not finite at frame 12')
+    assert "Arm {0}.L" in message
+    assert "12" in message
+    assert "finite" not in message

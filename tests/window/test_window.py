@@ -1,0 +1,250 @@
+"""Click through the interface in a real window, and look at the screen."""
+
+import os
+
+import bpy
+import numpy as np
+import pytest
+from fetch import MODULES
+from window.remote import open_window
+
+pytestmark = pytest.mark.skipif(
+    os.environ.get("KEYPOSE_BLENDER") in MODULES, reason="the bpy module has no window"
+)
+
+# Rows of the panel, in pixels below the top of the sidebar.
+BUTTON, SLIDER, SWITCH, FIRST_SECTION, SECTION = 50, 81, 161, 192, 21
+IDLE = "not keypose.operators.status.now.running"
+KEY_FRAMES = "key_frames()"
+
+NEW_CLIP = """
+import rigs
+for blocks in (bpy.data.objects, bpy.data.actions):
+    bpy.data.batch_remove(list(blocks))
+bpy.context.scene.property_unset("keypose")
+bpy.context.scene.frame_set(-5000)
+rigs.animate(rigs.armature(rigs.chain()), range(1, {length} + 1), pace={pace})
+area("DOPESHEET_EDITOR").ui_type = "DOPESHEET"
+area("DOPESHEET_EDITOR").spaces[0].dopesheet.show_only_selected = False
+with within("DOPESHEET_EDITOR"):
+    bpy.ops.action.view_all()
+bpy.ops.ed.undo_push()
+"""
+
+
+@pytest.fixture(scope="module")
+def blender(host_command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("window")
+    with open_window([bpy.app.binary_path], host_command, folder, (1100, 700)) as window:
+        window.run("""
+area("VIEW_3D").spaces[0].show_region_ui = True
+area("VIEW_3D").spaces[0].overlay.show_floor = False
+""")
+        window.settle()
+        window.run('region("VIEW_3D", "UI").active_panel_category = "Keypose"')
+        # The factory's timeline is too low for the error strip.
+        _, bottom, _, _ = window.box("VIEW_3D")
+        window.move(300, bottom - 1)
+        window.move(301, bottom - 2)
+        window.xdotool("mousedown", 1)
+        window.move(300, 170)
+        window.xdotool("mouseup", 1)
+        yield window
+
+
+@pytest.fixture
+def window(blender):
+    blender.run(NEW_CLIP.format(length=200, pace=16))
+    blender.settle()
+    yield blender
+    assert "Traceback" not in blender.log
+
+
+def panel_row(window, depth):
+    left, bottom, width, height = window.box("VIEW_3D", "UI")
+    return left + width / 2, bottom + height - depth
+
+
+def press(window, depth):
+    window.click(*panel_row(window, depth))
+    window.until(IDLE)
+
+
+def script(window, **options):
+    window.run(f"bpy.ops.keypose.extract('EXEC_DEFAULT', True, **{options})")
+    return window.get("reported_frames()")
+
+
+def timeline(window):
+    """The pixels of the dope sheet below its ruler, top row first, at the window's own x."""
+    _, bottom, _, height = window.box("DOPESHEET_EDITOR")
+    return window.screenshot()[bottom : bottom + height - 23][::-1]
+
+
+def ticks(window):
+    """The middle of each orange mark below the ruler."""
+    left, _, width, _ = window.box("DOPESHEET_EDITOR")
+    red, green, blue = timeline(window)[2, : left + width].T
+    orange = (red > 240) & (green > 120) & (green < 200) & (blue < 90)
+    edges = np.flatnonzero(np.diff(orange, prepend=False, append=False))
+    return (edges[::2] + edges[1::2] - 1) / 2
+
+
+def assert_marked(window, frames):
+    """Every frame has a mark, and every mark a frame. Marks that are close run together."""
+    found, wanted = ticks(window), np.array(window.get(f"[x_of(f) for f in {frames}]"))
+    assert len(found) >= len(wanted) * 0.7
+    distances = np.abs(found[:, None] - wanted)
+    assert max(distances.min(0).max(), distances.min(1).max()) <= 4
+
+
+def test_the_button_extracts_and_undo_takes_it_back(window):
+    window.run('area("DOPESHEET_EDITOR").ui_type = "TIMELINE"')
+    assert not len(ticks(window))
+    press(window, BUTTON)
+    frames = window.get(KEY_FRAMES)
+    assert 2 < len(frames) < 50
+    assert_marked(window, frames)
+    red, green, _ = timeline(window)[-38:-16].transpose(2, 0, 1)
+    assert ((red > 150) & (green < 70)).sum() > 500, "no error strip"
+
+    press(window, SWITCH)
+    assert window.get("action().name") == "Take"
+    assert not len(ticks(window))
+
+    window.move(200, 400)
+    window.xdotool("key", "ctrl+z")
+    assert_marked(window, frames)
+    window.xdotool("key", "ctrl+z")
+    assert window.get("bpy.data.actions.keys()") == ["Take"]
+    assert not len(ticks(window))
+
+
+def test_the_redo_panel_extracts_again(window):
+    press(window, BUTTON)
+    window.run("""
+operator = bpy.context.window_manager.operators[-1]
+operator.target, operator.count = "COUNT", 7
+with within("VIEW_3D"):
+    bpy.ops.ed.undo_redo()
+""")
+    assert len(window.get(KEY_FRAMES)) == 7
+    assert len(window.get("bpy.data.actions.keys()")) == 2
+    assert_marked(window, window.get(KEY_FRAMES))
+
+
+@pytest.mark.parametrize(
+    ("length", "output"), [(200, "MARK"), (20_000, "MARK"), (20_000, "REDUCE")]
+)
+def test_all_but_the_key_poses_is_greyed_out(window, length, output):
+    window.run(NEW_CLIP.format(length=length, pace=length / 20))
+    frames = script(window, tolerance=2, output=output)
+    assert_marked(window, frames)
+    veiled = timeline(window)[4:16]
+    window.run("settings().show_key_poses = False")
+    assert not len(ticks(window))
+    if output == "MARK":
+        start, stop = window.get(f"x_of({frames[1]}) + 10, x_of({frames[2]}) - 10")
+        plain = timeline(window)[4:16]
+        assert veiled[:, start:stop].std() < 0.5 * plain[:, start:stop].std()
+
+
+def test_the_overlay_follows_edits_reloading_and_deletion(window):
+    frames = script(window, target="COUNT", count=8)
+    assert_marked(window, frames)
+    window.run(f"""
+bpy.context.scene.frame_set({int(frames[3])})
+with within("DOPESHEET_EDITOR"):
+    bpy.ops.action.select_all(action="DESELECT")
+    bpy.ops.action.select_column(mode="CFRA")
+    bpy.ops.action.delete()
+bpy.context.scene.frame_set(-5000)
+""")
+    del frames[3]
+    assert_marked(window, frames)
+
+    path = str(window.folder / "saved.blend")
+    window.run(f"settings().show_ghosts = True; bpy.ops.wm.save_as_mainfile(filepath={path!r})")
+    window.run('with within("VIEW_3D"): bpy.ops.object.delete()')
+    assert not len(ticks(window))
+    window.run(f"later(lambda: bpy.ops.wm.open_mainfile(filepath={path!r}, load_ui=False))")
+    window.until("bpy.context.object")
+    assert_marked(window, frames)
+
+
+def test_the_slider_previews_during_the_drag_and_fits_after_it(window):
+    window.run("settings().tolerance = 0.3")
+    press(window, BUTTON)
+    before = window.get(KEY_FRAMES)
+    window.move(*panel_row(window, SLIDER))
+    window.drag(80)
+    window.until("keypose.operators.status.now.preview is not None")
+    preview = window.get("keypose.operators.status.now.preview.tolist()")
+    assert len(preview) < len(before)
+    assert_marked(window, preview)
+    assert window.get(KEY_FRAMES) == before
+
+    window.xdotool("mouseup", 1)
+    window.until(IDLE)
+    assert len(window.get(KEY_FRAMES)) < len(before)
+    assert_marked(window, window.get(KEY_FRAMES))
+
+
+def test_escape_abandons_a_drag(window):
+    press(window, BUTTON)
+    result = window.get("action().session_uid")
+    window.move(*panel_row(window, SLIDER))
+    window.drag(80)
+    window.xdotool("key", "Escape")
+    window.xdotool("mouseup", 1)
+    window.until(IDLE)
+    assert window.get("action().session_uid, settings().tolerance") == [result, 1]
+
+
+@pytest.mark.parametrize("interruption", ["escape", "deletion", "disabling"])
+def test_long_work_can_be_interrupted(window, interruption):
+    window.run(NEW_CLIP.format(length=20_000, pace=3))
+    window.run('area("DOPESHEET_EDITOR").spaces[0].dopesheet.filter_text = "nothing"')
+    window.click(*panel_row(window, BUTTON))
+    window.until("keypose.operators.status.now.stage")
+    if interruption == "escape":
+        window.xdotool("key", "Escape")
+    elif interruption == "deletion":
+        window.run("bpy.data.objects.remove(bpy.context.object)")
+    else:
+        window.run("keypose.unregister(); keypose.register()")
+    window.until(IDLE)
+    window.settle()
+    window.run("""
+area("DOPESHEET_EDITOR").spaces[0].dopesheet.filter_text = ""
+region("VIEW_3D", "UI").active_panel_category = "Keypose"
+""")
+    assert window.get("bpy.data.actions.keys()") == ["Take"]
+
+
+def test_ghosts_appear_in_the_viewport(window):
+    def tinted():
+        _, bottom, _, height = window.box("VIEW_3D")
+        right = window.box("VIEW_3D", "UI")[0]
+        red, green, blue = window.screenshot()[bottom : bottom + height, :right].transpose(2, 0, 1)
+        return np.array([(a > b + 60).sum() for a, b in ((red, green), (green, red), (blue, red))])
+
+    script(window, target="COUNT", count=8)
+    window.run("bpy.context.scene.frame_set(100)")
+    plain = tinted()
+    window.run("settings().show_ghosts = settings().show_source = True")
+    assert (tinted() > plain + 25).all()
+
+
+def test_every_section_draws(window):
+    press(window, BUTTON)
+    window.run("""
+bpy.context.scene.frame_set(50)
+bpy.ops.keypose.pin_frame()
+settings().use_range = settings().show_ghosts = True
+""")
+    for section in range(window.get("len(keypose.ui.sections.SECTIONS)")):
+        closed = window.screenshot()
+        window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
+        assert (window.screenshot() != closed).any(-1).sum() > 3000
+        window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
