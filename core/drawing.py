@@ -55,19 +55,18 @@ class Drawing(NamedTuple):
 
 def svg(drawing: Drawing) -> str:
     """In whole pixels, to keep a page of thousands small."""
-    parts = [
-        (
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {drawing.width} {drawing.height}" '
-            'stroke-linecap="round" stroke-linejoin="round" text-anchor="middle" font-size="20" '
-            f'font-family="sans-serif" fill="#{bytes(LABEL_COLOUR).hex()}">'
-        )
-    ]
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {drawing.width} {drawing.height}" '
+        'stroke-linecap="round" stroke-linejoin="round" text-anchor="middle" font-size="20" '
+        f'font-family="sans-serif" fill="#{bytes(LABEL_COLOUR).hex()}">'
+    )
+    parts = []
     for (width, colour), strokes in groupby(drawing.strokes, lambda s: (s.width, s.colour)):
         style = f'stroke="#{bytes(colour).hex()}" stroke-width="{width}"'
         parts.append(f'<path fill="none" {style} d="{"".join(_path(strokes))}"/>')
     for number, x, y in drawing.labels:
         parts.append(f'<text x="{x:.0f}" y="{y:.0f}">{number}</text>')
-    return "".join([*parts, "</svg>"])
+    return "".join([opening, *parts, "</svg>"])
 
 
 def _path(strokes: Iterable[Stroke]) -> Iterator[str]:

@@ -60,14 +60,15 @@ def _extract(obj: bpy.types.Object, clip: Clip, settings: Settings) -> tuple[Cli
         raise KeyposeError(playing.obstacle(obj))
     if settings.bones:
         _select(obj, settings.bones)
-    places = [place for place in files.holders(obj) if actions.held_by(place) == clip]
+    holders = [place for place in files.holders(obj) if actions.held_by(place) == clip]
+    strips = [place for place in holders if place != obj.animation_data]
     with nullcontext() if clip == playing.current(obj) else playing.solo(obj, clip):
         report = finish(extraction.extract(obj, settings.options))
         result = playing.current(obj)
     assert result is not None
-    for place in places:
-        if actions.held_by(place) != result:
-            actions.hand_to(place, result)
+    with playing.active(obj, result):  # which leaves tweak mode, where strips are locked
+        for strip in strips:
+            actions.hand_to(strip, result)
     return result, report
 
 

@@ -16,7 +16,8 @@ from .actions import Clip
 CANDIDATES = 8 * storyboard.MOST_POSES
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
-NO_LIMBS = {"eye", "footsteps", "nub"}
+FACE = "brow cheek chin ear eye forehead jaw lid lip nose teeth temple tongue"
+NO_LIMBS = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3ds Max's Biped
 
 
 def save(obj: bpy.types.Object, path: str | Path) -> None:

@@ -116,6 +116,22 @@ def test_every_armature_and_action(batch, crowd, report):
     assert len(files.animations()) == 4
 
 
+def test_strips_in_tweak_mode_take_their_results(batch, report):
+    obj = rigs.armature(rigs.chain())
+    for seed in range(2):
+        action = rigs.new_action(obj)
+        data = rigs.animate(obj, seed=seed).animation_data
+        data.nla_tracks.new().strips.new("Strip", 100 * seed, action)
+    data.action, data.use_tweak_mode = None, True
+    files.save("take.blend")
+    assert batch("take.blend") == 0
+    files.load("out/take.blend")
+    data = bpy.context.object.animation_data
+    assert data.use_tweak_mode
+    held = {track.strips[0].action.name for track in data.nla_tracks}
+    assert held == {action["name"] for action in report()["actions"]}
+
+
 def test_one_action_can_fail_alone(batch, crowd, report, capsys):
     assert batch(crowd, "--count", 12) == 1
     assert '"Short" on "Hero"' in capsys.readouterr().err
