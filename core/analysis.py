@@ -13,8 +13,8 @@ from .errors import KeyposeError
 from .kinematics import Kinematics
 from .motion import Motion
 from .options import Options
-from .playback.planner import Planner, extremities
-from .playback.window import P
+from .playback.paths import body_paths, curve_paths
+from .playback.planner import Planner
 from .steps import Array, Steps, finish
 from .survey import Survey, survey
 
@@ -101,7 +101,7 @@ class Analysis:
                 lambda part: self.kinematics(samples.pose(samples.values[:, part])).points,
                 len(samples.times),
                 samples.rig.measured,
-                extremities(samples),
+                np.flatnonzero(samples.carriers),
                 int(self.calibrated),
             )
         return self._survey
@@ -109,35 +109,47 @@ class Analysis:
     def exact_frames(self, options: Options) -> Array:
         """Where keys hold the source's pose: the ends, the pins, and the start after a T-pose."""
         times = self.samples.times
-        return self._on_samples([*times[[0, int(self.calibrated), -1]], *options.pins])
+        pins = [pin for pin in options.pins if times[0] - 0.01 <= pin <= times[-1] + 0.01]
+        nearest = np.searchsorted((times[1:] + times[:-1]) / 2, pins)
+        return np.unique(times[[0, int(self.calibrated), -1, *nearest]])
 
     def fixed_frames(self, options: Options) -> Array:
         """The key poses that are given."""
-        return self._on_samples([*self.exact_frames(options), *self.seeds])
-
-    def _on_samples(self, frames: list[float]) -> Array:
-        times = self.samples.times
-        inside = [frame for frame in frames if times[0] - 0.01 <= frame <= times[-1] + 0.01]
-        return np.unique(times[np.searchsorted((times[1:] + times[:-1]) / 2, inside)])
+        return np.union1d(self.exact_frames(options), self.seeds)
 
     def planner(self, options: Options) -> Steps[Planner]:
         fixed = self.fixed_frames(options)
-        if tuple(fixed) not in self._planners:
+        name = (options.by_tolerance, *fixed)
+        if name not in self._planners:
             found = yield from self.survey()
-            states = self.states if self.options.method == "PLAYBACK" else self.states[:, :0]
-            planner = yield from Planner.build(self.motion, found, states, fixed)
-            self._planners = {tuple(fixed): planner}
-        return self._planners[tuple(fixed)]
+            samples = self.samples
+            planted = np.zeros((len(samples.rig), len(samples.times)), bool)
+            planted[samples.rig.measured] = found.planted[:, 1] & options.by_tolerance
+            states = np.pad(self.states, ((self.skipped, 0), (0, 0)))[self.motion.is_sample]
+            body = body_paths(found, states, planted)
+            curves = curve_paths(samples, self.moving, self.levers, planted)
+            order = 2 if options.by_tolerance else 3
+            planner = yield from Planner.build(samples.times, body, curves, fixed, order)
+            self._planners = {name: planner}
+        return self._planners[name]
 
     def count(self, options: Options) -> int:
         """The number of key poses to make, with a calibration pose on top."""
         most = len(self.motion.times) - self.calibrated
         fewest = len(self.fixed_frames(options)) - self.calibrated
-        if options.method == "SUMMARY":
+        why = ""
+        if options.method == "SUMMARY" and options.min_length > 1:
             most = segmentation.largest_count(len(self.states), options.min_length)
+            why = f" with a min_length of {options.min_length}"
+            if most < fewest:
+                raise KeyposeError(
+                    f"The clip's {len(self.states)} frames are too few for key poses{why}"
+                )
         count = options.count or int(np.clip(self.chart().knee, fewest, most))
         if count > most:
-            raise KeyposeError(f"A count of {count} is impossible: the largest possible is {most}")
+            raise KeyposeError(
+                f"A count of {count} is impossible{why}: the largest possible is {most}"
+            )
         if count < fewest:
             raise KeyposeError(
                 f"A count of {count} is impossible: the ends and the pins take {fewest}"
@@ -154,8 +166,8 @@ class Analysis:
             return finish(self.summary_frames(options, draft=True))
         planner = finish(self.planner(options))
         if options.by_tolerance:
-            return finish(planner.within(self.allowance(options, finish(self.survey()).travel)))[0]
-        return finish(planner.counting(self.count(options)))[0]
+            return finish(planner.within(self.allowance(options, finish(self.survey()).travel)))
+        return finish(planner.counting(self.count(options)))
 
     def summary_frames(self, options: Options, draft: bool = False) -> Steps[Array]:
         """The paper's key poses: on whole frames, unless the count needs those between."""
@@ -177,7 +189,9 @@ class Analysis:
     @cached_property
     def _chart(self) -> Chart:
         planner = finish(self.planner(replace(self.options, pins=())))
-        counts, errors = finish(planner.trade_off(min(finish(self.survey()).travel, 1)))
+        counts, errors = finish(
+            planner.trade_off(0.3 * np.clip(finish(self.survey()).travel, STILL, 1))
+        )
         counts = counts - self.calibrated
         # The knee lies furthest below the straight line between the curve's ends.
         sag = counts / max(np.ptp(counts), 1) + errors / max(np.ptp(errors), 1e-12)

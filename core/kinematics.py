@@ -104,7 +104,7 @@ class Kinematics:
         return work
 
     def inertia(self, posed: Posed, masses: Array) -> Array:
-        """(10, J, T): the sum over points of mass times squared speed per unit of each component."""
+        """(10, J, T): the sum of the points' mass times squared speed, per unit of a component."""
         points = posed.points - posed.points[-1, HEAD]
         weighted = points * masses[:, :, None]
         moments = np.einsum("jpat,jpit->jait", weighted, points)

@@ -57,6 +57,15 @@ class Motion:
     components: Array  # (C,)
     values: Array  # (C, T), float32
     free: Array  # (C,), gets new keys; the other channels play on as they are
+    key_times: Array | None = None  # where the source has keys
+
+    @property
+    def carriers(self) -> Array:
+        """(J,): the bones that we can predict, and that are measured or get new keys."""
+        found = self.rig.measured.copy()
+        found[self.joints[self.free]] = True
+        found[0] = False
+        return np.asarray(found & self.rig.predicted)
 
     def pose(self, values: Array) -> Array:
         """(10, J, n): every component of every joint, for (C, n) channel values."""

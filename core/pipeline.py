@@ -53,6 +53,8 @@ def extract(
     curves = fitted.among(moving, motion.values[:, np.searchsorted(motion.times, fitted.times)])
     if options.method == "SUMMARY" and (bones := summary.astray(motion, curves)):
         notes.append("Too few key poses to turn the way the source does: " + ", ".join(bones))
+    if kept:
+        notes.append("Errors include those of the bones that kept their earlier result")
     if options.denoise:
         notes.append("Errors are measured from the smoothed motion")
 

@@ -1,5 +1,7 @@
 """The paper's segmentation: the split into segments that lie closest to their own means."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from .errors import KeyposeError
@@ -16,7 +18,7 @@ def features(states: Array, velocity_weight: float) -> Array:
     The time step is the one that gives velocities the same variance as positions, so the weight
     means the same at any frame rate.
     """
-    if len(states) < 2 or not velocity_weight:
+    if len(states) < 2 or not states.size or not velocity_weight:
         return states
     velocities = np.diff(states, axis=0)
     velocities = np.vstack([velocities, velocities[-1]])
@@ -88,11 +90,7 @@ def _bounds(points: Array, segments: int, shortest: int, forced: Array) -> Steps
     spread, stride = Spread(points), -(-frames // (EXACT_FRAMES // 2))
     # Each stretch between pins also offers its tightest packing, so the grid always has a solution.
     edges = np.array([0, *forced, frames])
-    packed = [
-        np.arange(a, b, shortest)
-        for a, b in zip(edges, edges[1:], strict=False)
-        if shortest > stride
-    ]
+    packed = [np.arange(a, b, shortest) for a, b in pairwise(edges) if shortest > stride]
     grid = np.unique(np.concatenate([np.arange(0, frames, stride), edges, *packed]))
     bounds = yield from _best(spread, grid, segments, shortest, forced)
     while stride > 1:

@@ -28,5 +28,5 @@ def finish(steps: Steps[T]) -> T:
 
 def chunks(count: int, width: int, at_least: int = 256) -> Iterator[slice]:
     """Cut `count` frames of `width` joints each, or the other way round, into steps."""
-    length = max(STEP_SIZE // width, at_least)
+    length = max(STEP_SIZE // max(width, 1), at_least)
     return (slice(start, min(start + length, count)) for start in range(0, count, length))

@@ -13,13 +13,14 @@ from .steps import Array, Steps, chunks
 class Survey:
     planted: Array  # (M, 2, T), for the measured bones' heads and tails
     travel: float  # the furthest that any point gets from anywhere else that it has been
-    paths: Array  # (P, 3, T), of the chosen tails
+    joints: Array  # (P,), the chosen ones
+    tails: Array  # (P, 3, T)
 
 
 def survey(
     points: Callable[[slice], Array], frames: int, measured: Array, chosen: Array, skip: int
 ) -> Steps[Survey]:
-    """`points` gives (J, 4, 3, n) points for some frames. The first `skip` don't count as travel."""
+    """`points` gives (J, 4, 3, n) points for some frames. The first `skip` are no travel."""
     planted, paths, extremes = [], [], []
     for part in chunks(frames, len(measured)):
         margin = min(part.start, measure.RUN)
@@ -31,4 +32,4 @@ def survey(
         extremes += [moved.min(-1)[measured], moved.max(-1)[measured]]
         yield "Following the bones"
     travel = float(np.ptp(extremes, axis=0).max())
-    return Survey(np.concatenate(planted, -1), travel, np.concatenate(paths, -1))
+    return Survey(np.concatenate(planted, -1), travel, chosen, np.concatenate(paths, -1))

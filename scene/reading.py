@@ -63,7 +63,7 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     for (joint, component), curve in curves.items():
         literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
     motion = Motion(
-        replace(rig, literal=literal), times, is_sample, joints, components, values, free
+        replace(rig, literal=literal), times, is_sample, joints, components, values, free, key_times
     )
     _check_values(np.abs(motion.pose(values[:, :1])).max(0), rig.names, times)
     return motion

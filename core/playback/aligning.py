@@ -5,18 +5,23 @@ import numpy as np
 from ..curves import LEFT, RIGHT
 from ..steps import Array, Steps
 from .fit import Fit
-from .window import Outcome, P, Window
+from .window import Outcome, Window
 
 # Where the limit is passed, tangents are broken again, down to these shares of the largest effect.
 RETREATS = (0.5, 0.3, 0.1, 0.0)
+BULGE = 0.05  # about how far a curve moves, per frame of segment and unit of kink
 
 
-def align(fit: Fit, segments: Array, limit: float) -> Steps[None]:
-    for window in fit.windows(segments):
+def align(fit: Fit, chosen: Array, limit: float, spare: float) -> Steps[None]:
+    """Align the tangents whose effect is at most the spare share of the limit, where it holds."""
+    target, spans = fit.target, np.diff(fit.frames)
+    levers = target.levers if target.hidden is None else np.maximum(target.levers, target.hidden)
+    reaches = BULGE * np.minimum(np.append(spans, np.inf), np.append(np.inf, spans))
+    for window in fit.windows(chosen):
         before, frozen = fit.knots[window.keys], fit.frozen(window)
-        tied = fit.aligned[window.keys]
         values = window.basis.evaluate(before)
-        wanted = np.ones_like(tied)
+        kinks = np.abs(before[:, LEFT] - before[:, RIGHT]) * levers * reaches[window.keys, None]
+        wanted = kinks <= spare * limit * target.allowance
         for share in RETREATS:
             knots = window.basis.fit(_tied(before, wanted, frozen), values, wanted, frozen)
             outcome = window.play(knots)
@@ -24,7 +29,7 @@ def align(fit: Fit, segments: Array, limit: float) -> Steps[None]:
             blamed = _blamed(window, outcome, limit)
             if not blamed.any():
                 break
-            wanted &= tied | ~_largest_kinks(fit, window, before, blamed, wanted & ~tied, share)
+            wanted &= ~_largest(window, kinks * wanted, blamed, share)
         # What still fails goes back to how it was, and may take its neighbours along.
         while len(failing := window.local[window.worst(outcome) > limit]):
             ends = np.union1d(failing, failing + 1)
@@ -55,17 +60,12 @@ def _blamed(window: Window, outcome: Outcome, limit: float) -> Array:
     return np.asarray(blamed.T)
 
 
-def _largest_kinks(
-    fit: Fit, window: Window, knots: Array, blamed: Array, changed: Array, share: float
-) -> Array:
+def _largest(window: Window, kinks: Array, blamed: Array, share: float) -> Array:
     """(keys, moving): at both ends of each segment, the blamed tangents that were turned most."""
-    target = fit.target
-    levers = target.levers if target.hidden is None else np.maximum(target.levers, target.hidden)
-    kinks = np.abs(knots[:, LEFT] - knots[:, RIGHT]) * levers * changed
     ends = np.stack([window.local, window.local + 1])
     suspects = kinks[ends] * blamed
     guilty = suspects > share * suspects.max((0, 2))[:, None]
-    found = np.zeros_like(changed)
+    found = np.zeros(kinks.shape, bool)
     for keys, channels in zip(ends, guilty, strict=True):
         found[keys] |= channels
     return found

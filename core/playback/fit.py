@@ -1,16 +1,20 @@
-"""Curves on a set of key poses, with the steps that bring them closer to the target."""
+"""Curves on a set of key poses, and the ways to change them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from ..curves import LEFT, RIGHT, VALUE, Basis, Curves, align
 from ..steps import STEP_SIZE, Array, Steps
 from .target import Target
-from .window import Outcome, Window, P
+from .window import Outcome, Window
 
 SHORT = 4  # with no more samples than this, a cubic could swing wide between them
+
+# Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
+Effort: TypeAlias = tuple[tuple[float, int], ...]
 
 
 @dataclass
@@ -21,102 +25,98 @@ class Fit:
     watched: Array  # (N,), rows that are fitted
     keys: Array  # (K,), rows
     knots: Array  # (K, 3, moving)
-    aligned: Array  # (K, moving)
-    errors: Array  # (K - 1,), each segment's worst, in allowances
+    errors: Array  # (K - 1,), each segment's worst in allowances; infinite until it is fitted
 
     @classmethod
-    def through(cls, target: Target, keys: Array, exact: Array, smooth: bool) -> "Fit":
+    def through(cls, target: Target, frames: Array, smooth: bool) -> "Fit":
         """Straight lines through the source's poses, yet to be fitted."""
         motion = target.motion
-        knots = Curves.through(motion.times[keys], motion.values[:, keys][target.moving]).knots
-        aligned = np.full(knots[:, VALUE].shape, smooth)
-        align(knots, aligned)
+        keys = np.searchsorted(motion.times, frames)
+        knots = Curves.through(frames, motion.values[:, keys][target.moving]).knots
+        align(knots, np.full(knots[:, VALUE].shape, smooth))
         errors = np.full(len(keys) - 1, np.inf)
-        return cls(target, smooth, exact, motion.is_sample.copy(), keys, knots, aligned, errors)
+        return cls(
+            target, smooth, target.exact.copy(), motion.is_sample.copy(), keys, knots, errors
+        )
 
-    def copy(self) -> "Fit":
-        parts = ("keys", "knots", "aligned", "errors")
-        return replace(self, **{name: getattr(self, name).copy() for name in parts})
+    @property
+    def frames(self) -> Array:
+        return np.asarray(self.target.motion.times[self.keys])
 
     @property
     def curves(self) -> Curves:
-        return Curves(self.target.motion.times[self.keys], self.knots, self.aligned)
+        return Curves(self.frames, self.knots, self.knots[:, LEFT] == self.knots[:, RIGHT])
 
-    @property
-    def segments(self) -> Array:
-        return np.arange(len(self.keys) - 1)
-
-    def windows(self, segments: Array, everywhere: bool = False) -> Iterator[Window]:
-        """The segments, a step's worth at a time, at their watched rows or at all of them."""
-        is_sample = self.target.motion.is_sample
-        sizes = self.keys[segments + 1] - self.keys[segments] + 1
-        batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // len(self.target.carriers), 512)
-        for some in (
-            np.split(segments, np.flatnonzero(np.diff(batches)) + 1) if len(segments) else ()
-        ):
-            first, size = self.keys[some], self.keys[some + 1] - self.keys[some] + 1
+    def windows(self, chosen: Array, everywhere: bool = False) -> Iterator[Window]:
+        """The chosen segments, a step's worth at a time, at their watched rows or all rows."""
+        segments, target = np.flatnonzero(chosen), self.target
+        sizes = np.diff(self.keys)[segments] + 1
+        batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // len(target.carriers), 512)
+        for batch in np.unique(batches):
+            some, size = segments[batches == batch], sizes[batches == batch]
             starts = np.cumsum(size) - size
-            rows = np.arange(size.sum()) + (first - starts).repeat(size)
-            short = np.add.reduceat(is_sample[rows], starts) <= SHORT
+            rows = np.arange(size.sum()) + (self.keys[some] - starts).repeat(size)
+            short = np.add.reduceat(target.motion.is_sample[rows], starts) <= SHORT
             taken = self.watched[rows] | (short | everywhere).repeat(size)
             taken[starts] = taken[starts + size - 1] = True
-            yield Window(self.target, self.keys, some, rows[taken], np.add.reduceat(taken, starts))
+            yield Window(target, self.keys, some, rows[taken], np.add.reduceat(taken, starts))
 
-    def frozen(self, window: Window, held: Array | None = None) -> Array:
-        """The knots that must stay: borders, exact poses, and the poses of `held` keys."""
+    def frozen(self, window: Window) -> Array:
+        """The knots that must stay: those on the window's borders, and exact poses."""
         frozen = window.borders.repeat(self.knots.shape[2], 2)
         frozen[self.exact[self.keys[window.keys]], VALUE] = True
-        if held is not None:
-            frozen[held[window.keys], VALUE] = True
-            frozen[held[window.keys], ::2] |= self.smooth
         return frozen
 
     def improve(
-        self,
-        segments: Array,
-        effort: tuple[tuple[float, int], ...],
-        goal: float = 0,
-        afresh: bool = False,
-        held: Array | None = None,
+        self, chosen: Array, effort: Effort, goal: float = 0, keep_aligned: bool = False
     ) -> Steps[None]:
-        """Refit segments in world space, starting from their channels' own best fit if `afresh`.
+        """Fit segments in world space, pressing no error far below the goal.
 
-        Each round of `effort` is a share of each segment's worst error to press down to, though
-        not far below the goal, and a number of steps.
+        New segments start from their channels' own least-squares fit.
         """
-        for window in self.windows(segments):
-            knots, frozen = self.knots[window.keys], self.frozen(window, held)
-            aligned = self.aligned[window.keys] & self.smooth
-            if afresh:
-                knots = window.basis.fit(knots, window.values, aligned, frozen)
+        for window in self.windows(chosen):
+            knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
+            aligned = (knots[:, LEFT] == knots[:, RIGHT]) & (self.smooth or keep_aligned)
+            if (new := np.isinf(self.errors[window.segments])).any():
+                values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
+                knots = basis.fit(knots, values, aligned, frozen)
             outcome = window.play(knots)
             for share, steps in effort:
                 worst = window.worst(outcome)
-                if worst.max() <= goal:
+                if worst.max() <= max(goal, 1e-4):
                     break
-                thresholds = np.maximum(share * worst, max(P("UNDER", 0.9) * goal, 1e-6))
-                outcome = window.descend(outcome, thresholds, aligned, frozen, steps)
-                yield "Fitting curves"
+                thresholds = np.maximum(share * worst, max(0.9 * goal, 1e-6))
+                outcome = yield from window.descend(outcome, thresholds, aligned, frozen, steps)
             self.take(window, outcome)
             yield "Fitting curves"
 
     def take(self, window: Window, outcome: Outcome) -> None:
-        knots = self.knots[window.keys] = outcome.knots
-        self.aligned[window.keys] = knots[:, LEFT] == knots[:, RIGHT]
+        self.knots[window.keys] = outcome.knots
         self.errors[window.segments] = window.worst(outcome)
 
     def rekeyed(self, keys: Array) -> "Fit":
-        """The fit on other key poses. Segments that stay keep their curves and their errors."""
-        times = self.target.motion.times
-        basis = Basis(times[self.keys], times[keys])
-        knots = np.empty((len(keys), *self.knots.shape[1:]))
-        knots[:, VALUE] = basis.evaluate(self.knots).T
-        knots[:, LEFT] = knots[:, RIGHT] = basis.slopes(self.knots).T
+        """A copy on other key poses. Segments that stay keep their curves and their errors."""
         old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        stays = self.keys[old] == keys
-        knots[stays] = self.knots[old[stays]]
+        stays, knots = self.keys[old] == keys, self.knots[old]
+        basis = Basis(self.frames, self.target.motion.times[keys[~stays]])
+        knots[~stays, VALUE] = basis.evaluate(self.knots).T
+        knots[~stays, ::2] = basis.slopes(self.knots).T[:, None]
         same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
-        errors = np.where(same, self.errors[np.minimum(old[:-1], len(self.errors) - 1)], np.inf)
-        return replace(
-            self, keys=keys, knots=knots, aligned=knots[:, LEFT] == knots[:, RIGHT], errors=errors
+        errors = np.where(same, np.append(self.errors, np.inf)[old[:-1]], np.inf)
+        return replace(self, keys=keys, knots=knots, errors=errors)
+
+    def blended(self, other: "Fit", spans: Array) -> "Fit":
+        """A copy that follows the other fit over (n, 2) spans of rows, which end on shared keys."""
+
+        def inside(rows: Array) -> Array:
+            return (
+                np.searchsorted(spans.ravel() + np.tile([0, 0.25], len(spans)), rows, "right") % 2
+                > 0
+            )
+
+        fit = self.rekeyed(
+            np.union1d(self.keys[~inside(self.keys)], other.keys[inside(other.keys)])
         )
+        fit.knots[inside(fit.keys)] = other.knots[inside(other.keys)]
+        fit.errors[inside(fit.keys[:-1] + 0.5)] = other.errors[inside(other.keys[:-1] + 0.5)]
+        return fit

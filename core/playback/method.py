@@ -9,12 +9,11 @@ from ..analysis import Analysis
 from ..curves import Curves
 from ..motion import Motion
 from ..options import Options
-from ..steps import Steps, chunks
+from ..steps import Array, Steps, chunks
 from ..survey import survey
 from . import search
-from .planner import carriers
 from .referee import Player, Referee
-from .target import BETWEEN, Target
+from .target import Target
 
 MARGIN = 0.997  # Blender plays the curves in float32
 ROUNDING = 4e-7  # and places the points in it too
@@ -25,11 +24,11 @@ def playback(
 ) -> Steps[tuple[Curves, float]]:
     """The curves of the moving channels, and the tolerance that applied, in rig sizes."""
     source, moving, found = analysis.motion, analysis.moving, (yield from analysis.survey())
-    rig, motion = source.rig, (yield from _timeline(source))
+    rig, motion = source.rig, (yield from _timeline(source, options))
     original = None
     if kept:
         original = motion.values
-        others = (yield from _timeline(spelling.continuous(kept))).values
+        others = (yield from _timeline(spelling.continuous(kept), options)).values
         motion = replace(motion, values=np.where(motion.free[:, None], original, others))
 
     referee, hidden, levers = None, None, analysis.levers[moving]
@@ -46,26 +45,26 @@ def playback(
     planted = np.zeros((len(rig), 2, len(motion.times)), bool)
     if options.by_tolerance:
         planted[np.ix_(rig.measured, [0, 1], motion.is_sample)] = found.planted
-    extent = np.abs((yield from analysis.survey()).paths).max(initial=1)
+    extent = np.abs((yield from analysis.survey()).tails).max(initial=1)
     safe = max(MARGIN * allowance - 2 * ROUNDING * extent, allowance / 2)
-    strictness = np.where(motion.is_sample, 1, BETWEEN).astype(np.float32) / np.float32(safe)
-    target = Target(motion, moving, levers, carriers(motion), planted, strictness, hidden, original)
+    fixed = np.isin(motion.times, analysis.fixed_frames(options))
+    exact = np.isin(motion.times, analysis.exact_frames(options))
+    target = Target(
+        motion, moving, levers, source.carriers, planted, safe, fixed, exact, hidden, original
+    )
     if referee and kept:
         yield from referee.aim_at_original(target)
 
     planner = yield from analysis.planner(options)
-    exact, smooth = (
-        np.isin(motion.times, analysis.exact_frames(options)),
-        options.handles == "SMOOTH",
-    )
+    smooth = options.handles == "SMOOTH"
     if options.by_tolerance:
-        fit = yield from search.by_tolerance(target, planner, exact, smooth, safe, referee)
+        fit = yield from search.by_tolerance(target, planner, smooth, referee)
     else:
-        fit = yield from search.by_count(target, planner, exact, smooth, analysis.count(options))
+        fit = yield from search.by_count(target, planner, smooth, analysis.count(options))
     return fit.curves, allowance
 
 
-def _timeline(motion: Motion) -> Steps[Motion]:
+def _timeline(motion: Motion, options: Options) -> Steps[Motion]:
     """The samples, and their blends at the whole frames and half-way points between them."""
     samples = motion if motion.is_sample.all() else motion.during(motion.is_sample)
     times = np.union1d(motion.times, (samples.times[1:] + samples.times[:-1]) / 2)
@@ -75,5 +74,19 @@ def _timeline(motion: Motion) -> Steps[Motion]:
     between = np.flatnonzero(~is_sample)
     for part in chunks(len(between), len(motion.rig)):
         values[:, between[part]] = spelling.blended(samples, times[between[part]])
+        if not options.by_tolerance:  # no promise binds us to the chord, so follow the curve
+            values[:, between[part]] += _sag(samples, times[between[part]])
         yield "Following the bones"
     return replace(motion, times=times, is_sample=is_sample, values=values)
+
+
+def _sag(samples: Motion, times: Array) -> Array:
+    """(C, n): how far the curves bow from their chords, where both ends bend the same way."""
+    after = np.searchsorted(samples.times, times)
+    near = np.clip(after + np.arange(-2, 2)[:, None], 0, len(samples.times) - 1)
+    spans = np.maximum(np.diff(samples.times[near], axis=0), 1e-6)
+    bends = np.diff(np.diff(samples.values[:, near], axis=1) / spans, axis=1) / (
+        spans[1:] + spans[:-1]
+    )
+    agreed = np.median([bends[:, 0], bends[:, 1], 0 * bends[:, 0]], axis=0)
+    return np.asarray(agreed * (times - samples.times[after - 1]) * (times - samples.times[after]))

@@ -1,105 +1,129 @@
-"""Where to put key poses before any curve is fitted."""
+"""Where key poses should go: the cheapest chain of candidate segments, by dynamic programming."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from ..motion import Motion
-from ..steps import Array, Steps
-from ..survey import Survey
-from .ladder import Ladder
-from .window import P
+from ..steps import Array, Steps, chunks
+from .ladder import misfits
+from .paths import Paths
 
-POINTS = int(P("POINTS", 40))
-
-
-def carriers(motion: Motion) -> Array:
-    """(J,): the bones that we can predict, and that are measured or get new keys."""
-    rig = motion.rig
-    found = rig.measured.copy()
-    found[motion.joints[motion.free]] = True
-    found[0] = False
-    return np.asarray(found & rig.predicted)
-
-
-def extremities(motion: Motion) -> Array:
-    """The joints whose tails stand for the body."""
-    return np.flatnonzero(carriers(motion))
+POWER = 8  # summed at this power, the largest errors decide
+# The body's misfit is the estimate, but only within these multiples of the curves' own misfit:
+# the fit makes up for part of a swinging curve, and a steady spin is exact however the body whirls.
+CURVE_BOUNDS = 0.3, 1.5
+TRUST = 0.5  # how much of a segment's bias its neighbours are taken to share
 
 
 @dataclass(frozen=True)
 class Planner:
-    """Plans are key frames, with an estimate of each segment's error in rig sizes."""
+    """Candidate segments in order of their ends and then their starts, with errors in rig sizes."""
 
-    frames: Array  # the nodes: whole frames and fixed ones
+    frames: Array  # the nodes: whole frames, and those that must be key poses
     spare: Array  # the samples between them
-    ladder: Ladder
+    starts: Array
+    ends: Array
+    errors: Array
 
     @classmethod
-    def build(cls, motion: Motion, survey: Survey, states: Array, fixed: Array) -> Steps["Planner"]:
-        times = motion.times
-        samples = times[motion.is_sample]
-        stride = 2 ** int(
-            np.clip(np.round(-np.log2(np.median(np.diff(samples, append=samples[-1] + 1)))), 0, 4)
-        )
-        states = np.pad(states, ((len(times) - len(states), 0), (0, -states.shape[1] % 3)))
-        states = P("W", 0.5) * states.T.reshape(-1, 3, len(times)).astype(np.float32)
-        frames, ladders = [fixed[:1]], []
+    def build(
+        cls, times: Array, body: Paths, curves: Paths, fixed: Array, order: int
+    ) -> Steps["Planner"]:
+        """For paths on the samples. No candidate spans a fixed frame."""
+        spacing = np.median(np.diff(times, append=times[-1] + 1))
+        stride = 2 ** int(np.clip(np.round(-np.log2(spacing)), 0, 4))
+        frames, shift = [fixed[:1]], 0
+        parts = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
         for start, end in pairwise(fixed):
             inner = np.arange(np.floor(start) + 1, end)
             even = np.linspace(np.floor(start), np.ceil(end), (len(inner) + 1) * stride + 1)
-            paths = np.concatenate([_at(survey.paths, samples, even), _at(states, times, even)])
-            ladders.append((yield from Ladder.build(paths, stride)))
-            frames += [inner, [end]]
+            starts, ends, own = yield from misfits(curves.at(times, even), order)
+            _, _, errors = yield from misfits(body.at(times, even), order)
+            errors = np.clip(errors, CURVE_BOUNDS[0] * own, CURVE_BOUNDS[1] * own)
+            whole = (starts % stride == 0) & (ends % stride == 0)
+            starts, ends = starts[whole] // stride + shift, ends[whole] // stride + shift
+            parts.append((starts, ends, errors[whole]))
+            frames += [inner, np.array([end])]
+            shift += len(inner) + 1
+        starts, ends, errors = (np.concatenate(column) for column in zip(*parts, strict=True))
         nodes = np.concatenate(frames)
-        return cls(nodes, np.setdiff1d(times, nodes), Ladder.joined(ladders))
+        _, first = np.unique(ends * len(nodes) + starts, return_index=True)
+        return cls(nodes, np.setdiff1d(times, nodes), starts[first], ends[first], errors[first])
 
-    def within(self, error: float, gains: Array | None = None) -> Steps[tuple[Array, Array]]:
-        [(nodes, errors)] = yield from self.ladder.cuts(np.array([error]), gains)
-        return self.frames[nodes], errors
+    def within(self, error: float) -> Steps[Array]:
+        """Few key frames with about this error."""
+        [chain] = yield from self._chains(np.array([error]))
+        return self.frames[np.append(0, self.ends[chain])]
 
-    def counting(self, count: int, gains: Array | None = None) -> Steps[tuple[Array, Array]]:
+    def counting(self, count: int) -> Steps[Array]:
+        """This many key frames, with the least error."""
         limits = np.geomspace(30, 1e-6, 12)
         for _ in range(3):
-            cuts = yield from self.ladder.cuts(limits, gains)
-            fitting = max(sum(len(nodes) <= count for nodes, _ in cuts) - 1, 0)
-            nodes, errors = cuts[fitting]
-            if len(nodes) == count or fitting == len(limits) - 1:
+            chains = yield from self._chains(limits)
+            best = max(sum(len(chain) < count for chain in chains) - 1, 0)
+            if len(chains[best]) == count - 1 or best == len(limits) - 1:
                 break
-            limits = np.geomspace(limits[fitting], limits[fitting + 1], 8)
-        return self._topped_up(nodes, errors, count)
+            limits = np.geomspace(limits[best], limits[best + 1], 8)
+        return self._topped_up(chains[best], count)
 
-    def trade_off(self, travel: float) -> Steps[tuple[Array, Array]]:
-        """Counts, and the errors that they reach."""
-        cuts = yield from self.ladder.cuts(max(travel, 1e-6) * np.geomspace(0.3, 0.002, 20))
-        counts, first = np.unique([len(nodes) for nodes, _ in cuts], return_index=True)
-        return counts, np.minimum.accumulate([cuts[i][1].max(initial=0) for i in first])
+    def trade_off(self, largest: float) -> Steps[tuple[Array, Array]]:
+        """Counts, and the errors that they reach, from about the largest error down."""
+        chains = yield from self._chains(largest * np.geomspace(1, 1 / 150, 20))
+        counts, first = np.unique([len(chain) + 1 for chain in chains], return_index=True)
+        errors = [self.errors[chains[i]].max(initial=0) for i in first]
+        return counts, np.minimum.accumulate(errors)
 
-    def _topped_up(self, nodes: Array, errors: Array, count: int) -> tuple[Array, Array]:
-        """Halve the worst segments until the count is reached."""
-        heap = [
-            (b - a < 2, -e, a - b, a) for (a, b), e in zip(pairwise(nodes), errors, strict=True)
-        ]
+    def corrected(self, frames: Array, errors: Array, ratings: Array) -> "Planner":
+        """After a fit: its segments get the ratings, and its errors correct those nearby."""
+        nodes = np.minimum(np.searchsorted(self.frames, frames), len(self.frames) - 1)
+        names, wanted = (
+            ends * len(self.frames) + starts
+            for starts, ends in ((self.starts, self.ends), (nodes[:-1], nodes[1:]))
+        )
+        tried = np.minimum(np.searchsorted(names, wanted), len(names) - 1)
+        known, floor = names[tried] == wanted, 0.3 * np.median(errors) + 1e-9
+        biases = TRUST * known * np.log((errors + floor) / (self.errors[tried] + floor))
+        sums = np.concatenate([[0], np.cumsum(biases.repeat(np.diff(nodes)))])
+        shared = (sums[self.ends] - sums[self.starts]) / (self.ends - self.starts)
+        estimates = self.errors * np.exp(shared)
+        estimates[tried[known]] = ratings[known]
+        return replace(self, errors=estimates)
+
+    def _chains(self, limits: Array) -> Steps[list[Array]]:
+        """For each limit, the chain with the least sum of 1 + (error / limit) ** POWER."""
+        nodes, every = len(self.frames), np.arange(len(limits))
+        bounds = np.searchsorted(self.ends, np.arange(nodes + 1))
+        totals, choices = np.zeros((len(limits), nodes)), np.zeros((len(limits), nodes), np.int32)
+        for part in chunks(nodes, 16):
+            first = bounds[part.start]
+            costs = 1 + self.errors[first : bounds[part.stop]] ** POWER / limits[:, None] ** POWER
+            starts, edges = self.starts[first:], bounds[part.start : part.stop + 1] - first
+            for node, (low, high) in enumerate(pairwise(edges.tolist()), part.start):
+                if node:
+                    options = totals.take(starts[low:high], 1) + costs[:, low:high]
+                    choices[:, node] = best = options.argmin(1)
+                    totals[:, node] = options[every, best]
+            yield "Segmenting"
+        chains = []
+        for choice in choices:
+            chain, node = [], nodes - 1
+            while node:
+                chain.append(bounds[node] + choice[node])
+                node = self.starts[chain[-1]]
+            chains.append(np.array(chain[::-1], int))
+        return chains
+
+    def _topped_up(self, chain: Array, count: int) -> Array:
+        """The chain's frames, with the worst segments halved until the count is reached."""
+        segments = zip(self.starts[chain], self.ends[chain], self.errors[chain], strict=True)
+        heap = [(end - start < 2, -error, start - end, start) for start, end, error in segments]
         heapq.heapify(heap)
         while len(heap) + 1 < min(count, len(self.frames)):
             _, error, length, start = heapq.heappop(heap)
             for a, b in pairwise([start, start - length // 2, start - length]):
                 heapq.heappush(heap, (b - a < 2, error / 3, a - b, a))
-        heap.sort(key=lambda segment: segment[3])
-        frames = self.frames[[*(segment[3] for segment in heap), -1]]
-        if len(frames) >= count:
-            return frames, -np.array([segment[1] for segment in heap])
+        frames = self.frames[[*sorted(segment[3] for segment in heap), -1]]
         extra = np.linspace(0, len(self.spare) - 1, count - len(frames)).round().astype(int)
-        return np.union1d(frames, self.spare[extra]), np.zeros(count - 1)
-
-
-def _at(paths: Array, times: Array, wanted: Array) -> Array:
-    """The paths at other times, in straight lines."""
-    position = np.interp(wanted, times, np.arange(len(times)))
-    before = position.astype(int)
-    found = paths[..., before]
-    if (position != before).any():
-        found += (position - before) * (paths[..., np.minimum(before + 1, len(times) - 1)] - found)
-    return found
+        return np.union1d(frames, self.spare[extra])

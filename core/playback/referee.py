@@ -1,7 +1,6 @@
 """Blender's verdict, for rigs whose constraints, drivers or strips we cannot predict."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from .target import Target, reachable
 Player: TypeAlias = Callable[[Curves | None, Array], Array]
 
 NUDGE = 0.01
+MOST_CAUTION = 1e5
 PROBES = 3  # poses in which each channel is tried
 
 
@@ -76,7 +76,7 @@ class Referee:
             points = yield from play(self.player, curves, motion.times[rows], len(rig))
             self._values, self._gaps[..., rows] = values, distances(points, self.points[..., rows])
         target = fit.target
-        for window in fit.windows(fit.segments, everywhere=True):
+        for window in fit.windows(fit.errors >= 0, everywhere=True):
             gains = target.gains(window.rows, rig.measured)[rig.measured] * window.counted
             errors = (self._gaps[..., window.rows] * gains).max((0, 1)) / target.caution[
                 window.rows
@@ -84,9 +84,13 @@ class Referee:
             true = np.maximum.reduceat(errors, window.starts)
             for segment, error in zip(window.segments[true > 1], true[true > 1], strict=True):
                 span = slice(fit.keys[segment], fit.keys[segment + 1] + 1)
-                # Enough to put our own estimate over the limit as well, so that the fit must change.
+                if target.caution[span].min() >= MOST_CAUTION:
+                    continue  # playback differs from run to run, as in a simulation
+                # Enough to put our own estimate over the limit too, so that the fit must change.
                 factor = min(1.1 * error / max(fit.errors[segment], 1e-3), 4)
-                target.caution[span] = np.minimum(target.caution[span] * max(factor, 1.1), 1e6)
+                target.caution[span] = np.minimum(
+                    target.caution[span] * max(factor, 1.1), MOST_CAUTION
+                )
                 fit.errors[segment] = np.inf
             fit.watched[window.rows[errors > 0.9]] = True
             yield "Checking against Blender"

@@ -2,102 +2,105 @@
 
 import numpy as np
 
-from ..curves import VALUE
 from ..steps import Array, Steps
+from . import edits
 from .aligning import align
-from .fit import Fit
+from .fit import Effort, Fit
 from .planner import Planner
 from .referee import Referee
 from .target import Target
-from .window import P
 
-QUICK = ((0.6, 5),)
-STEADY = ((0.6, 5), (0.8, 5))
-THOROUGH = ((0.6, 20), (0.8, 20), (0.85, 20), (0.9, 20), (0.93, 20))
+GLANCE: Effort = ((0.65, 2),)
+QUICK: Effort = ((0.65, 6),)
+STEADY: Effort = ((0.6, 6), (0.8, 6))
+THOROUGH: Effort = ((0.8, 15), (0.9, 15), (0.93, 15))
+
+PLANS = (1.2, 1.2, 1.0, 0.8)  # each plan for a tolerance is more careful than the last
+REPLANS = 5  # for a count
+SHIFTS = (2, -2, 1, -1, 1, -1)
+NEAR_MISS = 1.3
+# The largest effect that aligning a tangent may have, as a share of the limit.
+# By count nothing is spare: whatever it adds to the mean error is a loss.
+SPARE_BY_TOLERANCE, SPARE_BY_COUNT = 0.5, 0.2
 
 
 def by_tolerance(
-    target: Target,
-    planner: Planner,
-    exact: Array,
-    smooth: bool,
-    error: float,
-    referee: Referee | None,
+    target: Target, planner: Planner, smooth: bool, referee: Referee | None
 ) -> Steps[Fit]:
-    frames, _ = yield from planner.within(error * P("T0", 0.8))
-    fit = Fit.through(target, np.searchsorted(target.motion.times, frames), exact, smooth)
-    yield from fit.improve(fit.segments, STEADY, 1, afresh=True)
-    settled = np.zeros(len(exact), bool)  # by the row on which a segment starts
-    while True:
-        fit = yield from _repaired(fit, settled)
-        fresh = np.flatnonzero(~settled[fit.keys[:-1]])
+    """As few key poses as we can find with every error within its allowance."""
+    fit = Fit.through(target, (yield from planner.within(PLANS[0] * target.allowance)), smooth)
+    yield from fit.improve(fit.errors > 1, GLANCE)
+    for share in PLANS[1:]:
+        errors = fit.errors * target.allowance
+        # A segment that is known to hold beats a hope, and one that fails should not come back.
+        planner = planner.corrected(fit.frames, errors, errors * np.where(fit.errors > 1, 1.3, 0.5))
+        fit = fit.rekeyed(target.rows((yield from planner.within(share * target.allowance))))
+        yield from fit.improve(fit.errors > 1, QUICK, 1)
+    fit = yield from edits.thinned((yield from _repaired(fit)), QUICK)
+    if len(own := _own_frames(target)) < len(fit.keys):
+        keyed = yield from _repaired(Fit.through(target, own, smooth))
+        fit = min((yield from edits.thinned(keyed, QUICK)), fit, key=lambda each: len(each.keys))
+
+    changed = np.ones(len(fit.errors), bool)
+    while changed.any():
         if not smooth:
-            yield from align(fit, fresh, 1)
-        yield from _look_between(fit, fresh)
-        settled[fit.keys[:-1]] = True
-        if referee and not _mendable(fit).any():
+            yield from align(fit, changed, 1, SPARE_BY_TOLERANCE)
+        yield from _look_between(fit, changed)
+        if referee and not edits.mendable(fit).any():
             yield from referee.tighten(fit)
-        if not _mendable(fit).any():
-            return fit
+        before, fit = fit, (yield from _repaired(fit.rekeyed(fit.keys)))
+        changed = before.rekeyed(fit.keys).errors != fit.errors
+    return fit
 
 
-def by_count(
-    target: Target, planner: Planner, exact: Array, smooth: bool, count: int
-) -> Steps[Fit]:
-    frames, _ = yield from planner.counting(count)
-    fit = Fit.through(target, np.searchsorted(target.motion.times, frames), exact, smooth)
-    yield from fit.improve(fit.segments, THOROUGH, afresh=True)
+def by_count(target: Target, planner: Planner, smooth: bool, count: int) -> Steps[Fit]:
+    """That many key poses, with the lowest worst error that we can find."""
+    best = fit = Fit.through(target, (yield from planner.counting(count)), smooth)
+    yield from fit.improve(fit.errors > 0, STEADY)
+    for _ in range(REPLANS):
+        errors = fit.errors * target.allowance
+        planner = planner.corrected(fit.frames, errors, errors)
+        fit = fit.rekeyed(target.rows((yield from planner.counting(count))))
+        yield from fit.improve(fit.errors > 0.9 * best.errors.max(), STEADY)
+        best = min(best, fit, key=lambda each: each.errors.max())
+    fit = best
+    for shift in SHIFTS:
+        fit = yield from edits.shifted(fit, shift, STEADY)
+
+    everything = np.ones(len(fit.errors), bool)
+    yield from fit.improve(everything, STEADY)
     if not smooth:
-        yield from align(fit, fit.segments, fit.errors.max())
+        yield from align(fit, everything, fit.errors.max(), SPARE_BY_COUNT)
+    for share, steps in THOROUGH:
+        # Pressing only on the worst lets all other segments settle on their lowest mean error.
+        before, goal = fit, share * fit.errors.max()
+        fit = fit.rekeyed(fit.keys)
+        yield from fit.improve(everything, ((0, steps),), goal, keep_aligned=True)
+        fit = min(fit, before, key=lambda each: each.errors.max())
     return fit
 
 
-def _mendable(fit: Fit) -> Array:
-    """The segments over the limit, but for those that already are the source itself."""
-    exact, is_sample = fit.exact[fit.keys], fit.target.motion.is_sample
-    neighbours = np.diff(np.cumsum(is_sample)[fit.keys]) == 1
-    neighbours &= is_sample[fit.keys[:-1]] & is_sample[fit.keys[1:]]
-    bare = neighbours | (np.diff(fit.keys) == 1)
-    return np.asarray((fit.errors > 1) & ~(bare & exact[:-1] & exact[1:]))
+def _own_frames(target: Target) -> Array:
+    """The source's own key frames, which are hard to beat where it was keyed by hand."""
+    times, key_times = target.motion.times, target.motion.key_times
+    keyed = np.isin(times, times if key_times is None else np.round(key_times))
+    return np.asarray(times[keyed | target.fixed])
 
 
-def _repaired(fit: Fit, settled: Array) -> Steps[Fit]:
+def _repaired(fit: Fit) -> Steps[Fit]:
     """Add key poses until every segment is within the limit."""
-    while len(over := np.flatnonzero(_mendable(fit))):
-        settled[fit.keys[np.clip([over - 1, over, over + 1], 0, len(fit.errors) - 1)]] = False
-        yield from fit.improve(over, STEADY, 1)
-        over = np.flatnonzero(_mendable(fit))
-        if not len(over):
-            break
-        fit = _split(fit, over)
-        yield from fit.improve(np.flatnonzero(np.isinf(fit.errors)), STEADY, 1, afresh=True)
+    while (over := edits.mendable(fit)).any():
+        yield from fit.improve(
+            over & ((fit.errors < NEAR_MISS) | np.isinf(fit.errors)), ((0.8, 6),), 1
+        )
+        fit = edits.split(fit, edits.mendable(fit))
+        yield from fit.improve(np.isinf(fit.errors), QUICK, 1)
     return fit
 
 
-def _split(fit: Fit, segments: Array) -> Fit:
-    """Give each segment one more key pose or, if it has no room for one, exact poses."""
-    motion, added, pinned = fit.target.motion, [], []
-    for start, end in zip(fit.keys[segments], fit.keys[segments + 1], strict=True):
-        inner = np.arange(start + 1, end)
-        whole, samples = inner[motion.times[inner] % 1 == 0], inner[motion.is_sample[inner]]
-        room = whole if len(whole) else samples
-        if not len(room) and not fit.exact[[start, end]].all():
-            pinned += [start, end]
-        else:
-            room = room if len(room) else inner
-            added.append(room[len(room) // 2])
-    fit = fit.rekeyed(np.union1d(fit.keys, added).astype(int))
-    if pinned:
-        fit.exact[pinned] = True
-        keys = np.searchsorted(fit.keys, pinned)
-        fit.knots[keys, VALUE] = motion.values[:, pinned][fit.target.moving].T
-        fit.errors[np.clip([keys - 1, keys], 0, len(fit.errors) - 1)] = np.inf
-    return fit
-
-
-def _look_between(fit: Fit, segments: Array) -> Steps[None]:
+def _look_between(fit: Fit, chosen: Array) -> Steps[None]:
     """Check the rows that were not fitted, and watch those that come close to the limit."""
-    for window in fit.windows(segments, everywhere=True):
+    for window in fit.windows(chosen, everywhere=True):
         errors = window.row_errors(window.play(fit.knots[window.keys]))
         fit.errors[window.segments] = np.maximum.reduceat(errors, window.starts)
         fit.watched[window.rows[errors > 0.9]] = True

@@ -8,7 +8,7 @@ from ..kinematics import Kinematics
 from ..motion import Motion
 from ..steps import Array
 
-BETWEEN = 0.52  # the strictness between samples, where twice the tolerance is allowed
+BETWEEN = 0.52  # the strictness between samples, where twice the allowance is allowed
 
 
 @dataclass
@@ -20,13 +20,21 @@ class Target:
     levers: Array  # (moving,), how far each moves the body
     carriers: Array  # (J,), the joints whose points we can predict and care about
     planted: Array  # (J, 2, N), heads and tails that get half the allowance
-    strictness: Array  # (N,), one over the allowance in rig sizes
+    allowance: float  # in rig sizes
+    fixed: Array  # (N,), rows that must be key poses
+    exact: Array  # (N,), those of them that must hold the source's pose
     hidden: Array | None = None  # (moving,), how far each moves points that we cannot predict
     original: Array | None = None  # (C, N), if an earlier result plays the other channels
 
     def __post_init__(self) -> None:
         self.kinematics = Kinematics(self.motion.rig)
+        self.strictness = (np.where(self.motion.is_sample, 1, BETWEEN) / self.allowance).astype(
+            np.float32
+        )
         self.caution = np.ones_like(self.strictness)  # raised where Blender finds more than we do
+
+    def rows(self, frames: Array) -> Array:
+        return np.searchsorted(self.motion.times, frames)
 
     def gains(self, rows: Array, joints: Array | None = None) -> Array:
         """(J, 4, n): one over each point's allowance, and zero except on the carriers or joints."""

@@ -1,22 +1,21 @@
 """Some segments of a fit, laid out to be evaluated and optimised together."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..curves import LEFT, RIGHT, VALUE, Basis, Solver
 from ..kinematics import Posed
-from ..steps import Array
+from ..steps import Array, Steps
 from .target import Target
-
-import os
 
 
 def P(name, default):
     return float(os.environ.get(name, default))
 
 
-EASE = P("EASE", 0.01)  # the weight of errors below the threshold, which keeps the mean error low
+EASE = 0.03  # the weight of errors below the threshold, which keeps the mean error low
 TETHER = P(
     "TETHER", 0.01
 )  # pulls each curve to its source, so that bones don't bend to offset each other
@@ -90,11 +89,11 @@ class Window:
 
     def descend(
         self, outcome: Outcome, thresholds: Array, aligned: Array, frozen: Array, steps: int
-    ) -> Outcome:
+    ) -> Steps[Outcome]:
         """Press down on the errors above each segment's threshold, by L-BFGS."""
         limit = thresholds.repeat(self.counts).astype(np.float32)
         solve = self._preconditioner(outcome, limit, aligned, frozen)
-        loss, history, scale = self._loss(outcome, limit), [], P("S0", 0.3)
+        loss, history, scale = self._loss(outcome, limit), [], 0.5
         previous = None
         for _ in range(steps):
             gradient = self._gradient(outcome, limit)
@@ -119,6 +118,7 @@ class Window:
             else:
                 break
             outcome, loss = trial, reached
+            yield "Fitting curves"
         return outcome
 
     def _loss(self, outcome: Outcome, limit: Array) -> float:
@@ -144,8 +144,8 @@ class Window:
         self, outcome: Outcome, limit: Array, aligned: Array, frozen: Array
     ) -> Solver:
         """The fit of each channel alone, weighted by how much it moves the points that matter."""
-        near = np.minimum(outcome.errors / limit, 1) ** P("PW", 4)
-        masses = (EASE + P("PM", 0.5) * near) * self.gains**2
+        near = np.minimum(outcome.errors / limit, 1) ** 4
+        masses = (EASE + 0.2 * near) * self.gains**2
         weights = self.target.kinematics.inertia(outcome.posed, masses)[self._places]
         weights += self._tether
         if self.hidden is not None:
