@@ -204,7 +204,7 @@ class Analysis:
     def contacts(self) -> Array:
         """The whole frames on which a limb touches down or lifts off."""
         rig, times = self.motion.rig, self.samples.times
-        planted = finish(self.survey()).planted.any(1)
+        planted: Array = np.logical_or.reduce(finish(self.survey()).planted, 1)
         # A foot is all that hangs from the first bone of its chain to be planted.
         ever = np.flatnonzero(rig.measured)[planted.any(1)]
         below = rig.subtree[np.ix_(ever, ever)]

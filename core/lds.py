@@ -47,7 +47,7 @@ def states(poses: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[Array]:
     if len(poses) < 3 or not centred.any():
         return centred
     model, smoothed = yield from learn(centred, size, rounds)
-    return np.asarray(smoothed.means @ np.linalg.qr(model.observation, mode="r").T)
+    return np.asarray(smoothed.means @ np.linalg.qr(model.observation)[1].T)
 
 
 def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, Smoothed]]:

@@ -44,7 +44,7 @@ def playback(
     allowance = analysis.allowance(options, found.travel) if options.by_tolerance else 0.01
     planted = np.zeros((len(rig), 2, len(motion.times)), bool)
     if options.by_tolerance:
-        planted[np.ix_(rig.measured, [0, 1], motion.is_sample)] = found.planted
+        planted[np.ix_(rig.measured, np.arange(2), motion.is_sample)] = found.planted
     extent = np.abs((yield from analysis.survey()).tails).max(initial=1)
     safe = max(MARGIN * allowance - 2 * ROUNDING * extent, allowance / 2)
     fixed = np.isin(motion.times, analysis.fixed_frames(options))

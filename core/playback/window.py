@@ -1,6 +1,5 @@
 """Some segments of a fit, laid out to be evaluated and optimised together."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +9,8 @@ from ..kinematics import Posed
 from ..steps import Array, Steps
 from .target import Target
 
-
-def P(name, default):
-    return float(os.environ.get(name, default))
-
-
 EASE = 0.03  # the weight of errors below the threshold, which keeps the mean error low
-TETHER = P(
-    "TETHER", 0.01
-)  # pulls each curve to its source, so that bones don't bend to offset each other
+TETHER = 0.01  # pulls each curve to its source, so that bones don't bend to offset each other
 
 
 @dataclass
@@ -93,7 +85,8 @@ class Window:
         """Press down on the errors above each segment's threshold, by L-BFGS."""
         limit = thresholds.repeat(self.counts).astype(np.float32)
         solve = self._preconditioner(outcome, limit, aligned, frozen)
-        loss, history, scale = self._loss(outcome, limit), [], 0.5
+        loss, scale = self._loss(outcome, limit), 0.5
+        history: list[tuple[Array, Array, Array, float]] = []
         previous = None
         for _ in range(steps):
             gradient = self._gradient(outcome, limit)
