@@ -19,6 +19,7 @@ CLASSES = (
     pins.KEYPOSE_OT_pin_contacts,
     pins.KEYPOSE_OT_clear_pins,
     review.KEYPOSE_OT_switch,
+    review.KEYPOSE_OT_jump_to_key_pose,
     review.KEYPOSE_OT_jump_to_worst,
     review.KEYPOSE_OT_calculate_ghosts,
     files.KEYPOSE_OT_save_storyboard,

@@ -8,7 +8,7 @@ import bpy
 from bpy.app.translations import pgettext_rpt
 
 from . import analyses
-from .base import Job, Work
+from .base import Job, Work, clip_of, source_of
 from .messages import translate
 from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
 
@@ -35,7 +35,12 @@ class KEYPOSE_OT_extract(OptionProperties, Job):
         options = as_options(values_of(self.properties))
         # A script can edit curves without Blender noticing, so it gets a fresh analysis.
         analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
+        previous = clip_of(obj)
+        replaced = previous.action.session_uid if previous != source_of(obj) else None
         tell(self, (yield from extract(obj, options, analysis)))
+        for kept in (action for action in bpy.data.actions if action.session_uid == replaced):
+            message = pgettext_rpt('The previous result is kept as "{}"')
+            self.report({"INFO"}, message.format(kept.name))
 
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout

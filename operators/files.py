@@ -19,7 +19,8 @@ class FileJob(ExportHelper, Job):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if not self.properties.is_property_set("filepath", ghost=False):
             name = bpy.path.clean_name(source_of(context.object).action.name) + self.filename_ext
-            self.filepath = str(Path(self.filepath or bpy.data.filepath).parent / name)
+            folder = Path(self.properties.filepath or bpy.data.filepath).parent
+            self.properties.filepath = str(folder / name)
         return ExportHelper.invoke(self, context, event)
 
     def execute(self, context: bpy.types.Context) -> set[str]:

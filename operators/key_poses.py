@@ -6,10 +6,12 @@ from ..core.report import Report
 from ..core.steps import Array
 from ..scene import results
 from ..scene.actions import Clip
+from ..scene.keys import SAME_FRAME
 from .cache import Cache
 
 _frames: Cache[Array] = Cache()
 _report: Cache[Report | None] = Cache()
+_reshaped: Cache[bool] = Cache()
 _span: Cache[tuple[float, float]] = Cache()
 
 
@@ -19,6 +21,17 @@ def frames(result: Clip) -> Array:
 
 def report(result: Clip) -> Report | None:
     return _report.fetch((result.action,), result.slot, lambda: results.report_of(result))
+
+
+def is_reshaped(result: Clip) -> bool:
+    return _reshaped.fetch((result.action,), result.slot, lambda: results.is_reshaped(result))
+
+
+def neighbours(result: Clip, now: float, count: int) -> tuple[Array, Array]:
+    """Up to `count` key frames before `now`, and as many after it."""
+    found = frames(result)
+    before, after = found.searchsorted([now - SAME_FRAME, now + SAME_FRAME])
+    return found[:before][-count:], found[after:][:count]
 
 
 def span(action: bpy.types.Action) -> tuple[float, float]:

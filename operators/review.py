@@ -6,8 +6,14 @@ from ..scene import playing
 from ..scene.actions import set_selected
 from . import cache
 from .base import Job, OnArmature, Work, clip_of
+from .pins import current_frame
 
 NO_RESULT = "Extract keyframes first"
+
+
+def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
+    frame = playing.scene_frames(obj, action_frame)
+    bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
 class KEYPOSE_OT_switch(OnArmature):
@@ -26,6 +32,28 @@ class KEYPOSE_OT_switch(OnArmature):
         return {"FINISHED"}
 
 
+class KEYPOSE_OT_jump_to_key_pose(OnArmature):
+    bl_idname = "keypose.jump_to_key_pose"
+    bl_label = "Jump to Key Pose"
+    bl_description = "Go to the previous or the next key pose"
+    bl_options = {"UNDO_GROUPED"}
+
+    forward: bpy.props.BoolProperty(
+        name="Forward", description="Go to the next key pose", default=True, options={"SKIP_SAVE"}
+    )
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from . import key_poses
+
+        obj, scene = context.object, context.scene
+        for frames in key_poses.neighbours(clip_of(obj), current_frame(obj, scene), 1):
+            for frame in frames.tolist():
+                if (playing.scene_frames(obj, frame) > scene.frame_float) == self.forward:
+                    _go_to(obj, frame)
+                    return {"FINISHED"}
+        return {"CANCELLED"}
+
+
 class KEYPOSE_OT_jump_to_worst(OnArmature):
     bl_idname = "keypose.jump_to_worst"
     bl_label = "Jump to Worst"
@@ -38,8 +66,7 @@ class KEYPOSE_OT_jump_to_worst(OnArmature):
         report = results.report_of(clip_of(obj))
         if report is None:
             return self.refuse(NO_RESULT)
-        frame = playing.scene_frames(obj, report.worst_frame)
-        context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+        _go_to(obj, report.worst_frame)
         if worst := obj.pose.bones.get(report.worst_bone):
             if obj.mode == "OBJECT" and obj.visible_get():
                 bpy.ops.object.mode_set(mode="POSE")

@@ -154,8 +154,9 @@ class KEYPOSE_OT_add_preset(AddPresetBase, bpy.types.Operator):
 
     preset_menu = "KEYPOSE_PT_presets"
     preset_subdir = "keypose"
-    preset_defines = ["settings = bpy.context.scene.keypose"]
-    preset_values = [f"settings.{name}" for name in NAMES if name not in OF_THE_CLIP]
+    preset_values = [
+        f"bpy.context.scene.keypose.{name}" for name in NAMES if name not in OF_THE_CLIP
+    ]
 
 
 class KEYPOSE_OT_use_preview_range(bpy.types.Operator):

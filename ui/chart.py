@@ -43,7 +43,7 @@ def picture(chart: Any, count: int | None, colors: theme.Colors) -> Array:
     paint(np.minimum(grid[x], grid[y]), 0.6, colors.ink, 0.15)
     xs, ys = _place(chart.counts, chart.counts), _place(chart.errors, chart.errors)
     heights = np.interp(x[0], xs, ys)
-    beyond = np.maximum(np.maximum(xs[0] - x, x - xs[-1]), 0)
+    beyond = np.hypot(x - x.clip(xs[0], xs[-1]), y - y.clip(ys.min(), ys.max()))
     across = np.abs(y - heights) / np.hypot(1, np.gradient(heights))
     paint(np.hypot(across, beyond), 1.4, colors.ink)
     for marked, radius, color in ((chart.knee, 8, colors.pin), (count, 5, colors.key_pose)):

@@ -23,7 +23,8 @@ def draw(context: bpy.types.Context) -> None:
     now = current_frame(obj, context.scene)
     with suppress(KeyposeError):  # a rig scaled to nothing has no ghosts
         if settings.show_ghosts:
-            frames, steps = neighbours(key_poses.frames(result), now, settings.ghost_count)
+            before, after = key_poses.neighbours(result, now, settings.ghost_count)
+            frames, steps = np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
             tints = np.where(steps[:, None] < 0, colors.before, colors.after)
             alphas = 0.9 - 0.7 * (np.abs(steps) - 1) / settings.ghost_count
             if len(frames):
@@ -31,13 +32,6 @@ def draw(context: bpy.types.Context) -> None:
         if settings.show_source:
             ghost = skeletons.source_ghost.at(obj, source, np.array([now], float))
             _lines(ghost, np.array([(*colors.source, 0.9)]))
-
-
-def neighbours(frames: Array, now: float, count: int) -> tuple[Array, Array]:
-    """Up to `count` frames on each side of `now`, and how many key poses away each one is."""
-    before = frames[: np.searchsorted(frames, now - 0.01)][-count:]
-    after = frames[np.searchsorted(frames, now + 0.01) :][:count]
-    return np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
 
 
 def _lines(found: Array | None, colors: Array) -> None:

@@ -123,6 +123,10 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     else:
         return
     column = layout.box().column()
-    column.label(text=text, icon="ACTION", translate=False)
+    row = column.row(align=True)
+    row.label(text=text, icon="ACTION", translate=False)
+    if is_result:
+        row.operator("keypose.jump_to_key_pose", text="", icon="PREV_KEYFRAME").forward = False
+        row.operator("keypose.jump_to_key_pose", text="", icon="NEXT_KEYFRAME")
     text = "Show Source" if is_result else "Show Result"
     column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT")

@@ -36,6 +36,8 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         left.label(text=name)
         split.label(text=value, translate=False)
     layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
+    if key_poses.is_reshaped(clip_of(obj)):
+        paragraph(layout, pgettext_iface("These figures are from before your edits"), "INFO")
     for note in found.notes:
         paragraph(layout, translate(note), "ERROR")
 

@@ -18,6 +18,11 @@ TEXTS = {
     "Switch Source and Result": "切换源动作与结果",
     "Switch between the dense source action and its latest result": "在密集的源动作与其最新结果之间切换",
     "These settings are from a newer Keypose": "这些设置来自更新版本的 Keypose",
+    'The previous result is kept as "{}"': "之前的结果已保留为“{}”",
+    "Jump to Key Pose": "跳转到关键姿态",
+    "Go to the previous or the next key pose": "跳转到上一个或下一个关键姿态",
+    "Forward": "向后跳转",
+    "Go to the next key pose": "跳转到下一个关键姿态",
     "Follow Slider": "跟随滑块",
     "Preview the key poses while the slider is dragged": "拖动滑块时预览关键姿态",
     # Presets
@@ -77,6 +82,7 @@ TEXTS = {
     # The report and the chart
     "Report": "报告",
     "No result is showing": "当前未显示结果",
+    "These figures are from before your edits": "这些数据来自您编辑之前",
     "Keys Removed": "已移除关键帧",
     "Worst Error": "最大误差",
     "Mean Error": "平均误差",

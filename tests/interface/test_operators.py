@@ -112,6 +112,17 @@ def test_settings_and_pins_are_saved_with_a_version(obj, tmp_path):
     assert panel().version == settings.VERSION
 
 
+def test_jumping_skips_the_grey_keys(obj):
+    frames, scene = extract(output="MARK").key_frames, bpy.context.scene
+    scene.frame_set(1)
+    visited = [1]
+    while bpy.ops.keypose.jump_to_key_pose() == {"FINISHED"}:
+        visited.append(scene.frame_float)
+    assert visited == frames
+    bpy.ops.keypose.jump_to_key_pose(forward=False)
+    assert scene.frame_float == frames[-2]
+
+
 def test_jump_to_worst(obj):
     report = extract(tolerance=3)
     bpy.ops.keypose.jump_to_worst()

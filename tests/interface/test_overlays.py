@@ -9,7 +9,6 @@ from extracting import extract, poses_of
 from keypose.operators import skeletons
 from keypose.operators.base import clip_of, source_of
 from keypose.ui.columns import Columns, runs
-from keypose.ui.ghosts import neighbours
 
 
 def played(obj, frames):
@@ -44,11 +43,6 @@ def test_ghosts_stand_where_blender_plays_them(constrained):
     bpy.context.view_layer.update()
     moved = skeletons.onion_skin.at(obj, clip_of(obj), keys)
     assert moved is None if constrained else np.allclose(moved, played(obj, keys), atol=1e-4)
-
-
-def test_onion_skins_leave_out_the_current_pose():
-    frames, steps = neighbours(np.array([1.0, 5, 9, 20, 30, 40]), 5, 2)
-    assert (frames.tolist(), steps.tolist()) == ([1, 9, 20], [-1, 1, 2])
 
 
 @pytest.mark.parametrize(("left", "right", "column"), [(0, 100_000, 123), (100_000, 0, 876)])

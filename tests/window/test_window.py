@@ -13,7 +13,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Rows of the panel, in pixels below the top of the sidebar.
-BUTTON, SLIDER, SWITCH, FIRST_SECTION, SECTION = 50, 81, 161, 192, 21
+BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 161, 192
+SECTION = 25 if bpy.app.version < (5, 0) else 21
 IDLE = "not keypose.operators.status.now.running"
 KEY_FRAMES = "key_frames()"
 
