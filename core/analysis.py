@@ -81,7 +81,7 @@ class Analysis:
             size = self.options.state_dim or PLAYBACK_STATES
             self.states = yield from lds.states(vectors, size, PLAYBACK_ROUNDS)
         else:
-            self.states = vectors
+            self.states = vectors[:, :0]
         if playback:
             yield from self.planner(self.options)
 
