@@ -13,7 +13,7 @@ WAVE = np.sin(FRAMES / 3)
 slotted = pytest.mark.skipif(bpy.app.version < (4, 4), reason="Slots came with Blender 4.4")
 
 
-@pytest.fixture(params=["plain", "constrained"])
+@pytest.fixture(params=["plain", pytest.param("constrained", marks=pytest.mark.slow)])
 def limb(limb, request):
     """A constraint makes Keypose play its trials in Blender, which must leave no trace either."""
     if request.param == "constrained":
@@ -249,3 +249,16 @@ def test_linear_extrapolation_runs_on_as_before(mode):
     beyond = Recording(obj, [-20, 80], halfway=False)
     reduces(obj)
     assert beyond.errors().worst < 50 * ROUNDING
+
+
+@pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"method": "SUMMARY"}], ids=str)
+def test_bone_names_are_only_text(options):
+    names = ('say "hi"', 'a["b"].location', "back\\slash\\", "左腕.手首", "it's %s {0}")
+    obj = animate(armature(chain(names)))
+    paths = contents(curves_of(obj)).keys()
+    report = extract(**options) if "method" in options else reduces(obj, **options)
+    assert report.worst_bone in names
+    assert contents(curves_of(obj)).keys() == paths
+    for curve in curves_of(obj):
+        keyed = [point.co.x for point in curve.keyframe_points if point.type != "GENERATED"]
+        assert keyed == report.key_frames

@@ -19,6 +19,8 @@ from rigs import (
 )
 from scipy.spatial.transform import Rotation
 
+pytestmark = pytest.mark.slow
+
 FRAMES = np.arange(1, 61)
 
 
@@ -41,7 +43,6 @@ def bouncing():
     return obj
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["NATIVE", "QUATERNION"])
 def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     obj = figure(rotate_mode=mode)

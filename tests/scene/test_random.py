@@ -7,13 +7,9 @@ from playback import ROUNDING, Recording, assert_promise, curves_of, samples
 from rigs import MODES, activate, armature, flip_signs, key, rotate, tree, wander
 from scipy.spatial.transform import Rotation
 
+pytestmark = pytest.mark.slow
+
 EXACT = 10 * ROUNDING
-
-
-def seeds(count):
-    quick = count // 8
-    slow = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, count))
-    return pytest.mark.parametrize("seed", [*range(quick), *slow])
 
 
 def random_take(rng, ragged=False):
@@ -56,13 +52,13 @@ def random_options(rng):
     return {"tolerance": rng.choice([0.2, 1, 1, 4]), "handles": rng.choice(["AUTO", "SMOOTH"])}
 
 
-@seeds(40)
+@pytest.mark.parametrize("seed", range(40))
 def test_the_promise_holds(seed):
     rng = np.random.default_rng([0, seed])
     keeps_promise(random_take(rng, ragged=seed % 3 == 2), **random_options(rng))
 
 
-@seeds(16)
+@pytest.mark.parametrize("seed", range(16))
 def test_the_promise_holds_under_constraints(seed):
     rng = np.random.default_rng([1, seed])
     obj = random_take(rng)
@@ -76,7 +72,7 @@ def test_the_promise_holds_under_constraints(seed):
     keeps_promise(obj, **random_options(rng))
 
 
-@seeds(16)
+@pytest.mark.parametrize("seed", range(16))
 def test_a_count_is_met_and_its_error_is_reported(seed):
     rng = np.random.default_rng([2, seed])
     obj = random_take(rng, ragged=seed % 2)
@@ -89,7 +85,7 @@ def test_a_count_is_met_and_its_error_is_reported(seed):
     assert report.worst_error == pytest.approx(errors.worst, rel=1e-3, abs=EXACT)
 
 
-@seeds(16)
+@pytest.mark.parametrize("seed", range(16))
 def test_marking_moves_nothing(seed):
     rng = np.random.default_rng([3, seed])
     obj = random_take(rng, ragged=True)
@@ -98,7 +94,7 @@ def test_marking_moves_nothing(seed):
     assert source.errors().worst < EXACT
 
 
-@seeds(24)
+@pytest.mark.parametrize("seed", range(24))
 def test_a_range_keeps_the_promise_inside_and_moves_nothing_outside(seed):
     rng = np.random.default_rng([4, seed])
     obj = random_take(rng, ragged=seed % 2)

@@ -20,6 +20,8 @@ from rigs import (
     wander,
 )
 
+pytestmark = pytest.mark.slow
+
 FRAMES = np.arange(1, 61)
 
 
@@ -48,7 +50,6 @@ def test_a_mixamo_style_rig():
     assert reduces(mixamo()).rig_size == pytest.approx(1.75)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["fbx", "gltf"])
 def test_a_mixamo_style_rig_from_a_file(kind, tmp_path):
     mixamo()
@@ -247,19 +248,5 @@ def test_a_hidden_armature_with_constraints():
     assert source.errors().worst <= 1
 
 
-@pytest.mark.slow
 def test_rigify_with_capture_baked_on_its_controls():
     assert 1.9 < reduces(rigify()).rig_size < 2.1
-
-
-@pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"method": "SUMMARY"}], ids=str)
-def test_bone_names_are_only_text(options):
-    names = ('say "hi"', 'a["b"].location', "back\\slash\\", "左腕.手首", "it's %s {0}")
-    obj = animate(armature(chain(names)))
-    paths = contents(curves_of(obj)).keys()
-    report = extract(**options) if "method" in options else reduces(obj, **options)
-    assert report.worst_bone in names
-    assert contents(curves_of(obj)).keys() == paths
-    for curve in curves_of(obj):
-        keyed = [point.co.x for point in curve.keyframe_points if point.type != "GENERATED"]
-        assert keyed == report.key_frames

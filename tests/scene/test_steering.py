@@ -27,6 +27,7 @@ def outside(obj, start, end):
     return Recording(obj, frames[(frames <= start) | (frames >= end)], halfway=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", TARGETS, ids=str)
 @pytest.mark.parametrize("pins", [[23], [1, 17, 18, 60], [30.5]], ids=str)
 def test_a_pin_is_a_key_pose_with_the_exact_source_pose(limb, pins, options):
@@ -37,6 +38,7 @@ def test_a_pin_is_a_key_pose_with_the_exact_source_pose(limb, pins, options):
     assert pinned.errors().worst < EXACT
 
 
+@pytest.mark.slow
 def test_the_promise_holds_around_pins(person):
     source = Recording(person)
     free, pinned = extract(), extract(pins="20, 21,64")
@@ -49,6 +51,7 @@ def test_pins_may_be_negative_and_marked():
     assert {-12, 0} <= set(extract(pins="0,-12", output="MARK").key_frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [*TARGETS, {"output": "MARK"}], ids=str)
 def test_nothing_outside_a_range_moves(person, options):
     rest = outside(person, 20, 70)
@@ -60,6 +63,7 @@ def test_nothing_outside_a_range_moves(person, options):
         assert ((frames >= 20) & (frames <= 70)).sum() == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "frames"),
     [
@@ -87,6 +91,7 @@ def test_a_range_of_one_frame(limb):
     assert source.errors().worst < EXACT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["QUATERNION", "AXIS_ANGLE", "XYZ", "ZXY"])
 def test_the_joins_do_not_spin_after_a_full_turn(mode):
     obj = armature(chain(), mode=mode)
@@ -112,6 +117,7 @@ def test_a_range_is_refitted_from_the_source_and_edits_elsewhere_stay(limb, flip
     assert_promise(part, report.key_frames, 0.2)
 
 
+@pytest.mark.slow
 def test_two_ranges_one_after_the_other(person):
     source = Recording(person)
     extract(frame_end=45)
@@ -135,6 +141,7 @@ def test_an_empty_selection_is_refused(limb):
     refuses("selected", selected_only=True)
 
 
+@pytest.mark.slow
 def test_fingers_and_body_each_have_their_own_key_poses():
     obj = armature(humanoid(fingers=True))
     body = list(humanoid())

@@ -7,6 +7,8 @@ from playback import ROUNDING, Recording
 from rigs import MODES, animate, armature, chain, flip_signs, humanoid, key, rotate
 from scipy.spatial.transform import Rotation
 
+pytestmark = pytest.mark.slow
+
 
 def spinner(mode, turns):
     """A limb whose second bone turns about its X axis, over frames 1 to 121."""

@@ -8,6 +8,8 @@ from rigs import animate, armature, chain, figure, humanoid, key
 
 from keypose.scene.results import PROPERTY
 
+pytestmark = pytest.mark.slow
+
 METHODS = [{}, {"target": "COUNT"}, {"method": "SUMMARY"}, {"output": "MARK"}]
 
 
@@ -25,7 +27,6 @@ def test_a_key_pose_falls_between_frames_where_the_tolerance_needs_it():
     assert 10.5 in keeps_promise(obj).key_frames
 
 
-@pytest.mark.slow
 def test_a_bvh_with_a_scaled_frame_rate():
     reduces(figure(use_fps_scale=True))
 
