@@ -61,11 +61,11 @@ class Motion:
 
     @property
     def carriers(self) -> Array:
-        """(J,): the bones that we can predict, and that are measured or get new keys."""
+        """(J,): the bones that are measured or get new keys."""
         found = self.rig.measured.copy()
         found[self.joints[self.free]] = True
         found[0] = False
-        return np.asarray(found & self.rig.predicted)
+        return found
 
     def pose(self, values: Array) -> Array:
         """(10, J, n): every component of every joint, for (C, n) channel values."""

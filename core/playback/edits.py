@@ -58,7 +58,9 @@ def thinned(fit: Fit, effort: Effort) -> Steps[Fit]:
             spans = fit.keys[keys[:, None] + [-1, width]]
             rows = np.delete(fit.keys, keys[:, None] + np.arange(width))
             rooms = [(span, _whole_frames(fit.target, *span)) for span in spans if width == 2]
-            cuts = [_best_cut(fit.target, span[0], span[1], room) for span, room in rooms if len(room)]
+            cuts = [
+                _best_cut(fit.target, span[0], span[1], room) for span, room in rooms if len(room)
+            ]
             trial = fit.rekeyed(np.union1d(rows, cuts).astype(int))
             new = np.isinf(trial.errors)
             yield from trial.improve(new, ())

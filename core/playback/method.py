@@ -31,10 +31,10 @@ def playback(
         others = (yield from _timeline(spelling.continuous(kept), options)).values
         motion = replace(motion, values=np.where(motion.free[:, None], original, others))
 
-    referee, hidden, levers = None, None, analysis.levers[moving]
+    referee, hidden, trusted, levers = None, None, rig.predicted, analysis.levers[moving]
     if player:
         referee = yield from Referee.watching(player, motion)
-        hidden = yield from referee.hidden_levers(moving, levers)
+        trusted, hidden = yield from referee.probe(moving, levers)
         points = referee.points[..., motion.is_sample]
         everyone, nobody = np.ones(len(points), bool), np.zeros(0, int)
         found = yield from survey(
@@ -50,7 +50,16 @@ def playback(
     fixed = np.isin(motion.times, analysis.fixed_frames(options))
     exact = np.isin(motion.times, analysis.exact_frames(options))
     target = Target(
-        motion, moving, levers, source.carriers, planted, safe, fixed, exact, hidden, original
+        motion,
+        moving,
+        levers,
+        source.carriers & trusted,
+        planted,
+        safe,
+        fixed,
+        exact,
+        hidden,
+        original,
     )
     if referee and kept:
         yield from referee.aim_at_original(target)

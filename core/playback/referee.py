@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..curves import Curves
+from ..kinematics import Kinematics
 from ..measure import distances
 from ..motion import Motion
 from ..steps import Array, Steps, chunks
@@ -16,6 +17,7 @@ from .target import Target, reachable
 Player: TypeAlias = Callable[[Curves | None, Array], Array]
 
 NUDGE = 0.01
+AGREEMENT = 0.2  # the share by which a response may differ from our prediction
 MOST_CAUTION = 1e5
 PROBES = 3  # poses in which each channel is tried
 
@@ -40,24 +42,32 @@ class Referee:
         dense = Curves.through(motion.times, motion.values)
         return cls(player, motion, (yield from play(player, dense, motion.times, len(motion.rig))))
 
-    def hidden_levers(self, moving: Array, levers: Array) -> Steps[Array]:
-        """How far each channel moves the points that we cannot predict, found by nudging it."""
+    def probe(self, moving: Array, levers: Array) -> Steps[tuple[Array, Array]]:
+        """Nudge each channel, and compare how far the points move in Blender and in our model.
+
+        Returns the joints that respond as we predict, and how far each channel moves the others.
+        """
         motion, rig = self.motion, self.motion.rig
-        unpredicted = ~rig.predicted[rig.measured]
-        # Even where it moves nothing that is measured, a control should stay near its source.
-        found = np.where(rig.predicted[motion.joints[moving]], 0, np.minimum(levers, 0.05))
-        nudges = NUDGE / np.maximum(levers, 0.2)
-        trials = np.tile(np.arange(len(moving)), PROBES if unpredicted.any() else 0)
-        for begin in range(0, len(trials), len(motion.times)):
-            tried = trials[begin : begin + len(motion.times)]
-            rows = np.linspace(0, len(motion.times) - 1, len(tried)).round().astype(int)
-            values = motion.values[:, rows]
-            values[moving[tried], np.arange(len(rows))] += nudges[tried]
-            curves = Curves.through(motion.times[rows], values)
+        kinematics, nudges = Kinematics(rig), NUDGE / np.maximum(levers, 0.2)
+        tried = np.tile(np.arange(len(moving)), PROBES)
+        true, own = np.empty((2, len(self.points), len(tried)))
+        for begin in range(0, len(tried), len(motion.times)):
+            part = slice(begin, begin + len(motion.times))
+            rows = np.linspace(0, len(motion.times) - 1, len(tried[part])).round().astype(int)
+            pair = motion.values[:, rows], motion.values[:, rows]
+            pair[1][moving[tried[part]], np.arange(len(rows))] += nudges[tried[part]]
+            curves = Curves.through(motion.times[rows], pair[1])
             points = yield from play(self.player, curves, curves.times, len(rig))
-            moved = distances(points, self.points[..., rows])[unpredicted].max((0, 1))
-            np.maximum.at(found, tried, moved / nudges[tried])
-        return found.astype(np.float32)
+            true[:, part] = distances(points, self.points[..., rows]).max(1)
+            predictions = (kinematics(motion.pose(values)).points for values in pair)
+            own[:, part] = distances(*predictions)[rig.measured].max(1)
+        trusted = rig.predicted.copy()
+        trusted[rig.measured] |= np.abs(true - own).sum(1) < AGREEMENT * true.sum(1)
+        unexplained = true * (true * (1 - AGREEMENT) > own * trusted[rig.measured, None])
+        hidden = unexplained.max(0).reshape(PROBES, -1).max(0) / nudges
+        # Even where it moves nothing that is measured, a control should stay near its source.
+        least = np.where(trusted[motion.joints[moving]], 0, np.minimum(levers, 0.05))
+        return trusted, np.maximum(hidden, least).astype(np.float32)
 
     def aim_at_original(self, target: Target) -> Steps[None]:
         """An earlier result plays the other channels, and its errors count too."""
@@ -66,31 +76,34 @@ class Referee:
         gains = target.gains(rows, rig.measured)[rig.measured]
         self.points[..., rows] = reachable(original, self.points[..., rows], gains)
 
-    def tighten(self, fit: Fit) -> Steps[None]:
-        """Where Blender finds the fit over the limit, lower the allowance by as much."""
-        motion, rig = self.motion, self.motion.rig
-        curves = fit.curves.among(fit.target.moving, motion.values[:, fit.keys])
+    def judge(self, fit: Fit, final: bool = False) -> Steps[None]:
+        """Replace the fit's errors with Blender's, and adjust the caution to match.
+
+        The final verdict also looks between the samples.
+        """
+        motion, target, measured = self.motion, fit.target, self.motion.rig.measured
+        curves = fit.curves.among(target.moving, motion.values[:, fit.keys])
         values = curves.at(motion.times).astype(np.float32)
-        rows = np.flatnonzero((values != self._values).any(0))
+        rows = np.flatnonzero((values != self._values).any(0) & (fit.watched | final))
         if len(rows):
-            points = yield from play(self.player, curves, motion.times[rows], len(rig))
-            self._values, self._gaps[..., rows] = values, distances(points, self.points[..., rows])
-        target = fit.target
-        for window in fit.windows(fit.errors >= 0, everywhere=True):
-            gains = target.gains(window.rows, rig.measured)[rig.measured] * window.counted
-            errors = (self._gaps[..., window.rows] * gains).max((0, 1)) / target.caution[
-                window.rows
-            ]
+            points = yield from play(self.player, curves, motion.times[rows], len(motion.rig))
+            self._values[:, rows] = values[:, rows]
+            self._gaps[..., rows] = distances(points, self.points[..., rows])
+        factors = np.ones(len(fit.errors))
+        for window in fit.windows(fit.errors >= 0, everywhere=final):
+            rows = window.rows
+            counted = window.counted & (fit.watched[rows] | final)
+            gains = target.gains(rows, measured)[measured] * counted / target.caution[rows]
+            errors = (self._gaps[..., rows] * gains).max((0, 1))
             true = np.maximum.reduceat(errors, window.starts)
-            for segment, error in zip(window.segments[true > 1], true[true > 1], strict=True):
-                span = slice(fit.keys[segment], fit.keys[segment + 1] + 1)
-                if target.caution[span].min() >= MOST_CAUTION:
-                    continue  # playback differs from run to run, as in a simulation
-                # Enough to put our own estimate over the limit too, so that the fit must change.
-                factor = min(1.1 * error / max(fit.errors[segment], 1e-3), 4)
-                target.caution[span] = np.minimum(
-                    target.caution[span] * max(factor, 1.1), MOST_CAUTION
-                )
-                fit.errors[segment] = np.inf
-            fit.watched[window.rows[errors > 0.9]] = True
+            # Where playback differs from run to run, as in a simulation, no fit can satisfy it.
+            true *= np.minimum.reduceat(target.caution[rows], window.starts) < MOST_CAUTION
+            own = window.worst(window.play(fit.knots[window.keys]))
+            ratios = np.clip((true + 0.05) / (own + 0.05), 0.25, 4)
+            factors[window.segments] = ratios * np.where(true > 1, 1.05, 1)
+            fit.errors[window.segments] = true
+            fit.watched[rows[errors > 0.9]] = True
             yield "Checking against Blender"
+        by_row = np.append(factors.repeat(np.diff(fit.keys)), factors[-1])
+        by_row[fit.keys[1:]] = np.maximum(by_row[fit.keys[1:]], factors)
+        target.caution *= by_row

@@ -12,6 +12,7 @@ from .target import Target
 
 GLANCE: Effort = ((0.65, 2),)
 QUICK: Effort = ((0.65, 6),)
+PRESSING: Effort = ((0.8, 6),)
 STEADY: Effort = ((0.6, 6), (0.8, 6))
 THOROUGH: Effort = ((0.8, 15), (0.9, 15), (0.93, 15))
 
@@ -19,6 +20,7 @@ PLANS = (1.2, 1.2, 1.0, 0.8)  # each plan for a tolerance is more careful than t
 REPLANS = 5  # for a count
 SHIFTS = (2, -2, 1, -1, 1, -1)
 NEAR_MISS = 1.3
+UNSURE = 0.85  # the share of the limit that we dare use up before Blender has checked
 # The largest effect that aligning a tangent may have, as a share of the limit.
 # By count nothing is spare: whatever it adds to the mean error is a loss.
 SPARE_BY_TOLERANCE, SPARE_BY_COUNT = 0.5, 0.2
@@ -31,12 +33,18 @@ def by_tolerance(
     fit = Fit.through(target, (yield from planner.within(PLANS[0] * target.allowance)), smooth)
     yield from fit.improve(fit.errors > 1, GLANCE)
     for share in PLANS[1:]:
+        if referee:
+            yield from referee.judge(fit)
         errors = fit.errors * target.allowance
         # A segment that is known to hold beats a hope, and one that fails should not come back.
         planner = planner.corrected(fit.frames, errors, errors * np.where(fit.errors > 1, 1.3, 0.5))
         fit = fit.rekeyed(target.rows((yield from planner.within(share * target.allowance))))
         yield from fit.improve(fit.errors > 1, QUICK, 1)
-    fit = yield from edits.thinned((yield from _repaired(fit)), QUICK)
+    if referee:
+        yield from referee.judge(fit)
+    fit = yield from _repaired(fit)
+    if not referee:
+        fit = yield from edits.thinned(fit, QUICK)
     if len(own := _own_frames(target)) < len(fit.keys):
         keyed = yield from _repaired(Fit.through(target, own, smooth))
         fit = min((yield from edits.thinned(keyed, QUICK)), fit, key=lambda each: len(each.keys))
@@ -44,10 +52,10 @@ def by_tolerance(
     changed = np.ones(len(fit.errors), bool)
     while changed.any():
         if not smooth:
-            yield from align(fit, changed, 1, SPARE_BY_TOLERANCE)
+            yield from align(fit, changed, UNSURE if referee else 1, SPARE_BY_TOLERANCE)
         yield from _look_between(fit, changed)
-        if referee and not edits.mendable(fit).any():
-            yield from referee.tighten(fit)
+        if referee:
+            yield from referee.judge(fit, final=True)
         before, fit = fit, (yield from _repaired(fit.rekeyed(fit.keys)))
         changed = before.rekeyed(fit.keys).errors != fit.errors
     return fit
@@ -90,12 +98,16 @@ def _own_frames(target: Target) -> Array:
 def _repaired(fit: Fit) -> Steps[Fit]:
     """Add key poses until every segment is within the limit."""
     while (over := edits.mendable(fit)).any():
-        yield from fit.improve(
-            over & ((fit.errors < NEAR_MISS) | np.isinf(fit.errors)), ((0.8, 6),), 1
-        )
+        hopeful = over & ((fit.errors < NEAR_MISS) | np.isinf(fit.errors))
+        yield from fit.improve(_widened(hopeful), PRESSING, 1)
         fit = edits.split(fit, edits.mendable(fit))
-        yield from fit.improve(np.isinf(fit.errors), QUICK, 1)
+        yield from fit.improve(_widened(np.isinf(fit.errors)), QUICK, 1)
     return fit
+
+
+def _widened(chosen: Array) -> Array:
+    """With their neighbours, or the error might sit on a key pose that cannot move."""
+    return np.convolve(chosen, [1, 1, 1])[1:-1] > 0
 
 
 def _look_between(fit: Fit, chosen: Array) -> Steps[None]:
