@@ -73,6 +73,7 @@ def test_an_impossible_count_names_the_largest_possible(limb, options, largest):
 
 
 @pytest.mark.parametrize("mode", ["QUATERNION", "AXIS_ANGLE", "XYZ", "YXZ"])
+@pytest.mark.filterwarnings("ignore:Gimbal lock")
 def test_rotations_between_keys_go_the_way_the_source_went(mode):
     source = Recording(spinner(mode, turns=2), halfway=False)
     report = extract(method="SUMMARY", count=10)
