@@ -8,7 +8,7 @@ from ..core.errors import KeyposeError
 from ..core.options import Options
 from ..core.report import Report
 from ..core.steps import Steps
-from . import playing, reading, results, writing
+from . import playing, reading, results, rigs, writing
 from .actions import Clip
 from .player import Player
 
@@ -53,5 +53,20 @@ def _clips(obj: bpy.types.Object, options: Options) -> tuple[Clip, Clip]:
     assert clip is not None
     results.check_version(clip)
     source = results.source_of(clip)
+    _check_bone_names(obj, source, clip)
     ranged = options.frame_start is not None or options.frame_end is not None
     return source, clip if ranged or options.selected_only else source
+
+
+def _check_bone_names(obj: bpy.types.Object, source: Clip, result: Clip) -> None:
+    """Renaming a bone reaches the result, but not a source that isn't playing."""
+    if source == result or len(source.curves) != len(result.curves):
+        return
+    for old, new in zip(source.curves, result.curves, strict=True):
+        if old.data_path != new.data_path and rigs.owner_of(obj, old.data_path) is None:
+            bone = rigs.owner_of(obj, new.data_path)
+            if isinstance(bone, bpy.types.PoseBone):
+                raise KeyposeError(
+                    f'"{bone.name}" has another name in the source: give it that name back, '
+                    "switch to the source, and rename it there"
+                )

@@ -39,8 +39,19 @@ def measured_bones(obj: bpy.types.Object) -> list[bpy.types.Bone]:
 def rig_size(obj: bpy.types.Object) -> float:
     """The rig size, in world units."""
     ends = [end for bone in measured_bones(obj) for end in (bone.head_local, bone.tail_local)]
-    scale = np.linalg.norm(np.array(_parent_matrix(obj) @ obj.matrix_basis)[:3, :3], axis=0)
-    return float((np.ptp(np.array(ends), axis=0) * scale).max())
+    scale = np.array(_parent_matrix(obj).to_scale()) * _own_scale(obj)
+    return float((np.ptp(np.array(ends), axis=0) * np.abs(scale)).max())
+
+
+def _own_scale(obj: bpy.types.Object) -> Array:
+    """Where it is animated, the smaller end value that isn't zero, whatever the current frame."""
+    scale, clip = np.array(obj.scale), playing.current(obj)
+    for axis in range(3) if clip and clip.curves else ():
+        curve = clip and clip.curves.find("scale", index=axis)
+        if curve and not curve.mute and not curve.is_empty:
+            ends = [abs(curve.evaluate(frame)) for frame in curve.range()]
+            scale[axis] = min(filter(None, ends), default=scale[axis])
+    return np.asarray(scale * obj.delta_scale)
 
 
 def _parent_matrix(obj: bpy.types.Object) -> "bpy.types.Matrix":
@@ -87,7 +98,7 @@ def read_rig(obj: bpy.types.Object) -> Rig:
 
 def _predicted(obj: bpy.types.Object, joints: list[bpy.types.PoseBone], parents: Array) -> Array:
     driven = {
-        _owner(obj, curve.data_path)
+        owner_of(obj, curve.data_path)
         for curve in obj.animation_data.drivers
         if curve.data_path.rpartition(".")[2].startswith(TRANSFORMS)
     }
@@ -140,7 +151,7 @@ def _moves(obj: bpy.types.Object) -> bool:
     return bool(animated or carried or obj.constraints or obj.rigid_body)
 
 
-def _owner(obj: bpy.types.Object, path: str) -> bpy.types.Object | bpy.types.PoseBone | None:
+def owner_of(obj: bpy.types.Object, path: str) -> bpy.types.Object | bpy.types.PoseBone | None:
     """The object or bone that has the property."""
     prefix = path.rpartition(".")[0]
     try:
@@ -159,7 +170,7 @@ def _read_by_drivers(obj: bpy.types.Object) -> set[bpy.types.Object | bpy.types.
         if target.id != obj:
             continue
         if variable.type == "SINGLE_PROP" and "rotation_" in target.data_path:
-            found.add(_owner(obj, target.data_path))
+            found.add(owner_of(obj, target.data_path))
         elif variable.type == "TRANSFORMS" and target.transform_type.startswith("ROT"):
             found.add(obj.pose.bones.get(target.bone_target, obj))
     return found
