@@ -1,6 +1,7 @@
 """Give the `bpy` module the part of Blender's command line that runs scripts."""
 
 import argparse
+import os
 import runpy
 import sys
 import traceback
@@ -33,4 +34,13 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        code = main()
+    except SystemExit as stop:
+        code = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        if isinstance(stop.code, str):
+            print(stop.code, file=sys.stderr)
+    # The module hangs or crashes in Python's own shutdown while Blender classes are still alive.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
