@@ -18,6 +18,10 @@ _watching = True
 class Cache(Generic[T]):
     """One value, for one request about some data-blocks."""
 
+    def __class_getitem__(cls, _type: Any) -> type:
+        # `typing` would remember the class, and so keep bpy alive, which crashes the module's exit.
+        return cls
+
     def __init__(self) -> None:
         self.drop()
         _caches.append(self)

@@ -141,6 +141,22 @@ def test_editing_the_source_drops_the_analysis_and_switching_does_not(obj):
     assert analyses.shown(obj) is None
 
 
+def test_an_edit_reaches_the_exported_file(obj, tmp_path):
+    frame = int(extract().key_frames[1])
+    bpy.context.scene.frame_set(frame)
+    root = obj.pose.bones["Root"]
+    root.location.y += 0.5
+    root.keyframe_insert("location")
+    bpy.context.view_layer.update()
+    raised = obj.matrix_world @ obj.pose.bones["Tip"].head
+    bpy.ops.keypose.export_gltf(filepath=str(tmp_path / "a.glb"))
+    bpy.data.objects.remove(obj)
+    bpy.ops.import_scene.gltf(filepath=str(tmp_path / "a.glb"))
+    bpy.context.scene.frame_set(frame - 1)  # the file starts at 0 s
+    obj = next(obj for obj in bpy.data.objects if obj.type == "ARMATURE")
+    assert (obj.matrix_world @ obj.pose.bones["Tip"].head - raised).length < 0.03
+
+
 @pytest.mark.parametrize(
     ("button", "name", "start"),
     [("save_storyboard", "a.png", b"\x89PNG"), ("export_gltf", "a.glb", b"glTF")],

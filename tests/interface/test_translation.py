@@ -58,6 +58,8 @@ def structs():
 
 @pytest.fixture
 def chinese():
+    if "zh_HANS" not in bpy.app.translations.locales:
+        pytest.skip("this Blender has no other languages")
     view = bpy.context.preferences.view
     before, view.language = view.language, "zh_HANS"
     view.use_translate_reports = view.use_translate_interface = True
