@@ -20,7 +20,7 @@ from .survey import Survey, survey
 
 STILL = 5e-6  # a channel that moves the body less than this, in rig sizes, holds rounding noise
 IDLE_SHARE = 0.15  # the tolerance is at most this share of the motion, so that idles still breathe
-PLAYBACK_STATES, PLAYBACK_ROUNDS = 12, 2
+PLAYBACK_STATES, PLAYBACK_ROUNDS = 12, 1
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,6 @@ class Analysis:
         self, source: Motion, options: Options, learn: bool = True, seeds: Sequence[float] = ()
     ) -> None:
         self.source, self.options, self.learn, self.seeds = source, options, learn, seeds
-        self.kinematics = Kinematics(source.rig)
         self._survey: Survey | None = None
         self._planners: dict[tuple[float, ...], Planner] = {}
 
@@ -71,7 +70,7 @@ class Analysis:
         yield "Learning the motion"
         if self.options.denoise:
             motion = yield from denoised(motion, self.skipped)
-        self.motion = motion
+        self.motion, self.kinematics = motion, Kinematics(motion.rig, motion)
 
         playback = self.options.method == "PLAYBACK"
         vectors = poses.pose_vectors(motion.during(slice(self.skipped, None)), weighted=playback)

@@ -5,10 +5,11 @@ the four numbers that shape a segment are neighbours, so the normal equations ar
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from .steps import Array
 
@@ -80,6 +81,10 @@ class Basis:
         layout = (self.weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, 4))
         self._matrix = csr_array(layout, shape=(len(times), 3 * self._keys))
 
+    @cached_property
+    def _transposed(self) -> csc_array:
+        return self._matrix.T
+
     def evaluate(self, knots: Array) -> Array:
         """(C, T) values."""
         return np.asarray(self._matrix @ knots.reshape(3 * self._keys, -1)).T
@@ -93,7 +98,7 @@ class Basis:
 
     def gather(self, values: Array) -> Array:
         """The transpose of `evaluate`."""
-        return np.asarray(self._matrix.T @ values.T).reshape(self._keys, 3, -1)
+        return np.asarray(self._transposed @ values.T).reshape(self._keys, 3, -1)
 
     def solver(self, weights: Array, aligned: Array, frozen: Array) -> "Solver":
         """Least squares with (C, T) weights, for steps that keep ties and frozen knots."""
@@ -102,8 +107,8 @@ class Basis:
         # Entry (i, j) of a segment lies in column i, j - i below the diagonal.
         places = 12 * self.segments[:, None] + [4 * (1 + i) + j - i for i, j in pairs]
         layout = (products.ravel(), places.ravel(), np.arange(0, places.size + 1, len(pairs)))
-        spread = csr_array(layout, shape=(len(places), 12 * self._keys))
-        bands = np.ascontiguousarray((spread.T @ weights.T).T).reshape(-1, self._keys, 3, 4)
+        spread = csc_array(layout, shape=(12 * self._keys, len(places)))
+        bands = np.ascontiguousarray((spread @ weights.T).T).reshape(-1, self._keys, 3, 4)
 
         diagonal = bands[..., 0]
         spans = np.concatenate([self._spans[:1], self._spans, self._spans[-1:]])

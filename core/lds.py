@@ -16,7 +16,7 @@ from .steps import Array, Steps
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
 NOISE_FLOOR = 1e-6  # of the mean variance; keeps still channels and short clips regular
-SETTLED = 1e-10
+SETTLED = 1e-8
 
 
 @dataclass(frozen=True)

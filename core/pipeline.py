@@ -7,6 +7,7 @@ import numpy as np
 from . import summary
 from .analysis import Analysis
 from .curves import Curves
+from .kinematics import Kinematics
 from .measure import distances
 from .motion import Motion
 from .options import Options
@@ -89,5 +90,6 @@ def _gaps(
         return distances(player(curves.around(times), times), player(smoothed, times))
     others = kept.values[:, np.searchsorted(kept.times, times)] if kept else values
     played = np.where(samples.free[:, None], curves.at(times).astype(np.float32), others)
-    points = (analysis.kinematics(samples.pose(each)).points for each in (played, values))
+    kinematics = Kinematics(samples.rig) if kept else analysis.kinematics
+    points = (kinematics(samples.pose(each)).points for each in (played, values))
     return distances(*points)[samples.rig.measured]

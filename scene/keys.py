@@ -34,8 +34,9 @@ KEYFRAME, GENERATED = _codes("type", "KEYFRAME", "GENERATED")
 
 
 def get(curve: bpy.types.FCurve, field: str) -> Array:
-    values = np.empty(len(curve.keyframe_points), KEY[field])
-    curve.keyframe_points.foreach_get(field, values.ravel())
+    found = curve.keyframe_points
+    values = np.empty(len(found), KEY[field])
+    found.foreach_get(field, values.ravel())
     return values
 
 
@@ -106,11 +107,11 @@ def hermite(times: Array, knots: Array, aligned: Array) -> Array:
     return keys
 
 
-def sample(curve: bpy.types.FCurve, times: Array) -> Array:
-    """What the curve plays at the times."""
+def sample(curve: bpy.types.FCurve, times: Array, known: Array | None = None) -> Array:
+    """What the curve plays at the times. `known` are its `positions`, if they have been read."""
     if curve.modifiers or not curve.keyframe_points:
         return np.array([curve.evaluate(time) for time in times.tolist()])
-    frames, keyed = positions(curve).T
+    frames, keyed = (positions(curve) if known is None else known).T
     if len(frames) == len(times) and (frames == times).all():
         return keyed
     values = np.interp(times, frames, keyed)

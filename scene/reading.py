@@ -40,11 +40,11 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     rig, curves = rigs.read_rig(obj), channels(obj, clip)
     if not curves:
         raise KeyposeError(f'"{clip.action.name}" has no curves that move "{obj.name}"')
-    key_times = yield from _key_times(clip)
+    key_times, known = yield from _key_times(clip)
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
     for row, curve in enumerate(curves.values()):
-        values[row] = keys.sample(curve, times)
+        values[row] = keys.sample(curve, times, known.pop(curve, None))
         if _step_ends(row, len(times)):
             yield "Reading the action"
 
@@ -71,7 +71,7 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
 
 def timeline(clip: Clip, options: Options) -> Steps[tuple[Array, Array]]:
     """The times and `is_sample` of a motion, whatever the curves animate."""
-    return _times((yield from _key_times(clip)), options)
+    return _times((yield from _key_times(clip))[0], options)
 
 
 def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion:
@@ -105,8 +105,8 @@ def _keyed(clip: Clip) -> Iterator[bpy.types.FCurve]:
     return (curve for curve in clip.curves if keys.points(curve))
 
 
-def _key_times(clip: Clip) -> Steps[Array]:
-    """Every key time of any curve, once."""
+def _key_times(clip: Clip) -> Steps[tuple[Array, dict[bpy.types.FCurve, Array]]]:
+    """Every key time of any curve, once, and each curve's `positions`, which are slow to read."""
     ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clip) for i in (0, -1)]
     if not ends:
         raise KeyposeError(f'"{clip.action.name}" has no keys')
@@ -118,8 +118,10 @@ def _key_times(clip: Clip) -> Steps[Array]:
             f"the limit of {MAX_FRAMES:,} frames"
         )
     found = previous = np.empty(0, np.float32)
+    known = {}
     for number, curve in enumerate(_keyed(clip)):
-        frames = keys.positions(curve)[:, 0]
+        known[curve] = keys.positions(curve)
+        frames = known[curve][:, 0]
         if not np.array_equal(frames, previous):
             if not np.isfinite(frames).all():
                 raise KeyposeError(f'"{_label(curve)}" has a key whose frame is not finite')
@@ -128,7 +130,7 @@ def _key_times(clip: Clip) -> Steps[Array]:
                 raise KeyposeError(f"The action has more samples than the limit of {MAX_FRAMES:,}")
         if _step_ends(number, len(frames)):
             yield "Reading the action"
-    return _distinct(found.astype(float))
+    return _distinct(found.astype(float)), known
 
 
 def _distinct(times: Array) -> Array:

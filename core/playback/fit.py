@@ -98,9 +98,10 @@ class Fit:
         """A copy on other key poses. Segments that stay keep their curves and their errors."""
         old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         stays, knots = self.keys[old] == keys, self.knots[old]
-        basis = Basis(self.frames, self.target.motion.times[keys[~stays]])
-        knots[~stays, VALUE] = basis.evaluate(self.knots).T
-        knots[~stays, ::2] = basis.slopes(self.knots).T[:, None]
+        if not stays.all():
+            basis = Basis(self.frames, self.target.motion.times[keys[~stays]])
+            knots[~stays, VALUE] = basis.evaluate(self.knots).T
+            knots[~stays, ::2] = basis.slopes(self.knots).T[:, None]
         same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
         errors = np.where(same, np.append(self.errors, np.inf)[old[:-1]], np.inf)
         return replace(self, keys=keys, knots=knots, errors=errors)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kinematics import Kinematics
 from ..motion import Motion
-from ..steps import Array
+from ..steps import STEP_SIZE, Array
 
 BETWEEN = 0.52  # the strictness between samples, where twice the allowance is allowed
 
@@ -27,7 +27,8 @@ class Target:
     original: Array | None = None  # (C, N), if an earlier result plays the other channels
 
     def __post_init__(self) -> None:
-        self.kinematics = Kinematics(self.motion.rig)
+        self.kinematics = Kinematics(self.motion.rig, self.motion)
+        self._points: Array | None = None
         self.strictness = (np.where(self.motion.is_sample, 1, BETWEEN) / self.allowance).astype(
             np.float32
         )
@@ -41,17 +42,24 @@ class Target:
         gains = np.empty((len(self.carriers), 4, len(rows)), np.float32)
         gains[:] = (self.carriers if joints is None else joints)[:, None, None]
         gains *= self.strictness[rows] * self.caution[rows]
-        gains[:, :2] *= 1 + self.planted[..., rows].view(np.uint8)
+        gains[:, :2] *= 1 + self.planted.take(rows, -1).view(np.uint8)
         return gains
 
     def points(self, rows: Array) -> Array:
-        """(J, 4, 3, n): where the points should be."""
+        """(J, 4, 3, n): where the points should be. On a short clip they are worked out once."""
+        if len(self.carriers) * len(self.strictness) > 4 * STEP_SIZE:
+            return self._placed(rows)
+        if self._points is None:
+            self._points = self._placed(np.arange(len(self.strictness)))
+        return self._points.take(rows, -1)
+
+    def _placed(self, rows: Array) -> Array:
         motion = self.motion
-        points = self.kinematics(motion.pose(motion.values[:, rows])).points
+        points = self.kinematics(motion.pose(motion.values.take(rows, 1))).points
         if self.original is None:
             return points
-        original = self.kinematics(motion.pose(self.original[:, rows])).points
-        return reachable(original, points, self.gains(rows))
+        original = Kinematics(motion.rig)(motion.pose(self.original[:, rows])).points
+        return reachable(original, points, self.gains(rows) / self.caution[rows])
 
 
 def reachable(original: Array, points: Array, gains: Array) -> Array:

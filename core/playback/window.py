@@ -36,7 +36,7 @@ class Window:
         self.starts = np.cumsum(counts) - counts
         times = motion.times
         self.basis = Basis(times[keys[self.keys]], times[rows], self.local.repeat(counts))
-        values = motion.values[:, rows]
+        values = motion.values.take(rows, 1)
         self.values, self._pose = values[target.moving], motion.pose(values)
         self._places = motion.components[target.moving], motion.joints[target.moving]
         # Between two neighbouring samples that are both key poses, any path will do.
