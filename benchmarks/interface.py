@@ -54,6 +54,7 @@ def new_clip(length: int) -> bpy.types.Object:
 
 def slider() -> None:
     from keypose.core.options import Options
+    from keypose.core.pipeline import preview
     from keypose.core.steps import finish
     from keypose.scene.extraction import analyse
 
@@ -65,7 +66,10 @@ def slider() -> None:
         ("Summary's count", Options(method="SUMMARY"), "count", counts),
     ):
         analysis = finish(analyse(obj, options))
-        steps = [timed(analysis.preview, replace(options, **{field: value})) for value in values]
+        finish(preview(analysis, options))  # the first one completes the analysis
+        steps = [
+            timed(finish, preview(analysis, replace(options, **{field: value}))) for value in values
+        ]
         show(f"Slider step, {name}, {SLIDER_FRAMES:,} frames", steps)
 
 

@@ -17,6 +17,7 @@ from scipy.interpolate import make_interp_spline
 from keypose.core import drawing, poses, segmentation
 from keypose.core.options import Options
 from keypose.core.steps import finish
+from keypose.core.summary import key_frames
 from keypose.scene import extraction, playing, storyboard
 
 SETTINGS = {
@@ -54,7 +55,7 @@ def raw(analysis, options):
 
 
 def learned(analysis, options):
-    return np.searchsorted(analysis.motion.times, finish(analysis.summary_frames(options)))
+    return np.searchsorted(analysis.motion.times, finish(key_frames(analysis, options)))
 
 
 METHODS = {

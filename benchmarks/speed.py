@@ -27,6 +27,7 @@ from keypose.core import lds, poses, segmentation
 from keypose.core.analysis import Analysis
 from keypose.core.options import Options
 from keypose.core.steps import finish
+from keypose.core.summary import key_frames
 from keypose.scene import files, gltf, playing, reading
 
 HERE = CHECKOUT / "benchmarks"
@@ -94,7 +95,7 @@ def summary(args):
 def summarise(motion, options):
     analysis = Analysis(motion, options)
     finish(analysis.prepare())
-    finish(analysis.summary_frames(options))
+    finish(key_frames(analysis, options))
 
 
 def long_take(frames, bones, method):

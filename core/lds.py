@@ -16,7 +16,7 @@ from .steps import Array, Steps
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
 NOISE_FLOOR = 1e-6  # of the mean variance; keeps still channels and short clips regular
-SETTLED = 1e-8
+SETTLED = 1e-10
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
     if not size:
         size = int(np.searchsorted(np.cumsum(variances), EXPLAINED * variances.sum())) + 1
     rank = int((variances > 1e-10 * variances[0]).sum())
-    means = y @ directions[:, : min(size, rank, MAX_STATE_DIM)]
+    means = y @ directions[:, : min(size, rank, MAX_STATE_DIM)].copy()
     blur = floor * np.eye(means.shape[1])
     model = _maximise(y, energy, Smoothed(means, len(y) * blur, 0 * blur, blur, blur, 0), floor)
     return replace(model, first_covariance=model.transition_noise)

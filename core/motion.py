@@ -74,6 +74,10 @@ class Motion:
         pose[self.components, self.joints] = values
         return pose
 
+    @property
+    def samples(self) -> "Motion":
+        return self if self.is_sample.all() else self.during(self.is_sample)
+
     def during(self, rows: slice | Array) -> "Motion":
         times, is_sample = self.times[rows], self.is_sample[rows]
         return replace(self, times=times, is_sample=is_sample, values=self.values[:, rows])

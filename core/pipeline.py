@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import summary
+from . import budget, summary
 from .analysis import Analysis
 from .curves import Curves
 from .kinematics import Kinematics
@@ -33,19 +33,18 @@ def extract(
     `player` is needed where the rig has joints that we cannot predict. `kept` holds the channels
     that get no new keys, where they play otherwise than in the source.
     """
-    if not hasattr(analysis, "states"):
-        yield from analysis.prepare()
+    yield from analysis.prepare()
     motion, moving, notes = analysis.motion, analysis.moving, []
     if analysis.calibrated:
         notes.append(
             f"Frame {motion.times[0]:.10g} is a calibration pose: it is kept, on top of the count"
         )
     if not len(moving):
-        frames = analysis.preview(options)
+        frames = yield from preview(analysis, options)
         fitted = Curves.through(frames, np.zeros((0, len(frames))))
     elif options.method == "SUMMARY":
         fitted = summary.curves_through(
-            motion, moving, (yield from analysis.summary_frames(options))
+            motion, moving, (yield from summary.key_frames(analysis, options))
         )
     else:
         fitted, allowance = yield from playback(analysis, options, player, kept)
@@ -77,6 +76,17 @@ def extract(
         ),
     )
     return Extraction(motion, curves, report)
+
+
+def preview(analysis: Analysis, options: Options) -> Steps[Array]:
+    """About where the key poses will fall, without the fit."""
+    if options.method == "SUMMARY":
+        return (yield from summary.key_frames(analysis, options, draft=True))
+    if not options.by_tolerance:
+        count = yield from budget.count(analysis, options)
+        return (yield from (yield from analysis.planner(options)).counting(count))
+    planner = yield from analysis.planner(options)
+    return (yield from planner.within(budget.allowance(options, analysis.survey.travel)))
 
 
 def _gaps(

@@ -10,6 +10,7 @@ from .steps import Array, Steps
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
 EXACT_COUNT = 1_500  # on those, larger counts are shared between the halves
 BLOCK = 128
+SLACK = 3  # how many of its neighbours a bound may pass while it is refined
 
 
 def features(states: Array, velocity_weight: float) -> Array:
@@ -96,7 +97,7 @@ def _bounds(points: Array, segments: int, shortest: int, forced: Array) -> Steps
     while stride > 1:
         stride = -(-stride // 3)
         near = np.unique(np.clip(bounds[:, None] + stride * np.arange(-3, 4), 0, frames))
-        bounds = yield from _best(spread, near, segments, shortest, forced)
+        bounds = yield from _best(spread, near, segments, shortest, forced, bounds)
     return bounds
 
 
@@ -110,35 +111,46 @@ def _halves(points: Array, segments: int, shortest: int, forced: Array) -> Steps
 
 
 def _best(
-    spread: Spread, nodes: Array, segments: int, shortest: int, forced: Array
+    spread: Spread,
+    nodes: Array,
+    segments: int,
+    shortest: int,
+    forced: Array,
+    draft: Array | None = None,
 ) -> Steps[Array]:
-    """Equation 6: the optimal bounds among the nodes, a block of segment ends at a time.
+    """Equation 6: the optimal bounds among the nodes, or among those near a draft's bounds.
 
     Splitting a segment never costs more, so a start that loses to a later one with the same
     number of segments before it has lost for good. Dropping those keeps the search exact.
     """
+    ranks = np.arange(segments + 1)
+    lowest, highest = ranks * shortest, nodes[-1] - ranks[::-1] * shortest
+    if draft is not None:
+        lowest, highest = (draft[np.clip(ranks + step, 0, segments)] for step in (-SLACK, SLACK))
+    alive = np.searchsorted(nodes, lowest)
     totals = np.full((segments + 1, len(nodes)), np.inf)
     totals[0, 0] = 0
     choices = np.zeros(totals.shape, np.int32)
-    alive = np.zeros(segments, int)
     barriers = np.concatenate([[0], forced])
     earliest = barriers[np.maximum(np.searchsorted(barriers, nodes) - 1, 0)]
     for begin in range(1, len(nodes), BLOCK):
         block = slice(begin, min(begin + BLOCK, len(nodes)))
         stops = nodes[block]
-        costs = spread(nodes[: block.stop], stops, shortest)
-        if len(forced):
-            costs[nodes[: block.stop] < earliest[block, None]] = np.inf
+        layers = np.flatnonzero((lowest <= stops[-1]) & (highest >= stops[0]) & (ranks > 0))
         witness = max(int(np.searchsorted(nodes, stops[0] - shortest, "right")) - 1, 0)
-        to_witness = spread(nodes[: witness + 1], nodes[witness : witness + 1], 0)[0]
-        fewest = max(segments - (nodes[-1] - stops[0]) // shortest, 1)
-        for k in range(fewest, min(segments, stops[-1] // shortest) + 1):
+        first = alive[layers - 1].min(initial=witness)
+        starts = nodes[first : block.stop]
+        costs = spread(starts, stops, shortest)
+        if len(forced):
+            costs[starts < earliest[block, None]] = np.inf
+        to_witness = spread(nodes[first : witness + 1], nodes[witness : witness + 1], 0)[0]
+        for k in layers.tolist():
             before, start = totals[k - 1], alive[k - 1]
             if start < witness and np.isfinite(before[witness]):
-                holds = before[start : witness + 1] + to_witness[start:] <= before[witness]
+                holds = before[start : witness + 1] + to_witness[start - first :] <= before[witness]
                 holds[-1] = True
                 start = alive[k - 1] = start + holds.argmax()
-            options = costs[:, start:] + before[start : block.stop]
+            options = costs[:, start - first :] + before[start : block.stop]
             best = options.argmin(1)
             totals[k, block], choices[k, block] = options[np.arange(len(best)), best], best + start
         yield "Segmenting"

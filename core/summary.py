@@ -1,11 +1,32 @@
-"""Summary's curves: exact source poses, with tangents that follow the source between them."""
+"""Summary: the paper's key poses, with tangents that follow the source between them."""
 
 import numpy as np
 
-from . import rotations
+from . import budget, rotations, segmentation
+from .analysis import Analysis
 from .curves import VALUE, Basis, Curves, align
 from .motion import Motion
-from .steps import Array, chunks
+from .options import Options
+from .steps import Array, Steps, chunks
+
+DRAFT_ROWS = 500
+
+
+def key_frames(analysis: Analysis, options: Options, draft: bool = False) -> Steps[Array]:
+    """On whole frames, unless the count needs those between. A draft looks at fewer of them."""
+    count = (yield from budget.count(analysis, options)) - analysis.calibrated
+    times, fixed = analysis.motion.times[analysis.skipped :], analysis.fixed_frames(options)
+    is_fixed, shortest = np.isin(times, fixed), options.min_length
+    rows = np.flatnonzero((times % 1 == 0) | is_fixed)
+    if count > segmentation.largest_count(len(rows), shortest):
+        rows = np.arange(len(times))
+    if draft and (stride := len(rows) // max(DRAFT_ROWS, 3 * count)) > 1:
+        rows, shortest = np.union1d(rows[::stride], np.flatnonzero(is_fixed)), 0
+    points = segmentation.features(analysis.states, options.velocity_weight)[rows]
+    found = yield from segmentation.key_rows(
+        points, count, shortest, np.flatnonzero(is_fixed[rows])
+    )
+    return np.union1d(times[rows[found]], fixed)
 
 
 def curves_through(motion: Motion, moving: Array, frames: Array) -> Curves:

@@ -63,4 +63,7 @@ class KEYPOSE_OT_analyse(Job):
     bl_options = {"INTERNAL"}
 
     def work(self, obj: bpy.types.Object) -> Work:
-        yield from analyses.analyse(obj, bpy.context.scene.keypose.options_for(obj))
+        from ..core.budget import chart
+
+        options = bpy.context.scene.keypose.options_for(obj)
+        yield from chart((yield from analyses.analyse(obj, options)))

@@ -68,6 +68,8 @@ class KEYPOSE_OT_follow_slider(Modal):
     def _preview(obj: bpy.types.Object, settings: Any) -> Work:
         with suppress(KeyposeError):  # the fit reports it, if the drag ends on such a value
             require_scipy()
+            from ..core.pipeline import preview
+
             analysis = yield from analyses.analyse(obj, settings.options_for(obj))
-            status.now.preview = analysis.preview(settings.options_for(obj))
+            status.now.preview = yield from preview(analysis, settings.options_for(obj))
         status.now.stage = ""

@@ -29,7 +29,7 @@ def extract(
     source, base = _clips(obj, options)
     if analysis is None or not analysis.suits(options):
         analysis = yield from analyse(obj, options)
-    motion = analysis.source
+    motion = analysis.motion
     kept = reading.with_rest_from(obj, motion, base) if base != source else None
     player = None if motion.rig.predicted.all() else Player(obj, source, base, motion)
     found = yield from pipeline.extract(analysis, options, player, kept)

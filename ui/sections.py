@@ -58,6 +58,8 @@ def figures(obj: bpy.types.Object, found: Report) -> dict[str, str]:
 
 
 def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
+    from ..core import budget
+    from ..core.steps import finish
     from ..operators import key_poses
     from . import chart
 
@@ -68,7 +70,7 @@ def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: An
     frames = status.now.preview
     if frames is None and clip_of(obj) != source_of(obj):
         frames = key_poses.frames(clip_of(obj))
-    found = analysis.chart()
+    found = finish(budget.chart(analysis))
     chart.draw(layout, found, None if frames is None else len(frames))
     text = pgettext_iface("Use the Knee: {}").format(found.knee)
     layout.operator("keypose.use_knee", text=text, translate=False).count = found.knee

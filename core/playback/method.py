@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import spelling
+from .. import budget, spelling
 from ..analysis import Analysis
 from ..curves import Curves
 from ..motion import Motion
@@ -23,7 +23,9 @@ def playback(
     analysis: Analysis, options: Options, player: Player | None, kept: Motion | None
 ) -> Steps[tuple[Curves, float]]:
     """The curves of the moving channels, and the tolerance that applied, in rig sizes."""
-    source, moving, found = analysis.motion, analysis.moving, (yield from analysis.survey())
+    count = 0 if options.by_tolerance else (yield from budget.count(analysis, options))
+    planner = yield from analysis.planner(options)
+    source, moving, found = analysis.motion, analysis.moving, analysis.survey
     rig, motion = source.rig, (yield from _timeline(source, options))
     original = None
     if kept:
@@ -37,16 +39,15 @@ def playback(
         trusted, hidden = yield from referee.probe(moving, levers)
         points = referee.points[..., motion.is_sample]
         everyone, nobody = np.ones(len(points), bool), np.zeros(0, int)
-        found = yield from survey(
+        found, _ = yield from survey(
             lambda part: points[..., part], points.shape[-1], everyone, nobody, analysis.calibrated
         )
 
-    allowance = analysis.allowance(options, found.travel) if options.by_tolerance else 0.01
+    allowance = budget.allowance(options, found.travel) if options.by_tolerance else 0.01
     planted = np.zeros((len(rig), 2, len(motion.times)), bool)
     if options.by_tolerance:
         planted[np.ix_(rig.measured, np.arange(2), motion.is_sample)] = found.planted
-    extent = np.abs((yield from analysis.survey()).tails).max(initial=1)
-    safe = max(MARGIN * allowance - 2 * ROUNDING * extent, allowance / 2)
+    safe = max(MARGIN * allowance - 2 * ROUNDING * max(found.extent, 1), allowance / 2)
     fixed = np.isin(motion.times, analysis.fixed_frames(options))
     exact = np.isin(motion.times, analysis.exact_frames(options))
     target = Target(
@@ -64,18 +65,17 @@ def playback(
     if referee and kept:
         yield from referee.aim_at_original(target)
 
-    planner = yield from analysis.planner(options)
     smooth = options.handles == "SMOOTH"
     if options.by_tolerance:
         fit = yield from search.by_tolerance(target, planner, smooth, referee)
     else:
-        fit = yield from search.by_count(target, planner, smooth, analysis.count(options))
+        fit = yield from search.by_count(target, planner, smooth, count)
     return fit.curves, allowance
 
 
 def _timeline(motion: Motion, options: Options) -> Steps[Motion]:
     """The samples, and their blends at the whole frames and half-way points between them."""
-    samples = motion if motion.is_sample.all() else motion.during(motion.is_sample)
+    samples = motion.samples
     times = np.union1d(motion.times, (samples.times[1:] + samples.times[:-1]) / 2)
     is_sample = np.isin(times, samples.times)
     values = np.empty((len(motion.values), len(times)), np.float32)

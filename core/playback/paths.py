@@ -7,7 +7,6 @@ import numpy as np
 from .. import rotations
 from ..motion import ROTATION, SCALE, Motion
 from ..steps import Array
-from ..survey import Survey
 
 STATE_WEIGHT = 0.5
 
@@ -29,12 +28,12 @@ class Paths:
         return Paths(values, self.weights[..., before])
 
 
-def body_paths(survey: Survey, states: Array, planted: Array) -> Paths:
-    """The bones' tails, and the (T, d) LDS states three at a time. `planted` is (J, T)."""
+def body_paths(tails: Array, planted: Array, states: Array) -> Paths:
+    """The (P, 3, T) tails, which may be planted, and the (T, d) LDS states three at a time."""
     padded = np.pad(states.astype(np.float32), ((0, 0), (0, -states.shape[1] % 3)))
-    values = np.concatenate([survey.tails, STATE_WEIGHT * padded.T.reshape(-1, 3, len(states))])
+    values = np.concatenate([tails, STATE_WEIGHT * padded.T.reshape(-1, 3, len(states))])
     weights = np.ones((len(values), 1, len(states)), np.float32)
-    weights[: len(survey.tails), 0] += planted[survey.joints]
+    weights[: len(tails), 0] += planted
     return Paths(values, np.broadcast_to(weights, values.shape))
 
 

@@ -50,7 +50,13 @@ class Planner:
         starts, ends, errors = (np.concatenate(column) for column in zip(*parts, strict=True))
         nodes = np.concatenate(frames)
         _, first = np.unique(ends * len(nodes) + starts, return_index=True)
-        return cls(nodes, np.setdiff1d(times, nodes), starts[first], ends[first], errors[first])
+        return cls(
+            nodes,
+            np.setdiff1d(times, nodes),
+            starts[first].astype(np.int32),
+            ends[first].astype(np.int32),
+            errors[first].astype(np.float32),
+        )
 
     def within(self, error: float) -> Steps[Array]:
         """Few key frames with about this error."""
@@ -79,7 +85,7 @@ class Planner:
         """After a fit: its segments get the ratings, and its errors correct those nearby."""
         nodes = np.minimum(np.searchsorted(self.frames, frames), len(self.frames) - 1)
         names, wanted = (
-            ends * len(self.frames) + starts
+            ends.astype(int) * len(self.frames) + starts
             for starts, ends in ((self.starts, self.ends), (nodes[:-1], nodes[1:]))
         )
         tried = np.minimum(np.searchsorted(names, wanted), len(names) - 1)
@@ -98,8 +104,15 @@ class Planner:
         totals, choices = np.zeros((len(limits), nodes)), np.zeros((len(limits), nodes), np.int32)
         for part in chunks(nodes, 16):
             first = bounds[part.start]
-            costs = 1 + self.errors[first : bounds[part.stop]] ** POWER / limits[:, None] ** POWER
-            starts, edges = self.starts[first:], bounds[part.start : part.stop + 1] - first
+            costs = (
+                1
+                + self.errors[first : bounds[part.stop]].astype(float) ** POWER
+                / limits[:, None] ** POWER
+            )
+            starts, edges = (
+                self.starts[first : bounds[part.stop]].astype(int),
+                bounds[part.start : part.stop + 1] - first,
+            )
             for node, (low, high) in enumerate(pairwise(edges.tolist()), part.start):
                 if node:
                     options = totals.take(starts[low:high], 1) + costs[:, low:high]
