@@ -6,6 +6,7 @@ import json
 import sys
 from pathlib import Path
 
+import bpy
 import takes
 
 
@@ -18,6 +19,7 @@ def megabytes(field):
 frames, bones, method, answer = sys.argv[1:]
 takes.warm_up()
 obj = takes.generated(int(frames), int(bones))  # bone by bone, which leaves no peak of its own
+bpy.context.view_layer.update()  # like any loaded scene, it then holds Blender's evaluated copy
 loaded = megabytes("VmRSS")
 seconds = timed(takes.extract, method=method)
 figures = seconds, megabytes("VmHWM") - loaded, len(takes.report(obj).key_frames)

@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Steps: TypeAlias = Generator[str, None, T]
 
 # Joints times frames in one step: small enough for the cache, large enough to hide numpy's calls.
-STEP_SIZE = 24_000
+STEP_SIZE = 16_000
 
 
 def finish(steps: Steps[T]) -> T:

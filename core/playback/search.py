@@ -46,7 +46,9 @@ def by_tolerance(
     if not referee:
         fit = yield from edits.thinned(fit, QUICK)
     if len(own := _own_frames(target)) < len(fit.keys):
-        keyed = yield from _repaired(Fit.through(target, own, smooth))
+        keyed = Fit.through(target, own, smooth)
+        yield from keyed.improve(keyed.errors > 1, STEADY, 1)
+        keyed = yield from _repaired(keyed)
         fit = min((yield from edits.thinned(keyed, QUICK)), fit, key=lambda each: len(each.keys))
 
     changed = np.ones(len(fit.errors), bool)

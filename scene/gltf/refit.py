@@ -82,7 +82,10 @@ def refit_take(skeleton: Skeleton, take: Take, pose: Array) -> Steps[Refit]:
     if seeds and asked.method == "SUMMARY":
         pins = tuple(np.intersect1d(seeds, take.times).tolist())
         options = replace(options, method="PLAYBACK", target="COUNT", pins=pins)
-    analysis = Analysis(_with_blends(samples, take.between), options, seeds=seeds)
+    motion = replace(
+        _with_blends(samples, take.between), key_times=take.key_frames if seeds else None
+    )
+    analysis = Analysis(motion, options, seeds=seeds)
     yield from analysis.prepare()
     if seeds and not asked.by_tolerance:
         options = replace(options, count=len(analysis.fixed_frames(options)) - analysis.calibrated)
