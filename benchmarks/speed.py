@@ -98,6 +98,29 @@ def summarise(motion, options):
     finish(key_frames(analysis, options))
 
 
+def optimum(args):
+    """Summary's approximation for long takes, on one that alternates between calm and lively"""
+    yield "frames", "key poses", "time", "time of the optimum", "cost above the optimum, %"
+    frames = args.scaled(20_000)
+    obj = takes.generated(frames, 10)
+    vectors = poses.pose_vectors(finish(reading.read(obj, playing.current(obj), Options())))
+    vectors *= 1.1 + np.sin(np.linspace(0, 3 * np.pi, frames))[:, None]
+    points = segmentation.features(finish(lds.states(vectors, 10)), Options.velocity_weight)
+    for count in (frames // 400, frames // 40, frames // 10):
+        quick = segmented(points, count)
+        with playing.changed(segmentation, EXACT_FRAMES=frames):
+            exact = segmented(points, count)
+        yield frames, count, quick[0], exact[0], 100 * (quick[1] / exact[1] - 1)
+
+
+def segmented(points, count):
+    """The time of a segmentation, and its cost."""
+    found = []
+    seconds = timed(lambda: found.extend(finish(segmentation.key_rows(points, count))))
+    parts = np.split(points, np.add(found[1:-1], 1))
+    return seconds, sum(part.var(0).sum() * len(part) for part in parts)
+
+
 def long_take(frames, bones, method):
     return answer_of(*blender_arguments(HERE / "long_take.py", frames, bones, method))
 
@@ -195,7 +218,7 @@ def saving(args):
     yield frames, *times
 
 
-TABLE = click, summary, scaling, memory, batch, startup
+TABLE = click, summary, optimum, scaling, memory, batch, startup
 ROWS = {row.__name__: row for row in (*TABLE, bones, rigify, tight, counts, saving)}
 
 

@@ -12,7 +12,7 @@ from .measure import distances
 from .motion import Motion
 from .options import Options
 from .playback.method import playback
-from .playback.referee import Player
+from .playback.referee import Player, play_steps
 from .report import Report
 from .steps import Array, Steps, chunks
 from .tally import Tally, as_frames
@@ -59,7 +59,7 @@ def extract(
         notes.append("Errors are measured from the smoothed motion")
 
     rig, tally = motion.rig, Tally()
-    for part in chunks(len(analysis.samples.times), len(rig), at_least=64):
+    for part in (play_steps if player else chunks)(len(analysis.samples.times), len(rig)):
         tally.add(_gaps(analysis, curves, player, kept, part))
         yield "Measuring the error"
     aligned = fitted.aligned[1:-1]

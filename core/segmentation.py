@@ -8,7 +8,7 @@ from .errors import KeyposeError
 from .steps import Array, Steps
 
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
-EXACT_COUNT = 1_500  # on those, larger counts are shared between the halves
+EXACT_COUNT = 1_500  # on those, larger counts are shared between two parts
 BLOCK = 128
 SLACK = 3  # how many of its neighbours a bound may pass while it is refined
 
@@ -60,7 +60,8 @@ def key_rows(
 class Spread:
     """The sum of squared distances from the mean, for any run of points."""
 
-    def __init__(self, points: Array) -> None:
+    def __init__(self, points: Array, opening: bool) -> None:
+        self._opening = opening
         centred = np.vstack([np.zeros(points.shape[1]), points - points.mean(0)])
         self._sums = np.cumsum(centred, 0)
         self._squares = np.cumsum((centred**2).sum(1))
@@ -77,18 +78,25 @@ class Spread:
         costs += self._squares[stops, None]
         costs -= self._squares[starts]
         costs[lengths < shortest] = np.inf
-        costs[stops == 1] = np.inf  # that segment's key would be the first frame again
+        if self._opening:
+            costs[stops == 1] = np.inf  # that segment's key would be the first frame again
         return np.asarray(costs)
 
 
-def _bounds(points: Array, segments: int, shortest: int, forced: Array) -> Steps[Array]:
+def _bounds(
+    points: Array, segments: int, shortest: int, forced: Array, opening: bool = True
+) -> Steps[Array]:
+    """`opening` points start the clip."""
     frames = len(points)
     if frames <= EXACT_FRAMES:
-        return (yield from _best(Spread(points), np.arange(frames + 1), segments, shortest, forced))
+        return (
+            yield from _best(
+                Spread(points, opening), np.arange(frames + 1), segments, shortest, forced
+            )
+        )
     if segments > EXACT_COUNT:
-        pieces = yield from _halves(points, segments, shortest, forced)
-        return pieces
-    spread, stride = Spread(points), -(-frames // (EXACT_FRAMES // 2))
+        return (yield from _halves(points, segments, shortest, forced, opening))
+    spread, stride = Spread(points, opening), -(-frames // (EXACT_FRAMES // 2))
     # Each stretch between pins also offers its tightest packing, so the grid always has a solution.
     edges = np.array([0, *forced, frames])
     packed = [np.arange(a, b, shortest) for a, b in pairwise(edges) if shortest > stride]
@@ -101,12 +109,19 @@ def _bounds(points: Array, segments: int, shortest: int, forced: Array) -> Steps
     return bounds
 
 
-def _halves(points: Array, segments: int, shortest: int, forced: Array) -> Steps[Array]:
-    middle = len(points) * (segments // 2) // segments
-    early = forced < middle
-    first = yield from _bounds(points[:middle], segments // 2, shortest, forced[early])
-    later = forced[forced > middle] - middle
-    second = yield from _bounds(points[middle:], segments - segments // 2, shortest, later)
+def _halves(
+    points: Array, segments: int, shortest: int, forced: Array, opening: bool
+) -> Steps[Array]:
+    """Cut where half the segments will have been spent, and solve each side on its own."""
+    # On a smooth path, the best segments crowd as its speed to the power of two thirds.
+    effort = np.cumsum((np.diff(points, axis=0) ** 2).sum(1) ** (1 / 3) + 1e-12)
+    early, late = segments // 2, segments - segments // 2
+    middle = int(np.searchsorted(effort, effort[-1] * early / segments))
+    middle = min(max(middle, early * shortest + opening), len(points) - late * shortest)
+    middle = int(next(iter(forced[np.abs(forced - middle) < shortest]), middle))
+    before, after = forced[forced < middle], forced[forced > middle] - middle
+    first = yield from _bounds(points[:middle], early, shortest, before, opening)
+    second = yield from _bounds(points[middle:], late, shortest, after, False)
     return np.concatenate([first, second[1:] + middle])
 
 

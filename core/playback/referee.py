@@ -1,6 +1,6 @@
 """Blender's verdict, for rigs whose constraints, drivers or strips we cannot predict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -22,9 +22,14 @@ MOST_CAUTION = 1e5
 PROBES = 3  # poses in which each channel is tried
 
 
+def play_steps(frames: int, joints: int) -> Iterator[slice]:
+    """Each call of a player copies the action, so a long one gets longer steps, not more."""
+    return chunks(frames, joints, at_least=max(64, frames // 32))
+
+
 def play(player: Player, curves: Curves | None, times: Array, width: int) -> Steps[Array]:
     parts = []
-    for part in chunks(len(times), width, at_least=64):
+    for part in play_steps(len(times), width):
         parts.append(player(curves and curves.around(times[part]), times[part]))
         yield "Checking against Blender"
     return np.concatenate(parts, -1)

@@ -74,3 +74,18 @@ def test_inertia_equals_finite_differences(make_motion, mode):
     expected = np.einsum("cjbpit,bpt->cjt", velocities(kinematics, pose) ** 2, masses)
     found = kinematics.inertia(kinematics(pose), masses)
     np.testing.assert_allclose(found[:7], expected[:7], rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [(2, 2, 2), (-1, 1, 1), (1, 2, 3)])
+@pytest.mark.parametrize("mode", ["QUATERNION", "ZXY"])
+def test_settling_what_stays_the_same_changes_nothing(make_motion, mode, scale):
+    motion = make_motion(mode, frames=6)
+    motion.rig.still[7:, 2] = scale
+    motion.values[motion.joints == 3] = motion.values[motion.joints == 3, :1]
+    pose, moving = motion.pose(motion.values), motion.joints != 3
+    forces = np.random.default_rng(1).normal(size=(len(motion.rig), 4, 3, 6)).astype(np.float32)
+    general, settled = Kinematics(motion.rig), Kinematics(motion.rig, motion)
+    np.testing.assert_allclose(settled(pose).points, general(pose).points, atol=1e-5)
+    found, expected = (each.gradient(each(pose), forces) for each in (settled, general))
+    places = motion.components[moving], motion.joints[moving]
+    np.testing.assert_allclose(found[places], expected[places], atol=1e-4)

@@ -108,3 +108,19 @@ def test_the_defaults_find_the_same_moments_at_24_and_240_frames_a_second():
     states = wander(np.random.default_rng(1), 1200, pace=80, columns=5)
     fast, slow = (key_rows(segmentation.features(states[::step], 0.5), 7) for step in (1, 10))
     np.testing.assert_allclose(np.add(slow, 1), np.add(fast, 1) / 10, atol=1)  # segment ends
+
+
+@pytest.mark.parametrize(
+    ("count", "min_length", "pins"),
+    [(8, 0, ()), (30, 12, (101, 777)), (90, 0, (500,)), (134, 9, ()), (1200, 1, ())],
+)
+def test_a_long_take_comes_close_to_the_optimum(monkeypatch, count, min_length, pins):
+    points = wander(np.random.default_rng(2), 1200, columns=4)
+    best = key_rows(points, count, min_length, np.array(pins))
+    monkeypatch.setattr(segmentation, "EXACT_FRAMES", 700)
+    monkeypatch.setattr(segmentation, "EXACT_COUNT", 80)
+    rows = key_rows(points, count, min_length, np.array(pins))
+    assert len(set(rows)) == count
+    assert {0, *pins, 1199} <= set(rows)
+    assert np.diff([-1, *rows[1:]]).min() >= min_length
+    assert cost(points, rows) <= 1.05 * cost(points, best) + 1e-3
