@@ -5,7 +5,9 @@ Transforms are indexed [joint, column, row, time], and the world is measured in 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -116,7 +118,7 @@ class Kinematics:
         force = forces.sum(1, out=load[:, 3])
         np.einsum("jpat,jpit->jait", arms, forces[:, 1:], out=load[:, :3])
         load[:, :3] += heads[:, :, None] * force[:, None]
-        load = (self.rig.subtree @ load.reshape(len(load), -1)).reshape(load.shape)
+        load = self._carried(load)
         moments = load[:, :3] - heads[:, :, None] * load[:, 3, None]
         torque = np.stack(
             [moments[:, a, b] - moments[:, b, a] for a, b in ((1, 2), (2, 0), (0, 1))], 1
@@ -139,8 +141,7 @@ class Kinematics:
         weighted = points * masses[:, :, None]
         moments = np.einsum("jpat,jpit->jait", weighted, points)
         moments, first, mass = (
-            np.tensordot(self.rig.subtree, part, 1)
-            for part in (moments, weighted.sum(1), masses.sum(1))
+            self._carried(part) for part in (moments, weighted.sum(1), masses.sum(1))
         )
         heads = points[:, HEAD]
         shift = first - heads * mass[:, None] / 2
@@ -159,6 +160,16 @@ class Kinematics:
         if self._scaling:
             inertia[SCALE] = self._stretch(posed, moments, 2)
         return np.maximum(inertia, 0)
+
+    @cached_property
+    def _subtree(self) -> Any:
+        from scipy.sparse import csr_array  # ghosts pose a rig without waiting for scipy
+
+        return csr_array(self.rig.subtree)
+
+    def _carried(self, own: Array) -> Array:
+        """For each joint, the sum over it and all that hang from it."""
+        return np.asarray(self._subtree @ own.reshape(len(own), -1)).reshape(own.shape)
 
     def _turn_scale(self, axes: Array) -> Array:
         """(3, J, T): makes axes unit vectors, reversed in a mirrored frame."""

@@ -14,6 +14,7 @@ from .paths import Paths
 
 RUNG = 16  # the longest segment of a rung, in its own steps
 WITNESSES = 6  # the paths that are fitted on each stretch of a rung
+TILE = 32  # starts in one product: BLAS would wake threads for more, which costs more than it gains
 LOST = 0.7  # the share of a detail that stays as error when a cubic passes it by
 SAG = 0.04  # the same for what happens between two samples
 
@@ -36,7 +37,8 @@ def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
         errors, halves = np.empty((len(lengths), nodes), np.float32), []
         for part in chunks(nodes // 2 + 1, 2 * RUNG * WITNESSES):
             start, stop = 2 * part.start, 2 * part.stop
-            near, strength = _stretch(values, weights, start - 2, stop + RUNG)
+            padded = stop + (start - stop) % TILE
+            near, strength = _stretch(values, weights, start - 2, padded + RUNG)
             width = min(stop, nodes) - start
             found_errors = _fitted(near[..., 2:], strength[..., 2:], lengths)
             errors[:, start : start + width] = found_errors[:, :width]
@@ -123,6 +125,8 @@ def _fitted(values: Array, weights: Array, lengths: Array) -> Array:
     )
     windows = np.subtract(windows, windows[0], order="C")
     windows *= strengths[: -RUNG // 4 : 2].mean(0)
-    residuals = (maker @ windows.reshape(RUNG + 1, -1)).reshape(-1, *windows.shape[1:])
+    residuals = np.empty((len(maker), *windows.shape[1:]), np.float32)
+    tiles, out = (a.reshape(len(a), -1, 3 * TILE).transpose(1, 0, 2) for a in (windows, residuals))
+    np.matmul(maker, tiles, out=out)
     squares = np.einsum("rpdt,rpdt->rpt", residuals, residuals).max(1)
     return np.sqrt(np.maximum.reduceat(squares, groups))
