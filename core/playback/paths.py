@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import rotations
-from ..motion import ROTATION, SCALE, Motion
+from ..motion import ROTATION, SCALE, Motion, Rig
 from ..steps import Array
 
 STATE_WEIGHT = 0.5
@@ -55,5 +55,11 @@ def curve_paths(samples: Motion, moving: Array, levers: Array, planted: Array) -
             angles, sine = values[group], parity * np.sin(values[group, j])
             angles[i], angles[k] = angles[i] + angles[k], angles[i] - angles[k]
             weights[group, [i, k]] *= np.sqrt([(1 - sine) / 2, (1 + sine) / 2])
-    weights *= 1 + 0.5 * np.minimum(rig.subtree[names // 4] @ planted, 1)[:, None]
+    weights *= 1 + 0.5 * _carry_planted(rig, names // 4, planted)[:, None]
     return Paths(values, weights)
+
+
+def _carry_planted(rig: Rig, joints: Array, planted: Array) -> Array:
+    """(n, T): whether a planted tail hangs from each of the joints."""
+    ever = planted.any(1)
+    return (rig.subtree[joints][:, ever] > 0) @ planted[ever]

@@ -93,13 +93,13 @@ class Window:
             solved = solve(gradient)
             if previous:
                 step, change = outcome.knots - previous[0], gradient - previous[1]
-                curvature = np.vdot(step, change)
+                curvature = _dot(step, change)
                 if curvature > 0:
                     history.append((step, change, solved - previous[2], curvature))
-                    scale = curvature / np.vdot(change, history[-1][2])
+                    scale = curvature / _dot(change, history[-1][2])
             previous = outcome.knots, gradient, solved
             direction = _quasi_newton(gradient, solved, history[-8:], scale)
-            slope, length = np.vdot(gradient, direction), 1.0
+            slope, length = _dot(gradient, direction), 1.0
             if slope <= 1e-6 * loss:
                 break
             for _ in range(4):
@@ -117,8 +117,8 @@ class Window:
     def _loss(self, outcome: Outcome, limit: Array) -> float:
         errors, drift = outcome.errors, outcome.drift
         excess = np.maximum(errors - limit, 0)
-        loss = EASE * np.vdot(errors, errors) + np.vdot(excess, excess)
-        return float(loss + np.vdot(drift, self._pull(drift, limit, 2))) / 2
+        loss = EASE * _dot(errors, errors) + _dot(excess, excess)
+        return float(loss + _dot(drift, self._pull(drift, limit, 2))) / 2
 
     def _pull(self, drift: Array, limit: Array, power: int) -> Array:
         """The channels' own part of the gradient for power 1, and of the loss over drift for 2."""
@@ -153,10 +153,15 @@ def _quasi_newton(
     """The two-loop recursion. The preconditioner is linear, so its stored results serve again."""
     rest, direction, shares = gradient.copy(), solved.copy(), []
     for step, change, solved_change, curvature in reversed(history):
-        shares.append(np.vdot(step, rest) / curvature)
+        shares.append(_dot(step, rest) / curvature)
         rest -= shares[-1] * change
         direction -= shares[-1] * solved_change
     direction *= scale
     for step, change, _, curvature in history:
-        direction += (shares.pop() - np.vdot(change, direction) / curvature) * step
+        direction += (shares.pop() - _dot(change, direction) / curvature) * step
     return direction
+
+
+def _dot(a: Array, b: Array) -> float:
+    """Not by BLAS, whose threads take longer to wake than the sum takes."""
+    return float(np.einsum("i,i", a.ravel(), b.ravel()))
