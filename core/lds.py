@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .options import MAX_STATE_DIM
+from .products import each, summed
 from .steps import Array, Steps
 
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
 NOISE_FLOOR = 1e-6  # of the mean variance; keeps still channels and short clips regular
 SETTLED = 1e-10
-SMALL = 250_000  # for more multiplications BLAS wakes threads, which can take longer than the work
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def states(poses: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[Array]:
     if len(poses) < 3 or not centred.any():
         return centred
     model, smoothed = yield from learn(centred, size, rounds)
-    return _each(smoothed.means, np.linalg.qr(model.observation)[1].T)
+    return each(smoothed.means, np.linalg.qr(model.observation)[1].T)
 
 
 def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, Smoothed]]:
@@ -66,12 +66,12 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     """The Kalman filter and Rauch-Tung-Striebel smoother. `energy` is each column's sum of y²."""
     frames, a = len(y), model.transition
     weighted = model.observation / model.observation_noise[:, None]
-    information, evidence = model.observation.T @ weighted, _each(y, weighted)
+    information, evidence = model.observation.T @ weighted, each(y, weighted)
     predicted, filtered = _covariances(model, information, frames)
     head = len(filtered) - 1  # from here on they are constant
 
     carry = np.eye(len(a)) - filtered @ information
-    means = _each(evidence, filtered[-1])
+    means = each(evidence, filtered[-1])
     means[:head] = np.einsum("tij,tj->ti", filtered[:head], evidence[:head])
     means[0] += carry[0] @ model.first_mean
     steps = carry @ a
@@ -79,8 +79,8 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
         means[t] += steps[t] @ means[t - 1]
     _accumulate(means[head:], steps[-1])
 
-    forecasts = np.vstack([model.first_mean, _each(means[:-1], a.T)])
-    expected = _each(forecasts, information)
+    forecasts = np.vstack([model.first_mean, each(means[:-1], a.T)])
+    expected = each(forecasts, information)
     if energy is None:
         energy = np.einsum("ti,ti->i", y, y)
     surprise = (energy / model.observation_noise).sum() + (
@@ -93,7 +93,7 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
 
     following = a @ filtered @ a.T + model.transition_noise
     gains = np.linalg.solve(following, a @ filtered).transpose(0, 2, 1)
-    means[head:-1] -= _each(forecasts[head + 1 :], gains[-1].T)
+    means[head:-1] -= each(forecasts[head + 1 :], gains[-1].T)
     _accumulate(means[head:][::-1], gains[-1])
     for t in reversed(range(head)):
         means[t] += gains[t] @ (means[t + 1] - forecasts[t + 1])
@@ -142,7 +142,7 @@ def _accumulate(rows: Array, step: Array) -> None:
     """In place, rows[t] += step @ rows[t - 1] for every t in turn."""
     shift = 1
     while shift < len(rows) and np.abs(step).max() > SETTLED:
-        rows[shift:] += _each(np.ascontiguousarray(rows[:-shift]), step.T)
+        rows[shift:] += each(np.ascontiguousarray(rows[:-shift]), step.T)
         step, shift = step @ step, 2 * shift
 
 
@@ -151,14 +151,14 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
     # Subspace iteration from some of the poses, with a few directions to spare.
     span = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
     for _ in range(4):
-        scores = _each(y, np.linalg.qr(span)[0])
-        span = _summed(y, scores)
-    variances, directions = np.linalg.eigh(_summed(scores, scores))
+        scores = each(y, np.linalg.qr(span)[0])
+        span = summed(y, scores)
+    variances, directions = np.linalg.eigh(summed(scores, scores))
     variances, directions = variances[::-1], directions[:, ::-1]
     if not size:
         size = int(np.searchsorted(np.cumsum(variances), EXPLAINED * energy.sum())) + 1
     rank = int((variances > 1e-10 * variances[0]).sum())
-    means = _each(scores, directions[:, : min(size, rank, MAX_STATE_DIM)])
+    means = each(scores, directions[:, : min(size, rank, MAX_STATE_DIM)])
     blur = floor * np.eye(means.shape[1])
     model = _maximise(y, energy, Smoothed(means, len(y) * blur, 0 * blur, blur, blur, 0), floor)
     return replace(model, first_covariance=model.transition_noise)
@@ -166,11 +166,11 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
 
 def _maximise(y: Array, energy: Array, smoothed: Smoothed, floor: float) -> Model:
     x, frames = smoothed.means, len(y)
-    moment = _summed(x, x) + smoothed.covariance_sum
+    moment = summed(x, x) + smoothed.covariance_sum
     before = moment - np.outer(x[-1], x[-1]) - smoothed.last_covariance
     after = moment - np.outer(x[0], x[0]) - smoothed.first_covariance
-    lag, seen = _summed(x[1:], x[:-1]) + smoothed.lag_sum, _summed(x, y)
-    observation = _each(seen.T, np.linalg.inv(moment))
+    lag, seen = summed(x[1:], x[:-1]) + smoothed.lag_sum, summed(x, y)
+    observation = each(seen.T, np.linalg.inv(moment))
     transition = np.linalg.solve(before, lag.T).T
     # Clipping the eigenvalues is the exact maximum under the floor, so the likelihood still rises.
     spread, axes = np.linalg.eigh((after - transition @ lag.T) / (frames - 1))
@@ -182,19 +182,3 @@ def _maximise(y: Array, energy: Array, smoothed: Smoothed, floor: float) -> Mode
         x[0].copy(),
         smoothed.first_covariance,
     )
-
-
-def _tiles(frames: int, work: int) -> list[slice]:
-    length = max(SMALL // work, 16)
-    return [slice(start, start + length) for start in range(0, max(frames, 1), length)]
-
-
-def _each(rows: Array, matrix: Array) -> Array:
-    """rows @ matrix"""
-    matrix = np.ascontiguousarray(matrix)
-    return np.concatenate([rows[tile] @ matrix for tile in _tiles(len(rows), matrix.size)])
-
-
-def _summed(a: Array, b: Array) -> Array:
-    """a.T @ b"""
-    return np.asarray(sum(a[tile].T @ b[tile] for tile in _tiles(len(a), a.shape[1] * b.shape[1])))

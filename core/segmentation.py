@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from .errors import KeyposeError
+from .products import each
 from .steps import Array, Steps
 
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
@@ -70,7 +71,7 @@ class Spread:
         """(stops, starts); infinite for runs that are too short."""
         origin = self._sums[stops[0]]
         first, last = self._sums[starts] - origin, self._sums[stops] - origin
-        costs = 2 * last @ first.T
+        costs = each(2 * last, first.T)
         costs -= (last**2).sum(1)[:, None]
         costs -= (first**2).sum(1)
         lengths = stops[:, None] - starts.astype(float)
