@@ -23,7 +23,7 @@ NEAR_MISS = 1.3
 UNSURE = 0.85  # the share of the limit that we dare use up before Blender has checked
 # The largest effect that aligning a tangent may have, as a share of the limit.
 # By count nothing is spare: whatever it adds to the mean error is a loss.
-SPARE_BY_TOLERANCE, SPARE_BY_COUNT = 0.5, 0.2
+SPARE_BY_TOLERANCE, SPARE_BY_COUNT = 0.5, 0.12
 
 
 def by_tolerance(
