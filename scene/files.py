@@ -30,6 +30,15 @@ def load(path: str | Path) -> None:
         raise KeyposeError(f"Blender cannot read it: {cause}") from None
 
 
+def retie_context() -> None:
+    """Call this after a change of file, before Blender's glTF importer or exporter runs.
+
+    In Blender 4.3, reading the layer collection, as Rigify does, ties the context to a scene. Those
+    two then write to that scene even if it went with an earlier file. Reading again renews the tie.
+    """
+    _ = bpy.context.layer_collection
+
+
 def save(path: str | Path) -> None:
     """Write the open file, with its relative paths adjusted to the new folder."""
     try:
@@ -135,6 +144,7 @@ def _longest_curves() -> Iterator[bpy.types.FCurve]:
 
 def _clear(importer: str) -> None:
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    retie_context()
     if not addon_utils.check(importer)[1]:
         addon_utils.enable(importer)
 

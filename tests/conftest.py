@@ -20,7 +20,11 @@ spec.loader.exec_module(keypose)
 
 @pytest.fixture(scope="session")
 def registered():
+    from keypose.scene.files import retie_context
+
     keypose.register()
+    # Tests also call Blender's glTF add-on themselves.
+    bpy.app.handlers.load_post.append(bpy.app.handlers.persistent(lambda *_: retie_context()))
     yield
     keypose.unregister()
 

@@ -14,12 +14,6 @@ def extract(**options):
     return results.report_of(playing.current(bpy.context.object))
 
 
-def blenders_gltf_export(**options):
-    """Blender's own exporter, with the guard that `scene/gltf/model.py` explains."""
-    _ = bpy.context.layer_collection
-    bpy.ops.export_scene.gltf(**options)
-
-
 def keeps_promise(obj, frames=None, **options):
     """Extract, check the tolerance's promise on the scene frames, and return the report."""
     source = Recording(obj, frames)

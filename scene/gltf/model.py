@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ...core.errors import KeyposeError
-from .. import playing, rigs
+from .. import files, playing, rigs
 from .glb import Document
 from .takes import pose_kept
 
@@ -32,9 +32,7 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
             undo.enter_context(playing.changed(obj, hide_viewport=False))
         collection = _collection(undo, wanted)
         path = Path(undo.enter_context(TemporaryDirectory()), "model.glb")
-        # In Blender 4.3, reading this ties the context to a scene, and the exporter writes to that
-        # scene even if it went with an earlier file. Reading it again ties it to the present one.
-        _ = bpy.context.layer_collection
+        files.retie_context()
         # With no active object, the exporter leaves the mode alone.
         undo.enter_context(bpy.context.temp_override(active_object=None))
         try:

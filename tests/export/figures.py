@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+import bpy
 import pytest
-from extracting import blenders_gltf_export
 from playback import Recording
 
 from keypose.core.options import Options
@@ -19,8 +19,8 @@ def test_row(view, tmp_path, clip):
     obj.animation_data.use_nla = False
     name, source = obj.animation_data.action.name, Recording(obj)
     model, dense, sparse = paths = [tmp_path / f"{n}.glb" for n in ("model", "dense", "sparse")]
-    blenders_gltf_export(filepath=str(model), export_animations=False)
-    blenders_gltf_export(filepath=str(dense), export_animation_mode="ACTIVE_ACTIONS")
+    bpy.ops.export_scene.gltf(filepath=str(model), export_animations=False)
+    bpy.ops.export_scene.gltf(filepath=str(dense), export_animation_mode="ACTIVE_ACTIONS")
     result = finish(extraction.extract(obj, Options()))
     report = finish(gltf.export(obj, sparse, Options()))
     viewed = view(sparse, source, name)

@@ -6,7 +6,7 @@ import struct
 import bpy
 import numpy as np
 import pytest
-from extracting import blenders_gltf_export, curve_of, extract, snapshot
+from extracting import curve_of, extract, snapshot
 from playback import Recording, go_to
 from rigs import (
     MODES,
@@ -109,7 +109,7 @@ def test_capture_keeps_its_key_poses_as_splines(keeps_promise, path, tmp_path):
     obj = figure(update_scene_fps=True, update_scene_duration=True)
     source, dense = Recording(obj), tmp_path / "dense.glb"
     assert source.planted.any()
-    blenders_gltf_export(filepath=str(dense))
+    bpy.ops.export_scene.gltf(filepath=str(dense))
     poses = extract().key_frames
     report = keeps_promise(source, "figure")
 

@@ -6,7 +6,6 @@ import bpy
 import numpy as np
 import pytest
 import rigs
-from extracting import blenders_gltf_export
 from playback import curves_of, keys_of
 
 from keypose.core.errors import KeyposeError
@@ -94,7 +93,7 @@ def test_a_corrupt_file_gets_one_line(tmp_path, suffix):
 def test_exchange_formats_keep_their_rate(tmp_path, suffix, fps):
     rigs.animate(rigs.armature(rigs.chain()), range(1, 41))
     bpy.context.scene.render.fps, bpy.context.scene.frame_end = fps, 40
-    export = bpy.ops.export_scene.fbx if suffix == ".fbx" else blenders_gltf_export
+    export = bpy.ops.export_scene.fbx if suffix == ".fbx" else bpy.ops.export_scene.gltf
     export(filepath=str(tmp_path / f"take{suffix}"))
     (rate, base, start, end), curves = loaded(tmp_path / f"take{suffix}")
     assert (rate, base, end - start) == (fps, 1, 39)

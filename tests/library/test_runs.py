@@ -8,7 +8,6 @@ from pathlib import Path
 import bpy
 import pytest
 import rigs
-from extracting import blenders_gltf_export
 
 from keypose.library.locks import locked
 from keypose.library.outputs import Folder
@@ -122,7 +121,7 @@ def test_only_a_change_redoes_a_result(batch, capture, change):
 def test_a_changed_gltf_buffer_redoes_the_result(batch, capture, tmp_path):
     for seed in range(2):
         files.load(capture(seed=seed))
-        blenders_gltf_export(filepath=f"{tmp_path}/{seed}.gltf", export_format="GLTF_SEPARATE")
+        bpy.ops.export_scene.gltf(filepath=f"{tmp_path}/{seed}.gltf", export_format="GLTF_SEPARATE")
     assert batch("0.gltf") == 0
     first = stamp("out/0.blend")
     shutil.copy("1.bin", "0.bin")
