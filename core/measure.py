@@ -31,5 +31,9 @@ def planted(ends: Array) -> Array:
 
 def distances(points: Array, others: Array) -> Array:
     """(J, 4, T), between two sets of (J, 4, 3, T) points."""
-    gaps = points - others
+    return lengths(points - others)
+
+
+def lengths(gaps: Array) -> Array:
+    """(J, 4, T), of (J, 4, 3, T) vectors."""
     return np.asarray(np.sqrt(np.einsum("jpit,jpit->jpt", gaps, gaps)))

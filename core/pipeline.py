@@ -20,7 +20,6 @@ from .tally import Tally, as_frames
 
 @dataclass(frozen=True)
 class Extraction:
-    motion: Motion
     curves: Curves  # one for each channel; only those of the free channels are meant for use
     report: Report
 
@@ -75,7 +74,7 @@ def extract(
             analysis.samples.times, [rig.names[j] for j in np.flatnonzero(rig.measured)]
         ),
     )
-    return Extraction(motion, curves, report)
+    return Extraction(curves, report)
 
 
 def preview(analysis: Analysis, options: Options) -> Steps[Array]:

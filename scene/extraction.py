@@ -37,7 +37,7 @@ def extract(
     result = base.copy()
     try:
         mark = options.output == "MARK"
-        rekeyed = writing.write(obj, source, result, found.motion, found.curves, mark)
+        rekeyed = writing.write(obj, source, result, motion, found.curves, mark)
     except BaseException:
         bpy.data.actions.remove(result.action)
         raise

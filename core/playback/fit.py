@@ -30,8 +30,7 @@ class Fit:
     @classmethod
     def through(cls, target: Target, frames: Array, smooth: bool) -> "Fit":
         """Straight lines through the source's poses, yet to be fitted."""
-        motion = target.motion
-        keys = np.searchsorted(motion.times, frames)
+        motion, keys = target.motion, target.rows(frames)
         knots = Curves.through(frames, motion.values[:, keys][target.moving]).knots
         align(knots, np.full(knots[:, VALUE].shape, smooth))
         errors = np.full(len(keys) - 1, np.inf)

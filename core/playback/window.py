@@ -6,6 +6,7 @@ import numpy as np
 
 from ..curves import LEFT, RIGHT, VALUE, Basis, Solver
 from ..kinematics import Posed
+from ..measure import lengths
 from ..steps import Array, Steps
 from .target import Target
 
@@ -65,7 +66,7 @@ class Window:
         pose[self._places] = values
         posed = self.target.kinematics(pose)
         gaps = posed.points - self._points
-        errors = np.sqrt(np.einsum("jpit,jpit->jpt", gaps, gaps))
+        errors = lengths(gaps)
         errors *= self.gains
         return Outcome(knots, posed, gaps, errors, values - self.values)
 
