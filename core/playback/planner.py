@@ -49,7 +49,7 @@ class Planner:
             shift += len(inner) + 1
         starts, ends, errors = (np.concatenate(column) for column in zip(*parts, strict=True))
         nodes = np.concatenate(frames)
-        _, first = np.unique(ends * len(nodes) + starts, return_index=True)
+        _, first = np.unique(_names(starts, ends), return_index=True)
         return cls(
             nodes,
             np.setdiff1d(times, nodes),
@@ -84,10 +84,7 @@ class Planner:
     def corrected(self, frames: Array, errors: Array, ratings: Array) -> "Planner":
         """After a fit: its segments get the ratings, and its errors correct those nearby."""
         nodes = np.minimum(np.searchsorted(self.frames, frames), len(self.frames) - 1)
-        names, wanted = (
-            ends.astype(int) * len(self.frames) + starts
-            for starts, ends in ((self.starts, self.ends), (nodes[:-1], nodes[1:]))
-        )
+        names, wanted = _names(self.starts, self.ends), _names(nodes[:-1], nodes[1:])
         tried = np.minimum(np.searchsorted(names, wanted), len(names) - 1)
         known, floor = names[tried] == wanted, 0.3 * np.median(errors) + 1e-9
         biases = TRUST * known * np.log((errors + floor) / (self.errors[tried] + floor))
@@ -140,3 +137,8 @@ class Planner:
         frames = self.frames[[*sorted(segment[3] for segment in heap), -1]]
         extra = np.linspace(0, len(self.spare) - 1, count - len(frames)).round().astype(int)
         return np.union1d(frames, self.spare[extra])
+
+
+def _names(starts: Array, ends: Array) -> Array:
+    """A number for each segment, in the planner's order. A plain int may have only 32 bits."""
+    return (ends.astype(np.int64) << 32) + starts
