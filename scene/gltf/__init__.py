@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import bpy
 
@@ -12,7 +11,7 @@ from ...core.report import Report
 from ...core.steps import Steps
 from .. import playing
 from ..actions import Clip
-from .glb import Document
+from ..whole_file import write_whole
 from .model import export_model, left_still
 from .refit import Refit, refit_take
 from .skeleton import read_skeleton
@@ -71,7 +70,7 @@ def export_clips(
         start = min(take.times[0] for take in together)
         tracks = [track for take in together for track in refits[take].tracks(start, rate)]
         document.add_animation(name, tracks)
-    _write(document, path)
+    write_whole(path, bytes(document))
     return [refits[take].report for take in takes]
 
 
@@ -85,12 +84,3 @@ def _animations(takes: list[Take]) -> dict[str, list[Take]]:
             name = f"{take.name}.{number:03}"
         found.setdefault(name, []).append(take)
     return found
-
-
-def _write(document: Document, path: Path) -> None:
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".keypose") as folder:
-            Path(folder, path.name).write_bytes(bytes(document))
-            Path(folder, path.name).replace(path)
-    except OSError as error:
-        raise KeyposeError(f'Cannot write "{path}": {error.strerror}') from None
