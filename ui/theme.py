@@ -1,4 +1,4 @@
-"""Our colours, taken from those parts of the theme that all supported Blenders have."""
+"""Our colours, taken from the theme."""
 
 from typing import NamedTuple
 
@@ -27,8 +27,9 @@ def colors() -> Colors:
         key_pose=view.object_active,
         pin=view.bone_pose,
         error=interface.axis_x,
-        before=view.before_current_frame,
-        after=view.after_current_frame,
+        # Blender 4.2 has no colours for these two, which are red and green in later ones.
+        before=getattr(view, "before_current_frame", interface.axis_x),
+        after=getattr(view, "after_current_frame", interface.axis_y),
         source=view.bone_pose,
         paper=interface.wcol_text.inner,
         ink=interface.wcol_text.text,

@@ -1,0 +1,119 @@
+"""The drawing code without a window, which is all that the `bpy` module allows.
+
+The layouts, the theme and the regions are Blender's own. What would go to the GPU is collected.
+"""
+
+import os
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import bpy
+import numpy as np
+import pytest
+import rigs
+from extracting import extract, poses_of
+from fetch import MODULES
+
+from keypose.ui import ghosts, icons, overlays, panels, sections, theme, timeline
+
+
+@pytest.fixture
+def rig():
+    obj = rigs.armature(rigs.chain())
+    rigs.animate(obj)
+    extract(tolerance=5)
+    bpy.context.scene.frame_set(int(poses_of(obj)[1]))
+    bpy.ops.keypose.pin_frame()
+    settings = bpy.context.scene.keypose
+    settings.show_key_poses = settings.show_error = settings.use_range = True
+    settings.show_ghosts = settings.show_source = True
+    return obj
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    found = []
+    for module in (ghosts, timeline):
+        monkeypatch.setattr(module, "gpu", Mock(**{"state.viewport_get.return_value": [0] * 4}))
+        monkeypatch.setattr(module, "batch_for_shader", lambda *a: found.append(a[2]) or Mock())
+    monkeypatch.setattr(timeline.blf, "draw", Mock())
+    return found
+
+
+def within(editor):
+    window = bpy.context.window_manager.windows[0]
+    area = next(area for area in window.screen.areas if area.type == editor)
+    region = next(region for region in area.regions if region.type == "WINDOW")
+    return bpy.context.temp_override(window=window, area=area, region=region)
+
+
+def test_the_theme_tells_before_from_after():
+    colors = theme.colors()
+    assert {len(color) for color in colors} == {3}
+    assert (np.argmax(colors.before), np.argmax(colors.after)) == (0, 1)
+
+
+def test_the_viewport_gets_onion_skins_and_the_source(rig, batches):
+    with within("VIEW_3D"):
+        overlays.draw_ghosts()
+    skins, source = batches
+    colors = theme.colors()
+    np.testing.assert_allclose(skins["color"][[0, -1], :3], [colors.before, colors.after])
+    assert len(source["pos"]) == 2 * len(rig.pose.bones)
+
+
+def test_the_timeline_gets_a_line_on_each_key_pose(rig, batches):
+    with within("DOPESHEET_EDITOR"):
+        overlays.draw_timeline()
+        view = bpy.context.region.view2d
+        wanted = [view.view_to_region(frame, 0, clip=False)[0] for frame in poses_of(rig)]
+    lefts = [batch["pos"][::6, 0] for batch in batches]
+    assert any(len(left) == len(wanted) and np.allclose(left, wanted, atol=1) for left in lefts)
+
+
+def test_the_error_strip_rises_with_the_error(rig, batches):
+    report = extract(tolerance=5)
+    with within("DOPESHEET_EDITOR"):
+        canvas = timeline.Canvas(bpy.context)
+    canvas.scale, canvas.top = 1, 200  # without a window, the interface has no scale
+    canvas.error_strip(report)
+    _, bars, _ = batches
+    height = np.ptp(bars["pos"][:, 1])
+    assert height == pytest.approx(timeline.STRIP * max(report.errors) / 5, rel=1e-3)
+
+
+class Unfolded:
+    """A menu's layout, which cannot hold sub-panels, with their contents in their place."""
+
+    def __init__(self, layout):
+        vars(self)["layout"] = layout
+
+    def __getattr__(self, name):
+        return getattr(self.layout, name)
+
+    def __setattr__(self, name, value):
+        setattr(self.layout, name, value)
+
+    def panel(self, *_args, **_options):
+        return self.layout.row(), Unfolded(self.layout.column())
+
+
+# A menu that is never shown is never freed, which the program would report when it quits.
+@pytest.mark.skipif(
+    os.environ.get("KEYPOSE_BLENDER") not in MODULES, reason="tests/window draws the panel"
+)
+def test_the_panel_draws_every_section_and_the_chart(rig, monkeypatch, capfd):
+    paint = Mock(wraps=icons.paint)
+    monkeypatch.setattr(icons, "paint", paint)
+    with within("VIEW_3D"):
+        layout = bpy.context.window_manager.popmenu_begin__internal("").layout
+        panels.Sidebar.draw(SimpleNamespace(layout=Unfolded(layout)), bpy.context)
+        drawn = str(layout.introspect())
+    for text in (*sections.SECTIONS, f"{len(poses_of(rig))} key poses", "keypose.use_knee"):
+        assert text in drawn
+    pixels = paint.call_args.args[1][..., :3]
+    assert np.isclose(pixels, theme.colors().key_pose, atol=1e-3).all(-1).any()
+    # Blender only prints a wrong name of a property or an operator.
+    printed = "".join(capfd.readouterr())
+    assert "not found" not in printed
+    assert "unknown operator" not in printed
