@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import bpy
@@ -16,6 +18,29 @@ WHICH = "import shutil, sys; print(shutil.which(sys.argv[1]) or str())"
 spec = importlib.util.spec_from_file_location("keypose", CHECKOUT / "__init__.py")
 keypose = sys.modules["keypose"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(keypose)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--claims", type=Path, help="a folder through which Blenders share the tests")
+
+
+def claimed(items, folder):
+    """The tests of each file that no other Blender has taken by the time that it is asked for."""
+    for number, (_, tests) in enumerate(groupby(items, lambda item: item.path)):
+        with suppress(FileExistsError):
+            (folder / str(number)).mkdir()
+            yield from tests
+
+
+def pytest_runtestloop(session):
+    options = session.config.option
+    if not options.claims or options.collectonly or session.testsfailed:
+        return None
+    for item, following in pairwise(chain(claimed(session.items, options.claims), [None])):
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if session.shouldfail:
+            raise session.Failed(session.shouldfail)
+    return True
 
 
 @pytest.fixture(scope="session")

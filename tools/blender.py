@@ -15,10 +15,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fetch import VERSIONS, X86_64_WHEELS, fetch
-from packages import SCIPY, pip_install
+from fetch import MODULES, NEWEST_PROGRAM, VERSIONS, X86_64_WHEELS, fetch
+from packages import OLDEST_SCIPY, SCIPY, pip_install, shipped_scipy
 from profiles import cache_folder, profile_folder, site_folder
 
 TOOLS = Path(__file__).resolve().parent
@@ -53,12 +53,22 @@ class Blender(NamedTuple):
     def python(self) -> str:
         return self.python_tag.partition("-")[0]
 
+    @property
+    def platform(self) -> str:
+        _python, system, *_version, machine = self.python_tag.split("-")
+        system = {"macosx": "macos", "win": "windows"}.get(system, system)
+        return f"{system}-{'arm64' if machine in ('arm64', 'aarch64') else 'x64'}"
+
     def run(self, *args: str | Path) -> int:
         """Run in the private profile, and return the exit code."""
+        with self.start(*args) as process:
+            return process.wait()
+
+    def start(self, *args: str | Path, **options: Any) -> subprocess.Popen[bytes]:
         _fill_profile(self)
         profile = str(profile_folder(self.python_tag))
         env = {**os.environ, "BLENDER_USER_RESOURCES": profile}
-        return subprocess.call([*self.command, *args], env=env)
+        return subprocess.Popen([*self.command, *args], env=env, **options)
 
 
 def argument_parser(description: str | None, *, add_help: bool = True) -> argparse.ArgumentParser:
@@ -69,7 +79,7 @@ def argument_parser(description: str | None, *, add_help: bool = True) -> argpar
         metavar="WHICH",
         default=os.environ.get("KEYPOSE_BLENDER"),
         help=f"a path, or one of {', '.join(VERSIONS)} to fetch on Debian "
-        f"(default: $KEYPOSE_BLENDER, else your own Blender, else {VERSIONS[-1]})",
+        f"(default: $KEYPOSE_BLENDER, else your own Blender, else {NEWEST_PROGRAM})",
     )
     return parser
 
@@ -79,7 +89,7 @@ def find_blender(which: str | None) -> Blender:
     if not which:
         own = map(_probe, _installed())
         usable = (blender for blender in own if blender and blender.version >= OLDEST)
-        return next(usable, None) or find_blender(VERSIONS[-1])
+        return next(usable, None) or find_blender(NEWEST_PROGRAM)
     if which not in VERSIONS and not shutil.which(which):
         sys.exit(f"{which} is neither a program nor one of {', '.join(VERSIONS)}.")
     blender = _probe(which)
@@ -117,7 +127,11 @@ def _probe(which: str) -> Blender | None:
 def _fill_profile(blender: Blender) -> None:
     """Install packages that suit Blender's numpy, unless they are there already."""
     site = site_folder(blender.python_tag)
-    wanted = [f"numpy=={blender.numpy}", SCIPY.get(blender.python, "scipy"), *TEST_PACKAGES]
+    numpy, usual = f"numpy=={blender.numpy}", SCIPY.get(blender.python, "scipy")
+    scipy = shipped_scipy(blender.platform).get(blender.python, usual)
+    if blender.which in MODULES:
+        scipy = OLDEST_SCIPY  # so that it is tested with both the oldest numpy and the newest
+    wanted = [numpy, scipy, *TEST_PACKAGES]
     stamp = site / "requirements.txt"
     if stamp.exists() and stamp.read_text().split() == wanted:
         return
@@ -126,10 +140,12 @@ def _fill_profile(blender: Blender) -> None:
     platforms = X86_64_WHEELS if blender.python_tag.endswith("linux-x86_64") else []
     with tempfile.TemporaryDirectory(dir=site.parent) as scratch:
         fresh = Path(scratch, "site")
-        pip_install(fresh, blender.python, platforms, *wanted)
-        # numpy was only there to steer the choice of the other versions.
-        for folder in fresh.glob("numpy*"):
-            shutil.rmtree(folder)
+        pip_install(fresh, blender.python, platforms, numpy, usual, *TEST_PACKAGES)
+        # These two were only there to steer the choice of the other versions.
+        for folder in [*fresh.glob("numpy*"), *fresh.glob("scipy*")]:
+            (shutil.rmtree if folder.is_dir() else Path.unlink)(folder)
+        # Like Blender with a bundled wheel, ignore the limit that scipy puts on numpy's version.
+        pip_install(fresh, blender.python, platforms, "--no-deps", scipy)
         (fresh / stamp.name).write_text("\n".join(wanted))
         shutil.rmtree(site, ignore_errors=True)
         fresh.rename(site)

@@ -8,13 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from blender import CHECKOUT, Blender, argument_parser, find_blender
+from blender import CHECKOUT, argument_parser, find_blender
 from fetch import X86_64_WHEELS
-from packages import SCIPY, pip
+from macho import refused_libraries
+from packages import pip, shipped_scipy
 from profiles import cache_folder
 
 MANIFEST = "blender_manifest.toml"
-RUN_TIME = ["LICENSE", "__init__.py", "batch.py", "core", "scene", "operators", "ui", "library"]
+RUN_TIME = ["LICENSE", "__init__.py", "core", "scene", "operators", "ui", "library"]
 
 # Blender's name for a platform, and pip's.
 PLATFORMS = {
@@ -25,23 +26,18 @@ PLATFORMS = {
     "windows-x64": ["win_amd64"],
     "windows-arm64": ["win_arm64"],
 }
-# scipy has wheels for Windows on Arm only from 1.16.
-SCIPY_WINDOWS_ARM64 = "scipy==1.16.3"
 
 
-def platform_of(blender: Blender) -> str:
-    _python, system, *_version, machine = blender.python_tag.split("-")
-    system = {"macosx": "macos", "win": "windows"}.get(system, system)
-    return f"{system}-{'arm64' if machine in ('arm64', 'aarch64') else 'x64'}"
-
-
-def scipy_wheel(platform: str, python: str) -> Path:
-    """The wheel in the cache, downloaded on first use."""
-    requirement = SCIPY_WINDOWS_ARM64 if platform == "windows-arm64" else SCIPY[python]
+def scipy_wheel(platform: str, python: str, requirement: str) -> Path:
+    """The wheel in the cache, downloaded on first use. Exits if it would not load."""
     folder = cache_folder() / "wheels" / f"{requirement}-{python}-{platform}"
     if not any(folder.glob("*.whl")):
         pip("download", python, PLATFORMS[platform], "--no-deps", "--dest", folder, requirement)
-    return next(folder.glob("*.whl"))
+    wheel = next(folder.glob("*.whl"))
+    # macOS 27 runs only on Apple Silicon.
+    if platform == "macos-arm64" and (refused := refused_libraries(wheel)):
+        sys.exit(f"macOS 27 may refuse these libraries of {wheel.name}: {', '.join(refused)}")
+    return wheel
 
 
 def stage(folder: Path, platforms: list[str]) -> None:
@@ -50,7 +46,11 @@ def stage(folder: Path, platforms: list[str]) -> None:
         if source.name in RUN_TIME:
             (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name)
     (folder / "wheels").mkdir()
-    wheels = [scipy_wheel(platform, python) for platform in platforms for python in SCIPY]
+    wheels = [
+        scipy_wheel(platform, python, requirement)
+        for platform in platforms
+        for python, requirement in shipped_scipy(platform).items()
+    ]
     for wheel in wheels:
         shutil.copy(wheel, folder / "wheels")
     paths = [f"./wheels/{wheel.name}" for wheel in wheels]
@@ -69,7 +69,7 @@ def main() -> int:
     extension = ["--factory-startup", "--command", "extension"]
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as built:
-        stage(Path(source), [platform_of(blender)] if options.here else list(PLATFORMS))
+        stage(Path(source), [blender.platform] if options.here else list(PLATFORMS))
         folders = ["--source-dir", source, "--output-dir", built]
         if status := blender.run(*extension, "build", "--split-platforms", *folders):
             return status

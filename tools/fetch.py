@@ -14,8 +14,15 @@ from packages import IS_DEBIAN, apt_install, pip_install, run_as_root
 from profiles import cache_folder
 
 SUITES = {"4.3": "trixie", "5.2": "sid"}
-MODULES = ("4.2", "4.5")
+# Each module's Python, the suite that has it, and numpy. bpy 4.2 lets pip take numpy 2, although it
+# was built for numpy 1, and Blender 4.2 itself ships 1.24.3.
+MODULES = {
+    "4.2": ("3.11", "bookworm", "1.24.3"),
+    "4.5": ("3.11", "bookworm", "1.26.4"),
+    "5.3": ("3.13", "trixie", "2.3.4"),
+}
 VERSIONS = sorted([*SUITES, *MODULES])
+NEWEST_PROGRAM = max(SUITES)
 X86_64_WHEELS = ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]
 
 # Without OpenBLAS, numpy gets the slow reference BLAS. Mesa opens a window without a GPU.
@@ -24,7 +31,7 @@ PROGRAM_PACKAGES = (
     "libgl1-mesa-dri libegl1 libgl1 libglx-mesa0"
 )
 MODULE_PACKAGES = (
-    "python3.11 libstdc++6 libx11-6 libxrender1 libxxf86vm1 libxfixes3 libxi6 libxkbcommon0 "
+    "libstdc++6 libx11-6 libxrender1 libxxf86vm1 libxfixes3 libxi6 libxkbcommon0 "
     "libsm6 libice6 libgl1 libegl1 libgomp1"
 )
 # Blender warns at every start without this link.
@@ -64,29 +71,38 @@ def _program(suite: str) -> tuple[list[str], Path]:
 
 
 def _module(version: str) -> tuple[list[str], Path]:
-    """The official `bpy` module, which needs Python 3.11 on x86_64, behind a `blender` script."""
-    root = cache_folder() / "bookworm-amd64"
-    folder = cache_folder() / f"bpy-{version}"
+    """The official `bpy` module, which needs a Python for x86_64, behind a `blender` script."""
+    python, suite, numpy = MODULES[version]
+    root = cache_folder() / f"{suite}-amd64"
+    folder = cache_folder() / f"bpy-{version}-numpy-{numpy}"
     script = folder / "blender"
     if script.exists():
         return [str(script)], script
-    emulator = []
-    if platform.machine() != "x86_64":
-        apt_install("qemu-user")
-        emulator = ["qemu-x86_64", "-cpu", "Nehalem"]
+    emulator = [] if platform.machine() == "x86_64" else _emulator()
     if not root.exists():
-        _bootstrap(root, "bookworm", MODULE_PACKAGES, "--variant=extract", "--arch=amd64")
-    # bpy 4.2 lets pip take numpy 2, although it was built for numpy 1.
-    pip_install(folder, "3.11", X86_64_WHEELS, f"bpy=={version}.*", "numpy==1.26.4")
-    lib, usr_lib = root / "lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"
-    loader = [f"{lib}/ld-linux-x86-64.so.2", "--library-path", f"{lib}:{usr_lib}"]
+        packages = f"python{python} {MODULE_PACKAGES}"
+        _bootstrap(root, suite, packages, "--variant=extract", "--arch=amd64")
+    # An older pip compares the Python that bpy asks for with its own.
+    wanted = ["--ignore-requires-python", f"bpy=={version}.*", f"numpy=={numpy}"]
+    pip_install(folder, python, X86_64_WHEELS, *wanted)
+    # From trixie on, there is no /lib apart from /usr/lib.
+    libs = [*root.glob("lib/x86_64-linux-gnu"), root / "usr/lib/x86_64-linux-gnu"]
+    loader = [f"{libs[0]}/ld-linux-x86-64.so.2", "--library-path", ":".join(map(str, libs))]
     # A copy, because the cache outlives any one checkout.
     main = folder / "bpy_main.py"
     main.write_bytes(Path(__file__).with_name(main.name).read_bytes())
-    command = [*emulator, *loader, f"{root}/usr/bin/python3.11", "-E", "-s", str(main)]
+    command = [*emulator, *loader, f"{root}/usr/bin/python{python}", "-E", "-s", str(main)]
     script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     script.chmod(0o755)
     return [str(script)], script
+
+
+def _emulator() -> list[str]:
+    """Debian trixie's QEMU, which is linked statically. bpy 5.3 aborts under bookworm's."""
+    root = cache_folder() / "qemu"
+    if not root.exists():
+        _bootstrap(root, "trixie", "qemu-user", "--variant=extract")
+    return [str(root / "usr/bin/qemu-x86_64"), "-cpu", "Nehalem"]
 
 
 def _bootstrap(root: Path, suite: str, packages: str, *options: str) -> None:

@@ -12,6 +12,18 @@ IS_DEBIAN = Path("/etc/debian_version").exists()
 
 # The scipy that ships, by Python version. 1.15.3 is the last to accept Blender 4.2's numpy.
 SCIPY = {"3.11": "scipy==1.15.3", "3.13": "scipy==1.15.3", "3.14": "scipy==1.16.3"}
+# For Apple Silicon: later wheels have a flaw that macOS 27 refuses, which macho.py finds.
+OLDEST_SCIPY = "scipy==1.14.1"
+EXCEPTIONS = {
+    "macos-arm64": {"3.11": OLDEST_SCIPY, "3.13": OLDEST_SCIPY},
+    # scipy has wheels for Windows on Arm only from 1.16.
+    "windows-arm64": dict.fromkeys(SCIPY, "scipy==1.16.3"),
+}
+
+
+def shipped_scipy(platform: str) -> dict[str, str]:
+    """The requirement for each Python, on a platform as Blender names it."""
+    return EXCEPTIONS.get(platform, SCIPY)
 
 
 def run(*command: str | Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tomllib
 import zipfile
@@ -56,6 +57,7 @@ def test_the_zip_holds_the_run_time_files_and_nothing_else(archive):
     wheels = {name for name in names if name.startswith("wheels/")}
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
     roots = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
+    roots.remove("batch.py")  # an extension may not edit sys.path
     expected = {
         path.relative_to(CHECKOUT).as_posix()
         for root in (*roots, "LICENSE", "blender_manifest.toml")
@@ -64,7 +66,14 @@ def test_the_zip_holds_the_run_time_files_and_nothing_else(archive):
     }
     assert names - wheels == expected
     assert all(name.startswith("wheels/scipy-") for name in wheels)
-    assert sorted(name.split("-")[2] for name in wheels) == ["cp311", "cp313", "cp314"]
+    pythons = ["cp311", "cp313"] if "macos_arm64" in archive.name else ["cp311", "cp313", "cp314"]
+    assert sorted(name.split("-")[2] for name in wheels) == pythons
+
+
+def test_nothing_in_the_zip_touches_the_module_path(archive):
+    with zipfile.ZipFile(archive) as file:
+        sources = [name for name in file.namelist() if name.endswith(".py")]
+        assert not [name for name in sources if b"sys.path" in file.read(name)]
 
 
 def test_the_zip_extracts_in_a_blender_without_scipy(archive, clean_blender, tmp_path):
@@ -81,3 +90,10 @@ def test_the_zip_extracts_in_a_blender_without_scipy(archive, clean_blender, tmp
     assert status == ["FINISHED"]
     assert has_new_action
     assert Path(scipy).is_relative_to(tmp_path / "profile")
+
+    # Two files go to workers, which have only the zip to start from.
+    other, out = shutil.copy(clip, tmp_path / "other.bvh"), tmp_path / "out"
+    assert clean_blender("-c", "keypose", clip, other, "--out", out, "--count", "5") == 0
+    for name in ("sample", "other"):
+        (action,) = json.loads((out / f"{name}.json").read_text())["actions"]
+        assert len(action["key_frames"]) == 5

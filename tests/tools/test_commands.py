@@ -1,6 +1,7 @@
 """The commands in tools/, run as a user runs them."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def test_a_failing_test_fails_the_command(tool, tmp_path):
     result = tool("test.py", tmp_path, "-p", "no:cacheprovider")
     assert result.returncode == 1
     assert "1 failed" in result.stdout
+
+
+def test_two_blenders_run_each_test_once(tool):
+    files = ["tests/core/test_planner.py", "tests/scene/test_whole_file.py"]
+    result = tool("test.py", "--jobs", "2", "-v", "-p", "no:cacheprovider", *files)
+    assert result.returncode == 0, result.stdout
+    passed = re.findall(r"(\S+) PASSED", result.stdout)
+    assert len(passed) == len(set(passed)) == int(re.search(r"collected (\d+)", result.stdout)[1])
 
 
 def test_the_demo_refuses_a_missing_file(tool):
