@@ -1,13 +1,15 @@
 """The command line's flags."""
 
 import argparse
+import codecs
 import math
 from dataclasses import fields
 from pathlib import Path
+from threading import TIMEOUT_MAX
 
 from ..core.errors import KeyposeError
 from ..core.options import CHOICES, Options, parse_pins
-from ..scene.files import READERS
+from ..scene.files import READERS, UP_AXES, Dialect
 from .settings import Settings
 
 DESCRIPTION = (
@@ -15,6 +17,7 @@ DESCRIPTION = (
     "a .json report and a .png storyboard in DIR, and DIR/index.html shows them all. Results that "
     "are up to date are kept, so the same command resumes a run."
 )
+TIMEOUT = 4 * 3600
 EPILOG = "Exit code: 0 if every input has its result, 1 if any failed, 2 for wrong arguments."
 
 
@@ -26,6 +29,8 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     values = {name: value for name, value in values.items() if value is not None}
     if given.jobs < 1:
         parser.error("--jobs must be at least 1")
+    if not 0 <= given.timeout <= TIMEOUT_MAX:
+        parser.error(f"--timeout must be from 0 to {TIMEOUT_MAX:.0f} seconds")
     if given.tolerance is not None and (given.method == "summary" or given.target == "count"):
         parser.error("--tolerance goes with neither --method summary nor --target count")
     if given.count is not None:
@@ -39,13 +44,22 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         options = Options(**values)
     except KeyposeError as error:
         parser.error(str(error))
-    return given, Settings(options, tuple(given.bones), given.format)
+    dialect = Dialect(given.up.upper(), given.encoding)
+    return given, Settings(options, tuple(given.bones), given.format, dialect)
 
 
 def number(text: str) -> float:
     if not math.isfinite(float(text)):
         raise ValueError(text)
     return float(text)
+
+
+def encoding(name: str) -> str:
+    try:
+        "BVH".encode(name)
+    except LookupError:
+        raise ValueError(name) from None
+    return codecs.lookup(name).name
 
 
 def _parser(program: str) -> argparse.ArgumentParser:
@@ -60,6 +74,14 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")
     add("--force", action="store_true", help="redo results that are up to date")
     add("--no-index", action="store_true", help="leave index.html as it is")
+    limit = f"give up on a file after this long; 0 never does (default: {TIMEOUT})"
+    add("--timeout", metavar="SECONDS", type=number, default=TIMEOUT, help=limit)
+
+    add = parser.add_argument_group("BVH inputs").add_argument
+    axes, up = [axis.lower() for axis in UP_AXES], Dialect.up.lower()
+    add("--up", type=str.lower, choices=axes, default=up, help=f"the up axis (default: {up})")
+    text = f"the text's encoding, such as shift_jis or cp1252 (default: {Dialect.encoding})"
+    add("--encoding", metavar="NAME", type=encoding, default=Dialect.encoding, help=text)
 
     key_poses = parser.add_argument_group("key poses")
     for name, text in (

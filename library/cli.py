@@ -34,10 +34,10 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
         jobs = planning.plan(given.inputs, folder)
         folder.create()
         progress = Progress(len(jobs))
-        run = running.Run(folder, settings, given.force, progress)
+        run = running.Run(folder, settings, given.force, given.timeout, progress)
         run.all(jobs, given.jobs, launch)
-        if not given.no_index:
-            index.write(folder)
+        if not given.no_index and (page := index.write(folder)).name != "index.html":
+            progress.tell(f"index.html is someone's own or was edited, so the index is {page}")
         return progress.finish(folder.path)
     except (KeyposeError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)

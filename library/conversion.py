@@ -20,13 +20,13 @@ MOST_STRIPS = 100  # in one PNG
 
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
     """What the report says of the file's actions. One that fails is left as it was."""
-    files.load(path)
-    animations = files.animations()
-    if not animations:
+    notes = files.load(path, settings.bvh)
+    animations, failures = files.animations(), files.broken_links()
+    if not animations and not failures:
         raise KeyposeError(
             "No armature has an action" if files.armatures() else "It has no armature"
         )
-    done, failures, strips, extracted = [], [], [], []
+    done, strips, extracted = [], [], []
     for obj, clip in animations:
         names = {"source": results.source_of(clip).action.name, "armature": obj.name}
         try:
@@ -37,8 +37,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             continue
         extracted.append((obj, result))
         strips.append(storyboard.draw(obj, result))
-        picture = {"storyboard": drawing.svg(strips[-1])}
-        done.append({"name": result.action.name, **names, **report.as_dict(), **picture})
+        more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(strips[-1])}
+        done.append({"name": result.action.name, **names, **report.as_dict(), **more})
     if not done:
         raise KeyposeError("; ".join(failures))
 

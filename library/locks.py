@@ -11,7 +11,6 @@ if sys.platform == "win32":
     import msvcrt
 
     def _lock(file: TextIO) -> None:
-        file.seek(1 << 30)  # past the contents, which stay readable for others
         msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
 else:
     import fcntl
@@ -25,9 +24,9 @@ class BusyError(Exception):
 
 
 @contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[TextIO]:
-    """The file, open for reading from its start and for appending."""
-    with path.open("a+", encoding="utf-8") as file:
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Guard a path. The lock is on an empty file beside it: on SMB, a locked one is unreadable."""
+    with path.with_suffix(".lock").open("a", encoding="utf-8") as file:
         while True:
             try:
                 _lock(file)
@@ -36,5 +35,4 @@ def locked(path: Path, wait: bool = True) -> Iterator[TextIO]:
                 if not wait:
                     raise BusyError from None
                 time.sleep(0.1)
-        file.seek(0)
-        yield file
+        yield

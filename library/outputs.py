@@ -1,28 +1,29 @@
 """The output folder, which many runs may share.
 
-Each result's name has a claim in `.keypose/`: a file that is locked during the work, and that says
-which input the name belongs to. A result's report appears last, and so marks it as whole.
+Each result's name has a claim in `.keypose/`, which says what input the name belongs to and what
+files were written under it. A result's report appears last, and so marks it as whole.
 """
 
 import hashlib
-import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any, TextIO
-from urllib.parse import unquote
 
 from ..core.errors import KeyposeError
+from . import digests, records
 from .locks import locked
+from .records import Record
 from .settings import Settings
 
-VERSION = 1
 SUFFIXES = (".blend", ".png", ".glb", ".json")
+KEPT = re.compile(r"(\.\w+)\.kept-\d+\1$")
 
-Record = dict[str, Any]
+Written = dict[str, list[str]]  # by suffix, the digests of what a run may have left there
 
 
 @dataclass(frozen=True)
@@ -49,37 +50,45 @@ class Folder:
         return self.claims / hashlib.sha256(os.fsencode(name.casefold())).hexdigest()[:20]
 
     def holds_result(self, path: Path) -> bool:
+        """Whether a run wrote the file, or set it aside. It may have been edited since."""
         path = path.resolve()
         if not path.is_relative_to(self.path) or path.suffix not in SUFFIXES:
             return False
-        return bool(self.owner(path.relative_to(self.path).with_suffix("").as_posix()))
+        name = path.relative_to(self.path).with_suffix("").as_posix()
+        return path.suffix in self.written(name) or bool(KEPT.search(path.name))
 
     def owner(self, name: str) -> Record:
         """The input that has this name. Reports tell too, in a folder copied without its claims."""
-        return (_read(self.claim_file(name)) or self.report(name)).get("input", {})
+        return (records.read(self.claim_file(name)) or self.report(name)).get("input", {})
+
+    def written(self, name: str) -> Written:
+        written = records.read(self.claim_file(name)).get("files", {})
+        if (report := self.report(name)) and not written:
+            listed = report["files"] | {".json": digests.of_files(self.file(name, ".json"))}
+            return {suffix: [digest] for suffix, digest in listed.items()}
+        return dict(written)
 
     def report(self, name: str) -> Record:
-        return _read(self.file(name, ".json"))
+        return records.read(self.file(name, ".json"))
 
     def reports(self) -> Iterator[tuple[str, Record]]:
-        for claim in map(_read, self.claims.iterdir()):
+        for claim in (records.read(path) for path in self.claims.iterdir() if not path.suffix):
             if claim and (report := self.report(claim["result"])):
                 yield claim["result"], report
 
     @contextmanager
-    def claim(self, job: Job, wait: bool) -> Iterator["Result"]:
-        """Take the first name that is this input's or nobody's, for the time being."""
-        identity = {
-            "name": job.name,
-            "path": os.path.realpath(job.path),
-            "sha256": _digest(job.path, *_buffers(job.path)),
-        }
+    def claim(self, job: Job, digest: str, settings: Settings, wait: bool) -> Iterator["Result"]:
+        """Take the first name that is this input's or nobody's, with no other file in the way."""
+        identity = {"name": job.name, "path": os.path.realpath(job.path), "sha256": digest}
         for name in job.result_names:
-            with locked(self.claim_file(name), wait) as claim:
-                owner = self.owner(name)
-                taken = any(os.path.lexists(self.file(name, suffix)) for suffix in SUFFIXES)
-                if _same_input(owner, identity) or not (taken or name in job.contested):
-                    yield Result(self, name, identity, claim)
+            with locked(self.claim_file(name), wait):
+                present = {s for s in SUFFIXES if os.path.lexists(self.file(name, s))}
+                if _same_input(self.owner(name), identity):
+                    is_free = present & {*settings.suffixes, ".json"} <= self.written(name).keys()
+                else:
+                    is_free = not present and name not in job.contested
+                if is_free:
+                    yield Result(self, name, identity, settings)
                     return
         raise KeyposeError(f'The name "{job.result_names[0]}" is taken in {self.path}')
 
@@ -91,32 +100,36 @@ class Result:
     folder: Folder
     name: str
     identity: Record
-    claim: TextIO
+    settings: Settings
 
     def file(self, suffix: str) -> Path:
         return self.folder.file(self.name, suffix)
 
-    def is_current(self, settings: Settings) -> bool:
+    def is_current(self) -> bool:
         report = self.folder.report(self.name)
         return (
             bool(report)
             and report["input"]["sha256"] == self.identity["sha256"]
-            and report["settings"] == settings.as_json()
+            and report["settings"] == self.settings.as_json()
             and not report["failures"]
-            and all(self.file(suffix).is_file() for suffix in settings.suffixes)
+            and all(self.file(suffix).is_file() for suffix in self.settings.suffixes)
         )
 
-    def sign(self) -> None:
-        text = json.dumps({"version": VERSION, "result": self.name, "input": self.identity})
-        self.claim.seek(0)
-        if self.claim.read() != text:
-            self.claim.truncate(0)
-            self.claim.write(text)
-            self.claim.flush()
+    def sign(self, written: Written) -> None:
+        claim = {"result": self.name, "input": self.identity, "files": written}
+        path = self.folder.claim_file(self.name)
+        if not claim.items() <= records.read(path).items():
+            draft = path.with_suffix(".part")
+            draft.write_text(records.text(claim), encoding="utf-8")
+            draft.replace(path)
 
     @contextmanager
     def drafts(self) -> Iterator[dict[str, str]]:
-        """Hidden paths by suffix. They lie beside the result, or relative links would break."""
+        """Hidden paths by suffix.
+
+        They lie beside the result, or relative links would break, and on Windows the files would
+        keep another folder's permissions.
+        """
         parent, key = self.file(".json").parent, self.folder.claim_file(self.name).name
         parent.mkdir(parents=True, exist_ok=True)
         stem = f".{key}.{secrets.token_hex(4)}"
@@ -126,63 +139,41 @@ class Result:
             for leftover in parent.glob(f".{key}.*"):  # those of killed runs too
                 leftover.unlink(missing_ok=True)
 
-    def publish(self, drafts: dict[str, str], settings: Settings, findings: Record) -> None:
-        files = {suffix: _digest(Path(drafts[suffix])) for suffix in settings.suffixes}
-        heading = {"input": self.identity, "settings": settings.as_json(), "files": files}
-        text = json.dumps({"version": VERSION, **findings, **heading}, indent=1)
-        Path(drafts[".json"]).write_text(text + "\n", encoding="utf-8")
-        old = self.folder.report(self.name).get("files", {})
-        blend = self.file(".blend")
-        is_edited = blend.exists() and _digest(blend) != old.get(".blend")
-        self.sign()
-        self.file(".json").unlink(missing_ok=True)
-        if is_edited:
-            blend.replace(self._free_backup())
-        if ".glb" in old:
-            self.file(".glb").unlink(missing_ok=True)
-        for suffix in (*files, ".json"):
+    def publish(self, drafts: dict[str, str], findings: Record) -> list[Path]:
+        """Put the drafts in place. Returns where the files that had been edited are now."""
+        files = {s: digests.of_files(Path(drafts[s])) for s in self.settings.suffixes}
+        heading = {"input": self.identity, "settings": self.settings.as_json(), "files": files}
+        Path(drafts[".json"]).write_text(records.text(findings | heading), encoding="utf-8")
+        files[".json"] = digests.of_files(Path(drafts[".json"]))
+        for suffix in files:  # a full disk may show only now, before anything is replaced
             with Path(drafts[suffix]).open("rb+") as draft:
                 os.fsync(draft.fileno())
-            Path(drafts[suffix]).replace(self.file(suffix))
 
-    def _free_backup(self) -> Path:
-        number = 1
-        while self.file(f".blend{number}").exists():
-            number += 1
-        return self.file(f".blend{number}")
+        old = self.folder.written(self.name)
+        present = [suffix for suffix in SUFFIXES if os.path.lexists(self.file(suffix))]
+        edited = [suffix for suffix in present if not self._is_one_of(suffix, old.get(suffix, []))]
+        # A run that is killed from here on leaves old files and new ones, and both are ours.
+        self.sign(old | {s: [*old.get(s, []), digest] for s, digest in files.items()})
+        kept = [self._set_aside(suffix) for suffix in edited if suffix in files]
+        self.file(".json").unlink(missing_ok=True)
+        for suffix in {*present} - {*edited, *files}:
+            self.file(suffix).unlink()
+        for suffix in files:
+            Path(drafts[suffix]).replace(self.file(suffix))
+        self.sign({suffix: [digest] for suffix, digest in files.items()})
+        return kept
+
+    def _is_one_of(self, suffix: str, known: list[str]) -> bool:
+        path = self.file(suffix)
+        return bool(known) and path.is_file() and digests.of_files(path) in known
+
+    def _set_aside(self, suffix: str) -> Path:
+        """Blender's own saves would reuse a name such as .blend1."""
+        names = (self.file(f"{suffix}.kept-{number}{suffix}") for number in count(1))
+        return self.file(suffix).rename(next(n for n in names if not os.path.lexists(n)))
 
 
 def _same_input(one: Record, other: Record) -> bool:
     """The same file, changed or not, or else the same clip where another machine mounts it."""
     ways = (("path",), ("name", "sha256"))
     return any(all(one.get(field) == other[field] for field in way) for way in ways)
-
-
-def _read(path: Path) -> Record:
-    """A claim or a report; empty if the file is missing or something else."""
-    try:
-        record = json.loads(path.read_bytes())
-        version, _ = int(record["version"]), record["input"]["sha256"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
-    if version > VERSION:
-        raise KeyposeError(f"{path} was written by a newer Keypose: update it")
-    return dict(record)
-
-
-def _digest(*paths: Path) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
-    return digest.hexdigest()
-
-
-def _buffers(path: Path) -> list[Path]:
-    """A .gltf keeps its motion in other files."""
-    if path.suffix.lower() == ".gltf":
-        with suppress(ValueError, LookupError, TypeError):  # the importer will say what is wrong
-            uris = [buffer["uri"] for buffer in json.loads(path.read_bytes())["buffers"]]
-            paths = [path.parent / unquote(uri) for uri in uris if not uri.startswith("data:")]
-            return [buffer for buffer in paths if buffer.is_file()]
-    return []

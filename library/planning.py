@@ -27,12 +27,15 @@ def plan(inputs: list[Path], folder: Folder) -> list[Job]:
 
     wishes = {real: _names(name, real) for real, (_, name) in found.items()}
     wanted = Counter(wish.casefold() for names in wishes.values() for wish in names)
+    sources = {real.casefold() for real in found}  # some file systems ignore case
     jobs = []
     for real, (path, name) in found.items():
         names = [
             wish
             for wish in wishes[real]
-            if not any(str(folder.file(wish, suffix)) in found for suffix in SUFFIXES)
+            if sources.isdisjoint(
+                os.path.realpath(folder.file(wish, s)).casefold() for s in SUFFIXES
+            )
         ]
         contested = {wish for wish in names if wanted[wish.casefold()] > 1}
         jobs.append(Job(path, name.as_posix(), names, contested))

@@ -30,6 +30,11 @@ class Progress:
     def failed(self, path: Path, cause: str) -> None:
         self._count("failed", f"Error: {path}: {cause}", sys.stderr)
 
+    def tell(self, line: str) -> None:
+        with self.lock:
+            self._show_bar("")
+            _print(line, sys.stdout)
+
     def finish(self, folder: Path) -> int:
         """Sum up, and give the exit code."""
         self._show_bar("")

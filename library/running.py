@@ -21,15 +21,16 @@ class Run:
     folder: Folder
     settings: Settings
     force: bool
+    timeout: float  # seconds, or 0 for no limit
     progress: Progress
 
     def all(self, jobs: list[Job], processes: int, launch: list[str]) -> None:
-        # A lone file needs no second start-up, unless it is of the kind that can crash Blender.
-        if len(jobs) == 1 and jobs[0].path.suffix.lower() != ".blend":
+        # Only a worker can be stopped in time, or survive the crash that a .blend can cause.
+        if len(jobs) == 1 and not self.timeout and jobs[0].path.suffix.lower() != ".blend":
             self._do(jobs[0], workers.answer, wait=True)
             return
         queue = deque((job, False) for job in jobs)
-        team = [workers.Worker(launch) for _ in jobs[:processes]]
+        team = [workers.Worker(launch, self.timeout) for _ in jobs[:processes]]
         with ThreadPoolExecutor(len(team)) as threads:
             for shift in [threads.submit(self._work, worker, queue) for worker in team]:
                 shift.result()
@@ -47,23 +48,27 @@ class Run:
                     queue.append((job, True))
 
     def _do(self, job: Job, answer: Answer, wait: bool) -> None:
+        path, settings = str(job.path.absolute()), self.settings.for_input(job.path)
+
+        def ask(**request: object) -> workers.Message:
+            reply = answer({"path": path, **request})
+            if "error" in reply:
+                raise KeyposeError(reply["error"])
+            return reply
+
         try:
-            with self.folder.claim(job, wait) as result:
-                if not self.force and result.is_current(self.settings):
-                    result.sign()
+            digest = ask()["sha256"]  # even reading an input can block
+            with self.folder.claim(job, digest, settings, wait) as result:
+                if not self.force and result.is_current():
+                    result.sign(self.folder.written(result.name))
                     self.progress.kept()
                     return
                 with result.drafts() as drafts:
-                    request = {"path": str(job.path.absolute()), "drafts": drafts}
-                    reply = answer(request | {"settings": self.settings.as_json()})
-                    if "error" in reply:
-                        raise KeyposeError(reply["error"])
-                    result.publish(drafts, self.settings, reply)
-        except KeyposeError as error:
-            self.progress.failed(job.path, str(error))
-        except OSError as error:
-            other = f": {error.filename}" if error.filename not in (None, str(job.path)) else ""
-            self.progress.failed(job.path, f"{error.strerror}{other}")
+                    reply = ask(drafts=drafts, settings=settings.as_json())
+                    for kept in result.publish(drafts, reply):
+                        self.progress.tell(f"Your edited version is kept as {kept}")
+        except (KeyposeError, OSError) as error:
+            self.progress.failed(job.path, workers.cause(error, path))
         else:
             if reply["failures"]:
                 self.progress.failed(job.path, "; ".join(reply["failures"]))

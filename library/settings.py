@@ -1,27 +1,40 @@
 """What a run does to each file. A result is current while these and its input stay the same."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from ..core.options import Options
+from ..scene.files import Dialect
 
 
 @dataclass(frozen=True)
 class Settings:
-    options: Options
+    """A new field, here or in a part, needs a default that does what was done without it."""
+
+    options: Options = field(default_factory=Options)
     bones: tuple[str, ...] = ()
     format: str = "blend"
+    bvh: Dialect = field(default_factory=Dialect)
 
     @property
     def suffixes(self) -> list[str]:
         """Of the files that go with a report."""
         return [".blend", ".png", *([".glb"] if self.format == "glb" else [])]
 
+    def for_input(self, path: Path) -> "Settings":
+        """Without what has no effect on this kind of file."""
+        return self if path.suffix.lower() == ".bvh" else replace(self, bvh=Dialect())
+
     def as_json(self) -> dict[str, Any]:
         return json.loads(json.dumps(asdict(self)))
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
-        options = Options(**fields["options"] | {"pins": tuple(fields["options"]["pins"])})
-        return cls(options, tuple(fields["bones"]), fields["format"])
+        options, bvh = Options(**_tupled(fields["options"])), Dialect(**fields["bvh"])
+        return cls(**{**_tupled(fields), "options": options, "bvh": bvh})
+
+
+def _tupled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

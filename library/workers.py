@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import traceback
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError
+from . import digests
 from .settings import Settings
 
 SERVE = "--worker"
@@ -30,20 +32,29 @@ Message = dict[str, Any]
 
 
 def answer(request: Message) -> Message:
-    """Convert a file in this Blender."""
-    from .conversion import convert
-
-    settings, chatter = Settings.from_json(request["settings"]), io.StringIO()
+    """Convert a file in this Blender, or give its digest if the request has no settings."""
+    path, chatter = request["path"], io.StringIO()
     try:
+        if "settings" not in request:
+            return {"sha256": digests.of_input(Path(path))}
+        from .conversion import convert
+
         with redirect_stdout(chatter), redirect_stderr(chatter):
-            return convert(request["path"], request["drafts"], settings)
+            return convert(path, request["drafts"], Settings.from_json(request["settings"]))
     except (KeyposeError, OSError) as error:
-        return {"error": str(error)}
+        return {"error": cause(error, path)}
     except MemoryError:
         return {"error": "There is not enough memory"}
     except Exception as error:  # a fault of ours must not stop the other files
         place = traceback.extract_tb(error.__traceback__)[-1]
         return {"error": f"A bug in Keypose: {error!r} at {place.filename}:{place.lineno}"}
+
+
+def cause(error: Exception, path: str) -> str:
+    """Why the input at this path failed."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    return error.strerror + ("" if error.filename in (None, path) else f": {error.filename}")
 
 
 def serve() -> int:
@@ -54,15 +65,16 @@ def serve() -> int:
             with os.fdopen(1, "wb", closefd=False) as pipe:
                 pipe.write(b"\n" + MARK + reply + b"\n")
         except OSError:  # the run was killed, so nobody will publish these
-            for draft in request["drafts"].values():
+            for draft in request.get("drafts", {}).values():
                 Path(draft).unlink(missing_ok=True)
     return 0
 
 
 class Worker:
-    """Starts its Blender on the first request, and again after a crash."""
+    """Starts its Blender on the first request, and again after a crash or a timeout."""
 
-    def __init__(self, launch: list[str]) -> None:
+    def __init__(self, launch: list[str], timeout: float) -> None:
+        self.timeout = timeout or threading.TIMEOUT_MAX
         inherited = [flag for flag in sys.argv if flag == "--python-use-system-env"]
         self.command = [bpy.app.binary_path, *inherited, *launch, SERVE]
         self.process: subprocess.Popen[bytes] | None = None
@@ -75,7 +87,26 @@ class Worker:
             stderr=subprocess.STDOUT,
             env=os.environ | ONE_THREAD,
         )
-        process, last_words = self.process, b""
+        process, expired = self.process, threading.Event()
+
+        def stop() -> None:
+            expired.set()
+            process.kill()
+
+        timer = threading.Timer(self.timeout, stop)
+        timer.start()
+        try:
+            reply = self._exchange(process, request)
+        finally:
+            timer.cancel()
+            timer.join()
+        if expired.is_set():
+            self.close()
+            return {"error": f"It was not done after {self.timeout:g} seconds: see --timeout"}
+        return reply
+
+    def _exchange(self, process: subprocess.Popen[bytes], request: Message) -> Message:
+        last_words = b""
         assert process.stdin is not None
         assert process.stdout is not None
         with suppress(OSError):  # then it is dead, and its output ends

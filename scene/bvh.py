@@ -2,108 +2,169 @@
 
 import math
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from ..core.errors import KeyposeError
 from .reading import MAX_FRAMES
 
-CHANNELS = {axis + kind for axis in "xyz" for kind in ("position", "rotation")}
-# The importer counts lines, so each brace needs one of its own.
+ROTATIONS = ["xrotation", "yrotation", "zrotation"]
+CHANNELS = {*ROTATIONS, "xposition", "yposition", "zposition"}
 BRACE = re.compile(r"((?<!\S)[{}]|\{(?!\S))")
 COMMENTS = ("#", "//")
-# What each keyword may follow.
-FOLLOWS = {
-    "root": ("hierarchy", "}"),
-    "joint": ("channels", "}"),
-    "end": ("channels", "}"),
-    "{": ("root", "joint", "end"),
-    "offset": ("{",),
-    "channels": ("offset",),
-    "}": ("offset", "channels", "}"),
-    "motion": ("}",),
-}
+ASSUMED_RATE = 24  # that of a new scene, which Blender's importer falls back on too
 
-Lines = Iterator[tuple[int, str]]
+Line = tuple[int, str]  # with its number
 
 
-def tidy(text: str) -> str:
-    numbered = enumerate(text.rstrip("\0\x1a").split("\n"), 1)
-    lines = ((number, line) for number, line in numbered if _has_content(line))
-    hierarchy, columns = _hierarchy(lines)
-    frame_time = _frame_time(lines)
-    rows = dict(lines)
-    if not rows:
-        raise KeyposeError("It has no frames")
-    if len(rows) > MAX_FRAMES:
-        raise KeyposeError(f"It has {len(rows):,} frames, and the limit is {MAX_FRAMES:,}")
-    for frame, (number, line) in enumerate(rows.items(), 1):
-        _check_numbers(number, line.split(), columns, f" on frame {frame}")
-    timing = f"Frames: {len(rows)}", f"Frame Time: {frame_time}"
-    return "\n".join([*hierarchy, *timing, *rows.values()])
+@dataclass
+class Joint:
+    name: str
+    depth: int
+    offset: list[str] = field(default_factory=list)
+    channels: list[str] | None = None
+    is_end_site: bool = False
+
+
+def tidy(text: str) -> tuple[str, list[str]]:
+    """The text, and notes on what was assumed or left out."""
+    numbered = enumerate(text.removeprefix("\ufeff").rstrip("\0\x1a").split("\n"), 1)
+    lines = [(number, line) for number, line in numbered if _has_content(line)]
+    if not lines or lines[0][1].split()[0].upper() != "HIERARCHY":
+        raise KeyposeError("It is not BVH, which starts with HIERARCHY, or it needs --encoding")
+    notes: list[str] = []
+    joints, motion = _hierarchy(lines, notes)
+    columns = [(joint.name, channel) for joint in joints for channel in joint.channels or ()]
+    if not any(channel in CHANNELS for _, channel in columns):
+        raise KeyposeError("It has no position or rotation channels")
+    if unknown := sorted({channel for _, channel in columns} - CHANNELS):
+        notes.append(f"Blender does not read these BVH channels: {', '.join(unknown)}")
+    declared, frame_time, rows = _timing(motion, notes)
+    rows = _frames(rows, declared, notes)
+    _check_frames(rows, columns, notes)
+    timing = "MOTION", f"Frames: {len(rows)}", f"Frame Time: {frame_time}"
+    return "\n".join([*_spelled(joints), *timing, *(line for _, line in rows)]), notes
 
 
 def _has_content(line: str) -> bool:
     return bool(line.strip()) and not line.lstrip().startswith(COMMENTS)
 
 
-def _hierarchy(lines: Lines) -> tuple[list[str], list[str]]:
-    """The statements up to MOTION, and the joint that each column of a frame belongs to."""
-    if next(lines, (0, ""))[1].strip().upper() != "HIERARCHY":
-        raise KeyposeError("It is not BVH: that is UTF-8 text which starts with HIERARCHY")
-    statements, columns, joint, previous, depth = ["HIERARCHY"], [], "", "hierarchy", 0
-    for number, line in lines:
-        for statement in filter(str.strip, BRACE.split(line)):
-            first, *rest = statement.split()
-            keyword = first.lower()
-            statements.append(statement)
-            depth += (keyword == "{") - (keyword == "}")
-            if depth < 0 or previous not in FOLLOWS.get(keyword, ()):
-                raise KeyposeError(f'Line {number}: "{first}" is out of place')
-            if keyword in ("root", "joint"):
-                joint = " ".join(rest)
-            elif keyword == "offset":
-                _check_numbers(number, rest, [f'the offset of "{joint}"'] * 3)
-            elif keyword == "channels":
-                _check_channels(number, joint, [name.lower() for name in rest[1:]])
-                columns += [f'"{joint}"'] * len(rest[1:])
+def _hierarchy(lines: list[Line], notes: list[str]) -> tuple[list[Joint], list[Line]]:
+    """The joints, and the lines after MOTION.
+
+    Like the importer, this knows an offset and channels by their places, and skips other lines.
+    """
+    joints: list[Joint] = []
+    depth = 0
+    for index, (number, line) in enumerate(lines):
+        for first, *rest in map(str.split, filter(str.strip, BRACE.split(line))):
+            keyword, last = first.lower(), joints[-1] if joints else None
+            if keyword == "{":
+                continue
+            if last and not last.offset:
+                last.offset = _offset(number, last.name, rest)
+            elif keyword in ("root", "joint"):
+                joints.append(Joint("_".join(rest) or first, depth))
+                depth += 1
+            elif keyword == "end" and last and depth:
+                joints.append(Joint(last.name, depth, channels=[], is_end_site=True))
+                depth += 1
+            elif keyword == "}":
+                depth = max(depth - 1, 0)
             elif keyword == "motion":
-                if depth or not columns:
-                    raise KeyposeError(f"Line {number}: the hierarchy is not complete")
-                return statements, columns
-            previous = keyword
+                if depth:
+                    notes.append("The BVH's hierarchy lacks a closing brace")
+                return joints, lines[index + 1 :]
+            elif last and last.channels is None:
+                last.channels = _channels(number, last.name, rest[1:])
     raise KeyposeError("It ends before its MOTION section")
 
 
-def _check_channels(number: int, joint: str, names: list[str]) -> None:
-    if unknown := [name for name in names if name not in CHANNELS]:
-        raise KeyposeError(f'Line {number}: "{joint}" has the unknown channel "{unknown[0]}"')
-    rotations = [name for name in names if name.endswith("rotation")]
-    if rotations and sorted(rotations) != ["xrotation", "yrotation", "zrotation"]:
+def _offset(number: int, joint: str, words: list[str]) -> list[str]:
+    if len(words) < 3 or not _finite(words[:3]):
+        raise KeyposeError(f'Line {number}: "{joint}" needs an OFFSET of three finite numbers')
+    return words[:3]
+
+
+def _channels(number: int, joint: str, words: list[str]) -> list[str]:
+    names = [word.lower() for word in words]
+    if sorted(name for name in names if name in ROTATIONS) not in ([], ROTATIONS):
         raise KeyposeError(f'Line {number}: Blender needs all three rotation channels of "{joint}"')
+    return names
 
 
-def _frame_time(lines: Lines) -> str:
-    """The frame count is passed over: the rows themselves say how many there are."""
-    for number, line in lines:
-        label, _, value = line.lower().partition(":")
-        if label.split() == ["frame", "time"]:
-            _check_numbers(number, value.split(), ["the frame time"])
-            if not 1e-4 <= float(value) <= 1:
-                raise KeyposeError(f"Line {number}: the frame time must be from 0.0001 to 1 second")
-            return value
-        if label.strip() != "frames":
+def _spelled(joints: list[Joint]) -> list[str]:
+    """The importer counts lines, so each statement and brace has one of its own."""
+    lines, depth = ["HIERARCHY"], 0
+    for joint in joints:
+        lines += ["}"] * (depth - joint.depth)
+        offset, channels = " ".join(["OFFSET", *joint.offset]), joint.channels or []
+        if joint.is_end_site:
+            lines += ["End Site", "{", offset]
+        else:
+            lines += [f"JOINT {joint.name}", "{", offset]
+            lines.append(f"CHANNELS {len(channels)} {' '.join(channels)}")
+        depth = joint.depth + 1
+    return lines + ["}"] * depth
+
+
+def _timing(lines: list[Line], notes: list[str]) -> tuple[int, float, list[Line]]:
+    """The declared number of frames, the frame time, and the lines that follow them."""
+    declared, frame_time, start = 0, 0.0, 0
+    for number, line in lines[:2]:
+        if _finite(line.split()[:1]):
             break
-    raise KeyposeError('Its MOTION section has no "Frame Time:"')
+        start += 1
+        if found := re.match(r"\s*frames[\s:]*(\d+)", line, re.IGNORECASE):
+            declared = int(found[1])
+        elif found := re.match(r"\s*frame\s*time[\s:]*([^\s:]+)", line, re.IGNORECASE):
+            try:
+                frame_time = float(found[1])
+            except ValueError:
+                raise KeyposeError(f'Line {number}: "{found[1]}" is not a frame time') from None
+    if not 1 / 32767 <= frame_time <= 1e6:  # what a scene can hold
+        frame_time = 1 / ASSUMED_RATE
+        notes.append(f"The BVH has no usable frame time, so it plays at {ASSUMED_RATE} fps")
+    return declared, frame_time, lines[start:]
 
 
-def _check_numbers(number: int, words: list[str], owners: list[str], when: str = "") -> None:
-    if len(words) != len(owners):
-        raise KeyposeError(f"Line {number} has {len(words)} values instead of {len(owners)}")
-    if not _finite(words):
-        column = next(column for column, word in enumerate(words) if not _finite([word]))
-        raise KeyposeError(
-            f'Line {number}: "{words[column]}" is not a finite number, for {owners[column]}{when}'
-        )
+def _frames(rows: list[Line], declared: int, notes: list[str]) -> list[Line]:
+    """The declared count is often wrong, so rows past it stay while they look like frames."""
+    if not rows:
+        raise KeyposeError("It has no frames")
+    if 0 < declared < len(rows):
+        width = len(rows[declared - 1][1].split())
+        extra = (line.split() for _, line in rows[declared:])
+        alike = [len(words) == width and _finite(words[:1]) for words in extra]
+        more = [*alike, False].index(False)
+        # Frames on both sides of an odd row make it a frame too, which may be a broken one.
+        if more < len(alike) and not (more and any(alike[more:])):
+            notes.append(f"The BVH's rows from line {rows[declared + more][0]} on are not frames")
+            rows = rows[: declared + more]
+    if len(rows) > MAX_FRAMES:
+        raise KeyposeError(f"It has {len(rows):,} frames, and the limit is {MAX_FRAMES:,}")
+    return rows
+
+
+def _check_frames(rows: list[Line], columns: list[tuple[str, str]], notes: list[str]) -> None:
+    """Only the values that Blender reads must be there."""
+    read = [column for column, (_, channel) in enumerate(columns) if channel in CHANNELS]
+    widest = 0
+    for frame, (number, line) in enumerate(rows, 1):
+        words = line.split()
+        widest = max(widest, len(words))
+        if len(words) <= read[-1]:
+            raise KeyposeError(f"Line {number} has {len(words)} values instead of {len(columns)}")
+        if _finite(words):
+            continue
+        for column in read:
+            if not _finite([words[column]]):
+                raise KeyposeError(
+                    f'Line {number}: "{words[column]}" is not a finite number, '
+                    f'for "{columns[column][0]}" on frame {frame}'
+                )
+    if widest > len(columns):
+        notes.append(f"The BVH's values past its {len(columns)} channels are left out")
 
 
 def _finite(words: list[str]) -> bool:

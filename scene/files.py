@@ -1,8 +1,10 @@
 """Motion files as Blender scenes: opening one, finding its clips, and saving it."""
 
 import math
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import addon_utils
@@ -14,15 +16,32 @@ from . import bvh, keys, results
 from .actions import Clip, clips, held_by
 
 USUAL_RATES = (24, 25, 30, 50, 60, 120)
+UP_AXES = ("X", "Y", "Z", "-X", "-Y", "-Z")
+BINARY_FBX = b"Kaydara FBX Binary  \0\x1a\0"  # its version follows
+OLDEST_ADDON_FBX = 7100
+BLEND_END = b"\xb1\xea\x92\x8f"  # of Zstandard's seek table, which is written last
 
 
-def load(path: str | Path) -> None:
-    """Replace the open file with this one, at its own frame rate and range. Runs no scripts."""
+@dataclass(frozen=True)
+class Dialect:
+    """What a BVH does not say about itself."""
+
+    up: str = "Y"
+    encoding: str = "utf-8"
+
+
+def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
+    """Replace the open file with this one, at its own frame rate and range. Runs no scripts.
+
+    Returns notes on what was assumed or left out.
+    """
     path = Path(path).absolute()
-    if path.suffix.lower() not in READERS:
+    suffix = path.suffix.lower()
+    if suffix not in READERS:
         raise KeyposeError(f"Its name does not end in one of {', '.join(READERS)}")
+    more = [dialect or Dialect()] if suffix == ".bvh" else []
     try:
-        READERS[path.suffix.lower()](path)
+        return READERS[suffix](path, *more) or []
     except RuntimeError as error:
         # An importer's own exception arrives as the text of its traceback.
         lines = str(error).partition("\nLocation:")[0].strip().splitlines()
@@ -41,10 +60,34 @@ def retie_context() -> None:
 
 def save(path: str | Path) -> None:
     """Write the open file, with its relative paths adjusted to the new folder."""
+    path = Path(path).absolute()
     try:
-        bpy.ops.wm.save_as_mainfile(filepath=str(Path(path).absolute()), copy=True, compress=True)
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True)
     except RuntimeError as error:
         raise KeyposeError(f"Blender cannot save the result: {str(error).strip()}") from None
+    if not _is_whole(path):
+        raise KeyposeError("Blender saved only part of the result: the disk may be full")
+
+
+def _is_whole(path: Path) -> bool:
+    """Blender's save can miss a failed write, whether that is the last one or not."""
+    try:
+        with bpy.data.temp_data() as data, data.libraries.load(str(path)), path.open("rb") as file:
+            file.seek(-len(BLEND_END), os.SEEK_END)
+            return file.read() == BLEND_END
+    except OSError:
+        return False
+
+
+def broken_links() -> list[str]:
+    """A sentence for each library that fails to give something that may be a rig or its motion."""
+    data = bpy.data
+    linked = (*data.collections, *data.objects, *data.armatures, *data.actions)
+    lost = {block.library.filepath: block.name for block in linked if block.is_missing}
+    return [
+        f'The linked library "{path}" is missing, or no longer has "{name}"'
+        for path, name in lost.items()
+    ]
 
 
 def armatures() -> list[bpy.types.Object]:
@@ -93,23 +136,39 @@ def _open_blend(path: Path) -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _import_bvh(path: Path) -> None:
-    text = bvh.tidy(path.read_text(encoding="utf-8-sig", errors="backslashreplace"))
+def _import_bvh(path: Path, dialect: Dialect) -> list[str]:
+    try:
+        text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding))
+    except UnicodeError:
+        raise KeyposeError(
+            f"It is not {dialect.encoding} text: name its encoding with --encoding, "
+            "such as shift_jis, gbk, cp1252 or utf-16"
+        ) from None
     _clear("io_anim_bvh")
     with tempfile.TemporaryDirectory() as folder:
         # The importer names the armature and the action after the file.
         copy = Path(folder, path.stem.encode(errors="replace").decode() + ".bvh")
         copy.write_text(text, encoding="utf-8")
-        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True)
+        axes = {"axis_up": dialect.up, "axis_forward": "Y" if "Z" in dialect.up else "-Z"}
+        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True, **axes)
     render = bpy.context.scene.render
     if math.isclose(render.fps_base, 1, abs_tol=5e-4):  # 0.00833 s means 120 frames a second
         render.fps_base = 1
     _fit_range()
+    return notes
 
 
 def _import_fbx(path: Path) -> None:
+    """The add-on, which every Blender has, reads all but ASCII and old files."""
+    with path.open("rb") as file:
+        kind, version = file.read(len(BINARY_FBX)), int.from_bytes(file.read(4), "little")
     _clear("io_scene_fbx")
-    bpy.ops.import_scene.fbx(filepath=str(path))
+    if kind == BINARY_FBX and version >= OLDEST_ADDON_FBX:
+        bpy.ops.import_scene.fbx(filepath=str(path))
+    elif "fbx_import" in dir(bpy.ops.wm):
+        bpy.ops.wm.fbx_import(filepath=str(path))
+    else:
+        raise KeyposeError("Blender cannot read it: before 4.5, it needs binary FBX 7.1 or later")
     _fit_range()
 
 
@@ -159,7 +218,7 @@ def _fit_range() -> None:
         scene.frame_set(scene.frame_start)
 
 
-READERS = {
+READERS: dict[str, Callable[..., list[str] | None]] = {
     ".bvh": _import_bvh,
     ".fbx": _import_fbx,
     ".glb": _import_gltf,

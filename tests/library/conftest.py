@@ -35,9 +35,16 @@ def launch():
 
 @pytest.fixture
 def batch(launch, tmp_path, monkeypatch):
-    """Runs the command line in the test's folder, into `out`, and returns the exit code."""
+    """Runs the command line in the test's folder, into `out`, and returns the exit code.
+
+    With no time limit, a lone file saves a worker's start-up.
+    """
     monkeypatch.chdir(tmp_path)
-    return lambda *words, out="out": cli.main([*map(str, words), "--out", out], "batch", launch)
+
+    def run(*words, out="out"):
+        return cli.main(["--timeout", "0", *map(str, words), "--out", out], "batch", launch)
+
+    return run
 
 
 @pytest.fixture

@@ -66,6 +66,8 @@ def test_every_option_has_a_flag():
         "--tolerance 0",
         "--frame-start nan",
         "--jobs 0",
+        "--timeout -1",
+        "--encoding hex",
         "--pins x",
         "--method summary --tolerance 2",
     ],

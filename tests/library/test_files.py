@@ -44,6 +44,11 @@ def test_a_broadcast_rate_is_kept(capture):
         ("Frames: 40\n", ""),
         ("Time: ", "Time:"),
         ("Arm\n  {", "Arm {"),
+        ("HIERARCHY", "HIERARCHY of a take\nUNITS cm"),
+        ("CHANNELS 3", "CHANELS 7"),
+        ("OFFSET 0 1 0\n", "OFFSET 0 1 0 0\n"),
+        ("}\nMOTION", "MOTION"),
+        ("}\nMOTION", "}\n}\nMOTION"),
         ("HIERARCHY", "# exported\nHIERARCHY"),
     ],
 )
@@ -60,17 +65,15 @@ def test_another_spelling_reads_the_same(capture, tmp_path, old, new):
         (r"(?s)MOTION.*", "", "ends before"),
         (r"(?s)(?<=0.00833).*", "", "no frames"),
         (r" \S+\n$", "", "Line 58 has 8 values instead of 9"),
-        (r"\n$", " 1", "Line 58 has 10 values instead of 9"),
         (r"\S+\n$", "nan", '"nan" is not a finite number, for "Arm" on frame 40'),
         (r"\S+\n$", "1,5", '"1,5" is not a finite number'),
         ("3 Zrotation Xrotation", "2 Zrotation", 'all three rotation channels of "Arm"'),
-        ("CHANNELS 3", "CHANELS 3", '"CHANELS" is out of place'),
-        pytest.param(r"\n$", "\n0" * 600_000, "600,040 frames", id="too long"),
-        ("Xposition", "Xscale", "unknown channel"),
-        ("0.00833", "0", "frame time"),
-        ("Frame Time.*\n", "", "Frame Time"),
-        ("}\nMOTION", "MOTION", "not complete"),
-        ("    OFFSET 0 1 0\n", "", 'Line 8: "CHANNELS" is out of place'),
+        pytest.param(
+            r"(?s)Frames: 40(.*)", r"\g<1>" + "0\n" * 600_000, "600,040 frames", id="long"
+        ),
+        ("0.00833", "0,00833", '"0,00833" is not a frame time'),
+        (r"(?s)Frames: 40((.*?\n){20})", r"Frames: 7\1 1 2\n", "Line 37 has 2 values"),
+        ("    OFFSET 0 1 0\n", "", 'Line 8: "Arm" needs an OFFSET'),
     ],
 )
 def test_a_broken_bvh_names_the_cause_and_changes_nothing(capture, pattern, new, cause):
@@ -112,3 +115,90 @@ def test_scripts_in_a_blend_do_not_run(tmp_path, monkeypatch):
     assert not proof.exists()
     bpy.ops.wm.open_mainfile(filepath=str(path), use_scripts=True)
     assert proof.exists()
+
+
+def test_rows_after_the_declared_frames_are_left_out(capture):
+    clean = loaded(path := capture())
+    path.write_text(path.read_text() + "2 1 40\n" + "1 " * 9 + "\nend\n")
+    assert loaded(path) == clean
+    assert files.load(path) == ["The BVH's rows from line 59 on are not frames"]
+
+
+@pytest.mark.parametrize(("channels", "note"), [("", "past its 9"), (" Xscale Yscale", "xscale")])
+def test_columns_that_blender_does_not_read_get_a_note(batch, capture, report, channels, note):
+    clean = loaded(path := capture())
+    head, rows = path.read_text().split("0.00833\n")
+    head = head.replace("Yrotation\n    End", f"Yrotation{channels}\n    End")
+    path.write_text(head + "0.00833\n" + rows.replace("\n", " 1 nan\n"))
+    assert loaded(path) == clean
+    assert batch(path) == 0
+    assert note in report()["actions"][0]["notes"][0]
+
+
+@pytest.mark.parametrize("line", ["Frame Time: 0\n", "Frame Time:\n", ""])
+def test_no_frame_time_keeps_every_frame(capture, line):
+    _, curves = loaded(path := capture())
+    path.write_text(path.read_text().replace("Frame Time: 0.00833\n", line))
+    assert loaded(path) == ((24, 1, 1, 40), curves)
+    assert "24 fps" in files.load(path)[0]
+
+
+@pytest.mark.parametrize("up", files.UP_AXES)
+def test_the_up_axis_becomes_z(batch, capture, up):
+    offset = np.eye(3)["XYZ".index(up[-1])] * (-1 if "-" in up else 1)
+    path = capture()
+    path.write_text(path.read_text().replace("0 1 0\n", "{} {} {}\n".format(*offset)))
+    assert batch(path, f"--up={up}") == 0
+    obj = bpy.context.object
+    head = obj.matrix_world @ obj.data.bones["Arm"].head_local
+    assert head[:] == pytest.approx((0, 0, 1), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("左ひじ", "shift_jis"), ("Tête", "cp1252"), ("Arm", "utf-16")]
+)
+def test_another_encoding_must_be_named(batch, capture, capsys, name, encoding):
+    path = capture()
+    path.write_text(path.read_text().replace("Arm", name), encoding=encoding)
+    assert batch(path) == 1
+    assert "--encoding" in capsys.readouterr().err
+    assert batch(path, "--encoding", encoding) == 0
+    assert bpy.context.object.data.bones.keys() == ["Hips", name]
+
+
+def ascii_fbx(element):
+    def spelled(value, kind):
+        if kind == "S":
+            return '"{}"'.format("::".join(value.decode().split("\0\1")[::-1]))
+        if kind.islower():
+            return f"*{len(value)} {{\na: {','.join(map(str, value))}\n}}"
+        return {"R": '""', "B": "T", "C": "T"}.get(kind, str(value))
+
+    values = ", ".join(map(spelled, element.props, element.props_type.decode()))
+    inner = "".join(map(ascii_fbx, element.elems))
+    block = f" {{\n{inner}}}" if inner or not values else ""
+    return f"{element.id.decode()}: {values}{block}\n"
+
+
+def test_an_ascii_fbx_plays_like_the_binary_one(batch, report, tmp_path, capsys):
+    from io_scene_fbx.parse_fbx import parse
+
+    def tips():
+        (obj,), scene = files.armatures(), bpy.context.scene
+        scene.frame_set(scene.frame_start + 17)
+        return np.array([obj.matrix_world @ bone.head for bone in obj.pose.bones])
+
+    rigs.animate(rigs.armature(rigs.chain()), range(1, 41))
+    bpy.context.scene.render.fps, bpy.context.scene.frame_end = 60, 40
+    bpy.ops.export_scene.fbx(filepath=(binary := str(tmp_path / "binary.fbx")))
+    text = "".join(map(ascii_fbx, parse(binary)[0].elems))
+    (tmp_path / "take.fbx").write_text("; FBX 7.4.0 project file\n" + text)
+    if bpy.app.version < (4, 5):
+        assert batch("take.fbx") == 1
+        assert "before 4.5" in capsys.readouterr().err
+        return
+    files.load(binary)
+    expected = tips()
+    assert batch("take.fbx", "--tolerance", 0.01) == 0
+    assert (report()["fps"], report()["actions"][0]["samples"]) == (60, 40)
+    assert tips() == pytest.approx(expected, abs=2e-3)

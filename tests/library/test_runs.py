@@ -145,7 +145,7 @@ def test_an_edited_result_is_set_aside(batch, capture):
     assert listing("take*") == ["take.blend", "take.json", "take.png"]
     Path("out/take.blend").write_bytes(b"edited")
     assert batch("take.bvh") == 0
-    assert Path("out/take.blend1").read_bytes() == b"edited"
+    assert Path("out/take.blend.kept-1.blend").read_bytes() == b"edited"
 
 
 def test_a_newer_format_is_left_alone(batch, capture, report, capsys):

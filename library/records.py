@@ -1,0 +1,60 @@
+"""Reports and claims as they are stored, and their migration to today's format.
+
+A new setting or figure needs only a default. A change of name or meaning needs a higher `VERSION`,
+and a step in `_migrated` for the versions before it.
+"""
+
+import json
+from dataclasses import MISSING, fields
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import KeyposeError
+from ..core.report import Report
+from .settings import Settings
+
+VERSION = 1
+
+Record = dict[str, Any]
+
+
+def text(record: Record) -> str:
+    return json.dumps({"version": VERSION, **record}, indent=1) + "\n"
+
+
+def read(path: Path) -> Record:
+    """A claim or a report; empty if the file is missing or something else."""
+    try:
+        record = json.loads(path.read_bytes())
+        version, _ = int(record["version"]), record["input"]["sha256"]
+        if version > VERSION:
+            raise KeyposeError(f"{path} was written by a newer Keypose: update it")
+        return _migrated(record)
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _migrated(record: Record) -> Record:
+    record = {"files": {}} | record  # the earliest claims list none
+    if "result" in record:  # a claim
+        return record
+    figures = _default_figures()
+    return record | {
+        "settings": _completed(record["settings"], Settings().as_json()),
+        "actions": [_completed(action, figures) for action in record["actions"]],
+    }
+
+
+def _default_figures() -> Record:
+    defaults = {
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(Report)
+    }
+    return {name: value for name, value in defaults.items() if value is not MISSING}
+
+
+def _completed(stored: Any, defaults: Any) -> Any:
+    """What is stored, with the defaults of whatever has been added since, at any depth."""
+    if not (isinstance(stored, dict) and isinstance(defaults, dict)):
+        return stored
+    return defaults | {name: _completed(v, defaults.get(name)) for name, v in stored.items()}

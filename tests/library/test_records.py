@@ -1,0 +1,55 @@
+"""Folders that earlier versions wrote.
+
+`reports_1.zip` holds 20 frames of the sample motion, and what commit b456dbd made of them with
+`--count 4`. The input's folder is rewritten, and the .blend, which holds paths too, is left out.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from keypose.core.options import Options
+from keypose.core.report import Report
+from keypose.library import records, settings
+
+
+@pytest.fixture(autouse=True)
+def old_folder(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("reports_1.zip"), tmp_path)
+    (tmp_path / "out/sample.blend").write_bytes(b"edited")
+
+
+def test_old_results_are_up_to_date_and_in_the_index(batch, capsys):
+    before = Path("out/sample.json").read_bytes()
+    assert batch("sample.bvh", "--count", 4, "--up", "y", "--encoding", "UTF8") == 0
+    assert "1 up to date" in capsys.readouterr().out
+    assert Path("out/sample.json").read_bytes() == before
+    (page,) = Path("out").glob("*.html")
+    assert '"poses":4' in page.read_text(encoding="utf-8")
+
+
+def test_old_results_are_redone_under_their_name(batch, report):
+    assert batch("sample.bvh", "--count", 4, "--up", "z") == 0
+    assert report("sample")["settings"]["bvh"]["up"] == "Z"
+    assert [path.read_bytes() for path in Path("out").glob("*kept*")] == [b"edited"]
+
+
+def test_future_options_and_figures_get_their_defaults(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class MoreOptions(Options):
+        props: tuple[str, ...] = ()
+
+    @dataclass(frozen=True)
+    class MoreFigures(Report):
+        slide: float = 0.5
+
+    def asked(**more):
+        return settings.Settings(MoreOptions(target="COUNT", count=4, **more)).as_json()
+
+    monkeypatch.setattr(records, "Settings", lambda: settings.Settings(MoreOptions()))
+    monkeypatch.setattr(records, "Report", MoreFigures)
+    report = records.read(tmp_path / "out/sample.json")
+    assert asked() == report["settings"] != asked(props=("Sword",))
+    assert report["actions"][0]["slide"] == 0.5
