@@ -1,4 +1,7 @@
-"""What an extraction achieved. Results store these fields, so they are part of a format."""
+"""What an extraction achieved. Results store these fields, so they are part of a format.
+
+A new field needs a default, which stored results then get.
+"""
 
 from dataclasses import asdict, dataclass
 from typing import Any

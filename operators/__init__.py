@@ -7,6 +7,7 @@ from . import cache, extract, files, live, pins, review, settings, status
 CLASSES = (
     settings.KeyposePins,
     settings.KeyposeSettings,
+    settings.KeyposeSliders,
     settings.KEYPOSE_OT_use_preset,
     settings.KEYPOSE_OT_add_preset,
     settings.KEYPOSE_OT_use_preview_range,
@@ -30,7 +31,8 @@ HANDLERS = (
     (bpy.app.handlers.undo_post, cache.clear),
     (bpy.app.handlers.redo_post, cache.clear),
     (bpy.app.handlers.load_post, cache.clear),
-    (bpy.app.handlers.save_pre, settings.stamp_version),
+    (bpy.app.handlers.load_post, settings.upgrade),
+    (bpy.app.handlers.save_pre, settings.upgrade),
 )
 
 
@@ -38,6 +40,7 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
+    bpy.types.WindowManager.keypose = bpy.props.PointerProperty(type=settings.KeyposeSliders)
     for handlers, handler in HANDLERS:
         handlers.append(handler)
 
@@ -47,6 +50,6 @@ def unregister() -> None:
     cache.clear()
     for handlers, handler in HANDLERS:
         handlers.remove(handler)
-    del bpy.types.Scene.keypose
+    del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

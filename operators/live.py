@@ -19,6 +19,12 @@ def slider_moved(settings: Any, context: bpy.types.Context) -> None:
         bpy.ops.keypose.follow_slider("INVOKE_DEFAULT")
 
 
+def slider_touched(_sliders: Any, context: bpy.types.Context) -> None:
+    """A drag that leads to no fit still needs its undo step."""
+    if context.window and not bpy.app.background and not status.now.running:
+        bpy.ops.keypose.follow_slider("INVOKE_DEFAULT", fit=False)
+
+
 class KEYPOSE_OT_follow_slider(Modal):
     """A property's update cannot tell when a drag ends, but an operator sees the release."""
 
@@ -26,6 +32,12 @@ class KEYPOSE_OT_follow_slider(Modal):
     bl_label = "Follow Slider"
     bl_description = "Preview the key poses while the slider is dragged"
     bl_options = {"INTERNAL"}
+
+    fit: bpy.props.BoolProperty(default=True, options={"HIDDEN", "SKIP_SAVE"})
+
+    @classmethod
+    def poll(cls, _context: bpy.types.Context) -> bool:
+        return True
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         self._held = (event.type, event.value) == ("LEFTMOUSE", "PRESS")
@@ -42,16 +54,20 @@ class KEYPOSE_OT_follow_slider(Modal):
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
         obj = context.object
-        wanted = self in status.now.running and not self._abandoned and not playing.obstacle(obj)
+        wanted = self in status.now.running and not self._abandoned
+        fit = self.fit and not playing.obstacle(obj)
         if wanted and self._held:
-            self._follow(obj, context.scene.keypose)
+            if fit:
+                self._follow(obj, context.scene.keypose)
             return {"PASS_THROUGH"}
         preview = status.now.preview
         self.cancel(context)
-        if wanted:
+        if wanted and fit:
             values = context.scene.keypose.values_for(obj)
             bpy.ops.keypose.extract("INVOKE_DEFAULT", True, **values)
             status.now.preview, status.now.slider_y = preview, self._slider_y
+        elif wanted:
+            bpy.ops.ed.undo_push(message="Keypose")
         return {"CANCELLED"}
 
     def _follow(self, obj: bpy.types.Object, settings: Any) -> None:

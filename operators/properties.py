@@ -126,8 +126,8 @@ def by_tolerance(owner: Any) -> bool:
     return Options(method=owner.method, target=owner.target).by_tolerance
 
 
-def draw_amount(layout: bpy.types.UILayout, owner: Any) -> None:
-    layout.prop(owner, "tolerance" if by_tolerance(owner) else "count")
+def draw_amount(layout: bpy.types.UILayout, owner: Any, sliders: Any = None) -> None:
+    layout.prop(sliders or owner, "tolerance" if by_tolerance(owner) else "count")
 
 
 def draw_method(layout: bpy.types.UILayout, owner: Any) -> None:

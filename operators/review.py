@@ -2,7 +2,8 @@
 
 import bpy
 
-from ..scene import playing
+from ..core.errors import KeyposeError
+from ..scene import playing, unkeyed
 from ..scene.actions import set_selected
 from . import cache
 from .base import Job, OnArmature, Work, clip_of
@@ -13,22 +14,28 @@ NO_RESULT = "Extract keyframes first"
 
 def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
     frame = playing.scene_frames(obj, action_frame)
-    bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+    with unkeyed.kept():
+        bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
 class KEYPOSE_OT_switch(OnArmature):
     bl_idname = "keypose.switch"
     bl_label = "Switch Source and Result"
-    bl_description = "Switch between the dense source action and its latest result"
+    bl_description = "Switch between the dense source action and its result"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..scene import results
 
-        other = results.counterpart(clip_of(context.object))
-        if other is None:
-            return self.refuse(NO_RESULT)
-        with cache.unwatched():
-            playing.assign(context.object, other)
+        obj, settings = context.object, context.scene.keypose
+        pins = settings.pins_for(obj)
+        frames = pins.frames if pins else ""
+        try:
+            with cache.unwatched():
+                results.switch(obj)
+        except KeyposeError as error:
+            return self.refuse(error)
+        if frames and not settings.pins_for(obj):  # a copy with new bone names is the source now
+            settings.add_pins(obj).frames = frames
         return {"FINISHED"}
 
 

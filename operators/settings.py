@@ -1,6 +1,6 @@
 """The panel's settings and the pins, as the scene saves them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import bpy
@@ -16,11 +16,14 @@ from bpy.props import (
 
 from ..core.options import MAX_STATE_DIM, MIN_TOLERANCE, Options, parse_pins
 from ..scene import playing
+from ..scene.actions import stored_clip
 from . import live, status
 from .base import source_of
 from .properties import NAMES, OptionProperties, as_options
 
-VERSION = 1
+# By format version, the step that brings stored settings to the next one.
+UPGRADES: dict[int, Callable[[Any], None]] = {}
+VERSION = len(UPGRADES) + 1
 PRESETS = {
     "Faithful": (0.25, "For close-ups: hard to tell from the source"),
     "Balanced": (1.0, "Plays like the source, with few enough keys to edit"),
@@ -99,29 +102,57 @@ class KeyposeSettings(OptionProperties, bpy.types.PropertyGroup):
 
     def pins_for(self, obj: bpy.types.Object) -> KeyposePins | None:
         source = source_of(obj)
-        found = (p for p in self.pins if (p.action, p.slot) == (source.action, source.slot))
+        found = (p for p in self.pins if p.action and stored_clip(p.action, p.slot) == source)
         return next(found, None)
 
     def pinned(self, obj: bpy.types.Object) -> tuple[float, ...]:
         pins = self.pins_for(obj)
         return parse_pins(pins.frames if pins else "")
 
+    def add_pins(self, obj: bpy.types.Object) -> KeyposePins:
+        pins: KeyposePins = self.pins.add()
+        source = source_of(obj)
+        pins.action, pins.slot = source.action, source.slot
+        return pins
+
     def set_pinned(self, obj: bpy.types.Object, frames: Iterable[float]) -> None:
-        pins = self.pins_for(obj)
-        if pins is None:
-            pins, source = self.pins.add(), source_of(obj)
-            pins.action, pins.slot = source.action, source.slot
+        pins = self.pins_for(obj) or self.add_pins(obj)
         pins.frames = ", ".join(f"{frame:.10g}" for frame in sorted(set(frames)))
         for index in reversed(range(len(self.pins))):
             if not (self.pins[index].action and self.pins[index].frames):
                 self.pins.remove(index)
 
 
+def _slider(name: str) -> Any:
+    option = KeyposeSettings.__annotations__[name]
+    access = {
+        "get": lambda _: getattr(bpy.context.scene.keypose, name),
+        "set": lambda _, value: setattr(bpy.context.scene.keypose, name, value),
+        "update": live.slider_touched,
+    }
+    return option.function(**{**option.keywords, **access})
+
+
+class KeyposeSliders(bpy.types.PropertyGroup):
+    """The panel's way to the scene's amounts, by the window manager, which is outside undo.
+
+    A scene's own slider would add an undo step before that of the fit.
+    """
+
+    tolerance: _slider("tolerance")
+    count: _slider("count")
+
+
 @bpy.app.handlers.persistent
-def stamp_version(*_: Any) -> None:
+def upgrade(*_: Any) -> None:
+    """Bring stored settings to today's format, and stamp new ones with its version."""
     for scene in bpy.data.scenes:
-        if scene.is_property_set("keypose") and not scene.library and not scene.keypose.version:
-            scene.keypose.version = VERSION
+        if scene.is_property_set("keypose") and not scene.library:
+            settings = scene.keypose
+            while settings.version in UPGRADES:
+                UPGRADES[settings.version](settings)
+                settings.version += 1
+            settings.version = settings.version or VERSION
 
 
 class KEYPOSE_OT_use_preset(bpy.types.Operator):

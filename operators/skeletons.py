@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.kinematics import Kinematics
 from ..core.steps import Array, Steps
-from ..scene import player, reading, rigs
+from ..scene import player, reading, results, rigs
 from ..scene.actions import Clip
 from . import key_poses
 from .base import clip_of, source_of
@@ -50,7 +50,7 @@ class Ghost:
 
     def record(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[None]:
         if len(frames) and self.recording(obj, clip) is None:
-            points = yield from player.bone_points(obj, clip, frames)
+            points = yield from player.bone_points(obj, results.as_named(obj, clip), frames)
             bones = [obj.pose.bones.find(bone.name) for bone in rigs.measured_bones(obj)]
             recording = Recording(frames, _skeletons(points[bones], rigs.rig_size(obj)))
             self._recording.put((clip.action,), _placement(obj, clip), recording)
@@ -94,7 +94,7 @@ def _kinematics_of(obj: bpy.types.Object) -> Kinematics:
 
 def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
     """Each channel's joint and component, and the place of its curve in the clip."""
-    channels = reading.channels(obj, clip)
+    channels = reading.channels(obj, results.as_named(obj, clip))
     rows = {curve: row for row, curve in enumerate(clip.curves)}
     joints, components = np.array(list(channels), int).reshape(-1, 2).T
     return joints, components, [rows[curve] for curve in channels.values()]

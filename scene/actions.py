@@ -1,11 +1,13 @@
 """Actions, slots and curves under one face: this is where Blender's three action APIs differ."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
 
 SLOTTED = bpy.app.version >= (4, 4)
+BONE = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]')
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class Clip:
 
     action: bpy.types.Action
     slot: int = 0  # its handle, which copies of the action share
+    # The present names of the bones that the curves still know by earlier ones.
+    renames: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def curves(self) -> Any:
@@ -29,8 +33,40 @@ class Clip:
         )
         return next((bag.fcurves for bag in bags), ())
 
+    def path_of(self, curve: bpy.types.FCurve) -> str:
+        return renamed_path(curve.data_path, self.renames)
+
     def copy(self) -> "Clip":
-        return Clip(self.action.copy(), self.slot)
+        """A copy whose curves have the bones' present names."""
+        return Clip(self.action.copy(), self.slot, self.renames).rename()
+
+    def rename(self) -> "Clip":
+        """Write the bones' present names into the curves and their groups."""
+        if self.renames:
+            groups = {c.group: self.renames.get(c.group.name) for c in self.curves if c.group}
+            for curve in self.curves:
+                curve.data_path = self.path_of(curve)
+                curve.is_valid = True
+            for _ in range(2):  # in a swap, a name is still taken the first time
+                for group, name in groups.items():
+                    group.name = name or group.name
+        return Clip(self.action, self.slot)
+
+    def keep(self) -> None:
+        """Have the action saved even while nothing plays it."""
+        if not self.action.library:
+            self.action.use_fake_user = True
+
+
+def bone_of(path: str) -> str | None:
+    found = BONE.match(path)
+    return bpy.utils.unescape_identifier(found[1]) if found else None
+
+
+def renamed_path(path: str, renames: dict[str, str]) -> str:
+    if renames and (name := renames.get(bone_of(path) or "")):
+        return BONE.sub(lambda _: f'pose.bones["{bpy.utils.escape_identifier(name)}"]', path, 1)
+    return path
 
 
 def clips(action: bpy.types.Action) -> list[Clip]:
@@ -39,6 +75,13 @@ def clips(action: bpy.types.Action) -> list[Clip]:
         return [Clip(action)]
     slots = [slot for slot in action.slots if slot.target_id_type in {"OBJECT", "UNSPECIFIED"}]
     return [Clip(action, slot.handle) for slot in slots]
+
+
+def stored_clip(action: bpy.types.Action, slot: int) -> Clip:
+    """A slot that was noted before Blender 4.4 is the one that the action has since been given."""
+    if SLOTTED and slot:
+        return Clip(action, slot)
+    return next(iter(clips(action)), Clip(action))
 
 
 def held_by(holder: bpy.types.AnimData | bpy.types.NlaStrip) -> Clip | None:

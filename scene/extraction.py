@@ -1,5 +1,7 @@
 """The one call behind the panel, scripts and batch."""
 
+from dataclasses import replace
+
 import bpy
 
 from ..core import pipeline
@@ -8,7 +10,7 @@ from ..core.errors import KeyposeError
 from ..core.options import Options
 from ..core.report import Report
 from ..core.steps import Steps
-from . import playing, reading, results, rigs, writing
+from . import keys, playing, reading, results, unkeyed, writing
 from .actions import Clip
 from .player import Player
 
@@ -34,15 +36,27 @@ def extract(
     player = None if motion.rig.predicted.all() else Player(obj, source, base, motion)
     found = yield from pipeline.extract(analysis, options, player, kept)
 
-    result = base.copy()
-    try:
-        mark = options.output == "MARK"
-        rekeyed = writing.write(obj, source, result, motion, found.curves, mark)
-    except BaseException:
-        bpy.data.actions.remove(result.action)
-        raise
-    results.adopt(obj, result, base, rekeyed, found.report)
-    return found.report
+    mark = options.output == "MARK"
+    with unkeyed.kept():
+        result = base.copy()
+        try:
+            rekeyed = writing.write(obj, source, result, motion, found.curves, mark)
+        except BaseException:
+            bpy.data.actions.remove(result.action)
+            raise
+        report = _with_keys_counted(found.report, source, result, mark)
+        results.adopt(obj, result, base, rekeyed, report)
+    return report
+
+
+def _with_keys_counted(report: Report, source: Clip, result: Clip, mark: bool) -> Report:
+    """A source that was keyed by hand has far fewer keys than samples."""
+    before, after = (sum(len(keys.points(c)) for c in clip.curves) for clip in (source, result))
+    notes = [f"The result has more keys than its source: {after} against {before}"]
+    notes = report.notes + (notes if after > before else [])
+    if mark:
+        after -= sum(int((keys.get(c, "type") == keys.GENERATED).sum()) for c in result.curves)
+    return replace(report, keys_removed=1 - after / before, notes=notes)
 
 
 def _clips(obj: bpy.types.Object, options: Options) -> tuple[Clip, Clip]:
@@ -51,22 +65,7 @@ def _clips(obj: bpy.types.Object, options: Options) -> tuple[Clip, Clip]:
         raise KeyposeError(reason)
     clip = playing.current(obj)
     assert clip is not None
-    results.check_version(clip)
-    source = results.source_of(clip)
-    _check_bone_names(obj, source, clip)
+    results.check(clip)
+    source = results.as_named(obj, results.source_of(clip))
     ranged = options.frame_start is not None or options.frame_end is not None
-    return source, clip if ranged or options.selected_only else source
-
-
-def _check_bone_names(obj: bpy.types.Object, source: Clip, result: Clip) -> None:
-    """Renaming a bone reaches the result, but not a source that isn't playing."""
-    if source == result or len(source.curves) != len(result.curves):
-        return
-    for old, new in zip(source.curves, result.curves, strict=True):
-        if old.data_path != new.data_path and rigs.owner_of(obj, old.data_path) is None:
-            bone = rigs.owner_of(obj, new.data_path)
-            if isinstance(bone, bpy.types.PoseBone):
-                raise KeyposeError(
-                    f'"{bone.name}" has another name in the source: give it that name back, '
-                    "switch to the source, and rename it there"
-                )
+    return source, results.as_named(obj, clip) if ranged or options.selected_only else source

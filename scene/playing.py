@@ -6,26 +6,41 @@ from typing import Any
 
 import bpy
 
-from .actions import Clip, hand_to, held_by
+from . import unkeyed
+from .actions import Clip, clips, hand_to, held_by
 
 
 def obstacle(obj: bpy.types.Object | None) -> str | None:
     """Why nothing can be extracted from the object, if there is a reason."""
+    if obj and (reason := missing(obj) or missing(obj.data)):
+        return reason
     if obj is None or obj.type != "ARMATURE":
         return "Select an armature"
     if obj.library:
         return "The armature is linked: make a library override first"
     if obj.mode == "EDIT":
         return "Leave Edit Mode first"
-    if not obj.data.bones:
-        return "The armature has no bones"
+    return _clip_obstacle(obj) if obj.data.bones else "The armature has no bones"
+
+
+def _clip_obstacle(obj: bpy.types.Object) -> str | None:
     clip = current(obj)
     if clip is None:
         if obj.animation_data and _strips(obj.animation_data):
             return "Select one NLA strip, or assign an action"
         return "The armature has no action"
-    if not clip.curves:
-        return "The action has no curves for this armature"
+    if clip.curves:
+        return None
+    if len(slots := clips(clip.action)) > 1 and clip not in slots:
+        return "The action has several slots: assign one"
+    return missing(clip.action) or "The action has no curves for this armature"
+
+
+def missing(block: bpy.types.ID | None) -> str | None:
+    """What to say of linked data that Blender could not find."""
+    library = block.library if block and block.is_missing else None
+    if block and library:
+        return f'"{block.name}" is missing, with its library "{library.filepath}"'
     return None
 
 
@@ -33,7 +48,10 @@ def current(obj: bpy.types.Object) -> Clip | None:
     """The active action's clip, or else that of the one strip that is meant."""
     if obj.animation_data is None:
         return None
-    return held_by(strip_of(obj) or obj.animation_data)
+    clip = held_by(strip_of(obj) or obj.animation_data)
+    if clip and not clip.slot and len(fitting := clips(clip.action)) == 1:
+        return fitting[0]  # no slot is assigned, and only this one can be meant
+    return clip
 
 
 def strip_of(obj: bpy.types.Object) -> bpy.types.NlaStrip | None:
@@ -63,8 +81,10 @@ def playing_strips(data: bpy.types.AnimData) -> list[bpy.types.NlaStrip]:
 
 
 def assign(obj: bpy.types.Object, clip: Clip) -> None:
-    """Put a clip where the current one is."""
+    """Put a clip where the current one is, which stays in the file."""
     data = obj.animation_data or obj.animation_data_create()
+    if previous := current(obj):
+        previous.keep()
     if obj.override_library:
         obj.override_library.is_system_override = False  # or the change is lost on reload
     strip = strip_of(obj)
@@ -118,13 +138,13 @@ def _untweaked(obj: bpy.types.Object) -> Iterator[None]:
 def active(obj: bpy.types.Object, clip: Clip) -> Iterator[None]:
     """Make the clip the active action for the time being."""
     data = obj.animation_data or obj.animation_data_create()
-    with _untweaked(obj):
-        before = held_by(data)
+    with unkeyed.all_kept((obj, clip)), _untweaked(obj), ExitStack() as undo:
+        if clip.renames:
+            clip = clip.copy()
+            undo.callback(bpy.data.actions.remove, clip.action)
+        undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
-        try:
-            yield
-        finally:
-            hand_to(data, before)
+        yield
 
 
 @contextmanager

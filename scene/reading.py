@@ -28,7 +28,7 @@ def channels(obj: bpy.types.Object, clip: Clip) -> dict[tuple[int, int], bpy.typ
             places[prefix + name] = joint, first, len(getattr(owner, name))
     found = {}
     for curve in clip.curves:
-        joint, first, size = places.get(curve.data_path, (0, 0, 0))
+        joint, first, size = places.get(clip.path_of(curve), (0, 0, 0))
         muted = curve.mute or (curve.group and curve.group.mute)
         if curve.array_index < size and not muted and not curve.is_empty:
             found[joint, first + curve.array_index] = curve
@@ -74,13 +74,13 @@ def timeline(clip: Clip, options: Options) -> Steps[tuple[Array, Array]]:
     return _times((yield from _key_times(clip))[0], options)
 
 
-def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion:
-    """The motion with the channels that get no new keys as an earlier result plays them."""
+def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion | None:
+    """The motion with the channels that get no new keys as `base` plays them, if that differs."""
     curves, values = channels(obj, base), motion.values.copy()
     for row in np.flatnonzero(~motion.free):
         if curve := curves.get((motion.joints[row], motion.components[row])):
             values[row] = keys.sample(curve, motion.times)
-    return replace(motion, values=values)
+    return None if np.array_equal(values, motion.values) else replace(motion, values=values)
 
 
 def _step_ends(curve: int, frames: int) -> bool:

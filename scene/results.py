@@ -1,9 +1,7 @@
 """What a result remembers: its source, its report, and whether the user has touched it."""
 
 import json
-import zlib
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
 
 import bpy
 import numpy as np
@@ -11,50 +9,50 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..core.report import Report
 from ..core.steps import Array
-from . import keys, playing
-from .actions import Clip, clips
+from . import keys, naming, playing, records, unkeyed
+from .actions import Clip, renamed_path
+from .records import PROPERTY, VERSION, Record
 
-PROPERTY = "keypose"
-VERSION = 1
 SUFFIX = " Keypose"
 
 
-def _record(action: bpy.types.Action) -> Any:
-    record = action.get(PROPERTY)
-    return record if hasattr(record, "get") and record.get("source") else None
+def _record(result: Clip) -> Record:
+    record = records.read(result.action)
+    assert record is not None
+    return record
 
 
 def is_result(clip: Clip) -> bool:
-    record = _record(clip.action)
+    record = records.read(clip.action)
     return record is not None and record["slot"] == clip.slot
 
 
 def source_of(clip: Clip) -> Clip:
-    return Clip(_record(clip.action)["source"], clip.slot) if is_result(clip) else clip
+    return Clip(_record(clip)["source"], clip.slot) if is_result(clip) else clip
 
 
-def counterpart(clip: Clip) -> Clip | None:
-    """A result's source, or a source's latest result."""
+def counterpart(clip: Clip, obj: bpy.types.Object | None = None) -> Clip | None:
+    """A result's source. For a source, the result that the object had, or else the latest."""
     if is_result(clip):
         return source_of(clip)
-    others = (Clip(action, clip.slot) for action in bpy.data.actions)
-    found = [other for other in others if is_result(other) and source_of(other) == clip]
-    return max(found, key=lambda result: _record(result.action)["serial"], default=None)
+    found = _results_among(_set_aside(obj) if obj else [], clip)
+    found = found or _results_among(bpy.data.actions, clip)
+    return max(found, key=lambda result: _record(result)["serial"], default=None)
 
 
 def report_of(clip: Clip) -> Report | None:
-    if not is_result(clip) or _record(clip.action)["version"] > VERSION:
+    if not is_result(clip) or _record(clip)["version"] > VERSION:
         return None
-    return Report(**json.loads(_record(clip.action)["report"]))
+    return records.report(_record(clip))
 
 
 def is_edited(clip: Clip) -> bool:
-    return bool(_record(clip.action)["fingerprint"] != _fingerprint(clip.action))
+    return bool(_record(clip)["fingerprint"] != records.whole(clip.action))
 
 
 def is_reshaped(clip: Clip) -> bool:
     """Whether the edits reach the curves, unlike a new name or a marker."""
-    return not _record(clip.action)["fingerprint"].startswith(_curves_fingerprint(clip.action))
+    return not records.has_shape(clip.action, _record(clip).get("shape", ""))
 
 
 def key_frames(clip: Clip) -> Array:
@@ -68,32 +66,68 @@ def key_frames(clip: Clip) -> Array:
     return np.unique(np.concatenate([np.empty(0, np.float32), *frames])).astype(float)
 
 
-def check_version(clip: Clip) -> None:
-    if is_result(clip) and _record(clip.action)["version"] > VERSION:
+def check(clip: Clip) -> None:
+    """Refuse a result that cannot be read, or whose source is gone with its library."""
+    if is_result(clip) and _record(clip)["version"] > VERSION:
         raise KeyposeError(f'"{clip.action.name}" was made by a newer Keypose: update it')
+    if reason := playing.missing(source_of(clip).action):
+        raise KeyposeError(reason)
+
+
+def as_named(obj: bpy.types.Object, clip: Clip) -> Clip:
+    """A source or a result, with the renames of the object's bones that its curves have missed."""
+    current = playing.current(obj)
+    plays_its_result = current and current != clip and source_of(current) == clip
+    result = clip if is_result(clip) else current if plays_its_result else counterpart(clip, obj)
+    if result is None or _record(result)["version"] > VERSION:
+        return clip
+    if then := _names(result).get("result" if clip == result else "source"):
+        return replace(clip, renames=naming.renames(obj, clip, then)[0])
+    twin = source_of(result) if clip == result else result
+    return replace(clip, renames=naming.missed_beside(obj, clip, twin))
+
+
+def switch(obj: bpy.types.Object) -> None:
+    """Show the source in place of a result, or bring that result back."""
+    clip = playing.current(obj)
+    other = clip and counterpart(clip, obj)
+    if clip is None or other is None:
+        raise KeyposeError("Extract keyframes first")
+    if reason := playing.missing(other.action):
+        raise KeyposeError(reason)
+    with unkeyed.kept():
+        if is_result(clip):
+            other = _source_to_show(obj, clip)
+            _put_aside(obj, other, clip)
+        else:
+            other = _result_to_show(obj, as_named(obj, other))
+            _put_aside(obj, clip, None)
+        playing.assign(obj, other)
 
 
 def adopt(
     obj: bpy.types.Object, result: Clip, base: Clip, rekeyed: set[tuple[str, int]], report: Report
 ) -> None:
-    """Make a rekeyed copy of `base` the armature's result, in place of an untouched one."""
-    previous, source = playing.current(obj), source_of(base)
+    """Make a rekeyed copy of `base` the object's result, in place of an untouched one."""
+    previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
     latest = counterpart(source)
-    serial = _record(latest.action)["serial"] + 1 if latest else 1
+    serial = _record(latest)["serial"] + 1 if latest else 1
     paths = {(curve.data_path, curve.array_index) for curve in base.curves}
-    passed = (_passed_through(base) if is_result(base) else paths) - rekeyed
+    passed = _passed_through(base) if is_result(base) else paths
+    passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
     untouched = is_result(previous) and not is_edited(previous)
     # A partial result carries the edits of the one before, so it is never spare either.
     inherits_edits = is_result(base) and not untouched
+    reshaped = inherits_edits and is_reshaped(base)
 
     playing.assign(obj, result)
+    _put_aside(obj, source, None)
     old = previous.action
     if untouched and old.users == old.use_fake_user and not old.library:
         bpy.data.actions.remove(old)
-    if not source.action.library:
-        source.action.use_fake_user = True
-    result.action.use_fake_user = True
+    source.keep()
+    result.keep()
     result.action.name = source.action.name + SUFFIX
     result.action[PROPERTY] = {
         "version": VERSION,
@@ -102,30 +136,79 @@ def adopt(
         "serial": serial,
         "report": json.dumps(asdict(report)),
         "passed_through": json.dumps(sorted(passed)),
-        "fingerprint": "" if inherits_edits else _fingerprint(result.action),
+        "names": json.dumps(
+            {"source": naming.note(obj, source), "result": naming.note(obj, result)}
+        ),
+        "shape": "" if reshaped else records.shape(result.action),
+        "fingerprint": "" if inherits_edits else records.whole(result.action),
     }
 
 
-def _passed_through(clip: Clip) -> set[tuple[str, int]]:
+def _results_among(actions: list[bpy.types.Action], source: Clip) -> list[Clip]:
+    others = (Clip(action, source.slot) for action in actions)
+    return [other for other in others if is_result(other) and source_of(other) == source]
+
+
+def _set_aside(obj: bpy.types.Object) -> list[bpy.types.Action]:
+    """The results whose sources the object shows. Each NLA strip can have one."""
+    stored = obj.get(PROPERTY)
+    found = stored.values() if hasattr(stored, "values") else ()
+    return [action for action in found if isinstance(action, bpy.types.Action)]
+
+
+def _put_aside(obj: bpy.types.Object, source: Clip, result: Clip | None) -> None:
+    """Remember which result to bring back in place of the source, if any."""
+    before = _set_aside(obj)
+    replaced = {clip.action for clip in _results_among(before, source)}
+    actions = [action for action in before if action not in replaced]
+    if result:
+        actions.append(result.action)
+    if actions and (before or not obj.get(PROPERTY)):  # the name may be the user's own
+        obj[PROPERTY] = {str(number): action for number, action in enumerate(actions)}
+    elif before:
+        del obj[PROPERTY]
+
+
+def _source_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
+    """A source is never changed, so a copy with the bones' new names takes over from it."""
+    source = as_named(obj, source_of(result))
+    if not source.renames or result.action.library:
+        return source
+    source.keep()
+    source = source.copy()
+    source.keep()
+    names = _names(result) | {"source": naming.note(obj, source)}
+    _amend(result, source=source.action, names=json.dumps(names))
+    return source
+
+
+def _result_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
+    """The result with the bones' new names; a copy of it if others play it under the old ones."""
+    if not result.renames:
+        return result
+    action = result.action
+    passed = [(renamed_path(path, result.renames), i) for path, i in _passed_through(result)]
+    is_shared = action.users > action.use_fake_user + (action in _set_aside(obj))
+    result = result.copy() if is_shared or action.library else result.rename()
+    result.keep()
+    names = _names(result) | {"result": naming.note(obj, result)}
+    _amend(result, passed_through=json.dumps(sorted(passed)), names=json.dumps(names))
+    return result
+
+
+def _amend(result: Clip, **changes: object) -> None:
+    result.action[PROPERTY] = _record(result) | changes
+
+
+def _names(result: Clip) -> dict[str, naming.Naming]:
+    return dict(json.loads(_record(result).get("names", "{}")))
+
+
+def _passed_through(result: Clip) -> set[tuple[str, int]]:
     """The curves that were copied as they were, whose keys are no key poses."""
-    return {(path, index) for path, index in json.loads(_record(clip.action)["passed_through"])}
-
-
-def _fingerprint(action: bpy.types.Action) -> str:
-    """Changes with anything that a user would be sorry to lose, the name included."""
-    extras = sorted(name for name in action.keys() if name != PROPERTY)  # noqa: SIM118
-    markers = [(marker.name, marker.frame) for marker in action.pose_markers]
-    whole = (action.name, extras, markers, action.use_frame_range, bool(action.asset_data))
-    return f"{_curves_fingerprint(action)}{zlib.crc32(repr(whole).encode()):08x}"
-
-
-def _curves_fingerprint(action: bpy.types.Action) -> str:
-    digest = 0
-    for clip in clips(action):
-        for curve in clip.curves:
-            modifiers = [modifier.type for modifier in curve.modifiers]
-            setup = (curve.data_path, curve.array_index, curve.mute, curve.lock)
-            digest = zlib.crc32(repr((setup, curve.extrapolation, modifiers)).encode(), digest)
-            for field in keys.SHAPE_FIELDS:
-                digest = zlib.crc32(keys.get(curve, field).tobytes(), digest)
-    return f"{digest:08x}"
+    stored, followed = json.loads(_record(result)["passed_through"]), {}
+    if stored and (then := _names(result).get("result")):
+        players = (obj for obj in bpy.data.objects if playing.current(obj) == result)
+        if obj := next(players, None):
+            followed = naming.renames(obj, result, then)[1]
+    return {(renamed_path(path, followed), index) for path, index in stored}

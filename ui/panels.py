@@ -58,7 +58,7 @@ class Sidebar:
             row.progress(text=f"   {text}", factor=turn, type="RING", translate=False)
         else:
             _extract_button(row, context)
-        draw_amount(layout, settings)
+        draw_amount(layout, settings, context.window_manager.keypose)
         if reason := playing.obstacle(obj):
             paragraph(layout, translate(reason), "INFO")
             return

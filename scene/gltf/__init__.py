@@ -12,7 +12,7 @@ from ...core.steps import Steps
 from .. import playing
 from ..actions import Clip
 from ..whole_file import write_whole
-from .model import export_model, left_still
+from .model import export_model, left_out, left_still
 from .refit import Refit, refit_take
 from .skeleton import read_skeleton
 from .takes import Take, read_take
@@ -65,6 +65,8 @@ def export_clips(
             refits[take] = yield from refit_take(skeleton, take, pose)
             if names := ", ".join(left_still(obj)):
                 refits[take].report.notes.append(f"Exported without their own animation: {names}")
+            if names := ", ".join(left_out(obj)):
+                refits[take].report.notes.append(f"Left out, for having no faces: {names}")
     rate = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base
     for name, together in _animations(takes).items():
         start = min(take.times[0] for take in together)

@@ -8,19 +8,17 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ...core.errors import KeyposeError
-from .. import files, playing, rigs
+from .. import files, playing, rigs, unkeyed
 from .glb import Document
-from .takes import pose_kept
 
 
 def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:
     """The armatures in their rest poses with all that they move, and no animation."""
     if "io_scene_gltf2" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "glTF 2.0 format" in the preferences first')
-    wanted = {part for obj in armatures for part in _parts(obj)}
-    with ExitStack() as undo:
+    wanted = {part for obj in armatures for part in _parts(obj) if not _is_bare(part)}
+    with unkeyed.all_kept(), ExitStack() as undo:
         for obj in armatures:
-            undo.enter_context(pose_kept(obj))
             # To the exporter, the bones that must stay have to look as if they deform.
             holding = {part.parent_bone for part in wanted if part.parent == obj}
             for bone in rigs.measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
@@ -62,6 +60,16 @@ def _parts(armature: bpy.types.Object) -> set[bpy.types.Object]:
         if obj.type != "ARMATURE" and armature in (deformers or carriers[:1]):
             found.add(obj)
     return found - {bone.custom_shape for bone in armature.pose.bones}
+
+
+def _is_bare(part: bpy.types.Object) -> bool:
+    """A skinned mesh without faces, on which the exporter fails."""
+    skinned = part.type == "MESH" and any(each.type == "ARMATURE" for each in part.modifiers)
+    return skinned and not part.data.polygons
+
+
+def left_out(armature: bpy.types.Object) -> list[str]:
+    return sorted(part.name for part in _parts(armature) if _is_bare(part))
 
 
 def left_still(armature: bpy.types.Object) -> list[str]:

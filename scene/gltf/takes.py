@@ -1,7 +1,5 @@
 """What is to be exported of a clip: the motion that Blender plays, and the key poses to keep."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import bpy
@@ -11,7 +9,7 @@ from scipy.ndimage import binary_opening
 from ...core.errors import KeyposeError
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
-from .. import player, playing, reading, results, rigs
+from .. import player, playing, reading, results
 from ..actions import Clip
 
 DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
@@ -29,12 +27,13 @@ class Take:
 
 
 def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take]:
-    results.check_version(clip)
+    results.check(clip)
     source = played = results.source_of(clip)
     options = replace(options, frame_start=None, frame_end=None, selected_only=False)
     if clip != source and results.is_reshaped(clip):
         played = clip
         options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
+    played = results.as_named(obj, played)
     times, is_sample = yield from reading.timeline(played, options)
 
     is_key = np.zeros(len(times), bool)
@@ -46,7 +45,7 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
 
     matrices = np.empty((1 + len(obj.pose.bones), len(times), 4, 4), np.float32)
     for part in chunks(len(times), len(matrices), at_least=64):
-        with pose_kept(obj), playing.solo(obj, played):
+        with playing.solo(obj, played):
             bones, placements = player.matrices(obj, times[part])
         matrices[:, part] = np.concatenate([placements, bones], 1).transpose(1, 0, 3, 2)
         yield "Playing the action"
@@ -58,17 +57,3 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
     renamed = results.SUFFIX not in clip.action.name
     name = (clip if renamed else source).action.name
     return Take(obj, name, options, times, between, key_frames, matrices)
-
-
-@contextmanager
-def pose_kept(obj: bpy.types.Object) -> Iterator[None]:
-    """Whatever makes Blender play the action anew would drop a pose that is not keyed yet."""
-    places = [(owner, name) for owner in rigs.owners(obj) for name, _ in rigs.properties(owner)]
-    before = [getattr(*place)[:] for place in places]
-    try:
-        yield
-    finally:
-        bpy.context.view_layer.update()
-        for place, values in zip(places, before, strict=True):
-            if getattr(*place)[:] != values:
-                setattr(*place, values)

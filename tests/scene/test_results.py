@@ -150,13 +150,6 @@ def test_pose_mode_stays_on(limb):
     assert np.ptp(keys_of(curves_of(limb)[0])[:, 0]) == 59
 
 
-def test_a_bone_renamed_since_the_extraction_is_named_not_dropped(limb):
-    extract()
-    limb.pose.bones["Root"].name = "Hips"
-    with pytest.raises(RuntimeError, match='"Hips" has another name'):
-        extract()
-
-
 def test_an_animated_scale_gives_one_rig_size_on_every_frame(limb):
     for frame, scale in ((1, 1), (40, 3)):
         limb.scale = [scale] * 3

@@ -191,6 +191,31 @@ def test_the_slider_previews_during_the_drag_and_fits_after_it(window):
     assert_marked(window, window.get(KEY_FRAMES))
 
 
+@pytest.mark.parametrize("live", [True, False])
+def test_one_drag_is_one_undo_step(window, live):
+    def state():
+        return window.get(f"settings().tolerance, {KEY_FRAMES}")
+
+    window.run(f"settings().tolerance, settings().use_live = 0.3, {live}")
+    press(window, BUTTON)
+    before = state()
+    window.move(*panel_row(window, SLIDER))
+    window.drag(80)
+    window.xdotool("mouseup", 1)
+    window.until(IDLE)
+    after = state()
+    assert after[0] > before[0]
+    assert (after[1] != before[1]) == live
+
+    window.move(200, 400)
+    window.xdotool("key", "ctrl+z")
+    assert state() == before
+    window.xdotool("key", "ctrl+shift+z")
+    assert state() == after
+    window.xdotool("key", "ctrl+z", "ctrl+z")
+    assert window.get("action().name") == "Take"
+
+
 def test_escape_abandons_a_drag(window):
     press(window, BUTTON)
     result = window.get("action().session_uid")

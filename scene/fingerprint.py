@@ -1,0 +1,109 @@
+"""Checksums of whatever Blender stores, found through its own description of the data."""
+
+from hashlib import sha256
+from typing import Any
+
+import bpy
+import numpy as np
+
+# What changes when data is only looked at or used. All else counts, known to us or not.
+INCIDENTAL = {
+    "rna_type",
+    "original",
+    "tag",
+    "use_fake_user",
+    "use_extra_user",
+    "active",
+    "select",
+    "select_control_point",
+    "select_left_handle",
+    "select_right_handle",
+    "show_expanded",
+    "show_expanded_graph",
+    "color",  # the graph editor deals these out; one of the user's own shows in `color_mode`
+}
+IN_BULK = {"keyframe_points", "sampled_points"}
+DTYPES: dict[str, Any] = {
+    "FLOAT": np.float32,
+    "BOOLEAN": np.bool_,
+    "INT": np.int32,
+    "ENUM": np.int32,
+}
+
+
+def of(structs: list[Any], ignore: str = "") -> str:
+    """Changes with any edit to the structs, apart from their custom property `ignore`."""
+    walk = _Walk(ignore)
+    for struct in structs:
+        walk.struct(struct)
+    return walk.digest.hexdigest()[:32]
+
+
+class _Walk:
+    def __init__(self, ignore: str) -> None:
+        self.digest, self._ignore = sha256(), ignore
+        self._seen: dict[Any, int] = {}
+        self._fields: dict[str, list[tuple[str, str, int]]] = {}
+
+    def struct(self, struct: Any) -> None:
+        if struct in self._seen:
+            self._note(self._seen[struct])
+            return
+        self._seen[struct] = len(self._seen)
+        for name, kind, _ in self._fields_of(struct):
+            value = getattr(struct, name)
+            if kind not in {"COLLECTION", "POINTER"} or isinstance(value, bpy.types.ID):
+                self._note(name, _plain(value))
+            elif value:
+                self._note(name)
+                self._descend(name, [value] if kind == "POINTER" else value)
+        if isinstance(struct, bpy.types.ID):
+            for name in sorted(set(struct.keys()) - {self._ignore}):
+                self._note(name, _plain(struct[name]), _settings(struct, name))
+
+    def _descend(self, name: str, items: Any) -> None:
+        if name not in IN_BULK:
+            for item in items:
+                self.struct(item)
+            return
+        for field, kind, size in self._fields_of(items[0]):
+            if field != "co_ui":  # `co` again
+                values = np.empty(len(items) * size, DTYPES[kind])
+                items.foreach_get(field, values)
+                self.digest.update(values.data)
+
+    def _fields_of(self, struct: Any) -> list[tuple[str, str, int]]:
+        """Each property's name, type and size. Read-only values follow from the others."""
+        rna = struct.bl_rna
+        if rna.identifier not in self._fields:
+            self._fields[rna.identifier] = sorted(
+                (prop.identifier, prop.type, getattr(prop, "array_length", 0) or 1)
+                for prop in rna.properties
+                if prop.identifier not in INCIDENTAL
+                and (prop.type in {"COLLECTION", "POINTER"} or not prop.is_readonly)
+            )
+        return self._fields[rna.identifier]
+
+    def _note(self, *values: Any) -> None:
+        self.digest.update(repr(values).encode())
+
+
+def _plain(value: Any) -> Any:
+    """The value in a form whose `repr` is the same after reopening the file."""
+    if isinstance(value, bpy.types.ID):
+        return value.name_full
+    if isinstance(value, set):
+        return sorted(value)
+    if hasattr(value, "items"):
+        return [(name, _plain(item)) for name, item in value.items()]
+    if hasattr(value, "__len__") and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _settings(block: bpy.types.ID, name: str) -> Any:
+    """A custom property's limits and description."""
+    try:
+        return block.id_properties_ui(name).as_dict()
+    except TypeError:  # groups have none
+        return None

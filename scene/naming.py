@@ -1,0 +1,105 @@
+"""Following renamed bones. Blender renames them only in the actions that play at that moment.
+
+Bones have no identity but their names, so a result notes each bone's place in the hierarchy and
+its rest pose, to know it again.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any
+
+import bpy
+
+from .actions import Clip, bone_of
+
+Naming = dict[str, Any]  # "bones": [name, place, rest] of each; "order": the names in the curves
+NAME, PLACE, REST = range(3)
+# What may show two bones to be the same, from the strongest evidence to the weakest.
+EVIDENCE = ((PLACE, REST), (NAME, REST), (NAME, PLACE), (REST,), (NAME,), (PLACE,))
+
+
+def note(obj: bpy.types.Object, clip: Clip) -> Naming:
+    """The object's bones by the names that the clip's own curves have for them."""
+    own = {new: old for old, new in clip.renames.items()}
+    bones = [
+        [own.get(name, name), *marks]
+        for name, *marks in _bones(obj)
+        if name in own or name not in clip.renames
+    ]
+    return {"bones": bones, "order": _order(clip)}
+
+
+def renames(obj: bpy.types.Object, clip: Clip, then: Naming) -> tuple[dict[str, str], ...]:
+    """The renames since `then`: those that the clip's curves have missed, and those they have."""
+    missed: dict[str, str] = {}
+    followed: dict[str, str] = {}
+    for chain in _chains(_renamed(then["bones"], _bones(obj))):
+        names = {*chain, *chain.values()}
+        # After a swap the same names are in use, but the curves list them in another order.
+        before, now = ([n for n in order if n in names] for order in (then["order"], _order(clip)))
+        after = [chain.get(name, name) for name in before]
+        if SequenceMatcher(None, now, after).ratio() > SequenceMatcher(None, now, before).ratio():
+            followed |= chain
+        elif now and chain.keys() >= set(now):  # else a new name has curves of its own
+            missed |= chain
+    return missed, followed
+
+
+def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, str]:
+    """With nothing noted, the bones that are gone are paired with the new names in a twin clip."""
+    own, others, bones = _order(clip), _order(twin), {name for name, *_ in _bones(obj)}
+    pairs = zip(own, others, strict=False)
+    return {old: new for old, new in pairs if old not in {*bones, *others} and new not in own}
+
+
+def _bones(obj: bpy.types.Object) -> list[list[Any]]:
+    bones = obj.data.bones[:] if obj.type == "ARMATURE" else []
+    index = {bone: number for number, bone in enumerate(bones)}
+    tree = _checksum([index.get(bone.parent) for bone in bones])
+    return [
+        [bone.name, tree + number, _checksum([round(x, 4) + 0.0 for x in _ends(bone)])]
+        for bone, number in index.items()
+    ]
+
+
+def _ends(bone: bpy.types.Bone) -> tuple[float, ...]:
+    return (*bone.head_local, *bone.tail_local)
+
+
+def _checksum(value: Any) -> int:
+    return zlib.crc32(repr(value).encode())
+
+
+def _order(clip: Clip) -> list[str]:
+    return list(dict.fromkeys(filter(None, (bone_of(curve.data_path) for curve in clip.curves))))
+
+
+def _renamed(old: list[list[Any]], new: list[list[Any]]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for marks in EVIDENCE:
+        before, after = _unique(old, marks), _unique(new, marks)
+        found |= {name: after[key] for key, name in before.items() if key in after}
+        taken = set(found.values())
+        old = [bone for bone in old if bone[NAME] not in found]
+        new = [bone for bone in new if bone[NAME] not in taken]
+    return {before: after for before, after in found.items() if before != after}
+
+
+def _unique(bones: list[list[Any]], marks: tuple[int, ...]) -> dict[tuple, str]:
+    keys = [tuple(bone[mark] for mark in marks) for bone in bones]
+    counts = Counter(keys)
+    return {key: bone[NAME] for key, bone in zip(keys, bones, strict=True) if counts[key] == 1}
+
+
+def _chains(renamed: dict[str, str]) -> Iterator[dict[str, str]]:
+    """Renames that hand a name on from one bone to the next belong together."""
+    left, taken = dict(renamed), set(renamed.values())
+    for start in sorted(renamed, key=taken.__contains__):
+        chain, name = {}, start
+        while name in left:
+            chain[name] = left.pop(name)
+            name = chain[name]
+        if chain:
+            yield chain

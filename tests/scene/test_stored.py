@@ -1,0 +1,77 @@
+"""Files of earlier versions open whole.
+
+`stored/version_1.blend` was written by commit b456dbd in Blender 4.3: the sample motion's first 40
+frames, extracted at a tolerance of 2 with smooth handles and a pin on frame 20.
+"""
+
+import json
+from pathlib import Path
+
+import bpy
+import pytest
+from extracting import action_contents, extract, refuses, reload
+from playback import curves_of
+
+from keypose.operators import settings
+from keypose.scene import playing, records, results
+
+
+@pytest.fixture
+def walk():
+    bpy.ops.wm.open_mainfile(filepath=str(Path(__file__).with_name("stored") / "version_1.blend"))
+    bpy.context.view_layer.objects.active = bpy.data.objects["walk"]
+    return bpy.context.object
+
+
+def test_a_first_version_result_has_its_source_and_report(walk):
+    clip = playing.current(walk)
+    assert clip.action["keypose"]["version"] == 1
+    assert results.source_of(clip).action.name == "walk"
+    assert results.report_of(clip).key_frames == results.key_frames(clip).tolist() == [1, 20, 40]
+    assert not results.is_reshaped(clip)
+    curves_of(walk)[0].keyframe_points[0].co.y += 1
+    assert results.is_reshaped(clip)
+
+
+def test_a_first_version_result_may_hold_edits_and_so_is_kept(walk, tmp_path):
+    before = [action_contents(action) for action in bpy.data.actions]
+    extract()
+    extract()
+    reload(tmp_path)
+    after = [action_contents(action) for action in bpy.data.actions]
+    assert len(after) == 3
+    assert all(contents in after for contents in before)
+
+
+def test_a_first_version_result_follows_a_renamed_bone(walk):
+    walk.data.bones["Spine"].name = "Back"
+    paths = [curve.data_path for curve in curves_of(walk)]
+    extract()
+    assert [curve.data_path for curve in curves_of(walk)] == paths
+
+
+def test_first_version_settings_are_whole(walk):
+    stored = bpy.context.scene.keypose
+    assert (stored.tolerance, stored.handles, stored.show_ghosts) == (2, "SMOOTH", True)
+    assert (stored.version, stored.pinned(walk)) == (settings.VERSION, (20,))
+
+
+def test_settings_go_through_each_upgrade_once(monkeypatch, request, tmp_path):
+    steps = {settings.VERSION: lambda stored: setattr(stored, "count", stored.count + 7)}
+    monkeypatch.setattr(settings, "UPGRADES", settings.UPGRADES | steps)
+    request.getfixturevalue("walk")
+    reload(tmp_path)
+    assert bpy.context.scene.keypose.count == 7
+
+
+def test_a_report_may_have_fields_that_are_not_known(limb):
+    report = extract()
+    record = limb.animation_data.action["keypose"]
+    record["report"] = json.dumps(json.loads(record["report"]) | {"mood": 1})
+    assert results.report_of(playing.current(limb)) == report
+
+
+def test_a_later_version_is_refused(limb):
+    extract()
+    limb.animation_data.action["keypose"]["version"] = records.VERSION + 1
+    refuses("newer Keypose")
