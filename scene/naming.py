@@ -35,15 +35,23 @@ def renames(obj: bpy.types.Object, clip: Clip, then: Naming) -> tuple[dict[str, 
     """The renames since `then`: those that the clip's curves have missed, and those they have."""
     missed: dict[str, str] = {}
     followed: dict[str, str] = {}
-    for chain in _chains(_renamed(then["bones"], _bones(obj))):
+    bones, order = _bones(obj), _order(clip)
+    renamed = _renamed(then["bones"], bones)
+    for chain in _chains(renamed):
         names = {*chain, *chain.values()}
         # After a swap the same names are in use, but the curves list them in another order.
-        before, now = ([n for n in order if n in names] for order in (then["order"], _order(clip)))
+        before, now = ([n for n in each if n in names] for each in (then["order"], order))
         after = [chain.get(name, name) for name in before]
         if SequenceMatcher(None, now, after).ratio() > SequenceMatcher(None, now, before).ratio():
             followed |= chain
         elif now and chain.keys() >= set(now):  # else a new name has curves of its own
             missed |= chain
+    # The curves may have a third name, from a rename in between or on another rig that plays them.
+    known = {*then["order"], *(bone[NAME] for bone in bones)}
+    for old, used in zip(then["order"], order, strict=False):
+        name = renamed.get(old, old)
+        if len(order) == len(then["order"]) and used not in known and name not in order:
+            missed[used] = name
     return missed, followed
 
 

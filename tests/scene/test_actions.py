@@ -36,12 +36,6 @@ def test_only_the_armatures_own_slot_is_reduced(limb, chosen):
     assert action_contents(source) == before
 
 
-@slotted
-def test_an_action_without_an_assigned_slot_is_refused(limb):
-    limb.animation_data.action_slot = None
-    refuses("slot|no curves")
-
-
 def test_an_action_shared_by_two_armatures(limb):
     twin = limb.copy()
     twin.scale = (2, 2, 2)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from extracting import action_contents, extract
 from playback import curves_of, go_to
-from rigs import key
+from rigs import activate, key
 
 from keypose.scene import playing, results
 
@@ -98,6 +98,17 @@ def test_a_rename_is_told_from_other_changes(limb, change):
             curves_of(limb).remove(curve)
     extract()
     assert off(limb, wanted) <= 2
+
+
+def test_a_rename_on_another_rig_that_plays_the_source_stops_no_bone(limb):
+    wanted = tails(limb)
+    extract()
+    bpy.ops.object.duplicate()
+    bpy.ops.keypose.switch()
+    rename(bpy.context.object, RENAMES["one"])
+    activate(limb)
+    extract()
+    assert off(limb, wanted) <= 1
 
 
 def test_a_renamed_bones_other_curves_hold_no_key_poses(limb):
