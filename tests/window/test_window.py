@@ -216,6 +216,19 @@ def test_one_drag_is_one_undo_step(window, live):
     assert window.get("action().name") == "Take"
 
 
+def test_a_look_in_the_graph_editor_is_no_edit(window):
+    script(window)
+    window.run("""
+editor = area("DOPESHEET_EDITOR")
+editor.type = "GRAPH_EDITOR"
+editor.spaces[0].dopesheet.show_only_selected = False
+""")
+    window.settle()
+    window.run('area("GRAPH_EDITOR").type = "DOPESHEET_EDITOR"')
+    script(window, tolerance=2)
+    assert len(window.get("bpy.data.actions.keys()")) == 2
+
+
 def test_escape_abandons_a_drag(window):
     press(window, BUTTON)
     result = window.get("action().session_uid")
