@@ -86,6 +86,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env=os.environ | ONE_THREAD,
+            restore_signals=False,  # or a limit on file size kills it with no word of the cause
         )
         process, expired = self.process, threading.Event()
 

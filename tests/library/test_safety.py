@@ -1,6 +1,7 @@
 """A run loses nothing, and no input holds it up."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -99,7 +100,10 @@ def test_a_full_disk_leaves_the_good_result(batch, capture, launch):
     before = contents()
     code = FULL_DISK.format(size=len(before["take.blend"]) * 97 // 100, script=launch[3])
     words = ["--", "take.bvh", "--out", "out", "--force"]
-    assert subprocess.call([bpy.app.binary_path, *launch[:2], "--python-expr", code, *words]) == 1
+    command = [bpy.app.binary_path, *launch[:2], "--python-expr", code, *words]
+    run = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert run.returncode == 1
+    assert re.search("take.bvh: Blender (cannot save|saved only part)", run.stderr), run.stderr
     assert contents() == before
 
 
@@ -111,14 +115,25 @@ def test_a_blend_with_a_part_missing_is_not_whole(tmp_path):
         assert not files._is_whole(path)
 
 
-@pytest.mark.parametrize("name", ["unread.bvh", "endless.blend"])
-def test_a_lone_input_times_out(batch, capture, launch, tmp_path, capsys, name):
+@pytest.fixture
+def stalling(capture, launch, tmp_path):
+    """Workers never finish reading one file, nor converting another."""
     (tmp_path / "stalling.py").write_text(STALLING.format(script=launch[3]))
     launch[3] = str(tmp_path / "stalling.py")
     capture("unread.bvh")
-    files.save("endless.blend")
-    assert batch(name, "--timeout", 3) == 1
-    assert f"{name}: It was not done after 3 seconds" in capsys.readouterr().err
+    files.save(tmp_path / "endless.blend")
+
+
+def test_a_lone_input_times_out(batch, stalling, capsys):
+    assert batch("unread.bvh", "--timeout", 2) == 1
+    assert "unread.bvh: It was not done after 2 seconds" in capsys.readouterr().err
+
+
+def test_a_new_worker_goes_on_after_a_timeout(batch, stalling, capsys):
+    assert batch("endless.blend", "missing.bvh", "--timeout", 5) == 1
+    first, second = capsys.readouterr().err.splitlines()
+    assert "endless.blend: It was not done after 5 seconds" in first
+    assert "missing.bvh: No such file" in second
 
 
 @unix
