@@ -20,7 +20,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from playback import Recording, curves_of, keyed_frames
 from rigs import add_noise
 
-from keypose.core.analysis import Analysis
+from keypose.core.analyse import Analysis
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, playing, reading

@@ -24,7 +24,7 @@ from pykalman import KalmanFilter
 from sample_motion import write_sample
 
 from keypose.core import lds, poses, segmentation
-from keypose.core.analysis import Analysis
+from keypose.core.analyse import Analysis
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.core.summary import key_frames

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .options import MAX_STATE_DIM
-from .products import each, summed
 from .steps import Array, Steps
+from .tiled import inner, product
 
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
@@ -48,7 +48,7 @@ def states(poses: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[Array]:
     if len(poses) < 3 or not centred.any():
         return centred
     model, smoothed = yield from learn(centred, size, rounds)
-    return each(smoothed.means, np.linalg.qr(model.observation)[1].T)
+    return product(smoothed.means, np.linalg.qr(model.observation)[1].T)
 
 
 def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, Smoothed]]:
@@ -66,12 +66,12 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     """The Kalman filter and Rauch-Tung-Striebel smoother. `energy` is each column's sum of y²."""
     frames, a = len(y), model.transition
     weighted = model.observation / model.observation_noise[:, None]
-    information, evidence = model.observation.T @ weighted, each(y, weighted)
+    information, evidence = model.observation.T @ weighted, product(y, weighted)
     predicted, filtered = _covariances(model, information, frames)
     head = len(filtered) - 1  # from here on they are constant
 
     carry = np.eye(len(a)) - filtered @ information
-    means = each(evidence, filtered[-1])
+    means = product(evidence, filtered[-1])
     means[:head] = np.einsum("tij,tj->ti", filtered[:head], evidence[:head])
     means[0] += carry[0] @ model.first_mean
     steps = carry @ a
@@ -79,8 +79,8 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
         means[t] += steps[t] @ means[t - 1]
     _accumulate(means[head:], steps[-1])
 
-    forecasts = np.vstack([model.first_mean, each(means[:-1], a.T)])
-    expected = each(forecasts, information)
+    forecasts = np.vstack([model.first_mean, product(means[:-1], a.T)])
+    expected = product(forecasts, information)
     if energy is None:
         energy = np.einsum("ti,ti->i", y, y)
     surprise = (energy / model.observation_noise).sum() + (
@@ -93,7 +93,7 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
 
     following = a @ filtered @ a.T + model.transition_noise
     gains = np.linalg.solve(following, a @ filtered).transpose(0, 2, 1)
-    means[head:-1] -= each(forecasts[head + 1 :], gains[-1].T)
+    means[head:-1] -= product(forecasts[head + 1 :], gains[-1].T)
     _accumulate(means[head:][::-1], gains[-1])
     for t in reversed(range(head)):
         means[t] += gains[t] @ (means[t + 1] - forecasts[t + 1])
@@ -142,7 +142,7 @@ def _accumulate(rows: Array, step: Array) -> None:
     """In place, rows[t] += step @ rows[t - 1] for every t in turn."""
     shift = 1
     while shift < len(rows) and np.abs(step).max() > SETTLED:
-        rows[shift:] += each(np.ascontiguousarray(rows[:-shift]), step.T)
+        rows[shift:] += product(np.ascontiguousarray(rows[:-shift]), step.T)
         step, shift = step @ step, 2 * shift
 
 
@@ -151,14 +151,14 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
     # Subspace iteration from some of the poses, with a few directions to spare.
     span = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
     for _ in range(4):
-        scores = each(y, np.linalg.qr(span)[0])
-        span = summed(y, scores)
-    variances, directions = np.linalg.eigh(summed(scores, scores))
+        scores = product(y, np.linalg.qr(span)[0])
+        span = inner(y, scores)
+    variances, directions = np.linalg.eigh(inner(scores, scores))
     variances, directions = variances[::-1], directions[:, ::-1]
     if not size:
         size = int(np.searchsorted(np.cumsum(variances), EXPLAINED * energy.sum())) + 1
     rank = int((variances > 1e-10 * variances[0]).sum())
-    means = each(scores, directions[:, : min(size, rank, MAX_STATE_DIM)])
+    means = product(scores, directions[:, : min(size, rank, MAX_STATE_DIM)])
     blur = floor * np.eye(means.shape[1])
     model = _maximise(y, energy, Smoothed(means, len(y) * blur, 0 * blur, blur, blur, 0), floor)
     return replace(model, first_covariance=model.transition_noise)
@@ -166,11 +166,11 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
 
 def _maximise(y: Array, energy: Array, smoothed: Smoothed, floor: float) -> Model:
     x, frames = smoothed.means, len(y)
-    moment = summed(x, x) + smoothed.covariance_sum
+    moment = inner(x, x) + smoothed.covariance_sum
     before = moment - np.outer(x[-1], x[-1]) - smoothed.last_covariance
     after = moment - np.outer(x[0], x[0]) - smoothed.first_covariance
-    lag, seen = summed(x[1:], x[:-1]) + smoothed.lag_sum, summed(x, y)
-    observation = each(seen.T, np.linalg.inv(moment))
+    lag, seen = inner(x[1:], x[:-1]) + smoothed.lag_sum, inner(x, y)
+    observation = product(seen.T, np.linalg.inv(moment))
     transition = np.linalg.solve(before, lag.T).T
     # Clipping the eigenvalues is the exact maximum under the floor, so the likelihood still rises.
     spread, axes = np.linalg.eigh((after - transition @ lag.T) / (frames - 1))

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from .errors import KeyposeError
-from .products import each
 from .steps import Array, Steps
+from .tiled import product
 
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
 EXACT_COUNT = 1_500  # on those, larger counts are shared between two parts
@@ -34,27 +34,36 @@ def largest_count(frames: int, min_length: int) -> int:
     return min(frames // max(min_length, 1) + 1, frames)
 
 
+def check_count(count: int, fewest: int, frames: int, min_length: int) -> None:
+    most = largest_count(frames, min_length)
+    if count > most and min_length > 1:
+        why = "A count of {} is impossible with a min_length of {}: the largest possible is {}"
+        raise KeyposeError(why, count, min_length, most)
+    if count > most:
+        raise KeyposeError("A count of {} is impossible: the largest possible is {}", count, most)
+    if count < fewest:
+        why = "A count of {} is impossible: the ends and the pins take {}"
+        raise KeyposeError(why, count, fewest)
+
+
 def key_rows(
     points: Array, count: int, min_length: int = 0, pins: Array | None = None
 ) -> Steps[Array]:
     """The first of (T, d) points, and the last of each of the best `count - 1` segments."""
     frames = len(points)
-    largest = largest_count(frames, min_length)
-    if count > largest:
-        why = f" with segments of at least {min_length}" if min_length > 1 else ""
-        raise KeyposeError(f"The largest possible count is {largest} for {frames} frames{why}")
+    pinned = np.setdiff1d([] if pins is None else pins, [0, frames - 1]).astype(int) + 1
+    check_count(count, min(len(pinned) + 2, frames), frames, min_length)
     if frames == 1:
         return np.zeros(1, int)
-    forced = np.setdiff1d([] if pins is None else pins, [0, frames - 1]).astype(int) + 1
-    if count < len(forced) + 2:
-        raise KeyposeError(f"The smallest possible count is {len(forced) + 2}")
     shortest = min_length or max(frames // (4 * (count - 1)), 1)
     if not min_length:
-        shortest = min(shortest, int(np.diff([0, *forced, frames]).min()))
-    room = np.diff([0, *forced, frames]) // shortest
+        shortest = min(shortest, int(np.diff([0, *pinned, frames]).min()))
+    room = np.diff([0, *pinned, frames]) // shortest
     if room.min() < 1 or room.sum() < count - 1:
-        raise KeyposeError(f"The pins leave no room for {count} key poses {shortest} frames apart")
-    bounds = yield from _bounds(points, count - 1, shortest, forced)
+        raise KeyposeError(
+            "The pins leave no room for {} key poses {} frames apart", count, shortest
+        )
+    bounds = yield from _bounds(points, count - 1, shortest, pinned)
     return np.maximum(bounds - 1, 0)
 
 
@@ -71,7 +80,7 @@ class Spread:
         """(stops, starts); infinite for runs that are too short."""
         origin = self._sums[stops[0]]
         first, last = self._sums[starts] - origin, self._sums[stops] - origin
-        costs = each(2 * last, first.T)
+        costs = product(2 * last, first.T)
         costs -= (last**2).sum(1)[:, None]
         costs -= (first**2).sum(1)
         lengths = stops[:, None] - starts.astype(float)
@@ -85,33 +94,33 @@ class Spread:
 
 
 def _bounds(
-    points: Array, segments: int, shortest: int, forced: Array, opening: bool = True
+    points: Array, segments: int, shortest: int, pinned: Array, opening: bool = True
 ) -> Steps[Array]:
     """`opening` points start the clip."""
     frames = len(points)
     if frames <= EXACT_FRAMES:
         return (
             yield from _best(
-                Spread(points, opening), np.arange(frames + 1), segments, shortest, forced
+                Spread(points, opening), np.arange(frames + 1), segments, shortest, pinned
             )
         )
     if segments > EXACT_COUNT:
-        return (yield from _halves(points, segments, shortest, forced, opening))
+        return (yield from _halves(points, segments, shortest, pinned, opening))
     spread, stride = Spread(points, opening), -(-frames // (EXACT_FRAMES // 2))
     # Each stretch between pins also offers its tightest packing, so the grid always has a solution.
-    edges = np.array([0, *forced, frames])
+    edges = np.array([0, *pinned, frames])
     packed = [np.arange(a, b, shortest) for a, b in pairwise(edges) if shortest > stride]
     grid = np.unique(np.concatenate([np.arange(0, frames, stride), edges, *packed]))
-    bounds = yield from _best(spread, grid, segments, shortest, forced)
+    bounds = yield from _best(spread, grid, segments, shortest, pinned)
     while stride > 1:
         stride = -(-stride // 3)
         near = np.unique(np.clip(bounds[:, None] + stride * np.arange(-3, 4), 0, frames))
-        bounds = yield from _best(spread, near, segments, shortest, forced, bounds)
+        bounds = yield from _best(spread, near, segments, shortest, pinned, bounds)
     return bounds
 
 
 def _halves(
-    points: Array, segments: int, shortest: int, forced: Array, opening: bool
+    points: Array, segments: int, shortest: int, pinned: Array, opening: bool
 ) -> Steps[Array]:
     """Cut where half the segments will have been spent, and solve each side on its own."""
     # On a smooth path, the best segments crowd as its speed to the power of two thirds.
@@ -119,8 +128,8 @@ def _halves(
     early, late = segments // 2, segments - segments // 2
     middle = int(np.searchsorted(effort, effort[-1] * early / segments))
     middle = min(max(middle, early * shortest + opening), len(points) - late * shortest)
-    middle = int(next(iter(forced[np.abs(forced - middle) < shortest]), middle))
-    before, after = forced[forced < middle], forced[forced > middle] - middle
+    middle = int(next(iter(pinned[np.abs(pinned - middle) < shortest]), middle))
+    before, after = pinned[pinned < middle], pinned[pinned > middle] - middle
     first = yield from _bounds(points[:middle], early, shortest, before, opening)
     second = yield from _bounds(points[middle:], late, shortest, after, False)
     return np.concatenate([first, second[1:] + middle])
@@ -131,7 +140,7 @@ def _best(
     nodes: Array,
     segments: int,
     shortest: int,
-    forced: Array,
+    pinned: Array,
     draft: Array | None = None,
 ) -> Steps[Array]:
     """Equation 6: the optimal bounds among the nodes, or among those near a draft's bounds.
@@ -147,7 +156,7 @@ def _best(
     totals = np.full((segments + 1, len(nodes)), np.inf)
     totals[0, 0] = 0
     choices = np.zeros(totals.shape, np.int32)
-    barriers = np.concatenate([[0], forced])
+    barriers = np.concatenate([[0], pinned])
     earliest = barriers[np.maximum(np.searchsorted(barriers, nodes) - 1, 0)]
     for begin in range(1, len(nodes), BLOCK):
         block = slice(begin, min(begin + BLOCK, len(nodes)))
@@ -157,7 +166,7 @@ def _best(
         first = alive[layers - 1].min(initial=witness)
         starts = nodes[first : block.stop]
         costs = spread(starts, stops, shortest)
-        if len(forced):
+        if len(pinned):
             costs[starts < earliest[block, None]] = np.inf
         to_witness = spread(nodes[first : witness + 1], nodes[witness : witness + 1], 0)[0]
         for k in layers.tolist():
@@ -171,7 +180,7 @@ def _best(
             totals[k, block], choices[k, block] = options[np.arange(len(best)), best], best + start
         yield "Segmenting"
     if not np.isfinite(totals[-1, -1]):
-        raise KeyposeError(f"There is no room for {segments + 1} key poses")
+        raise KeyposeError("There is no room for {} key poses", segments + 1)
     path = [len(nodes) - 1]
     for k in range(segments, 0, -1):
         path.append(choices[k, path[-1]])

@@ -9,7 +9,7 @@ import bpy
 
 from ..core import drawing
 from ..core.errors import KeyposeError
-from ..core.report import Report
+from ..core.measure.report import Report
 from ..core.steps import finish
 from ..scene import actions, extraction, files, playing, results, storyboard
 from ..scene.actions import Clip

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import bpy
@@ -10,18 +11,19 @@ from .base import source_of
 from .cache import Cache
 
 if TYPE_CHECKING:
-    from ..core.analysis import Analysis
+    from ..core.analyse import Analysis
+    from ..core.choose.count import Chart
     from ..core.options import Options
     from ..core.steps import Steps
 
 # Any change to the rig makes an analysis unfit for extracting, but its chart stays worth showing.
 _exact: Cache[Analysis] = Cache()
-_shown: Cache[Analysis] = Cache()
+_charts: Cache[Chart] = Cache()
 
 
-def shown(obj: bpy.types.Object) -> Analysis | None:
+def chart(obj: bpy.types.Object) -> Chart | None:
     source = source_of(obj)
-    return _shown.get((source.action,), (source.slot, obj.session_uid))
+    return _charts.get((source.action,), (source.slot, obj.session_uid))
 
 
 def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Steps[Analysis]:
@@ -33,5 +35,13 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
     if not (reuse and analysis and analysis.suits(options)):
         analysis = yield from extraction.analyse(obj, options)
         _exact.put(blocks, source.slot, analysis)
-        _shown.put((source.action,), (source.slot, obj.session_uid), analysis)
     return analysis
+
+
+def make_chart(obj: bpy.types.Object, options: Options) -> Steps[None]:
+    from ..core.choose import count
+
+    source, analysis = source_of(obj), (yield from analyse(obj, replace(options, count=0)))
+    _charts.put(
+        (source.action,), (source.slot, obj.session_uid), (yield from count.chart(analysis))
+    )

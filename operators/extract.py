@@ -13,7 +13,7 @@ from .messages import translate
 from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
 
 if TYPE_CHECKING:
-    from ..core.report import Report
+    from ..core.measure.report import Report
 
 
 def tell(operator: bpy.types.Operator, report: Report) -> None:
@@ -63,7 +63,4 @@ class KEYPOSE_OT_analyse(Job):
     bl_options = {"INTERNAL"}
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..core.budget import chart
-
-        options = bpy.context.scene.keypose.options_for(obj)
-        yield from chart((yield from analyses.analyse(obj, options)))
+        yield from analyses.make_chart(obj, bpy.context.scene.keypose.options_for(obj))

@@ -2,11 +2,11 @@
 
 import bpy
 
-from ..core.report import Report
+from ..core.measure.report import Report
+from ..core.model.motion import SAME_FRAME
 from ..core.steps import Array
 from ..scene import results
 from ..scene.actions import Clip
-from ..scene.keys import SAME_FRAME
 from .cache import Cache
 
 _frames: Cache[Array] = Cache()

@@ -15,7 +15,7 @@ def slider_moved(settings: Any, context: bpy.types.Context) -> None:
     obj = context.object
     if bpy.app.background or status.now.running or not settings.use_live or playing.obstacle(obj):
         return
-    if context.window and (clip_of(obj) != source_of(obj) or analyses.shown(obj)):
+    if context.window and (clip_of(obj) != source_of(obj) or analyses.chart(obj)):
         bpy.ops.keypose.follow_slider("INVOKE_DEFAULT")
 
 
@@ -84,8 +84,9 @@ class KEYPOSE_OT_follow_slider(Modal):
     def _preview(obj: bpy.types.Object, settings: Any) -> Work:
         with suppress(KeyposeError):  # the fit reports it, if the drag ends on such a value
             require_scipy()
-            from ..core.pipeline import preview
+            from ..core.choose import choose
 
-            analysis = yield from analyses.analyse(obj, settings.options_for(obj))
-            status.now.preview = yield from preview(analysis, settings.options_for(obj))
+            options = settings.options_for(obj)
+            analysis = yield from analyses.analyse(obj, options)
+            status.now.preview = (yield from choose(analysis, options, draft=True)).frames
         status.now.stage = ""

@@ -74,11 +74,11 @@ class KEYPOSE_OT_pin_contacts(Job):
     bl_description = "Pin the frames where a foot or a hand touches down or lifts off"
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..core.contacts import contacts
+        from ..core.analyse.contacts import contact_frames
 
         options = bpy.context.scene.keypose.options_for(obj)
         analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
-        frames = _inside(obj, (yield from contacts(analysis)).tolist())
+        frames = _inside(obj, contact_frames(analysis).tolist())
         if not frames:
             raise KeyposeError("Nothing touches down or lifts off in this clip")
         _add(self, obj, frames)

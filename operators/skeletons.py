@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import bpy
 import numpy as np
 
-from ..core.kinematics import Kinematics
+from ..core.model.kinematics import Kinematics, heads_and_tails
 from ..core.steps import Array, Steps
 from ..scene import player, reading, results, rigs
 from ..scene.actions import Clip
@@ -50,7 +50,7 @@ class Ghost:
 
     def record(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[None]:
         if len(frames) and self.recording(obj, clip) is None:
-            points = yield from player.bone_points(obj, results.as_named(obj, clip), frames)
+            points = yield from player.bone_ends(obj, results.as_named(obj, clip), frames)
             bones = [obj.pose.bones.find(bone.name) for bone in rigs.measured_bones(obj)]
             recording = Recording(frames, _skeletons(points[bones], rigs.rig_size(obj)))
             self._recording.put((clip.action,), _placement(obj, clip), recording)
@@ -63,7 +63,8 @@ class Ghost:
         pose = np.repeat(rig.still[..., None], len(times), -1)
         values = [curves[row].evaluate(time) for row in rows for time in times]
         pose[components, joints] = np.reshape(values, (len(rows), len(times)))
-        return _skeletons(kinematics(pose).points[rig.measured], rig.size)
+        ends = heads_and_tails(kinematics(pose).world, rig.tails)
+        return _skeletons(ends[rig.measured], rig.size)
 
 
 onion_skin, source_ghost = Ghost(), Ghost()
@@ -107,4 +108,4 @@ def _placement(obj: bpy.types.Object, clip: Clip) -> tuple:
 
 
 def _skeletons(points: Array, size: float) -> Array:
-    return np.ascontiguousarray(points[:, :2].transpose(3, 0, 1, 2) * size, np.float32)
+    return np.ascontiguousarray(points.transpose(3, 0, 1, 2) * size, np.float32)

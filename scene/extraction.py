@@ -5,23 +5,23 @@ from dataclasses import replace
 import bpy
 
 from ..core import pipeline
-from ..core.analysis import Analysis
+from ..core.analyse import Analysis
 from ..core.errors import KeyposeError
+from ..core.measure.report import Report
+from ..core.messages import Note
+from ..core.model.motion import Motion
 from ..core.options import Options
-from ..core.report import Report
 from ..core.steps import Steps
 from . import keys, playing, reading, results, unkeyed, writing
 from .actions import Clip
 from .player import Player
 
 
-def analyse(obj: bpy.types.Object, options: Options, learn: bool = True) -> Steps[Analysis]:
+def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
     """Read and model the source. Changes nothing."""
     source, _ = _clips(obj, options)
     motion = yield from reading.read(obj, source, options)
-    analysis = Analysis(motion, options, learn)
-    yield from analysis.prepare()
-    return analysis
+    return (yield from pipeline.study(motion, options, _player(obj, source, source, motion)))
 
 
 def extract(
@@ -32,15 +32,16 @@ def extract(
     if analysis is None or not analysis.suits(options):
         analysis = yield from analyse(obj, options)
     motion = analysis.motion
-    kept = reading.with_rest_from(obj, motion, base) if base != source else None
-    player = None if motion.rig.predicted.all() else Player(obj, source, base, motion)
-    found = yield from pipeline.extract(analysis, options, player, kept)
+    earlier = reading.with_rest_from(obj, motion, base) if base != source else None
+    found = yield from pipeline.reduce(
+        analysis, options, _player(obj, source, base, motion), earlier
+    )
 
     mark = options.output == "MARK"
     with unkeyed.kept():
         result = base.copy()
         try:
-            rekeyed = writing.write(obj, source, result, motion, found.curves, mark)
+            rekeyed = writing.write(obj, source, result, motion, found.parts, mark)
         except BaseException:
             bpy.data.actions.remove(result.action)
             raise
@@ -49,11 +50,14 @@ def extract(
     return report
 
 
+def _player(obj: bpy.types.Object, source: Clip, base: Clip, motion: Motion) -> Player | None:
+    return None if motion.rig.predicted.all() else Player(obj, source, base, motion)
+
+
 def _with_keys_counted(report: Report, source: Clip, result: Clip, mark: bool) -> Report:
     """A source that was keyed by hand has far fewer keys than samples."""
     before, after = (sum(len(keys.points(c)) for c in clip.curves) for clip in (source, result))
-    notes = [f"The result has more keys than its source: {after} against {before}"]
-    notes = report.notes + (notes if after > before else [])
+    notes = report.notes + ([Note("MORE_KEYS", after, before)] if after > before else [])
     if mark:
         after -= sum(int((keys.get(c, "type") == keys.GENERATED).sum()) for c in result.curves)
     return replace(report, keys_removed=1 - after / before, notes=notes)

@@ -5,6 +5,8 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ..core.model.curves import Curves
+from ..core.model.motion import SAME_FRAME
 from ..core.steps import Array
 
 SHAPE_FIELDS = (
@@ -21,7 +23,6 @@ KEY = np.dtype(
     + [(name, np.int32) for name in (*SHAPE_FIELDS[3:], "easing")]
     + [(name, np.float32) for name in ("back", "amplitude", "period")]
 )
-SAME_FRAME = 0.005  # importers leave keys this far from the frame that they mean
 
 
 def _codes(field: str, *names: str) -> list[int]:
@@ -89,8 +90,9 @@ def write(curve: bpy.types.FCurve, keys: Array) -> None:
         target.foreach_set(field, np.zeros(len(keys), bool))
 
 
-def hermite(times: Array, knots: Array, aligned: Array) -> Array:
-    """(C, K) Bezier keys with handles at a third of their segment, for (K, 3, C) knots."""
+def hermite(curves: Curves) -> Array:
+    """(C, K) Bezier keys with handles at a third of their segment."""
+    times, knots, aligned = curves.times, curves.knots, curves.aligned
     keys = np.zeros(aligned.T.shape, KEY)
     spans = np.diff(times) if len(times) > 1 else np.ones(1)
     left, value, right = knots.transpose(1, 2, 0)

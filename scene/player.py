@@ -1,15 +1,15 @@
 """Blender's own playback, for the poses that our kinematics cannot predict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import bpy
 import numpy as np
 
-from ..core.curves import Curves
-from ..core.kinematics import four_points
-from ..core.motion import Motion
+from ..core.model.curves import Part
+from ..core.model.kinematics import heads_and_tails
+from ..core.model.motion import Motion
 from ..core.steps import Array, Steps, chunks
 from . import keys, playing, reading, rigs
 from .actions import Clip
@@ -24,38 +24,40 @@ class Player:
     base: Clip  # gives the curves that get no new keys
     motion: Motion
 
-    def __call__(self, curves: Curves | None, times: Array) -> Array:
-        """(M, 4, 3, T): the points of the measured bones; of the source if there are no curves."""
-        rig = self.motion.rig
-        names = [rig.names[joint] for joint in np.flatnonzero(rig.measured)]
-        bones = [self.obj.pose.bones.find(name) for name in names]
+    def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
+        """(J, 4, 3, T): the joints' world transforms; of the source if there are no curves."""
         with ExitStack() as undo:
             clip = self.source
-            if curves:
+            if parts is not None:
                 clip = self.base.copy()
                 undo.callback(bpy.data.actions.remove, clip.action)
-                self._rekey(clip, curves)
+                self._rekey(clip, parts)
             # Under an active action the NLA plays too; a strip is measured on its own.
             play = playing.solo if playing.strip_of(self.obj) else playing.active
             with play(self.obj, clip):
-                return _play(self.obj, times, rig.size)[bones]
+                world = _play(self.obj, times, self.motion.rig.size)
+        return world[
+            [0, *(1 + self.obj.pose.bones.find(name) for name in self.motion.rig.names[1:])]
+        ]
 
-    def _rekey(self, clip: Clip, curves: Curves) -> None:
-        targets, motion = reading.channels(self.obj, clip), self.motion
-        for row, found in enumerate(keys.hermite(curves.times, curves.knots, curves.aligned)):
-            curve = targets.get((motion.joints[row], motion.components[row]))
-            if curve and motion.free[row]:
-                keys.write(curve, found)
+    def _rekey(self, clip: Clip, parts: Sequence[Part]) -> None:
+        targets = reading.channels(self.obj, clip)
+        for part in parts:
+            for channel, found in zip(part.channels, keys.hermite(part.curves), strict=True):
+                if curve := targets.get(self.motion.ids[channel]):
+                    keys.write(curve, found)
 
 
-def bone_points(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
-    """(bones, 4, 3, T): the four points of every pose bone in rig sizes, with the clip alone."""
-    size, parts = rigs.rig_size(obj), []
-    for part in chunks(len(frames), len(obj.pose.bones)):
+def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
+    """(bones, 2, 3, T): the head and tail of every pose bone in rig sizes, with the clip alone."""
+    size, found = rigs.rig_size(obj), []
+    tails = np.array([(0, bone.bone.length, 0) for bone in obj.pose.bones])
+    for some in chunks(len(frames), len(obj.pose.bones)):
         with playing.solo(obj, clip):
-            parts.append(_play(obj, np.asarray(frames[part], float), size))
+            world = _play(obj, np.asarray(frames[some], float), size)[1:]
+        found.append(heads_and_tails(world, tails))
         yield "Playing the action"
-    return np.concatenate(parts, -1)
+    return np.concatenate(found, -1)
 
 
 def matrices(obj: bpy.types.Object, times: Array) -> tuple[Array, Array]:
@@ -72,10 +74,11 @@ def matrices(obj: bpy.types.Object, times: Array) -> tuple[Array, Array]:
 
 
 def _play(obj: bpy.types.Object, times: Array, size: float) -> Array:
+    """(1 + bones, 4, 3, T): the world transforms of the object and its pose bones."""
     bones, placements = matrices(obj, times)
-    world = (bones @ (placements / size).astype(np.float32))[..., :3].transpose(1, 2, 3, 0)
-    lengths = np.array([bone.bone.length for bone in obj.pose.bones])
-    return four_points(np.ascontiguousarray(world), lengths)
+    placements = (placements / size).astype(np.float32)
+    world = np.concatenate([placements, bones @ placements], 1)
+    return np.ascontiguousarray(world[..., :3].transpose(1, 2, 3, 0))
 
 
 @contextmanager

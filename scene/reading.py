@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from ..core.motion import ROTATION, Motion
+from ..core.model.motion import SAME_FRAME, Motion
+from ..core.model.rig import ROTATION
 from ..core.options import Options
 from ..core.steps import Array, Steps
 from . import keys, rigs
 from .actions import Clip, is_selected
-from .keys import SAME_FRAME
 
 MAX_FRAMES = 600_000
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
 STEP_KEYS = 1_000_000
 
 
-def channels(obj: bpy.types.Object, clip: Clip) -> dict[tuple[int, int], bpy.types.FCurve]:
+def channels(obj: bpy.types.Object, clip: Clip) -> dict[Any, bpy.types.FCurve]:
     """The curves that pose the rig, by joint and component."""
     places = {}
     for joint, owner in enumerate(rigs.owners(obj)):
@@ -62,8 +63,18 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     literal = rig.literal.copy()
     for (joint, component), curve in curves.items():
         literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
+    render = bpy.context.scene.render
     motion = Motion(
-        replace(rig, literal=literal), times, is_sample, joints, components, values, free, key_times
+        replace(rig, literal=literal),
+        times,
+        is_sample,
+        joints,
+        components,
+        values,
+        free,
+        ids=tuple(curves),
+        key_times=key_times,
+        fps=render.fps / render.fps_base,
     )
     _check_values(np.abs(motion.pose(values[:, :1])).max(0), rig.names, times)
     return motion
@@ -78,7 +89,7 @@ def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion 
     """The motion with the channels that get no new keys as `base` plays them, if that differs."""
     curves, values = channels(obj, base), motion.values.copy()
     for row in np.flatnonzero(~motion.free):
-        if curve := curves.get((motion.joints[row], motion.components[row])):
+        if curve := curves.get(motion.ids[row]):
             values[row] = keys.sample(curve, motion.times)
     return None if np.array_equal(values, motion.values) else replace(motion, values=values)
 

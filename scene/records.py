@@ -2,12 +2,11 @@
 
 import json
 import zlib
-from dataclasses import fields
 from typing import Any
 
 import bpy
 
-from ..core.report import Report
+from ..core.measure.report import Report
 from . import fingerprint, keys
 from .actions import clips, stored_clip
 
@@ -37,8 +36,7 @@ def read(action: bpy.types.Action) -> Record | None:
 
 
 def report(record: Record) -> Report:
-    stored, known = json.loads(record["report"]), {field.name for field in fields(Report)}
-    return Report(**{name: value for name, value in stored.items() if name in known})
+    return Report.restored(json.loads(record["report"]))
 
 
 def whole(action: bpy.types.Action) -> str:

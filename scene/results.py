@@ -1,13 +1,13 @@
 """What a result remembers: its source, its report, and whether the user has touched it."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from ..core.report import Report
+from ..core.measure.report import Report
 from ..core.steps import Array
 from . import keys, naming, playing, records, unkeyed
 from .actions import Clip, renamed_path
@@ -134,7 +134,7 @@ def adopt(
         "source": source.action,
         "slot": source.slot,
         "serial": serial,
-        "report": json.dumps(asdict(report)),
+        "report": json.dumps(report.stored()),
         "passed_through": json.dumps(sorted(passed)),
         "names": json.dumps(
             {"source": naming.note(obj, source), "result": naming.note(obj, result)}

@@ -4,8 +4,8 @@ import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from ..core.motion import Rig
-from ..core.rotations import AXIS_ANGLE, QUATERNION
+from ..core.model.rig import Rig
+from ..core.model.rotations import AXIS_ANGLE, QUATERNION
 from ..core.steps import Array
 from . import playing
 
@@ -85,7 +85,7 @@ def read_rig(obj: bpy.types.Object) -> Rig:
         names=[joint.name for joint in joints],
         parents=parents,
         offsets=offsets,
-        lengths=np.array([0.0] + [bone.length for bone in bones]),
+        tails=np.array([(0, 0, 0), *((0, bone.length, 0) for bone in bones)], float),
         modes=[joint.rotation_mode for joint in joints],
         still=still,
         measured=np.array([False] + [bone.name in measured for bone in bones]),

@@ -3,9 +3,9 @@
 import bpy
 import numpy as np
 
+from ..core.model.motion import SAME_FRAME
 from ..core.steps import Array
 from . import keys
-from .keys import SAME_FRAME
 
 
 def with_keys_at(curve: bpy.types.FCurve, times: Array, samples: Array) -> Array:

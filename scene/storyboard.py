@@ -8,11 +8,11 @@ import numpy as np
 
 from ..core import drawing, storyboard
 from ..core.errors import KeyposeError
-from ..core.kinematics import HEAD, TAIL
 from ..core.steps import Array, finish
 from . import player, playing, results, rigs
 from .actions import Clip
 
+HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
@@ -38,7 +38,7 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     if not len(frames):
         raise KeyposeError("The action has no key poses")
     frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
-    points = finish(player.bone_points(obj, clip, frames)).transpose(3, 0, 1, 2)
+    points = finish(player.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
     bones = [bone.bone for bone in obj.pose.bones]

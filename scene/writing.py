@@ -1,25 +1,29 @@
 """Key poses into a copy of a clip."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import bpy
 import numpy as np
 
-from ..core import rotations
-from ..core.curves import Curves
-from ..core.motion import ROTATION, Motion
+from ..core.model import rotations
+from ..core.model.curves import VALUE, Curves, Part
+from ..core.model.motion import SAME_FRAME, Motion
+from ..core.model.rig import ROTATION
 from ..core.options import Options
 from ..core.steps import Array, finish
 from . import keys, reading, splicing
 from .actions import Clip
-from .keys import SAME_FRAME
 
 
-def reduced(motion: Motion, curves: Curves) -> list[Array]:
-    """Each channel's keys, on the key poses only."""
-    found = list(keys.hermite(curves.times, curves.knots, curves.aligned))
-    moves = np.ptp(curves.knots[:, 1], axis=0).astype(bool) | curves.knots[:, ::2].any((0, 1))
-    kinds = np.digitize(motion.components, [ROTATION.start, ROTATION.stop])
-    properties = 3 * motion.joints + kinds
-    for row in np.flatnonzero((kinds != 1) & ~np.isin(properties, properties[moves])):
+def reduced(motion: Motion, part: Part) -> list[Array]:
+    """Each channel's keys. A still location or scale needs only one."""
+    found, knots = list(keys.hermite(part.curves)), part.curves.knots
+    moves = np.ptp(knots[:, VALUE], axis=0).astype(bool) | knots[:, ::2].any((0, 1))
+    kinds = np.digitize(motion.components[part.channels], [ROTATION.start, ROTATION.stop])
+    properties = 3 * motion.joints[part.channels] + kinds
+    is_rotation = motion.is_rotation[part.channels]
+    for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
         found[row] = found[row][:1]
     return found
 
@@ -33,21 +37,27 @@ def marked(source: bpy.types.FCurve, frames: Array, samples: Array) -> Array:
 
 
 def write(
-    obj: bpy.types.Object, source: Clip, result: Clip, motion: Motion, curves: Curves, mark: bool
+    obj: bpy.types.Object,
+    source: Clip,
+    result: Clip,
+    motion: Motion,
+    parts: Sequence[Part],
+    mark: bool,
 ) -> set[tuple[str, int]]:
     """Rekey the free channels of `result` over the motion's range, and name those curves."""
     sources, targets = reading.channels(obj, source), reading.channels(obj, result)
-    places = list(zip(motion.joints.tolist(), motion.components.tolist(), strict=True))
     # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
-    new = {
-        place: marked(sources[place], curves.times, motion.times) if mark else found
-        for place, found, free in zip(places, reduced(motion, curves), motion.free, strict=True)
-        if free and place in targets and not targets[place].lock
-    }
-    ends = motion.times[[0, -1]]
+    new: dict[Any, Array] = {}
+    for part in parts:
+        for channel, found in zip(part.channels, reduced(motion, part), strict=True):
+            if (place := motion.ids[channel]) in targets and not targets[place].lock:
+                new[place] = (
+                    marked(sources[place], part.curves.times, motion.times) if mark else found
+                )
+    ends = parts[0].curves.times[[0, -1]]
     running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
     if running_on and not mark:
-        maps = _respellings(motion, new, sources)
+        maps = _unwrappings(motion, ends, new, sources)
         for place in running_on:
             new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
 
@@ -57,7 +67,7 @@ def write(
         samples, _ = finish(reading.timeline(source, Options()))
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
         edges = np.where(partial, samples.take(beside, mode="clip"), ends)
-        maps = _respellings(motion, new, targets)
+        maps = _unwrappings(motion, ends, new, targets)
         for place, found in new.items():
             inner = _spanning(found, ends)
             new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
@@ -73,7 +83,7 @@ def _spanning(found: Array, ends: Array) -> Array:
         return found
     knots = np.zeros((2, 3, 1))
     knots[:, 1] = found["co"][0, 1]
-    return np.asarray(keys.hermite(ends, knots, np.ones((2, 1), bool))[0])
+    return np.asarray(keys.hermite(Curves(ends, knots))[0])
 
 
 def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array:
@@ -86,12 +96,13 @@ def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array
     return found
 
 
-def _respellings(
+def _unwrappings(
     motion: Motion,
+    ends: Array,
     new: dict[tuple[int, int], Array],
     outer: dict[tuple[int, int], bpy.types.FCurve],
 ) -> dict[tuple[int, int], Array]:
-    """Factors and offsets that spell the rotations outside as those inside, so no join spins."""
+    """Factors and offsets that unwrap the rotations outside like those inside, so no join spins."""
     maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
     for joint, mode in enumerate(motion.rig.modes):
         places = [(joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)]
@@ -100,7 +111,7 @@ def _respellings(
         inside, outside = np.zeros((2, 4, 2))
         for i, place in enumerate(places):
             inside[i] = new[place]["co"][[0, -1], 1]
-            outside[i] = [outer[place].evaluate(time) for time in motion.times[[0, -1]]]
+            outside[i] = [outer[place].evaluate(time) for time in ends]
         twin_factors = rotations.twin(mode, outside + 1) - rotations.twin(mode, outside)
         factors = np.where(rotations.twin_is_nearer(mode, outside, inside), twin_factors.round(), 1)
         offsets = rotations.nearest(mode, outside, inside) - factors * outside

@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
-import bpy
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -45,6 +44,8 @@ def pytest_runtestloop(session):
 
 @pytest.fixture(scope="session")
 def registered():
+    import bpy
+
     from keypose.scene.files import retie_context
 
     keypose.register()
@@ -57,6 +58,8 @@ def registered():
 @pytest.fixture(autouse=True)
 def empty_scene(request):
     if not request.path.is_relative_to(CHECKOUT / "tests" / "core"):
+        import bpy  # `tests/core` runs without it
+
         request.getfixturevalue("registered")
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
 

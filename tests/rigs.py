@@ -6,13 +6,10 @@ from tempfile import TemporaryDirectory
 import addon_utils
 import bpy
 import numpy as np
+from motions import EULER_MODES, spelled, wander
 from playback import curves_of, keys_of
 from sample_motion import write_sample
-from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
-
-EULER_MODES = ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
-MODES = ("QUATERNION", "AXIS_ANGLE", *EULER_MODES)
 
 
 def armature(bones, name="Rig", mode="QUATERNION"):
@@ -161,29 +158,11 @@ def add_curve(obj, path, index, frames, values, interpolation="LINEAR"):
     return curve
 
 
-def spelled(mode, turns):
-    """A scipy `Rotation` as values of a mode, with the jumps that an importer would leave."""
-    if mode == "QUATERNION":
-        return turns.as_quat(canonical=True, scalar_first=True)
-    if mode == "AXIS_ANGLE":
-        angles = turns.magnitude()[:, None]
-        axes = np.where(angles > 1e-9, turns.as_rotvec() / np.maximum(angles, 1e-9), (0, 1, 0))
-        return np.hstack([angles, axes])
-    return turns.as_euler(mode.lower())[:, [mode.index(axis) for axis in "XYZ"]]
-
-
 def rotate(owner, frames, turns, interpolation="LINEAR"):
     """Key a scipy `Rotation` in the owner's mode."""
     mode = owner.rotation_mode
     name = "rotation_euler" if mode in EULER_MODES else f"rotation_{mode.lower()}"
     return key(owner, name, frames, spelled(mode, turns), interpolation)
-
-
-def wander(rng, count, size=1.0, pace=8.0, columns=3):
-    """(count, columns): smooth noise that deviates by about `size`, turning every few `pace`s."""
-    margin = round(4 * pace)
-    noise = gaussian_filter1d(rng.normal(size=(count + 2 * margin, columns)), pace, axis=0)
-    return noise[margin : margin + count] * size * np.sqrt(2 * np.sqrt(np.pi) * pace)
 
 
 def animate(obj, frames=range(1, 61), seed=0, swing=0.3, travel=0.2, pace=8.0, bones=None):

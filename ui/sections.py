@@ -7,7 +7,7 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
-from ..core.report import Report
+from ..core.measure.report import Report
 from ..operators import analyses, status
 from ..operators.base import clip_of, source_of
 from ..operators.messages import translate
@@ -58,19 +58,16 @@ def figures(obj: bpy.types.Object, found: Report) -> dict[str, str]:
 
 
 def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
-    from ..core import budget
-    from ..core.steps import finish
     from ..operators import key_poses
     from . import chart
 
-    analysis = analyses.shown(obj)
-    if analysis is None:
+    found = analyses.chart(obj)
+    if found is None:
         layout.operator("keypose.analyse", icon="GRAPH")
         return
     frames = status.now.preview
     if frames is None and clip_of(obj) != source_of(obj):
         frames = key_poses.frames(clip_of(obj))
-    found = finish(budget.chart(analysis))
     chart.draw(layout, found, None if frames is None else len(frames))
     text = pgettext_iface("Use the Knee: {}").format(found.knee)
     layout.operator("keypose.use_knee", text=text, translate=False).count = found.knee

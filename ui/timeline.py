@@ -11,7 +11,7 @@ from bpy.app.translations import pgettext_iface
 from gpu_extras.batch import batch_for_shader
 
 from ..core.errors import KeyposeError
-from ..core.report import Report
+from ..core.measure.report import Report
 from ..core.steps import Array
 from ..operators import key_poses, status
 from ..operators.base import clip_of

@@ -6,8 +6,9 @@ from pathlib import Path
 import bpy
 
 from ...core.errors import KeyposeError
+from ...core.measure.report import Report
+from ...core.messages import Note
 from ...core.options import Options
-from ...core.report import Report
 from ...core.steps import Steps
 from .. import playing
 from ..actions import Clip
@@ -64,9 +65,9 @@ def export_clips(
         for take, pose in zip(own, poses, strict=True):
             refits[take] = yield from refit_take(skeleton, take, pose)
             if names := ", ".join(left_still(obj)):
-                refits[take].report.notes.append(f"Exported without their own animation: {names}")
+                refits[take].report.notes.append(Note("NOT_EXPORTED", names))
             if names := ", ".join(left_out(obj)):
-                refits[take].report.notes.append(f"Left out, for having no faces: {names}")
+                refits[take].report.notes.append(Note("NO_FACES", names))
     rate = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base
     for name, together in _animations(takes).items():
         start = min(take.times[0] for take in together)

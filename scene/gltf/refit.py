@@ -1,18 +1,21 @@
 """A take as splines on the file's nodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core import pipeline, spelling
-from ...core.analysis import Analysis
-from ...core.curves import LEFT, RIGHT, VALUE, Curves
-from ...core.kinematics import Kinematics, four_points
-from ...core.measure import distances
-from ...core.motion import ROTATION, Motion
+from ...core import pipeline
+from ...core.measure.metric import Metric
+from ...core.measure.report import Report
+from ...core.messages import Note
+from ...core.model.curves import LEFT, RIGHT, VALUE, Curves, Part
+from ...core.model.kinematics import Kinematics, observed
+from ...core.model.motion import Motion
+from ...core.model.promise import PERCENT, PLANTED_SHARE
+from ...core.model.rig import ROTATION
 from ...core.options import MIN_TOLERANCE
-from ...core.report import Report
+from ...core.prepare.unwrap import in_between
 from ...core.steps import Array, Steps, chunks
 from .glb import PATHS, Track
 from .skeleton import Skeleton, changes
@@ -48,26 +51,30 @@ class Viewer:
     take: Take
     motion: Motion
 
-    def __call__(self, curves: Curves | None, times: Array) -> Array:
-        rig = self.motion.rig
-        if curves:
-            return self.posed(_with_unit_quaternions(self.motion, curves).at(times))
-        matrices = self.take.matrices[:, np.searchsorted(self.take.times, times)]
-        world = (matrices[0] / rig.size) @ matrices[self.skeleton.rows[rig.measured]]
-        return four_points(world[:, :, :3].transpose(0, 3, 2, 1), rig.lengths[rig.measured])
-
-    def posed(self, values: Array) -> Array:
-        rig = self.motion.rig
-        return Kinematics(rig)(self.motion.pose(values.astype(np.float32))).points[rig.measured]
+    def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
+        motion = self.motion
+        if parts is None:
+            matrices = self.take.matrices[:, np.searchsorted(self.take.times, times)]
+            placement = matrices[0] / motion.rig.size
+            world = np.concatenate([placement[None], placement @ matrices[self.skeleton.rows[1:]]])
+            return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
+        [part] = parts
+        knots = Curves.through(
+            part.curves.times, motion.values[:, [0] * len(part.curves.times)]
+        ).knots
+        knots[..., part.channels] = part.curves.knots
+        values = _with_unit_quaternions(motion, Curves(part.curves.times, knots)).at(times)
+        return Kinematics(motion.rig)(motion.pose(values.astype(np.float32))).world
 
     def loss(self) -> Steps[float]:
         """The error, in percent, that nodes have even with a key on every frame."""
-        worst = 0.0
-        for part in chunks(len(self.motion.times), len(self.motion.rig)):
-            played = self(None, self.motion.times[part])
-            gaps = distances(self.posed(self.motion.values[:, part]), played)
-            gaps[:, :2] *= 2  # heads and tails may be planted
-            worst = max(worst, 100 * float(gaps.max()))
+        rig, worst = self.motion.rig, 0.0
+        metric = Metric.of(self.motion, np.zeros(0, int), rig.seen)
+        for some in chunks(len(self.motion.times), len(rig)):
+            poses = self.motion.during(some)
+            both = Kinematics(rig).of(poses), observed(poses, self(None, poses.times))
+            errors = metric.errors(*(metric.state(posed, poses.values[:0]) for posed in both))
+            worst = max(worst, *(float(each.max()) / PLANTED_SHARE / PERCENT for each in errors))
             yield "Converting the poses"
         return worst
 
@@ -85,21 +92,22 @@ def refit_take(skeleton: Skeleton, take: Take, pose: Array) -> Steps[Refit]:
     motion = replace(
         _with_blends(samples, take.between), key_times=take.key_frames if seeds else None
     )
-    analysis = Analysis(motion, options, seeds=seeds)
-    yield from analysis.prepare()
+    analysis = yield from pipeline.study(motion, options, viewer)
+    times = analysis.motion.times
+    required = [frame for frame in seeds if frame >= times[0]]
     if seeds and not asked.by_tolerance:
-        options = replace(options, count=len(analysis.fixed_frames(options)) - analysis.calibrated)
-    found = yield from pipeline.extract(analysis, options, viewer)
+        options = replace(
+            options, count=len({*required, *options.pins, times[0], times[-1]} & {*times})
+        )
+    found = yield from pipeline.reduce(analysis, options, viewer, required=required)
 
     report = replace(found.report, method=asked.method)
     if asked.by_tolerance:
         report = replace(report, tolerance=asked.tolerance)
         if report.worst_error > asked.tolerance:
-            report.notes.append(
-                f'"{report.worst_bone}" is {report.worst_error:.2g} % off at frame '
-                f"{report.worst_frame:.10g}, as glTF cannot store a sheared bone"
-            )
-    return Refit(skeleton, samples, found.curves, report)
+            place = report.worst_bone, f"{report.worst_error:.2g}", report.worst_frame
+            report.notes.append(Note("SHEARED", *place))
+    return Refit(skeleton, samples, found.parts[0].curves, report)
 
 
 def _motion(skeleton: Skeleton, times: Array, pose: Array) -> Motion:
@@ -114,7 +122,7 @@ def _motion(skeleton: Skeleton, times: Array, pose: Array) -> Motion:
 def _with_blends(samples: Motion, frames: Array) -> Motion:
     """Between its samples a source may spin, so those poses are blended and not played."""
     times = np.append(samples.times, frames)
-    values = np.hstack([samples.values, spelling.blended(samples, frames)])
+    values = np.hstack([samples.values, in_between(samples, frames)])
     is_sample = np.arange(len(times)) < len(samples.times)
     return replace(samples, times=times, is_sample=is_sample, values=values).during(times.argsort())
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core import rotations
-from ...core.kinematics import SIDE_POINT
-from ...core.motion import LOCATION, ROTATION, Rig
+from ...core.model import rotations
+from ...core.model.promise import SIDE_POINT
+from ...core.model.rig import LOCATION, ROTATION, Rig
 from ...core.steps import Array, Steps
 from .. import rigs
 from .glb import PATHS, Document
@@ -61,7 +61,7 @@ def read_skeleton(
         names=[whole.names[joint] for joint in kept[order]],
         parents=np.append(-1, np.argsort(order)[parents[order[1:]]]),
         offsets=offsets,
-        lengths=whole.lengths[kept[order]],
+        tails=whole.tails[kept[order]],
         modes=[rotations.QUATERNION] * count,
         still=pose[..., 0],
         measured=whole.measured[kept[order]],

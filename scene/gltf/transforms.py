@@ -6,7 +6,7 @@ Matrices are (T, 4, 4), and a transform is the (10, T) components of a pose.
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...core.motion import LOCATION, ROTATION, SCALE
+from ...core.model.rig import LOCATION, ROTATION, SCALE
 from ...core.steps import Array, Steps
 
 Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from rigs import spelled, wander
+from motions import spelled, wander
 from scipy.spatial.transform import Rotation
 
-from keypose.core.motion import Motion, Rig
+from keypose.core.model.motion import Motion
+from keypose.core.model.rig import Rig
 
 PARENTS = np.array([-1, 0, 1, 1, 2, 3, 3, 5])
 
@@ -20,7 +21,7 @@ def generate(mode="QUATERNION", frames=120, size=2.0):
         names=[f"Joint{joint}" for joint in range(count)],
         parents=PARENTS,
         offsets=offsets,
-        lengths=rng.uniform(0.1, 0.2, count) * size * is_bone,
+        tails=np.outer(rng.uniform(0.1, 0.2, count) * size * is_bone, (0, 1, 0)),
         modes=[mode] * count,
         still=still,
         measured=is_bone,

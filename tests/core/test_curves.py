@@ -4,13 +4,15 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from rigs import wander
+from motions import wander
 from scipy.interpolate import CubicHermiteSpline, make_lsq_spline
 
-from keypose.core import denoising
-from keypose.core.curves import Basis, Curves
-from keypose.core.playback import ladder, planner
-from keypose.core.playback.paths import Paths
+from keypose.core.analyse import costs
+from keypose.core.analyse.paths import Paths
+from keypose.core.choose import planner
+from keypose.core.model.basis import Basis
+from keypose.core.model.curves import Curves
+from keypose.core.prepare import denoise
 from keypose.core.steps import finish
 
 KEYS, TIMES = np.array([0.0, 7, 19, 26, 40]), np.arange(41.0)
@@ -22,7 +24,7 @@ def test_curves_and_slopes_equal_scipys():
         np.stack([slopes, values, slopes], 1),
         CubicHermiteSpline(KEYS, values, slopes),
     )
-    np.testing.assert_allclose(Curves(KEYS, knots, slopes == slopes).at(TIMES).T, expected(TIMES))
+    np.testing.assert_allclose(Curves(KEYS, knots).at(TIMES).T, expected(TIMES))
     np.testing.assert_allclose(Basis(KEYS, TIMES).slopes(knots).T, expected(TIMES, 1))
 
 
@@ -40,8 +42,8 @@ def test_least_squares_equals_scipys(aligned):
 def test_short_candidates_get_the_residual_of_their_best_cubic():
     path = wander(np.random.default_rng(2), 40, pace=1.5, columns=3).astype(np.float32)
     paths = Paths(path.T[None], np.ones((1, 3, 40), np.float32))
-    starts, ends, errors = finish(ladder.misfits(paths, 3))
-    chosen = np.flatnonzero((ends - starts >= 12) & (ends - starts <= ladder.RUNG) & (ends < 39))
+    starts, ends, errors = finish(costs.misfits(paths, 3))
+    chosen = np.flatnonzero((ends - starts >= 12) & (ends - starts <= costs.LONGEST) & (ends < 39))
     assert len(chosen) > 50
     for start, end, error in zip(starts[chosen], ends[chosen], errors[chosen], strict=True):
         powers, part = np.vander(np.linspace(0, 1, end - start + 1), 4), path[start : end + 1]
@@ -53,9 +55,9 @@ def test_short_candidates_get_the_residual_of_their_best_cubic():
 def test_the_plan_equals_brute_force(seed):
     ends, starts = np.tril_indices(10, -1)
     errors = np.random.default_rng(seed).random(len(ends)) * np.sqrt(ends - starts)
-    costs = dict(zip(zip(starts, ends, strict=True), 1 + errors**planner.POWER, strict=True))
+    prices = dict(zip(zip(starts, ends, strict=True), 1 + errors**planner.POWER, strict=True))
     plans = ([0, *inner, 9] for size in range(9) for inner in combinations(range(1, 9), size))
-    best = min(plans, key=lambda plan: sum(costs[pair] for pair in pairwise(plan)))
+    best = min(plans, key=lambda plan: sum(prices[pair] for pair in pairwise(plan)))
     found = planner.Planner(np.arange(10), np.empty(0), starts, ends, errors).within(1.0)
     assert finish(found).tolist() == best
 
@@ -64,5 +66,5 @@ def test_smoothing_removes_noise_and_spares_a_clean_curve():
     rng = np.random.default_rng(3)
     clean = wander(rng, 400, pace=15).T
     noisy = clean + rng.normal(0, 0.02, clean.shape)
-    assert np.std(denoising.smoothed(noisy) - clean) < 0.6 * 0.02
-    np.testing.assert_allclose(denoising.smoothed(clean), clean, atol=2e-3)
+    assert np.std(denoise.smoothed(noisy) - clean) < 0.6 * 0.02
+    np.testing.assert_allclose(denoise.smoothed(clean), clean, atol=2e-3)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rigs import MODES, wander
+from motions import MODES, wander
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
-from keypose.core import pipeline, poses
-from keypose.core.analysis import Analysis
+from keypose.core import pipeline
+from keypose.core.analyse.pose_vectors import log_map, pose_vectors
+from keypose.core.model.levers import levers
 from keypose.core.options import Options
 from keypose.core.steps import finish
 
@@ -29,10 +30,14 @@ TURNS = {
 def test_the_log_map_has_no_jump_where_the_motion_has_none(name):
     turns = TURNS[name]
     signs = np.random.default_rng(0).choice([-1, 1], len(turns))
-    logs = poses.log_map(turns.as_quat(scalar_first=True).T[:, None] * signs)[:, 0]
+    logs = log_map(turns.as_quat(scalar_first=True).T[:, None] * signs)[:, 0]
     steps = 2 * np.linalg.norm(np.diff(logs), axis=0)
     ratios = steps / (turns[:-1].inv() * turns[1:]).magnitude()
     assert 0.99 < ratios.min() <= ratios.max() < 1.6
+
+
+def vectors(motion, weighted=False):
+    return pose_vectors(motion, levers(motion), weighted)
 
 
 def rescaled(make_motion):
@@ -55,13 +60,15 @@ def flipped(make_motion):
 
 
 def key_frames(motion, options):
-    return finish(pipeline.extract(Analysis(motion, options), options)).report.key_frames
+    return finish(
+        pipeline.reduce(finish(pipeline.study(motion, options)), options)
+    ).report.key_frames
 
 
 @pytest.mark.parametrize("change", [rescaled, moved, flipped])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_pose_distances_ignore_scale_place_and_signs(make_motion, change, weighted):
-    ours, theirs = (poses.pose_vectors(m, weighted) for m in (change(make_motion), make_motion()))
+    ours, theirs = (vectors(m, weighted) for m in (change(make_motion), make_motion()))
     np.testing.assert_allclose(pdist(ours), pdist(theirs), atol=1e-4)
 
 
@@ -75,7 +82,7 @@ def test_key_poses_ignore_scale_place_and_signs(make_motion, change, options):
 
 @pytest.mark.parametrize("mode", MODES[1:])
 def test_every_rotation_mode_gives_the_same_poses(make_motion, mode):
-    ours, theirs = (poses.pose_vectors(make_motion(m)) for m in (mode, "QUATERNION"))
+    ours, theirs = (vectors(make_motion(m)) for m in (mode, "QUATERNION"))
     np.testing.assert_allclose(pdist(ours), pdist(theirs), atol=1e-4)
 
 
@@ -84,8 +91,8 @@ def test_weighted_poses_count_a_bone_by_how_far_it_moves_the_body(make_motion):
 
     def spread(joint, weighted):
         only = (motion.joints == joint) & (motion.components >= 3)
-        return poses.pose_vectors(replace(motion, free=only), weighted).std()
+        return vectors(replace(motion, free=only), weighted).std()
 
     root, leaf = (spread(joint, True) / spread(joint, False) for joint in (1, 7))
-    reach = motion.rig.lengths[7] / motion.rig.size + 0.02
+    reach = motion.rig.tails[7, 1] / motion.rig.size + 0.02
     assert root > leaf == pytest.approx(2 * reach, rel=1e-4)  # the log is half the angle

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from rigs import EULER_MODES, MODES, spelled
+from motions import EULER_MODES, MODES, spelled
 from scipy.spatial.transform import Rotation, Slerp
 
-from keypose.core import rotations
+from keypose.core.model import rotations
 
 RANDOM = Rotation.from_quat(np.random.default_rng(0).normal(size=(200, 4)))
 OTHERS = RANDOM[::-1]

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 import ruptures
-from rigs import wander
+from motions import wander
 
 from keypose.core import segmentation
 from keypose.core.errors import KeyposeError

@@ -7,9 +7,9 @@ import bpy
 import numpy as np
 import pytest
 from extracting import curve_of, extract, snapshot
+from motions import MODES, wander
 from playback import Recording, go_to
 from rigs import (
-    MODES,
     activate,
     animate,
     armature,
@@ -21,7 +21,6 @@ from rigs import (
     new_slot,
     rigify,
     rotate,
-    wander,
 )
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation

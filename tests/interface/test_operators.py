@@ -131,14 +131,15 @@ def test_jump_to_worst(obj):
     assert bpy.context.active_pose_bone.name == report.worst_bone
 
 
-def test_editing_the_source_drops_the_analysis_and_switching_does_not(obj):
+def test_editing_the_source_drops_the_chart_and_switching_does_not(obj):
     extract()
+    bpy.ops.keypose.analyse()
     bpy.ops.keypose.switch()
     bpy.context.view_layer.update()
-    assert analyses.shown(obj)
+    assert analyses.chart(obj)
     curves_of(obj)[0].keyframe_points.insert(10, 0.5)
     bpy.context.view_layer.update()
-    assert analyses.shown(obj) is None
+    assert analyses.chart(obj) is None
 
 
 def test_an_edit_reaches_the_exported_file(obj, tmp_path):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from keypose.core.measure.report import Report
 from keypose.core.options import Options
-from keypose.core.report import Report
 from keypose.library import records, settings
 
 

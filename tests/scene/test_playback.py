@@ -3,20 +3,9 @@
 import numpy as np
 import pytest
 from extracting import curve_of, extract, keeps_promise, poses_of, reduces, refuses
+from motions import EULER_MODES, MODES, wander
 from playback import ROUNDING, Recording, assert_promise, curves_of, keys_of
-from rigs import (
-    EULER_MODES,
-    MODES,
-    animate,
-    armature,
-    chain,
-    figure,
-    flip_signs,
-    humanoid,
-    key,
-    rotate,
-    wander,
-)
+from rigs import animate, armature, chain, figure, flip_signs, humanoid, key, rotate
 from scipy.spatial.transform import Rotation
 
 pytestmark = pytest.mark.slow

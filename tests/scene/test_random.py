@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from extracting import extract, keeps_promise, poses_of
+from motions import MODES, wander
 from playback import ROUNDING, Recording, assert_promise, curves_of, samples
-from rigs import MODES, activate, armature, flip_signs, key, rotate, tree, wander
+from rigs import activate, armature, flip_signs, key, rotate, tree
 from scipy.spatial.transform import Rotation
 
 pytestmark = pytest.mark.slow

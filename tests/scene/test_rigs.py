@@ -4,9 +4,9 @@ import bpy
 import numpy as np
 import pytest
 from extracting import contents, extract, keeps_promise, reduces
+from motions import MODES, wander
 from playback import Recording, curves_of, keys_of
 from rigs import (
-    MODES,
     activate,
     add_curve,
     animate,
@@ -17,7 +17,6 @@ from rigs import (
     quadruped,
     rigify,
     tree,
-    wander,
 )
 
 pytestmark = pytest.mark.slow

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from extracting import extract, poses_of, refuses
+from motions import MODES
 from playback import ROUNDING, Recording
-from rigs import MODES, animate, armature, chain, flip_signs, humanoid, key, rotate
+from rigs import animate, armature, chain, flip_signs, humanoid, key, rotate
 from scipy.spatial.transform import Rotation
 
 pytestmark = pytest.mark.slow

@@ -1,0 +1,27 @@
+"""Summary: the paper's key poses, from the segments of the LDS states."""
+
+import numpy as np
+
+from .. import segmentation
+from ..analyse import Analysis
+from ..options import Options
+from ..steps import Array, Steps
+
+DRAFT_ROWS, ROWS_PER_POSE = 500, 3  # what a draft looks at: enough for a slider's step
+
+
+def key_frames(
+    analysis: Analysis, options: Options, count: int, required: Array, draft: bool
+) -> Steps[Array]:
+    """On whole frames, unless the count needs those between."""
+    times, shortest = analysis.motion.times, options.min_length
+    is_required = np.isin(times, required)
+    rows = np.flatnonzero((times % 1 == 0) | is_required)
+    if count > segmentation.largest_count(len(rows), shortest):
+        rows = np.arange(len(times))
+    if draft and (stride := len(rows) // max(DRAFT_ROWS, ROWS_PER_POSE * count)) > 1:
+        rows, shortest = np.union1d(rows[::stride], np.flatnonzero(is_required)), 0
+    points = segmentation.features(analysis.states, options.velocity_weight)[rows]
+    pins = np.flatnonzero(is_required[rows])
+    found = yield from segmentation.key_rows(points, count, shortest, pins)
+    return np.union1d(times[rows[found]], required)

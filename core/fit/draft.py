@@ -1,0 +1,133 @@
+"""The fit while it is under way: curves on a set of key poses, and the ways to change them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ..model.basis import Basis
+from ..model.curves import LEFT, RIGHT, VALUE, Curves, Part, align
+from ..steps import STEP_SIZE, Array, Steps
+from .goal import Goal
+from .optimise import descend
+from .window import Trial, Window
+
+SHORT = 4  # with no more samples than this, a cubic could swing wide between them
+FEWEST_ROWS = 512  # in a window, whatever the rig's width: smaller ones are mostly borders
+NEGLIGIBLE = 1e-4  # of a limit
+CLOSE = 0.9  # of a limit: errors are pressed down to this, and rows above it are watched
+
+# Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
+Effort: TypeAlias = tuple[tuple[float, int], ...]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Its arrays are filled in as it improves. A copy shares none of them."""
+
+    goal: Goal
+    keys: Array  # (K,), rows
+    knots: Array  # (K, 3, moving)
+    errors: Array  # (K - 1,), each segment's worst in limits; infinite until it is fitted
+    exact: Array  # (N,), rows where a key holds the source's pose
+    watched: Array  # (N,), rows that are fitted
+    bias: Array  # (N,), how many times larger the true errors are than those that we predict
+
+    @classmethod
+    def through(cls, goal: Goal, frames: Array) -> "Draft":
+        """Straight lines through the source's poses, yet to be fitted."""
+        motion, keys = goal.motion, goal.motion.rows(frames)
+        knots = Curves.through(frames, motion.values[:, keys][goal.moving]).knots
+        align(knots, np.full(knots[:, VALUE].shape, goal.smooth))
+        errors, bias = np.full(len(keys) - 1, np.inf), np.ones(len(motion.times), np.float32)
+        return cls(goal, keys, knots, errors, goal.exact.copy(), motion.is_sample.copy(), bias)
+
+    @property
+    def frames(self) -> Array:
+        return np.asarray(self.goal.motion.times[self.keys])
+
+    @property
+    def part(self) -> Part:
+        return Part(self.goal.moving, Curves(self.frames, self.knots))
+
+    @property
+    def everything(self) -> Array:
+        """All segments, chosen."""
+        return np.ones(len(self.errors), bool)
+
+    def windows(self, chosen: Array, everywhere: bool = False) -> Iterator[Window]:
+        """The chosen segments, a step's worth at a time, at their watched rows or all rows."""
+        segments, goal = np.flatnonzero(chosen), self.goal
+        sizes = np.diff(self.keys)[segments] + 1
+        batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // goal.width, FEWEST_ROWS)
+        for batch in np.unique(batches):
+            some, size = segments[batches == batch], sizes[batches == batch]
+            starts = np.cumsum(size) - size
+            rows = np.arange(size.sum()) + (self.keys[some] - starts).repeat(size)
+            short = np.add.reduceat(goal.motion.is_sample[rows], starts) <= SHORT
+            taken = self.watched[rows] | (short | everywhere).repeat(size)
+            taken[starts] = taken[starts + size - 1] = True
+            counts = np.add.reduceat(taken, starts)
+            yield Window(goal, self.keys, some, rows[taken], counts, self.bias)
+
+    def frozen(self, window: Window) -> Array:
+        """The knots that must stay: those on the window's borders, and exact poses."""
+        frozen = window.borders.repeat(self.knots.shape[2], 2)
+        frozen[self.exact[self.keys[window.keys]], VALUE] = True
+        return frozen
+
+    def improve(
+        self, chosen: Array, effort: Effort, enough: float = 0, keep_aligned: bool = False
+    ) -> Steps[None]:
+        """Fit segments in world space, pressing no error far below what is enough.
+
+        New segments start from their channels' own least-squares fit.
+        """
+        for window in self.windows(chosen):
+            knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
+            aligned = (knots[:, LEFT] == knots[:, RIGHT]) & (self.goal.smooth or keep_aligned)
+            if (new := np.isinf(self.errors[window.segments])).any():
+                values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
+                knots = basis.fit(knots, values, aligned, frozen)
+            trial = window.play(knots)
+            for share, steps in effort:
+                worst = window.worst(trial)
+                if worst.max() <= max(enough, NEGLIGIBLE):
+                    break
+                thresholds = np.maximum(share * worst, max(CLOSE * enough, NEGLIGIBLE / 100))
+                trial = yield from descend(window, trial, thresholds, aligned, frozen, steps)
+            self.take(window, trial)
+            yield "Fitting curves"
+
+    def take(self, window: Window, trial: Trial) -> None:
+        self.knots[window.keys] = trial.knots
+        self.errors[window.segments] = window.worst(trial)
+
+    def copy(self) -> "Draft":
+        return self.rekeyed(self.keys)
+
+    def rekeyed(self, keys: Array) -> "Draft":
+        """A copy on other key poses. Segments that stay keep their curves and their errors."""
+        old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        stays, knots = self.keys[old] == keys, self.knots[old]
+        if not stays.all():
+            basis = Basis(self.frames, self.goal.motion.times[keys[~stays]])
+            knots[~stays, VALUE] = basis.evaluate(self.knots).T
+            knots[~stays, ::2] = basis.slopes(self.knots).T[:, None]
+        same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
+        errors = np.where(same, np.append(self.errors, np.inf)[old[:-1]], np.inf)
+        by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}
+        return replace(self, keys=keys, knots=knots, errors=errors, **by_row)
+
+    def spliced(self, other: "Draft", spans: Array) -> "Draft":
+        """A copy that follows the other draft over (n, 2) spans of rows between shared keys."""
+        covered = np.zeros(len(self.exact), bool)  # the rows from a span's start to before its end
+        for start, end in spans.tolist():
+            covered[start:end] = True
+        touched = covered | np.roll(covered, 1)
+        keys = np.union1d(self.keys[~touched[self.keys]], other.keys[touched[other.keys]])
+        draft = self.rekeyed(keys)
+        draft.knots[touched[keys]] = other.knots[touched[other.keys]]
+        draft.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
+        return draft

@@ -1,0 +1,87 @@
+"""What the fit aims at, and how close it must come at each point and time."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..measure.metric import Metric, State
+from ..model.kinematics import Kinematics, Posed
+from ..model.motion import Motion
+from ..model.promise import BETWEEN_SAMPLES
+from ..steps import STEP_SIZE, Array
+
+ARC_MARGIN = 1.04  # between samples the source's own blend is known only so well
+KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in memory
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Errors are measured in limits, so that 1 is the most allowed everywhere."""
+
+    motion: Motion  # on a timeline of N rows
+    moving: Array  # the channels that are fitted
+    levers: Array  # (moving,), how far a unit of each moves what one sees, in limits
+    kinematics: Kinematics
+    metric: Metric  # what the fit can predict
+    tightness: Array  # (J, 2, N), how many times less than the others a head or tail may stray
+    required: Array  # (N,), rows that must be key poses
+    exact: Array  # (N,), those of them that must hold the source's pose
+    smooth: bool  # every tangent must be aligned
+    original: Motion | None = None  # the source, if other channels already play otherwise
+
+    @cached_property
+    def strictness(self) -> Array:
+        """(N,)"""
+        return np.where(self.motion.is_sample, 1, ARC_MARGIN / BETWEEN_SAMPLES).astype(np.float32)
+
+    @property
+    def width(self) -> int:
+        return max(len(self.motion.rig), self.metric.width)
+
+    def are_neighbours(self, rows: Array, later: Array) -> Array:
+        """Which pairs of rows are two samples with none between them."""
+        is_sample = self.motion.is_sample
+        return is_sample[rows] & is_sample[later] & (self._ranks[later] - self._ranks[rows] == 1)
+
+    def gains(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
+        """For each measure, (items, rows): one over the limits, times a factor for each row."""
+        found, strictness = [], self.strictness[rows] * factors
+        for measure in metric.measures:
+            gains = (1 / measure.limits[:, None]).astype(np.float32) * strictness.astype(np.float32)
+            if measure.name == "ENDS":
+                gains *= self.tightness[measure.owners[::2]].take(rows, -1).reshape(gains.shape)
+            found.append(gains)
+        return found
+
+    def target(self, rows: Array) -> State:
+        """The poses to match."""
+        if self._whole_target is None:
+            return self._target(rows)
+        return {space: poses.take(rows, -1) for space, poses in self._whole_target.items()}
+
+    def reachable(self, metric: Metric, rows: Array, original: Posed, nearest: Posed) -> Posed:
+        """The original, except for joints that other channels' edits have moved out of reach."""
+        no_values = self.motion.values[self.moving, :1].repeat(len(rows), 1)
+        errors = metric.errors(metric.state(nearest, no_values), metric.state(original, no_values))
+        shares = [a * b for a, b in zip(errors, self.gains(metric, rows), strict=True)]
+        edited = metric.by_joint(shares, len(self.motion.rig)) > 1
+        world = np.where(edited[:, None, None], nearest.world, original.world)
+        return replace(nearest, world=world)
+
+    @cached_property
+    def _ranks(self) -> Array:
+        return np.cumsum(self.motion.is_sample)
+
+    @cached_property
+    def _whole_target(self) -> State | None:
+        rows = np.arange(len(self.motion.times))
+        return self._target(rows) if len(rows) * self.width <= KEPT_STEPS * STEP_SIZE else None
+
+    def _target(self, rows: Array) -> State:
+        some = self.motion.during(rows)
+        posed = self.kinematics.of(some)
+        if self.original:
+            original = Kinematics(some.rig).of(self.original.during(rows))
+            posed = self.reachable(self.metric, rows, original, posed)
+        return self.metric.state(posed, some.values[self.moving])

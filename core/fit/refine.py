@@ -1,0 +1,122 @@
+"""Adding, dropping and moving key poses, judged by the errors of real fits."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..model.curves import VALUE
+from ..steps import Array, Steps
+from .draft import Draft, Effort
+from .goal import Goal
+
+ROOMY = 0.6  # among segments that use less of the limit than this, a key pose may be needless
+HOPELESS = 1.6  # from the channels' own fit, the fit in world space gains less than this
+AMONG_THE_WORST = 0.8  # of the worst error
+CUT_ROWS = 128  # that are looked at to place a cut
+TOO_FEW_ROWS = 8  # to tell one cut from another
+
+
+def mendable(draft: Draft) -> Array:
+    """The segments over the limit, but for those that already are the source itself."""
+    keys, exact = draft.keys, draft.exact[draft.keys]
+    no_room = draft.goal.are_neighbours(keys[:-1], keys[1:]) | (np.diff(keys) == 1)
+    settled = no_room & exact[:-1] & exact[1:] & np.isfinite(draft.errors)
+    return np.asarray((draft.errors > 1) & ~settled)
+
+
+def split(draft: Draft, chosen: Array) -> Draft:
+    """Give each chosen segment one more key pose or, if it has no room for one, exact poses."""
+    goal, added, exact = draft.goal, [], []
+    for start, end in zip(draft.keys[:-1][chosen], draft.keys[1:][chosen], strict=True):
+        inner = np.arange(start + 1, end)
+        whole, samples = _whole_frames(goal, start, end), inner[goal.motion.is_sample[inner]]
+        room = whole if len(whole) else samples
+        if not len(room) and not draft.exact[[start, end]].all():
+            exact += [start, end]
+        elif len(inner):
+            added.append(_best_cut(goal, start, end, room if len(room) else inner))
+    draft = draft.rekeyed(np.union1d(draft.keys, added).astype(int))
+    keys = np.searchsorted(draft.keys, exact)
+    draft.exact[exact] = True
+    draft.knots[keys, VALUE] = goal.motion.values[:, exact][goal.moving].T
+    draft.errors[np.clip([keys - 1, keys], 0, len(draft.errors) - 1)] = np.inf
+    return draft
+
+
+def thinned(draft: Draft, effort: Effort) -> Steps[Draft]:
+    """Drop the key poses that the limit can do without: single ones, then two for a new one."""
+    goal = draft.goal
+    for width in (1, 2):
+        tried = goal.required.copy()
+        while len(draft.errors) > width:
+            loads = sliding_window_view(draft.errors, width + 1).mean(1)
+            inner = draft.keys[1:-1]
+            bound = sliding_window_view((goal.required | draft.exact)[inner], width).any(1)
+            hopeful = (loads < ROOMY) & ~bound & ~tried[inner[: len(loads)]]
+            keys = _apart(np.where(hopeful, loads, np.inf), width + 2)
+            if not len(keys):
+                break
+            tried[draft.keys[keys]] = True
+            spans = draft.keys[keys[:, None] + [-1, width]]
+            rows = np.delete(draft.keys, keys[:, None] + np.arange(width))
+            rooms = [(a, b, _whole_frames(goal, a, b)) for a, b in spans if width == 2]
+            cuts = [_best_cut(goal, a, b, room) for a, b, room in rooms if len(room)]
+            trial = draft.rekeyed(np.union1d(rows, cuts).astype(int))
+            new = np.isinf(trial.errors)
+            yield from trial.improve(new, ())
+            near = new & (trial.errors > 1) & (trial.errors < HOPELESS)
+            yield from trial.improve(near, effort, 1)
+            failures = np.append(0, np.cumsum(trial.errors > 1))[np.searchsorted(trial.keys, spans)]
+            draft = draft.spliced(trial, spans[failures[:, 0] == failures[:, 1]])
+    return draft
+
+
+def shifted(draft: Draft, shift: int, effort: Effort) -> Steps[Draft]:
+    """Shorten the worst segments at their start, or at their end if the shift is negative."""
+    frames, loads = draft.frames, draft.errors[1:] if shift > 0 else draft.errors[:-1]
+    moved = frames[1:-1] + shift
+    free = ~draft.goal.required[draft.keys[1:-1]] & (moved % 1 == 0)
+    free &= (moved > frames[:-2]) & (moved < frames[2:])
+    free &= loads > AMONG_THE_WORST * draft.errors.max()
+    keys = _apart(np.where(free, -loads, np.inf), 3)
+    frames[keys] += shift
+    trial = draft.rekeyed(draft.goal.motion.rows(frames))
+    yield from trial.improve(np.isinf(trial.errors), effort)
+    pairs = keys[:, None] + [-1, 0]
+    better = keys[trial.errors[pairs].max(1) < draft.errors[pairs].max(1)]
+    return draft.spliced(trial, draft.keys[better[:, None] + [-1, 1]])
+
+
+def _apart(ranks: Array, gap: int) -> Array:
+    """Inner keys with finite ranks, lowest first, so far apart that each can be tried alone."""
+    taken = np.zeros(len(ranks) + 2 * gap, bool)
+    for index in np.argsort(ranks)[: np.isfinite(ranks).sum()]:
+        taken[index + gap] = not taken[index + 1 : index + 2 * gap].any()
+    return np.flatnonzero(taken) - gap + 1
+
+
+def _whole_frames(goal: Goal, start: int, end: int) -> Array:
+    return start + 1 + np.flatnonzero(goal.motion.times[start + 1 : end] % 1 == 0)
+
+
+def _best_cut(goal: Goal, start: int, end: int, room: Array) -> int:
+    """The row of the room at which a cubic on either side fits the channels best."""
+    if end - start < TOO_FEW_ROWS:
+        return int(room[len(room) // 2])
+    rows = np.union1d(
+        np.linspace(start, end, CUT_ROWS).astype(int), room[:: len(room) // CUT_ROWS + 1]
+    )
+    times = goal.motion.times[rows]
+    values = goal.motion.values[:, rows][goal.moving].T * goal.levers.astype(float)
+    misfits = _growing_misfits(times, values) + _growing_misfits(times[::-1], values[::-1])[::-1]
+    offered = np.isin(rows, room)
+    return int(rows[offered][misfits[offered].argmin()])
+
+
+def _growing_misfits(times: Array, values: Array) -> Array:
+    """The squared residual of the best cubics through the first one, two, ... of (T, C) values."""
+    powers, rises = np.vander((times - times[0]) / np.ptp(times), 4), values - values[0]
+    grams = np.cumsum(powers[:, :, None] * powers[:, None], 0)
+    grams += (1e-10 * grams + 1e-30) * np.eye(4)
+    moments = np.cumsum(powers[:, :, None] * rises[:, None], 0)
+    explained = (np.linalg.inv(grams) * (moments @ moments.transpose(0, 2, 1))).sum((1, 2))
+    return np.asarray(np.cumsum((rises**2).sum(1)) - explained)

@@ -1,0 +1,75 @@
+"""Aligning every tangent that the error can spare."""
+
+import numpy as np
+
+from ..measure.metric import Space
+from ..model.curves import LEFT, RIGHT
+from ..steps import Array, Steps
+from .draft import Draft
+from .window import Trial, Window
+
+# Where the limit is passed, tangents are broken again, down to these shares of the largest effect.
+RETREATS = (0.5, 0.3, 0.1, 0.0)
+BULGE = 0.05  # about how far a curve moves, per frame of segment and unit of kink
+
+
+def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> Steps[None]:
+    """Align the tangents whose effect is at most a share of the limit, where the limit holds."""
+    spans = np.diff(draft.frames)
+    reaches = BULGE * np.minimum(np.append(spans, np.inf), np.append(np.inf, spans))
+    for window in draft.windows(chosen):
+        before, frozen = draft.knots[window.keys], draft.frozen(window)
+        values = window.basis.evaluate(before)
+        kinks = np.abs(before[:, LEFT] - before[:, RIGHT])
+        kinks *= draft.goal.levers * reaches[window.keys, None]
+        wanted = kinks <= share * limit
+        for retreat in RETREATS:
+            knots = window.basis.fit(_tied(before, wanted, frozen), values, wanted, frozen)
+            trial = window.play(knots)
+            yield "Aligning handles"
+            blamed = _blamed(window, trial, limit)
+            if not blamed.any():
+                break
+            wanted &= ~_largest(window, kinks * wanted, blamed, retreat)
+        # What still fails goes back to how it was, and may take its neighbours along.
+        while len(failing := window.local[window.worst(trial) > limit]):
+            ends = np.union1d(failing, failing + 1)
+            if (knots[ends] == before[ends]).all():
+                break
+            knots[ends] = before[ends]
+            trial = window.play(knots)
+        draft.take(window, trial)
+
+
+def _blamed(window: Window, trial: Trial, limit: float) -> Array:
+    """(segments, moving): the channels that move something that is over the limit."""
+    goal = window.goal
+    above = goal.motion.rig.subtree[goal.motion.joints[goal.moving]]
+    blamed = np.zeros((len(goal.moving), len(window.segments)), bool)
+    for measure, errors in zip(goal.metric.measures, trial.errors, strict=True):
+        over = np.logical_or.reduceat(errors > limit, window.starts, 1).astype(np.float32)
+        if measure.space is Space.VALUES:
+            blamed |= measure.masses(over) > 0
+        else:
+            blamed |= above[:, measure.owners] @ over > 0
+    return blamed.T
+
+
+def _tied(knots: Array, wanted: Array, frozen: Array) -> Array:
+    """The knots with the wanted tangents aligned, by turning whichever handles are free."""
+    left, right = knots[:, LEFT], knots[:, RIGHT]
+    slope = np.where(frozen[:, LEFT], left, np.where(frozen[:, RIGHT], right, (left + right) / 2))
+    tied = knots.copy()
+    np.copyto(tied[:, ::2], slope[:, None], where=wanted[:, None])
+    return tied
+
+
+def _largest(window: Window, kinks: Array, blamed: Array, share: float) -> Array:
+    """(keys, moving): at both ends of each segment, the blamed tangents that were turned most."""
+    ends = np.stack([window.local, window.local + 1])
+    suspects = kinks[ends] * blamed
+    guilty = suspects > share * suspects.max((0, 2))[:, None]
+    found = np.zeros(kinks.shape, bool)
+    for keys, channels in zip(ends, guilty, strict=True):
+        found[keys] |= channels
+    return found

@@ -1,0 +1,23 @@
+"""Curves through the source's exact poses, with the aligned tangents that follow it best."""
+
+import numpy as np
+
+from ..model.basis import Basis
+from ..model.curves import VALUE, Curves, Part, align
+from ..model.motion import Motion
+from ..steps import Array, chunks
+
+CHANNELS_PER_JOINT = 8  # a channel's least squares costs about this much less than a joint's pose
+
+
+def through_poses(motion: Motion, channels: Array, frames: Array) -> Part:
+    knots = Curves.through(frames, motion.values[:, motion.rows(frames)][channels]).knots
+    if len(frames) > 1:
+        aligned, frozen = np.ones(knots[:, VALUE].shape, bool), np.zeros(knots.shape, bool)
+        frozen[:, VALUE] = True
+        align(knots, aligned)
+        basis = Basis(frames, motion.times)
+        for some in chunks(len(channels), len(motion.times) // CHANNELS_PER_JOINT, at_least=1):
+            values, rules = motion.values[channels[some]], (aligned[:, some], frozen[..., some])
+            knots[..., some] = basis.fit(knots[..., some], values, *rules)
+    return Part(channels, Curves(frames, knots))

@@ -1,0 +1,105 @@
+"""The true errors, where the fit only estimates them: by an evaluator, or on every vertex."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..measure.metric import Metric
+from ..model.curves import Part
+from ..model.evaluator import Evaluator, dense, play
+from ..model.kinematics import Posed, observed
+from ..model.motion import Motion
+from ..steps import Array, Steps, chunks
+from .draft import CLOSE, Draft
+from .goal import Goal
+
+MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
+LARGEST_CHANGE = 4  # of the bias in one verdict
+SMALL = 0.05  # of a limit: below that, the ratio of two errors says little
+EXTRA_CARE = 1.05  # where a segment failed
+
+
+class Verifier:
+    def __init__(
+        self,
+        goal: Goal,
+        metric: Metric,
+        evaluator: Evaluator | None,
+        others: Sequence[Part],
+        world: Array | None,
+    ) -> None:
+        """`others` play alongside the draft, and `world` is where the evaluator should land."""
+        self._goal, self._metric, self._evaluator = goal, metric, evaluator
+        self._others, self._world = others, world
+        rows = len(goal.motion.times)
+        self._played = np.full((len(goal.moving), rows), np.nan, np.float32)
+        self._errors = np.zeros(rows, np.float32)
+
+    @classmethod
+    def watching(
+        cls,
+        goal: Goal,
+        metric: Metric,
+        evaluator: Evaluator,
+        others: Sequence[Part],
+        original: Array,
+    ) -> Steps["Verifier"]:
+        """See where the evaluator puts the joints on every row, with a key on each.
+
+        On the samples, the goal is the `original` world, which other channels may already miss.
+        """
+        motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
+        world = yield from play(evaluator, [*others, dense(motion, goal.moving)], motion)
+        for some in chunks(len(rows), goal.width):
+            poses = motion.during(rows[some])
+            both = observed(poses, original[..., some]), observed(poses, world[..., rows[some]])
+            world[..., rows[some]] = goal.reachable(metric, rows[some], *both).world
+        return cls(goal, metric, evaluator, others, world)
+
+    def judge(self, draft: Draft, final: bool = False) -> Steps[None]:
+        """Replace the draft's errors with the true ones, and adjust its bias to match.
+
+        The final verdict also looks between the samples.
+        """
+        yield from self._measure(draft.part, draft.watched | final)
+        factors = np.ones(len(draft.errors))
+        for window in draft.windows(draft.everything, everywhere=final):
+            rows = window.rows
+            errors = self._errors[rows] * (window.counted & (draft.watched[rows] | final))
+            true = np.maximum.reduceat(errors, window.starts)
+            true *= np.minimum.reduceat(draft.bias[rows], window.starts) < MOST_BIAS
+            own = window.worst(window.play(draft.knots[window.keys]))
+            ratios = np.clip((true + SMALL) / (own + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
+            factors[window.segments] = ratios * np.where(true > 1, EXTRA_CARE, 1)
+            draft.errors[window.segments] = true
+            draft.watched[rows[errors > CLOSE]] = True
+            yield "Checking against Blender"
+        by_row = np.append(factors.repeat(np.diff(draft.keys)), factors[-1])
+        by_row[draft.keys[1:]] = np.maximum(by_row[draft.keys[1:]], factors)
+        draft.bias[:] *= by_row
+
+    def _measure(self, part: Part, wanted: Array) -> Steps[None]:
+        """Bring the errors up to date on the wanted rows."""
+        goal, metric = self._goal, self._metric
+        values = part.curves.at(goal.motion.times).astype(np.float32)
+        stale = np.flatnonzero((values != self._played).any(0) & wanted)
+        world = None
+        if self._evaluator and len(stale):
+            parts = [*self._others, part]
+            world = yield from play(self._evaluator, parts, goal.motion.during(stale))
+        for some in chunks(len(stale), metric.width, at_least=1):
+            rows = stale[some]
+            source, played = goal.motion.during(rows), goal.motion.during(rows)
+            played.values[goal.moving] = self._played[:, rows] = values[:, rows]
+            states = (
+                metric.state(self._posed(played, world, some), values[:, rows]),
+                metric.state(self._posed(source, self._world, rows), source.values[goal.moving]),
+            )
+            terms = zip(metric.errors(*states), goal.gains(metric, rows), strict=True)
+            self._errors[rows] = np.max([(errors * gains).max(0) for errors, gains in terms], 0)
+            yield "Checking against Blender"
+
+    def _posed(self, motion: Motion, world: Array | None, rows: Array | slice) -> Posed:
+        if world is None:
+            return self._goal.kinematics.of(motion)
+        return observed(motion, world[..., rows])

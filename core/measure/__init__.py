@@ -1,0 +1,1 @@
+"""Stage 5: how far the result plays from the motion. `figures` has the stage's one call."""

@@ -1,0 +1,163 @@
+"""The report of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..analyse import Analysis
+from ..choose import Choice
+from ..messages import Note
+from ..model import rotations
+from ..model.curves import Part
+from ..model.evaluator import Evaluator, play
+from ..model.kinematics import Kinematics, observed
+from ..model.motion import Motion, as_frames
+from ..model.promise import PERCENT
+from ..options import Options
+from ..steps import Array, Steps, chunks
+from .metric import POINTS, Measure, Metric, Space
+from .report import Report, Worst
+
+STRIP_BINS = 2000
+RIGHT_ANGLE = np.cos(np.pi / 4)  # as the product of two quaternions
+# What the report calls each measure, its unit, and how many of those one of our own units is.
+DISTANCE, ANGLE = ("%", 1 / PERCENT), ("°", float(np.degrees(1)))
+SHOWN = {
+    "ENDS": ("BONES", *DISTANCE),
+    "SIDES": ("BONES", *DISTANCE),
+    "SKIN": ("MESH", *DISTANCE),
+    "SHAPES": ("MESH", *DISTANCE),
+    "AIM": ("AIM", *ANGLE),
+    "CHANNELS": ("CHANNELS", "", 1.0),
+}
+
+
+def measure(
+    analysis: Analysis,
+    choice: Choice,
+    parts: Sequence[Part],
+    options: Options,
+    evaluator: Evaluator | None,
+    earlier: Motion | None,
+) -> Steps[Report]:
+    samples, rig = analysis.samples, analysis.motion.rig
+    played = _played(samples, parts, earlier)
+    world = (yield from play(evaluator, parts, samples)) if evaluator else None
+    kinematics = Kinematics(rig) if earlier else analysis.kinematics
+    lengths = None if evaluator else kinematics.rigid_lengths
+    metric = Metric.of(samples, analysis.moving, rig.seen, rigid_lengths=lengths)
+
+    # For each measure and sample: the share of its limit at 1 %, the item with that, and the sum.
+    shares, items, sums = np.zeros((3, len(metric.measures), len(samples.times)))
+    for some in chunks(len(samples.times), max(metric.width, len(rig)), at_least=1):
+        states = []
+        for motion, seen in ((played.during(some), world), (samples.during(some), analysis.world)):
+            posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., some])
+            states.append(metric.state(posed, motion.values[analysis.moving]))
+        for row, errors in enumerate(metric.errors(*states)):
+            own = errors / metric.measures[row].limits[:, None]
+            shares[row, some], items[row, some], sums[row, some] = (
+                own.max(0),
+                own.argmax(0),
+                own.sum(0),
+            )
+        yield "Measuring the error"
+
+    tolerance = options.tolerance if options.by_tolerance else None
+    peaks = [
+        _worst(analysis, each, shares[row], items[row], tolerance)
+        for row, each in enumerate(metric.measures)
+    ]
+    ranked = [peaks[row] for row in np.argsort(-shares.max(1, initial=0), kind="stable")]
+    worst_of = {peak.measure: peak for peak in reversed(ranked)}
+    # The headline figures are distances, wherever the subject has any.
+    names = [each.name for each in metric.measures]
+    distances = [row for row, name in enumerate(names) if name in {*POINTS, "SHAPES", "AIM"}]
+    bones = [row for row, name in enumerate(names) if name in {"ENDS", "SIDES"}]
+    distances = distances or list(range(len(names)))
+    averaged = bones or distances
+    worst = max(distances, key=lambda row: shares[row].max(), default=None)
+    points = sum(len(metric.measures[row].owners) for row in averaged)
+
+    lead = [] if analysis.t_pose is None else as_frames(analysis.t_pose.times)
+    key_frames, count = lead + as_frames(parts[0].curves.times), len(lead) + len(samples.times)
+    bins = np.arange(0, len(samples.times), -(-len(samples.times) // STRIP_BINS))
+    return Report(
+        method=options.method,
+        key_frames=key_frames,
+        samples=count,
+        keys_removed=max(1 - len(key_frames) / count, 0),
+        worst_error=0.0 if worst is None else float(shares[worst].max()),
+        mean_error=float(sums[averaged].sum() / max(points * count, 1)),
+        worst_bone=rig.names[0] if worst is None else peaks[worst].name,
+        worst_frame=key_frames[0] if worst is None else peaks[worst].frame,
+        aligned_share=_aligned_share(parts, analysis.moving),
+        rig_size=rig.size,
+        tolerance=tolerance,
+        notes=_notes(analysis, choice, options, played, earlier),
+        error_frames=as_frames(samples.times[bins]),
+        errors=np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
+        measures=list(reversed(worst_of.values())),
+    )
+
+
+def _played(samples: Motion, parts: Sequence[Part], earlier: Motion | None) -> Motion:
+    values = (earlier.samples if earlier else samples).values.copy()
+    for part in parts:
+        for some in chunks(len(samples.times), len(samples.rig)):
+            values[part.channels, some] = part.curves.at(samples.times[some])
+    return replace(samples, values=values)
+
+
+def _worst(
+    analysis: Analysis, measure: Measure, shares: Array, items: Array, tolerance: float | None
+) -> Worst:
+    samples, row = analysis.samples, int(shares.argmax())
+    item = int(items[row])
+    shown, unit, factor = SHOWN[measure.name]
+    limit, owner = factor * float(measure.limits[item]), int(measure.owners[item])
+    if measure.space is Space.VALUES:
+        name = samples.numbers[int(analysis.moving[owner])].name
+    else:
+        name = samples.rig.names[owner]
+    [frame] = as_frames(samples.times[[row]])
+    return Worst(
+        shown, float(shares[row]) * limit, tolerance and tolerance * limit, unit, name, frame
+    )
+
+
+def _aligned_share(parts: Sequence[Part], moving: Array) -> float:
+    inner = [part.curves.aligned[1:-1, np.isin(part.channels, moving)].ravel() for part in parts]
+    aligned = np.concatenate(inner)
+    return float(aligned.mean()) if aligned.size else 1.0
+
+
+def _notes(
+    analysis: Analysis, choice: Choice, options: Options, played: Motion, earlier: Motion | None
+) -> list[Note]:
+    notes = []
+    if analysis.t_pose:
+        notes.append(Note("T_POSE", float(analysis.t_pose.times[0])))
+    if options.by_tolerance and choice.distance < options.tolerance and len(analysis.moving):
+        notes.append(Note("SMALL_MOTION", f"{choice.distance:.2g}"))
+    if options.method == "SUMMARY" and (bones := _lost_turns(analysis.samples, played)):
+        notes.append(Note("LOST_TURNS", ", ".join(bones)))
+    if earlier:
+        notes.append(Note("EARLIER_RESULT"))
+    if options.denoise:
+        notes.append(Note("DENOISED"))
+    return notes
+
+
+def _lost_turns(source: Motion, played: Motion) -> list[str]:
+    """The joints that somewhere face more than a right angle away from the source."""
+    lost = np.zeros(len(source.rig), bool)
+    for some in chunks(len(source.times), len(source.rig)):
+        for mode, joints, channels in source.rotations():
+            p, q = (
+                rotations.to_quaternion(mode, source.rotation_values(joints, channels, values))
+                for values in (source.values[:, some], played.values[:, some])
+            )
+            lost[joints] |= (np.abs((p * q).sum(0)) < RIGHT_ANGLE).any(-1)
+    return [source.rig.names[joint] for joint in np.flatnonzero(lost)]

@@ -1,0 +1,61 @@
+"""What an extraction achieved. Results store these fields, so they are part of a format.
+
+A new field needs a default, which stored results then get.
+"""
+
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from ..messages import Note
+
+
+@dataclass(frozen=True)
+class Worst:
+    """The place where one measure comes nearest to its limit."""
+
+    measure: str
+    error: float  # in the measure's unit
+    limit: float | None  # None without a tolerance
+    unit: str
+    name: str  # of the bone, object or channel
+    frame: float
+
+
+@dataclass(frozen=True)
+class Report:
+    method: str
+    key_frames: list[float]
+    samples: int
+    keys_removed: float  # share
+    worst_error: float  # percent of rig size
+    mean_error: float
+    worst_bone: str
+    worst_frame: float
+    aligned_share: float
+    rig_size: float
+    tolerance: float | None
+    notes: list[Note]
+    error_frames: list[float]  # with `errors`: over time, the error that is nearest to its limit
+    errors: list[float]
+    measures: list[Worst] = field(default_factory=list)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The figures for a JSON report."""
+        figures = self.stored()
+        del figures["error_frames"], figures["errors"]
+        return figures
+
+    def stored(self) -> dict[str, Any]:
+        """All of it, ready for JSON. Notes are there as sentences, and as codes with arguments."""
+        codes = [[note.code, *note.arguments] for note in self.notes]
+        return asdict(self) | {"notes": list(map(str, self.notes)), "note_codes": codes}
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Report":
+        known = {each.name for each in fields(cls)}
+        codes = stored.get("note_codes") or [["TEXT", text] for text in stored["notes"]]
+        nested: dict[str, Any] = {
+            "notes": [Note(*note) for note in codes],
+            "measures": [Worst(**worst) for worst in stored.get("measures", ())],
+        }
+        return cls(**{name: value for name, value in (stored | nested).items() if name in known})

@@ -1,0 +1,53 @@
+"""Sentences for users, which keep their template so that an interface can translate them."""
+
+from typing import Any, Self
+
+NOTES = {
+    "T_POSE": "Frame {} is a calibration pose: it is kept, on top of the count",
+    "SMALL_MOTION": "The motion is small, so it is kept within {} %",
+    "LOST_TURNS": "Too few key poses to turn the way the source does: {}",
+    "EARLIER_RESULT": "Errors include those of the bones that kept their earlier result",
+    "DENOISED": "Errors are measured from the smoothed motion",
+    "SHEARED": '"{}" is {} % off at frame {}, as glTF cannot store a sheared bone',
+    "NOT_EXPORTED": "Exported without their own animation: {}",
+    "NO_FACES": "Left out, for having no faces: {}",
+    "MORE_KEYS": "The result has more keys than its source: {} against {}",
+    "TEXT": "{}",  # from a result that stored only the sentence
+}
+
+
+class Message(str):
+    """Reads as the English sentence. Users' own text goes into the arguments."""
+
+    template: str
+    arguments: tuple[str, ...]
+
+    def __new__(cls, template: str, *arguments: object) -> Self:
+        words = tuple(map(_written, arguments))
+        message = super().__new__(cls, template.format(*words) if words else template)
+        message.template, message.arguments = template, words
+        return message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Message, (self.template, *self.arguments)
+
+
+class Note(Message):
+    """Something to know about a result. Scripts can go by its code, which outlives the wording."""
+
+    code: str
+
+    def __new__(cls, code: str, *arguments: object) -> Self:
+        note = super().__new__(cls, NOTES[code], *arguments)
+        note.code = code
+        return note
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Note, (self.code, *self.arguments)
+
+
+def _written(argument: object) -> str:
+    """Frames are floats, which people write without a trailing zero."""
+    if isinstance(argument, Message):
+        return argument
+    return f"{argument:.10g}" if isinstance(argument, float) else str(argument)

@@ -1,0 +1,106 @@
+"""Curves as a linear map from their knots, and least squares over them.
+
+With (K, 3, C) knots flattened, the four numbers that shape a segment are neighbours. So the normal
+equations are banded, and one factorisation serves all channels.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dpbtrf, dpbtrs
+from scipy.sparse import csc_array, csr_array
+
+from ..steps import Array
+from .curves import LEFT, RIGHT, VALUE, align, segments_at
+
+DAMPING = 1e-6  # settles what too few samples leave open
+STIFF = 1e7  # as good as a constraint, and leaves double precision half its digits
+IMMOVABLE = 1e40
+
+
+class Basis:
+    """The linear map from knots to the values at ascending times."""
+
+    def __init__(self, key_times: Array, times: Array, segments: Array | None = None) -> None:
+        self.segments = segments_at(key_times, times) if segments is None else segments
+        self._keys = len(key_times)
+        self._spans = np.diff(key_times)
+        span = self._spans[self.segments]
+        u = self._shares = (times - key_times[self.segments]) / span
+        rise, bulge = u * u * (3 - 2 * u), span * u * (1 - u)
+        self.weights = np.stack([1 - rise, bulge * (1 - u), -bulge * u, rise], 1)
+        columns = 3 * self.segments[:, None] + np.arange(1, 5)
+        layout = (self.weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, 4))
+        self._matrix = csr_array(layout, shape=(len(times), 3 * self._keys))
+
+    @cached_property
+    def _transposed(self) -> csc_array:
+        return self._matrix.T
+
+    def evaluate(self, knots: Array) -> Array:
+        """(C, T) values."""
+        return np.asarray(self._matrix @ knots.reshape(3 * self._keys, -1)).T
+
+    def slopes(self, knots: Array) -> Array:
+        """(C, T) derivatives."""
+        u, span = self._shares[:, None], self._spans[self.segments, None]
+        start, end = knots[self.segments], knots[self.segments + 1]
+        chord = 6 * u * (1 - u) * (end[:, VALUE] - start[:, VALUE]) / span
+        return (chord + (1 - u) * (1 - 3 * u) * start[:, RIGHT] + u * (3 * u - 2) * end[:, LEFT]).T
+
+    def gather(self, values: Array) -> Array:
+        """The transpose of `evaluate`."""
+        return np.asarray(self._transposed @ values.T).reshape(self._keys, 3, -1)
+
+    def solver(self, weights: Array, aligned: Array, frozen: Array) -> "Solver":
+        """Least squares with (C, T) weights, for steps that keep ties and frozen knots."""
+        bands = self._normal_bands(weights)
+        diagonal = bands[..., 0]
+
+        # A slope moves its curve by about a tenth of the segment, which sets its share of damping.
+        spans = np.concatenate([self._spans[:1], self._spans, self._spans[-1:]]) / 10
+        effects = np.stack([spans[:-1], np.ones(self._keys), spans[1:]], 1)
+        diagonal += DAMPING * (diagonal[..., VALUE, None] + 1e-20) * effects**2
+
+        # A stiff spring joins the two slopes of an aligned tangent.
+        spring = STIFF * (diagonal[..., LEFT] + diagonal[..., RIGHT]) * aligned.T
+        diagonal[..., ::2] += spring[..., None]
+        bands[..., LEFT, RIGHT - LEFT] -= spring
+
+        frozen = frozen.copy()
+        frozen[:, ::2] |= (aligned & frozen[:, ::2].any(1))[:, None]
+        diagonal[frozen.transpose(2, 0, 1)] = IMMOVABLE
+        factor, failed = dpbtrf(bands.reshape(-1, 4).T, lower=1, overwrite_ab=1)
+        if failed:
+            raise np.linalg.LinAlgError(f"dpbtrf failed at minor {failed}")
+        return Solver(factor, aligned, frozen)
+
+    def _normal_bands(self, weights: Array) -> Array:
+        """(C, K, 3, 4): each knot's diagonal entry in the normal equations, and three below it."""
+        # Two of a segment's four knots, i and j, meet in column i and j - i below the diagonal.
+        i, j = np.triu_indices(4)
+        products = self.weights[:, i] * self.weights[:, j]
+        places = 4 * (3 * self.segments[:, None] + 1 + i) + (j - i)
+        layout = (products.ravel(), places.ravel(), np.arange(0, places.size + 1, len(i)))
+        spread = csc_array(layout, shape=(12 * self._keys, len(places)))
+        return np.ascontiguousarray((spread @ weights.T).T).reshape(-1, self._keys, 3, 4)
+
+    def fit(self, knots: Array, values: Array, aligned: Array, frozen: Array) -> Array:
+        """The knots, moved to where they fit (C, T) values best."""
+        solve = self.solver(np.ones_like(values), aligned, frozen)
+        return knots + solve(self.gather(values - self.evaluate(knots)))
+
+
+@dataclass(frozen=True)
+class Solver:
+    factor: Array
+    aligned: Array
+    frozen: Array
+
+    def __call__(self, gradient: Array) -> Array:
+        flat, _ = dpbtrs(self.factor, gradient.transpose(2, 0, 1).ravel(), lower=1)
+        step = np.ascontiguousarray(flat.reshape(-1, *gradient.shape[:2]).transpose(1, 2, 0))
+        align(step, self.aligned)
+        step[self.frozen] = 0
+        return step

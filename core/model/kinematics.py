@@ -1,0 +1,200 @@
+"""Where a pose puts each joint, and how that changes with the pose.
+
+Time is the last axis of every array, so each step is a few long, contiguous numpy loops.
+Transforms are indexed [joint, column, row, time], and the world is measured in rig sizes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..steps import Array
+from . import rotations
+from .motion import Motion
+from .rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
+from .rotations import TINY, norm
+
+AXES, HEAD = slice(0, 3), 3  # the columns of a transform
+EVEN = 1e-4  # scales that differ by less than this share are the same on all axes
+FLAT = 1e-3  # the least scale that is divided by
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A rig in T poses."""
+
+    pose: Array  # (11, J, T)
+    local: Array  # (J, 4, 3, T), each joint's own location, rotation and scale
+    space: Array  # (J, 4, 3, T), the world transform that those apply in
+    world: Array  # (J, 4, 3, T)
+
+
+def placed(world: Array, places: Array) -> Array:
+    """(n, 3, T): where (n, 4, 3, T) transforms put (n, 3) places in their own spaces."""
+    turned = np.einsum("jc,jcit->jit", places.astype(world.dtype), world[:, AXES])
+    return np.asarray(turned + world[:, HEAD])
+
+
+def observed(motion: Motion, world: Array) -> Posed:
+    """The motion's poses, with the world transforms that an evaluator found for them."""
+    return Posed(motion.pose(motion.values), world, world, world)
+
+
+def heads_and_tails(world: Array, tails: Array) -> Array:
+    """(J, 2, 3, T)"""
+    return np.stack([world[:, HEAD], placed(world, tails)], 1)
+
+
+class Kinematics:
+    def __init__(self, rig: Rig, motion: Motion | None = None) -> None:
+        """Given a motion, what stays the same throughout it is worked out once, here."""
+        self.rig = rig
+        offsets = rig.offsets.transpose(0, 2, 1).copy()
+        offsets[0, :, :3] /= rig.size
+        self._offsets = offsets.astype(np.float32)
+        self._loose = ~rig.connected[:, None]
+        starts = [*(np.flatnonzero(np.diff(rig.subtree.sum(0))) + 1), len(rig)]
+        self._levels = [(slice(a, b), rig.parents[a:b]) for a, b in pairwise(starts)]
+
+        varies = np.full((NUMBER + 1, len(rig)), motion is None)
+        self._resting = np.zeros((len(rig), 4, 3, 1), np.float32)
+        # Where no joint ever changes its size or shape: the (J,) lengths of their world axes.
+        self.rigid_lengths: Array | None = None
+        if motion is not None:
+            varies[motion.components, motion.joints] = np.ptp(motion.values, axis=1) > 0
+            first = Kinematics(rig).of(motion.during(slice(1)))
+            self._resting = first.local
+            if not varies[SCALE].any() and _scaled_evenly(first, motion.mount):
+                self.rigid_lengths = norm(first.world[:, 0, :, 0], 1)
+        turns = np.any(varies[ROTATION.start : SCALE.stop], 0)
+        self._turning = {mode: j[turns[j]] for mode, j in rig.by_mode.items() if turns[j].any()}
+        self._shifting = np.flatnonzero(varies[LOCATION].any(0))
+        self._scaling = bool(varies[SCALE].any())
+
+    def of(self, motion: Motion) -> Posed:
+        return self(motion.pose(motion.values), motion.mount)
+
+    def __call__(self, pose: Array, mount: Array | None = None) -> Posed:
+        local = self._local(pose)
+        space, world = np.empty_like(local), np.empty_like(local)
+        space[0] = self._offsets[0, :, :3, None] if mount is None else mount
+        flat_space, flat_world = space.reshape(len(local), 4, -1), world.reshape(len(local), 4, -1)
+        for level, parents in ((slice(0, 1), None), *self._levels):
+            if parents is not None:
+                np.matmul(self._offsets[level], flat_world.take(parents, 0), out=flat_space[level])
+            np.einsum("jkit,jckt->jcit", space[level, AXES], local[level], out=world[level])
+            flat_world[level, HEAD] += flat_space[level, HEAD]
+        return Posed(pose, local, space, world)
+
+    def _local(self, pose: Array) -> Array:
+        local = self._resting.repeat(pose.shape[-1], -1)
+        for mode, joints in self._turning.items():
+            matrices = np.empty((3, 3, len(joints), pose.shape[-1]), np.float32)
+            rotations.to_matrix(mode, pose[ROTATION, joints], matrices)
+            matrices *= pose[SCALE, joints, : None if self._scaling else 1][:, None]
+            local[joints, AXES] = matrices.transpose(2, 0, 1, 3)
+        shifting = self._shifting
+        shifts = pose[LOCATION, shifting] * self._loose[shifting]
+        local[shifting, HEAD] = shifts.transpose(1, 0, 2)
+        return local
+
+    def gradient(self, posed: Posed, forces: Array, torques: Array | float = 0) -> Array:
+        """(11, J, T): the work done per unit of each component.
+
+        `forces` pull at the world transforms, and have their shape. The (3, J, T) `torques` turn
+        each joint in its own space. Exact unless a joint hangs from an unevenly scaled one; then
+        it still points downhill.
+        """
+        arms = self._centred(posed.world)
+        heads = arms[:, HEAD]
+        load = np.empty_like(forces)  # three rows of moments about a common origin, and the force
+        np.einsum("jcat,jcit->jait", arms, forces, out=load[:, :3])
+        load[:, 3] = forces[:, HEAD]
+        load = self._carried(load)
+        moments = load[:, :3] - heads[:, :, None] * load[:, 3, None]
+        pairs = (1, 2), (2, 0), (0, 1)
+        torque = np.stack([moments[:, a, b] - moments[:, b, a] for a, b in pairs], 1)
+
+        work, axes, shifting = np.zeros_like(posed.pose), posed.space[:, AXES], self._shifting
+        pushes = np.einsum("jcit,jit->cjt", axes[shifting], load[shifting, 3])
+        work[LOCATION, shifting] = pushes * self._loose[shifting]
+        torque = np.einsum("jcit,jit->cjt", axes, torque) * self._to_unit(axes) + torques
+        for mode, joints in self._turning.items():
+            values = posed.pose[ROTATION, joints]
+            work[ROTATION, joints] = rotations.torque_gradient(mode, values, torque[:, joints])
+        if self._scaling:
+            work[SCALE] = _stretch(posed, moments, 1)
+        return work
+
+    def inertia(self, posed: Posed, masses: Array, spins: Array | float = 0) -> Array:
+        """(11, J, T): the sum of mass times squared speed, per unit of each component.
+
+        `masses` is (J, 4, 4, T): the sum of m p p' over each joint's points p = (x, y, z, 1).
+        The (J, T) `spins` resist a joint's own turning alone.
+        """
+        arms = self._centred(posed.world)
+        weighted = np.einsum("jcdt,jdit->jcit", masses, arms)
+        moments = self._carried(np.einsum("jcat,jcit->jait", arms, weighted))
+        first, mass = self._carried(weighted[:, HEAD]), self._carried(masses[:, HEAD, HEAD])
+        heads = arms[:, HEAD]
+        shift = first - heads * mass[:, None] / 2  # the parallel axis theorem
+        moments -= heads[:, :, None] * shift[:, None] + shift[:, :, None] * heads[:, None]
+        trace = np.einsum("jaat->jt", moments) + spins
+
+        inertia = np.zeros_like(posed.pose)
+        axes = posed.space[:, AXES]
+        inertia[LOCATION] = np.einsum("jcit,jcit->cjt", axes, axes) * mass * self._loose
+        units = axes.transpose(1, 0, 2, 3) * self._to_unit(axes)[:, :, None]
+        for mode, joints in self._turning.items():
+            values = posed.pose[ROTATION, joints, None]
+            turns = rotations.torque_gradient(mode, values, units[:, joints])
+            along = np.einsum("cjat,jait->cjit", turns, moments[joints])
+            inertia[ROTATION, joints] = (turns * (turns * trace[joints, None] - along)).sum(2)
+        if self._scaling:
+            inertia[SCALE] = _stretch(posed, moments, 2)
+        return np.maximum(inertia, 0)
+
+    @staticmethod
+    def _centred(world: Array) -> Array:
+        """About a point on the body, as moments about a far origin would lose their digits."""
+        centred = world.copy()
+        centred[:, HEAD] -= world[-1, HEAD]
+        return centred
+
+    @cached_property
+    def _subtree(self) -> Any:
+        from scipy.sparse import csr_array  # ghosts pose a rig without waiting for scipy
+
+        return csr_array(self.rig.subtree)
+
+    def _carried(self, own: Array) -> Array:
+        """For each joint, the sum over it and all that hang from it."""
+        return np.asarray(self._subtree @ own.reshape(len(own), -1)).reshape(own.shape)
+
+    def _to_unit(self, axes: Array) -> Array:
+        """(3, J, T or 1): the factors that make axes unit vectors, reversed in a mirrored space."""
+        if self.rigid_lengths is not None:
+            axes = axes[..., :1]
+        handedness = np.sign(np.linalg.det(axes[..., 0]))[:, None]
+        return np.asarray(handedness / (norm(axes, 2).transpose(1, 0, 2) + TINY))
+
+
+def _scaled_evenly(first: Posed, mount: Array | None) -> bool:
+    """Whether turning a joint leaves every axis at its length."""
+    outer = norm((first.space[0] if mount is None else mount)[AXES], 1)
+    own = np.abs(first.pose[SCALE, :, 0])
+    lengths = norm(first.space[:, AXES, :, 0], 2).T
+    even = all(np.allclose(each, each[0], rtol=EVEN, atol=0) for each in (own, lengths))
+    return bool(even and own.all() and np.ptp(outer) < EVEN * outer.max())
+
+
+def _stretch(posed: Posed, moments: Array, power: int) -> Array:
+    """(3, J, T): the moments along each joint's own axes, per unit of scale."""
+    axes = posed.world[:, AXES]
+    along = np.einsum("jcat,jait,jcit->cjt", axes, moments, axes)
+    along /= (norm(axes, 2).transpose(1, 0, 2) + 1e-10) ** 2
+    scale = posed.pose[SCALE]
+    return np.asarray(along / np.where(np.abs(scale) > FLAT, scale, FLAT) ** power)

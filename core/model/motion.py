@@ -1,0 +1,90 @@
+"""How a rig moves: the plain data that passes from Blender to the method."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..steps import Array
+from .rig import NUMBER, ROTATION, Rig
+
+SAME_FRAME = 0.005  # importers leave keys this far from the frame that they mean
+
+
+@dataclass(frozen=True)
+class Number:
+    """A channel that is no transform: a lens, a shape key, a custom property."""
+
+    name: str
+    limit: float  # how far it may stray at a tolerance of 1 %, in its own units
+    shape: Array | None = None  # (V, 3), how far one unit moves each vertex, in rig sizes
+
+
+@dataclass(frozen=True)
+class Motion:
+    """C channels of a rig at T times."""
+
+    rig: Rig
+    times: Array  # (T,), in frames: the samples, and the whole frames between them
+    is_sample: Array  # (T,)
+    joints: Array  # (C,)
+    components: Array  # (C,)
+    values: Array  # (C, T), float32
+    free: Array  # (C,), gets new keys; the other channels play on as they are
+    ids: tuple[Hashable, ...] = ()  # what the reader knows each channel by
+    numbers: Mapping[int, Number] = field(default_factory=dict)  # by channel
+    key_times: Array | None = None  # where the source has keys
+    fps: float = 24
+    mount: Array | None = None  # (4, 3, T), for a branch: the world transform that it hangs from
+
+    def pose(self, values: Array) -> Array:
+        """(11, J, n): every component of every joint, for (C, n) channel values."""
+        pose = np.zeros((NUMBER + 1, len(self.rig), values.shape[1]), values.dtype)
+        pose[:NUMBER] = self.rig.still[..., None]
+        pose[self.components, self.joints] = values
+        return pose
+
+    @cached_property
+    def is_rotation(self) -> Array:
+        """(C,)"""
+        return (self.components >= ROTATION.start) & (self.components < ROTATION.stop)
+
+    @property
+    def samples(self) -> "Motion":
+        return self if self.is_sample.all() else self.during(np.flatnonzero(self.is_sample))
+
+    def rows(self, frames: Array) -> Array:
+        return np.searchsorted(self.times, frames)
+
+    def during(self, rows: slice | Array) -> "Motion":
+        def some(series: Array) -> Array:
+            return series[..., rows] if isinstance(rows, slice) else series.take(rows, -1)
+
+        return replace(
+            self,
+            times=some(self.times),
+            is_sample=some(self.is_sample),
+            values=some(self.values),
+            mount=None if self.mount is None else some(self.mount),
+        )
+
+    def rotations(self) -> Iterator[tuple[str, Array, Array]]:
+        """Per mode: its joints with rotation curves, and their (4, n) channels, -1 for none."""
+        table = np.full((NUMBER + 1, len(self.rig)), -1)
+        table[self.components, self.joints] = np.arange(len(self.joints))
+        for mode, joints in self.rig.by_mode.items():
+            animated = joints[(table[ROTATION, joints] >= 0).any(0)]
+            if len(animated):
+                yield mode, animated, table[ROTATION, animated]
+
+    def rotation_values(self, joints: Array, channels: Array, values: Array) -> Array:
+        """(4, n, T): the whole rotation property, for one entry of `rotations`."""
+        found = values[channels]
+        found[channels < 0] = self.rig.still[ROTATION, joints][channels < 0, None]
+        return found
+
+
+def as_frames(times: Array) -> list[float]:
+    """Whole frames as integers, as people write them."""
+    return [int(time) if time.is_integer() else time for time in times.astype(float).tolist()]

@@ -1,0 +1,11 @@
+"""What a tolerance of 1 % promises. Lengths are in rig sizes, and angles in radians."""
+
+from math import radians
+
+PERCENT = 0.01
+SIDE_POINT = 0.02  # how far the two points that reveal twist lie from the head
+PLANTED_SHARE = 0.5  # of the tolerance, for planted heads and tails
+BETWEEN_SAMPLES = 2  # times the tolerance, half-way from one sample to the next
+AIM = radians(0.3)  # of a camera
+IDLE_SHARE = 0.15  # the tolerance is at most this share of the motion, so that idles still breathe
+ROUNDING = 5e-6  # a channel that moves the body less than this holds rounding noise

@@ -1,0 +1,86 @@
+"""What is animated: a tree of joints, and the points on it that a viewer sees."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..steps import Array
+
+# The components of a joint. Its plain numbers share the last one, which moves no joint.
+LOCATION, ROTATION, SCALE, NUMBER = slice(0, 3), slice(3, 7), slice(7, 10), 10
+
+
+@dataclass(frozen=True)
+class Skin:
+    """N points that move with the joints, and whose errors bound those of a mesh's vertices."""
+
+    joints: Array = field(default_factory=lambda: np.zeros(0, int))  # (N,)
+    places: Array = field(default_factory=lambda: np.zeros((0, 3)))  # (N, 3), in the joint's space
+    shares: Array = field(default_factory=lambda: np.zeros(0))  # (N,), of the tolerance
+
+
+@dataclass(frozen=True)
+class Rig:
+    """J joints in order of depth: objects or bones. Joint 0 is the subject's own object."""
+
+    names: list[str]
+    parents: Array  # (J,), -1 for joint 0
+    offsets: Array  # (J, 4, 4), the rest transform in the parent's space
+    tails: Array  # (J, 3), in the joint's own space
+    modes: list[str]  # rotation modes
+    still: Array  # (10, J), the values of components without a curve
+    measured: Array  # (J,), has the four points: head, tail and two beside the head
+    predicted: Array  # (J,), follows from its own and its parents' values alone
+    connected: Array  # (J,), ignores its location
+    literal: Array  # (J,), something reads its rotation values, so they may not be unwrapped
+    size: float  # in world units
+    skin: Skin = field(default_factory=Skin)
+    cameras: tuple[int, ...] = ()  # the joints whose aim is measured
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def by_mode(self) -> dict[str, Array]:
+        """The joints of each rotation mode."""
+        modes = np.array(self.modes)
+        return {mode: np.flatnonzero(modes == mode) for mode in dict.fromkeys(self.modes)}
+
+    @cached_property
+    def subtree(self) -> Array:
+        """(J, J): 1 where the column's joint is the row's joint or hangs from it."""
+        inside = np.eye(len(self), dtype=np.float32)
+        for joint in range(1, len(self)):
+            inside[:, joint] += inside[:, self.parents[joint]]
+        return inside
+
+    @cached_property
+    def seen(self) -> Array:
+        """(J,): the joints that have points of any kind."""
+        found = self.measured.copy()
+        found[self.skin.joints] = found[list(self.cameras)] = True
+        return found
+
+    def branch(self, joints: Array) -> "Rig":
+        """Some joints that hang from the first of them, which keeps no points and stays put."""
+        numbers = np.full(len(self), -1)
+        numbers[joints] = np.arange(len(joints))
+        skin, carried = self.skin, numbers[self.skin.joints] > 0
+        offsets, still = self.offsets[joints], self.still[:, joints]
+        offsets[0], still[:, 0] = np.eye(4), (0, 0, 0, 0, 0, 0, 0, 1, 1, 1)
+        return replace(
+            self,
+            names=[self.names[joint] for joint in joints],
+            parents=np.append(-1, numbers[self.parents[joints[1:]]]),
+            offsets=offsets,
+            tails=self.tails[joints],
+            modes=["XYZ", *(self.modes[joint] for joint in joints[1:])],
+            still=still,
+            measured=np.append(False, self.measured[joints[1:]]),
+            predicted=self.predicted[joints],
+            connected=self.connected[joints],
+            literal=self.literal[joints],
+            skin=Skin(numbers[skin.joints[carried]], skin.places[carried], skin.shares[carried]),
+            cameras=tuple(int(numbers[joint]) for joint in self.cameras if numbers[joint] > 0),
+        )

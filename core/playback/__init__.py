@@ -1,1 +1,0 @@
-"""Playback: key poses and curves that play like the source. `search` shows the order."""

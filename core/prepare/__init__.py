@@ -1,0 +1,39 @@
+"""Stage 1: the motion as the later stages want it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.levers import levers
+from ..model.motion import Motion
+from ..model.promise import ROUNDING
+from ..options import Options
+from ..steps import Steps
+from .denoise import denoised
+from .t_pose import starts_with_t_pose
+from .unwrap import unwrapped
+
+
+@dataclass(frozen=True)
+class Prepared:
+    motion: Motion
+    t_pose: Motion | None  # the sample in front of it, if that is one
+
+
+def prepare(source: Motion, options: Options) -> Steps[Prepared]:
+    motion, t_pose = unwrapped(source), None
+    if options.frame_start is None and starts_with_t_pose(motion):
+        second = np.flatnonzero(motion.is_sample)[1]
+        motion, t_pose = motion.during(slice(second, None)), motion.during(np.array([0]))
+    motion = _without_rounding_noise(motion)
+    yield "Learning the motion"
+    if options.denoise:
+        motion = yield from denoised(motion)
+    return Prepared(motion, t_pose)
+
+
+def _without_rounding_noise(motion: Motion) -> Motion:
+    # Through constraints and drivers, a bone may move far more than hangs from it.
+    reach = levers(motion) if motion.rig.predicted.all() else np.maximum(levers(motion), 1)
+    still = motion.free & (np.ptp(motion.values, axis=1) * reach <= ROUNDING)
+    return replace(motion, values=np.where(still[:, None], motion.values[:, :1], motion.values))
