@@ -5,7 +5,7 @@ Importing this loads neither bpy nor numpy, so that `keypose.core` works without
 
 from importlib import import_module
 
-PARTS = (".operators", ".ui", ".library.command")
+PARTS = (".operators", ".ui", ".cli.command")
 
 
 def register() -> None:

@@ -22,7 +22,7 @@ def main() -> int:
     spec.loader.exec_module(package)
     arguments = sys.argv[[*sys.argv, "--"].index("--") + 1 :]
     launch = ["-b", "--factory-startup", "--python", str(script), "--"]
-    cli = importlib.import_module(".library.cli", PACKAGE)
+    cli = importlib.import_module(".cli.main", PACKAGE)
     return int(cli.main(arguments, "blender -b --python batch.py --", launch))
 
 

@@ -2,7 +2,8 @@
 
 import bpy
 
-from . import cache, extract, files, live, pins, review, settings, status
+from ..state import cache, status
+from . import extract, files, live, pins, review, settings
 
 CLASSES = (
     settings.KeyposePins,

@@ -9,8 +9,8 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
 from ..scene import playing
-from ..scene.actions import Clip
-from . import cache, status
+from ..state import cache, status
+from ..state.clips import clip_of, source_of
 from .messages import translate
 
 Work = Generator[str, None, None]  # `Steps` without a result, and without importing numpy
@@ -28,19 +28,6 @@ LOOKING_AROUND = (
 )
 
 _untouched: cache.Cache[bool] = cache.Cache()
-
-
-def clip_of(obj: bpy.types.Object) -> Clip:
-    """The current clip of an armature that has passed the poll."""
-    clip = playing.current(obj)
-    assert clip is not None
-    return clip
-
-
-def source_of(obj: bpy.types.Object) -> Clip:
-    from ..scene import results
-
-    return results.source_of(clip_of(obj))
 
 
 def require_scipy() -> None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import bpy
 from bpy.app.translations import pgettext_rpt
 
-from . import analyses
-from .base import Job, Work, clip_of, source_of
+from ..state import analyses
+from ..state.clips import clip_of, source_of
+from .base import Job, Work
 from .messages import translate
 from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
 

@@ -7,7 +7,8 @@ from bpy.app.translations import pgettext_rpt
 from bpy.props import BoolProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from .base import Job, Work, source_of
+from ..state.clips import source_of
+from .base import Job, Work
 from .extract import tell
 
 

@@ -7,8 +7,9 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..scene import playing
-from . import analyses, status
-from .base import Modal, Work, clip_of, require_scipy, source_of, work_a_slice
+from ..state import analyses, status
+from ..state.clips import clip_of, source_of
+from .base import Modal, Work, require_scipy, work_a_slice
 
 
 def slider_moved(settings: Any, context: bpy.types.Context) -> None:

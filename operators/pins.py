@@ -7,8 +7,9 @@ from bpy.app.translations import pgettext_rpt
 
 from ..core.errors import KeyposeError
 from ..scene import playing
-from . import analyses
-from .base import Job, OnArmature, Work, source_of
+from ..state import analyses
+from ..state.clips import source_of
+from .base import Job, OnArmature, Work
 
 DECIMALS = 3  # of a frame; Blender's own keys are no more exact
 

@@ -5,8 +5,9 @@ import bpy
 from ..core.errors import KeyposeError
 from ..scene import playing, unkeyed
 from ..scene.actions import set_selected
-from . import cache
-from .base import Job, OnArmature, Work, clip_of
+from ..state import cache
+from ..state.clips import clip_of
+from .base import Job, OnArmature, Work
 from .pins import current_frame
 
 NO_RESULT = "Extract keyframes first"
@@ -50,7 +51,7 @@ class KEYPOSE_OT_jump_to_key_pose(OnArmature):
     )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from . import key_poses
+        from ..state import key_poses
 
         obj, scene = context.object, context.scene
         for frames in key_poses.neighbours(clip_of(obj), current_frame(obj, scene), 1):
@@ -93,6 +94,6 @@ class KEYPOSE_OT_calculate_ghosts(Job):
     bl_options = {"INTERNAL"}
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from . import skeletons
+        from ..state import skeletons
 
         yield from skeletons.record(obj)

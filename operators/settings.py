@@ -17,8 +17,9 @@ from bpy.props import (
 from ..core.options import MAX_STATE_DIM, MIN_TOLERANCE, Options, parse_pins
 from ..scene import playing
 from ..scene.actions import stored_clip
-from . import live, status
-from .base import source_of
+from ..state import status
+from ..state.clips import source_of
+from . import live
 from .properties import NAMES, OptionProperties, as_options
 
 # By format version, the step that brings stored settings to the next one.

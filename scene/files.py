@@ -12,7 +12,8 @@ import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from . import bvh, keys, results
+from ..formats import bvh
+from . import keys, results
 from .actions import Clip, clips, held_by
 
 USUAL_RATES = (24, 25, 30, 50, 60, 120)

@@ -8,14 +8,13 @@ import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from ..core.model.motion import SAME_FRAME, Motion
+from ..core.model.motion import MAX_FRAMES, SAME_FRAME, Motion
 from ..core.model.rig import ROTATION
 from ..core.options import Options
 from ..core.steps import Array, Steps
 from . import keys, rigs
 from .actions import Clip, is_selected
 
-MAX_FRAMES = 600_000
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
 STEP_KEYS = 1_000_000
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from ..core import drawing, storyboard
 from ..core.errors import KeyposeError
 from ..core.steps import Array, finish
+from ..formats import drawing, storyboard
 from . import player, playing, results, rigs
 from .actions import Clip
 

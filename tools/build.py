@@ -15,7 +15,7 @@ from packages import pip, shipped_scipy
 from profiles import cache_folder
 
 MANIFEST = "blender_manifest.toml"
-RUN_TIME = ["LICENSE", "__init__.py", "core", "scene", "operators", "ui", "library"]
+RUN_TIME = ["LICENSE", "__init__.py", "core", "formats", "scene", "state", "operators", "ui", "cli"]
 
 # Blender's name for a platform, and pip's.
 PLATFORMS = {

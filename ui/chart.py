@@ -7,7 +7,7 @@ import numpy as np
 from bpy.app.translations import pgettext_iface
 
 from ..core.steps import Array
-from ..operators.cache import Cache
+from ..state.cache import Cache
 from . import icons, theme
 from .text import caption
 

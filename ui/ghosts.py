@@ -9,9 +9,9 @@ from gpu_extras.batch import batch_for_shader
 
 from ..core.errors import KeyposeError
 from ..core.steps import Array
-from ..operators import key_poses, skeletons
-from ..operators.base import clip_of, source_of
 from ..operators.pins import current_frame
+from ..state import key_poses, skeletons
+from ..state.clips import clip_of, source_of
 from . import theme
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import bpy
 
-from ..operators import status
 from ..scene import playing
+from ..state import status
 
 KEY_MODES = {"DOPESHEET", "ACTION", "TIMELINE"}
 

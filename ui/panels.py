@@ -6,12 +6,12 @@ import bpy
 from bl_ui.utils import PresetPanel
 from bpy.app.translations import pgettext_iface
 
-from ..operators import status
-from ..operators.base import clip_of
 from ..operators.messages import translate
 from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..scene import playing
+from ..state import status
+from ..state.clips import clip_of
 from . import sections
 from .text import caption, length, paragraph
 
@@ -109,8 +109,8 @@ def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: An
 
 
 def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
-    from ..operators import key_poses
     from ..scene import results
+    from ..state import key_poses
 
     clip = clip_of(obj)
     is_result = results.is_result(clip)

@@ -8,12 +8,12 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
-from ..operators import analyses, status
-from ..operators.base import clip_of, source_of
 from ..operators.messages import translate
 from ..operators.pins import current_frame
 from ..operators.properties import draw_method
 from ..scene import playing
+from ..state import analyses, status
+from ..state.clips import clip_of, source_of
 from .text import length, paragraph
 
 
@@ -22,7 +22,7 @@ def method(layout: bpy.types.UILayout, _obj: bpy.types.Object, settings: Any) ->
 
 
 def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
-    from ..operators import key_poses
+    from ..state import key_poses
 
     found = key_poses.report(clip_of(obj))
     if found is None:
@@ -58,7 +58,7 @@ def figures(obj: bpy.types.Object, found: Report) -> dict[str, str]:
 
 
 def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
-    from ..operators import key_poses
+    from ..state import key_poses
     from . import chart
 
     found = analyses.chart(obj)
@@ -114,7 +114,7 @@ def display(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) ->
     count.active = settings.show_ghosts
     count.prop(settings, "ghost_count", text="")
     if (settings.show_ghosts or settings.show_source) and clip_of(obj) != source_of(obj):
-        from ..operators import skeletons
+        from ..state import skeletons
 
         with suppress(KeyposeError):  # a rig scaled to nothing has no ghosts
             if not skeletons.is_ready(obj):

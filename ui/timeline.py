@@ -13,9 +13,9 @@ from gpu_extras.batch import batch_for_shader
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import Array
-from ..operators import key_poses, status
-from ..operators.base import clip_of
 from ..scene import playing, results
+from ..state import key_poses, status
+from ..state.clips import clip_of
 from . import theme
 from .columns import Columns, runs
 

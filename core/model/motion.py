@@ -9,6 +9,7 @@ import numpy as np
 from ..steps import Array
 from .rig import NUMBER, ROTATION, Rig
 
+MAX_FRAMES = 600_000
 SAME_FRAME = 0.005  # importers leave keys this far from the frame that they mean
 
 

@@ -10,9 +10,9 @@ from ...core.measure.report import Report
 from ...core.messages import Note
 from ...core.options import Options
 from ...core.steps import Steps
+from ...formats.whole_file import write_whole
 from .. import playing
 from ..actions import Clip
-from ..whole_file import write_whole
 from .model import export_model, left_out, left_still
 from .refit import Refit, refit_take
 from .skeleton import read_skeleton

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ...core.errors import KeyposeError
+from ...formats.glb import Document
 from .. import files, playing, rigs, unkeyed
-from .glb import Document
 
 
 def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:

@@ -17,7 +17,7 @@ from ...core.model.rig import ROTATION
 from ...core.options import MIN_TOLERANCE
 from ...core.prepare.unwrap import in_between
 from ...core.steps import Array, Steps, chunks
-from .glb import PATHS, Track
+from ...formats.glb import PATHS, Track
 from .skeleton import Skeleton, changes
 from .takes import Take
 

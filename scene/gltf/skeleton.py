@@ -8,8 +8,8 @@ from ...core.model import rotations
 from ...core.model.promise import SIDE_POINT
 from ...core.model.rig import LOCATION, ROTATION, Rig
 from ...core.steps import Array, Steps
+from ...formats.glb import PATHS, Document
 from .. import rigs
-from .glb import PATHS, Document
 from .takes import Take
 from .transforms import Y_UP, node_tree
 

@@ -7,8 +7,9 @@ import rigs
 from extracting import extract, poses_of, reload
 from playback import curves_of
 
-from keypose.operators import analyses, settings
+from keypose.operators import settings
 from keypose.scene.actions import is_selected
+from keypose.state import analyses
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 import rigs
 from extracting import extract, poses_of
 
-from keypose.operators import skeletons
-from keypose.operators.base import clip_of, source_of
+from keypose.state import skeletons
+from keypose.state.clips import clip_of, source_of
 from keypose.ui.columns import Columns, runs
 
 

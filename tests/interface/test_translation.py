@@ -36,7 +36,7 @@ def literals(node):
 
 def texts_in_the_code():
     """In `core` and `scene`, single words are names; users read sentences and stages."""
-    for layer in ("ui", "operators", "core", "scene"):
+    for layer in ("ui", "operators", "state", "core", "formats", "scene"):
         for path in (CHECKOUT / layer).rglob("*.py"):
             # The last two report to the command line only.
             if path.name not in {"zh_hans.py", "files.py", "bvh.py"} or layer == "operators":

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from keypose.core.errors import KeyposeError
-from keypose.scene.whole_file import write_whole
+from keypose.formats.whole_file import write_whole
 
 
 def test_a_file_is_made_as_any_other_in_its_folder(tmp_path, monkeypatch):

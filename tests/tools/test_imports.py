@@ -1,4 +1,4 @@
-"""Imports point one way: from `ui`, `operators` and `library`, through `scene`, to `core`."""
+"""Imports point one way: from `ui`, `operators` and `cli`, through `scene`, to `core`."""
 
 import ast
 import sys
@@ -9,10 +9,12 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 MAY_IMPORT = {
     "core": set(),
-    "scene": {"core"},
-    "operators": {"scene", "core"},
-    "library": {"scene", "core"},
-    "ui": {"operators", "scene", "core"},
+    "formats": {"core"},
+    "scene": {"formats", "core"},
+    "state": {"scene", "core"},
+    "operators": {"state", "scene", "core"},
+    "cli": {"scene", "formats", "core"},
+    "ui": {"operators", "state", "scene", "formats", "core"},
 }
 CORE_DEPENDENCIES = {*sys.stdlib_module_names, "numpy", "scipy"}
 SOURCES = [
@@ -41,7 +43,7 @@ def forbidden(path, code):
     for line, relative, name in imports(path, code):
         if relative:
             allowed = layer not in MAY_IMPORT or name in {layer, *MAY_IMPORT[layer]}
-        elif layer == "core":
+        elif layer in {"core", "formats"}:
             allowed = name in CORE_DEPENDENCIES
         else:
             allowed = name not in {"keypose", "bl_ext", "tools", *MAY_IMPORT}
@@ -64,7 +66,8 @@ def test_imports_point_one_way(path):
         ("scene/a.py", "from ..operators.extract import run"),
         ("scene/a.py", "from keypose.core import lds"),
         ("operators/a.py", "from .. import ui"),
-        ("library/a.py", "from ..operators import extract"),
+        ("cli/a.py", "from ..operators import extract"),
+        ("formats/a.py", "import bpy"),
         ("__init__.py", "import operators"),
     ],
 )

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(
 # Rows of the panel, in pixels below the top of the sidebar.
 BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 161, 192
 SECTION = 25 if bpy.app.version < (5, 0) else 21
-IDLE = "not keypose.operators.status.now.running"
+IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
 
 NEW_CLIP = """
@@ -179,8 +179,8 @@ def test_the_slider_previews_during_the_drag_and_fits_after_it(window):
     before = window.get(KEY_FRAMES)
     window.move(*panel_row(window, SLIDER))
     window.drag(80)
-    window.until("keypose.operators.status.now.preview is not None")
-    preview = window.get("keypose.operators.status.now.preview.tolist()")
+    window.until("keypose.state.status.now.preview is not None")
+    preview = window.get("keypose.state.status.now.preview.tolist()")
     assert len(preview) < len(before)
     assert_marked(window, preview)
     assert window.get(KEY_FRAMES) == before
@@ -245,7 +245,7 @@ def test_long_work_can_be_interrupted(window, interruption):
     window.run(NEW_CLIP.format(length=20_000, pace=3))
     window.run('area("DOPESHEET_EDITOR").spaces[0].dopesheet.filter_text = "nothing"')
     window.click(*panel_row(window, BUTTON))
-    window.until("keypose.operators.status.now.stage")
+    window.until("keypose.state.status.now.stage")
     if interruption == "escape":
         window.xdotool("key", "Escape")
     elif interruption == "deletion":

@@ -6,8 +6,8 @@ import pytest
 import rigs
 from scipy import ndimage
 
-from keypose.core import drawing, storyboard
 from keypose.core.errors import KeyposeError
+from keypose.formats import drawing, storyboard
 from keypose.scene import playing
 from keypose.scene import storyboard as scene_storyboard
 

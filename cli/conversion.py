@@ -7,10 +7,10 @@ from typing import Any
 
 import bpy
 
-from ..core import drawing
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import finish
+from ..formats import drawing
 from ..scene import actions, extraction, files, playing, results, storyboard
 from ..scene.actions import Clip
 from .settings import Settings
@@ -56,8 +56,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
 def _extract(obj: bpy.types.Object, clip: Clip, settings: Settings) -> tuple[Clip, Report]:
     """The result takes the clip's place wherever the armature had it."""
-    if obj.library:
-        raise KeyposeError(playing.obstacle(obj))
+    if obj.library and (reason := playing.obstacle(obj)):
+        raise KeyposeError(reason)
     if settings.bones:
         _select(obj, settings.bones)
     holders = [place for place in files.holders(obj) if actions.held_by(place) == clip]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .steps import Array
+from ..core.steps import Array
 
 Colour = tuple[int, int, int]
 

@@ -6,7 +6,7 @@ _handles: list[object] = []
 
 
 def _execute(arguments: list[str]) -> int:
-    from .cli import main
+    from .main import main
 
     return main(arguments, "blender -c keypose", ["-c", "keypose"])
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from keypose.cli import records, settings
 from keypose.core.measure.report import Report
 from keypose.core.options import Options
-from keypose.library import records, settings
 
 
 @pytest.fixture(autouse=True)

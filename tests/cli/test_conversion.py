@@ -8,8 +8,8 @@ import pytest
 import rigs
 from playback import Recording, assert_promise, curves_of, keyed_frames
 
+from keypose.cli import arguments
 from keypose.core.options import Options
-from keypose.library import arguments
 from keypose.scene import files
 
 

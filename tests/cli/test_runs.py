@@ -9,8 +9,8 @@ import bpy
 import pytest
 import rigs
 
-from keypose.library.locks import locked
-from keypose.library.outputs import Folder
+from keypose.cli.locks import locked
+from keypose.cli.outputs import Folder
 from keypose.scene import files
 
 CRASHING = """

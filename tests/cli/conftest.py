@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from keypose.library import cli
+from keypose.cli import main as cli
 
 SCRIPT = Path(__file__).resolve().parents[2] / "batch.py"
 HEADER = """HIERARCHY

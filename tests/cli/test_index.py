@@ -6,7 +6,7 @@ import re
 import subprocess
 from urllib.parse import unquote
 
-from keypose.library import index
+from keypose.cli import index
 
 ODD_NAME = """</script><b>"R&D" #1 走"""
 # Added to a copy of the page, to act as a visitor and write down what they see.

@@ -10,8 +10,8 @@ import bpy
 import pytest
 import rigs
 
-from keypose.library.locks import locked
-from keypose.library.outputs import Folder
+from keypose.cli.locks import locked
+from keypose.cli.outputs import Folder
 from keypose.scene import files
 
 unix = pytest.mark.skipif(sys.platform == "win32", reason="needs a Unix system call")

@@ -15,8 +15,8 @@ from ..core.steps import Array, Steps
 from ..scene import player, reading, results, rigs
 from ..scene.actions import Clip
 from . import key_poses
-from .base import clip_of, source_of
 from .cache import Cache
+from .clips import clip_of, source_of
 
 
 @dataclass(frozen=True)

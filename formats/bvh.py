@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from ..core.errors import KeyposeError
-from .reading import MAX_FRAMES
+from ..core.model.motion import MAX_FRAMES
 
 ROTATIONS = ["xrotation", "yrotation", "zrotation"]
 CHANNELS = {*ROTATIONS, "xposition", "yposition", "zposition"}

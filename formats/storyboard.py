@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.steps import Array
 from .drawing import Drawing, Label, Stroke
-from .steps import Array
 
 MOST_POSES = 16
 SIZE = 200  # of a figure, in pixels

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.model.curves import VALUE
-from ...core.model.rig import LOCATION, ROTATION, SCALE
-from ...core.steps import Array
+from ..core.model.curves import VALUE
+from ..core.model.rig import LOCATION, ROTATION, SCALE
+from ..core.steps import Array
 
 # Each property's components in a pose, in glTF's order: its quaternions end with w.
 PATHS = {

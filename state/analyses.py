@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from .base import source_of
 from .cache import Cache
+from .clips import source_of
 
 if TYPE_CHECKING:
     from ..core.analyse import Analysis
