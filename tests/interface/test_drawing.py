@@ -103,6 +103,7 @@ class Unfolded:
     os.environ.get("KEYPOSE_BLENDER") not in MODULES, reason="tests/window draws the panel"
 )
 def test_the_panel_draws_every_section_and_the_chart(rig, monkeypatch, capfd):
+    bpy.ops.keypose.analyse()
     paint = Mock(wraps=icons.paint)
     monkeypatch.setattr(icons, "paint", paint)
     with within("VIEW_3D"):
