@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from ..core.errors import KeyposeError
 from ..core.model.motion import MAX_FRAMES
 
 ROTATIONS = ["xrotation", "yrotation", "zrotation"]
 CHANNELS = {*ROTATIONS, "xposition", "yposition", "zposition"}
+KEYWORDS = {"root", "joint", "offset", "channels", "end", "}", "motion"}
 BRACE = re.compile(r"((?<!\S)[{}]|\{(?!\S))")
 COMMENTS = ("#", "//")
 ASSUMED_RATE = 24  # that of a new scene, which Blender's importer falls back on too
@@ -38,7 +41,7 @@ def tidy(text: str) -> tuple[str, list[str]]:
         raise KeyposeError("It has no position or rotation channels")
     if unknown := sorted({channel for _, channel in columns} - CHANNELS):
         notes.append(f"Blender does not read these BVH channels: {', '.join(unknown)}")
-    declared, frame_time, rows = _timing(motion, notes)
+    declared, frame_time, rows = _timing(motion, len(columns), notes)
     rows = _frames(rows, declared, notes)
     _check_frames(rows, columns, notes)
     timing = "MOTION", f"Frames: {len(rows)}", f"Frame Time: {frame_time}"
@@ -56,28 +59,37 @@ def _hierarchy(lines: list[Line], notes: list[str]) -> tuple[list[Joint], list[L
     """
     joints: list[Joint] = []
     depth = 0
-    for index, (number, line) in enumerate(lines):
-        for first, *rest in map(str.split, filter(str.strip, BRACE.split(line))):
-            keyword, last = first.lower(), joints[-1] if joints else None
-            if keyword == "{":
-                continue
-            if last and not last.offset:
+    for (index, (first, *rest)), (_, following) in pairwise(_statements(lines)):
+        number, keyword, last = lines[index][0], first.lower(), joints[-1] if joints else None
+        opens = following[0] == "{" or [word.lower() for word in rest[:1]] == ["site"]
+        if last and not last.offset:
+            if keyword in KEYWORDS or (len(rest) >= 3 and _finite(rest[:3])):
                 last.offset = _offset(number, last.name, rest)
-            elif keyword in ("root", "joint"):
-                joints.append(Joint("_".join(rest) or first, depth))
-                depth += 1
-            elif keyword == "end" and last and depth:
-                joints.append(Joint(last.name, depth, channels=[], is_end_site=True))
-                depth += 1
-            elif keyword == "}":
-                depth = max(depth - 1, 0)
-            elif keyword == "motion":
-                if depth:
-                    notes.append("The BVH's hierarchy lacks a closing brace")
-                return joints, lines[index + 1 :]
-            elif last and last.channels is None:
-                last.channels = _channels(number, last.name, rest[1:])
+        elif keyword in ("root", "joint"):
+            joints.append(Joint("_".join(rest) or first, depth))
+            depth += 1
+        elif keyword == "end" and opens and last and depth:
+            joints.append(Joint(last.name, depth, channels=[], is_end_site=True))
+            depth += 1
+        elif keyword == "}":
+            depth = max(depth - 1, 0)
+        elif keyword == "motion" and (not rest or (last and not depth)):
+            if depth:
+                notes.append("The BVH's hierarchy lacks a closing brace")
+            return joints, lines[index + 1 :]
+        elif last and last.channels is None and keyword != "{":
+            last.channels = _channels(number, last.name, rest[1:])
     raise KeyposeError("It ends before its MOTION section")
+
+
+def _statements(lines: list[Line]) -> Iterator[tuple[int, list[str]]]:
+    """The words of each statement and brace, with its line's index, and then an empty one."""
+    for index, ((_, line), (_, following)) in enumerate(pairwise([*lines, (0, "")])):
+        # If a joint opens on the next line, any braces on this one are part of its name.
+        is_name = line.split()[0].lower() in ("root", "joint") and following.split()[:1] == ["{"]
+        parts = [line] if is_name else BRACE.split(line)
+        yield from ((index, part.split()) for part in parts if _has_content(part))
+    yield len(lines), [""]
 
 
 def _offset(number: int, joint: str, words: list[str]) -> list[str]:
@@ -108,11 +120,12 @@ def _spelled(joints: list[Joint]) -> list[str]:
     return lines + ["}"] * depth
 
 
-def _timing(lines: list[Line], notes: list[str]) -> tuple[int, float, list[Line]]:
+def _timing(lines: list[Line], width: int, notes: list[str]) -> tuple[int, float, list[Line]]:
     """The declared number of frames, the frame time, and the lines that follow them."""
     declared, frame_time, start = 0, 0.0, 0
     for number, line in lines[:2]:
-        if _finite(line.split()[:1]):
+        words = line.split()
+        if _finite(words[:1]) and len(words) >= min(width, 2):  # a lone number is no frame
             break
         start += 1
         if found := re.match(r"\s*frames[\s:]*(\d+)", line, re.IGNORECASE):
@@ -121,7 +134,8 @@ def _timing(lines: list[Line], notes: list[str]) -> tuple[int, float, list[Line]
             try:
                 frame_time = float(found[1])
             except ValueError:
-                raise KeyposeError(f'Line {number}: "{found[1]}" is not a frame time') from None
+                if not line[found.end() :].strip():  # the importer passes over a longer text
+                    raise KeyposeError(f'Line {number}: "{found[1]}" is not a frame time') from None
     if not 1 / 32767 <= frame_time <= 1e6:  # what a scene can hold
         frame_time = 1 / ASSUMED_RATE
         notes.append(f"The BVH has no usable frame time, so it plays at {ASSUMED_RATE} fps")

@@ -50,6 +50,11 @@ def test_a_broadcast_rate_is_kept(capture):
         ("}\nMOTION", "MOTION"),
         ("}\nMOTION", "}\n}\nMOTION"),
         ("HIERARCHY", "# exported\nHIERARCHY"),
+        ("{\n", "{ # 1 2 3\n"),
+        ("Arm\n  {", "Arm\n  BEGIN"),
+        ("ROOT", "Motion captured indoors\nROOT"),
+        ("JOINT", "End of the root\nJOINT"),
+        ("Frames: 40", "40"),
     ],
 )
 def test_another_spelling_reads_the_same(capture, tmp_path, old, new):
@@ -135,12 +140,20 @@ def test_columns_that_blender_does_not_read_get_a_note(batch, capture, report, c
     assert note in report()["actions"][0]["notes"][0]
 
 
-@pytest.mark.parametrize("line", ["Frame Time: 0\n", "Frame Time:\n", ""])
+@pytest.mark.parametrize("line", ["Frame Time: 0\n", "Frame Time:\n", "Frame Time: not set\n", ""])
 def test_no_frame_time_keeps_every_frame(capture, line):
     _, curves = loaded(path := capture())
     path.write_text(path.read_text().replace("Frame Time: 0.00833\n", line))
     assert loaded(path) == ((24, 1, 1, 40), curves)
     assert "24 fps" in files.load(path)[0]
+
+
+@pytest.mark.parametrize("name", ["{12-AB}", "Arm {1}", "Arm{"])
+def test_a_joints_name_may_have_braces(capture, name):
+    path = capture()
+    path.write_text(path.read_text().replace("Arm", name))
+    files.load(path)
+    assert bpy.context.object.data.bones.keys() == ["Hips", name.replace(" ", "_")]
 
 
 @pytest.mark.parametrize("up", files.UP_AXES)
