@@ -3,12 +3,12 @@
 import argparse
 import codecs
 import math
-from dataclasses import fields
 from pathlib import Path
 from threading import TIMEOUT_MAX
+from typing import Any
 
 from ..core.errors import KeyposeError
-from ..core.options import CHOICES, Options, parse_pins
+from ..core.options import OPTIONS, Option, Options, parse_pins
 from ..scene.files import READERS, UP_AXES, Dialect
 from .settings import Settings
 
@@ -18,6 +18,12 @@ DESCRIPTION = (
     "are up to date are kept, so the same command resumes a run."
 )
 TIMEOUT = 4 * 3600
+GROUPS = {
+    "AMOUNT": "how many key poses (--count implies --target count)",
+    "METHOD": "the method",
+    "CLIP": "part of a clip",
+    "ADVANCED": "the model",
+}
 EPILOG = "Exit code: 0 if every input has its result, 1 if any failed, 2 for wrong arguments."
 
 
@@ -25,7 +31,7 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     """Raises SystemExit after --help or a mistake."""
     parser = _parser(program)
     given = parser.parse_intermixed_args(arguments[1:] if arguments[:1] == ["--"] else arguments)
-    values = {field.name: getattr(given, field.name) for field in fields(Options)}
+    values = {name: getattr(given, name) for name in OPTIONS}
     values = {name: value for name, value in values.items() if value is not None}
     if given.jobs < 1:
         parser.error("--jobs must be at least 1")
@@ -37,7 +43,7 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         if given.target == "tolerance":
             parser.error("--count does not go with --target tolerance")
         values["target"] = "count"
-    values |= {name: values[name].upper() for name in CHOICES if name in values}
+    values |= {name: values[name].upper() for name in values if OPTIONS[name].choices}
     values["selected_only"] |= bool(given.bones)
     try:
         values["pins"] = parse_pins(given.pins)
@@ -83,38 +89,28 @@ def _parser(program: str) -> argparse.ArgumentParser:
     text = f"the text's encoding, such as shift_jis or cp1252 (default: {Dialect.encoding})"
     add("--encoding", metavar="NAME", type=encoding, default=Dialect.encoding, help=text)
 
-    key_poses = parser.add_argument_group("key poses")
-    for name, text in (
-        ("method", "playback plays like the source; summary picks telling source poses"),
-        ("target", "what playback keeps to; --count implies count"),
-        ("output", "reduce keys only the key poses; mark keeps every sample"),
-        ("handles", "auto breaks tangents where needed; smooth never does"),
-    ):
-        choices = [choice.lower() for choice in CHOICES[name]]
-        default = f" (default: {getattr(Options, name).lower()})"
-        key_poses.add_argument(f"--{name}", type=str.lower, choices=choices, help=text + default)
-    add = key_poses.add_mutually_exclusive_group().add_argument
-    worst = f"the worst error, in percent of rig size (default: {Options.tolerance:g})"
-    add("--tolerance", metavar="PCT", type=number, help=worst)
-    add("--count", metavar="N", type=int, help="the number of key poses")
-
-    add = parser.add_argument_group("part of a clip").add_argument
-    add("--pins", metavar="FRAMES", default="", help="frames that must be key poses, as in 137,222")
-    add("--frame-start", metavar="FRAME", type=number, help="leave earlier frames as they are")
-    add("--frame-end", metavar="FRAME", type=number, help="leave later frames as they are")
-    add(
-        "--bones",
-        metavar="NAME",
-        nargs="+",
-        default=(),
-        help="only these bones; * matches any text",
-    )
-    add("--selected-only", action="store_true", help="only the bones selected in a .blend")
-
-    add = parser.add_argument_group("the model").add_argument
-    add("--denoise", action="store_true", help="fit the smoothed motion, for noisy capture")
-    add("--state-dim", metavar="N", type=int, help="the size of the state (default: automatic)")
-    weight = f"how much velocity counts beside position (default: {Options.velocity_weight:g})"
-    add("--velocity-weight", metavar="W", type=number, help=weight)
-    add("--min-length", metavar="N", type=int, help="the shortest segment (default: automatic)")
+    groups = {group: parser.add_argument_group(title) for group, title in GROUPS.items()}
+    groups["AMOUNT"] = groups["AMOUNT"].add_mutually_exclusive_group()
+    for name, option in OPTIONS.items():
+        groups[option.group].add_argument(f"--{name.replace('_', '-')}", **_flag(option))
+    bones = "only these bones; * matches any text"
+    groups["CLIP"].add_argument("--bones", metavar="NAME", nargs="+", default=(), help=bones)
     return parser
+
+
+def _flag(option: Option) -> dict[str, Any]:
+    """A flag with a value has no default of its own, so that `parse` sees which were given."""
+    default, text = option.default, option.description
+    flag: dict[str, Any] = {"metavar": option.metavar}
+    if isinstance(default, bool):
+        flag = {"action": "store_true"}
+    elif option.choices:
+        flag = {"type": str.lower, "choices": [word.lower() for word in option.identifiers]}
+        text = ". ".join(f"{word.lower()}: {about}" for word, _, about in option.choices)
+    elif isinstance(default, tuple):
+        flag["default"] = ""
+    else:
+        flag["type"] = int if isinstance(default, int) else number
+    if default:
+        text += f" (default: {str(default).lower()})"
+    return flag | {"help": text.replace("%", "%%")}

@@ -1,58 +1,179 @@
-"""What the user asks for. The panel, scripts and batch all fill in this one record."""
+"""What the user asks for. The operator, the panel, presets and batch flags all come from here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypeVar
 
 from .errors import KeyposeError
 
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
+SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
-CHOICES = {
-    "method": ("PLAYBACK", "SUMMARY"),
-    "target": ("TOLERANCE", "COUNT"),
-    "output": ("REDUCE", "MARK"),
-    "handles": ("AUTO", "SMOOTH"),
-}
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Option:
+    """All that is said of one option. Its default's type is its kind: None stands for a frame."""
+
+    default: Any
+    label: str
+    description: str
+    # Where the panel and --help list it. Presets leave out what belongs to one CLIP.
+    group: Literal["AMOUNT", "METHOD", "CLIP", "ADVANCED"] = "METHOD"
+    # Identifier, label and description. A .blend stores the position, so new ones go last.
+    choices: tuple[tuple[str, str, str], ...] = ()
+    least: float | None = None
+    most: float | None = None
+    slider: tuple[float, float] | None = None  # the range of a drag
+    unit: str = ""
+    metavar: str = "N"
+
+    @property
+    def identifiers(self) -> list[str]:
+        return [identifier for identifier, _, _ in self.choices]
+
+    def check(self, name: str, value: Any) -> None:
+        if self.choices and value not in self.identifiers:
+            raise KeyposeError("The {} must be {}", name, " or ".join(self.identifiers))
+        if self.least is not None and not SLACK * self.least <= value < math.inf:
+            if self.least == 0:
+                raise KeyposeError("The {} must be a number from 0 up", name)
+            least = f"{self.least:g} {self.unit}".strip()
+            raise KeyposeError("The {} must be at least {}", name, least)
+        if self.most is not None and value > self.most:
+            raise KeyposeError("The {} must be at most {}", name, self.most)
+
+
+def option(default: T, label: str, description: str, **more: Any) -> T:
+    return field(default=default, metadata={"option": Option(default, label, description, **more)})
 
 
 @dataclass(frozen=True)
 class Options:
     """The options of `bpy.ops.keypose.extract`. Zero means automatic wherever it is the default."""
 
-    method: str = "PLAYBACK"
-    target: str = "TOLERANCE"
-    tolerance: float = 1.0  # percent of rig size
-    count: int = 0
-    output: str = "REDUCE"
-    handles: str = "AUTO"
-    state_dim: int = 0
-    velocity_weight: float = 0.5
-    min_length: int = 0
-    frame_start: float | None = None
-    frame_end: float | None = None
-    pins: tuple[float, ...] = ()
-    selected_only: bool = False
-    denoise: bool = False
+    method: str = option(
+        "PLAYBACK",
+        "Method",
+        "How the key poses are chosen",
+        choices=(
+            ("PLAYBACK", "Playback", "Fit key poses so that the result plays like the source"),
+            ("SUMMARY", "Summary", "Pick a few exact poses that tell what the clip is about"),
+        ),
+    )
+    target: str = option(
+        "TOLERANCE",
+        "Target",
+        "What the result must meet",
+        choices=(
+            ("TOLERANCE", "Tolerance", "As few key poses as stay within the tolerance"),
+            ("COUNT", "Count", "Exactly this many key poses, with the lowest error"),
+        ),
+    )
+    tolerance: float = option(
+        1.0,
+        "Tolerance",
+        "How far any point may stray from the source, in percent of the rig's size. "
+        "Planted feet and hands stray half as far",
+        group="AMOUNT",
+        least=MIN_TOLERANCE,
+        slider=(0.05, 10),
+        unit="%",
+        metavar="PCT",
+    )
+    count: int = option(
+        0,
+        "Key Poses",
+        "Number of key poses. Zero takes the knee of the error chart",
+        group="AMOUNT",
+        least=0,
+        slider=(0, 500),
+    )
+    output: str = option(
+        "REDUCE",
+        "Output",
+        "What the new action holds",
+        choices=(
+            ("REDUCE", "Reduce", "Keep keys on the key poses only"),
+            ("MARK", "Mark", "Keep every sample, and grey out all but the key poses"),
+        ),
+    )
+    handles: str = option(
+        "AUTO",
+        "Handles",
+        "Whether tangents may break",
+        choices=(
+            ("AUTO", "Automatic", "Break a tangent only where the motion needs it"),
+            ("SMOOTH", "Smooth", "Align every tangent, at the price of more key poses"),
+        ),
+    )
+    state_dim: int = option(
+        0,
+        "State Size",
+        "Number of hidden states that model the motion. Zero is automatic",
+        group="ADVANCED",
+        least=0,
+        most=MAX_STATE_DIM,
+        slider=(0, MAX_STATE_DIM),
+    )
+    velocity_weight: float = option(
+        0.5,
+        "Velocity Weight",
+        "How much the speed of a pose counts beside its shape",
+        group="ADVANCED",
+        least=0,
+        slider=(0, 10),
+        metavar="W",
+    )
+    min_length: int = option(
+        0,
+        "Minimum Length",
+        "Fewest samples that one key pose stands for. Zero is automatic",
+        group="ADVANCED",
+        least=0,
+        slider=(0, 100),
+    )
+    frame_start: float | None = option(
+        None, "Start", "First frame to extract from", group="CLIP", metavar="FRAME"
+    )
+    frame_end: float | None = option(
+        None, "End", "Last frame to extract from", group="CLIP", metavar="FRAME"
+    )
+    pins: tuple[float, ...] = option(
+        (),
+        "Pins",
+        "Frames that keep their exact source pose, such as 137,222",
+        group="CLIP",
+        metavar="FRAMES",
+    )
+    selected_only: bool = option(
+        False, "Only Selected Bones", "Leave the keys of all other bones as they are", group="CLIP"
+    )
+    denoise: bool = option(
+        False,
+        "Noisy Capture",
+        "Fit a smoothed version of the motion, so that no key poses are spent on jitter",
+    )
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise KeyposeError(f"The {name} must be {' or '.join(choices)}")
-        if not MIN_TOLERANCE * 0.999 <= self.tolerance < math.inf:
-            raise KeyposeError(f"The tolerance must be at least {MIN_TOLERANCE} %")
-        for name in ("count", "state_dim", "velocity_weight", "min_length"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise KeyposeError(f"The {name} must be a number from 0 up")
-        if self.state_dim > MAX_STATE_DIM:
-            raise KeyposeError(f"The state_dim must be at most {MAX_STATE_DIM}")
+        for name, declared in OPTIONS.items():
+            declared.check(name, getattr(self, name))
         start, end = self.frame_start, self.frame_end
         if start is not None and end is not None and start > end:
-            raise KeyposeError(f"The range starts at frame {start:g}, after its end at {end:g}")
+            raise KeyposeError("The range starts at frame {}, after its end at {}", start, end)
 
     @property
     def by_tolerance(self) -> bool:
         return self.method == "PLAYBACK" and self.target == "TOLERANCE"
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
+
+
+def names_in(group: str) -> list[str]:
+    return [name for name, declared in OPTIONS.items() if declared.group == group]
 
 
 def parse_pins(text: str) -> tuple[float, ...]:
@@ -60,5 +181,5 @@ def parse_pins(text: str) -> tuple[float, ...]:
     try:
         frames = {float(word) for word in text.replace(",", " ").split()}
     except ValueError:
-        raise KeyposeError(f'Pins must be frames such as "137,222", not "{text}"') from None
+        raise KeyposeError('Pins must be frames such as "137,222", not "{}"', text) from None
     return tuple(sorted(frames))

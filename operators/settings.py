@@ -14,13 +14,13 @@ from bpy.props import (
     PointerProperty,
 )
 
-from ..core.options import MAX_STATE_DIM, MIN_TOLERANCE, Options, parse_pins
+from ..core.options import OPTIONS, Options, names_in, parse_pins
 from ..scene import playing
 from ..scene.actions import stored_clip
 from ..state import status
 from ..state.clips import source_of
 from . import live
-from .properties import NAMES, OptionProperties, as_options
+from .properties import ClampedProperties, as_options, as_property
 
 # By format version, the step that brings stored settings to the next one.
 UPGRADES: dict[int, Callable[[Any], None]] = {}
@@ -31,17 +31,10 @@ PRESETS = {
     "Loose": (2.5, "For crowds and distant shots"),
     "Blocking": (5.0, "Only the main poses, as a start for animating by hand"),
 }
-OF_THE_CLIP = ("frame_start", "frame_end", "pins", "selected_only")
 
 
 def _redraw(_self: Any, _context: bpy.types.Context) -> None:
     status.redraw("WINDOW", "UI")
-
-
-def _with(name: str, **changes: Any) -> Any:
-    """One of the operator's options, with the hard limits that suit a panel."""
-    option = OptionProperties.__annotations__[name]
-    return option.function(**{**option.keywords, **changes})
 
 
 def _switch(name: str, description: str, default: bool = False) -> Any:
@@ -55,18 +48,15 @@ class KeyposePins(bpy.types.PropertyGroup):
 
     action: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
     slot: IntProperty(options={"HIDDEN"})
-    frames: _with("pins", update=_redraw)
+    frames: as_property("pins", update=_redraw)
 
 
-class KeyposeSettings(OptionProperties, bpy.types.PropertyGroup):
+class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
     version: IntProperty(options={"HIDDEN"})
-    tolerance: _with("tolerance", min=MIN_TOLERANCE, update=live.slider_moved)
-    count: _with("count", min=0, update=live.slider_moved)
-    state_dim: _with("state_dim", min=0, max=MAX_STATE_DIM)
-    velocity_weight: _with("velocity_weight", min=0)
-    min_length: _with("min_length", min=0)
-    frame_start: _with("frame_start", default=1, precision=0, update=_redraw)
-    frame_end: _with("frame_end", default=250, precision=0, update=_redraw)
+    tolerance: as_property("tolerance", clamped=True, update=live.slider_moved)
+    count: as_property("count", clamped=True, update=live.slider_moved)
+    frame_start: as_property("frame_start", default=1, precision=0, update=_redraw)
+    frame_end: as_property("frame_end", default=250, precision=0, update=_redraw)
     pins: CollectionProperty(type=KeyposePins, options={"HIDDEN"})
     use_range: _switch("Frame Range", "Extract from these frames only, and keep the rest as it is")
     use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)
@@ -89,7 +79,7 @@ class KeyposeSettings(OptionProperties, bpy.types.PropertyGroup):
 
     def values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
         """The arguments of `bpy.ops.keypose.extract` that these settings stand for."""
-        values = {name: getattr(self, name) for name in NAMES}
+        values = {name: getattr(self, name) for name in OPTIONS}
         pins = self.pins_for(obj)
         values["pins"] = pins.frames if pins else ""
         ends = [playing.action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
@@ -187,7 +177,7 @@ class KEYPOSE_OT_add_preset(AddPresetBase, bpy.types.Operator):
     preset_menu = "KEYPOSE_PT_presets"
     preset_subdir = "keypose"
     preset_values = [
-        f"bpy.context.scene.keypose.{name}" for name in NAMES if name not in OF_THE_CLIP
+        f"bpy.context.scene.keypose.{name}" for name in OPTIONS if name not in names_in("CLIP")
     ]
 
 
@@ -216,7 +206,7 @@ class KEYPOSE_OT_use_knee(bpy.types.Operator):
     bl_description = "Take the count beyond which more key poses gain little: the chart's large dot"
     bl_options = {"UNDO", "INTERNAL"}
 
-    count: _with("count")
+    count: as_property("count")
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         context.scene.keypose.target, context.scene.keypose.count = "COUNT", self.count
