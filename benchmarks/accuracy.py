@@ -20,10 +20,10 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from playback import Recording, curves_of, keyed_frames
 from rigs import add_noise
 
-from keypose.core.analyse import Analysis
+from keypose.core import pipeline
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import extraction, playing, reading
+from keypose.scene import playing, reading, writing
 
 
 class Row(NamedTuple):
@@ -42,15 +42,11 @@ def keypose(obj, frames, count):
     return timed(takes.extract, target="COUNT", count=count)
 
 
-def no_lds(obj, frames, count):
-    return timed(fit, obj, Options(target="COUNT", count=count), learn=False)
-
-
 def uniform(obj, frames, count):
-    seeds = frames[np.linspace(0, len(frames) - 1, count).round().astype(int)]
+    evenly = frames[np.linspace(0, len(frames) - 1, count).round().astype(int)]
     # With a first frame given, a calibration pose is not put on top of the count.
     options = Options(target="COUNT", count=count, frame_start=frames[0])
-    return timed(fit, obj, options, seeds=seeds.tolist())
+    return timed(fit, obj, options, evenly.tolist())
 
 
 def decimate_ratio(obj, frames, count):
@@ -62,15 +58,17 @@ def decimate_error(obj, frames, count):
     return decimate.by_error(obj, total)
 
 
-METHODS = {m.__name__: m for m in (keypose, no_lds, uniform, decimate_ratio, decimate_error)}
+METHODS = {m.__name__: m for m in (keypose, uniform, decimate_ratio, decimate_error)}
 
 
-def fit(obj, options, **variant):
-    analysis = Analysis(
-        finish(reading.read(obj, playing.current(obj), options)), options, **variant
-    )
-    finish(analysis.prepare())
-    finish(extraction.extract(obj, options, analysis))
+def fit(obj, options, required):
+    """Play a fit whose key poses are on the required frames. For rigs without constraints."""
+    source = playing.current(obj)
+    analysis = finish(pipeline.study(finish(reading.read(obj, source, options)), options))
+    parts = finish(pipeline.reduce(analysis, options, required=required)).parts
+    result = source.copy()
+    writing.write(obj, source, result, analysis.motion, parts, False)
+    playing.assign(obj, result)
 
 
 def by_count(paths, args):
@@ -161,18 +159,16 @@ def plot(rows, path, credit):
 
 def by_tolerance(paths, args):
     """The default click, and whether it keeps its promise."""
-    columns = "clip", "samples", "key poses", "without LDS", "worst", "mean", "slide", "half-way"
+    columns = "clip", "samples", "key poses", "worst", "mean", "slide", "half-way"
     heading(f"At a tolerance of {args.tolerance:g} %", *columns, "seconds", "promise")
     for path in paths:
         obj = takes.load(path)
         source = Recording(obj)
-        fit(obj, Options(tolerance=args.tolerance), learn=False)
-        plain = len(takes.report(obj).key_frames)
         seconds = timed(takes.extract, tolerance=args.tolerance)
         frames, errors = takes.report(obj).key_frames, source.errors()
         between = source.overshoot(frames)
         kept = max(errors.worst, 2 * errors.slide, between / 2) <= args.tolerance
-        figures = len(source.frames), len(frames), plain, *errors[:3], between, seconds
+        figures = len(source.frames), len(frames), *errors[:3], between, seconds
         show(path.stem, *figures, "kept" if kept else "BROKEN")
 
 

@@ -53,8 +53,8 @@ def new_clip(length: int) -> bpy.types.Object:
 
 
 def slider() -> None:
+    from keypose.core.choose import choose
     from keypose.core.options import Options
-    from keypose.core.pipeline import preview
     from keypose.core.steps import finish
     from keypose.scene.extraction import analyse
 
@@ -66,10 +66,8 @@ def slider() -> None:
         ("Summary's count", Options(method="SUMMARY"), "count", counts),
     ):
         analysis = finish(analyse(obj, options))
-        finish(preview(analysis, options))  # the first one completes the analysis
-        steps = [
-            timed(finish, preview(analysis, replace(options, **{field: value}))) for value in values
-        ]
+        moved = (replace(options, **{field: value}) for value in values)
+        steps = [timed(finish, choose(analysis, each, draft=True)) for each in moved]
         show(f"Slider step, {name}, {SLIDER_FRAMES:,} frames", steps)
 
 

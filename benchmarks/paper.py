@@ -14,11 +14,12 @@ from matplotlib.image import imread
 from playback import Recording
 from scipy.interpolate import make_interp_spline
 
-from keypose.core import drawing, poses, segmentation
+from keypose.core import segmentation
+from keypose.core.analyse.pose_vectors import pose_vectors
+from keypose.core.choose import choose
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.core.summary import key_frames
-from keypose.scene import extraction, playing, storyboard
+from keypose.scene import extraction, pictures, playing, storyboard
 
 SETTINGS = {
     "backflip": Options(method="SUMMARY", state_dim=10, count=6, min_length=15),
@@ -37,7 +38,7 @@ def uniform(analysis, options):
 
 def simplified(analysis, options):
     """Lim and Thalmann: keep adding the pose that lies furthest from the polyline so far."""
-    points = poses.pose_vectors(analysis.motion)
+    points = pose_vectors(analysis.motion, analysis.levers)
     rows = np.array([0, len(points) - 1])
     while len(rows) < options.count:
         before = np.searchsorted(rows[1:-1], np.arange(len(points)), "right")
@@ -50,12 +51,13 @@ def simplified(analysis, options):
 
 
 def raw(analysis, options):
-    points = segmentation.features(poses.pose_vectors(analysis.motion), options.velocity_weight)
+    vectors = pose_vectors(analysis.motion, analysis.levers)
+    points = segmentation.features(vectors, options.velocity_weight)
     return finish(segmentation.key_rows(points, options.count, options.min_length))
 
 
 def learned(analysis, options):
-    return np.searchsorted(analysis.motion.times, finish(key_frames(analysis, options)))
+    return np.searchsorted(analysis.motion.times, finish(choose(analysis, options)).frames)
 
 
 METHODS = {
@@ -79,7 +81,7 @@ def scores(points, rows):
 
 def strip(obj, frames):
     takes.extract(method="SUMMARY", count=len(frames), pins=",".join(map(str, frames)))
-    return imread(io.BytesIO(drawing.png([storyboard.draw(obj, playing.current(obj))])))
+    return imread(io.BytesIO(pictures.png([storyboard.draw(obj, playing.current(obj))])))
 
 
 def main():

@@ -23,11 +23,12 @@ from playback import curves_of, samples
 from pykalman import KalmanFilter
 from sample_motion import write_sample
 
-from keypose.core import lds, poses, segmentation
-from keypose.core.analyse import Analysis
+from keypose.core import lds, pipeline, segmentation
+from keypose.core.analyse.pose_vectors import pose_vectors
+from keypose.core.choose import choose
+from keypose.core.model.levers import levers
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.core.summary import key_frames
 from keypose.scene import files, gltf, playing, reading
 
 HERE = CHECKOUT / "benchmarks"
@@ -82,7 +83,7 @@ def summary(args):
         obj = rigs.animate(rigs.armature(rigs.humanoid()), range(PAPER_FRAMES[name]))
         motion = finish(reading.read(obj, playing.current(obj), options))
         ours = typical(summarise, motion, options)
-        vectors = poses.pose_vectors(motion)
+        vectors = pose_vectors(motion, levers(motion))
         model = KalmanFilter(n_dim_state=options.state_dim, n_dim_obs=vectors.shape[1])
         learning = timed(model.em, vectors, n_iter=lds.ROUNDS, em_vars="all")
         points = segmentation.features(model.smooth(vectors)[0], options.velocity_weight)
@@ -93,9 +94,7 @@ def summary(args):
 
 
 def summarise(motion, options):
-    analysis = Analysis(motion, options)
-    finish(analysis.prepare())
-    finish(key_frames(analysis, options))
+    finish(choose(finish(pipeline.study(motion, options)), options))
 
 
 def optimum(args):
@@ -103,7 +102,8 @@ def optimum(args):
     yield "frames", "key poses", "time", "time of the optimum", "cost above the optimum, %"
     frames = args.scaled(20_000)
     obj = takes.generated(frames, 10)
-    vectors = poses.pose_vectors(finish(reading.read(obj, playing.current(obj), Options())))
+    motion = finish(reading.read(obj, playing.current(obj), Options()))
+    vectors = pose_vectors(motion, levers(motion))
     vectors *= 1.1 + np.sin(np.linspace(0, 3 * np.pi, frames))[:, None]
     points = segmentation.features(finish(lds.states(vectors, 10)), Options.velocity_weight)
     for count in (frames // 400, frames // 40, frames // 10):
