@@ -11,7 +11,7 @@ from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
-from ..scene import actions, extraction, files, playing, results, storyboard
+from ..scene import actions, extraction, files, pictures, playing, results, storyboard
 from ..scene.actions import Clip
 from .settings import Settings
 
@@ -43,7 +43,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         raise KeyposeError("; ".join(failures))
 
     files.save(drafts[".blend"])
-    Path(drafts[".png"]).write_bytes(drawing.png(strips[:MOST_STRIPS]))
+    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS]))
     if settings.format == "glb":
         from ..scene import gltf
 

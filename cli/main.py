@@ -2,19 +2,12 @@
 
 import signal
 import sys
-from importlib.util import find_spec
-
-import bpy
 
 from ..core.errors import KeyposeError
+from ..scene.requirements import require_scipy
 from . import arguments, index, planning, running, workers
 from .outputs import Folder
 from .progress import Progress
-
-NO_SCIPY = (
-    "Keypose needs scipy. Install the extension's zip, or in a checkout run once: "
-    'python3 tools/demo.py --blender "{}"'
-)
 
 
 def main(words: list[str], program: str, launch: list[str]) -> int:
@@ -28,8 +21,7 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
-        if not find_spec("scipy"):
-            raise KeyposeError(NO_SCIPY.format(bpy.app.binary_path))
+        require_scipy()
         folder = Folder(given.out)
         jobs = planning.plan(given.inputs, folder)
         folder.create()

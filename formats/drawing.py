@@ -1,9 +1,7 @@
-"""Round-ended lines and numbers on white, as PNG or SVG."""
+"""Round-ended lines and numbers, as SVG or as pixels."""
 
-import struct
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,22 +10,8 @@ from ..core.steps import Array
 
 Colour = tuple[int, int, int]
 
-# Paths through a grid of 5 by 9 points, as pairs of digits: to the right, then down.
-GLYPHS = {
-    "0": "10 30 42 46 38 18 06 02 10",
-    "1": "12 30 38",
-    "2": "01 10 30 41 43 08 48",
-    "3": "01 10 30 41 43 34 24 34 45 47 38 18 07",
-    "4": "38 30 06 46",
-    "5": "40 10 04 13 33 44 47 38 18 07",
-    "6": "30 20 11 03 07 18 38 47 45 34 14 05",
-    "7": "00 40 18",
-    "8": "14 03 01 10 30 41 43 34 14 05 07 18 38 47 45 34",
-    "9": "18 28 37 45 41 30 10 01 03 14 34 43",
-    "-": "15 35",
-    ".": "28 28",
-}
-GRID, ADVANCE = 1.5, 9.5
+WHITE = (255, 255, 255)
+LABEL_SIZE = 20  # pixels
 LABEL_COLOUR = (110, 118, 130)
 
 
@@ -57,8 +41,8 @@ def svg(drawing: Drawing) -> str:
     """In whole pixels, to keep a page of thousands small."""
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {drawing.width} {drawing.height}" '
-        'stroke-linecap="round" stroke-linejoin="round" text-anchor="middle" font-size="20" '
-        f'font-family="sans-serif" fill="#{bytes(LABEL_COLOUR).hex()}">'
+        'stroke-linecap="round" stroke-linejoin="round" text-anchor="middle" '
+        f'font-size="{LABEL_SIZE}" font-family="sans-serif" fill="#{bytes(LABEL_COLOUR).hex()}">'
     )
     parts = []
     for (width, colour), strokes in groupby(drawing.strokes, lambda s: (s.width, s.colour)):
@@ -78,21 +62,10 @@ def _path(strokes: Iterable[Stroke]) -> Iterator[str]:
         pen = x1, y1
 
 
-def png(drawings: Sequence[Drawing]) -> bytes:
-    """The drawings, one below the other."""
-    width = max(drawing.width for drawing in drawings)
-    pixels = np.concatenate([_pixels(drawing, width) for drawing in drawings])
-    rows = np.pad(pixels.reshape(len(pixels), -1), ((0, 0), (1, 0)))  # each starts with filter 0
-    header = struct.pack(">IIBBBBB", width, len(pixels), 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND")
-    )
-
-
-def _pixels(drawing: Drawing, width: int) -> Array:
-    pixels = np.full((drawing.height, width, 3), 255, np.uint8)
-    for x0, y0, x1, y1, thickness, colour in (*drawing.strokes, *_lettering(drawing.labels)):
+def rasterise(strokes: Iterable[Stroke], width: int, height: int, paper: Colour = WHITE) -> Array:
+    """(height, width, 3) bytes from the top down. A stroke without length is a dot."""
+    pixels = np.full((height, width, 3), paper, np.uint8)
+    for x0, y0, x1, y1, thickness, colour in strokes:
         reach = thickness / 2 + 0.5
         left, top = max(int(min(x0, x1) - reach), 0), max(int(min(y0, y1) - reach), 0)
         patch = pixels[top : int(max(y0, y1) + reach) + 1, left : int(max(x0, x1) + reach) + 1]
@@ -103,15 +76,3 @@ def _pixels(drawing: Drawing, width: int) -> Array:
         cover = (reach - np.hypot(x - along * dx, y - along * dy)).clip(0, 1)[..., None]
         patch[:] = patch + cover * (np.array(colour) - patch) + 0.5
     return pixels
-
-
-def _lettering(labels: list[Label]) -> Iterator[Stroke]:
-    for number, centre, baseline in labels:
-        for place, glyph in enumerate(number):
-            left = centre + (place - (len(number) - 1) / 2) * ADVANCE - 2 * GRID
-            points = [
-                (left + int(x) * GRID, baseline + (int(y) - 8) * GRID)
-                for x, y in map(tuple, GLYPHS[glyph].split())
-            ]
-            for start, end in pairwise(points):
-                yield Stroke(*start, *end, 2.4 if glyph == "." else 1.5, LABEL_COLOUR)

@@ -1,7 +1,6 @@
 """What the operators share: their poll, their errors, and running long work in short steps."""
 
 from collections.abc import Generator
-from importlib.util import find_spec
 from time import monotonic
 
 import bpy
@@ -9,6 +8,7 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
 from ..scene import playing
+from ..scene.requirements import require_scipy
 from ..state import cache, status
 from ..state.clips import clip_of, source_of
 from .messages import translate
@@ -28,14 +28,6 @@ LOOKING_AROUND = (
 )
 
 _untouched: cache.Cache[bool] = cache.Cache()
-
-
-def require_scipy() -> None:
-    if not find_spec("scipy"):
-        raise KeyposeError(
-            'scipy is missing. Install Keypose from its zip, or run "python3 tools/test.py" '
-            'in the checkout and start Blender with "python3 tools/blender.py"'
-        )
 
 
 def work_a_slice(steps: Work) -> bool:

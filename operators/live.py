@@ -7,9 +7,10 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..scene import playing
+from ..scene.requirements import require_scipy
 from ..state import analyses, status
 from ..state.clips import clip_of, source_of
-from .base import Modal, Work, require_scipy, work_a_slice
+from .base import Modal, Work, work_a_slice
 
 
 def slider_moved(settings: Any, context: bpy.types.Context) -> None:

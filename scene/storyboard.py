@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..core.steps import Array, finish
 from ..formats import drawing, storyboard
-from . import player, playing, results, rigs
+from . import pictures, player, playing, results, rigs
 from .actions import Clip
 
 HEAD, TAIL = 0, 1
@@ -26,7 +26,7 @@ def save(obj: bpy.types.Object, path: str | Path) -> None:
         raise KeyposeError(reason)
     clip = playing.current(obj)
     assert clip is not None
-    picture = drawing.png([draw(obj, clip)])
+    picture = pictures.png([draw(obj, clip)])
     try:
         Path(path).write_bytes(picture)
     except OSError as error:

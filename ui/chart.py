@@ -1,5 +1,6 @@
 """The chart of error against the number of key poses."""
 
+from itertools import pairwise
 from typing import Any
 
 import bpy
@@ -7,11 +8,14 @@ import numpy as np
 from bpy.app.translations import pgettext_iface
 
 from ..core.steps import Array
+from ..formats.drawing import Colour, Stroke, rasterise
+from ..scene.pictures import for_blender
 from ..state.cache import Cache
 from . import icons, theme
 from .text import caption
 
 SIZE, MARGIN = 256, 14  # pixels
+GRID_LINES, GRID_INK = 5, 0.15
 
 _icon: Cache[int] = Cache()
 
@@ -31,26 +35,24 @@ def draw(layout: bpy.types.UILayout, chart: Any, count: int | None) -> None:
 
 def picture(chart: Any, count: int | None, colors: theme.Colors) -> Array:
     """(SIZE, SIZE, 4) pixels, bottom row first."""
-    pixels = np.ones((SIZE, SIZE, 4), np.float32)
-    pixels[..., :3] = colors.paper
-    y, x = np.mgrid[:SIZE, :SIZE]
-
-    def paint(distance: Array, radius: float, color: theme.Color, alpha: float = 1) -> None:
-        cover = alpha * np.clip(radius + 0.5 - distance, 0, 1)
-        pixels[..., :3] += cover[..., None] * (np.array(color) - pixels[..., :3])
-
-    grid = np.abs(np.arange(SIZE)[:, None] - np.linspace(MARGIN, SIZE - MARGIN, 5)).min(1)
-    paint(np.minimum(grid[x], grid[y]), 0.6, colors.ink, 0.15)
-    xs, ys = _place(chart.counts, chart.counts), _place(chart.errors, chart.errors)
-    heights = np.interp(x[0], xs, ys)
-    beyond = np.hypot(x - x.clip(xs[0], xs[-1]), y - y.clip(ys.min(), ys.max()))
-    across = np.abs(y - heights) / np.hypot(1, np.gradient(heights))
-    paint(np.hypot(across, beyond), 1.4, colors.ink)
-    for marked, radius, color in ((chart.knee, 8, colors.pin), (count, 5, colors.key_pose)):
+    faint = _bytes(np.add(colors.paper, GRID_INK * np.subtract(colors.ink, colors.paper)))
+    strokes = []
+    for at in np.linspace(MARGIN, SIZE - MARGIN, GRID_LINES):
+        strokes += [Stroke(at, 0, at, SIZE, 1.2, faint), Stroke(0, at, SIZE, at, 1.2, faint)]
+    xs, ys = _place(chart.counts, chart.counts), SIZE - _place(chart.errors, chart.errors)
+    for (x0, y0), (x1, y1) in pairwise(zip(xs, ys, strict=True)):
+        strokes.append(Stroke(x0, y0, x1, y1, 2.8, _bytes(colors.ink)))
+    for marked, width, color in ((chart.knee, 16, colors.pin), (count, 10, colors.key_pose)):
         if marked:
-            at = np.clip(_place(marked, chart.counts), xs[0], xs[-1])
-            paint(np.hypot(x - at, y - np.interp(at, xs, ys)), radius, color)
-    return pixels
+            x = np.clip(_place(marked, chart.counts), xs[0], xs[-1])
+            y = np.interp(x, xs, ys)
+            strokes.append(Stroke(x, y, x, y, width, _bytes(color)))
+    return for_blender(rasterise(strokes, SIZE, SIZE, _bytes(colors.paper)))
+
+
+def _bytes(color: Any) -> Colour:
+    red, green, blue = (round(255 * share) for share in color)
+    return red, green, blue
 
 
 def _place(values: Any, axis: Array) -> Any:

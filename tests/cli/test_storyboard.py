@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from keypose.core.errors import KeyposeError
 from keypose.formats import drawing, storyboard
-from keypose.scene import playing
+from keypose.scene import pictures, playing
 from keypose.scene import storyboard as scene_storyboard
 
 
@@ -35,7 +35,7 @@ def turned(bones, angles, lifts=0):
 
 
 def boxes(figure, tmp_path):
-    (tmp_path / "strip.png").write_bytes(drawing.png([storyboard.draw(figure)]))
+    (tmp_path / "strip.png").write_bytes(pictures.png([storyboard.draw(figure)]))
     return figures(tmp_path / "strip.png")
 
 
@@ -82,3 +82,14 @@ def test_failures_name_their_cause(tmp_path):
         scene_storyboard.save(obj, tmp_path / "strip.png")
     with pytest.raises(KeyposeError, match="Cannot write"):
         scene_storyboard.save(rigs.animate(obj), tmp_path / "missing/strip.png")
+
+
+def test_labels_are_lettered_in_place_and_leave_nothing_in_the_file(tmp_path):
+    before = set(bpy.data.user_map())
+    label = drawing.Label("-1234.5", 100, 40)
+    (tmp_path / "label.png").write_bytes(pictures.png([drawing.Drawing(200, 60, [], [label])]))
+    assert set(bpy.data.user_map()) == before
+    rows, columns = np.nonzero(pixels(tmp_path / "label.png").max(-1) < 200)
+    assert (rows.min(), rows.max()) == pytest.approx((27, 39), abs=2)
+    assert (columns.min() + columns.max()) / 2 == pytest.approx(100, abs=3)
+    assert 45 < np.ptp(columns) < 75

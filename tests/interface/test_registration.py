@@ -50,4 +50,4 @@ def test_enabling_loads_no_numpy_and_missing_scipy_names_the_set_up():
     command = [bpy.app.binary_path, "-b", "--factory-startup", "--python-expr", code]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "Loaded: []" in done.stdout
-    assert "python3 tools/test.py" in done.stderr
+    assert "python3 tools/demo.py" in done.stderr
