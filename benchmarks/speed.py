@@ -106,7 +106,7 @@ def optimum(args):
     vectors = pose_vectors(motion, levers(motion))
     vectors *= 1.1 + np.sin(np.linspace(0, 3 * np.pi, frames))[:, None]
     points = segmentation.features(finish(lds.states(vectors, 10)), Options.velocity_weight)
-    for count in (frames // 400, frames // 40, frames // 10):
+    for count in (max(frames // 400, 2), frames // 40, frames // 10):
         quick = segmented(points, count)
         with playing.changed(segmentation, EXACT_FRAMES=frames):
             exact = segmented(points, count)

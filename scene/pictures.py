@@ -11,7 +11,7 @@ import numpy as np
 from ..core.steps import Array
 from ..formats.drawing import LABEL_COLOUR, LABEL_SIZE, Drawing, Label, Stroke, rasterise
 
-PEN = 1.8  # pixels: wide enough that the two sides of a digit's outline meet
+PEN = 1.1  # pixels: wide enough that the edges of a digit's triangles fill it
 
 
 def png(drawings: Sequence[Drawing]) -> bytes:
@@ -55,7 +55,7 @@ def _outline(text: str) -> Array:
     curve = bpy.data.curves.new("Label", "FONT")
     obj = bpy.data.objects.new("Label", curve)
     try:
-        curve.body, curve.align_x, curve.fill_mode, curve.resolution_u = text, "CENTER", "NONE", 2
+        curve.body, curve.align_x, curve.resolution_u = text, "CENTER", 2
         mesh = obj.to_mesh()
         points = np.array([vertex.co[:2] for vertex in mesh.vertices])
         return points[[edge.vertices[:] for edge in mesh.edges], :]
