@@ -3,9 +3,29 @@
 Importing this loads neither bpy nor numpy, so that `keypose.core` works without Blender.
 """
 
+from __future__ import annotations
+
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import bpy
+
+    from .core.measure.report import Report
 
 PARTS = (".operators", ".ui", ".cli.command")
+
+
+def extract(obj: bpy.types.Object, **options: Any) -> Report:
+    """Reduce an object and its data, as `bpy.ops.keypose.extract` would, and return the report."""
+    from .core.options import Options, parse_pins
+    from .core.steps import finish
+    from .scene import extraction
+
+    pins = options.pop("pins", ())
+    words = pins if hasattr(pins, "__iter__") else [pins]
+    text = pins if isinstance(pins, str) else " ".join(map(str, words))
+    return finish(extraction.extract(obj, Options(**options, pins=parse_pins(text))))
 
 
 def register() -> None:

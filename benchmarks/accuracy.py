@@ -23,7 +23,8 @@ from rigs import add_noise
 from keypose.core import pipeline
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import playing, reading, writing
+from keypose.scene import extraction, playing, subjects
+from keypose.scene.actions import copying, writing
 
 
 class Row(NamedTuple):
@@ -64,11 +65,11 @@ METHODS = {m.__name__: m for m in (keypose, uniform, decimate_ratio, decimate_er
 def fit(obj, options, required):
     """Play a fit whose key poses are on the required frames. For rigs without constraints."""
     source = playing.current(obj)
-    analysis = finish(pipeline.study(finish(reading.read(obj, source, options)), options))
+    analysis = finish(pipeline.study(finish(extraction.read(obj, options)), options))
     parts = finish(pipeline.reduce(analysis, options, required=required)).parts
-    result = source.copy()
-    writing.write(obj, source, result, analysis.motion, parts, False)
-    playing.assign(obj, result)
+    clips = {obj: source}
+    new = writing.new_keys(subjects.lead(obj), clips, clips, analysis.motion, parts, False)
+    playing.assign(obj, copying.rekeyed(source, new))
 
 
 def by_count(paths, args):

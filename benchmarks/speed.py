@@ -29,7 +29,7 @@ from keypose.core.choose import choose
 from keypose.core.model.levers import levers
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import files, gltf, playing, reading
+from keypose.scene import extraction, files, gltf, playing
 
 HERE = CHECKOUT / "benchmarks"
 PAPER_FRAMES = {"backflip": 280, "jump": 313, "run": 250}
@@ -81,7 +81,7 @@ def summary(args):
     yield "frames", "states", "key poses", "Keypose", "pykalman", "ruptures", "times faster"
     for name, options in SETTINGS.items():
         obj = rigs.animate(rigs.armature(rigs.humanoid()), range(PAPER_FRAMES[name]))
-        motion = finish(reading.read(obj, playing.current(obj), options))
+        motion = finish(extraction.read(obj, options))
         ours = typical(summarise, motion, options)
         vectors = pose_vectors(motion, levers(motion))
         model = KalmanFilter(n_dim_state=options.state_dim, n_dim_obs=vectors.shape[1])
@@ -102,7 +102,7 @@ def optimum(args):
     yield "frames", "key poses", "time", "time of the optimum", "cost above the optimum, %"
     frames = args.scaled(20_000)
     obj = takes.generated(frames, 10)
-    motion = finish(reading.read(obj, playing.current(obj), Options()))
+    motion = finish(extraction.read(obj, Options()))
     vectors = pose_vectors(motion, levers(motion))
     vectors *= 1.1 + np.sin(np.linspace(0, 3 * np.pi, frames))[:, None]
     points = segmentation.features(finish(lds.states(vectors, 10)), Options.velocity_weight)

@@ -1,6 +1,6 @@
 """One input, from its file to the drafts of its results. This is the part that needs a Blender."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,8 @@ from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
 from ..scene import actions, extraction, files, pictures, playing, results, storyboard
-from ..scene.actions import Clip
+from ..scene.actions import Clip, Clips
+from ..scene.subjects.subject import Subject
 from .settings import Settings
 
 MOST_STRIPS = 100  # in one PNG
@@ -21,55 +22,72 @@ MOST_STRIPS = 100  # in one PNG
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
     """What the report says of the file's actions. One that fails is left as it was."""
     notes = files.load(path, settings.bvh)
-    animations, failures = files.animations(), files.broken_links()
+    animations, failures = files.takes(), files.broken_links()
+    if settings.bones:
+        animations = [take for take in animations if take[0].is_skeleton]
     if not animations and not failures:
         raise KeyposeError(
-            "No armature has an action" if files.armatures() else "It has no armature"
+            "No armature has an action"
+            if files.armatures() or settings.bones
+            else "Nothing in it is animated"
         )
     done, strips, extracted = [], [], []
-    for obj, clip in animations:
+    for subject, clips in animations:
+        obj, clip = subject.obj, next(iter(clips.values()))
         names = {"source": results.source_of(clip).action.name, "armature": obj.name}
         try:
-            result, report = _extract(obj, clip, settings)
+            result, report = _extract(subject, clips, settings)
         except KeyposeError as error:
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
             continue
-        extracted.append((obj, result))
-        strips.append(storyboard.draw(obj, result))
-        more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(strips[-1])}
+        picture = drawing.BLANK
+        if subject.is_skeleton:
+            extracted.append((obj, result))
+            strips.append(picture := storyboard.draw(obj, result))
+        more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
         done.append({"name": result.action.name, **names, **report.as_dict(), **more})
     if not done:
         raise KeyposeError("; ".join(failures))
 
     files.save(drafts[".blend"])
-    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS]))
+    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS] or [drawing.BLANK]))
     if settings.format == "glb":
         from ..scene import gltf
 
         exported = finish(gltf.export_clips(extracted, drafts[".glb"], settings.options))
-        for entry, report in zip(done, exported, strict=True):
+        for entry, report in zip(done, exported, strict=False):  # armatures come first
             entry["glb"] = report.as_dict()
     render = bpy.context.scene.render
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}
 
 
-def _extract(obj: bpy.types.Object, clip: Clip, settings: Settings) -> tuple[Clip, Report]:
-    """The result takes the clip's place wherever the armature had it."""
-    if obj.library and (reason := playing.obstacle(obj)):
-        raise KeyposeError(reason)
+def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clip, Report]:
+    """Each result takes its clip's place wherever the block had it. Returns the first."""
+    for block in clips:
+        if block.library and (reason := playing.obstacle(block)):
+            raise KeyposeError(reason)
     if settings.bones:
-        _select(obj, settings.bones)
-    holders = [place for place in files.holders(obj) if actions.held_by(place) == clip]
-    strips = [place for place in holders if place != obj.animation_data]
-    with nullcontext() if clip == playing.current(obj) else playing.solo(obj, clip):
-        report = finish(extraction.extract(obj, settings.options))
-        result = playing.current(obj)
-    assert result is not None
-    with playing.active(obj, result):  # which leaves tweak mode, where strips are locked
-        for strip in strips:
-            actions.hand_to(strip, result)
-    return result, report
+        _select(subject.obj, settings.bones)
+    strips = {
+        block: [
+            p
+            for p in playing.holders(block)
+            if actions.held_by(p) == clip and p != block.animation_data
+        ]
+        for block, clip in clips.items()
+    }
+    with ExitStack() as undo:
+        for block, clip in clips.items():
+            if clip != playing.current(block):
+                undo.enter_context(playing.solo(block, clip))
+        [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
+        found = subject.clips()
+    for block, result in found.items():
+        with playing.active(block, result):  # which leaves tweak mode, where strips are locked
+            for strip in strips[block]:
+                actions.hand_to(strip, result)
+    return next(iter(found.values())), report
 
 
 def _select(obj: bpy.types.Object, wanted: tuple[str, ...]) -> None:

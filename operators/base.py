@@ -7,10 +7,9 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
-from ..scene import playing
 from ..scene.requirements import require_scipy
 from ..state import cache, status
-from ..state.clips import clip_of, source_of
+from ..state.clips import blocks_of, clip_of, focus, obstacle
 from .messages import translate
 
 Work = Generator[str, None, None]  # `Steps` without a result, and without importing numpy
@@ -41,21 +40,21 @@ def work_a_slice(steps: Work) -> bool:
     return False
 
 
-class OnArmature(bpy.types.Operator):
+class OnSubject(bpy.types.Operator):
     bl_options = {"UNDO"}
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        if reason := playing.obstacle(context.object):
+        if reason := obstacle(focus(context)):
             cls.poll_message_set(translate(reason))
         return not reason
 
-    def refuse(self, error: Exception | str) -> set[str]:
-        self.report({"ERROR"}, translate(str(error)))
+    def refuse(self, error: KeyposeError | str) -> set[str]:
+        self.report({"ERROR"}, translate(error if isinstance(error, str) else error.message))
         return {"CANCELLED"}
 
 
-class Modal(OnArmature):
+class Modal(OnSubject):
     """Gets timer events between the user's own."""
 
     def begin(self, context: bpy.types.Context) -> set[str]:
@@ -72,7 +71,7 @@ class Modal(OnArmature):
             status.redraw("UI", "WINDOW")
 
 
-class Job(Modal):
+class Task(Modal):
     """Long work: all at once for a script, and with progress and Esc for a click."""
 
     def work(self, obj: bpy.types.Object) -> Work:
@@ -82,7 +81,7 @@ class Job(Modal):
         try:
             require_scipy()
             with cache.unwatched():
-                for _stage in self.work(context.object):
+                for _stage in self.work(focus(context)):
                     pass
         except KeyposeError as error:
             return self.refuse(error)
@@ -95,8 +94,8 @@ class Job(Modal):
             return self.refuse(error)
         status.stop_all()
         context.view_layer.update()
-        _untouched.put(self._blocks(context.object), None, True)
-        self._steps, self._started = self.work(context.object), monotonic()
+        _untouched.put(self._blocks(focus(context)), None, True)
+        self._steps, self._started = self.work(focus(context)), monotonic()
         context.window.cursor_modal_set("WAIT")
         return self.begin(context)
 
@@ -124,9 +123,9 @@ class Job(Modal):
         unfinished = False
         try:
             context.view_layer.update()
-            obj = context.object
-            if playing.obstacle(obj) or not _untouched.get(self._blocks(obj)):
-                why = "Stopped, because the armature or its action changed"
+            obj = focus(context)
+            if obstacle(obj) or not _untouched.get(self._blocks(obj)):
+                why = "Stopped, because the object or its action changed"
                 self.report({"WARNING"}, translate(why))
                 return {"CANCELLED"}
             unfinished = work_a_slice(self._steps)
@@ -146,7 +145,7 @@ class Job(Modal):
 
     @staticmethod
     def _blocks(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
-        return obj, clip_of(obj).action, source_of(obj).action
+        return (*blocks_of(obj), clip_of(obj).action)
 
     @staticmethod
     def _grabs_slider(context: bpy.types.Context, event: bpy.types.Event) -> bool:

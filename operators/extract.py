@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import bpy
 from bpy.app.translations import pgettext_rpt
 
 from ..state import analyses
-from ..state.clips import clip_of, source_of
-from .base import Job, Work
+from .base import Task, Work
 from .messages import translate
 from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
 
@@ -24,22 +25,42 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
         operator.report({"WARNING"}, translate(note))
 
 
-class KEYPOSE_OT_extract(OptionProperties, Job):
+class KEYPOSE_OT_extract(OptionProperties, Task):
     bl_idname = "keypose.extract"
     bl_label = "Extract Keyframes"
-    bl_description = "Turn the armature's dense action into a new one with a few key poses"
+    bl_description = "Turn dense animation into a new action with a few key poses"
     bl_options = {"REGISTER", "UNDO"}
 
+    scope: bpy.props.EnumProperty(
+        name="Scope",
+        description="What to reduce",
+        items=(
+            ("ACTIVE", "Active", "The active object, with its lens or shape keys"),
+            ("SELECTED", "Selected", "All that is selected, and each character's shape keys"),
+        ),
+        options={"SKIP_SAVE"},
+    )
+
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene.extraction import extract
+        from ..scene import extraction, results
+        from ..scene.actions.reading import NothingToReduceError
+        from .selection import requests
 
         options = as_options(values_of(self.properties))
-        # A script can edit curves without Blender noticing, so it gets a fresh analysis.
-        analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
-        previous = clip_of(obj)
-        replaced = previous.action.session_uid if previous != source_of(obj) else None
-        tell(self, (yield from extract(obj, options, analysis)))
-        for kept in (action for action in bpy.data.actions if action.session_uid == replaced):
+        selected = self.scope == "SELECTED"
+        shown = obj if selected else bpy.context.object
+        first, *others = requests(shown, options, selected)
+        with suppress(NothingToReduceError):  # the others may have something
+            # A script can edit curves without Blender noticing, so it gets a fresh analysis.
+            analysis = yield from analyses.analyse(shown, options, reuse=self.options.is_invoke)
+            first = replace(first, analysis=analysis)
+        previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+        replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
+        for report in (yield from extraction.extract_all([first, *others])):
+            tell(self, report)
+        now = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+        uids = replaced - {clip.action.session_uid for clip in now}
+        for kept in (action for action in bpy.data.actions if action.session_uid in uids):
             message = pgettext_rpt('The previous result is kept as "{}"')
             self.report({"INFO"}, message.format(kept.name))
 
@@ -47,6 +68,7 @@ class KEYPOSE_OT_extract(OptionProperties, Job):
         layout = self.layout
         layout.use_property_split = True
         draw_amount(layout, self)
+        layout.prop(self, "scope")
         layout.prop(self, "selected_only")
         column = layout.column(align=True)
         for name in ("frame_start", "frame_end"):
@@ -57,7 +79,7 @@ class KEYPOSE_OT_extract(OptionProperties, Job):
         draw_method(layout, self)
 
 
-class KEYPOSE_OT_analyse(Job):
+class KEYPOSE_OT_analyse(Task):
     bl_idname = "keypose.analyse"
     bl_label = "Analyze"
     bl_description = "Chart the error against the number of key poses, without changing the action"

@@ -7,19 +7,19 @@ from bpy.app.translations import pgettext_rpt
 from bpy.props import BoolProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from ..state.clips import source_of
-from .base import Job, Work
+from ..state.clips import focus, source_of
+from .base import Task, Work
 from .extract import tell
 
 
-class FileJob(ExportHelper, Job):
+class FileTask(ExportHelper, Task):
     """Asks for a file, named after the clip, and then does its work."""
 
     bl_options: set[str] = set()
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if not self.properties.is_property_set("filepath", ghost=False):
-            name = bpy.path.clean_name(source_of(context.object).action.name) + self.filename_ext
+            name = bpy.path.clean_name(source_of(focus(context)).action.name) + self.filename_ext
             folder = Path(self.properties.filepath or bpy.data.filepath).parent
             self.properties.filepath = str(folder / name)
         return ExportHelper.invoke(self, context, event)
@@ -28,15 +28,15 @@ class FileJob(ExportHelper, Job):
         if not Path(self.filepath).name:
             return self.refuse("Choose a file to write")
         if self.options.is_invoke and not bpy.app.background:
-            return Job.invoke(self, context, None)
-        return Job.execute(self, context)
+            return Task.invoke(self, context, None)
+        return Task.execute(self, context)
 
     @property
     def path(self) -> Path:
         return Path(bpy.path.abspath(self.filepath))
 
 
-class KEYPOSE_OT_save_storyboard(FileJob):
+class KEYPOSE_OT_save_storyboard(FileTask):
     bl_idname = "keypose.save_storyboard"
     bl_label = "Save Storyboard"
     bl_description = "Save the key poses as a picture: a strip of figures"
@@ -52,7 +52,7 @@ class KEYPOSE_OT_save_storyboard(FileJob):
         self.report({"INFO"}, pgettext_rpt('Saved "{}"').format(self.path.name))
 
 
-class KEYPOSE_OT_export_gltf(FileJob):
+class KEYPOSE_OT_export_gltf(FileTask):
     bl_idname = "keypose.export_gltf"
     bl_label = "Export glTF"
     bl_description = "Write a glTF file that keeps the key poses, instead of a key on every frame"

@@ -6,16 +6,15 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError
-from ..scene import playing
 from ..scene.requirements import require_scipy
 from ..state import analyses, status
-from ..state.clips import clip_of, source_of
+from ..state.clips import clip_of, focus, obstacle, source_of
 from .base import Modal, Work, work_a_slice
 
 
 def slider_moved(settings: Any, context: bpy.types.Context) -> None:
-    obj = context.object
-    if bpy.app.background or status.now.running or not settings.use_live or playing.obstacle(obj):
+    obj = focus(context)
+    if bpy.app.background or status.now.running or not settings.use_live or obstacle(obj):
         return
     if context.window and (clip_of(obj) != source_of(obj) or analyses.chart(obj)):
         bpy.ops.keypose.follow_slider("INVOKE_DEFAULT")
@@ -55,9 +54,9 @@ class KEYPOSE_OT_follow_slider(Modal):
             self._held = False
         if event.type != "TIMER":
             return {"PASS_THROUGH"}
-        obj = context.object
+        obj = focus(context)
         wanted = self in status.now.running and not self._abandoned
-        fit = self.fit and not playing.obstacle(obj)
+        fit = self.fit and not obstacle(obj)
         if wanted and self._held:
             if fit:
                 self._follow(obj, context.scene.keypose)
@@ -66,7 +65,7 @@ class KEYPOSE_OT_follow_slider(Modal):
         self.cancel(context)
         if wanted and fit:
             values = context.scene.keypose.values_for(obj)
-            bpy.ops.keypose.extract("INVOKE_DEFAULT", True, **values)
+            bpy.ops.keypose.extract("INVOKE_DEFAULT", True, scope="SELECTED", **values)
             status.now.preview, status.now.slider_y = preview, self._slider_y
         elif wanted:
             bpy.ops.ed.undo_push(message="Keypose")

@@ -6,20 +6,27 @@ import bpy
 from bpy.app.translations import pgettext_rpt
 
 from ..core.errors import KeyposeError
-from ..scene import playing
 from ..state import analyses
-from ..state.clips import source_of
-from .base import Job, OnArmature, Work
+from ..state.clips import action_frames, focus, subject_of
+from .base import OnSubject, Task, Work
 
 DECIMALS = 3  # of a frame; Blender's own keys are no more exact
 
 
 def current_frame(obj: bpy.types.Object, scene: bpy.types.Scene) -> float:
-    return round(playing.action_frames(obj, scene.frame_float), DECIMALS)
+    return round(action_frames(obj, scene.frame_float), DECIMALS)
 
 
 def _inside(obj: bpy.types.Object, frames: Iterable[float]) -> set[float]:
-    ends = [round(end, DECIMALS) for curve in source_of(obj).curves for end in curve.range()]
+    from ..scene import results
+
+    sources = map(results.source_of, subject_of(obj).clips().values())
+    ends = [
+        round(end, DECIMALS)
+        for source in sources
+        for curve in source.curves
+        for end in curve.range()
+    ]
     first, last = min(ends), max(ends)
     return {round(frame, DECIMALS) for frame in frames if first <= round(frame, DECIMALS) <= last}
 
@@ -31,13 +38,13 @@ def _add(operator: bpy.types.Operator, obj: bpy.types.Object, frames: set[float]
     operator.report({"INFO"}, message.format(len(settings.pinned(obj))))
 
 
-class KEYPOSE_OT_pin_frame(OnArmature):
+class KEYPOSE_OT_pin_frame(OnSubject):
     bl_idname = "keypose.pin_frame"
     bl_label = "Pin Frame"
     bl_description = "Pin or unpin the current frame. A pinned frame keeps its exact source pose"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj, settings = context.object, context.scene.keypose
+        obj, settings = focus(context), context.scene.keypose
         frame = current_frame(obj, context.scene)
         try:
             pinned = set(settings.pinned(obj))
@@ -52,14 +59,14 @@ class KEYPOSE_OT_pin_frame(OnArmature):
         return {"FINISHED"}
 
 
-class KEYPOSE_OT_pin_markers(OnArmature):
+class KEYPOSE_OT_pin_markers(OnSubject):
     bl_idname = "keypose.pin_markers"
     bl_label = "Pin Markers"
     bl_description = "Pin the frames of the timeline's markers"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        obj, markers = context.object, context.scene.timeline_markers
-        frames = _inside(obj, (playing.action_frames(obj, marker.frame) for marker in markers))
+        obj, markers = focus(context), context.scene.timeline_markers
+        frames = _inside(obj, (action_frames(obj, marker.frame) for marker in markers))
         if not frames:
             return self.refuse("No marker lies within the action")
         try:
@@ -69,7 +76,7 @@ class KEYPOSE_OT_pin_markers(OnArmature):
         return {"FINISHED"}
 
 
-class KEYPOSE_OT_pin_contacts(Job):
+class KEYPOSE_OT_pin_contacts(Task):
     bl_idname = "keypose.pin_contacts"
     bl_label = "Pin Contacts"
     bl_description = "Pin the frames where a foot or a hand touches down or lifts off"
@@ -85,11 +92,11 @@ class KEYPOSE_OT_pin_contacts(Job):
         _add(self, obj, frames)
 
 
-class KEYPOSE_OT_clear_pins(OnArmature):
+class KEYPOSE_OT_clear_pins(OnSubject):
     bl_idname = "keypose.clear_pins"
     bl_label = "Clear Pins"
     bl_description = "Unpin every frame of this clip"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        context.scene.keypose.set_pinned(context.object, ())
+        context.scene.keypose.set_pinned(focus(context), ())
         return {"FINISHED"}

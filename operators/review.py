@@ -3,36 +3,37 @@
 import bpy
 
 from ..core.errors import KeyposeError
-from ..scene import playing, unkeyed
+from ..scene import unkeyed
 from ..scene.actions import set_selected
 from ..state import cache
-from ..state.clips import clip_of
-from .base import Job, OnArmature, Work
+from ..state.clips import block_of, clip_of, focus, scene_frames, subject_of
+from .base import OnSubject, Task, Work
 from .pins import current_frame
 
 NO_RESULT = "Extract keyframes first"
 
 
 def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
-    frame = playing.scene_frames(obj, action_frame)
+    frame = scene_frames(obj, action_frame)
     with unkeyed.kept():
         bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
-class KEYPOSE_OT_switch(OnArmature):
+class KEYPOSE_OT_switch(OnSubject):
     bl_idname = "keypose.switch"
     bl_label = "Switch Source and Result"
     bl_description = "Switch between the dense source action and its result"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene import results
+        from ..scene import results, subjects
 
-        obj, settings = context.object, context.scene.keypose
+        obj, settings = focus(context), context.scene.keypose
         pins = settings.pins_for(obj)
         frames = pins.frames if pins else ""
+        blocks = [block for each in subjects.with_companions(obj) for block in each.clips()]
         try:
             with cache.unwatched():
-                results.switch(obj)
+                results.switch([block_of(obj), *blocks])
         except KeyposeError as error:
             return self.refuse(error)
         if frames and not settings.pins_for(obj):  # a copy with new bone names is the source now
@@ -40,7 +41,7 @@ class KEYPOSE_OT_switch(OnArmature):
         return {"FINISHED"}
 
 
-class KEYPOSE_OT_jump_to_key_pose(OnArmature):
+class KEYPOSE_OT_jump_to_key_pose(OnSubject):
     bl_idname = "keypose.jump_to_key_pose"
     bl_label = "Jump to Key Pose"
     bl_description = "Go to the previous or the next key pose"
@@ -53,16 +54,16 @@ class KEYPOSE_OT_jump_to_key_pose(OnArmature):
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..state import key_poses
 
-        obj, scene = context.object, context.scene
+        obj, scene = focus(context), context.scene
         for frames in key_poses.neighbours(clip_of(obj), current_frame(obj, scene), 1):
             for frame in frames.tolist():
-                if (playing.scene_frames(obj, frame) > scene.frame_float) == self.forward:
+                if (scene_frames(obj, frame) > scene.frame_float) == self.forward:
                     _go_to(obj, frame)
                     return {"FINISHED"}
         return {"CANCELLED"}
 
 
-class KEYPOSE_OT_jump_to_worst(OnArmature):
+class KEYPOSE_OT_jump_to_worst(OnSubject):
     bl_idname = "keypose.jump_to_worst"
     bl_label = "Jump to Worst"
     bl_description = "Go to the frame with the largest error, and select the bone that has it"
@@ -70,12 +71,12 @@ class KEYPOSE_OT_jump_to_worst(OnArmature):
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..scene import results
 
-        obj = context.object
+        obj = focus(context)
         report = results.report_of(clip_of(obj))
         if report is None:
             return self.refuse(NO_RESULT)
         _go_to(obj, report.worst_frame)
-        if worst := obj.pose.bones.get(report.worst_bone):
+        if obj.pose and (worst := obj.pose.bones.get(report.worst_bone)):
             if obj.mode == "OBJECT" and obj.visible_get():
                 bpy.ops.object.mode_set(mode="POSE")
             for bone in obj.pose.bones:
@@ -84,7 +85,7 @@ class KEYPOSE_OT_jump_to_worst(OnArmature):
         return {"FINISHED"}
 
 
-class KEYPOSE_OT_calculate_ghosts(Job):
+class KEYPOSE_OT_calculate_ghosts(Task):
     bl_idname = "keypose.calculate_ghosts"
     bl_label = "Calculate Ghosts"
     bl_description = (
@@ -96,4 +97,6 @@ class KEYPOSE_OT_calculate_ghosts(Job):
     def work(self, obj: bpy.types.Object) -> Work:
         from ..state import skeletons
 
+        if not subject_of(obj).is_skeleton:
+            raise KeyposeError("Select an armature")
         yield from skeletons.record(obj)

@@ -15,10 +15,9 @@ from bpy.props import (
 )
 
 from ..core.options import OPTIONS, Options, names_in, parse_pins
-from ..scene import playing
 from ..scene.actions import stored_clip
 from ..state import status
-from ..state.clips import source_of
+from ..state.clips import action_frames, source_of
 from . import live
 from .properties import ClampedProperties, as_options, as_property
 
@@ -82,9 +81,9 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
         values = {name: getattr(self, name) for name in OPTIONS}
         pins = self.pins_for(obj)
         values["pins"] = pins.frames if pins else ""
-        ends = [playing.action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
+        ends = [action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
         if self.use_range:
-            backwards = playing.action_frames(obj, 1) < playing.action_frames(obj, 0)
+            backwards = action_frames(obj, 1) < action_frames(obj, 0)
             values["frame_start"], values["frame_end"] = ends[::-1] if backwards else ends
         return values
 

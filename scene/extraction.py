@@ -1,6 +1,7 @@
 """The one call behind the panel, scripts and batch."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import bpy
 
@@ -11,65 +12,133 @@ from ..core.measure.report import Report
 from ..core.messages import Note
 from ..core.model.motion import Motion
 from ..core.options import Options
-from ..core.steps import Steps
-from . import keys, playing, reading, results, unkeyed, writing
-from .actions import Clip
-from .player import Player
+from ..core.steps import Array, Steps
+from . import results, subjects, unkeyed
+from .actions import Clips, copying, keys, reading, writing
+from .evaluator import Evaluator
+from .subjects.subject import Subject
+
+
+@dataclass(frozen=True)
+class Request:
+    subject: Subject
+    options: Options
+    analysis: Analysis | None = None  # one that may save the work
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A subject's new keys, before anything in the file has changed."""
+
+    base: Clips
+    keys: dict[bpy.types.FCurve, Array]  # for curves of `base`
+    report: Report
+
+
+def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
+    """The source of the object's first subject."""
+    subject = subjects.lead(obj)
+    return reading.read(subject, _clips(subject, options)[0], options)
 
 
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
-    """Read and model the source. Changes nothing."""
-    source, _ = _clips(obj, options)
-    motion = yield from reading.read(obj, source, options)
-    return (yield from pipeline.study(motion, options, _player(obj, source, source, motion)))
+    """Read and model the source of the object's first subject. Changes nothing."""
+    return _analyse(subjects.lead(obj), options)
 
 
-def extract(
-    obj: bpy.types.Object, options: Options, analysis: Analysis | None = None
-) -> Steps[Report]:
-    """Extract key poses from the armature's clip, and assign the result in the last step."""
-    source, base = _clips(obj, options)
-    if analysis is None or not analysis.suits(options):
-        analysis = yield from analyse(obj, options)
-    motion = analysis.motion
-    earlier = reading.with_rest_from(obj, motion, base) if base != source else None
-    found = yield from pipeline.reduce(
-        analysis, options, _player(obj, source, base, motion), earlier
-    )
+def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
+    """Extract key poses from the object and its data, and assign the results in the last step.
 
-    mark = options.output == "MARK"
-    with unkeyed.kept():
-        result = base.copy()
+    The report is that of the first subject.
+    """
+    lead = subjects.lead(obj)
+    found = [lead, *(each for each in subjects.of(obj) if each != lead and each.clips())]
+    return (yield from extract_all([Request(each, options) for each in found]))[0]
+
+
+def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
+    """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
+    reductions, passed_over = [], []
+    for request in requests:
         try:
-            rekeyed = writing.write(obj, source, result, motion, found.parts, mark)
+            reductions.append((yield from _reduce(request)))
+        except reading.NothingToReduceError as error:
+            passed_over.append(error)
+        except KeyposeError as error:
+            if len(requests) == 1:
+                raise
+            raise KeyposeError('With "{}": {}', request.subject.obj.name, error.message) from None
+    if not reductions:
+        raise passed_over[0]
+    _assign(reductions)
+    return [reduction.report for reduction in reductions]
+
+
+def _analyse(subject: Subject, options: Options) -> Steps[Analysis]:
+    source, _ = _clips(subject, options)
+    motion = yield from reading.read(subject, source, options)
+    return (yield from pipeline.study(motion, options, _evaluator(subject, source, source, motion)))
+
+
+def _reduce(request: Request) -> Steps[Reduction]:
+    subject, options, analysis = request.subject, request.options, request.analysis
+    source, base = _clips(subject, options)
+    if analysis is None or not analysis.suits(options):
+        analysis = yield from _analyse(subject, options)
+    motion, mark = analysis.motion, options.output == "MARK"
+    earlier = reading.with_rest_from(subject, motion, base) if base != source else None
+    evaluator = _evaluator(subject, source, base, motion)
+    found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
+    new = writing.new_keys(subject, source, base, motion, found.parts, mark)
+    return Reduction(base, new, _with_keys_counted(found.report, source, base, new, mark))
+
+
+def _assign(reductions: list[Reduction]) -> None:
+    """Every result is built before the first one is assigned."""
+    pending = {block: each for each in reductions for block in each.base}
+    built: Clips = {}
+    rekeyed = {}
+    with unkeyed.kept():
+        try:
+            for block, each in pending.items():
+                base = each.base[block]
+                built[block] = copying.rekeyed(base, each.keys)
+                rekeyed[block] = {
+                    (base.path_of(c), c.array_index) for c in base.curves if c in each.keys
+                }
         except BaseException:
-            bpy.data.actions.remove(result.action)
+            bpy.data.batch_remove([clip.action for clip in built.values()])
             raise
-        report = _with_keys_counted(found.report, source, result, mark)
-        results.adopt(obj, result, base, rekeyed, report)
-    return report
+        for block, each in pending.items():
+            results.adopt(block, built[block], each.base[block], rekeyed[block], each.report)
 
 
-def _player(obj: bpy.types.Object, source: Clip, base: Clip, motion: Motion) -> Player | None:
-    return None if motion.rig.predicted.all() else Player(obj, source, base, motion)
+def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> Evaluator | None:
+    return None if motion.rig.predicted.all() else Evaluator(subject, source, base, motion)
 
 
-def _with_keys_counted(report: Report, source: Clip, result: Clip, mark: bool) -> Report:
+def _with_keys_counted(
+    report: Report, source: Clips, base: Clips, new: dict[bpy.types.FCurve, Array], mark: bool
+) -> Report:
     """A source that was keyed by hand has far fewer keys than samples."""
-    before, after = (sum(len(keys.points(c)) for c in clip.curves) for clip in (source, result))
+    before = sum(len(keys.points(curve)) for clip in source.values() for curve in clip.curves)
+    kept = [curve for clip in base.values() for curve in clip.curves if curve not in new]
+    after = sum(map(len, [*new.values(), *map(keys.points, kept)]))
     notes = report.notes + ([Note("MORE_KEYS", after, before)] if after > before else [])
     if mark:
-        after -= sum(int((keys.get(c, "type") == keys.GENERATED).sum()) for c in result.curves)
+        types = [*(each["type"] for each in new.values()), *(keys.get(c, "type") for c in kept)]
+        after -= sum(int((each == keys.GENERATED).sum()) for each in types)
     return replace(report, keys_removed=1 - after / before, notes=notes)
 
 
-def _clips(obj: bpy.types.Object, options: Options) -> tuple[Clip, Clip]:
-    """The source, and the clip that gives whatever this extraction leaves alone."""
-    if reason := playing.obstacle(obj):
+def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
+    """The sources, and the clips that give whatever this extraction leaves alone."""
+    if reason := subject.obstacle():
         raise KeyposeError(reason)
-    clip = playing.current(obj)
-    assert clip is not None
-    results.check(clip)
-    source = results.as_named(obj, results.source_of(clip))
-    ranged = options.frame_start is not None or options.frame_end is not None
-    return source, results.as_named(obj, clip) if ranged or options.selected_only else source
+    current = subject.clips()
+    for clip in current.values():
+        results.check(clip)
+    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in current.items()}
+    if options.frame_start is None and options.frame_end is None and not options.selected_only:
+        return source, source
+    return source, {block: results.as_named(block, clip) for block, clip in current.items()}

@@ -4,7 +4,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import addon_utils
@@ -13,8 +13,11 @@ import numpy as np
 
 from ..core.errors import KeyposeError
 from ..formats import bvh
-from . import keys, results
-from .actions import Clip, clips, held_by
+from . import playing, records, results, subjects
+from .actions import Clip, Clips, clips, held_by, keys
+from .playing import holders
+from .subjects.armature import Armature
+from .subjects.subject import Subject
 
 USUAL_RATES = (24, 25, 30, 50, 60, 120)
 UP_AXES = ("X", "Y", "Z", "-X", "-Y", "-Z")
@@ -39,7 +42,7 @@ def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
     path = Path(path).absolute()
     suffix = path.suffix.lower()
     if suffix not in READERS:
-        raise KeyposeError(f"Its name does not end in one of {', '.join(READERS)}")
+        raise KeyposeError("Its name does not end in one of {}", ", ".join(READERS))
     more = [dialect or Dialect()] if suffix == ".bvh" else []
     try:
         return READERS[suffix](path, *more) or []
@@ -47,7 +50,7 @@ def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
         # An importer's own exception arrives as the text of its traceback.
         lines = str(error).partition("\nLocation:")[0].strip().splitlines()
         cause = lines[-1].removeprefix("Error: ")
-        raise KeyposeError(f"Blender cannot read it: {cause}") from None
+        raise KeyposeError("Blender cannot read it: {}", cause) from None
 
 
 def retie_context() -> None:
@@ -65,7 +68,7 @@ def save(path: str | Path) -> None:
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True)
     except RuntimeError as error:
-        raise KeyposeError(f"Blender cannot save the result: {str(error).strip()}") from None
+        raise KeyposeError("Blender cannot save the result: {}", str(error).strip()) from None
     if not _is_whole(path):
         raise KeyposeError("Blender saved only part of the result: the disk may be full")
 
@@ -95,11 +98,31 @@ def armatures() -> list[bpy.types.Object]:
     return [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
 
 
-def holders(obj: bpy.types.Object) -> list[bpy.types.AnimData | bpy.types.NlaStrip]:
-    """The places where the armature has an action: its own first, then its NLA strips."""
-    data = obj.animation_data
-    places = [data, *(s for track in data.nla_tracks for s in track.strips)] if data else []
-    return [place for place in places if place.action]
+def takes() -> list[tuple[Subject, Clips]]:
+    """Every subject with each set of clips that it has. Armatures come first."""
+    found: list[tuple[Subject, Clips]] = [
+        (Armature(obj, (obj,)), {obj: clip}) for obj, clip in animations()
+    ]
+    objects = (obj for obj in bpy.data.objects if obj.users_scene and obj.type != "ARMATURE")
+    for subject in subjects.distinct(each for obj in objects for each in subjects.of(obj)):
+        for take in _takes_of(subject):
+            own = replace(subject, blocks=tuple(take))
+            if own.channels(take):
+                found.append((own, take))
+    return found
+
+
+def _takes_of(subject: Subject) -> list[Clips]:
+    """The clips that play, then those in the NLA, where tracks of one name play together."""
+    found: dict[tuple[str, int] | None, Clips] = {None: subject.clips()}
+    for block in subject.blocks:
+        seen = {results.source_of(clip) for clip in [playing.current(block)] if clip}
+        for track in block.animation_data.nla_tracks:
+            for place, clip in enumerate(map(held_by, track.strips)):
+                if clip and clip.curves and results.source_of(clip) not in seen:
+                    seen.add(results.source_of(clip))
+                    found.setdefault((track.name, place), {})[block] = clip
+    return list(filter(None, found.values()))
 
 
 def animations() -> list[tuple[bpy.types.Object, Clip]]:
@@ -112,8 +135,7 @@ def animations() -> list[tuple[bpy.types.Object, Clip]]:
                 found.setdefault((obj, results.source_of(clip)), clip)
     taken = {source for _, source in found}
     for action in bpy.data.actions:
-        # A result's other slots are copies of its source's.
-        if not any(map(results.is_result, clips(action))):
+        if not records.results_in(action):
             for clip in clips(action):
                 if clip not in taken and (obj := _best_fit(rigs, clip)):
                     found[obj, clip] = clip
@@ -142,8 +164,9 @@ def _import_bvh(path: Path, dialect: Dialect) -> list[str]:
         text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding))
     except UnicodeError:
         raise KeyposeError(
-            f"It is not {dialect.encoding} text: name its encoding with --encoding, "
-            "such as shift_jis, gbk, cp1252 or utf-16"
+            "It is not {} text: name its encoding with --encoding, "
+            "such as shift_jis, gbk, cp1252 or utf-16",
+            dialect.encoding,
         ) from None
     _clear("io_anim_bvh")
     with tempfile.TemporaryDirectory() as folder:
@@ -198,7 +221,7 @@ def _rate_of_keys(fps: int) -> int:
 
 
 def _longest_curves() -> Iterator[bpy.types.FCurve]:
-    for _, clip in animations():
+    for clip in (clip for _, take in takes() for clip in take.values()):
         yield max(clip.curves, key=lambda curve: len(curve.keyframe_points))
 
 
@@ -211,8 +234,8 @@ def _clear(importer: str) -> None:
 
 def _fit_range() -> None:
     """Importers leave the scene's range alone. It becomes that of the actions that play."""
-    playing = [places[0].action for places in map(holders, armatures()) if places]
-    if ranges := [action.frame_range[:] for action in playing]:
+    animated = (holders(block) for subject, _ in takes() for block in subject.blocks)
+    if ranges := [places[0].action.frame_range[:] for places in animated if places]:
         scene = bpy.context.scene
         scene.frame_start = math.floor(np.min(ranges) + 0.01)
         scene.frame_end = math.ceil(np.max(ranges) - 0.01)

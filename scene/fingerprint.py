@@ -1,5 +1,6 @@
 """Checksums of whatever Blender stores, found through its own description of the data."""
 
+from collections.abc import Collection
 from hashlib import sha256
 from typing import Any
 
@@ -14,6 +15,7 @@ INCIDENTAL = {
     "use_fake_user",
     "use_extra_user",
     "active",
+    "frame_range",  # follows from the keys of all slots, or from `frame_start` and `frame_end`
     "select",
     "select_control_point",
     "select_left_handle",
@@ -31,21 +33,23 @@ DTYPES: dict[str, Any] = {
 }
 
 
-def of(structs: list[Any], ignore: str = "") -> str:
-    """Changes with any edit to the structs, apart from their custom property `ignore`."""
-    walk = _Walk(ignore)
+def of(structs: list[Any], ignore: str = "", skip: Collection[Any] = ()) -> str:
+    """Changes with any edit to the structs, apart from their custom property `ignore` and `skip`."""
+    walk = _Walk(ignore, skip)
     for struct in structs:
         walk.struct(struct)
     return walk.digest.hexdigest()[:32]
 
 
 class _Walk:
-    def __init__(self, ignore: str) -> None:
-        self.digest, self._ignore = sha256(), ignore
+    def __init__(self, ignore: str, skip: Collection[Any]) -> None:
+        self.digest, self._ignore, self._skip = sha256(), ignore, set(skip)
         self._seen: dict[Any, int] = {}
         self._fields: dict[str, list[tuple[str, str, int]]] = {}
 
     def struct(self, struct: Any) -> None:
+        if struct in self._skip:
+            return
         if struct in self._seen:
             self._note(self._seen[struct])
             return

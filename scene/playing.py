@@ -1,4 +1,4 @@
-"""Where an armature's clip sits: in the active action or in an NLA strip."""
+"""Where a block's clip sits: in the active action or in an NLA strip."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,57 +6,58 @@ from typing import Any
 
 import bpy
 
+from ..core.messages import Message
 from . import unkeyed
 from .actions import Clip, clips, hand_to, held_by
 
 
-def obstacle(obj: bpy.types.Object | None) -> str | None:
-    """Why nothing can be extracted from the object, if there is a reason."""
-    if obj and (reason := missing(obj) or missing(obj.data)):
-        return reason
-    if obj is None or obj.type != "ARMATURE":
-        return "Select an armature"
-    if obj.library:
-        return "The armature is linked: make a library override first"
-    if obj.mode == "EDIT":
-        return "Leave Edit Mode first"
-    return _clip_obstacle(obj) if obj.data.bones else "The armature has no bones"
-
-
-def _clip_obstacle(obj: bpy.types.Object) -> str | None:
-    clip = current(obj)
+def obstacle(block: bpy.types.ID) -> Message | None:
+    """Why the block cannot be given a result, if there is a reason."""
+    if block.library:
+        return Message('"{}" is linked: make a library override first', block.name)
+    clip = current(block)
     if clip is None:
-        if obj.animation_data and _strips(obj.animation_data):
-            return "Select one NLA strip, or assign an action"
-        return "The armature has no action"
+        return Message("Select one NLA strip, or assign an action")
     if clip.curves:
         return None
-    if len(slots := clips(clip.action)) > 1 and clip not in slots:
-        return "The action has several slots: assign one"
-    return missing(clip.action) or "The action has no curves for this armature"
+    if len(slots := clips(clip.action, block.id_type)) > 1 and clip not in slots:
+        return Message("The action has several slots: assign one")
+    return missing(clip.action) or Message('The action has no curves for "{}"', block.name)
 
 
-def missing(block: bpy.types.ID | None) -> str | None:
+def no_action(obj: bpy.types.Object | None) -> Message:
+    if obj is None:
+        return Message("Select something that is animated")
+    return Message('"{}" has no action', obj.name)
+
+
+def missing(block: bpy.types.ID | None) -> Message | None:
     """What to say of linked data that Blender could not find."""
     library = block.library if block and block.is_missing else None
     if block and library:
-        return f'"{block.name}" is missing, with its library "{library.filepath}"'
+        return Message('"{}" is missing, with its library "{}"', block.name, library.filepath)
     return None
 
 
-def current(obj: bpy.types.Object) -> Clip | None:
+def holders(block: bpy.types.ID) -> list[bpy.types.AnimData | bpy.types.NlaStrip]:
+    """The places where the block has an action: its own first, then its NLA strips."""
+    data = block.animation_data
+    return [place for place in (data, *_strips(data)) if place.action] if data else []
+
+
+def current(block: bpy.types.ID) -> Clip | None:
     """The active action's clip, or else that of the one strip that is meant."""
-    if obj.animation_data is None:
+    if block.animation_data is None:
         return None
-    clip = held_by(strip_of(obj) or obj.animation_data)
-    if clip and not clip.slot and len(fitting := clips(clip.action)) == 1:
+    clip = held_by(strip_of(block) or block.animation_data)
+    if clip and not clip.slot and len(fitting := clips(clip.action, block.id_type)) == 1:
         return fitting[0]  # no slot is assigned, and only this one can be meant
     return clip
 
 
-def strip_of(obj: bpy.types.Object) -> bpy.types.NlaStrip | None:
+def strip_of(block: bpy.types.ID) -> bpy.types.NlaStrip | None:
     """The strip that holds the current clip; None if that is the active action."""
-    data = obj.animation_data
+    data = block.animation_data
     if data.action and not data.use_tweak_mode:
         return None
     strips = _strips(data)
@@ -80,31 +81,31 @@ def playing_strips(data: bpy.types.AnimData) -> list[bpy.types.NlaStrip]:
     return [strip for track in tracks for strip in track.strips if not strip.mute]
 
 
-def assign(obj: bpy.types.Object, clip: Clip) -> None:
+def assign(block: bpy.types.ID, clip: Clip) -> None:
     """Put a clip where the current one is, which stays in the file."""
-    data = obj.animation_data or obj.animation_data_create()
-    if previous := current(obj):
+    data = block.animation_data or block.animation_data_create()
+    if previous := current(block):
         previous.keep()
-    if obj.override_library:
-        obj.override_library.is_system_override = False  # or the change is lost on reload
-    strip = strip_of(obj)
-    with _untweaked(obj):
+    if block.override_library:
+        block.override_library.is_system_override = False  # or the change is lost on reload
+    strip = strip_of(block)
+    with _untweaked(block):
         hand_to(strip or data, clip)
 
 
-def scene_frames(obj: bpy.types.Object, frames: Any) -> Any:
+def scene_frames(block: bpy.types.ID, frames: Any) -> Any:
     """Action time to scene time, for a number or an array."""
-    scale, offset = _strip_time(obj)
+    scale, offset = _strip_time(block)
     return frames * scale + offset
 
 
-def action_frames(obj: bpy.types.Object, frames: Any) -> Any:
-    scale, offset = _strip_time(obj)
+def action_frames(block: bpy.types.ID, frames: Any) -> Any:
+    scale, offset = _strip_time(block)
     return (frames - offset) / scale
 
 
-def _strip_time(obj: bpy.types.Object) -> tuple[float, float]:
-    strip = obj.animation_data and strip_of(obj)
+def _strip_time(block: bpy.types.ID) -> tuple[float, float]:
+    strip = block.animation_data and strip_of(block)
     if not strip:
         return 1, 0
     if strip.use_reverse:
@@ -124,21 +125,21 @@ def changed(owner: Any, **values: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _untweaked(obj: bpy.types.Object) -> Iterator[None]:
+def _untweaked(block: bpy.types.ID) -> Iterator[None]:
     """Blender locks the action in tweak mode."""
     with ExitStack() as undo:
-        if obj.animation_data.use_tweak_mode:
-            for strip in _strips(obj.animation_data):  # leaving would resize those that sync
+        if block.animation_data.use_tweak_mode:
+            for strip in _strips(block.animation_data):  # leaving would resize those that sync
                 undo.enter_context(changed(strip, use_sync_length=False))
-            undo.enter_context(changed(obj.animation_data, use_tweak_mode=False))
+            undo.enter_context(changed(block.animation_data, use_tweak_mode=False))
         yield
 
 
 @contextmanager
-def active(obj: bpy.types.Object, clip: Clip) -> Iterator[None]:
+def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
     """Make the clip the active action for the time being."""
-    data = obj.animation_data or obj.animation_data_create()
-    with unkeyed.all_kept((obj, clip)), _untweaked(obj), ExitStack() as undo:
+    data = block.animation_data or block.animation_data_create()
+    with unkeyed.all_kept((block, clip)), _untweaked(block), ExitStack() as undo:
         if clip.renames:
             clip = clip.copy()
             undo.callback(bpy.data.actions.remove, clip.action)
@@ -148,8 +149,8 @@ def active(obj: bpy.types.Object, clip: Clip) -> Iterator[None]:
 
 
 @contextmanager
-def solo(obj: bpy.types.Object, clip: Clip) -> Iterator[None]:
+def solo(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
     """Play only this clip, in its own time, for the time being."""
     plain = {"use_nla": False, "action_influence": 1.0, "action_blend_type": "REPLACE"}
-    with active(obj, clip), changed(obj.animation_data, **plain):
+    with active(block, clip), changed(block.animation_data, **plain):
         yield

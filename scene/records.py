@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 
 from ..core.measure.report import Report
-from . import fingerprint, keys
-from .actions import clips, stored_clip
+from . import fingerprint
+from .actions import Clip, clips, keys, stored_clip
 
 PROPERTY = "keypose"
 Record = dict[str, Any]
@@ -20,37 +20,72 @@ def _from_1(record: Record) -> Record:
     return record | {"fingerprint": "", "shape": shape, "names": "{}"}
 
 
-UPGRADES = {1: _from_1}
+def _from_2(record: Record) -> Record:
+    """Version 2 copied every slot of the source, and its checksum covered them all."""
+    return record | {"fingerprint": ""}
+
+
+UPGRADES = {1: _from_1, 2: _from_2}
 VERSION = len(UPGRADES) + 1
 
 
-def read(action: bpy.types.Action) -> Record | None:
-    """The record in today's format, or in a later one. The file keeps what it has."""
+def _stored(action: bpy.types.Action) -> dict[int, Any]:
+    """By the handle of each slot that is a result. Before version 3 there was only one."""
     stored = action.get(PROPERTY)
     if not (hasattr(stored, "get") and stored.get("source")):
+        return {}
+    slots = stored["slots"] if "slots" in stored else {stored.get("slot", 0): stored}
+    return {int(slot) or stored_clip(action, 0).slot: each for slot, each in slots.items()}
+
+
+def results_in(action: bpy.types.Action) -> list[Clip]:
+    return [Clip(action, slot) for slot in _stored(action)]
+
+
+def read(clip: Clip) -> Record | None:
+    """The record in today's format, or in a later one. The file keeps what it has."""
+    stored = _stored(clip.action).get(clip.slot)
+    if not (stored and stored.get("source")):
         return None
-    record = dict(stored.items()) | {"slot": stored_clip(action, stored["slot"]).slot}
+    record = dict(stored.items()) | {"version": clip.action[PROPERTY]["version"]}
+    record["slot"] = stored_clip(record["source"], record["slot"]).slot
     for version in range(record["version"], VERSION):
         record = UPGRADES[version](record) | {"version": version + 1}
     return record
+
+
+def write(clip: Clip, record: Record) -> None:
+    action = clip.action
+    if len(slots := _stored(action)) < 2 and slots.keys() <= {clip.slot}:
+        action[PROPERTY] = {"version": VERSION, "source": record["source"], "slots": {}}
+    fields = {name: value for name, value in record.items() if name != "version"}
+    action[PROPERTY]["slots"][str(clip.slot)] = fields
+
+
+def remove(clip: Clip) -> None:
+    """Take one slot out of an action that holds other results too."""
+    del clip.action[PROPERTY]["slots"][str(clip.slot)]
+    clip.action.slots.remove(clip.action_slot)
 
 
 def report(record: Record) -> Report:
     return Report.restored(json.loads(record["report"]))
 
 
-def whole(action: bpy.types.Action) -> str:
-    """Changes with any edit, the name included."""
-    return fingerprint.of([action], ignore=PROPERTY)
+def whole(clip: Clip) -> str:
+    """Changes with any edit, the action's name included, but not with the other results in it."""
+    others = [other for other in results_in(clip.action) if other != clip]
+    skip = [part for other in others for part in (other.action_slot, other.bag)]
+    return fingerprint.of([clip.action], ignore=PROPERTY, skip=skip)
 
 
-def shape(action: bpy.types.Action) -> str:
+def shape(clip: Clip) -> str:
     """Changes with any edit to the curves."""
-    return fingerprint.of([curve for clip in clips(action) for curve in clip.curves])
+    return fingerprint.of(list(clip.curves))
 
 
-def has_shape(action: bpy.types.Action, stored: str) -> bool:
-    return stored == (_shape_1(action) if len(stored) == 8 else shape(action))
+def has_shape(clip: Clip, stored: str) -> bool:
+    return stored == (_shape_1(clip.action) if len(stored) == 8 else shape(clip))
 
 
 def _shape_1(action: bpy.types.Action) -> str:

@@ -9,29 +9,30 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import Array
-from . import keys, naming, playing, records, unkeyed
-from .actions import Clip, renamed_path
+from . import playing, records, unkeyed
+from .actions import Clip, copying, held_by, keys, naming
+from .actions.slots import SLOTTED, renamed_path
 from .records import PROPERTY, VERSION, Record
 
 SUFFIX = " Keypose"
 
 
 def _record(result: Clip) -> Record:
-    record = records.read(result.action)
+    record = records.read(result)
     assert record is not None
     return record
 
 
 def is_result(clip: Clip) -> bool:
-    record = records.read(clip.action)
-    return record is not None and record["slot"] == clip.slot
+    return records.read(clip) is not None
 
 
 def source_of(clip: Clip) -> Clip:
-    return Clip(_record(clip)["source"], clip.slot) if is_result(clip) else clip
+    record = records.read(clip)
+    return Clip(record["source"], record["slot"]) if record else clip
 
 
-def counterpart(clip: Clip, obj: bpy.types.Object | None = None) -> Clip | None:
+def counterpart(clip: Clip, obj: bpy.types.ID | None = None) -> Clip | None:
     """A result's source. For a source, the result that the object had, or else the latest."""
     if is_result(clip):
         return source_of(clip)
@@ -47,12 +48,12 @@ def report_of(clip: Clip) -> Report | None:
 
 
 def is_edited(clip: Clip) -> bool:
-    return bool(_record(clip)["fingerprint"] != records.whole(clip.action))
+    return bool(_record(clip)["fingerprint"] != records.whole(clip))
 
 
 def is_reshaped(clip: Clip) -> bool:
     """Whether the edits reach the curves, unlike a new name or a marker."""
-    return not records.has_shape(clip.action, _record(clip).get("shape", ""))
+    return not records.has_shape(clip, _record(clip).get("shape", ""))
 
 
 def key_frames(clip: Clip) -> Array:
@@ -69,12 +70,12 @@ def key_frames(clip: Clip) -> Array:
 def check(clip: Clip) -> None:
     """Refuse a result that cannot be read, or whose source is gone with its library."""
     if is_result(clip) and _record(clip)["version"] > VERSION:
-        raise KeyposeError(f'"{clip.action.name}" was made by a newer Keypose: update it')
+        raise KeyposeError('"{}" was made by a newer Keypose: update it', clip.action.name)
     if reason := playing.missing(source_of(clip).action):
         raise KeyposeError(reason)
 
 
-def as_named(obj: bpy.types.Object, clip: Clip) -> Clip:
+def as_named(obj: bpy.types.ID, clip: Clip) -> Clip:
     """A source or a result, with the renames of the object's bones that its curves have missed."""
     current = playing.current(obj)
     plays_its_result = current and current != clip and source_of(current) == clip
@@ -87,26 +88,30 @@ def as_named(obj: bpy.types.Object, clip: Clip) -> Clip:
     return replace(clip, renames=naming.missed_beside(obj, clip, twin))
 
 
-def switch(obj: bpy.types.Object) -> None:
-    """Show the source in place of a result, or bring that result back."""
-    clip = playing.current(obj)
-    other = clip and counterpart(clip, obj)
-    if clip is None or other is None:
+def switch(blocks: list[bpy.types.ID]) -> None:
+    """Show the sources in place of results, or bring those back, as the first block needs."""
+    clips = {block: clip for block in blocks if (clip := playing.current(block))}
+    others = {block: other for block, c in clips.items() if (other := counterpart(c, block))}
+    if blocks[0] not in others:
         raise KeyposeError("Extract keyframes first")
-    if reason := playing.missing(other.action):
-        raise KeyposeError(reason)
+    to_source = is_result(clips[blocks[0]])
+    others = {b: other for b, other in others.items() if is_result(clips[b]) == to_source}
+    for other in others.values():
+        if reason := playing.missing(other.action):
+            raise KeyposeError(reason)
     with unkeyed.kept():
-        if is_result(clip):
-            other = _source_to_show(obj, clip)
-            _put_aside(obj, other, clip)
-        else:
-            other = _result_to_show(obj, as_named(obj, other))
-            _put_aside(obj, clip, None)
-        playing.assign(obj, other)
+        for block, other in others.items():
+            if to_source:
+                shown = _source_to_show(block, clips[block])
+                _put_aside(block, shown, clips[block])
+            else:
+                shown = _result_to_show(block, as_named(block, other))
+                _put_aside(block, clips[block], None)
+            playing.assign(block, shown)
 
 
 def adopt(
-    obj: bpy.types.Object, result: Clip, base: Clip, rekeyed: set[tuple[str, int]], report: Report
+    obj: bpy.types.ID, result: Clip, base: Clip, rekeyed: set[tuple[str, int]], report: Report
 ) -> None:
     """Make a rekeyed copy of `base` the object's result, in place of an untouched one."""
     previous, source = playing.current(obj), as_named(obj, source_of(base))
@@ -121,42 +126,72 @@ def adopt(
     inherits_edits = is_result(base) and not untouched
     reshaped = inherits_edits and is_reshaped(base)
 
+    result.action.pop(PROPERTY, None)  # the record of `base`
     playing.assign(obj, result)
     _put_aside(obj, source, None)
-    old = previous.action
-    if untouched and old.users == old.use_fake_user and not old.library:
-        bpy.data.actions.remove(old)
+    if untouched:
+        _discard(previous, source)
+    if shared := _action_to_share(source):
+        draft, result = result, copying.add_slot(shared, result, {})
+        playing.assign(obj, result)
+        bpy.data.actions.remove(draft.action)
+    else:
+        result.action.name = source.action.name + SUFFIX
     source.keep()
     result.keep()
-    result.action.name = source.action.name + SUFFIX
-    result.action[PROPERTY] = {
-        "version": VERSION,
+    names = {"source": naming.note(obj, source), "result": naming.note(obj, result)}
+    record = {
         "source": source.action,
         "slot": source.slot,
         "serial": serial,
         "report": json.dumps(report.stored()),
         "passed_through": json.dumps(sorted(passed)),
-        "names": json.dumps(
-            {"source": naming.note(obj, source), "result": naming.note(obj, result)}
-        ),
-        "shape": "" if reshaped else records.shape(result.action),
-        "fingerprint": "" if inherits_edits else records.whole(result.action),
+        "names": json.dumps(names),
+        "shape": "" if reshaped else records.shape(result),
+        "fingerprint": "" if inherits_edits else records.whole(result),
     }
+    records.write(result, record)
+
+
+def _discard(result: Clip, source: Clip) -> None:
+    """Remove a result, unless something plays it or can switch back to it."""
+    action = result.action
+    if action.library:
+        return
+    if len(records.results_in(action)) == 1:
+        if action.users == action.use_fake_user:
+            bpy.data.actions.remove(action)
+        return
+    waiting = (block for block in unkeyed.animatable() if action in _set_aside(block))
+    shown = (held_by(place) for block in waiting for place in playing.holders(block))
+    if not result.action_slot.users() and source not in shown:
+        records.remove(result)
+
+
+def _action_to_share(source: Clip) -> bpy.types.Action | None:
+    """An action with untouched results of the source's other slots, and none of this one."""
+    for action in bpy.data.actions if SLOTTED else ():
+        found = [] if action.library else list(filter(is_result, records.results_in(action)))
+        sources = list(map(source_of, found))
+        fits = source not in sources and all(each.action == source.action for each in sources)
+        if fits and not all(map(is_edited, found)):
+            return action
+    return None
 
 
 def _results_among(actions: list[bpy.types.Action], source: Clip) -> list[Clip]:
-    others = (Clip(action, source.slot) for action in actions)
+    others = (other for action in actions for other in records.results_in(action))
     return [other for other in others if is_result(other) and source_of(other) == source]
 
 
-def _set_aside(obj: bpy.types.Object) -> list[bpy.types.Action]:
+def _set_aside(obj: bpy.types.ID) -> list[bpy.types.Action]:
     """The results whose sources the object shows. Each NLA strip can have one."""
     stored = obj.get(PROPERTY)
     found = stored.values() if hasattr(stored, "values") else ()
     return [action for action in found if isinstance(action, bpy.types.Action)]
 
 
-def _put_aside(obj: bpy.types.Object, source: Clip, result: Clip | None) -> None:
+def _put_aside(obj: bpy.types.ID, source: Clip, result: Clip | None) -> None:
     """Remember which result to bring back in place of the source, if any."""
     before = _set_aside(obj)
     replaced = {clip.action for clip in _results_among(before, source)}
@@ -169,7 +204,7 @@ def _put_aside(obj: bpy.types.Object, source: Clip, result: Clip | None) -> None
         del obj[PROPERTY]
 
 
-def _source_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
+def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     """A source is never changed, so a copy with the bones' new names takes over from it."""
     source = as_named(obj, source_of(result))
     if not source.renames or result.action.library:
@@ -182,7 +217,7 @@ def _source_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
     return source
 
 
-def _result_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
+def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     """The result with the bones' new names; a copy of it if others play it under the old ones."""
     if not result.renames:
         return result
@@ -197,7 +232,7 @@ def _result_to_show(obj: bpy.types.Object, result: Clip) -> Clip:
 
 
 def _amend(result: Clip, **changes: object) -> None:
-    result.action[PROPERTY] = _record(result) | changes
+    records.write(result, _record(result) | changes)
 
 
 def _names(result: Clip) -> dict[str, naming.Naming]:

@@ -9,8 +9,10 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..core.steps import Array, finish
 from ..formats import drawing, storyboard
-from . import pictures, player, playing, results, rigs
+from . import evaluator, pictures, results
 from .actions import Clip
+from .subjects import joints
+from .subjects.armature import clip_of
 
 HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES
@@ -22,15 +24,11 @@ NO_LIMBS = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3d
 
 def save(obj: bpy.types.Object, path: str | Path) -> None:
     """Write the key poses of the clip that plays as a PNG."""
-    if reason := playing.obstacle(obj):
-        raise KeyposeError(reason)
-    clip = playing.current(obj)
-    assert clip is not None
-    picture = pictures.png([draw(obj, clip)])
+    picture = pictures.png([draw(obj, clip_of(obj))])
     try:
         Path(path).write_bytes(picture)
     except OSError as error:
-        raise KeyposeError(f'Cannot write "{path}": {error.strerror}') from None
+        raise KeyposeError('Cannot write "{}": {}', path, error.strerror) from None
 
 
 def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
@@ -38,7 +36,7 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     if not len(frames):
         raise KeyposeError("The action has no key poses")
     frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
-    points = finish(player.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
+    points = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
     bones = [bone.bone for bone in obj.pose.bones]
@@ -54,7 +52,7 @@ def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) ->
 
     Sticks join the joints, as FBX and glTF have no tails and their importers make some up.
     """
-    measured = rigs.measured_bones(obj)
+    measured = joints.measured_bones(obj)
     shown = {bone for bone in measured if not _words(bone) & NO_LIMBS} or set(measured)
     children = {bone: [child for child in bone.children if child in shown] for bone in shown}
     aims = [

@@ -38,13 +38,13 @@ def kept() -> Iterator[None]:
 
 
 def _playing() -> Iterator[tuple[bpy.types.ID, Clip]]:
-    for block in _animatable():
+    for block in animatable():
         if data := block.animation_data:
             strips = (strip for track in data.nla_tracks for strip in track.strips)
             yield from ((block, clip) for clip in map(held_by, (data, *strips)) if clip)
 
 
-def _animatable() -> Iterator[bpy.types.ID]:
+def animatable() -> Iterator[bpy.types.ID]:
     for prop in bpy.data.bl_rna.properties:
         if prop.type == "COLLECTION" and "animation_data" in prop.fixed_type.properties:
             for block in getattr(bpy.data, prop.identifier):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import bpy
 
 from .cache import Cache
-from .clips import source_of
+from .clips import blocks_of, source_of
 
 if TYPE_CHECKING:
     from ..core.analyse import Analysis
@@ -30,7 +30,7 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
     from ..scene import extraction
 
     source = source_of(obj)
-    blocks = obj, obj.data, source.action
+    blocks = blocks_of(obj)
     analysis = _exact.get(blocks, source.slot)
     if not (reuse and analysis and analysis.suits(options)):
         analysis = yield from extraction.analyse(obj, options)

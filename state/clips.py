@@ -1,18 +1,72 @@
-"""The clips of an object that has passed a poll. Importing this does not load numpy."""
+"""What the panel shows of an object. Importing this does not load numpy."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import bpy
 
+from ..core.errors import KeyposeError
+from ..core.messages import Message
 from ..scene import playing
 from ..scene.actions import Clip
 
+if TYPE_CHECKING:
+    from ..scene.subjects.subject import Subject
+
+
+def obstacle(obj: bpy.types.Object | None) -> Message | None:
+    """Why nothing can be extracted from the object, if there is a reason."""
+    if not bpy.data.actions and not bpy.data.libraries:  # so a new file starts without numpy
+        return playing.no_action(obj)
+    try:
+        subject_of(obj)
+    except KeyposeError as error:
+        return error.message
+    return None
+
+
+def focus(context: bpy.types.Context) -> bpy.types.Object | None:
+    """The active object, or else a selected one if only that can be reduced."""
+    candidates = chain([context.object], context.view_layer.objects.selected)
+    return next((obj for obj in candidates if not obstacle(obj)), context.object)
+
+
+def subject_of(obj: bpy.types.Object | None) -> Subject:
+    from ..scene import subjects
+
+    return subjects.lead(obj)
+
+
+def block_of(obj: bpy.types.Object) -> bpy.types.ID:
+    """The block whose clip stands for the object's subject."""
+    return next(iter(subject_of(obj).clips()))
+
 
 def clip_of(obj: bpy.types.Object) -> Clip:
-    clip = playing.current(obj)
-    assert clip is not None
-    return clip
+    return next(iter(subject_of(obj).clips().values()))
 
 
 def source_of(obj: bpy.types.Object) -> Clip:
     from ..scene import results
 
     return results.source_of(clip_of(obj))
+
+
+def blocks_of(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
+    """All whose edits change what the subject's source looks like."""
+    from ..scene import results
+
+    subject = subject_of(obj)
+    objects = subject.objects()
+    sources = (results.source_of(clip).action for clip in subject.clips().values())
+    return (*objects, *(each.data for each in objects if each.data), *subject.blocks, *sources)
+
+
+def action_frames(obj: bpy.types.Object, frames: Any) -> Any:
+    return playing.action_frames(block_of(obj), frames)
+
+
+def scene_frames(obj: bpy.types.Object, frames: Any) -> Any:
+    return playing.scene_frames(block_of(obj), frames)

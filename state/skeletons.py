@@ -11,9 +11,12 @@ import bpy
 import numpy as np
 
 from ..core.model.kinematics import Kinematics, heads_and_tails
+from ..core.model.rig import NUMBER
 from ..core.steps import Array, Steps
-from ..scene import player, reading, results, rigs
+from ..scene import evaluator, results
 from ..scene.actions import Clip
+from ..scene.subjects.armature import Armature, read_rig
+from ..scene.subjects.joints import TRANSFORMS, measured_bones, rig_size
 from . import key_poses
 from .cache import Cache
 from .clips import clip_of, source_of
@@ -50,9 +53,9 @@ class Ghost:
 
     def record(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[None]:
         if len(frames) and self.recording(obj, clip) is None:
-            points = yield from player.bone_ends(obj, results.as_named(obj, clip), frames)
-            bones = [obj.pose.bones.find(bone.name) for bone in rigs.measured_bones(obj)]
-            recording = Recording(frames, _skeletons(points[bones], rigs.rig_size(obj)))
+            points = yield from evaluator.bone_ends(obj, results.as_named(obj, clip), frames)
+            bones = [obj.pose.bones.find(bone.name) for bone in measured_bones(obj)]
+            recording = Recording(frames, _skeletons(points[bones], rig_size(obj)))
             self._recording.put((clip.action,), _placement(obj, clip), recording)
 
     def _pose(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
@@ -90,20 +93,21 @@ def record(obj: bpy.types.Object) -> Steps[None]:
 
 
 def _kinematics_of(obj: bpy.types.Object) -> Kinematics:
-    return _kinematics.fetch((obj, obj.data), None, lambda: Kinematics(rigs.read_rig(obj)))
+    return _kinematics.fetch((obj, obj.data), None, lambda: Kinematics(read_rig(obj)))
 
 
 def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
     """Each channel's joint and component, and the place of its curve in the clip."""
-    channels = reading.channels(obj, results.as_named(obj, clip))
+    found = Armature(obj, (obj,)).channels({obj: results.as_named(obj, clip)}).values()
+    channels = [channel for channel in found if channel.component != NUMBER]
     rows = {curve: row for row, curve in enumerate(clip.curves)}
-    joints, components = np.array(list(channels), int).reshape(-1, 2).T
-    return joints, components, [rows[curve] for curve in channels.values()]
+    joints, components = np.array([(c.joint, c.component) for c in channels], int).reshape(-1, 2).T
+    return joints, components, [rows[channel.curve] for channel in channels]
 
 
 def _placement(obj: bpy.types.Object, clip: Clip) -> tuple:
     """Selecting a bone counts as editing the object, so a recording follows only these."""
-    moves_itself = any(curve.data_path.startswith(rigs.TRANSFORMS) for curve in clip.curves)
+    moves_itself = any(curve.data_path.startswith(TRANSFORMS) for curve in clip.curves)
     return obj.session_uid, clip.slot, moves_itself or obj.matrix_basis.copy().freeze()
 
 

@@ -2,7 +2,6 @@
 
 import bpy
 
-from ..operators import messages
 from . import icons, overlays, panels, zh_hans
 
 CLASSES = (panels.KEYPOSE_PT_presets, panels.KEYPOSE_PT_viewport, panels.KEYPOSE_PT_dope_sheet)
@@ -17,7 +16,6 @@ def register() -> None:
         for context in ("*", "Operator")
     }
     bpy.app.translations.register(__name__, {"zh_HANS": chinese})
-    messages.templates[:] = [english for english in zh_hans.TEXTS if "{}" in english]
     icons.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)

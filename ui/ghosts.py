@@ -11,12 +11,12 @@ from ..core.errors import KeyposeError
 from ..core.steps import Array
 from ..operators.pins import current_frame
 from ..state import key_poses, skeletons
-from ..state.clips import clip_of, source_of
+from ..state.clips import clip_of, focus, source_of
 from . import theme
 
 
 def draw(context: bpy.types.Context) -> None:
-    obj, settings, colors = context.object, context.scene.keypose, theme.colors()
+    obj, settings, colors = focus(context), context.scene.keypose, theme.colors()
     result, source = clip_of(obj), source_of(obj)
     if result == source:
         return

@@ -1,11 +1,11 @@
-"""The draw handlers. They load numpy only once there is an animated armature to draw for."""
+"""The draw handlers. They load numpy only once there is an animated object to draw for."""
 
 from typing import Any
 
 import bpy
 
-from ..scene import playing
 from ..state import status
+from ..state.clips import focus, obstacle, subject_of
 
 KEY_MODES = {"DOPESHEET", "ACTION", "TIMELINE"}
 
@@ -14,7 +14,7 @@ _handles: list[tuple[Any, Any]] = []
 
 def draw_timeline() -> None:
     context = bpy.context
-    if context.space_data.mode in KEY_MODES and _is_animated(context.object):
+    if context.space_data.mode in KEY_MODES and _is_animated(focus(context)):
         from . import timeline
 
         timeline.draw(context)
@@ -23,14 +23,15 @@ def draw_timeline() -> None:
 def draw_ghosts() -> None:
     context, settings = bpy.context, bpy.context.scene.keypose
     wanted = settings.show_ghosts or settings.show_source
-    if wanted and context.space_data.overlay.show_overlays and _is_animated(context.object):
+    shown = wanted and context.space_data.overlay.show_overlays
+    if shown and _is_animated(obj := focus(context)) and subject_of(obj).is_skeleton:
         from . import ghosts
 
         ghosts.draw(context)
 
 
 def _is_animated(obj: bpy.types.Object | None) -> bool:
-    return obj is not None and not playing.obstacle(obj) and obj.visible_get()
+    return obj is not None and not obstacle(obj) and obj.visible_get()
 
 
 def register() -> None:

@@ -9,9 +9,8 @@ from bpy.app.translations import pgettext_iface
 from ..operators.messages import translate
 from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
-from ..scene import playing
 from ..state import status
-from ..state.clips import clip_of
+from ..state.clips import clip_of, focus, obstacle, subject_of
 from . import sections
 from .text import caption, length, paragraph
 
@@ -50,7 +49,7 @@ class Sidebar:
         KEYPOSE_PT_presets.draw_panel_header(self.layout)
 
     def draw(self, context: bpy.types.Context) -> None:
-        layout, obj, settings = self.layout, context.object, context.scene.keypose
+        layout, obj, settings = self.layout, focus(context), context.scene.keypose
         row = layout.row()
         row.scale_y = 1.5
         if status.now.stage:
@@ -59,7 +58,7 @@ class Sidebar:
         else:
             _extract_button(row, context)
         draw_amount(layout, settings, context.window_manager.keypose)
-        if reason := playing.obstacle(obj):
+        if reason := obstacle(obj):
             paragraph(layout, translate(reason), "INFO")
             return
         _amount_hint(layout, obj, settings)
@@ -68,6 +67,8 @@ class Sidebar:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         layout.use_property_split, layout.use_property_decorate = True, False
         for title, draw in sections.SECTIONS.items():
+            if draw is sections.export and not subject_of(obj).is_skeleton:
+                continue
             header, body = layout.panel(f"keypose_{draw.__name__}", default_closed=True)
             header.label(text=title)
             if body:
@@ -90,17 +91,19 @@ def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
 
 def _extract_button(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     button = layout.operator("keypose.extract", icon="KEYFRAME_HLT")
-    if not playing.obstacle(context.object):
-        for name, value in context.scene.keypose.values_for(context.object).items():
+    button.scope, obj = "SELECTED", focus(context)
+    if not obstacle(obj):
+        for name, value in context.scene.keypose.values_for(obj).items():
             setattr(button, name, value)
 
 
 def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
-    from ..scene.rigs import rig_size
+    from ..state import sizes
 
     if by_tolerance(settings):
-        distance = length(rig_size(obj) * settings.tolerance / 100)
-        text = pgettext_iface("{} on this rig").format(distance)
+        distance = length(sizes.of(obj) * settings.tolerance / 100)
+        is_rig = subject_of(obj).is_skeleton
+        text = pgettext_iface("{} on this rig" if is_rig else "{} on this object").format(distance)
     elif not settings.count:
         text = pgettext_iface("Zero is automatic")
     else:

@@ -11,9 +11,8 @@ from ..core.measure.report import Report
 from ..operators.messages import translate
 from ..operators.pins import current_frame
 from ..operators.properties import draw_method
-from ..scene import playing
 from ..state import analyses, status
-from ..state.clips import clip_of, source_of
+from ..state.clips import clip_of, scene_frames, source_of, subject_of
 from .text import length, paragraph
 
 
@@ -51,8 +50,8 @@ def figures(obj: bpy.types.Object, found: Report) -> dict[str, str]:
         "Keys Removed": f"{found.keys_removed * 100:.1f} %",
         "Worst Error": error(found.worst_error),
         "Mean Error": error(found.mean_error),
-        "Worst Bone": found.worst_bone,
-        "Worst Frame": f"{round(playing.scene_frames(obj, found.worst_frame), 2):.10g}",
+        "Worst Bone" if subject_of(obj).is_skeleton else "Worst Item": found.worst_bone,
+        "Worst Frame": f"{round(scene_frames(obj, found.worst_frame), 2):.10g}",
         "Smooth Tangents": f"{found.aligned_share * 100:.0f} %",
     }
 
@@ -78,7 +77,7 @@ def pins(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
     try:
         pinned = settings.pinned(obj)
     except KeyposeError as error:
-        paragraph(layout, translate(str(error)), "ERROR")
+        paragraph(layout, translate(error.message), "ERROR")
     column = layout.column(align=True)
     if current_frame(obj, bpy.context.scene) in pinned:
         column.operator("keypose.pin_frame", text="Unpin Frame", icon="PINNED", depress=True)
@@ -106,8 +105,11 @@ def part(layout: bpy.types.UILayout, _obj: bpy.types.Object, settings: Any) -> N
 def display(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     layout.use_property_split = False
     column = layout.column()
-    for name in ("use_live", "show_key_poses", "show_error", "show_source"):
+    for name in ("use_live", "show_key_poses", "show_error"):
         column.prop(settings, name)
+    if not subject_of(obj).is_skeleton:
+        return
+    column.prop(settings, "show_source")
     row = column.row()
     row.prop(settings, "show_ghosts")
     count = row.row()

@@ -13,9 +13,9 @@ from gpu_extras.batch import batch_for_shader
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import Array
-from ..scene import playing, results
+from ..scene import results
 from ..state import key_poses, status
-from ..state.clips import clip_of
+from ..state.clips import action_frames, clip_of, focus
 from . import theme
 from .columns import Columns, runs
 
@@ -25,7 +25,7 @@ KEY_RADIUS, TICK, STRIP = 6, 5, 22
 
 
 def draw(context: bpy.types.Context) -> None:
-    obj, settings, canvas = context.object, context.scene.keypose, Canvas(context)
+    obj, settings, canvas = focus(context), context.scene.keypose, Canvas(context)
     clip = clip_of(obj)
     is_result, preview = results.is_result(clip), status.now.preview
     gpu.state.blend_set("ALPHA")
@@ -49,7 +49,7 @@ class Canvas:
     def __init__(self, context: bpy.types.Context) -> None:
         region, self.scale = context.region, context.preferences.system.ui_scale
         ends = (region.view2d.region_to_view(x, 0)[0] for x in (0, region.width))
-        left, right = (playing.action_frames(context.object, end) for end in ends)
+        left, right = (action_frames(focus(context), end) for end in ends)
         self.columns, self.colors = Columns(left, right, region.width), theme.colors()
         has_markers = context.space_data.show_markers and context.scene.timeline_markers
         self.top = region.height - round(RULER * self.scale)

@@ -11,8 +11,8 @@ from ...core.messages import Note
 from ...core.options import Options
 from ...core.steps import Steps
 from ...formats.whole_file import write_whole
-from .. import playing
 from ..actions import Clip
+from ..subjects.armature import clip_of
 from .model import export_model, left_out, left_still
 from .refit import Refit, refit_take
 from .skeleton import read_skeleton
@@ -28,11 +28,7 @@ def export(
     been edited, and gains key poses where a tolerance needs them. The report is about the file.
     `deform_only` leaves out the bones that neither deform nor carry an object.
     """
-    if reason := playing.obstacle(obj):
-        raise KeyposeError(reason)
-    clip = playing.current(obj)
-    assert clip is not None
-    [report] = yield from export_clips([(obj, clip)], path, options, deform_only)
+    [report] = yield from export_clips([(obj, clip_of(obj))], path, options, deform_only)
     return report
 
 
@@ -50,7 +46,7 @@ def export_clips(
     if not clips:
         raise KeyposeError("There is no animated armature to export")
     if not path.parent.is_dir():
-        raise KeyposeError(f'The folder "{path.parent}" does not exist')
+        raise KeyposeError('The folder "{}" does not exist', path.parent)
     takes = []
     for obj, clip in clips:
         takes += [(yield from read_take(obj, clip, options))]

@@ -9,7 +9,8 @@ import bpy
 
 from ...core.errors import KeyposeError
 from ...formats.glb import Document
-from .. import files, playing, rigs, unkeyed
+from .. import files, playing, unkeyed
+from ..subjects.joints import measured_bones
 
 
 def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:
@@ -21,7 +22,7 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
         for obj in armatures:
             # To the exporter, the bones that must stay have to look as if they deform.
             holding = {part.parent_bone for part in wanted if part.parent == obj}
-            for bone in rigs.measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
+            for bone in measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
                 undo.enter_context(playing.changed(bone, use_deform=True))
         # The exporter finds an object only if it is in the scene with all its ancestors.
         ancestors = {above for part in wanted for above in _ancestors(part)}
@@ -45,7 +46,7 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
             )
         except RuntimeError as error:
             cause = str(error).partition("\nLocation:")[0].strip().splitlines()[-1]
-            raise KeyposeError(f"Blender's glTF exporter failed: {cause}") from error
+            raise KeyposeError("Blender's glTF exporter failed: {}", cause) from error
         document = Document.parse(path.read_bytes())
     document.tree["scenes"][0]["name"] = bpy.context.scene.name
     return document

@@ -9,7 +9,7 @@ from ...core.model.promise import SIDE_POINT
 from ...core.model.rig import LOCATION, ROTATION, Rig
 from ...core.steps import Array, Steps
 from ...formats.glb import PATHS, Document
-from .. import rigs
+from ..subjects.armature import read_rig
 from .takes import Take
 from .transforms import Y_UP, node_tree
 
@@ -36,7 +36,7 @@ def read_skeleton(
     move to other parents where they must.
     """
     obj = takes[0].obj
-    whole, by_name, above = rigs.read_rig(obj), document.joints(obj.name), document.parents()
+    whole, by_name, above = read_rig(obj), document.joints(obj.name), document.parents()
     kept = np.array(
         [0, *(joint for joint in range(1, len(whole)) if whole.names[joint] in by_name)]
     )

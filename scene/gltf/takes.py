@@ -9,8 +9,8 @@ from scipy.ndimage import binary_opening
 from ...core.errors import KeyposeError
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
-from .. import player, playing, reading, results
-from ..actions import Clip
+from .. import evaluator, playing, results
+from ..actions import Clip, reading
 
 DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
 
@@ -34,7 +34,7 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
         played = clip
         options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
     played = results.as_named(obj, played)
-    times, is_sample = yield from reading.timeline(played, options)
+    times, is_sample = yield from reading.timeline([played], options)
 
     is_key = np.zeros(len(times), bool)
     if clip != source:
@@ -46,12 +46,12 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
     matrices = np.empty((1 + len(obj.pose.bones), len(times), 4, 4), np.float32)
     for part in chunks(len(times), len(matrices), at_least=64):
         with playing.solo(obj, played):
-            bones, placements = player.matrices(obj, times[part])
+            bones, placements = evaluator.matrices([obj], times[part])
         matrices[:, part] = np.concatenate([placements, bones], 1).transpose(1, 0, 3, 2)
         yield "Playing the action"
     for row, joint in np.argwhere(~np.isfinite(matrices).all((2, 3)).T):
         name = [obj, *obj.pose.bones][joint].name
-        raise KeyposeError(f'"{name}" has a pose that is not finite at frame {times[row]:.10g}')
+        raise KeyposeError('"{}" has a pose that is not finite at frame {}', name, times[row])
 
     # A result goes by its source's name, unless the user has given it another.
     renamed = results.SUFFIX not in clip.action.name

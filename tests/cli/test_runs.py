@@ -89,7 +89,7 @@ def test_bad_files_and_crashes_do_not_stop_the_rest(batch, capture, launch, tmp_
     assert len(errors.splitlines()) == 5
     for cause in (
         "fatal.blend: Blender crashed",
-        "empty.blend: It has no armature",
+        "empty.blend: Nothing in it is animated",
         "still.blend: No armature has an action",
         "corrupt.fbx: Blender cannot read it",
         "missing.bvh: No such file",

@@ -46,7 +46,7 @@ def test_a_bad_value_is_refused_and_not_clamped(obj, option):
 
 
 def test_the_poll_says_why():
-    with pytest.raises(RuntimeError, match="Select an armature"):
+    with pytest.raises(RuntimeError, match="Select something that is animated"):
         bpy.ops.keypose.extract()
 
 

@@ -9,6 +9,7 @@ import bpy
 import pytest
 
 from keypose import operators, ui
+from keypose.core.messages import Message
 from keypose.operators.messages import translate
 from keypose.ui.zh_hans import TEXTS
 
@@ -100,7 +101,7 @@ def test_blender_finds_the_translations(chinese):
 
 
 def test_a_message_keeps_the_users_own_text(chinese):
-    message = translate('"Arm {0}.L" has a value that is not finite at frame 12')
+    message = translate(Message('"{}" has a value that is not finite at frame {}', "Arm {0}.L", 12))
     assert "Arm {0}.L" in message
     assert "12" in message
     assert "finite" not in message

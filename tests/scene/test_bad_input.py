@@ -11,7 +11,7 @@ from rigs import add_curve, armature, chain, key, new_action
 
 
 def test_no_object():
-    refuses("armature")
+    refuses("Select something that is animated")
 
 
 def test_an_object_that_is_no_armature():

@@ -12,7 +12,7 @@ from typing import Any
 
 import bpy
 
-from .actions import Clip, bone_of
+from .slots import Clip, bone_of
 
 Naming = dict[str, Any]  # "bones": [name, place, rest] of each; "order": the names in the curves
 NAME, PLACE, REST = range(3)
@@ -63,7 +63,7 @@ def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, st
 
 
 def _bones(obj: bpy.types.Object) -> list[list[Any]]:
-    bones = obj.data.bones[:] if obj.type == "ARMATURE" else []
+    bones = obj.data.bones[:] if getattr(obj, "pose", None) else []
     index = {bone: number for number, bone in enumerate(bones)}
     tree = _checksum([index.get(bone.parent) for bone in bones])
     return [

@@ -1,46 +1,36 @@
-"""A clip as a `Motion`."""
+"""A subject's clips as a `Motion`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
 
-from ..core.errors import KeyposeError
-from ..core.model.motion import MAX_FRAMES, SAME_FRAME, Motion
-from ..core.model.rig import ROTATION
-from ..core.options import Options
-from ..core.steps import Array, Steps
-from . import keys, rigs
-from .actions import Clip, is_selected
+from ...core.errors import KeyposeError
+from ...core.model.motion import MAX_FRAMES, SAME_FRAME, Motion
+from ...core.model.rig import NUMBER, ROTATION
+from ...core.options import Options
+from ...core.steps import Array, Steps
+from ..subjects.subject import Subject
+from . import keys
+from .slots import Clip, Clips
 
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
 STEP_KEYS = 1_000_000
 
 
-def channels(obj: bpy.types.Object, clip: Clip) -> dict[Any, bpy.types.FCurve]:
-    """The curves that pose the rig, by joint and component."""
-    places = {}
-    for joint, owner in enumerate(rigs.owners(obj)):
-        prefix = f'pose.bones["{bpy.utils.escape_identifier(owner.name)}"].' if joint else ""
-        for name, first in rigs.properties(owner):
-            places[prefix + name] = joint, first, len(getattr(owner, name))
-    found = {}
-    for curve in clip.curves:
-        joint, first, size = places.get(clip.path_of(curve), (0, 0, 0))
-        muted = curve.mute or (curve.group and curve.group.mute)
-        if curve.array_index < size and not muted and not curve.is_empty:
-            found[joint, first + curve.array_index] = curve
-    return dict(sorted(found.items()))
+class NothingToReduceError(KeyposeError):
+    """Which is no fault in one subject among several."""
 
 
-def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
-    """The part of the clip that the options ask for."""
-    rig, curves = rigs.read_rig(obj), channels(obj, clip)
-    if not curves:
-        raise KeyposeError(f'"{clip.action.name}" has no curves that move "{obj.name}"')
-    key_times, known = yield from _key_times(clip)
+def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
+    """The part of the clips that the options ask for."""
+    rig, channels = subject.rig(clips), subject.channels(clips)
+    action = next(iter(clips.values())).action.name
+    if not channels:
+        raise NothingToReduceError('"{}" has no curves that move "{}"', action, subject.obj.name)
+    curves = {place: channel.curve for place, channel in channels.items()}
+    key_times, known = yield from _key_times(list(clips.values()))
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
     for row, curve in enumerate(curves.values()):
@@ -48,19 +38,22 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
         if _step_ends(row, len(times)):
             yield "Reading the action"
 
-    joints, components = np.array(list(curves)).T
+    joints, components = np.array([(c.joint, c.component) for c in channels.values()]).T
     _check_values(values, [rig.names[joint] for joint in joints], times)
     free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
+    plain, listed = np.flatnonzero(components == NUMBER).tolist(), list(channels.values())
+    free[[row for row in plain if _is_switch(listed[row].curve)]] = False
     if options.selected_only:
-        free &= np.array([False] + [is_selected(bone) for bone in rigs.owners(obj)[1:]])[joints]
+        free &= np.array(list(map(subject.is_selected, subject.owners())))[joints]
+    if not free.any() and options.selected_only:
+        raise NothingToReduceError("No selected bone has curves to extract from")
     if not free.any():
-        raise KeyposeError(
-            "No selected bone has curves to extract from"
-            if options.selected_only
-            else f'Every curve of "{clip.action.name}" is locked or has a modifier'
-        )
+        raise NothingToReduceError('Every curve of "{}" is locked or has a modifier', action)
+    numbers = (
+        subject.numbers([listed[row] for row in plain], values[plain], rig.size) if plain else []
+    )
     literal = rig.literal.copy()
-    for (joint, component), curve in curves.items():
+    for *_, curve, joint, component in listed:
         literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
     render = bpy.context.scene.render
     motion = Motion(
@@ -72,6 +65,7 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
         values,
         free,
         ids=tuple(curves),
+        numbers=dict(zip(plain, numbers, strict=True)),
         key_times=key_times,
         fps=render.fps / render.fps_base,
     )
@@ -79,17 +73,17 @@ def read(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Motion]:
     return motion
 
 
-def timeline(clip: Clip, options: Options) -> Steps[tuple[Array, Array]]:
+def timeline(clips: Iterable[Clip], options: Options) -> Steps[tuple[Array, Array]]:
     """The times and `is_sample` of a motion, whatever the curves animate."""
-    return _times((yield from _key_times(clip))[0], options)
+    return _times((yield from _key_times(list(clips)))[0], options)
 
 
-def with_rest_from(obj: bpy.types.Object, motion: Motion, base: Clip) -> Motion | None:
+def with_rest_from(subject: Subject, motion: Motion, base: Clips) -> Motion | None:
     """The motion with the channels that get no new keys as `base` plays them, if that differs."""
-    curves, values = channels(obj, base), motion.values.copy()
+    channels, values = subject.channels(base), motion.values.copy()
     for row in np.flatnonzero(~motion.free):
-        if curve := curves.get(motion.ids[row]):
-            values[row] = keys.sample(curve, motion.times)
+        if channel := channels.get(motion.ids[row]):
+            values[row] = keys.sample(channel.curve, motion.times)
     return None if np.array_equal(values, motion.values) else replace(motion, values=values)
 
 
@@ -101,43 +95,47 @@ def _check_values(values: Array, names: list[str], times: Array) -> None:
     """Refuse the earliest value that cannot be played, among (names, times)."""
     if not -MAX_VALUE < values.min() <= values.max() < MAX_VALUE:
         column, row = np.argwhere(~(np.abs(values.T) < MAX_VALUE))[0]
-        fault = "too large" if np.isfinite(values[row, column]) else "not finite"
-        raise KeyposeError(
-            f'"{names[row]}" has a value that is {fault} at frame {times[column]:.10g}'
-        )
+        place = names[row], float(times[column])
+        if np.isfinite(values[row, column]):
+            raise KeyposeError('"{}" has a value that is too large at frame {}', *place)
+        raise KeyposeError('"{}" has a value that is not finite at frame {}', *place)
 
 
 def _label(curve: bpy.types.FCurve) -> str:
     return str(curve.group.name if curve.group else curve.data_path)
 
 
-def _keyed(clip: Clip) -> Iterator[bpy.types.FCurve]:
-    return (curve for curve in clip.curves if keys.points(curve))
+def _keyed(clips: list[Clip]) -> Iterator[bpy.types.FCurve]:
+    return (curve for clip in clips for curve in clip.curves if keys.points(curve))
 
 
-def _key_times(clip: Clip) -> Steps[tuple[Array, dict[bpy.types.FCurve, Array]]]:
+def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, Array]]]:
     """Every key time of any curve, once, and each curve's `positions`, which are slow to read."""
-    ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clip) for i in (0, -1)]
+    ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clips) for i in (0, -1)]
     if not ends:
-        raise KeyposeError(f'"{clip.action.name}" has no keys')
+        raise KeyposeError('"{}" has no keys', clips[0].action.name)
     frames = np.array([frame for frame, _ in ends])
     if not np.ptp(frames) < MAX_FRAMES:
         frame, curve = ends[np.argmax(np.abs(frames - np.median(frames)))]
         raise KeyposeError(
-            f'"{_label(curve)}" has a key at frame {frame:.10g}, so the action is longer than '
-            f"the limit of {MAX_FRAMES:,} frames"
+            '"{}" has a key at frame {}, so the action is longer than the limit of {} frames',
+            _label(curve),
+            frame,
+            f"{MAX_FRAMES:,}",
         )
     found = previous = np.empty(0, np.float32)
     known = {}
-    for number, curve in enumerate(_keyed(clip)):
+    for number, curve in enumerate(_keyed(clips)):
         known[curve] = keys.positions(curve)
         frames = known[curve][:, 0]
         if not np.array_equal(frames, previous):
             if not np.isfinite(frames).all():
-                raise KeyposeError(f'"{_label(curve)}" has a key whose frame is not finite')
+                raise KeyposeError('"{}" has a key whose frame is not finite', _label(curve))
             found, previous = np.union1d(found, frames), frames
             if len(found) > MAX_FRAMES:
-                raise KeyposeError(f"The action has more samples than the limit of {MAX_FRAMES:,}")
+                raise KeyposeError(
+                    "The action has more samples than the limit of {}", f"{MAX_FRAMES:,}"
+                )
         if _step_ends(number, len(frames)):
             yield "Reading the action"
     return _distinct(found.astype(float)), known
@@ -155,12 +153,12 @@ def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
     start = first if options.frame_start is None else max(options.frame_start, first)
     end = last if options.frame_end is None else min(options.frame_end, last)
     if start > end:
-        raise KeyposeError(f"The range misses the action's frames, {first:.10g} to {last:.10g}")
+        raise NothingToReduceError("The range misses the action's frames, {} to {}", first, last)
     # Pins belong to the whole clip, so those outside a partial range simply wait their turn.
     for pin in options.pins:
         if not first - SAME_FRAME <= pin <= last + SAME_FRAME:
             raise KeyposeError(
-                f"The pin at frame {pin:.10g} is outside the action, {first:.10g} to {last:.10g}"
+                "The pin at frame {} is outside the action, {} to {}", pin, first, last
             )
     whole = np.arange(np.ceil(start), np.floor(end) + 1)
     in_gap = np.diff(key_times, append=last)[np.searchsorted(key_times, whole, "right") - 1] > 1.001
@@ -178,6 +176,12 @@ def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
         return True
     spans_clip = np.allclose(curve.range(), key_times[[0, -1]], rtol=0, atol=SAME_FRAME)
     return spans_clip and all(modifier.type == "CYCLES" for modifier in curve.modifiers)
+
+
+def _is_switch(curve: bpy.types.FCurve) -> bool:
+    """A number that is keyed in steps, like that between IK and FK, must not start to glide."""
+    held = keys.get(curve, "interpolation")[:-1] == keys.CONSTANT
+    return bool(len(held) and held.all() and np.diff(keys.get(curve, "co")[:, 0]).max() > 1.5)
 
 
 def _runs_on(curve: bpy.types.FCurve) -> bool:

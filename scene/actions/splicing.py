@@ -3,8 +3,8 @@
 import bpy
 import numpy as np
 
-from ..core.model.motion import SAME_FRAME
-from ..core.steps import Array
+from ...core.model.motion import SAME_FRAME
+from ...core.steps import Array
 from . import keys
 
 

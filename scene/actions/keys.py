@@ -5,9 +5,9 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..core.model.curves import Curves
-from ..core.model.motion import SAME_FRAME
-from ..core.steps import Array
+from ...core.model.curves import Curves
+from ...core.model.motion import SAME_FRAME
+from ...core.steps import Array
 
 SHAPE_FIELDS = (
     "co",
@@ -77,11 +77,8 @@ def straight(places: Array) -> Array:
 
 
 def write(curve: bpy.types.FCurve, keys: Array) -> None:
-    """Replace all keys, and leave them deselected, since selection hides a key's type."""
-    if curve.sampled_points:
-        curve.convert_to_keyframes(0, 1)
+    """Give a new curve its keys, and leave them deselected, since selection hides a key's type."""
     target = curve.keyframe_points
-    target.clear()
     target.add(len(keys))
     eased = (keys["interpolation"] > BEZIER).any()
     for field in (KEY.names or ()) if eased else SHAPE_FIELDS:

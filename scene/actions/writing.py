@@ -1,4 +1,4 @@
-"""Key poses into a copy of a clip."""
+"""Key poses as the new keys of a subject's curves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,22 +6,26 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..core.model import rotations
-from ..core.model.curves import VALUE, Curves, Part
-from ..core.model.motion import SAME_FRAME, Motion
-from ..core.model.rig import ROTATION
-from ..core.options import Options
-from ..core.steps import Array, finish
+from ...core.model import rotations
+from ...core.model.curves import VALUE, Curves, Part
+from ...core.model.motion import SAME_FRAME, Motion
+from ...core.model.rig import NUMBER, ROTATION
+from ...core.options import Options
+from ...core.steps import Array, finish
+from ..subjects.subject import Subject
 from . import keys, reading, splicing
-from .actions import Clip
+from .slots import Clips
 
 
 def reduced(motion: Motion, part: Part) -> list[Array]:
-    """Each channel's keys. A still location or scale needs only one."""
+    """Each channel's keys. A still location, scale or number needs only one."""
     found, knots = list(keys.hermite(part.curves)), part.curves.knots
     moves = np.ptp(knots[:, VALUE], axis=0).astype(bool) | knots[:, ::2].any((0, 1))
     kinds = np.digitize(motion.components[part.channels], [ROTATION.start, ROTATION.stop])
     properties = 3 * motion.joints[part.channels] + kinds
+    properties = np.where(
+        motion.components[part.channels] == NUMBER, -1 - part.channels, properties
+    )
     is_rotation = motion.is_rotation[part.channels]
     for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
         found[row] = found[row][:1]
@@ -36,16 +40,14 @@ def marked(source: bpy.types.FCurve, frames: Array, samples: Array) -> Array:
     return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
 
 
-def write(
-    obj: bpy.types.Object,
-    source: Clip,
-    result: Clip,
-    motion: Motion,
-    parts: Sequence[Part],
-    mark: bool,
-) -> set[tuple[str, int]]:
-    """Rekey the free channels of `result` over the motion's range, and name those curves."""
-    sources, targets = reading.channels(obj, source), reading.channels(obj, result)
+def new_keys(
+    subject: Subject, source: Clips, base: Clips, motion: Motion, parts: Sequence[Part], mark: bool
+) -> dict[bpy.types.FCurve, Array]:
+    """For the curves of `base` that are free: their keys, with new ones over the motion's range."""
+    sources, targets = (
+        {place: channel.curve for place, channel in subject.channels(clips).items()}
+        for clips in (source, base)
+    )
     # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
     new: dict[Any, Array] = {}
     for part in parts:
@@ -61,20 +63,17 @@ def write(
         for place in running_on:
             new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
 
-    spans = np.array([curve.range() for curve in source.curves if keys.points(curve)])
+    spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
     partial = np.abs([spans.min(), spans.max()] - ends) > SAME_FRAME
     if partial.any():
-        samples, _ = finish(reading.timeline(source, Options()))
+        samples, _ = finish(reading.timeline(source.values(), Options()))
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
         edges = np.where(partial, samples.take(beside, mode="clip"), ends)
         maps = _unwrappings(motion, ends, new, targets)
         for place, found in new.items():
             inner = _spanning(found, ends)
             new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
-    for place, found in new.items():
-        keys.write(targets[place], found)
-    result.action.update_tag()
-    return {(targets[place].data_path, targets[place].array_index) for place in new}
+    return {targets[place]: found for place, found in new.items()}
 
 
 def _spanning(found: Array, ends: Array) -> Array:
@@ -99,9 +98,9 @@ def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array
 def _unwrappings(
     motion: Motion,
     ends: Array,
-    new: dict[tuple[int, int], Array],
-    outer: dict[tuple[int, int], bpy.types.FCurve],
-) -> dict[tuple[int, int], Array]:
+    new: dict[Any, Array],
+    outer: dict[Any, bpy.types.FCurve],
+) -> dict[Any, Array]:
     """Factors and offsets that unwrap the rotations outside like those inside, so no join spins."""
     maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
     for joint, mode in enumerate(motion.rig.modes):

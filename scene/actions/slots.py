@@ -12,18 +12,27 @@ BONE = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]')
 
 @dataclass(frozen=True)
 class Clip:
-    """The part of an action that plays on one object."""
+    """The part of an action that plays on one object, camera or set of shape keys."""
 
     action: bpy.types.Action
-    slot: int = 0  # its handle, which copies of the action share
+    slot: int = 0  # its handle, within the action
     # The present names of the bones that the curves still know by earlier ones.
     renames: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def curves(self) -> Any:
         """The F-Curve collection, or an empty tuple if the slot has none."""
+        return bag.fcurves if (bag := self.bag) else ()
+
+    @property
+    def action_slot(self) -> Any:
+        return next((slot for slot in self.action.slots if slot.handle == self.slot), None)
+
+    @property
+    def bag(self) -> Any:
+        """What holds the curves and their groups, if anything does."""
         if not SLOTTED:
-            return self.action.fcurves
+            return self.action
         bags = (
             bag
             for layer in self.action.layers
@@ -31,7 +40,7 @@ class Clip:
             for bag in strip.channelbags
             if bag.slot_handle == self.slot
         )
-        return next((bag.fcurves for bag in bags), ())
+        return next(bags, None)
 
     def path_of(self, curve: bpy.types.FCurve) -> str:
         return renamed_path(curve.data_path, self.renames)
@@ -58,6 +67,9 @@ class Clip:
             self.action.use_fake_user = True
 
 
+Clips = dict[bpy.types.ID, Clip]  # by the block that each plays on
+
+
 def bone_of(path: str) -> str | None:
     found = BONE.match(path)
     return bpy.utils.unescape_identifier(found[1]) if found else None
@@ -69,11 +81,11 @@ def renamed_path(path: str, renames: dict[str, str]) -> str:
     return path
 
 
-def clips(action: bpy.types.Action) -> list[Clip]:
-    """One clip for each slot that can play on an object."""
+def clips(action: bpy.types.Action, kind: str = "OBJECT") -> list[Clip]:
+    """One clip for each slot that can play on this kind of block."""
     if not SLOTTED:
         return [Clip(action)]
-    slots = [slot for slot in action.slots if slot.target_id_type in {"OBJECT", "UNSPECIFIED"}]
+    slots = [slot for slot in action.slots if slot.target_id_type in {kind, "UNSPECIFIED"}]
     return [Clip(action, slot.handle) for slot in slots]
 
 
@@ -93,7 +105,7 @@ def held_by(holder: bpy.types.AnimData | bpy.types.NlaStrip) -> Clip | None:
 def hand_to(holder: bpy.types.AnimData | bpy.types.NlaStrip, clip: Clip | None) -> None:
     holder.action = clip and clip.action
     if SLOTTED and clip:
-        holder.action_slot = next((s for s in clip.action.slots if s.handle == clip.slot), None)
+        holder.action_slot = clip.action_slot
 
 
 def is_selected(bone: bpy.types.PoseBone) -> bool:

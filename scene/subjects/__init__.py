@@ -1,0 +1,73 @@
+"""What can be animated. Each module here that defines a `Subject` adds a kind."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ...core.messages import Message
+from .. import playing
+from .subject import Subject
+
+
+@cache
+def _kinds() -> list[type[Subject]]:
+    modules = [import_module(f".{module.name}", __name__) for module in iter_modules(__path__)]
+    found = {kind for m in modules for kind in vars(m).values() if isinstance(kind, type)}
+    return sorted(
+        (k for k in found if issubclass(k, Subject) and k is not Subject), key=lambda k: k.rank
+    )
+
+
+def of(obj: bpy.types.Object) -> list[Subject]:
+    """What is animated of the object and its data. The first is the one that the panel shows."""
+    return distinct(filter(None, (kind.find(obj) for kind in _kinds())))
+
+
+def with_companions(obj: bpy.types.Object) -> list[Subject]:
+    own = of(obj)
+    return distinct([*own, *(other for subject in own for other in subject.companions())])
+
+
+def distinct(subjects: Iterable[Subject]) -> list[Subject]:
+    """Without those whose blocks an earlier one has."""
+    found, taken = [], set()
+    for subject in subjects:
+        if not taken.issuperset(subject.blocks):
+            found.append(subject)
+            taken.update(subject.blocks)
+    return found
+
+
+def lead(obj: bpy.types.Object | None) -> Subject:
+    """The object's first subject that can be reduced. If it has none, the error says why."""
+    if obj is None:
+        raise KeyposeError(playing.no_action(obj))
+    if reason := playing.missing(obj) or playing.missing(obj.data):
+        raise KeyposeError(reason)
+    reasons = []
+    for subject in of(obj):
+        if (reason := subject.obstacle()) is None:
+            return subject
+        reasons.append(reason)
+    raise KeyposeError(reasons[0] if reasons else _why_still(obj))
+
+
+def _why_still(obj: bpy.types.Object) -> Message:
+    owners = [obj, *(obj.pose.bones if obj.pose else ())]
+    targets = [getattr(each, "target", None) for owner in owners for each in owner.constraints]
+    keyed = set()
+    for target in (obj.parent, *targets):
+        leader = target
+        while leader and not playing.holders(leader):
+            leader = leader.parent
+        if leader:
+            keyed.add(leader.name)
+    if not keyed:
+        return playing.no_action(obj)
+    names = sorted(keyed)
+    listed = ", ".join(names[:3]) + (", …" if names[3:] else "")
+    return Message('"{}" has no keys of its own. Select what it follows: {}', obj.name, listed)
