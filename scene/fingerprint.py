@@ -34,7 +34,7 @@ DTYPES: dict[str, Any] = {
 
 
 def of(structs: list[Any], ignore: str = "", skip: Collection[Any] = ()) -> str:
-    """Changes with any edit to the structs, apart from their custom property `ignore` and `skip`."""
+    """Changes with any edit to the structs, but for `skip` and the custom property `ignore`."""
     walk = _Walk(ignore, skip)
     for struct in structs:
         walk.struct(struct)

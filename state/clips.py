@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import bpy
 
 from ..core.errors import KeyposeError
-from ..core.messages import Message
 from ..scene import playing
 from ..scene.actions import Clip
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from ..scene.subjects.subject import Subject
 
 
-def obstacle(obj: bpy.types.Object | None) -> Message | None:
+def obstacle(obj: bpy.types.Object | None) -> str | None:
     """Why nothing can be extracted from the object, if there is a reason."""
     if not bpy.data.actions and not bpy.data.libraries:  # so a new file starts without numpy
         return playing.no_action(obj)
@@ -27,7 +26,7 @@ def obstacle(obj: bpy.types.Object | None) -> Message | None:
     return None
 
 
-def focus(context: bpy.types.Context) -> bpy.types.Object | None:
+def focus(context: bpy.types.Context) -> bpy.types.Object:
     """The active object, or else a selected one if only that can be reduced."""
     candidates = chain([context.object], context.view_layer.objects.selected)
     return next((obj for obj in candidates if not obstacle(obj)), context.object)

@@ -34,7 +34,8 @@ def with_companions(obj: bpy.types.Object) -> list[Subject]:
 
 def distinct(subjects: Iterable[Subject]) -> list[Subject]:
     """Without those whose blocks an earlier one has."""
-    found, taken = [], set()
+    found = []
+    taken: set[bpy.types.ID] = set()
     for subject in subjects:
         if not taken.issuperset(subject.blocks):
             found.append(subject)

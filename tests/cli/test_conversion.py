@@ -6,9 +6,10 @@ import bpy
 import numpy as np
 import pytest
 import rigs
+import things
 from playback import Recording, assert_promise, curves_of, keyed_frames
 
-from keypose.cli import arguments
+from keypose.cli import arguments, conversion
 from keypose.core.options import Options
 from keypose.scene import files
 
@@ -149,3 +150,14 @@ def test_relative_paths_still_lead_to_their_files(batch, crowd, tmp_path):
     assert batch(crowd) == 0
     files.load("out/take.blend")
     assert bpy.data.images["Skin"].filepath.replace("\\", "/") == "//../skin.png"
+
+
+def test_a_file_without_an_armature_is_reduced(tmp_path):
+    things.camera(), things.cube(), things.face()
+    path = str(tmp_path / "shot.blend")
+    bpy.ops.wm.save_as_mainfile(filepath=path)
+    _, settings = arguments.parse([path, "--out", str(tmp_path / "out")], "keypose")
+    drafts = {suffix: str(tmp_path / f"draft{suffix}") for suffix in (".blend", ".png")}
+    found = conversion.convert(path, drafts, settings)
+    assert not found["failures"]
+    assert [len(each["key_frames"]) < 45 for each in found["actions"]] == [True] * 3

@@ -171,7 +171,7 @@ def test_a_linked_armature_needs_an_override(limb, tmp_path):
 @pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"method": "SUMMARY"}], ids=str)
 def test_other_curves_come_through_as_they_were(limb, options):
     upper, lower = limb.pose.bones["Upper"], limb.pose.bones["Lower"]
-    limb["mood"] = upper["grip"] = 0.0
+    limb["mood"], upper["grip"] = 0, 0.0
     others = [
         *key(limb, '["mood"]', FRAMES, WAVE),
         *key(upper, '["grip"]', [5, 30], [0, 1], "CONSTANT"),

@@ -14,10 +14,10 @@ def test_no_object():
     refuses("Select something that is animated")
 
 
-def test_an_object_that_is_no_armature():
+def test_an_object_whose_curves_move_nothing():
     bpy.ops.mesh.primitive_cube_add()
-    key(bpy.context.object, "location", [1, 9], [0, 1])
-    refuses("armature")
+    key(bpy.context.object, "color", [1, 9], [0, 1])
+    refuses("no curves that move")
 
 
 def test_an_armature_without_bones():

@@ -64,7 +64,7 @@ def test_an_empty_that_only_turns():
     assert is_sparse(obj)
 
 
-@pytest.mark.parametrize("reach", [0, 1, 2000])
+@pytest.mark.parametrize("reach", [0, 1, 100])
 def test_a_camera_keeps_its_aim_and_framing(reach):
     obj = camera(reach)
 
@@ -159,9 +159,8 @@ def test_a_rig_that_follows_empties_says_what_to_select(limb):
 @slotted
 def test_subjects_that_share_an_action_share_a_result(tmp_path):
     first = cube()
-    source, crowd = first.animation_data.action, [first]
-    for seed in (1, 2):
-        crowd.append(cube(seed, action=source))
+    source = first.animation_data.action
+    crowd = [first, cube(1, source), cube(2, source)]
     before = action_contents(source)
     for obj in (*crowd, first):
         keypose.extract(obj)

@@ -287,3 +287,18 @@ settings().use_range = settings().show_ghosts = True
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
         assert (window.screenshot() != closed).any(-1).sum() > 3000
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
+
+
+def test_the_button_takes_the_selection_in_one_undo_step(window):
+    window.run("""
+import things
+things.select(things.camera(), things.cube(), things.face())
+bpy.ops.ed.undo_push()
+""")
+    count = "sum('Keypose' in action.name for action in bpy.data.actions)"
+    window.settle()
+    press(window, BUTTON)
+    assert window.get(count) >= 3
+    assert_marked(window, window.get("reported_frames()"))
+    window.run("bpy.ops.ed.undo()")
+    assert window.get(count) == 0
