@@ -52,8 +52,9 @@ def cube(seed=0, action=None):
     return moving(obj, seed, 2)
 
 
-def camera(reach=1):
+def camera(reach=1, flight=0):
     obj = moving(linked("Camera", bpy.data.cameras.new("Lens")), 3, reach)
+    bake(obj, "location", reach * wave(3, 3) + np.outer(FRAMES, (flight, 0, 0)) + (0, 0, 20))
     bake(obj.data, "lens", 50 + 20 * wave(4, 1)[:, 0])
     return obj
 

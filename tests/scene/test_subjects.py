@@ -64,9 +64,9 @@ def test_an_empty_that_only_turns():
     assert is_sparse(obj)
 
 
-@pytest.mark.parametrize("reach", [0, 1, 100])
-def test_a_camera_keeps_its_aim_and_framing(reach):
-    obj = camera(reach)
+@pytest.mark.parametrize(("reach", "flight"), [(0, 0), (1, 0), (1, 20)])
+def test_a_camera_keeps_its_aim_and_framing(reach, flight):
+    obj = camera(reach, flight)
 
     def read():
         return [*obj.matrix_world.to_3x3().col[2], *obj.matrix_world.translation, obj.data.lens]
