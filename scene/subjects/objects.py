@@ -31,11 +31,12 @@ class Objects(Subject):
         while _hangs_from_object(above):
             above = above.parent
             top = above if animated(above) else top
-        members, below = [top], top.children_recursive
+        children: dict[bpy.types.Object, list[bpy.types.Object]] = {}
+        for each in filter(_hangs_from_object, top.children_recursive):
+            children.setdefault(each.parent, []).append(each)
+        members = [top]
         for member in members:
-            members += [
-                each for each in below if each.parent == member and _hangs_from_object(each)
-            ]
+            members += children.get(member, ())
         own = (cls.blocks_of(member) for member in members if member.type != "ARMATURE")
         return cls(top, animated(*(block for some in own for block in some)), tuple(members))
 

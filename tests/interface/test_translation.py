@@ -44,8 +44,9 @@ def texts_in_the_code():
                 tree = ast.parse(path.read_text(encoding="utf-8"))
                 stages = (node.value for node in ast.walk(tree) if isinstance(node, ast.Yield))
                 yield from filter(None, map(template, stages))
+                has_labels = layer in {"ui", "operators"} or path.name == "options.py"
                 for text in literals(tree):
-                    if SENTENCE.match(text) and (" " in text or layer in {"ui", "operators"}):
+                    if SENTENCE.match(text) and (" " in text or has_labels):
                         yield text
 
 
