@@ -1,5 +1,6 @@
 """Sentences for users, which keep their template so that an interface can translate them."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 NOTES = {
@@ -12,6 +13,7 @@ NOTES = {
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",
     "MORE_KEYS": "The result has more keys than its source: {} against {}",
+    "NO_BONES": "The source has curves for missing bones or shape keys: {}",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
 
@@ -44,6 +46,12 @@ class Note(Message):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Note, (self.code, *self.arguments)
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few, in order."""
+    found = sorted(names)
+    return ", ".join(found[:3]) + (", …" if found[3:] else "")
 
 
 def _written(argument: object) -> str:

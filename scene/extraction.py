@@ -9,12 +9,12 @@ from ..core import pipeline
 from ..core.analyse import Analysis
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
-from ..core.messages import Note
+from ..core.messages import Note, listed
 from ..core.model.motion import Motion
 from ..core.options import Options
 from ..core.steps import Array, Steps
 from . import results, subjects, unkeyed
-from .actions import Clips, copying, keys, reading, writing
+from .actions import Clips, copying, keys, naming, reading, writing
 from .evaluator import Evaluator
 from .subjects.subject import Subject
 
@@ -90,7 +90,10 @@ def _reduce(request: Request) -> Steps[Reduction]:
     evaluator = _evaluator(subject, source, base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
     new = writing.new_keys(subject, source, base, motion, found.parts, mark)
-    return Reduction(base, new, _with_keys_counted(found.report, source, base, new, mark))
+    report = _with_keys_counted(found.report, source, base, new, mark)
+    if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
+        report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
+    return Reduction(base, new, report)
 
 
 def _assign(reductions: list[Reduction]) -> None:

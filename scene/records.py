@@ -20,20 +20,15 @@ def _from_1(record: Record) -> Record:
     return record | {"fingerprint": "", "shape": shape, "names": "{}"}
 
 
-def _from_2(record: Record) -> Record:
-    """Version 2 copied every slot of the source, and its checksum covered them all."""
-    return record | {"fingerprint": ""}
-
-
-UPGRADES = {1: _from_1, 2: _from_2}
+UPGRADES = {1: _from_1}
 VERSION = len(UPGRADES) + 1
 
 
 def _stored(action: bpy.types.Action) -> dict[int, Any]:
-    """By the handle of each slot that is a result. Before version 3 there was only one."""
+    """By the handle of each slot that is a result. Version 1 had only one."""
     stored = action.get(PROPERTY)
-    if not (hasattr(stored, "get") and stored.get("source")):
-        return {}
+    if not (hasattr(stored, "get") and isinstance(stored.get("source"), bpy.types.Action)):
+        return {}  # the source is gone, or the property is the user's own
     slots = stored["slots"] if "slots" in stored else {stored.get("slot", 0): stored}
     return {int(slot) or stored_clip(action, 0).slot: each for slot, each in slots.items()}
 

@@ -15,6 +15,7 @@ from .actions.slots import SLOTTED, renamed_path
 from .records import PROPERTY, VERSION, Record
 
 SUFFIX = " Keypose"
+SET_ASIDE = "_keypose_set_aside"  # the underscore hides it from the Custom Properties panel
 
 
 def _record(result: Clip) -> Record:
@@ -82,10 +83,11 @@ def as_named(obj: bpy.types.ID, clip: Clip) -> Clip:
     result = clip if is_result(clip) else current if plays_its_result else counterpart(clip, obj)
     if result is None or _record(result)["version"] > VERSION:
         return clip
-    if then := _names(result).get("result" if clip == result else "source"):
-        return replace(clip, renames=naming.renames(obj, clip, then)[0])
-    twin = source_of(result) if clip == result else result
-    return replace(clip, renames=naming.missed_beside(obj, clip, twin))
+    if not (names := _names(result)):
+        twin = source_of(result) if clip == result else result
+        return replace(clip, renames=naming.missed_beside(obj, clip, twin))
+    noted = {result: names["result"], source_of(result): names["source"]}
+    return replace(clip, renames=naming.renames(obj, clip, noted)[0])
 
 
 def switch(blocks: list[bpy.types.ID]) -> None:
@@ -121,6 +123,8 @@ def adopt(
     paths = {(curve.data_path, curve.array_index) for curve in base.curves}
     passed = _passed_through(base) if is_result(base) else paths
     passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
+    if not is_result(previous):  # the source shows in its place
+        previous = next(iter(_results_among(_set_aside(obj), source)), previous)
     untouched = is_result(previous) and not is_edited(previous)
     # A partial result carries the edits of the one before, so it is never spare either.
     inherits_edits = is_result(base) and not untouched
@@ -139,14 +143,12 @@ def adopt(
         result.action.name = source.action.name + SUFFIX
     source.keep()
     result.keep()
-    names = {"source": naming.note(obj, source), "result": naming.note(obj, result)}
     record = {
         "source": source.action,
         "slot": source.slot,
         "serial": serial,
         "report": json.dumps(report.stored()),
-        "passed_through": json.dumps(sorted(passed)),
-        "names": json.dumps(names),
+        **_naming(obj, source, result, passed),
         "shape": "" if reshaped else records.shape(result),
         "fingerprint": "" if inherits_edits else records.whole(result),
     }
@@ -186,9 +188,7 @@ def _results_among(actions: list[bpy.types.Action], source: Clip) -> list[Clip]:
 
 def _set_aside(obj: bpy.types.ID) -> list[bpy.types.Action]:
     """The results whose sources the object shows. Each NLA strip can have one."""
-    stored = obj.get(PROPERTY)
-    found = stored.values() if hasattr(stored, "values") else ()
-    return [action for action in found if isinstance(action, bpy.types.Action)]
+    return list(filter(None, obj.get(SET_ASIDE, {}).values()))
 
 
 def _put_aside(obj: bpy.types.ID, source: Clip, result: Clip | None) -> None:
@@ -198,10 +198,10 @@ def _put_aside(obj: bpy.types.ID, source: Clip, result: Clip | None) -> None:
     actions = [action for action in before if action not in replaced]
     if result:
         actions.append(result.action)
-    if actions and (before or not obj.get(PROPERTY)):  # the name may be the user's own
-        obj[PROPERTY] = {str(number): action for number, action in enumerate(actions)}
-    elif before:
-        del obj[PROPERTY]
+    if actions:
+        obj[SET_ASIDE] = {str(number): action for number, action in enumerate(actions)}
+    else:
+        obj.pop(SET_ASIDE, None)
 
 
 def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
@@ -212,8 +212,8 @@ def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     source.keep()
     source = source.copy()
     source.keep()
-    names = _names(result) | {"source": naming.note(obj, source)}
-    _amend(result, source=source.action, names=json.dumps(names))
+    names = _naming(obj, source, as_named(obj, result), _passed_through(result))
+    _amend(result, source=source.action, **names)
     return source
 
 
@@ -221,14 +221,19 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     """The result with the bones' new names; a copy of it if others play it under the old ones."""
     if not result.renames:
         return result
-    action = result.action
-    passed = [(renamed_path(path, result.renames), i) for path, i in _passed_through(result)]
+    action, source = result.action, as_named(obj, source_of(result))
+    passed = {(renamed_path(path, result.renames), i) for path, i in _passed_through(result)}
     is_shared = action.users > action.use_fake_user + (action in _set_aside(obj))
     result = result.copy() if is_shared or action.library else result.rename()
     result.keep()
-    names = _names(result) | {"result": naming.note(obj, result)}
-    _amend(result, passed_through=json.dumps(sorted(passed)), names=json.dumps(names))
+    _amend(result, **_naming(obj, source, result, passed))
     return result
+
+
+def _naming(obj: bpy.types.ID, source: Clip, result: Clip, passed: set[tuple[str, int]]) -> Record:
+    """The fields of a record that hold names of bones, which must all be of one moment."""
+    names = {"source": naming.note(obj, source), "result": naming.note(obj, result)}
+    return {"names": json.dumps(names), "passed_through": json.dumps(sorted(passed))}
 
 
 def _amend(result: Clip, **changes: object) -> None:
@@ -243,7 +248,8 @@ def _passed_through(result: Clip) -> set[tuple[str, int]]:
     """The curves that were copied as they were, whose keys are no key poses."""
     stored, followed = json.loads(_record(result)["passed_through"]), {}
     if stored and (then := _names(result).get("result")):
-        players = (obj for obj in bpy.data.objects if playing.current(obj) == result)
+        blocks = (*bpy.data.objects, *bpy.data.shape_keys)
+        players = (obj for obj in blocks if playing.current(obj) == result)
         if obj := next(players, None):
-            followed = naming.renames(obj, result, then)[1]
+            followed = naming.renames(obj, result, {result: then})[1]
     return {(renamed_path(path, followed), index) for path, index in stored}

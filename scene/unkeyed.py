@@ -9,7 +9,8 @@ import bpy
 
 from .actions import Clip, held_by
 
-Place = tuple[bpy.types.ID, str]  # with a data path
+Place = tuple[bpy.types.ID, str, int | None]  # with a data path, and the index in a vector
+INDIVISIBLE = ("rotation_quaternion", "rotation_axis_angle")  # a part of one means nothing
 CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 
 
@@ -54,24 +55,35 @@ def animatable() -> Iterator[bpy.types.ID]:
 
 
 def _read(clips: list[tuple[bpy.types.ID, Clip]]) -> dict[Place, Any]:
-    places = {(block, clip.path_of(curve)) for block, clip in clips for curve in clip.curves}
-    return {place: value for place in places if (value := _value(*place)) is not None}
+    paths = {(block, clip.path_of(curve)) for block, clip in clips for curve in clip.curves}
+    values: dict[Place, Any] = {}
+    for block, path in paths:
+        value = _value(block, path, None)
+        if isinstance(value, tuple) and not path.endswith(INDIVISIBLE):
+            values |= {(block, path, index): each for index, each in enumerate(value)}
+        elif value is not None:
+            values[block, path, None] = value
+    return values
 
 
-def _value(block: bpy.types.ID, path: str) -> Any:
+def _value(block: bpy.types.ID, path: str, index: int | None) -> Any:
     with suppress(ValueError):  # the curve of something that is gone
         value = block.path_resolve(path)
         if isinstance(value, int | float | str):
             return value
         if hasattr(value, "__len__"):
-            return tuple(value)
+            return tuple(value) if index is None else value[index]
     return None
 
 
 def _restore(values: dict[Place, Any]) -> None:
     bpy.context.view_layer.update()
-    for (block, path), value in values.items():
-        if _value(block, path) == value:
+    for (block, path, index), value in values.items():
+        if _value(block, path, index) == value:
+            continue
+        if index is not None:
+            block.path_resolve(path)[index] = value
+            block.update_tag()
             continue
         custom = CUSTOM.fullmatch(path)
         prefix, name = custom.groups() if custom else path.rpartition(".")[::2]

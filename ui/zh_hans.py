@@ -227,6 +227,7 @@ TEXTS = {
     '"{}" is missing, with its library "{}"': "找不到“{}”及其所在的库“{}”",
     "The action has several slots: assign one": "动作有多个槽：请指定一个",
     "The result has more keys than its source: {} against {}": "结果的关键帧多于源动作：{} 个，源动作为 {} 个",
+    "The source has curves for missing bones or shape keys: {}": "源动作含有已不存在的骨骼或形态键的曲线：{}",
     "Left out, for having no faces: {}": "因没有面而未导出：{}",
     "The action has no key poses": "动作没有关键姿态",
     "A key pose has values that are not finite": "某个关键姿态的值不是有限数",

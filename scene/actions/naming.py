@@ -1,7 +1,9 @@
 """Following renamed bones. Blender renames them only in the actions that play at that moment.
 
 Bones have no identity but their names, so a result notes each bone's place in the hierarchy and
-its rest pose, to know it again.
+its rest pose, to know it again. It also notes the order of the bones in the curves, which shows the
+renames that Blender made there, however the rig has changed. Shape keys count as bones here, with
+their vertices for a rest pose.
 """
 
 import zlib
@@ -11,6 +13,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 import bpy
+import numpy as np
 
 from .slots import Clip, bone_of
 
@@ -31,12 +34,17 @@ def note(obj: bpy.types.Object, clip: Clip) -> Naming:
     return {"bones": bones, "order": _order(clip)}
 
 
-def renames(obj: bpy.types.Object, clip: Clip, then: Naming) -> tuple[dict[str, str], ...]:
-    """The renames since `then`: those that the clip's curves have missed, and those they have."""
+def renames(
+    obj: bpy.types.Object, clip: Clip, noted: dict[Clip, Naming]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The renames that the clip's curves have missed, and those they have.
+
+    `noted` is of one moment. A result comes first, since it had the bones' own names.
+    """
     missed: dict[str, str] = {}
     followed: dict[str, str] = {}
-    bones, order = _bones(obj), _order(clip)
-    renamed = _renamed(then["bones"], bones)
+    then, bones, order = noted[clip], _bones(obj), _order(clip)
+    renamed = _renamed_since(noted, clip, bones)
     for chain in _chains(renamed):
         names = {*chain, *chain.values()}
         # After a swap the same names are in use, but the curves list them in another order.
@@ -62,7 +70,15 @@ def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, st
     return {old: new for old, new in pairs if old not in {*bones, *others} and new not in own}
 
 
+def lacking(obj: bpy.types.Object, clip: Clip) -> set[str]:
+    """The bones that have curves in the clip and are not in the rig."""
+    return {clip.renames.get(name, name) for name in _order(clip)} - {b[NAME] for b in _bones(obj)}
+
+
 def _bones(obj: bpy.types.Object) -> list[list[Any]]:
+    if isinstance(obj, bpy.types.Key):
+        tree = _checksum(len(obj.key_blocks))
+        return [[key.name, tree + number, _shape(key)] for number, key in enumerate(obj.key_blocks)]
     bones = obj.data.bones[:] if getattr(obj, "pose", None) else []
     index = {bone: number for number, bone in enumerate(bones)}
     tree = _checksum([index.get(bone.parent) for bone in bones])
@@ -76,6 +92,12 @@ def _ends(bone: bpy.types.Bone) -> tuple[float, ...]:
     return (*bone.head_local, *bone.tail_local)
 
 
+def _shape(key: bpy.types.ShapeKey) -> int:
+    places = np.empty(3 * len(key.data), np.float32)
+    key.data.foreach_get("co", places)
+    return zlib.crc32(places.data)
+
+
 def _checksum(value: Any) -> int:
     return zlib.crc32(repr(value).encode())
 
@@ -84,14 +106,46 @@ def _order(clip: Clip) -> list[str]:
     return list(dict.fromkeys(filter(None, (bone_of(curve.data_path) for curve in clip.curves))))
 
 
-def _renamed(old: list[list[Any]], new: list[list[Any]]) -> dict[str, str]:
-    found: dict[str, str] = {}
+def _renamed_since(noted: dict[Clip, Naming], clip: Clip, bones: list[list[Any]]) -> dict[str, str]:
+    """From the clip's names for the bones, through their own at that time, to the present ones."""
+    earlier = next(iter(noted.values()))["bones"]
+    own = {each: _renamed(then["bones"], earlier, {}) for each, then in noted.items()}
+    seen = {
+        own[each].get(old, old): new
+        for each, then in noted.items()
+        for old, new in _seen_in(each, then, bones).items()
+    }
+    since = _renamed(earlier, bones, seen)
+    names = {name: own[clip].get(name, name) for name, *_ in noted[clip]["bones"]}
+    present = {old: since.get(name, name) for old, name in names.items()}
+    return {old: new for old, new in present.items() if old != new}
+
+
+def _seen_in(clip: Clip, then: Naming, bones: list[list[Any]]) -> dict[str, str]:
+    """The renames that Blender has made in the clip's curves, which keep their order."""
+    order = _order(clip)
+    if len(order) != len(then["order"]):
+        return {}
+    before, now = ({bone[NAME] for bone in each} for each in (then["bones"], bones))
+    rests = {bone[NAME]: bone[REST] for bone in then["bones"]}
+    unchanged = {bone[NAME] for bone in bones if rests.get(bone[NAME]) == bone[REST]}
+    changed = {old: new for old, new in zip(then["order"], order, strict=True) if old != new}
+    seen: dict[str, str] = {}
+    for chain in _chains(changed):
+        first, *_, last = *chain, *chain.values()
+        # Curves that were only moved or replaced take no name from the rig and bring none.
+        if first in before - now and last in now - before and unchanged.isdisjoint(chain):
+            seen |= chain
+    return seen
+
+
+def _renamed(old: list[list[Any]], new: list[list[Any]], seen: dict[str, str]) -> dict[str, str]:
+    found = dict(seen)
     for marks in EVIDENCE:
-        before, after = _unique(old, marks), _unique(new, marks)
-        found |= {name: after[key] for key, name in before.items() if key in after}
         taken = set(found.values())
-        old = [bone for bone in old if bone[NAME] not in found]
-        new = [bone for bone in new if bone[NAME] not in taken]
+        before = _unique([bone for bone in old if bone[NAME] not in found], marks)
+        after = _unique([bone for bone in new if bone[NAME] not in taken], marks)
+        found |= {name: after[key] for key, name in before.items() if key in after}
     return {before: after for before, after in found.items() if before != after}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 SLOTTED = bpy.app.version >= (4, 4)
-BONE = re.compile(r'pose\.bones\["((?:[^"\\]|\\.)*)"\]')
+BONE = re.compile(r'(pose\.bones|key_blocks)\["((?:[^"\\]|\\.)*)"\]')
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,14 @@ Clips = dict[bpy.types.ID, Clip]  # by the block that each plays on
 
 
 def bone_of(path: str) -> str | None:
+    """The name of the bone or the shape key that the path leads to."""
     found = BONE.match(path)
-    return bpy.utils.unescape_identifier(found[1]) if found else None
+    return bpy.utils.unescape_identifier(found[2]) if found else None
 
 
 def renamed_path(path: str, renames: dict[str, str]) -> str:
     if renames and (name := renames.get(bone_of(path) or "")):
-        return BONE.sub(lambda _: f'pose.bones["{bpy.utils.escape_identifier(name)}"]', path, 1)
+        return BONE.sub(lambda old: f'{old[1]}["{bpy.utils.escape_identifier(name)}"]', path, 1)
     return path
 
 

@@ -8,7 +8,7 @@ from pkgutil import iter_modules
 import bpy
 
 from ...core.errors import KeyposeError
-from ...core.messages import Message
+from ...core.messages import Message, listed
 from .. import playing
 from .subject import Subject
 
@@ -69,6 +69,6 @@ def _why_still(obj: bpy.types.Object) -> Message:
             keyed.add(leader.name)
     if not keyed:
         return playing.no_action(obj)
-    names = sorted(keyed)
-    listed = ", ".join(names[:3]) + (", …" if names[3:] else "")
-    return Message('"{}" has no keys of its own. Select what it follows: {}', obj.name, listed)
+    return Message(
+        '"{}" has no keys of its own. Select what it follows: {}', obj.name, listed(keyed)
+    )

@@ -1,6 +1,7 @@
 """Objects and empties. A hierarchy is one subject, from its topmost animated object down."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 import bpy
@@ -85,7 +86,25 @@ class Objects(Subject):
 
 def corners(obj: bpy.types.Object) -> Array:
     """(8, 3) of the box around what one sees of the object; all zero if that is nothing."""
+    if obj.type == "EMPTY" and obj.instance_type == "COLLECTION" and obj.instance_collection:
+        return _instanced_corners(obj.instance_collection)
     return np.array(obj.bound_box) if obj.type in {*SOLID, "ARMATURE"} else np.zeros((8, 3))
+
+
+def _instanced_corners(collection: bpy.types.Collection) -> Array:
+    boxes = []
+    for obj in collection.all_objects:
+        if (box := corners(obj)).any():
+            matrix = np.array(_placement(obj))
+            boxes.append(box @ matrix[:3, :3].T + matrix[:3, 3] - collection.instance_offset)
+    points = np.concatenate(boxes or [np.zeros((1, 3))])
+    return np.array(list(product(*zip(points.min(0), points.max(0), strict=True))))
+
+
+def _placement(obj: bpy.types.Object) -> Any:
+    """Blender may not keep `matrix_world` up to date for an object that is in no scene."""
+    above = _placement(obj.parent) @ obj.matrix_parent_inverse if obj.parent else None
+    return above @ obj.matrix_basis if above else obj.matrix_basis
 
 
 def path(obj: bpy.types.Object, clips: Clips) -> Array:

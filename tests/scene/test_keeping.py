@@ -191,3 +191,40 @@ def test_a_value_keyed_only_in_the_source_is_not_left_behind(limb):
     limb.location.x = 0
     bpy.ops.keypose.calculate_ghosts()
     assert limb.location.x == 0
+
+
+def test_an_unkeyed_component_leaves_the_others_to_the_action(limb):
+    key(limb, "location", range(1, 61), np.outer(np.sin(np.arange(60) / 9), (1, 0, 0)))
+    extract()
+    curve_of(limb, "location").keyframe_points[0].co.y = 2
+    go_to(1)
+    limb.location.z = 1
+    bpy.ops.keypose.switch()
+    assert limb.location[:] == (0, 0, 1)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_extracting_under_show_source_replaces_only_an_untouched_result(limb, edited):
+    extract()
+    if edited:
+        curves_of(limb)[0].keyframe_points[0].co.y += 1
+    for _ in range(3):
+        bpy.ops.keypose.switch()
+        extract()
+    assert len(bpy.data.actions) == 2 + edited
+
+
+@pytest.mark.parametrize("value", [3, "mine", {"source": "cmu"}])
+def test_a_users_property_may_be_named_keypose(limb, value):
+    source = limb.animation_data.action
+    limb["keypose"] = source["keypose"] = value
+    extract()
+    first = limb.animation_data.action
+    first.use_cyclic = True
+    extract()
+    limb.animation_data.action = first
+    for shown in (source, first):
+        bpy.ops.keypose.switch()
+        assert limb.animation_data.action == shown
+    for kept in (limb["keypose"], source["keypose"]):
+        assert (dict(kept) if isinstance(value, dict) else kept) == value

@@ -119,3 +119,43 @@ def test_a_renamed_bones_other_curves_hold_no_key_poses(limb):
     assert results.key_frames(playing.current(limb)).tolist() == frames
     extract(frame_start=1)
     assert results.key_frames(playing.current(limb)).tolist() == frames
+
+
+def rebuild(obj):
+    """Change the hierarchy and every rest pose, as preparing for a game engine does."""
+    bpy.ops.object.mode_set(mode="EDIT")
+    bones = obj.data.edit_bones
+    for bone in bones:
+        bone.tail.x += 0.002
+    top, root = bones[0], bones.new(f"Base {len(bones)}")
+    root.tail, top.parent = (0, 0.1, 0), root
+    bpy.ops.object.mode_set(mode="OBJECT")
+
+
+@pytest.mark.parametrize("pairs", ["one", "handed on"])
+@pytest.mark.parametrize("operators", ["extract", "switch", "switch switch"])
+@pytest.mark.parametrize("source_shows", [False, True])
+def test_renames_are_followed_through_a_rebuilt_rig(limb, pairs, operators, source_shows):
+    extract()
+    if source_shows:
+        bpy.ops.keypose.switch()
+    for some in (RENAMES[pairs], [(RENAMES[pairs][-1][1], "Again")]):
+        rename(limb, some)
+        rebuild(limb)
+        wanted = tails(limb)
+        for operator in operators.split():
+            getattr(bpy.ops.keypose, operator)()
+            assert off(limb, wanted) <= 2
+
+
+def test_a_bone_that_replaces_another_takes_no_curves_from_the_rest(limb):
+    extract()
+    for curve in [curve for curve in curves_of(limb) if "Upper" in curve.data_path]:
+        curves_of(limb).remove(curve)
+    bpy.ops.object.mode_set(mode="EDIT")
+    limb.data.edit_bones.remove(limb.data.edit_bones["Upper"])
+    limb.data.edit_bones.new("Prop").tail = (0, 0, 0.1)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    limb.pose.bones["Prop"].keyframe_insert("location")
+    [note] = extract().notes
+    assert (note.code, note.arguments) == ("NO_BONES", ("Upper",))

@@ -204,3 +204,31 @@ def test_a_file_lists_each_subject_once():
     camera(), face()
     kinds = sorted(type(subject).__name__ for subject, _ in files.takes())
     assert kinds == ["Camera", "Objects", "ShapeKeys"]
+
+
+@pytest.mark.parametrize("operator", ["extract", "switch"])
+@pytest.mark.parametrize("change", ["rename", "move", "rename and add"])
+def test_a_renamed_or_moved_shape_key_keeps_its_curve(operator, change):
+    obj = face()
+    before = played(lambda: vertices(obj))
+    keypose.extract(obj)
+    obj.active_shape_key_index = 1
+    if change == "move":
+        bpy.ops.object.shape_key_move(type="DOWN")
+    else:
+        obj.active_shape_key.name = 'Jaw "open"'
+    if change == "rename and add":
+        obj.shape_key_add(from_mix=False)
+    getattr(bpy.ops.keypose, operator)()
+    assert apart(before, played(lambda: vertices(obj))) <= 0.02
+
+
+def test_a_collection_instance_is_measured_by_what_it_shows():
+    bpy.ops.mesh.primitive_cube_add(size=20, location=(60, 0, 0))
+    box, obj = bpy.context.object, empty()
+    obj.instance_type, obj.instance_collection = "COLLECTION", bpy.data.collections.new("Prop")
+    obj.instance_collection.objects.link(box)
+    places = vertices(box)
+    before = played(lambda: [obj.matrix_world @ place for place in places])
+    assert keypose.extract(obj).rig_size == pytest.approx(20)
+    assert apart(before, played(lambda: [obj.matrix_world @ place for place in places])) <= 0.2
