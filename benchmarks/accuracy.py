@@ -66,9 +66,9 @@ def fit(obj, options, required):
     """Play a fit whose key poses are on the required frames. For rigs without constraints."""
     source = playing.current(obj)
     analysis = finish(pipeline.study(finish(extraction.read(obj, options)), options))
-    parts = finish(pipeline.reduce(analysis, options, required=required)).parts
+    result = finish(pipeline.reduce(analysis, options, required=required))
     clips = {obj: source}
-    new = writing.new_keys(subjects.lead(obj), clips, clips, analysis.motion, parts, False)
+    new = writing.new_keys(subjects.lead(obj), clips, clips, analysis.motion, result, False)
     playing.assign(obj, copying.rekeyed(source, new))
 
 

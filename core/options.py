@@ -100,6 +100,20 @@ class Options:
             ("MARK", "Mark", "Keep every sample, and grey out all but the key poses"),
         ),
     )
+    breakdowns: str = option(
+        "DETAILS",
+        "Breakdowns",
+        "Which parts get keys of their own between the key poses, by tolerance",
+        choices=(
+            (
+                "DETAILS",
+                "Details",
+                "Fingers, toes and the face, so that they cost the body nothing",
+            ),
+            ("LIMBS", "Limbs", "Every limb. The whole body is keyed on the main poses only"),
+            ("NONE", "None", "None: every key is part of a whole-body key pose"),
+        ),
+    )
     handles: str = option(
         "AUTO",
         "Handles",

@@ -86,7 +86,7 @@ class KEYPOSE_OT_pin_contacts(Task):
 
         options = bpy.context.scene.keypose.options_for(obj)
         analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
-        frames = _inside(obj, contact_frames(analysis).tolist())
+        frames = _inside(obj, contact_frames(analysis.contacts, analysis.motion.times).tolist())
         if not frames:
             raise KeyposeError("Nothing touches down or lifts off in this clip")
         _add(self, obj, frames)

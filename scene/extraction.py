@@ -89,7 +89,7 @@ def _reduce(request: Request) -> Steps[Reduction]:
     earlier = reading.with_rest_from(subject, motion, base) if base != source else None
     evaluator = _evaluator(subject, source, base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
-    new = writing.new_keys(subject, source, base, motion, found.parts, mark)
+    new = writing.new_keys(subject, source, base, motion, found, mark)
     report = _with_keys_counted(found.report, source, base, new, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])

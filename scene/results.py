@@ -57,15 +57,16 @@ def is_reshaped(clip: Clip) -> bool:
     return not records.has_shape(clip, _record(clip).get("shape", ""))
 
 
-def key_frames(clip: Clip) -> Array:
-    """The key poses as they are now, with the user's edits."""
-    passed = _passed_through(clip) if is_result(clip) else set()
-    frames = [
-        keys.get(curve, "co")[keys.get(curve, "type") != keys.GENERATED, 0]
-        for curve in clip.curves
-        if (curve.data_path, curve.array_index) not in passed
-    ]
-    return np.unique(np.concatenate([np.empty(0, np.float32), *frames])).astype(float)
+def key_frames(clip: Clip, main_only: bool = False) -> Array:
+    """The key poses as they are now, with the user's edits, or only the main poses among them."""
+    passed, report = _passed_through(clip) if is_result(clip) else set(), report_of(clip)
+    curves = [curve for curve in clip.curves if (curve.data_path, curve.array_index) not in passed]
+    frames = np.concatenate([[], *(keys.get(curve, "co")[:, 0] for curve in curves)])
+    types = np.concatenate([[], *(keys.get(curve, "type") for curve in curves)])
+    main = frames[(types != keys.GENERATED) & (types != keys.BREAKDOWN)]
+    # Breakdowns that only some parts were given are no key poses.
+    others = np.setdiff1d(frames[types == keys.BREAKDOWN], report.part_frames if report else ())
+    return np.union1d(main, () if main_only else others)
 
 
 def check(clip: Clip) -> None:

@@ -142,7 +142,10 @@ class Recording:
             for half, (first, second) in zip(self.halves, pairwise(poses), strict=True):
                 go_to(half)
                 for owner, a, b in zip(owners, first, second, strict=True):
+                    stepped = {name: getattr(owner, name)[:] for name in _stepping(owner, half)}
                     _blend(owner, a, b)
+                    for name, held in stepped.items():
+                        setattr(owner, name, held)
                 bpy.context.view_layer.update()
                 yield
 
@@ -151,6 +154,26 @@ class Recording:
             for name, value in zip(CHANNELS, values, strict=True):
                 setattr(owner, name, value)
         return points
+
+
+def _has_constant_keys(curve):
+    kinds = np.empty(len(curve.keyframe_points), np.int32)
+    curve.keyframe_points.foreach_get("interpolation", kinds)
+    return not kinds.all()
+
+
+def _stepping(owner, frame):
+    """The properties that a constant key holds at this frame, as a step and not as a sample."""
+    data = owner.id_data.animation_data
+    for name in CHANNELS if data and data.action else ():
+        curve = curves_of(data).find(owner.path_from_id(name))
+        if not curve or not _has_constant_keys(curve):
+            continue
+        points = curve.keyframe_points[:]
+        held = [(a.co.x, b.co.x) for a, b in pairwise(points) if a.interpolation == "CONSTANT"]
+        is_capture = 2 * sum(end - start < 1.995 for start, end in held) > len(points) - 1
+        if any(a < frame < b and (b - a >= 1.995 or not is_capture) for a, b in held):
+            yield name
 
 
 def _transform(owner):

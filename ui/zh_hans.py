@@ -236,4 +236,13 @@ TEXTS = {
     "There is no animated armature to export": "没有可导出的带动画骨架",
     'Enable the add-on "glTF 2.0 format" in the preferences first': "请先在偏好设置中启用插件“glTF 2.0 format”",
     "Blender's glTF exporter failed: {}": "Blender 的 glTF 导出器出错：{}",
+    "Breakdowns": "补间帧",
+    "Which parts get keys of their own between the key poses, by tolerance": "按容差提取时，哪些部位在关键姿态之间拥有自己的关键帧",
+    "Details": "细节",
+    "Fingers, toes and the face, so that they cost the body nothing": "手指、脚趾和面部，使其不增加身体的关键姿态",
+    "Limbs": "肢体",
+    "Every limb. The whole body is keyed on the main poses only": "每个肢体。全身只在主要姿态上有关键帧",
+    "None": "无",
+    "None: every key is part of a whole-body key pose": "无：每个关键帧都属于一个全身关键姿态",
+    "Choosing the main poses": "正在选择主要姿态",
 }

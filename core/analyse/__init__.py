@@ -6,22 +6,30 @@ import numpy as np
 
 from .. import lds
 from ..model.evaluator import Evaluator, dense, play
-from ..model.kinematics import Kinematics
-from ..model.levers import levers
+from ..model.kinematics import AXES, Kinematics, with_unit_axes, world_of
+from ..model.levers import radians_per_unit
 from ..model.motion import Motion
+from ..model.promise import PERCENT, TURN
 from ..model.rig import NUMBER
 from ..options import Options
 from ..prepare import Prepared
+from ..prepare.loops import Seam
 from ..steps import Array, Steps
+from .anatomy import anatomy
+from .contacts import Contact, contacts
 from .costs import Costs, segment_costs
-from .paths import curve_paths, point_paths
+from .events import Event, events
+from .parts import Division, detail_limits, divided, stepped_channels
+from .paths import foretelling
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
 from .survey import Survey, survey
 
+STATES, ROUNDS = 8, 1  # of the LDS that chooses main poses: more of either changes few of them
 SHAPING = (
     "method",
     "by_tolerance",
+    "breakdowns",
     "state_dim",
     "frame_start",
     "frame_end",
@@ -36,60 +44,93 @@ class Analysis:
     motion: Motion
     samples: Motion  # the same without the frames between samples
     t_pose: Motion | None
-    levers: Array  # (C,), how far a unit of each channel moves what one sees
-    moving: Array  # the channels to fit
+    seam: Seam | None
     kinematics: Kinematics
     world: Array | None  # (J, 4, 3, samples), as an evaluator played them, if there is one
     survey: Survey
     response: Response
+    weights: Array  # (C,), in rig sizes: how much of the promise a unit of each channel uses
+    details: Array  # (C,), the limits of the small parts' channels
+    moving: Array  # the channels to fit
+    stepped: Array  # and those that keep their constant keys
+    division: Division
+    costs: list[Costs]  # for each large part; Summary does without, if it is given a count
     states: Array  # (T, d), of the LDS
-    costs: Costs | None  # Summary does without them, if it is given a count
+    contacts: tuple[Contact, ...]
+    events: tuple[Event, ...]
 
     def suits(self, options: Options) -> bool:
         """Whether an analysis for those options would be this one."""
         alike = all(getattr(options, name) == getattr(self.options, name) for name in SHAPING)
         new_pins = list(set(options.pins) - set(self.options.pins))
-        complete = self.costs is not None or not _needs_costs(options)
+        complete = bool(self.costs) or not _needs_costs(options)
         return alike and complete and bool(np.isin(new_pins, self.samples.times).all())
 
 
 def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -> Steps[Analysis]:
-    motion, samples = prepared.motion, prepared.motion.samples
-    rig, lever, kinematics = motion.rig, levers(motion), Kinematics(motion.rig, motion)
-    moving = np.flatnonzero(motion.free & (np.ptp(motion.values, axis=1) > 0))
+    motion, samples, levers = prepared.motion, prepared.motion.samples, prepared.levers
+    rig, kinematics = motion.rig, Kinematics(motion.rig, motion)
+    stepped = stepped_channels(motion) & options.by_tolerance
+    moving = np.flatnonzero(motion.free & ~stepped & (np.ptp(motion.values, axis=1) > 0))
 
     world, response = None, predicted(motion)
     if evaluator:
-        cleaned = [dense(samples, moving)] if options.denoise else None
-        world = yield from play(evaluator, cleaned, samples)
+        world = yield from play(
+            evaluator, [dense(samples, moving)] if options.denoise else None, samples
+        )
         if options.method == "PLAYBACK" and len(moving) and not rig.predicted.all():
-            response = yield from probe(evaluator, samples, world, moving, lever)
+            response = yield from probe(evaluator, samples, world, moving, levers)
 
     def transforms(some: slice) -> Array:
         return kinematics.of(samples.during(some)).world if world is None else world[..., some]
 
-    found, ends = yield from survey(transforms, len(samples.times), rig)
-    found = replace(found, travel=max(found.travel, _unseen_travel(motion, lever, moving)))
-    states, costs = np.zeros((len(motion.times), 0)), None
+    found, ends = yield from survey(transforms, samples)
+    found = replace(found, travel=max(found.travel, _unseen_travel(motion, levers, moving)))
+    body = anatomy(rig, ends[..., 0])
+    touching, details = contacts(samples, body, ends), detail_limits(motion, body, response, levers)
+    weights = np.maximum(levers, response.side_effects)
+    division = Division([moving], [], [])
+    states = np.zeros((len(motion.times), 0))
+    moments: tuple[Event, ...] = ()
     if options.method == "SUMMARY":
-        states = yield from lds.states(pose_vectors(motion, lever), options.state_dim)
-    if _needs_costs(options):
-        planted = found.planted[:, 1] & options.by_tolerance
-        weights = np.maximum(lever, response.side_effects)
-        costs = yield from _costs(samples, moving, weights, ends[:, 1], planted, options)
+        states = yield from lds.states(pose_vectors(motion, levers), options.state_dim)
+    elif options.by_tolerance:
+        division = divided(motion, moving, body, response, options.breakdowns)
+        large = np.concatenate(division.large)
+        carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
+        vectors = pose_vectors(replace(motion, free=carrying), weights, weighted=True)
+        states = yield from lds.states(vectors, options.state_dim or STATES, ROUNDS)
+        hips = world_of(samples, body.hips) if world is None else world[body.hips]
+        axes = with_unit_axes(hips[None])[0, AXES]
+        moments = events(samples, body, touching, ends, axes, states[motion.is_sample])
+        weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
+
+    costs = []
+    for channels in division.large if _needs_costs(options) else ():
+        paths = foretelling(samples, channels, weights, response, ends, found, options.by_tolerance)
+        # By count no promise binds the curves to the chord between samples.
+        costs += [
+            (yield from segment_costs(samples.times, *paths, 2 if options.by_tolerance else 3))
+        ]
     return Analysis(
-        options,
-        motion,
-        samples,
-        prepared.t_pose,
-        lever,
-        moving,
-        kinematics,
-        world,
-        found,
-        response,
-        states,
-        costs,
+        options=options,
+        motion=motion,
+        samples=samples,
+        t_pose=prepared.t_pose,
+        seam=prepared.seam,
+        kinematics=kinematics,
+        world=world,
+        survey=found,
+        response=response,
+        weights=weights.astype(np.float32),
+        details=details,
+        moving=moving,
+        stepped=np.flatnonzero(stepped),
+        division=division,
+        costs=costs,
+        states=states,
+        contacts=touching,
+        events=moments,
     )
 
 
@@ -97,24 +138,15 @@ def _needs_costs(options: Options) -> bool:
     return options.method == "PLAYBACK" or not options.count
 
 
-def _unseen_travel(motion: Motion, lever: Array, moving: Array) -> float:
+def _unseen_travel(motion: Motion, levers: Array, moving: Array) -> float:
     """A camera's pan moves no point, and nor do plain numbers where they are all that moves."""
     is_number = motion.components[moving] == NUMBER
     aims = motion.rig.subtree[motion.joints[moving]][:, list(motion.rig.cameras)].any(1)
     counted = moving[aims | is_number.all()]
-    return float((np.ptp(motion.values[counted], axis=1) * lever[counted]).max(initial=0))
+    return float((np.ptp(motion.values[counted], axis=1) * levers[counted]).max(initial=0))
 
 
-def _costs(
-    samples: Motion, moving: Array, lever: Array, tails: Array, planted: Array, options: Options
-) -> Steps[Costs]:
-    rig = samples.rig
-    curves = curve_paths(samples, moving, lever, planted)
-    # Tails show how bones add up. What they don't show is judged by its own curves.
-    points = point_paths(tails[rig.measured], 1 + planted[rig.measured])
-    boned = (rig.subtree @ (rig.measured & rig.tails.any(1)) > 0)[samples.joints]
-    if len(unseen := moving[(~boned | (samples.components == NUMBER))[moving]]):
-        points += curve_paths(samples, unseen, lever, planted)
-    # By count no promise binds the curves to the chord between samples.
-    order = 2 if options.by_tolerance else 3
-    return (yield from segment_costs(samples.times, points, curves, order))
+def _turn_weights(motion: Motion, response: Response) -> Array:
+    """However short a bone is, its angle has a limit."""
+    turns = motion.is_rotation & response.moves[motion.rig.seen].any(0)
+    return turns * radians_per_unit(motion.rig.modes)[motion.joints] * (PERCENT / TURN)

@@ -21,7 +21,7 @@ SAG = 0.04  # the same for what happens between two samples
 FINEST = 4  # samples up to 2 ** FINEST to the frame are looked at
 # The points' misfit is the estimate, but only within these multiples of the curves' own misfit:
 # the fit makes up for part of a swinging curve, and a steady spin is exact however the body whirls.
-CURVE_BOUNDS = 0.3, 1.5
+CURVE_BOUNDS = 0.6, 1.5
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,14 @@ import numpy as np
 from ..model import rotations
 from ..model.motion import Motion
 from ..model.rig import NUMBER, ROTATION, SCALE, Rig
+from ..model.rotations import norm
 from ..steps import Array
+from .response import Response
+from .survey import Survey
 
 # A joint's components go three to a path. These are the first of each.
 FIRSTS = np.array([0, ROTATION.start, ROTATION.start + 3, SCALE.start, NUMBER])
+SHORT = 0.25  # in rig sizes: a bone that reaches less may twist unseen by any tail
 TURNS = 1  # the path that holds Euler angles
 PLANTED_WEIGHT = 0.5  # on top of 1, for a curve that moves a planted point along with free ones
 
@@ -36,12 +40,40 @@ class Paths:
         return Paths(np.concatenate(values), np.concatenate(weights))
 
 
-def point_paths(points: Array, tightness: Array) -> Paths:
+def foretelling(
+    samples: Motion,
+    channels: Array,
+    weights: Array,
+    response: Response,
+    ends: Array,
+    survey: Survey,
+    by_tolerance: bool,
+) -> tuple[Paths, Paths]:
+    """For some channels: what one sees of them, and their own curves."""
+    rig, planted = samples.rig, survey.planted[:, 1] & by_tolerance
+    owned = np.isin(np.arange(len(rig)), samples.joints[channels]) | ~rig.predicted
+    elsewhere = (
+        np.isin(np.arange(len(rig)), samples.joints[np.ptp(samples.values, axis=1) > 0]) & ~owned
+    )
+    bones = rig.measured & response.moves[:, channels].any(1) & ~(elsewhere & by_tolerance)
+    seen = _point_paths(ends[bones, 1], 1 + planted[bones])
+    # Tails show how bones add up. What they don't show is judged by its own curves.
+    lengths = norm(ends[:, 1, :, 0] - ends[:, 0, :, 0], 1) * bones
+    shown = (response.moves[:, channels] * lengths[:, None]).max(0, initial=0) > 0
+    own = channels[
+        ~shown | (by_tolerance & (weights[channels] < SHORT) & samples.is_rotation[channels])
+    ]
+    if len(own):
+        seen += _curve_paths(samples, own, weights, planted)
+    return seen, _curve_paths(samples, channels, weights, planted)
+
+
+def _point_paths(points: Array, tightness: Array) -> Paths:
     """(P, 3, T) points, of which (P, T) `tightness` times more is asked than the tolerance."""
     return Paths(points, np.broadcast_to(tightness[:, None].astype(np.float32), points.shape))
 
 
-def curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array) -> Paths:
+def _curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array) -> Paths:
     """The curves themselves, which can swing wildly while the body moves smoothly."""
     rig, components = samples.rig, samples.components[channels]
     kinds = np.searchsorted(FIRSTS, components, "right") - 1

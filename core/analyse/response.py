@@ -9,11 +9,13 @@ from ..model.evaluator import Evaluator, dense, play
 from ..model.kinematics import Kinematics, Posed, observed
 from ..model.motion import Motion
 from ..model.promise import PERCENT
+from ..model.rig import NUMBER
 from ..steps import Array, Steps
 
 NUDGE = 0.01  # in rig sizes: well above rounding, and small enough for a linear response
 SHORTEST_LEVER = 0.2  # a control may move far more than hangs from it, so it is nudged no further
 AGREEMENT = 0.2  # the share by which a response may differ from our prediction
+NOTICED = 2e-5  # in rig sizes: a smaller response is rounding
 PROBES = 3  # poses in which each channel is tried
 LEAST_EFFECT = 0.05  # even where it moves nothing that is seen, a control stays near its source
 
@@ -22,10 +24,12 @@ LEAST_EFFECT = 0.05  # even where it moves nothing that is seen, a control stays
 class Response:
     trusted: Array  # (J,), the joints that respond as we predict
     side_effects: Array  # (C,), how far a unit of each channel moves the others, in rig sizes
+    moves: Array  # (J, C), which joints each channel moves
 
 
 def predicted(motion: Motion) -> Response:
-    return Response(motion.rig.predicted, np.zeros(len(motion.values), np.float32))
+    moves = (motion.rig.subtree[motion.joints].T > 0) & (motion.components != NUMBER)
+    return Response(motion.rig.predicted, np.zeros(len(motion.values), np.float32), moves)
 
 
 def probe(
@@ -60,4 +64,6 @@ def probe(
     effects = np.where(trusted[samples.joints], 0, np.minimum(levers, LEAST_EFFECT))
     found = unexplained.max(0).reshape(PROBES, -1).max(0) / nudges[moving]
     effects[moving] = np.maximum(effects[moving], found)
-    return Response(trusted, effects.astype(np.float32))
+    moves = predicted(samples).moves & trusted[:, None]
+    moves[:, moving] |= true.reshape(len(rig), PROBES, -1).max(1) > NOTICED
+    return Response(trusted, effects.astype(np.float32), moves)

@@ -11,9 +11,10 @@ from ..options import Options
 from ..steps import Array, Steps
 from . import summary
 from .count import count_for
+from .main_poses import main_poses
 from .planner import Planner
 
-HOPE = 1.2  # the fit in world space tends to beat the estimates by this much
+HOPE = 1.4  # the fit in world space tends to beat the estimates by this much
 PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
 
 
@@ -21,7 +22,8 @@ PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
 class Choice:
     frames: Array  # the key poses
     required: Array  # those of them that must stay
-    exact: Array  # those of them that hold the source's pose
+    exact: Array  # those of them that hold the source's pose: by tolerance, the main poses
+    cuts: Array  # the frames that steps need
     distance: float  # the tolerance that applies to points, in percent
     planner: Planner | None  # for Playback
 
@@ -30,22 +32,42 @@ def choose(
     analysis: Analysis, options: Options, required: Sequence[float] = (), draft: bool = False
 ) -> Steps[Choice]:
     """`required` frames become key poses too, with fitted poses. A draft is quicker and rougher."""
-    exact = _pinned(analysis.samples.times, options.pins)
+    motion, times = analysis.motion, analysis.samples.times
+    exact, cuts = _pinned(times, options.pins), _cuts(analysis)
+    if options.by_tolerance or len(np.union1d(exact, cuts)) <= options.count:
+        exact = np.union1d(exact, cuts)
+    if options.by_tolerance and not len(required):
+        exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
     frames = needed = np.union1d(exact, required)
     distance, planner = 1.0, None
     if options.method == "PLAYBACK":
-        assert analysis.costs is not None
-        planner = Planner.through(analysis.costs, needed, analysis.samples.times)
+        planner = Planner.through(analysis.costs[0], needed, times)
     if planner and options.by_tolerance:
         lively = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
         distance = min(options.tolerance, lively)
-        frames = yield from planner.within(HOPE * distance * PERCENT)
+        frames = yield from first_plan(planner, distance)
     elif planner:
         frames = yield from planner.counting((yield from count_for(analysis, options, needed)))
     else:
         count = yield from count_for(analysis, options, needed)
         frames = yield from summary.key_frames(analysis, options, count, needed, draft)
-    return Choice(frames, needed, exact, distance, planner)
+    return Choice(frames, needed, exact, cuts, distance, planner)
+
+
+def first_plan(planner: Planner, distance: float) -> Steps[Array]:
+    return (yield from planner.within(HOPE * distance * PERCENT))
+
+
+def _cuts(analysis: Analysis) -> Array:
+    """Of channels that also move, the steps and the last sample of each. Or else of all."""
+    motion, times = analysis.motion, analysis.samples.times
+    if not len(analysis.moving):
+        spans = [motion.steps[each].ravel() for each in analysis.stepped.tolist()]
+        return np.intersect1d(np.concatenate([[], *spans]), times)
+    spans = [motion.steps[each] for each in analysis.moving.tolist() if each in motion.steps]
+    starts, ends = np.searchsorted(times, np.concatenate([np.zeros((0, 2)), *spans])).T
+    rows = np.concatenate([starts, ends, ends - 1 if analysis.options.by_tolerance else ends])
+    return np.unique(times[rows.clip(0, len(times) - 1)])
 
 
 def _pinned(times: Array, pins: Sequence[float]) -> Array:

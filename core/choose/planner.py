@@ -13,6 +13,7 @@ POWER = 8  # summed at this power, the largest errors decide
 TRUST = 0.5  # how much of a segment's bias its neighbours are taken to share
 SMALL = 0.3  # of the median error: below that, the ratio of two errors says little
 HALVED = 3  # how many times less error a segment has once it is cut in two
+SHARED = 0.8  # the price of a key on a frame that has others
 WIDEST, ZOOMS = np.geomspace(30, 1e-6, 12), 3  # the search for the limit that gives a count
 CHARTED = np.geomspace(1, 1 / 150, 20)  # the limits of a chart, as shares of its largest
 
@@ -26,6 +27,7 @@ class Planner:
     starts: Array
     ends: Array
     errors: Array
+    prices: Array | None = None  # of a key on each node, if not 1
 
     @classmethod
     def through(cls, costs: Costs, required: Array, samples: Array) -> "Planner":
@@ -53,6 +55,10 @@ class Planner:
             ends[chosen].astype(np.int32),
             errors[chosen].astype(np.float32),
         )
+
+    def favouring(self, frames: Array) -> "Planner":
+        """With a key cheaper on frames that other parts have keyed."""
+        return replace(self, prices=np.where(np.isin(self.frames, frames), SHARED, 1))
 
     def within(self, error: float) -> Steps[Array]:
         """Few key frames with about this error."""
@@ -98,7 +104,8 @@ class Planner:
         totals, choices = np.zeros((len(limits), nodes)), np.zeros((len(limits), nodes), np.int32)
         for some in chunks(nodes, LONGEST):
             arriving = slice(bounds[some.start], bounds[some.stop])
-            costs = 1 + self.errors[arriving].astype(float) ** POWER / limits[:, None] ** POWER
+            prices = 1 if self.prices is None else self.prices[self.ends[arriving]]
+            costs = prices + self.errors[arriving].astype(float) ** POWER / limits[:, None] ** POWER
             starts = self.starts[arriving].astype(np.intp)
             edges = bounds[some.start : some.stop + 1] - arriving.start
             for node, (low, high) in enumerate(pairwise(edges.tolist()), some.start):

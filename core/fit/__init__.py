@@ -1,29 +1,20 @@
-"""Stage 4: curves on the key poses, which play like the motion."""
-
-from dataclasses import replace
+"""Stage 4: curves on the key poses, which play like the motion. One part is fitted at a time."""
 
 import numpy as np
 
 from ..analyse import Analysis
-from ..choose import Choice
-from ..measure.metric import Metric, on_channels
+from ..choose import Choice, first_plan
+from ..choose.planner import Planner
 from ..model.curves import VALUE, Curves, Part
-from ..model.evaluator import Evaluator
-from ..model.kinematics import Kinematics
+from ..model.evaluator import Evaluator, dense
 from ..model.motion import Motion
-from ..model.promise import PERCENT, PLANTED_SHARE
 from ..options import Options
-from ..prepare.unwrap import unwrapped
-from ..steps import Steps
+from ..steps import Array, Steps
 from . import search
-from .goal import Goal
+from .goals import Request, goal_for
+from .stepped import stepped_parts, with_steps
 from .through import through_poses
-from .timeline import timeline
-from .verify import Verifier
-from .vertices import telling_vertices
-
-MARGIN = 0.997  # Blender plays the curves in single precision
-PRECISION = 8e-7  # and places the points in it too: this share of their distance from the origin
+from .verify import Verifier, baseline
 
 
 def fit(
@@ -34,68 +25,101 @@ def fit(
     earlier: Motion | None,
 ) -> Steps[tuple[Part, ...]]:
     """Curves for all free channels. `earlier` is how the others play, if not as in the source."""
+    motion, stepped = analysis.motion, stepped_parts(analysis.motion, analysis.stepped)
     if not (choice.planner and len(analysis.moving)):
-        part = through_poses(analysis.motion, analysis.moving, choice.frames)
-        return (_with_still_channels(analysis.motion, part),)
-
-    goal, metric = yield from _goal(analysis, choice, options, earlier)
-    if not options.by_tolerance:
+        parts = [
+            through_poses(
+                motion, analysis.moving, choice.frames[[0, -1]] if stepped else choice.frames
+            )
+        ]
+    elif options.by_tolerance:
+        request = yield from Request.of(analysis, choice, options, earlier)
+        parts = yield from _in_turn(request, evaluator, stepped)
+    else:
+        request = yield from Request.of(analysis, choice, options, earlier)
+        goal = goal_for(request, analysis.moving, choice.required)
         draft = yield from search.by_count(goal, choice.frames, choice.planner)
-        return (_with_still_channels(analysis.motion, draft.part),)
-
-    verifier = None
-    if evaluator and analysis.world is not None:
-        verifier = yield from Verifier.watching(goal, metric, evaluator, (), analysis.world)
-    elif metric.width > goal.metric.width:
-        verifier = Verifier(goal, metric, None, (), None)
-    draft = yield from search.by_tolerance(
-        goal, choice.frames, choice.planner, choice.distance, verifier
-    )
-    return (_with_still_channels(analysis.motion, draft.part),)
+        parts = [Part(analysis.moving, draft.curves)]
+    parts = _with_still_channels(analysis, parts, choice, options)
+    return (*(with_steps(motion, part) for part in parts), *stepped)
 
 
-def _goal(
-    analysis: Analysis, choice: Choice, options: Options, earlier: Motion | None
-) -> Steps[tuple[Goal, Metric]]:
-    """The goal, and the whole metric that its own stands in for."""
-    moving, response, rig = analysis.moving, analysis.response, analysis.motion.rig
-    motion, original = (yield from timeline(analysis.motion, not options.by_tolerance)), None
-    if earlier:
-        others = (yield from timeline(unwrapped(earlier), not options.by_tolerance)).values
-        values = np.where(motion.free[:, None], motion.values, others)
-        motion, original = replace(motion, values=values), motion
+def _in_turn(
+    request: Request, evaluator: Evaluator | None, stepped: list[Part]
+) -> Steps[list[Part]]:
+    """From the hips outwards, so that each part can make up for those that it hangs from."""
+    analysis, choice, division = request.analysis, request.choice, request.analysis.division
+    parts: list[Part] = []
+    aim = None
+    for number, channels in enumerate((*division.large, *division.small)):
+        on_key_poses = parts and request.options.breakdowns == "DETAILS"
+        required = parts[0].curves.times if on_key_poses else choice.required
+        if not len(channels):
+            parts.append(through_poses(request.source, channels, required))
+            continue
+        goal, verifier = goal_for(request, channels, required, parts), None
+        if evaluator and analysis.world is not None:
+            if aim is None:
+                aim = yield from baseline(goal, evaluator, analysis.moving, analysis.world)
+            done = np.concatenate([channels, *(part.channels for part in parts)])
+            later = np.setdiff1d(analysis.moving, done)
+            others = [*parts, *stepped, *([dense(request.source, later)] if len(later) else [])]
+            verifier = Verifier(goal, evaluator, others, aim)
+        elif goal.whole_metric:
+            verifier = Verifier(goal)
 
-    rounding = PRECISION * max(analysis.survey.extent, 1) / PERCENT
-    distance = max(MARGIN * choice.distance - rounding, choice.distance / 2)
-    tolerance = MARGIN * options.tolerance if options.by_tolerance else 1
-    kinematics, vertices = Kinematics(rig, motion), telling_vertices(motion, moving)
-    lengths = kinematics.rigid_lengths
-    counted = response.trusted & rig.seen
-    some = slice(None) if vertices is None else vertices
-    metric = Metric.of(motion, moving, counted, rigid_lengths=lengths, vertices=some)
-    with np.errstate(divide="ignore"):
-        unpredicted = distance * PERCENT / response.side_effects[moving]
-    tightness = np.ones((len(rig), 2, len(motion.times)), np.uint8)
-    if options.by_tolerance:
-        tightness[..., motion.is_sample] = np.where(analysis.survey.planted, 1 / PLANTED_SHARE, 1)
-    goal = Goal(
-        motion,
-        moving,
-        np.maximum(analysis.levers, response.side_effects)[moving] / np.float32(distance * PERCENT),
-        kinematics,
-        metric.within(tolerance, distance).adding(on_channels("SIDE_EFFECTS", unpredicted)),
-        tightness,
-        np.isin(motion.times, choice.required),
-        np.isin(motion.times, choice.exact),
-        options.handles == "SMOOTH",
-        original,
-    )
-    return goal, Metric.of(motion, moving, rig.seen).within(tolerance, distance)
+        frames, planner = (required, None) if number else (choice.frames, choice.planner)
+        if 0 < number < len(division.large):
+            planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
+            planner = planner.favouring(np.concatenate([part.curves.times for part in parts]))
+            frames = yield from first_plan(planner, choice.distance)
+        draft = yield from search.by_tolerance(goal, frames, planner, choice.distance, verifier)
+        parts.append(Part(channels, draft.curves))
+        if not number and division.legs_and_hips:
+            parts = yield from _parted(request, parts[0], division.legs_and_hips)
+    return parts
 
 
-def _with_still_channels(motion: Motion, part: Part) -> Part:
-    """They pass flat through the same key poses."""
-    channels, times = np.flatnonzero(motion.free), part.curves.times
+def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[Part]]:
+    """Each of some parts that were fitted together drops the keys that it does not need."""
+    times, knots = together.curves.times, together.curves.knots
+    parts = [
+        Part(own, Curves(times, knots[..., np.searchsorted(together.channels, own)]))
+        for own in apart
+    ]
+    for number, part in enumerate(parts):
+        goal = goal_for(
+            request, part.channels, request.choice.required, parts[:number] + parts[number + 1 :]
+        )
+        parts[number] = Part(
+            part.channels, (yield from search.thinned_out(goal, part.curves)).curves
+        )
+    return parts
+
+
+def _with_still_channels(
+    analysis: Analysis, parts: list[Part], choice: Choice, options: Options
+) -> list[Part]:
+    """They pass flat through the key poses, or the main poses if each limb has its own keys."""
+    motion = analysis.motion
+    still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
+    by_limb = options.by_tolerance and options.breakdowns == "LIMBS"
+    # A property is keyed as a whole, so a still component goes with its moving ones.
+    properties = motion.properties
+    found: list[Part] = []
+    for part in parts[::-1]:
+        own = np.isin(properties[still], properties[part.channels]) | (
+            part is parts[0] and not by_limb
+        )
+        found.insert(0, _joined(motion, part, still[own]))
+        still = still[~own]
+    if by_limb:
+        found.insert(0, _joined(motion, through_poses(motion, still[:0], choice.required), still))
+    return found
+
+
+def _joined(motion: Motion, part: Part, still: Array) -> Part:
+    channels, times = np.union1d(part.channels, still).astype(int), part.curves.times
     knots = np.zeros((len(times), 3, len(channels)))
     knots[:, VALUE] = motion.values[channels, 0]
     knots[..., np.searchsorted(channels, part.channels)] = part.curves.knots

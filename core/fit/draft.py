@@ -6,8 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..model.basis import Basis
-from ..model.curves import LEFT, RIGHT, VALUE, Curves, Part, align
+from ..model.curves import LEFT, RIGHT, VALUE, Curves
 from ..steps import STEP_SIZE, Array, Steps
 from .goal import Goal
 from .optimise import descend
@@ -16,7 +15,8 @@ from .window import Trial, Window
 SHORT = 4  # with no more samples than this, a cubic could swing wide between them
 FEWEST_ROWS = 512  # in a window, whatever the rig's width: smaller ones are mostly borders
 NEGLIGIBLE = 1e-4  # of a limit
-CLOSE = 0.9  # of a limit: errors are pressed down to this, and rows above it are watched
+CLOSE = 0.9  # of a limit: rows that come this close are watched
+BELOW = 0.8  # errors are pressed to this share of what is enough, or they would only approach it
 
 # Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
 Effort: TypeAlias = tuple[tuple[float, int], ...]
@@ -36,10 +36,9 @@ class Draft:
 
     @classmethod
     def through(cls, goal: Goal, frames: Array) -> "Draft":
-        """Straight lines through the source's poses, yet to be fitted."""
+        """Keys on the source's poses, yet to be fitted."""
         motion, keys = goal.motion, goal.motion.rows(frames)
-        knots = Curves.through(frames, motion.values[:, keys][goal.moving]).knots
-        align(knots, np.full(knots[:, VALUE].shape, goal.smooth))
+        knots = goal.rules.knots(keys)
         errors, bias = np.full(len(keys) - 1, np.inf), np.ones(len(motion.times), np.float32)
         return cls(goal, keys, knots, errors, goal.exact.copy(), motion.is_sample.copy(), bias)
 
@@ -48,13 +47,22 @@ class Draft:
         return np.asarray(self.goal.motion.times[self.keys])
 
     @property
-    def part(self) -> Part:
-        return Part(self.goal.moving, Curves(self.frames, self.knots))
+    def curves(self) -> Curves:
+        return Curves(self.frames, self.knots)
 
     @property
     def everything(self) -> Array:
         """All segments, chosen."""
         return np.ones(len(self.errors), bool)
+
+    def within(self, spans: Array) -> Array:
+        """The segments in (n, 2) spans of rows, which lie apart and end on keys."""
+        return np.searchsorted(spans.ravel(), self.keys[:-1], "right") % 2 > 0
+
+    def worst_within(self, spans: Array) -> Array:
+        """The largest error in each of such spans."""
+        edges = np.searchsorted(self.keys, spans.ravel())
+        return np.maximum.reduceat(np.append(self.errors, 0), edges)[::2]
 
     def windows(self, chosen: Array, everywhere: bool = False) -> Iterator[Window]:
         """The chosen segments, a step's worth at a time, at their watched rows or all rows."""
@@ -72,9 +80,10 @@ class Draft:
             yield Window(goal, self.keys, some, rows[taken], counts, self.bias)
 
     def frozen(self, window: Window) -> Array:
-        """The knots that must stay: those on the window's borders, and exact poses."""
-        frozen = window.borders.repeat(self.knots.shape[2], 2)
-        frozen[self.exact[self.keys[window.keys]], VALUE] = True
+        """The knots that must stay: on the window's borders, in exact poses, and by the rules."""
+        rows = self.keys[window.keys]
+        frozen = window.borders | self.goal.rules.frozen(rows)
+        frozen[self.exact[rows], VALUE] = True
         return frozen
 
     def improve(
@@ -86,7 +95,8 @@ class Draft:
         """
         for window in self.windows(chosen):
             knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
-            aligned = (knots[:, LEFT] == knots[:, RIGHT]) & (self.goal.smooth or keep_aligned)
+            aligned = ~self.goal.rules.corner[:, self.keys[window.keys]].T
+            aligned |= (knots[:, LEFT] == knots[:, RIGHT]) & keep_aligned
             if (new := np.isinf(self.errors[window.segments])).any():
                 values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
                 knots = basis.fit(knots, values, aligned, frozen)
@@ -95,8 +105,10 @@ class Draft:
                 worst = window.worst(trial)
                 if worst.max() <= max(enough, NEGLIGIBLE):
                     break
-                thresholds = np.maximum(share * worst, max(CLOSE * enough, NEGLIGIBLE / 100))
-                trial = yield from descend(window, trial, thresholds, aligned, frozen, steps)
+                thresholds = np.maximum(share * worst, max(BELOW * enough, NEGLIGIBLE / 100))
+                trial = yield from descend(
+                    window, trial, thresholds, aligned, frozen, steps, enough
+                )
             self.take(window, trial)
             yield "Fitting curves"
 
@@ -111,10 +123,7 @@ class Draft:
         """A copy on other key poses. Segments that stay keep their curves and their errors."""
         old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         stays, knots = self.keys[old] == keys, self.knots[old]
-        if not stays.all():
-            basis = Basis(self.frames, self.goal.motion.times[keys[~stays]])
-            knots[~stays, VALUE] = basis.evaluate(self.knots).T
-            knots[~stays, ::2] = basis.slopes(self.knots).T[:, None]
+        knots[~stays] = self.goal.rules.knots(keys[~stays])
         same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
         errors = np.where(same, np.append(self.errors, np.inf)[old[:-1]], np.inf)
         by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}

@@ -10,6 +10,7 @@ from ..model.kinematics import Kinematics, Posed
 from ..model.motion import Motion
 from ..model.promise import BETWEEN_SAMPLES
 from ..steps import STEP_SIZE, Array
+from .rules import Rules
 
 ARC_MARGIN = 1.04  # between samples the source's own blend is known only so well
 KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in memory
@@ -19,16 +20,19 @@ KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in 
 class Goal:
     """Errors are measured in limits, so that 1 is the most allowed everywhere."""
 
-    motion: Motion  # on a timeline of N rows
+    source: Motion  # on a timeline of N rows
+    motion: Motion  # the same with the parts that have been fitted, as they now play
     moving: Array  # the channels that are fitted
     levers: Array  # (moving,), how far a unit of each moves what one sees, in limits
     kinematics: Kinematics
     metric: Metric  # what the fit can predict
+    whole_metric: Metric | None  # what must hold, if that is more
     tightness: Array  # (J, 2, N), how many times less than the others a head or tail may stray
     required: Array  # (N,), rows that must be key poses
     exact: Array  # (N,), those of them that must hold the source's pose
-    smooth: bool  # every tangent must be aligned
-    original: Motion | None = None  # the source, if other channels already play otherwise
+    rules: Rules
+    tether: float  # pulls each curve to its source, so that bones don't bend to offset each other
+    original: Motion | None  # the source without an earlier result's channels, if it has any
 
     @cached_property
     def strictness(self) -> Array:
@@ -79,9 +83,14 @@ class Goal:
         return self._target(rows) if len(rows) * self.width <= KEPT_STEPS * STEP_SIZE else None
 
     def _target(self, rows: Array) -> State:
-        some = self.motion.during(rows)
-        posed = self.kinematics.of(some)
+        source = self.source.during(rows)
+        kinematics = self.kinematics if self.source is self.motion else self._source_kinematics
+        posed = kinematics.of(source)
         if self.original:
-            original = Kinematics(some.rig).of(self.original.during(rows))
+            original = Kinematics(source.rig).of(self.original.during(rows))
             posed = self.reachable(self.metric, rows, original, posed)
-        return self.metric.state(posed, some.values[self.moving])
+        return self.metric.state(posed, source.values[self.moving])
+
+    @cached_property
+    def _source_kinematics(self) -> Kinematics:
+        return Kinematics(self.source.rig, self.source)

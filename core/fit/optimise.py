@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..measure.metric import Space
+from ..measure.metric import POINTS, Measure, Space
 from ..model.basis import Solver
 from ..model.kinematics import AXES, HEAD
-from ..model.rotations import TINY, norm
+from ..model.rig import ROTATION
+from ..model.rotations import TINY, cross, norm
 from ..steps import Array, Steps
 from .window import Trial, Window
 
 EASE = 0.03  # the weight of errors below the threshold, which keeps the mean error low
-TETHER = 0.01  # pulls each curve to its source, so that bones don't bend to offset each other
-NEARING = 0.2  # the stiffness to expect of an error that is about to pass the threshold
+NEARING = 0.5  # the stiffness to expect of an error that is about to pass the threshold
 FIRST_STEP = 0.5  # channels that move the same point each take the whole step, and so overshoot
 MEMORY, BACKTRACKS = 8, 4
 SETTLED = 1e-6  # a step that promises less than this share of the loss is not taken
@@ -37,55 +37,82 @@ class Loss:
 
     def __call__(self, trial: Trial) -> float:
         total = _dot(trial.drift, self.tether * trial.drift)
-        for errors in trial.errors:
+        for measure, errors in zip(self.window.goal.metric.measures, trial.errors, strict=True):
             excess = np.maximum(errors - self.threshold, 0)
-            total += EASE * _dot(errors, errors) + _dot(excess, excess)
+            total += _ease(measure) * _dot(errors, errors) + _dot(excess, excess)
         return total / 2
 
     def gradient(self, trial: Trial) -> Array:
-        window, world = self.window, trial.posed.world
-        pulls = {Space.VALUES: self.tether * trial.drift, Space.WORLD: np.zeros_like(world)}
+        window, posed = self.window, trial.posed
+        pulls: dict[Space, Array] = {Space.VALUES: self.tether * trial.drift}
         terms = zip(
             window.goal.metric.measures, trial.gaps, trial.errors, window.gains, strict=True
         )
         for measure, gaps, errors, gains in terms:
-            stiffness = (1 + EASE - self.threshold / np.maximum(errors, self.threshold)) * gains**2
-            forces = measure.forces(gaps * stiffness[:, None])
-            if measure.space is Space.VALUES:
-                pulls[Space.VALUES] += forces
-                continue
-            forces = forces.reshape(world.shape)
-            if measure.space is Space.FRAMES:
-                forces *= _per_unit_axis(world)[:, :, None]
-            pulls[Space.WORLD] += forces
-        work = window.goal.kinematics.gradient(trial.posed, pulls[Space.WORLD])
+            if _ease(measure) or (errors > self.threshold).any():
+                stiffness = 1 + _ease(measure) - self.threshold / np.maximum(errors, self.threshold)
+                forces = measure.forces(gaps * (stiffness * gains**2)[:, None])
+                pulls[measure.space] = forces + pulls.get(measure.space, 0)
+
+        shape = posed.world.shape
+        forces = pulls.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
+        if Space.FRAMES in pulls:
+            forces += pulls[Space.FRAMES].reshape(shape) * _per_unit_axis(posed.world)[:, :, None]
+        torques: Array | float = 0
+        if Space.LOCAL in pulls:
+            axes = trial.state[Space.LOCAL][:, AXES].transpose(2, 1, 0, 3)
+            torques = cross(
+                axes, pulls[Space.LOCAL].reshape(shape)[:, AXES].transpose(2, 1, 0, 3)
+            ).sum(1)
+        work = window.goal.kinematics.gradient(posed, forces, torques)
+        if Space.LENGTHS in pulls:
+            lengths = trial.state[Space.LENGTHS] + TINY
+            work[ROTATION] += posed.pose[ROTATION] * (pulls[Space.LENGTHS] / lengths)
         return window.basis.gather(work[window.places] + pulls[Space.VALUES])
 
     def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
         """The fit of each channel alone, weighted by how much it moves what matters."""
-        window, world = self.window, trial.posed.world
-        weights = self.tether.copy()
-        masses = np.zeros((len(world), 4, 4, world.shape[-1]), np.float32)
+        window, posed = self.window, trial.posed
+        masses: dict[Space, Array] = {Space.VALUES: self.tether}
         terms = zip(window.goal.metric.measures, trial.errors, window.gains, strict=True)
         for measure, errors, gains in terms:
-            near = np.minimum(errors / self.threshold, 1) ** 4
-            if measure.space is Space.VALUES:
-                weights += measure.masses((EASE + near) * gains**2)
-                continue
-            own = measure.masses((EASE + NEARING * near) * gains**2).reshape(masses.shape)
-            if measure.space is Space.FRAMES:
-                factors = _per_unit_axis(world)
-                own *= factors[:, :, None] * factors[:, None]
-            masses += own
-        weights += window.goal.kinematics.inertia(trial.posed, masses)[window.places]
-        return window.basis.solver(weights, aligned, frozen)
+            near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
+            stiffness = _ease(measure) + (NEARING if measure.name in POINTS else 1) * near
+            masses[measure.space] = measure.masses(stiffness * gains**2) + masses.get(
+                measure.space, 0
+            )
+
+        shape = len(posed.world), 4, 4, posed.world.shape[-1]
+        points = masses.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
+        if Space.FRAMES in masses:
+            factors = _per_unit_axis(posed.world)
+            points += masses[Space.FRAMES].reshape(shape) * factors[:, :, None] * factors[:, None]
+        spins: Array | float = 0
+        if Space.LOCAL in masses:
+            axis = norm(trial.state[Space.LOCAL][:, 0], 1)
+            spins = 2 * masses[Space.LOCAL].reshape(shape)[:, 0, 0] * axis**2
+        inertia = window.goal.kinematics.inertia(posed, points, spins)
+        if Space.LENGTHS in masses:
+            inertia[ROTATION] += posed.pose[ROTATION] ** 2 * masses[Space.LENGTHS]
+        return window.basis.solver(inertia[window.places] + masses[Space.VALUES], aligned, frozen)
+
+
+def _ease(measure: Measure) -> float:
+    """The tether already keeps angles low, and skipping them saves time."""
+    return 0 if measure.name in {"TURNS", "BENDS"} else EASE
 
 
 def descend(
-    window: Window, trial: Trial, thresholds: Array, aligned: Array, frozen: Array, steps: int
+    window: Window,
+    trial: Trial,
+    thresholds: Array,
+    aligned: Array,
+    frozen: Array,
+    steps: int,
+    enough: float,
 ) -> Steps[Trial]:
-    """Press down on the errors above each segment's threshold."""
-    tether = TETHER * EASE * (window.goal.levers[:, None] * window.strictness) ** 2
+    """Press down on the errors above each segment's threshold, until none is more than enough."""
+    tether = window.goal.tether * EASE * (window.goal.levers[:, None] * window.strictness) ** 2
     loss = Loss(window, thresholds.repeat(window.counts).astype(np.float32), tether)
     solve, reached = loss.preconditioner(trial, aligned, frozen), loss(trial)
     history: list[Step] = []
@@ -104,6 +131,8 @@ def descend(
             break
         trial, reached = better
         yield "Fitting curves"
+        if enough and window.row_errors(trial).max() <= enough:
+            break
     return trial
 
 

@@ -8,8 +8,8 @@ from ..steps import Array, Steps
 from .draft import Draft, Effort
 from .goal import Goal
 
-ROOMY = 0.6  # among segments that use less of the limit than this, a key pose may be needless
-HOPELESS = 1.6  # from the channels' own fit, the fit in world space gains less than this
+ROOMY = 0.8  # among segments that use less of the limit than this, a key pose may be needless
+HOPELESS = 2.2  # from the channels' own fit, the fit in world space gains less than this
 AMONG_THE_WORST = 0.8  # of the worst error
 CUT_ROWS = 128  # that are looked at to place a cut
 TOO_FEW_ROWS = 8  # to tell one cut from another
@@ -21,6 +21,11 @@ def mendable(draft: Draft) -> Array:
     no_room = draft.goal.are_neighbours(keys[:-1], keys[1:]) | (np.diff(keys) == 1)
     settled = no_room & exact[:-1] & exact[1:] & np.isfinite(draft.errors)
     return np.asarray((draft.errors > 1) & ~settled)
+
+
+def widened(chosen: Array) -> Array:
+    """With their neighbours, or the error might sit on a key that cannot move or turn."""
+    return np.convolve(chosen, [1, 1, 1])[1:-1] > 0
 
 
 def split(draft: Draft, chosen: Array) -> Draft:
@@ -37,12 +42,12 @@ def split(draft: Draft, chosen: Array) -> Draft:
     draft = draft.rekeyed(np.union1d(draft.keys, added).astype(int))
     keys = np.searchsorted(draft.keys, exact)
     draft.exact[exact] = True
-    draft.knots[keys, VALUE] = goal.motion.values[:, exact][goal.moving].T
+    draft.knots[keys, VALUE] = goal.rules.values[:, exact].T
     draft.errors[np.clip([keys - 1, keys], 0, len(draft.errors) - 1)] = np.inf
     return draft
 
 
-def thinned(draft: Draft, effort: Effort) -> Steps[Draft]:
+def thinned(draft: Draft, effort: Effort, roomy: float = ROOMY) -> Steps[Draft]:
     """Drop the key poses that the limit can do without: single ones, then two for a new one."""
     goal = draft.goal
     for width in (1, 2):
@@ -51,22 +56,24 @@ def thinned(draft: Draft, effort: Effort) -> Steps[Draft]:
             loads = sliding_window_view(draft.errors, width + 1).mean(1)
             inner = draft.keys[1:-1]
             bound = sliding_window_view((goal.required | draft.exact)[inner], width).any(1)
-            hopeful = (loads < ROOMY) & ~bound & ~tried[inner[: len(loads)]]
-            keys = _apart(np.where(hopeful, loads, np.inf), width + 2)
+            hopeful = (loads < roomy) & ~bound & ~tried[inner[: len(loads)]]
+            keys = _apart(np.where(hopeful, loads, np.inf), width + 4)
             if not len(keys):
                 break
             tried[draft.keys[keys]] = True
-            spans = draft.keys[keys[:, None] + [-1, width]]
-            rows = np.delete(draft.keys, keys[:, None] + np.arange(width))
-            rooms = [(a, b, _whole_frames(goal, a, b)) for a, b in spans if width == 2]
+            gaps = draft.keys[keys[:, None] + [-1, width]]
+            rooms = [(a, b, _whole_frames(goal, a, b)) for a, b in gaps if width > 1]
             cuts = [_best_cut(goal, a, b, room) for a, b, room in rooms if len(room)]
+            rows = np.delete(draft.keys, keys[:, None] + np.arange(width))
             trial = draft.rekeyed(np.union1d(rows, cuts).astype(int))
-            new = np.isinf(trial.errors)
-            yield from trial.improve(new, ())
-            near = new & (trial.errors > 1) & (trial.errors < HOPELESS)
-            yield from trial.improve(near, effort, 1)
-            failures = np.append(0, np.cumsum(trial.errors > 1))[np.searchsorted(trial.keys, spans)]
-            draft = draft.spliced(trial, spans[failures[:, 0] == failures[:, 1]])
+            # An aligned tangent shapes the next segment too, so that is part of the trial.
+            spans = draft.keys.take(keys[:, None] + [-2, width + 1], mode="clip")
+            yield from trial.improve(trial.within(spans), ())
+            worst = trial.worst_within(spans)
+            yield from trial.improve(
+                trial.within(spans[(worst > 1) & (worst < HOPELESS)]), effort, 1
+            )
+            draft = draft.spliced(trial, spans[trial.worst_within(spans) <= 1])
     return draft
 
 

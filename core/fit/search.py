@@ -1,8 +1,11 @@
 """Fit the planned key poses, then move, add and drop them until the request is met."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..choose.planner import Planner
+from ..model.curves import Curves
 from ..model.promise import PERCENT
 from ..steps import Array, Steps
 from . import refine
@@ -10,38 +13,45 @@ from .draft import CLOSE, Draft, Effort
 from .goal import Goal
 from .tangents import align_tangents
 from .verify import Verifier
+from .wiggles import straightened
 
 GLANCE: Effort = ((0.65, 2),)  # enough to correct the estimates
-QUICK: Effort = ((0.65, 6),)
-PRESSING: Effort = ((0.8, 6),)  # for segments that only just fail
+QUICK: Effort = ((0.4, 5),)
+PRESSING: Effort = ((0.7, 6),)  # for segments that only just fail
 STEADY: Effort = ((0.6, 6), (0.8, 6))
 THOROUGH: Effort = ((0.8, 15), (0.9, 15), (0.93, 15))  # the last word on a count
 
-PLANS = (1.2, 1.0, 0.8)  # each new plan for a tolerance is more careful than the last
+PLANS = (1.5,)  # each new plan for a tolerance is more careful than the last
 FAILED, HELD = 1.3, 0.5  # a segment that fails should not come back; one that holds beats a hope
+LAST = 0.7  # by count, the last worst error is about this share of the first
 REPLANS = 5  # for a count
 SHIFTS = (2, -2, 1, -1, 1, -1)  # frames, by which a count's key poses are tried elsewhere
+UNWIGGLINGS = 3  # mending one wiggle can make another
 NEAR_MISS = 1.3  # pressing harder can mend an error up to this
 UNSURE = 0.85  # the share of the limit that we dare use up before it is verified
 # The largest effect that aligning a tangent may have, as a share of the limit.
 # By count, whatever it adds to the mean error is a loss.
-ALIGN_BY_TOLERANCE, ALIGN_BY_COUNT = 0.5, 0.12
+ALIGN_BY_TOLERANCE, ALIGN_BY_COUNT = 0.7, 0.12
 
 
 def by_tolerance(
-    goal: Goal, frames: Array, planner: Planner, distance: float, verifier: Verifier | None
+    goal: Goal, frames: Array, planner: Planner | None, distance: float, verifier: Verifier | None
 ) -> Steps[Draft]:
-    """As few key poses as we can find with every error within its limit."""
+    """As few keys as we can find with every error within its limit.
+
+    Without a planner the frames are only added to, which is quicker and does for a small part.
+    """
     draft, limit = Draft.through(goal, frames), distance * PERCENT
-    yield from draft.improve(draft.everything, GLANCE)
-    for share in PLANS:
+    yield from draft.improve(draft.everything, GLANCE, 0 if planner else 1)
+    for share in PLANS if planner else ():
+        assert planner is not None
         if verifier:
             yield from verifier.judge(draft)
         errors = draft.errors * limit
         ratings = errors * np.where(draft.errors > 1, FAILED, HELD)
         planner = planner.corrected(draft.frames, errors, ratings)
         draft = draft.rekeyed(goal.motion.rows((yield from planner.within(share * limit))))
-        yield from draft.improve(draft.errors > 1, QUICK, 1)
+        yield from draft.improve(refine.widened(draft.errors > 1), QUICK, 1)
     if verifier:
         yield from verifier.judge(draft)
     draft = yield from _repaired(draft)
@@ -53,11 +63,17 @@ def by_tolerance(
         yield from keyed.improve(keyed.everything, STEADY, 1)
         keyed = yield from refine.thinned((yield from _repaired(keyed)), QUICK)
         draft = min(keyed, draft, key=lambda each: len(each.keys))
+    for _ in range(UNWIGGLINGS):
+        if not (straight := straightened(draft)):
+            break
+        yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
+        draft = yield from _repaired(straight)
 
     changed = draft.everything
     while changed.any():
-        if not goal.smooth:
-            yield from align_tangents(draft, changed, UNSURE if verifier else 1, ALIGN_BY_TOLERANCE)
+        breakable = np.any(goal.rules.corner[:, draft.keys], 0)
+        chosen = changed & (breakable[:-1] | breakable[1:])
+        yield from align_tangents(draft, chosen, UNSURE if verifier else 1, ALIGN_BY_TOLERANCE)
         yield from _look_between(draft, changed)
         if verifier:
             yield from verifier.judge(draft, final=True)
@@ -66,10 +82,29 @@ def by_tolerance(
     return draft
 
 
+def thinned_out(goal: Goal, curves: Curves) -> Steps[Draft]:
+    """Curves that keep every limit, without the keys that they can do without."""
+    draft = Draft.through(goal, curves.times)
+    draft.knots[:], draft.watched[:] = curves.knots, True
+    yield from _look_between(draft, draft.everything)
+    thin = yield from refine.thinned(draft, QUICK, np.inf)
+    if straight := straightened(thin):
+        yield from straight.improve(refine.widened(straight.errors > 1), STEADY, 1)
+        thin = straight if straight.errors.max() <= 1 else draft
+    yield from align_tangents(thin, thin.everything, 1, ALIGN_BY_TOLERANCE)
+    return thin
+
+
 def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[Draft]:
     """As many key poses as the frames, with the lowest worst error that we can find."""
-    best = draft = Draft.through(goal, frames)
-    yield from draft.improve(draft.everything, STEADY)
+    draft = Draft.through(goal, frames)
+    yield from draft.improve(draft.everything, STEADY[:1])
+    # All errors are pressed down together, but a quaternion's length has a limit of its own.
+    goal = replace(
+        goal, metric=goal.metric.scaled("LENGTHS", 1 / max(LAST * draft.errors.max(), 1e-4))
+    )
+    best = draft = replace(draft, goal=goal)
+    yield from draft.improve(draft.everything, STEADY[1:])
     for _ in range(REPLANS):
         errors = draft.errors * PERCENT
         planner = planner.corrected(draft.frames, errors, errors)
@@ -81,7 +116,7 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[Draft]:
         draft = yield from refine.shifted(draft, shift, STEADY)
 
     yield from draft.improve(draft.everything, STEADY)
-    if not goal.smooth:
+    if goal.rules.corner.any():
         yield from align_tangents(draft, draft.everything, draft.errors.max(), ALIGN_BY_COUNT)
     for share, steps in THOROUGH:
         # Pressing only on the worst lets all other segments settle on their lowest mean error.
@@ -102,15 +137,10 @@ def _repaired(draft: Draft) -> Steps[Draft]:
     """Add key poses until every segment is within the limit."""
     while (over := refine.mendable(draft)).any():
         hopeful = over & ((draft.errors < NEAR_MISS) | np.isinf(draft.errors))
-        yield from draft.improve(_widened(hopeful), PRESSING, 1)
+        yield from draft.improve(refine.widened(hopeful), PRESSING, 1)
         draft = refine.split(draft, refine.mendable(draft))
-        yield from draft.improve(_widened(np.isinf(draft.errors)), QUICK, 1)
+        yield from draft.improve(refine.widened(np.isinf(draft.errors)), QUICK, 1)
     return draft
-
-
-def _widened(chosen: Array) -> Array:
-    """With their neighbours, or the error might sit on a key pose that cannot move."""
-    return np.convolve(chosen, [1, 1, 1])[1:-1] > 0
 
 
 def _look_between(draft: Draft, chosen: Array) -> Steps[None]:

@@ -22,7 +22,8 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
         values = window.basis.evaluate(before)
         kinks = np.abs(before[:, LEFT] - before[:, RIGHT])
         kinks *= draft.goal.levers * reaches[window.keys, None]
-        wanted = kinks <= share * limit
+        smooth = ~draft.goal.rules.corner[:, draft.keys[window.keys]].T
+        wanted = smooth | (kinks <= share * limit)
         for retreat in RETREATS:
             knots = window.basis.fit(_tied(before, wanted, frozen), values, wanted, frozen)
             trial = window.play(knots)
@@ -30,7 +31,7 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
             blamed = _blamed(window, trial, limit)
             if not blamed.any():
                 break
-            wanted &= ~_largest(window, kinks * wanted, blamed, retreat)
+            wanted &= smooth | ~_largest(window, kinks * wanted, blamed, retreat)
         # What still fails goes back to how it was, and may take its neighbours along.
         while len(failing := window.local[window.worst(trial) > limit]):
             ends = np.union1d(failing, failing + 1)

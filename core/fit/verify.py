@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..measure.metric import Metric
 from ..model.curves import Part
 from ..model.evaluator import Evaluator, dense, play
 from ..model.kinematics import Posed, observed
@@ -19,49 +18,43 @@ SMALL = 0.05  # of a limit: below that, the ratio of two errors says little
 EXTRA_CARE = 1.05  # where a segment failed
 
 
+def baseline(goal: Goal, evaluator: Evaluator, moving: Array, original: Array) -> Steps[Array]:
+    """Where the evaluator should put the joints on each row: as with a key on every one.
+
+    On the samples that is the `original` world, unless channels that stay already miss it.
+    """
+    motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
+    assert goal.whole_metric is not None
+    world = yield from play(evaluator, [dense(motion, moving)], motion)
+    for some in chunks(len(rows), goal.width):
+        poses = motion.during(rows[some])
+        both = observed(poses, original[..., some]), observed(poses, world[..., rows[some]])
+        world[..., rows[some]] = goal.reachable(goal.whole_metric, rows[some], *both).world
+    return world
+
+
 class Verifier:
     def __init__(
         self,
         goal: Goal,
-        metric: Metric,
-        evaluator: Evaluator | None,
-        others: Sequence[Part],
-        world: Array | None,
+        evaluator: Evaluator | None = None,
+        others: Sequence[Part] = (),
+        world: Array | None = None,
     ) -> None:
-        """`others` play alongside the draft, and `world` is where the evaluator should land."""
-        self._goal, self._metric, self._evaluator = goal, metric, evaluator
+        """`others` play alongside the draft, and `world` is the `baseline`."""
+        assert goal.whole_metric is not None
+        self._goal, self._metric, self._evaluator = goal, goal.whole_metric, evaluator
         self._others, self._world = others, world
         rows = len(goal.motion.times)
         self._played = np.full((len(goal.moving), rows), np.nan, np.float32)
         self._errors = np.zeros(rows, np.float32)
-
-    @classmethod
-    def watching(
-        cls,
-        goal: Goal,
-        metric: Metric,
-        evaluator: Evaluator,
-        others: Sequence[Part],
-        original: Array,
-    ) -> Steps["Verifier"]:
-        """See where the evaluator puts the joints on every row, with a key on each.
-
-        On the samples, the goal is the `original` world, which other channels may already miss.
-        """
-        motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
-        world = yield from play(evaluator, [*others, dense(motion, goal.moving)], motion)
-        for some in chunks(len(rows), goal.width):
-            poses = motion.during(rows[some])
-            both = observed(poses, original[..., some]), observed(poses, world[..., rows[some]])
-            world[..., rows[some]] = goal.reachable(metric, rows[some], *both).world
-        return cls(goal, metric, evaluator, others, world)
 
     def judge(self, draft: Draft, final: bool = False) -> Steps[None]:
         """Replace the draft's errors with the true ones, and adjust its bias to match.
 
         The final verdict also looks between the samples.
         """
-        yield from self._measure(draft.part, draft.watched | final)
+        yield from self._measure(Part(self._goal.moving, draft.curves), draft.watched | final)
         factors = np.ones(len(draft.errors))
         for window in draft.windows(draft.everything, everywhere=final):
             rows = window.rows

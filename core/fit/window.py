@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..measure.metric import Space, difference
+from ..measure.metric import Space, State, difference
 from ..model.basis import Basis
 from ..model.curves import LEFT, RIGHT, VALUE
 from ..model.kinematics import Posed
@@ -19,6 +19,7 @@ class Trial:
 
     knots: Array
     posed: Posed
+    state: State
     drift: Array  # (moving, n), from the source's values to the fit's
     gaps: list[Array]  # for each measure (items, d, n), from the goal to the fit
     errors: list[Array]  # for each measure (items, n), in limits
@@ -49,7 +50,7 @@ class Window:
         self.counted = some.is_sample | ~bare.repeat(counts)
         factors = bias[rows] * self.counted
         self.gains = goal.gains(goal.metric, rows, factors)
-        self.strictness = (goal.strictness[rows] * factors).astype(np.float32)
+        self.strictness = goal.strictness[rows] * bias[rows]
 
         # Knots that also shape a segment outside the window must stay.
         inside = np.zeros(len(keys) + 1, bool)
@@ -64,10 +65,11 @@ class Window:
         pose = self._pose.copy()
         pose[self.places] = values
         posed, metric = self.goal.kinematics(pose, self._mount), self.goal.metric
-        apart = difference(metric.state(posed, values), self._target)
+        state = metric.state(posed, values)
+        apart = difference(state, self._target)
         gaps = [measure.gaps(apart) for measure in metric.measures]
         errors = [norm(gap, 1) * gains for gap, gains in zip(gaps, self.gains, strict=True)]
-        return Trial(knots, posed, apart[Space.VALUES], gaps, errors)
+        return Trial(knots, posed, state, apart[Space.VALUES], gaps, errors)
 
     def row_errors(self, trial: Trial) -> Array:
         by_measure = [errors.max(0) for errors in trial.errors]

@@ -1,23 +1,23 @@
 """The report of a fit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ..analyse import Analysis
 from ..choose import Choice
+from ..choose.main_poses import shown_by
 from ..messages import Note
 from ..model import rotations
 from ..model.curves import Part
 from ..model.evaluator import Evaluator, play
 from ..model.kinematics import Kinematics, observed
-from ..model.motion import Motion, as_frames
+from ..model.motion import SAME_FRAME, Motion, as_frames
 from ..model.promise import PERCENT
 from ..options import Options
 from ..steps import Array, Steps, chunks
 from .metric import POINTS, Measure, Metric, Space
-from .report import Report, Worst
+from .report import MainPose, Report, Span, Worst
 
 STRIP_BINS = 2000
 RIGHT_ANGLE = np.cos(np.pi / 4)  # as the product of two quaternions
@@ -29,6 +29,9 @@ SHOWN = {
     "SKIN": ("MESH", *DISTANCE),
     "SHAPES": ("MESH", *DISTANCE),
     "AIM": ("AIM", *ANGLE),
+    "TURNS": ("TURN_IN_WORLD", *ANGLE),
+    "BENDS": ("TURN_IN_PARENT", *ANGLE),
+    "DETAILS": ("DETAILS", "", 1.0),
     "CHANNELS": ("CHANNELS", "", 1.0),
 }
 
@@ -42,11 +45,12 @@ def measure(
     earlier: Motion | None,
 ) -> Steps[Report]:
     samples, rig = analysis.samples, analysis.motion.rig
-    played = _played(samples, parts, earlier)
+    played = (earlier.samples if earlier else samples).playing(parts)
     world = (yield from play(evaluator, parts, samples)) if evaluator else None
     kinematics = Kinematics(rig) if earlier else analysis.kinematics
     lengths = None if evaluator else kinematics.rigid_lengths
-    metric = Metric.of(samples, analysis.moving, rig.seen, rigid_lengths=lengths)
+    details = analysis.details[analysis.moving] if options.by_tolerance else None
+    metric = Metric.of(samples, analysis.moving, rig.seen, details, rigid_lengths=lengths)
 
     # For each measure and sample: the share of its limit at 1 %, the item with that, and the sum.
     shares, items, sums = np.zeros((3, len(metric.measures), len(samples.times)))
@@ -80,8 +84,7 @@ def measure(
     worst = max(distances, key=lambda row: shares[row].max(), default=None)
     points = sum(len(metric.measures[row].owners) for row in averaged)
 
-    lead = [] if analysis.t_pose is None else as_frames(analysis.t_pose.times)
-    key_frames, count = lead + as_frames(parts[0].curves.times), len(lead) + len(samples.times)
+    key_frames, count = _key_frames(analysis, parts), len(_lead(analysis)) + len(samples.times)
     bins = np.arange(0, len(samples.times), -(-len(samples.times) // STRIP_BINS))
     return Report(
         method=options.method,
@@ -99,15 +102,15 @@ def measure(
         error_frames=as_frames(samples.times[bins]),
         errors=np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
         measures=list(reversed(worst_of.values())),
+        main_poses=_main_poses(analysis, choice, options) if options.by_tolerance else [],
+        part_frames=as_frames(
+            np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
+        ),
+        contacts=[
+            Span(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
+            for each in analysis.contacts
+        ],
     )
-
-
-def _played(samples: Motion, parts: Sequence[Part], earlier: Motion | None) -> Motion:
-    values = (earlier.samples if earlier else samples).values.copy()
-    for part in parts:
-        for some in chunks(len(samples.times), len(samples.rig)):
-            values[part.channels, some] = part.curves.at(samples.times[some])
-    return replace(samples, values=values)
 
 
 def _worst(
@@ -118,13 +121,36 @@ def _worst(
     shown, unit, factor = SHOWN[measure.name]
     limit, owner = factor * float(measure.limits[item]), int(measure.owners[item])
     if measure.space is Space.VALUES:
-        name = samples.numbers[int(analysis.moving[owner])].name
+        number = samples.numbers.get(channel := int(analysis.moving[owner]))
+        name = number.name if number else samples.rig.names[samples.joints[channel]]
     else:
         name = samples.rig.names[owner]
     [frame] = as_frames(samples.times[[row]])
     return Worst(
         shown, float(shares[row]) * limit, tolerance and tolerance * limit, unit, name, frame
     )
+
+
+def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[MainPose]:
+    names, frames = analysis.motion.rig.names, as_frames(choice.exact)
+    found = [MainPose(frame, ["T_POSE"], [""]) for frame in _lead(analysis)]
+    for frame, events in zip(frames, shown_by(analysis.events, choice.exact), strict=True):
+        given = {"START": frames[:1], "END": frames[-1:], "PIN": options.pins}
+        kinds = [kind for kind, own in given.items() if np.isclose(own, frame, 0, SAME_FRAME).any()]
+        what = [*((kind, "") for kind in kinds), *((e.kind, names[e.joint]) for e in events)]
+        what = what or [("CUT" if frame in choice.cuts else "TURN", "")]
+        found.append(MainPose(frame, [kind for kind, _ in what], [name for _, name in what]))
+    return found
+
+
+def _lead(analysis: Analysis) -> list[float]:
+    return [] if analysis.t_pose is None else as_frames(analysis.t_pose.times)
+
+
+def _key_frames(analysis: Analysis, parts: Sequence[Part]) -> list[float]:
+    """Where only steps move the subject, they are its key poses."""
+    whole = parts[:1] if len(analysis.moving) else parts
+    return _lead(analysis) + as_frames(np.unique(np.concatenate([p.curves.times for p in whole])))
 
 
 def _aligned_share(parts: Sequence[Part], moving: Array) -> float:

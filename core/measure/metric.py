@@ -14,22 +14,26 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from ..model.kinematics import AXES, HEAD, Posed
+from ..model.kinematics import HEAD, Posed, with_unit_axes
 from ..model.motion import Motion
-from ..model.promise import AIM, PERCENT, SIDE_POINT
-from ..model.rig import Rig
-from ..model.rotations import TINY, norm
+from ..model.promise import AIM, PERCENT, SIDE_POINT, TURN
+from ..model.rig import ROTATION, SCALE, Rig
+from ..model.rotations import QUATERNION, norm
 from ..steps import Array
 
 
 class Space(Enum):
     WORLD = "(J, 4, 3, T): the joints' world transforms"
     FRAMES = "(J, 4, 3, T): the same, with axes of unit length"
+    LOCAL = "(J, 4, 3, T): the joints' own transforms, with axes of unit length"
     VALUES = "(C, T): the channels"
+    LENGTHS = "(J, T): the lengths of the joints' rotation values"
 
 
 State: TypeAlias = dict[Space, Array]
 
+UNIT_LENGTH = 0.012  # how far a quaternion may stray from it, whatever the tolerance
+ANGLES = {"AIM", "TURNS", "BENDS"}  # the measures that are chords of angles
 POINTS = {"ENDS", "SIDES", "SKIN"}  # the measures that are distances of points on joints
 
 
@@ -63,7 +67,7 @@ class Measure:
     def _squared(self) -> csc_array:
         (rows, columns), entries = self.matrix.shape, self.matrix.tocoo()
         items = entries.row // (rows // len(self.owners))
-        if self.space is Space.VALUES:
+        if self.space in {Space.VALUES, Space.LENGTHS}:
             return csc_array((entries.data**2, (entries.col, items)), (columns, len(self.owners)))
         places = np.zeros((rows, 4), np.float32)
         places[entries.row, entries.col % 4] = entries.data
@@ -76,6 +80,7 @@ class Measure:
 @dataclass(frozen=True)
 class Metric:
     measures: tuple[Measure, ...]
+    rigid: bool = False  # the joints' own axes keep their lengths, which the measures allow for
 
     @classmethod
     def of(
@@ -83,30 +88,45 @@ class Metric:
         motion: Motion,
         channels: Array,
         joints: Array,
+        details: Array | None = None,
         *,
         rigid_lengths: Array | None = None,
         vertices: Array | slice = slice(None),
     ) -> "Metric":
         """For some channels, and for the (J,) joints that count.
 
+        Given the `details`, which are the channels' own limits, it measures the whole promise.
         Where the axes have constant `rigid_lengths`, they need not be normalised at every step.
         """
         found = [*_on_joints(motion.rig, joints), *_on_numbers(motion, channels, vertices)]
+        if details is not None:
+            found += [*_on_turns(motion, channels, joints), on_channels("DETAILS", details)]
+        found = [measure for measure in found if len(measure.owners)]
         if rigid_lengths is not None:
-            found = [_in_world(measure, rigid_lengths) for measure in found]
-        return cls(tuple(measure for measure in found if len(measure.owners)))
+            own_lengths = np.abs(motion.pose(motion.values[:, :1])[SCALE.start, :, 0])
+            found = [_unnormalised(measure, rigid_lengths, own_lengths) for measure in found]
+        return cls(tuple(found), rigid_lengths is not None)
 
     def adding(self, *measures: Measure) -> "Metric":
-        return Metric((*self.measures, *(each for each in measures if len(each.owners))))
+        return Metric(
+            (*self.measures, *(each for each in measures if len(each.owners))), self.rigid
+        )
 
     def within(self, tolerance: float, distance: float) -> "Metric":
         """With the limits of a tolerance. Points keep to `distance`, which may be less."""
-        return Metric(
-            tuple(
-                replace(each, limits=each.limits * (distance if each.name in POINTS else tolerance))
-                for each in self.measures
-            )
+        measures = []
+        for each in self.measures:
+            limits = each.limits * (distance if each.name in POINTS else tolerance)
+            chords = 2 * np.sin(np.minimum(limits, np.pi) / 2)
+            measures.append(replace(each, limits=chords if each.name in ANGLES else limits))
+        return Metric(tuple(measures), self.rigid)
+
+    def scaled(self, name: str, factor: float) -> "Metric":
+        """With one measure's limits multiplied."""
+        found = (
+            replace(m, limits=m.limits * factor) if m.name == name else m for m in self.measures
         )
+        return Metric(tuple(found), self.rigid)
 
     @property
     def width(self) -> int:
@@ -122,6 +142,10 @@ class Metric:
         state = {Space.VALUES: values, Space.WORLD: posed.world}
         if Space.FRAMES in self.spaces:
             state[Space.FRAMES] = with_unit_axes(posed.world)
+        if Space.LOCAL in self.spaces:
+            state[Space.LOCAL] = posed.local if self.rigid else with_unit_axes(posed.local)
+        if Space.LENGTHS in self.spaces:
+            state[Space.LENGTHS] = norm(posed.pose[ROTATION])
         return {space: state[space] for space in self.spaces}
 
     def errors(self, played: State, source: State) -> list[Array]:
@@ -143,47 +167,70 @@ def difference(played: State, source: State) -> State:
     return {space: played[space] - source[space] for space in played}
 
 
-def with_unit_axes(transforms: Array) -> Array:
-    unit = transforms.copy()
-    unit[:, AXES] /= norm(transforms[:, AXES], 2)[:, :, None] + TINY
-    return unit
-
-
-def on_channels(name: str, limits: Array) -> Measure:
+def on_channels(name: str, limits: Array, space: Space = Space.VALUES) -> Measure:
     """Each channel that has a finite limit, on its own."""
     channels = np.flatnonzero(np.isfinite(limits))
     layout = np.ones(len(channels), np.float32), channels, np.arange(len(channels) + 1)
-    matrix = csr_array(layout, (len(channels), len(limits)))
-    return Measure(name, Space.VALUES, matrix, channels, limits[channels])
+    return Measure(
+        name, space, csr_array(layout, (len(channels), len(limits))), channels, limits[channels]
+    )
+
+
+def on_lengths(motion: Motion, channels: Array) -> Measure:
+    """A pose ignores a quaternion's length, but the graph editor shows it."""
+    wanted = _turning(motion, channels) & (np.array(motion.rig.modes) == QUATERNION)
+    return on_channels("LENGTHS", np.where(wanted, UNIT_LENGTH, np.inf), Space.LENGTHS)
+
+
+def _turning(motion: Motion, channels: Array) -> Array:
+    return np.isin(
+        np.arange(len(motion.rig)), motion.joints[channels[motion.is_rotation[channels]]]
+    )
+
+
+def _on_columns(
+    name: str, space: Space, rig: Rig, owners: Array, places: Array, limits: Array | float
+) -> Measure:
+    """`places` is (n, rows, 4): what each row takes of its joint's four columns."""
+    items, rows, columns = np.nonzero(places)
+    starts = np.searchsorted(items * places.shape[1] + rows, np.arange(places[..., 0].size + 1))
+    layout = places[items, rows, columns].astype(np.float32), 4 * owners[items] + columns, starts
+    matrix = csr_array(layout, (len(starts) - 1, 4 * len(rig)))
+    return Measure(name, space, matrix, owners, np.broadcast_to(limits, len(owners)))
+
+
+def _on_axes(name: str, space: Space, rig: Rig, joints: Array, angle: float) -> Measure:
+    """Between them, three unit axes move by the root of two times the chord of the angle."""
+    axes = np.tile(np.eye(4)[:HEAD] / np.sqrt(2), (len(joints), 1, 1))
+    return _on_columns(name, space, rig, joints, axes, angle)
 
 
 def _on_joints(rig: Rig, counted: Array) -> Iterator[Measure]:
-    def measure(name: str, space: Space, owners: Array, places: Array, limits: Array) -> Measure:
-        """`places` is (n, rows, 4): what each row takes of its joint's four columns."""
-        items, rows, columns = np.nonzero(places)
-        starts = np.searchsorted(items * places.shape[1] + rows, np.arange(places[..., 0].size + 1))
-        entries = places[items, rows, columns].astype(np.float32)
-        layout = entries, 4 * owners[items] + columns, starts
-        matrix = csr_array(layout, (len(starts) - 1, 4 * len(rig)))
-        return Measure(name, space, matrix, owners, np.broadcast_to(limits, len(owners)))
-
-    def points(name: str, space: Space, owners: Array, places: Array, shares: Array) -> Measure:
+    def points(
+        name: str, space: Space, owners: Array, places: Array, shares: Array | float
+    ) -> Measure:
         places = np.append(places.reshape(-1, 3), np.ones((len(owners), 1)), 1)
-        return measure(name, space, owners, places[:, None], PERCENT * shares)
+        return _on_columns(name, space, rig, owners, places[:, None], PERCENT * shares)
 
-    bones, whole = np.flatnonzero(counted & rig.measured), np.ones(1)
+    bones = np.flatnonzero(counted & rig.measured)
     ends = np.stack([0 * rig.tails[bones], rig.tails[bones]], 1)
-    yield points("ENDS", Space.WORLD, bones.repeat(2), ends, whole)
+    yield points("ENDS", Space.WORLD, bones.repeat(2), ends, 1)
     sides = np.tile(SIDE_POINT * np.eye(3)[::2], (len(bones), 1))
-    yield points("SIDES", Space.FRAMES, bones.repeat(2), sides, whole)
+    yield points("SIDES", Space.FRAMES, bones.repeat(2), sides, 1)
     skin, order = rig.skin, rig.skin.joints.argsort(kind="stable")
     some = order[counted[skin.joints[order]]]
     yield points("SKIN", Space.WORLD, skin.joints[some], skin.places[some], skin.shares[some])
-
-    # Between them, three unit axes move by the root of two times the chord of the angle.
     cameras = np.array([joint for joint in sorted(rig.cameras) if counted[joint]], int)
-    axes = np.tile(np.eye(4)[:HEAD] / np.sqrt(2), (len(cameras), 1, 1))
-    yield measure("AIM", Space.FRAMES, cameras, axes, AIM * whole)
+    yield _on_axes("AIM", Space.FRAMES, rig, cameras, AIM)
+
+
+def _on_turns(motion: Motion, channels: Array, counted: Array) -> Iterator[Measure]:
+    """A plain joint that does not turn is as far off as its parent, so it needs no measure."""
+    rig = motion.rig
+    own = counted & (_turning(motion, channels) | ~rig.predicted)
+    first = counted & ~np.append(False, counted[rig.parents[1:]])
+    yield _on_axes("TURNS", Space.FRAMES, rig, np.flatnonzero(own | first), TURN)
+    yield _on_axes("BENDS", Space.LOCAL, rig, np.flatnonzero(own), TURN)
 
 
 def _on_numbers(motion: Motion, channels: Array, vertices: Array | slice) -> Iterator[Measure]:
@@ -203,10 +250,14 @@ def _on_numbers(motion: Motion, channels: Array, vertices: Array | slice) -> Ite
         yield Measure("SHAPES", Space.VALUES, matrix, strongest, np.full(len(moves), PERCENT))
 
 
-def _in_world(measure: Measure, lengths: Array) -> Measure:
-    if measure.space is not Space.FRAMES:
+def _unnormalised(measure: Measure, in_world: Array, own: Array) -> Measure:
+    """The same measure, on axes that have these lengths."""
+    if measure.space not in {Space.FRAMES, Space.LOCAL}:
         return measure
+    space, lengths = (
+        (Space.WORLD, in_world) if measure.space is Space.FRAMES else (Space.LOCAL, own)
+    )
+    joints, columns = np.divmod(measure.matrix.indices, 4)
     matrix = measure.matrix.copy()
-    joints, columns = np.divmod(matrix.indices, 4)
     matrix.data /= np.where(columns == HEAD, 1, lengths[joints])
-    return replace(measure, space=Space.WORLD, matrix=matrix)
+    return replace(measure, space=space, matrix=matrix)

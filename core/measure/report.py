@@ -22,6 +22,22 @@ class Worst:
 
 
 @dataclass(frozen=True)
+class MainPose:
+    frame: float
+    kinds: list[str]  # what it is, such as START, EXTREME or TOUCH_DOWN
+    names: list[str]  # for each kind, the bone that it is about
+
+
+@dataclass(frozen=True)
+class Span:
+    """A foot or hand in contact, from one frame to another."""
+
+    name: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Report:
     method: str
     key_frames: list[float]
@@ -38,6 +54,9 @@ class Report:
     error_frames: list[float]  # with `errors`: over time, the error that is nearest to its limit
     errors: list[float]
     measures: list[Worst] = field(default_factory=list)
+    main_poses: list[MainPose] = field(default_factory=list)  # none by count and for Summary
+    part_frames: list[float] = field(default_factory=list)  # where only some parts have keys
+    contacts: list[Span] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """The figures for a JSON report."""
@@ -57,5 +76,7 @@ class Report:
         nested: dict[str, Any] = {
             "notes": [Note(*note) for note in codes],
             "measures": [Worst(**worst) for worst in stored.get("measures", ())],
+            "main_poses": [MainPose(**pose) for pose in stored.get("main_poses", ())],
+            "contacts": [Span(**span) for span in stored.get("contacts", ())],
         }
         return cls(**{name: value for name, value in (stored | nested).items() if name in known})

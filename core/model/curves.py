@@ -13,6 +13,7 @@ LEFT, VALUE, RIGHT = 0, 1, 2
 class Curves:
     times: Array  # (K,)
     knots: Array  # (K, 3, C): the left slope, the value and the right slope
+    constant: Array | None = None  # (K, C): the key holds its value until the next
 
     @classmethod
     def through(cls, times: Array, values: Array) -> "Curves":
@@ -33,16 +34,22 @@ class Curves:
         """(C, T) values at ascending times."""
         from .basis import Basis  # drawing needs curves, and should not wait for scipy
 
-        if len(self.times) == 1:
+        if len(self.times) == 1 or not self.knots.size:
             return self.knots[0, VALUE, :, None].repeat(len(times), 1)
         near = self.around(times)
-        return Basis(near.times, times).evaluate(near.knots)
+        values = Basis(near.times, times).evaluate(near.knots)
+        if near.constant is not None:
+            keys = np.maximum(np.searchsorted(near.times, times, "right") - 1, 0)
+            held = near.constant[keys] | (times < near.times[0])[:, None]
+            values = np.where(held.T, near.knots[keys, VALUE].T, values)
+        return values
 
     def around(self, times: Array) -> "Curves":
         """Only the keys that shape the curves at these ascending times."""
         first, last = segments_at(self.times, times[[0, -1]]) if len(self.times) > 1 else (0, 0)
         some = slice(first, last + 2)
-        return Curves(self.times[some], self.knots[some])
+        constant = None if self.constant is None else self.constant[some]
+        return Curves(self.times[some], self.knots[some], constant)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..steps import Array
+from ..steps import Array, chunks
 from . import rotations
 from .motion import Motion
 from .rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
@@ -40,7 +40,24 @@ def placed(world: Array, places: Array) -> Array:
 
 def observed(motion: Motion, world: Array) -> Posed:
     """The motion's poses, with the world transforms that an evaluator found for them."""
-    return Posed(motion.pose(motion.values), world, world, world)
+    axes = with_unit_axes(world)
+    local = np.einsum("jkit,jcit->jckt", axes[motion.rig.parents, AXES], axes)
+    local[0] = axes[0]
+    return Posed(motion.pose(motion.values), local, world, world)
+
+
+def with_unit_axes(transforms: Array) -> Array:
+    unit = transforms.copy()
+    unit[:, AXES] /= norm(transforms[:, AXES], 2)[:, :, None] + TINY
+    return unit
+
+
+def world_of(motion: Motion, joint: int) -> Array:
+    """(4, 3, T): one joint's world transform, from its ancestors alone."""
+    joints = np.flatnonzero(motion.rig.subtree[:, joint])
+    line = motion.branch(joints, np.flatnonzero(np.isin(motion.joints, joints)))
+    kinematics, steps = Kinematics(line.rig), chunks(len(line.times), len(joints))
+    return np.concatenate([kinematics.of(line.during(some)).world[-1] for some in steps], -1)
 
 
 def heads_and_tails(world: Array, tails: Array) -> Array:

@@ -1,12 +1,13 @@
 """How a rig moves: the plain data that passes from Blender to the method."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..steps import Array
+from ..steps import Array, chunks
+from .curves import Part
 from .rig import NUMBER, ROTATION, Rig
 
 MAX_FRAMES = 600_000
@@ -35,6 +36,8 @@ class Motion:
     free: Array  # (C,), gets new keys; the other channels play on as they are
     ids: tuple[Hashable, ...] = ()  # what the reader knows each channel by
     numbers: Mapping[int, Number] = field(default_factory=dict)  # by channel
+    # By channel, (n, 2): from each constant key that holds, to the key that ends its step.
+    steps: Mapping[int, Array] = field(default_factory=dict)
     key_times: Array | None = None  # where the source has keys
     fps: float = 24
     mount: Array | None = None  # (4, 3, T), for a branch: the world transform that it hangs from
@@ -50,6 +53,19 @@ class Motion:
     def is_rotation(self) -> Array:
         """(C,)"""
         return (self.components >= ROTATION.start) & (self.components < ROTATION.stop)
+
+    @cached_property
+    def properties(self) -> Array:
+        """(C,): a number that the components of one location, rotation or scale share."""
+        kinds = np.digitize(self.components, [ROTATION.start, ROTATION.stop])
+        alone = -1 - np.arange(len(kinds))
+        return np.where(self.components == NUMBER, alone, 3 * self.joints + kinds)
+
+    @cached_property
+    def rate(self) -> float:
+        """Samples a second."""
+        steps = np.diff(self.times[self.is_sample])
+        return self.fps / float(np.median(steps)) if len(steps) else self.fps
 
     @property
     def samples(self) -> "Motion":
@@ -68,6 +84,32 @@ class Motion:
             is_sample=some(self.is_sample),
             values=some(self.values),
             mount=None if self.mount is None else some(self.mount),
+        )
+
+    def playing(self, parts: Iterable[Part]) -> "Motion":
+        """With some channels as these curves play them."""
+        values = self.values.copy()
+        for part in parts:
+            for some in chunks(len(self.times), len(part.channels) // 3):
+                values[part.channels, some] = part.curves.at(self.times[some])
+        return replace(self, values=values)
+
+    def branch(self, joints: Array, channels: Array, mount: Array | None = None) -> "Motion":
+        """Some joints and their channels. A `mount` is the first joint's world transform."""
+        rig, listed = self.rig.subset(joints), list(enumerate(channels.tolist()))
+        if mount is not None:
+            rig.modes[0], rig.still[:, 0] = "XYZ", (0, 0, 0, 0, 0, 0, 0, 1, 1, 1)
+        return replace(
+            self,
+            rig=rig,
+            joints=np.searchsorted(joints, self.joints[channels]).clip(max=len(joints) - 1),
+            components=self.components[channels],
+            values=self.values[channels],
+            free=self.free[channels],
+            ids=(),
+            numbers={new: self.numbers[old] for new, old in listed if old in self.numbers},
+            steps={new: self.steps[old] for new, old in listed if old in self.steps},
+            mount=mount,
         )
 
     def rotations(self) -> Iterator[tuple[str, Array, Array]]:

@@ -62,25 +62,23 @@ class Rig:
         found[self.skin.joints] = found[list(self.cameras)] = True
         return found
 
-    def branch(self, joints: Array) -> "Rig":
-        """Some joints that hang from the first of them, which keeps no points and stays put."""
+    def subset(self, joints: Array) -> "Rig":
+        """Some joints, which all hang from the first of them."""
         numbers = np.full(len(self), -1)
         numbers[joints] = np.arange(len(joints))
-        skin, carried = self.skin, numbers[self.skin.joints] > 0
-        offsets, still = self.offsets[joints], self.still[:, joints]
-        offsets[0], still[:, 0] = np.eye(4), (0, 0, 0, 0, 0, 0, 0, 1, 1, 1)
+        skin, carried = self.skin, numbers[self.skin.joints] >= 0
         return replace(
             self,
             names=[self.names[joint] for joint in joints],
             parents=np.append(-1, numbers[self.parents[joints[1:]]]),
-            offsets=offsets,
+            offsets=self.offsets[joints],
             tails=self.tails[joints],
-            modes=["XYZ", *(self.modes[joint] for joint in joints[1:])],
-            still=still,
-            measured=np.append(False, self.measured[joints[1:]]),
+            modes=[self.modes[joint] for joint in joints],
+            still=self.still[:, joints],
+            measured=self.measured[joints],
             predicted=self.predicted[joints],
             connected=self.connected[joints],
             literal=self.literal[joints],
             skin=Skin(numbers[skin.joints[carried]], skin.places[carried], skin.shares[carried]),
-            cameras=tuple(int(numbers[joint]) for joint in self.cameras if numbers[joint] > 0),
+            cameras=tuple(int(numbers[joint]) for joint in self.cameras if numbers[joint] >= 0),
         )

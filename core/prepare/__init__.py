@@ -8,8 +8,9 @@ from ..model.levers import levers
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
 from ..options import Options
-from ..steps import Steps
+from ..steps import Array, Steps
 from .denoise import denoised
+from .loops import Seam, seam_of
 from .t_pose import starts_with_t_pose
 from .unwrap import unwrapped
 
@@ -18,6 +19,8 @@ from .unwrap import unwrapped
 class Prepared:
     motion: Motion
     t_pose: Motion | None  # the sample in front of it, if that is one
+    seam: Seam | None  # if it is a loop
+    levers: Array  # (C,), how far a unit of each channel moves what one sees
 
 
 def prepare(source: Motion, options: Options) -> Steps[Prepared]:
@@ -25,15 +28,17 @@ def prepare(source: Motion, options: Options) -> Steps[Prepared]:
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
         motion, t_pose = motion.during(slice(second, None)), motion.during(np.array([0]))
-    motion = _without_rounding_noise(motion)
+    lever = levers(motion)
+    motion = _without_rounding_noise(motion, lever)
+    seam = seam_of(motion, lever)
     yield "Learning the motion"
     if options.denoise:
-        motion = yield from denoised(motion)
-    return Prepared(motion, t_pose)
+        motion = yield from denoised(motion, seam)
+    return Prepared(motion, t_pose, seam, lever)
 
 
-def _without_rounding_noise(motion: Motion) -> Motion:
+def _without_rounding_noise(motion: Motion, lever: Array) -> Motion:
     # Through constraints and drivers, a bone may move far more than hangs from it.
-    reach = levers(motion) if motion.rig.predicted.all() else np.maximum(levers(motion), 1)
+    reach = lever if motion.rig.predicted.all() else np.maximum(lever, 1)
     still = motion.free & (np.ptp(motion.values, axis=1) * reach <= ROUNDING)
     return replace(motion, values=np.where(still[:, None], motion.values[:, :1], motion.values))

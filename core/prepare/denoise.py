@@ -13,18 +13,21 @@ from ..model import rotations
 from ..model.motion import Motion
 from ..model.rig import LOCATION, SCALE
 from ..steps import Array, Steps
+from .loops import Seam, continued
 from .unwrap import in_between
 
 RATIOS = np.geomspace(1e-2, 1e6, 33)  # of observation noise to acceleration noise
+LAP = 200  # samples of a loop to look at beyond each end
 FEWEST_SAMPLES = 8  # to tell noise from motion
 
 
-def denoised(motion: Motion) -> Steps[Motion]:
+def denoised(motion: Motion, seam: Seam | None) -> Steps[Motion]:
     """The motion with its free channels smoothed."""
     rows = np.flatnonzero(motion.is_sample)
     if len(rows) < FEWEST_SAMPLES:
         return motion
-    take = motion.during(rows)
+    margin = min(len(rows), LAP) if seam else 0
+    take = continued(motion.during(rows), seam, margin)
     smooth = take.values.copy()
     for kind in (LOCATION, SCALE):
         inside = (motion.components >= kind.start) & (motion.components < kind.stop)
@@ -44,7 +47,11 @@ def denoised(motion: Motion) -> Steps[Motion]:
             yield "Smoothing"
 
     moves = motion.free & np.ptp(take.values, axis=1).astype(bool)
+    moves[list(motion.steps)] = False
     take = replace(take, values=np.where(moves[:, None], smooth, take.values))
+    take = take.during(slice(margin, margin + len(rows)))
+    if seam:
+        take.values[:, -1] = take.values[:, 0] * seam.signs + seam.offsets
     values, between = motion.values.copy(), ~motion.is_sample
     values[:, rows], values[:, between] = take.values, in_between(take, motion.times[between])
     return replace(motion, values=values)
@@ -53,6 +60,8 @@ def denoised(motion: Motion) -> Steps[Motion]:
 def smoothed(values: Array) -> Array:
     """(n, T) values, smoothed with the most likely ratio of noises."""
     frames = values.shape[1]
+    if frames < FEWEST_SAMPLES:
+        return values
     bends = np.diff(values.astype(float), 2) * np.hanning(frames)[1:-1]
     power = (np.abs(np.fft.rfft(bends)) ** 2).sum(0)
     if not power.any():

@@ -43,4 +43,6 @@ def _led_by(t_pose: Motion, part: Part) -> Part:
     leap = Curves.through(np.append(t_pose.times, times[0]), values)
     knots = np.concatenate([leap.knots[:1], knots])
     knots[1, LEFT] = leap.knots[1, LEFT]
-    return Part(part.channels, Curves(np.append(t_pose.times, times), knots))
+    constant = part.curves.constant
+    constant = None if constant is None else np.concatenate([constant[:1], constant])
+    return Part(part.channels, Curves(np.append(t_pose.times, times), knots, constant))

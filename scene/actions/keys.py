@@ -31,7 +31,9 @@ def _codes(field: str, *names: str) -> list[int]:
 
 CONSTANT, LINEAR, BEZIER = _codes("interpolation", "CONSTANT", "LINEAR", "BEZIER")
 FREE, ALIGNED, VECTOR = _codes("handle_left_type", "FREE", "ALIGNED", "VECTOR")
-KEYFRAME, GENERATED = _codes("type", "KEYFRAME", "GENERATED")
+KEYFRAME, EXTREME, BREAKDOWN, GENERATED = _codes(
+    "type", "KEYFRAME", "EXTREME", "BREAKDOWN", "GENERATED"
+)
 
 
 def get(curve: bpy.types.FCurve, field: str) -> Array:
@@ -102,8 +104,22 @@ def hermite(curves: Curves) -> Array:
         frames = (times + reach / 3).astype(np.float32)
         keys[field][..., 0], keys[field][..., 1] = frames, value + slope * (frames - times)
         keys[field + "_type"] = np.where(aligned.T, ALIGNED, FREE)
-    keys["interpolation"] = BEZIER
+    keys["interpolation"] = (
+        BEZIER if curves.constant is None else np.where(curves.constant.T, CONSTANT, BEZIER)
+    )
     return keys
+
+
+def steps(curve: bpy.types.FCurve, frames: Array) -> Array:
+    """(n, 2): from each constant key that holds to the next key, given the keys' frames.
+
+    Where nearly all keys are constant and a frame apart, they are a capture and no steps.
+    """
+    if not curve.keyframe_points:
+        return np.zeros((0, 2))
+    constant, long = get(curve, "interpolation")[:-1] == CONSTANT, np.diff(frames) > 2 - SAME_FRAME
+    holds = constant & (long | (2 * (constant & ~long).sum() <= len(long)))
+    return np.column_stack([frames[:-1], frames[1:]])[holds].astype(float)
 
 
 def sample(curve: bpy.types.FCurve, times: Array, known: Array | None = None) -> Array:

@@ -33,8 +33,14 @@ def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
     key_times, known = yield from _key_times(list(clips.values()))
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
+    steps = {}
     for row, curve in enumerate(curves.values()):
-        values[row] = keys.sample(curve, times, known.pop(curve, None))
+        places = known.pop(curve, None)
+        values[row] = keys.sample(curve, times, places)
+        if places is not None and len(spans := keys.steps(curve, places[:, 0])):
+            steps[row] = key_times[
+                np.searchsorted(key_times, spans - SAME_FRAME).clip(max=len(key_times) - 1)
+            ]
         if _step_ends(row, len(times)):
             yield "Reading the action"
 
@@ -66,6 +72,7 @@ def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
         free,
         ids=tuple(curves),
         numbers=dict(zip(plain, numbers, strict=True)),
+        steps={row: spans for row, spans in steps.items() if free[row]},
         key_times=key_times,
         fps=render.fps / render.fps_base,
     )

@@ -1,47 +1,60 @@
 """Key poses as the new keys of a subject's curves."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import bpy
 import numpy as np
 
+from ...core.measure.report import Report
 from ...core.model import rotations
 from ...core.model.curves import VALUE, Curves, Part
 from ...core.model.motion import SAME_FRAME, Motion
-from ...core.model.rig import NUMBER, ROTATION
+from ...core.model.rig import ROTATION
 from ...core.options import Options
+from ...core.pipeline import Result
 from ...core.steps import Array, finish
 from ..subjects.subject import Subject
 from . import keys, reading, splicing
 from .slots import Clips
 
 
-def reduced(motion: Motion, part: Part) -> list[Array]:
+def key_types(frames: Array, report: Report) -> Array:
+    """Main poses are keyframes or extremes, and all between them breakdowns."""
+    if not report.main_poses:
+        return np.full(len(frames), keys.KEYFRAME)
+    main = [pose.frame for pose in report.main_poses]
+    extreme = [pose.frame for pose in report.main_poses if "EXTREME" in pose.kinds]
+    found = np.where(np.isin(frames, main), keys.KEYFRAME, keys.BREAKDOWN)
+    return np.where(np.isin(frames, extreme), keys.EXTREME, found)
+
+
+def reduced(motion: Motion, part: Part, types: Array) -> list[Array]:
     """Each channel's keys. A still location, scale or number needs only one."""
-    found, knots = list(keys.hermite(part.curves)), part.curves.knots
+    table, knots = keys.hermite(part.curves), part.curves.knots
+    table["type"] = types
+    found = list(table)
     moves = np.ptp(knots[:, VALUE], axis=0).astype(bool) | knots[:, ::2].any((0, 1))
-    kinds = np.digitize(motion.components[part.channels], [ROTATION.start, ROTATION.stop])
-    properties = 3 * motion.joints[part.channels] + kinds
-    properties = np.where(
-        motion.components[part.channels] == NUMBER, -1 - part.channels, properties
-    )
+    properties = motion.properties[part.channels]
     is_rotation = motion.is_rotation[part.channels]
     for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
         found[row] = found[row][:1]
     return found
 
 
-def marked(source: bpy.types.FCurve, frames: Array, samples: Array) -> Array:
+def marked(source: bpy.types.FCurve, frames: Array, types: Array, samples: Array) -> Array:
     """The curve's keys from the first key pose to the last, with all others typed as generated."""
     found = splicing.with_keys_at(source, frames, samples)
     times = found["co"][:, 0]
-    found["type"] = np.where(keys.is_on(frames, times), keys.KEYFRAME, keys.GENERATED)
+    found["type"] = np.where(
+        keys.is_on(frames, times),
+        types[np.searchsorted(frames, times + SAME_FRAME) - 1],
+        keys.GENERATED,
+    )
     return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
 
 
 def new_keys(
-    subject: Subject, source: Clips, base: Clips, motion: Motion, parts: Sequence[Part], mark: bool
+    subject: Subject, source: Clips, base: Clips, motion: Motion, result: Result, mark: bool
 ) -> dict[bpy.types.FCurve, Array]:
     """For the curves of `base` that are free: their keys, with new ones over the motion's range."""
     sources, targets = (
@@ -50,13 +63,12 @@ def new_keys(
     )
     # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
     new: dict[Any, Array] = {}
-    for part in parts:
-        for channel, found in zip(part.channels, reduced(motion, part), strict=True):
+    for part in result.parts:
+        frames, types = part.curves.times, key_types(part.curves.times, result.report)
+        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
             if (place := motion.ids[channel]) in targets and not targets[place].lock:
-                new[place] = (
-                    marked(sources[place], part.curves.times, motion.times) if mark else found
-                )
-    ends = parts[0].curves.times[[0, -1]]
+                new[place] = marked(sources[place], frames, types, motion.times) if mark else found
+    ends = result.parts[0].curves.times[[0, -1]]
     running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
     if running_on and not mark:
         maps = _unwrappings(motion, ends, new, sources)

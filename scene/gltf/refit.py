@@ -20,6 +20,7 @@ from ...core.steps import Array, Steps, chunks
 from ...formats.glb import PATHS, Track
 from .skeleton import Skeleton, changes
 from .takes import Take
+from .transforms import Y_UP
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,9 @@ class Viewer:
         if parts is None:
             matrices = self.take.matrices[:, np.searchsorted(self.take.times, times)]
             placement = matrices[0] / motion.rig.size
-            world = np.concatenate([placement[None], placement @ matrices[self.skeleton.rows[1:]]])
+            world = np.concatenate(
+                [placement[None] @ Y_UP.T, placement @ matrices[self.skeleton.rows[1:]]]
+            )
             return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
         [part] = parts
         knots = Curves.through(

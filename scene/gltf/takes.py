@@ -29,7 +29,9 @@ class Take:
 def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take]:
     results.check(clip)
     source = played = results.source_of(clip)
-    options = replace(options, frame_start=None, frame_end=None, selected_only=False)
+    options = replace(
+        options, frame_start=None, frame_end=None, selected_only=False, breakdowns="NONE"
+    )
     if clip != source and results.is_reshaped(clip):
         played = clip
         options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)

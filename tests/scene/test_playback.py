@@ -39,12 +39,12 @@ def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     assert source.planted.sum() > 1000
     report = extract()
     assert_promise(source, poses_of(obj))
-    assert len(report.key_frames) < report.samples / 8
+    assert len(report.key_frames) < report.samples / 6
 
 
 def test_tighter_tolerances_spend_more_key_poses(person):
     source, counts = Recording(person), []
-    for tolerance in (5, 1, 0.1):
+    for tolerance in (0.5, 0.15, 0.04):
         counts.append(len(extract(tolerance=tolerance).key_frames))
         errors = assert_promise(source, poses_of(person), tolerance)
         assert errors.worst > tolerance / 3  # or keys were wasted

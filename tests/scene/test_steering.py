@@ -153,7 +153,7 @@ def test_fingers_and_body_each_have_their_own_key_poses():
     body_frames = extract(selected_only=True).key_frames
     kept = contents(curves_for(obj, body))
     select(obj, fingers)
-    finger_frames = extract(selected_only=True).key_frames
+    finger_frames = extract(selected_only=True, breakdowns="NONE").key_frames
     assert contents(curves_for(obj, body)) == kept
     assert keyed_frames(curves_for(obj, fingers)).tolist() == finger_frames
     assert len(body_frames) < len(finger_frames) < 30

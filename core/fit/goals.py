@@ -1,0 +1,151 @@
+"""The goal of each part in turn. Those before it play as fitted, and those after as the source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analyse import Analysis
+from ..choose import Choice
+from ..measure.metric import Metric, on_channels, on_lengths
+from ..model.curves import Part
+from ..model.kinematics import Kinematics, world_of
+from ..model.motion import Motion
+from ..model.promise import PERCENT, PLANTED_SHARE, STILL, STILL_SHARE
+from ..model.rig import NUMBER
+from ..options import Options
+from ..prepare.unwrap import unwrapped
+from ..steps import Array, Steps
+from .goal import Goal
+from .rules import rules
+from .timeline import timeline
+from .vertices import telling_vertices
+
+# Against the points' own weight. By count the error comes first, and a looser one lowers it.
+TETHER_BY_TOLERANCE, TETHER_BY_COUNT = 0.5, 0.03
+MARGIN = 0.997  # Blender plays the curves in single precision
+PRECISION = 8e-7  # and places the points in it too: this share of their distance from the origin
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the goals of all parts have in common."""
+
+    analysis: Analysis
+    choice: Choice
+    options: Options
+    source: Motion  # on the timeline, with an earlier result's channels as that plays them
+    original: Motion | None  # and without, if that differs
+
+    @classmethod
+    def of(
+        cls, analysis: Analysis, choice: Choice, options: Options, earlier: Motion | None
+    ) -> Steps["Request"]:
+        source = yield from timeline(analysis.motion, curved=not options.by_tolerance)
+        if not earlier:
+            return cls(analysis, choice, options, source, None)
+        others = yield from timeline(unwrapped(earlier), curved=not options.by_tolerance)
+        values = np.where(source.free[:, None], source.values, others.values)
+        return cls(analysis, choice, options, replace(source, values=values), source)
+
+
+def goal_for(
+    request: Request, channels: Array, required: Array, fitted: Sequence[Part] = ()
+) -> Goal:
+    """For channels that must have keys on some frames, beside the parts fitted so far."""
+    analysis, choice, options = request.analysis, request.choice, request.options
+    source, original, rig, response = (
+        request.source,
+        request.original,
+        request.source.rig,
+        analysis.response,
+    )
+    moved = np.any(response.moves[:, channels], 1)
+    # Only the parts on the way to the moved joints matter, unless an evaluator has its own ways.
+    related = (rig.subtree @ moved > 0) | (analysis.world is not None)
+    fitted = [part for part in fitted if related[source.joints[part.channels]].any()]
+    played = source.playing(fitted) if fitted else source
+    joints, kept = np.arange(len(rig)), np.arange(len(source.values))
+    if analysis.world is not None:
+        source, original = played, None if fitted else original
+    elif branch := _branch(source, channels, moved):
+        joints, kept = branch
+        source, played = _on_branch(source, *branch), _on_branch(played, *branch)
+        original = original and _on_branch(original, *branch)
+    moving, kinematics = np.searchsorted(kept, channels), Kinematics(played.rig, played)
+
+    rounding = PRECISION * max(analysis.survey.extent, 1) / PERCENT
+    distance = max(MARGIN * choice.distance - rounding, choice.distance / 2)
+    tolerance = MARGIN * options.tolerance if options.by_tolerance else 1
+    details = analysis.details[channels] if options.by_tolerance else None
+    counted = (moved & rig.seen & response.trusted)[joints] & played.rig.seen
+    vertices = telling_vertices(played, moving)
+    metric = Metric.of(
+        played,
+        moving,
+        counted,
+        details,
+        rigid_lengths=kinematics.rigid_lengths,
+        vertices=slice(None) if vertices is None else vertices,
+    )
+    with np.errstate(divide="ignore"):
+        unpredicted = distance * PERCENT / response.side_effects[channels]
+    metric = metric.within(tolerance, distance)
+    metric = metric.adding(on_channels("SIDE_EFFECTS", unpredicted), on_lengths(played, moving))
+    whole = None
+    if analysis.world is not None or vertices is not None:
+        whole = Metric.of(played, moving, played.rig.seen, details).within(tolerance, distance)
+
+    levers = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
+    seam = analysis.seam and replace(
+        analysis.seam, signs=analysis.seam.signs[channels], offsets=analysis.seam.offsets[channels]
+    )
+    return Goal(
+        source=source,
+        motion=played,
+        moving=moving,
+        levers=levers,
+        kinematics=kinematics,
+        metric=metric,
+        whole_metric=whole,
+        tightness=_tightness(analysis, choice, options, played.is_sample, joints),
+        required=np.isin(played.times, required),
+        exact=np.isin(played.times, choice.exact),
+        rules=rules(played, moving, levers, seam, options),
+        tether=TETHER_BY_TOLERANCE if options.by_tolerance else TETHER_BY_COUNT,
+        original=original,
+    )
+
+
+def _on_branch(motion: Motion, joints: Array, channels: Array) -> Motion:
+    return motion.branch(joints, channels, world_of(motion, joints[0]))
+
+
+def _branch(motion: Motion, channels: Array, moved: Array) -> tuple[Array, Array] | None:
+    """The joints and channels that a small goal needs, below the joint that they hang from."""
+    inside, owners = motion.rig.subtree > 0, motion.joints[channels]
+    if (motion.components[channels] == NUMBER).all():
+        return np.zeros(1, int), channels
+    common = np.flatnonzero(inside[:, owners].all(1) & ~np.isin(np.arange(len(inside)), owners))
+    if not len(common) or 2 * moved.sum() > motion.rig.seen.sum():
+        return None
+    joints = np.flatnonzero(inside[common[-1]] & (inside @ moved | inside[:, owners].any(1)))
+    return joints, np.flatnonzero(np.isin(motion.joints, joints[1:]))
+
+
+def _tightness(
+    analysis: Analysis, choice: Choice, options: Options, is_sample: Array, joints: Array
+) -> Array:
+    """(joints, 2, N)"""
+    found = np.ones((len(joints), 2, len(is_sample)), np.uint8)
+    if options.by_tolerance:
+        survey, before = analysis.survey, np.cumsum(is_sample) - 1
+        found[..., is_sample] = np.where(survey.planted[joints], 1 / PLANTED_SHARE, 1)
+        # The source itself strays from the place that it holds, which uses some of the limit.
+        limit = max(
+            STILL_SHARE * options.tolerance - STILL / PERCENT, STILL_SHARE * options.tolerance / 2
+        )
+        still = survey.still[joints]
+        still = still[..., before] & still[..., np.where(is_sample, before, before + 1)]
+        np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
+    return found

@@ -1,0 +1,37 @@
+"""Steps and cuts, which stay constant keys."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..model.curves import VALUE, Curves, Part
+from ..model.motion import Motion
+from ..steps import Array
+
+
+def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
+    """Channels that only step, on their own keys. Those with the same keys make one part."""
+    by_keys: dict[tuple[float, ...], list[int]] = {}
+    for channel in channels.tolist():
+        own = np.unique(motion.steps[channel].clip(motion.times[0], motion.times[-1]))
+        by_keys.setdefault(tuple(own), []).append(channel)
+    parts = []
+    for keys, together in by_keys.items():
+        knots = np.zeros((len(keys), 3, len(together)))
+        knots[:, VALUE] = motion.values[together][:, motion.rows(np.array(keys))].T
+        curves = Curves(np.array(keys), knots, np.ones(knots[:, VALUE].shape, bool))
+        parts.append(Part(np.array(together), curves))
+    return parts
+
+
+def with_steps(motion: Motion, part: Part) -> Part:
+    """The part with constant keys wherever a segment lies within one of the source's steps."""
+    times, knots = part.curves.times, part.curves.knots.copy()
+    constant = np.zeros(knots[:, VALUE].shape, bool)
+    for column, channel in enumerate(part.channels.tolist()):
+        if (spans := motion.steps.get(channel)) is not None:
+            span = np.searchsorted(spans[:, 0], times[:-1], "right") - 1
+            keys = np.flatnonzero((span >= 0) & (times[1:] <= spans[span, 1]))
+            constant[keys, column] = True
+            knots[keys, VALUE, column] = motion.values[channel, motion.rows(times[keys])]
+    return replace(part, curves=Curves(times, knots, constant)) if constant.any() else part

@@ -1,0 +1,75 @@
+"""Peaks and troughs that the source's curve does not have."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..analyse.peaks import reversals
+from ..model.curves import VALUE
+from ..model.levers import radians_per_unit
+from ..steps import Array
+from .draft import Draft
+
+WIGGLE = np.radians(0.97)  # a hair under the degree from which a reversal shows
+IN_THE_SOURCE = np.radians(0.51)  # and over the half degree that the source must have of it
+STEEPEST = 3  # times the chord: a cubic with no steeper ends never turns back (Fritsch and Carlson)
+
+
+def straightened(draft: Draft) -> Draft | None:
+    """A copy whose keys around each wiggle are fixed on the source. None if there is no wiggle."""
+    goal, motion = draft.goal, draft.goal.motion
+    rows = np.flatnonzero(motion.is_sample)
+    played = draft.curves.at(motion.times[rows])
+    units = radians_per_unit(motion.rig.modes)[motion.joints[goal.moving]]
+    chosen = np.zeros((len(draft.keys), len(played)), bool)
+    for channel in np.flatnonzero(motion.is_rotation[goal.moving]):
+        source = goal.rules.values[channel, rows]
+        for first, last in _added_swings(units[channel] * played[channel], units[channel] * source):
+            before = np.searchsorted(draft.keys, rows[first], "right") - 1
+            chosen[before : np.searchsorted(draft.keys, rows[last]) + 1, channel] = True
+    if not chosen.any():
+        return None
+
+    fixed_slope, fixed_value = goal.rules.fixed_slope.copy(), goal.rules.fixed_value.copy()
+    knots = np.where(
+        chosen[:, None], _monotone(goal.rules.knots(draft.keys), draft.frames), draft.knots
+    )
+    seam = [0, -1]  # where a slope is fixed at the ends, the two belong together
+    knots[seam] = np.where(goal.rules.frozen(draft.keys[seam]), draft.knots[seam], knots[seam])
+    fixed_slope[:, draft.keys] |= chosen.T
+    fixed_value[:, draft.keys] |= chosen.T
+    rules = replace(goal.rules, fixed_slope=fixed_slope, fixed_value=fixed_value)
+    draft = replace(draft.copy(), goal=replace(goal, rules=rules), knots=knots)
+    touched = np.any(chosen, 1)
+    for window in draft.windows(touched[:-1] | touched[1:]):
+        draft.take(window, window.play(draft.knots[window.keys]))
+    return draft
+
+
+def _monotone(knots: Array, frames: Array) -> Array:
+    """The knots with slopes so gentle that the curves only turn on keys."""
+    chords = np.diff(knots[:, VALUE], axis=0) / np.diff(frames)[:, None]
+    for side in (np.vstack([chords[:1], chords]), np.vstack([chords, chords[-1:]])):
+        bounds = STEEPEST * side[:, None]
+        knots[:, ::2] = knots[:, ::2].clip(np.minimum(bounds, 0), np.maximum(bounds, 0))
+    return knots
+
+
+def _added_swings(ours: Array, source: Array) -> list[tuple[int, int]]:
+    """The rows at which each begins and ends."""
+    if np.ptp(ours - source) < WIGGLE - IN_THE_SOURCE or not (turns := reversals(ours, WIGGLE)):
+        return []
+    if len(turns) <= len(reversals(source, IN_THE_SOURCE)):
+        return []
+    # The first and last swing start where the curve is furthest from its turn.
+    start, end = (
+        np.abs(ours[: turns[0]] - ours[turns[0]]),
+        np.abs(ours[turns[-1] :] - ours[turns[-1]]),
+    )
+    swings = []
+    for first, last in pairwise([int(start.argmax()), *turns, turns[-1] + int(end.argmax())]):
+        along = source[first : last + 1] * np.sign(ours[last] - ours[first])
+        if (along - np.minimum.accumulate(along)).max() < IN_THE_SOURCE:
+            swings.append((first, last))
+    return swings

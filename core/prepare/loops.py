@@ -1,0 +1,61 @@
+"""Motion whose last pose is its first, apart from the way that it has travelled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model import rotations
+from ..model.motion import Motion
+from ..model.rig import LOCATION
+from ..steps import Array
+
+CLOSED = 2e-4  # in rig sizes: a channel that misses its start by less comes back to it
+SHORTEST_LEVER = 0.1  # so that a finger must come back too
+FEWEST_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Seam:
+    """From one lap to the next, each channel is multiplied by its sign and gains its offset."""
+
+    signs: Array
+    offsets: Array
+
+
+def seam_of(motion: Motion, levers: Array) -> Seam | None:
+    first, last = motion.values[:, 0], motion.values[:, -1]
+    signs, offsets = np.ones_like(first), np.zeros_like(first)
+    for mode, joints, channels in motion.rotations():
+        own = channels >= 0
+        start, end = motion.rotation_values(joints, channels, motion.values[:, [0, -1]]).T.swapaxes(
+            1, 2
+        )
+        if mode == rotations.QUATERNION:
+            signs[channels[own]] = np.broadcast_to(np.sign((start * end).sum(0)), own.shape)[own]
+        else:
+            offsets[channels[own]] = (rotations.unwind(mode, start, end) - start)[own]
+    closes = np.abs(first * signs + offsets - last) * np.maximum(levers, SHORTEST_LEVER) < CLOSED
+    carries_most = 2 * (motion.rig.subtree @ motion.rig.seen) > motion.rig.seen.sum()
+    travels = (motion.components < LOCATION.stop) & carries_most[motion.joints]
+    comes_back = closes & (np.ptp(motion.values, axis=1) > 0)
+    if (
+        motion.is_sample.sum() < FEWEST_SAMPLES
+        or not (closes | travels).all()
+        or not comes_back.any()
+    ):
+        return None
+    return Seam(signs, np.where(closes, offsets, last - first))
+
+
+def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
+    """With more samples past both ends: round the loop if there is a seam, or else straight on."""
+    period = len(samples.times) - 1
+    if seam is None:
+        times = np.pad(samples.times, margin, "reflect", reflect_type="odd")
+        values = np.pad(samples.values, ((0, 0), (margin, margin)), "reflect", reflect_type="odd")
+    else:
+        laps, rows = np.divmod(np.arange(-margin, period + 1 + margin), period)
+        times = samples.times[rows] + laps * np.ptp(samples.times)
+        values = samples.values[:, rows] * np.where(laps % 2, seam.signs[:, None], 1)
+        values = (values + laps * seam.offsets[:, None]).astype(np.float32)
+    return replace(samples, times=times, is_sample=np.ones(len(times), bool), values=values)
