@@ -11,8 +11,8 @@ from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
-from ..scene import actions, extraction, files, pictures, playing, results, storyboard
-from ..scene.actions import Clip, Clips
+from ..scene import actions, extraction, files, graph, pictures, playing, results, storyboard
+from ..scene.actions import Clips
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
@@ -36,22 +36,25 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         obj, clip = subject.obj, next(iter(clips.values()))
         names = {"source": results.source_of(clip).action.name, "armature": obj.name}
         try:
-            result, report = _extract(subject, clips, settings)
+            found, report = _extract(subject, clips, settings)
         except KeyposeError as error:
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
             continue
-        picture = drawing.BLANK
+        result = next(iter(found.values()))
         if subject.is_skeleton:
             extracted.append((obj, result))
-            strips.append(picture := storyboard.draw(obj, result))
+            picture = storyboard.draw(obj, result)
+        else:
+            picture = graph.draw(subject, found)
+        strips.append(picture)
         more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
         done.append({"name": result.action.name, **names, **report.as_dict(), **more})
     if not done:
         raise KeyposeError("; ".join(failures))
 
     files.save(drafts[".blend"])
-    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS] or [drawing.BLANK]))
+    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS]))
     if settings.format == "glb":
         from ..scene import gltf
 
@@ -62,8 +65,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}
 
 
-def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clip, Report]:
-    """Each result takes its clip's place wherever the block had it. Returns the first."""
+def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips, Report]:
+    """Each result takes its clip's place wherever the block had it."""
     for block in clips:
         if block.library and (reason := playing.obstacle(block)):
             raise KeyposeError(reason)
@@ -87,7 +90,7 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clip, 
         with playing.active(block, result):  # which leaves tweak mode, where strips are locked
             for strip in strips[block]:
                 actions.hand_to(strip, result)
-    return next(iter(found.values())), report
+    return found, report
 
 
 def _select(obj: bpy.types.Object, wanted: tuple[str, ...]) -> None:

@@ -37,9 +37,6 @@ class Drawing(NamedTuple):
     labels: list[Label]
 
 
-BLANK = Drawing(1, 1, [], [])
-
-
 def svg(drawing: Drawing) -> str:
     """In whole pixels, to keep a page of thousands small."""
     opening = (

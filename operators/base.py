@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from time import monotonic
+from typing import Any
 
 import bpy
 from bpy.app.translations import pgettext_iface
@@ -156,3 +157,15 @@ class Task(Modal):
         region = context.region
         inside = region and 0 <= event.mouse_x - region.x < region.width
         return bool(inside and abs(event.mouse_y - status.now.slider_y) < reach)
+
+
+def scope_property() -> Any:
+    return bpy.props.EnumProperty(
+        name="Scope",
+        description="What to act on",
+        items=(
+            ("ACTIVE", "Active", "The active object, with its lens or shape keys"),
+            ("SELECTED", "Selected", "All that is selected, and each character's shape keys"),
+        ),
+        options={"SKIP_SAVE"},
+    )

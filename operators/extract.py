@@ -10,7 +10,7 @@ import bpy
 from bpy.app.translations import pgettext_rpt
 
 from ..state import analyses
-from .base import Task, Work
+from .base import Task, Work, scope_property
 from .messages import translate
 from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
 
@@ -31,15 +31,7 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
     bl_description = "Turn dense animation into a new action with a few key poses"
     bl_options = {"REGISTER", "UNDO"}
 
-    scope: bpy.props.EnumProperty(
-        name="Scope",
-        description="What to reduce",
-        items=(
-            ("ACTIVE", "Active", "The active object, with its lens or shape keys"),
-            ("SELECTED", "Selected", "All that is selected, and each character's shape keys"),
-        ),
-        options={"SKIP_SAVE"},
-    )
+    scope: scope_property()
 
     def work(self, obj: bpy.types.Object) -> Work:
         from ..scene import extraction, results

@@ -6,8 +6,8 @@ from ..core.errors import KeyposeError
 from ..scene import unkeyed
 from ..scene.actions import set_selected
 from ..state import cache
-from ..state.clips import block_of, clip_of, focus, scene_frames, subject_of
-from .base import OnSubject, Task, Work
+from ..state.clips import block_of, clip_of, focus, obstacle, scene_frames, subject_of
+from .base import OnSubject, Task, Work, scope_property
 from .pins import current_frame
 
 NO_RESULT = "Extract keyframes first"
@@ -24,20 +24,25 @@ class KEYPOSE_OT_switch(OnSubject):
     bl_label = "Switch Source and Result"
     bl_description = "Switch between the dense source action and its result"
 
+    scope: scope_property()
+
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..scene import results, subjects
 
         obj, settings = focus(context), context.scene.keypose
-        pins = settings.pins_for(obj)
-        frames = pins.frames if pins else ""
-        blocks = [block for each in subjects.with_companions(obj) for block in each.clips()]
+        selected = context.view_layer.objects.selected if self.scope == "SELECTED" else ()
+        objects = [obj, *(each for each in selected if not obstacle(each))]
+        pinned = {each: pins.frames for each in objects if (pins := settings.pins_for(each))}
+        found = (subject for each in objects for subject in subjects.with_companions(each))
+        blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
         try:
             with cache.unwatched():
                 results.switch([block_of(obj), *blocks])
         except KeyposeError as error:
             return self.refuse(error)
-        if frames and not settings.pins_for(obj):  # a copy with new bone names is the source now
-            settings.add_pins(obj).frames = frames
+        for each, frames in pinned.items():
+            if not settings.pins_for(each):  # a copy with new bone names is the source now
+                settings.add_pins(each).frames = frames
         return {"FINISHED"}
 
 

@@ -11,14 +11,17 @@ import numpy as np
 from ..core.steps import Array
 from ..formats.drawing import LABEL_COLOUR, LABEL_SIZE, Drawing, Label, Stroke, rasterise
 
+MOST_PIXELS = 12_000_000  # Blender needs about 30 bytes for each while it saves
 PEN = 1.1  # pixels: wide enough that the edges of a digit's triangles fill it
 
 
 def png(drawings: Sequence[Drawing]) -> bytes:
-    """The drawings, one below the other."""
-    width = max(drawing.width for drawing in drawings)
+    """The drawings, one below the other. Very many are drawn smaller."""
+    widest = max(drawing.width for drawing in drawings)
+    scale = min((MOST_PIXELS / (widest * sum(d.height for d in drawings))) ** 0.5, 1)
+    width = int(widest * scale)
     pixels = np.concatenate(
-        [rasterise([*d.strokes, *_lettering(d.labels)], width, d.height) for d in drawings]
+        [rasterise(_strokes(d, scale), width, int(d.height * scale)) for d in drawings]
     )
     image = bpy.data.images.new("Storyboard", width, len(pixels))
     try:
@@ -36,6 +39,11 @@ def for_blender(pixels: Array) -> Array:
     floats = np.ones((*pixels.shape[:2], 4), np.float32)
     np.divide(pixels[::-1], np.float32(255), out=floats[..., :3])
     return floats
+
+
+def _strokes(drawing: Drawing, scale: float) -> Iterator[Stroke]:
+    for x0, y0, x1, y1, width, colour in (*drawing.strokes, *_lettering(drawing.labels)):
+        yield Stroke(x0 * scale, y0 * scale, x1 * scale, y1 * scale, width * scale, colour)
 
 
 def _lettering(labels: list[Label]) -> Iterator[Stroke]:

@@ -132,4 +132,4 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
         row.operator("keypose.jump_to_key_pose", text="", icon="PREV_KEYFRAME").forward = False
         row.operator("keypose.jump_to_key_pose", text="", icon="NEXT_KEYFRAME")
     text = "Show Source" if is_result else "Show Result"
-    column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT")
+    column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT").scope = "SELECTED"

@@ -7,7 +7,7 @@ TEXTS = {
     "Extract Keyframes": "提取关键帧",
     "Turn dense animation into a new action with a few key poses": "将密集动画转换为只含少量关键姿态的新动作",
     "Scope": "作用范围",
-    "What to reduce": "要精简的内容",
+    "What to act on": "要处理的内容",
     "Active": "活动物体",
     "The active object, with its lens or shape keys": "活动物体及其镜头或形态键",
     "Selected": "选中项",

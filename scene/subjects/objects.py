@@ -9,11 +9,12 @@ import numpy as np
 
 from ...core.model.rig import Rig, Skin
 from ...core.steps import Array
-from ..actions import Clips, keys
+from ..actions import Clip, Clips, keys
 from . import joints
 from .subject import Subject, animated
 
 SOLID = {"MESH", "CURVE", "SURFACE", "FONT", "META", "LATTICE", "CURVES", "POINTCLOUD", "VOLUME"}
+TRANSFORMS = ("location", "rotation_", "scale")
 AXIS = 0.25  # of the size: points this far along an empty's axes reveal a turn of a few degrees
 JITTER = 1e-5  # of its distance from the origin: a shorter path is rounding noise
 
@@ -47,6 +48,18 @@ class Objects(Subject):
 
     def owners(self) -> list[Any]:
         return list(self.members)
+
+    def clips(self) -> Clips:
+        """The first stands for the subject, so it is not one that only keys visibility, say."""
+        found = super().clips()
+        for block, clip in found.items():
+            if self._is_moved(block, clip):
+                return {block: clip} | found
+        return found
+
+    def _is_moved(self, block: bpy.types.ID, clip: Clip) -> bool:
+        paths = (curve.data_path for curve in clip.curves if not (curve.mute or curve.lock))
+        return any(p.startswith(TRANSFORMS) or self.number_owner(block, p) for p in paths)
 
     def size(self, clips: Clips) -> float:
         """The largest solid object; without one, the longest path, or else how it is drawn."""

@@ -93,3 +93,12 @@ def test_labels_are_lettered_in_place_and_leave_nothing_in_the_file(tmp_path):
     assert (rows.min(), rows.max()) == pytest.approx((27, 39), abs=2)
     assert (columns.min() + columns.max()) / 2 == pytest.approx(100, abs=3)
     assert 45 < np.ptp(columns) < 75
+
+
+def test_many_strips_are_drawn_smaller(monkeypatch, tmp_path):
+    monkeypatch.setattr(pictures, "MOST_PIXELS", 40_000)
+    strip = drawing.Drawing(400, 100, [drawing.Stroke(390, 90, 390, 90, 16, (0, 0, 0))], [])
+    (tmp_path / "many.png").write_bytes(pictures.png([strip] * 4))
+    image = bpy.data.images.load(str(tmp_path / "many.png"))
+    assert image.size[:] == (200, 200)
+    assert image.pixels[4 * (5 * 200 + 195)] == 0

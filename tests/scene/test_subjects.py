@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from extracting import action_contents, extract, refuses, reload, snapshot
 from playback import curves_of, keyed_frames
-from things import FRAMES, bake, camera, cube, empty, face, select, vertices, wave
+from things import FRAMES, bake, camera, cube, empty, face, linked, select, vertices, wave
 
 import keypose
-from keypose.scene import files, playing, results
+from keypose.scene import files, graph, playing, results, subjects
+from keypose.state.clips import clip_of
 
 slotted = pytest.mark.skipif(bpy.app.version < (4, 4), reason="Slots came with Blender 4.4")
 
@@ -232,3 +233,32 @@ def test_a_collection_instance_is_measured_by_what_it_shows():
     before = played(lambda: [obj.matrix_world @ place for place in places])
     assert keypose.extract(obj).rig_size == pytest.approx(20)
     assert apart(before, played(lambda: [obj.matrix_world @ place for place in places])) <= 0.2
+
+
+def test_show_source_takes_the_selection_as_the_click_does():
+    boxes = [cube(seed) for seed in range(3)]
+    select(*boxes)
+    extract(scope="SELECTED")
+    bpy.ops.keypose.switch()
+    assert [*map(is_reduced, boxes)] == [False, True, True]
+    for shown in (True, False):
+        bpy.ops.keypose.switch(scope="SELECTED")
+        assert [*map(is_reduced, boxes)] == [shown] * 3
+
+
+def test_the_panel_shows_the_key_poses_under_a_parent_that_has_none():
+    box = cube()
+    box.parent = linked("Switch", None)
+    box.parent.keyframe_insert("hide_render", frame=1)
+    report = keypose.extract(box)
+    assert results.key_frames(clip_of(box)).tolist() == report.key_frames
+
+
+@pytest.mark.parametrize("make", [cube, camera, face])
+def test_a_graph_shows_the_curves_and_their_key_poses(make):
+    obj = make()
+    report = keypose.extract(obj, target="COUNT", count=5, pins=[30, 50, 70])
+    subject = subjects.lead(obj)
+    picture = graph.draw(subject, subject.clips())
+    assert [float(label.number) for label in picture.labels] == report.key_frames
+    assert len({stroke.colour for stroke in picture.strokes}) > 3
