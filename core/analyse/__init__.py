@@ -96,7 +96,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states = yield from lds.states(pose_vectors(motion, levers), options.state_dim)
     elif options.by_tolerance:
         division = divided(motion, moving, body, response, options.breakdowns)
-        large = np.concatenate(division.large)
+        large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
         vectors = pose_vectors(replace(motion, free=carrying), weights, weighted=True)
         states = yield from lds.states(vectors, options.state_dim or STATES, ROUNDS)

@@ -18,9 +18,9 @@ from .response import Response
 class Division:
     """The moving channels, in the order in which they are fitted."""
 
-    large: list[Array]  # the body; or by limb the hips and legs, the spine, and each other limb
+    large: list[Array]  # the body; or by limb the hips and legs, the spine, and each other part
     legs_and_hips: list[Array]  # they make up for each other, so they part only after their fit
-    small: list[Array]
+    small: list[Array]  # beside a whole body, these only add to its keys
 
 
 def stepped_channels(motion: Motion) -> Array:
@@ -72,7 +72,7 @@ def divided(
 
     limbs = [taken(channels_of(limb.joints, motion, response)) for limb in body.limbs]
     if not motion.rig.predicted.all():
-        return Division([np.flatnonzero(left), *filter(len, limbs)], [], [*filter(len, small)])
+        return Division([np.flatnonzero(left), *filter(len, [*limbs, *small])], [], [])
     inside = motion.rig.subtree > 0
     hips = taken(inside[motion.joints, body.hips])
     spine = taken(left)
@@ -80,6 +80,5 @@ def divided(
     base = [*filter(len, [hips, *compress(limbs, is_leg)])]
     upper = [spine, *(limb for limb, leg in zip(limbs, is_leg, strict=True) if not leg)]
     together = np.sort(np.concatenate([moving[:0], *base]))
-    return Division(
-        [together, *filter(len, upper)], base[::-1] if len(base) > 1 else [], [*filter(len, small)]
-    )
+    large = [together, *filter(len, [*upper, *small])]
+    return Division(large, base[::-1] if len(base) > 1 else [], [])

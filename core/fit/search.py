@@ -21,7 +21,7 @@ PRESSING: Effort = ((0.7, 6),)  # for segments that only just fail
 STEADY: Effort = ((0.6, 6), (0.8, 6))
 THOROUGH: Effort = ((0.8, 15), (0.9, 15), (0.93, 15))  # the last word on a count
 
-PLANS = (1.5,)  # each new plan for a tolerance is more careful than the last
+SECOND_HOPE = 1.5  # the limit of the second plan, as most of its segments end well below that
 FAILED, HELD = 1.3, 0.5  # a segment that fails should not come back; one that holds beats a hope
 LAST = 0.7  # by count, the last worst error is about this share of the first
 REPLANS = 5  # for a count
@@ -41,33 +41,17 @@ def by_tolerance(
 
     Without a planner the frames are only added to, which is quicker and does for a small part.
     """
-    draft, limit = Draft.through(goal, frames), distance * PERCENT
-    yield from draft.improve(draft.everything, GLANCE, 0 if planner else 1)
-    for share in PLANS if planner else ():
-        assert planner is not None
-        if verifier:
-            yield from verifier.judge(draft)
-        errors = draft.errors * limit
-        ratings = errors * np.where(draft.errors > 1, FAILED, HELD)
-        planner = planner.corrected(draft.frames, errors, ratings)
-        draft = draft.rekeyed(goal.motion.rows((yield from planner.within(share * limit))))
-        yield from draft.improve(refine.widened(draft.errors > 1), QUICK, 1)
-    if verifier:
-        yield from verifier.judge(draft)
-    draft = yield from _repaired(draft)
-    if not verifier:
-        draft = yield from refine.thinned(draft, QUICK)
-    if len(own := _own_frames(goal)) < len(draft.keys):
-        keyed = Draft.through(goal, own)
-        keyed.bias[:] = draft.bias
-        yield from keyed.improve(keyed.everything, STEADY, 1)
-        keyed = yield from refine.thinned((yield from _repaired(keyed)), QUICK)
-        draft = min(keyed, draft, key=lambda each: len(each.keys))
+    draft = Draft.through(goal, frames)
+    if planner:
+        draft = yield from _planned(draft, planner, distance * PERCENT, verifier)
+    else:
+        yield from draft.improve(draft.everything, ())
+        draft = yield from _repaired(draft, ())
     for _ in range(UNWIGGLINGS):
         if not (straight := straightened(draft)):
             break
         yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
-        draft = yield from _repaired(straight)
+        draft = yield from _repaired(straight, QUICK)
 
     changed = draft.everything
     while changed.any():
@@ -77,8 +61,36 @@ def by_tolerance(
         yield from _look_between(draft, changed)
         if verifier:
             yield from verifier.judge(draft, final=True)
-        before, draft = draft, (yield from _repaired(draft.copy()))
+        before, draft = draft, (yield from _repaired(draft.copy(), QUICK))
         changed = before.rekeyed(draft.keys).errors != draft.errors
+    return draft
+
+
+def _planned(
+    draft: Draft, planner: Planner, limit: float, verifier: Verifier | None
+) -> Steps[Draft]:
+    """Correct the plan by its true errors, mend what still fails, and drop what is needless."""
+    goal = draft.goal
+    yield from draft.improve(draft.everything, GLANCE)
+    if verifier:
+        yield from verifier.judge(draft)
+    errors = draft.errors * limit
+    planner = planner.corrected(
+        draft.frames, errors, errors * np.where(draft.errors > 1, FAILED, HELD)
+    )
+    draft = draft.rekeyed(goal.motion.rows((yield from planner.within(SECOND_HOPE * limit))))
+    yield from draft.improve(refine.widened(draft.errors > 1), QUICK, 1)
+    if verifier:
+        yield from verifier.judge(draft)
+    draft = yield from _repaired(draft, QUICK)
+    if not verifier:
+        draft = yield from refine.thinned(draft, QUICK)
+    if len(own := _own_frames(goal)) < len(draft.keys):
+        keyed = Draft.through(goal, own)
+        keyed.bias[:] = draft.bias
+        yield from keyed.improve(keyed.everything, STEADY, 1)
+        keyed = yield from refine.thinned((yield from _repaired(keyed, QUICK)), QUICK)
+        draft = min(keyed, draft, key=lambda each: len(each.keys))
     return draft
 
 
@@ -133,13 +145,13 @@ def _own_frames(goal: Goal) -> Array:
     return np.asarray(times[keyed | goal.required])
 
 
-def _repaired(draft: Draft) -> Steps[Draft]:
+def _repaired(draft: Draft, effort: Effort) -> Steps[Draft]:
     """Add key poses until every segment is within the limit."""
     while (over := refine.mendable(draft)).any():
         hopeful = over & ((draft.errors < NEAR_MISS) | np.isinf(draft.errors))
         yield from draft.improve(refine.widened(hopeful), PRESSING, 1)
         draft = refine.split(draft, refine.mendable(draft))
-        yield from draft.improve(refine.widened(np.isinf(draft.errors)), QUICK, 1)
+        yield from draft.improve(refine.widened(np.isinf(draft.errors)), effort, 1)
     return draft
 
 
