@@ -18,13 +18,18 @@ def by_ratio(obj, kept):
     return _decimate(obj, mode="RATIO", factor=1 - kept)
 
 
+def by_margin(obj, margin):
+    """Remove the keys that change a curve by less than this. Returns the seconds that it took."""
+    return _decimate(obj, mode="ERROR", remove_error_margin=margin)
+
+
 def by_error(obj, total):
     """Search for the error margin that leaves `total` keys. Returns the seconds of that one run."""
     source, attempts = playing.current(obj), []
     margin, slope = math.log(0.02), -0.5  # keys against margin are nearly straight in logarithms
     for _ in range(ATTEMPTS):
         playing.assign(obj, source)
-        seconds = _decimate(obj, mode="ERROR", remove_error_margin=math.exp(margin))
+        seconds = by_margin(obj, math.exp(margin))
         miss = math.log(total_keys(obj) / total)
         if attempts and miss != attempts[-1][0]:
             slope = min((miss - attempts[-1][0]) / (margin - attempts[-1][1]), -0.05)
