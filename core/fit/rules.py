@@ -71,8 +71,8 @@ def rules(
     if options.by_tolerance:
         for extreme in (maximum_filter1d, minimum_filter1d):
             fixed |= shifted(extreme(wide.values, 2 * peak + 1) == wide.values, 0)
-        corner, fixed = impact, fixed & ~impact
         slopes[fixed] = 0
+        corner, fixed = impact, fixed & ~impact
     if seam:
         corner[:, [0, -1]], fixed[:, [0, -1]] = impact[:, [0]], ~impact[:, [0]]
 

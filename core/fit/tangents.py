@@ -20,12 +20,18 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
     for window in draft.windows(chosen):
         before, frozen = draft.knots[window.keys], draft.frozen(window)
         values = window.basis.evaluate(before)
-        kinks = np.abs(before[:, LEFT] - before[:, RIGHT])
+        # An impact on a peak stays a corner, or else becomes flat like any other peak.
+        flat = (draft.goal.rules.slopes[:, draft.keys[window.keys]].T == 0) & ~frozen[:, ::2].any(1)
+        left, right = before[:, LEFT], before[:, RIGHT]
+        kinks = np.where(flat, np.abs(left) + np.abs(right), np.abs(left - right))
         kinks *= draft.goal.levers * reaches[window.keys, None]
         smooth = ~draft.goal.rules.corner[:, draft.keys[window.keys]].T
         wanted = smooth | (kinks <= share * limit)
         for retreat in RETREATS:
-            knots = window.basis.fit(_tied(before, wanted, frozen), values, wanted, frozen)
+            knots, held = _tied(before, wanted, frozen), frozen.copy()
+            np.copyto(knots[:, ::2], 0, where=(flat & wanted)[:, None])
+            held[:, ::2] |= (flat & wanted)[:, None]
+            knots = window.basis.fit(knots, values, wanted, held)
             trial = window.play(knots)
             yield "Aligning handles"
             blamed = _blamed(window, trial, limit)

@@ -71,7 +71,7 @@ def test_the_measures_see_bad_curves():
     obj = armature(chain())
     bone, angles = obj.pose.bones["Upper"], 0.5 * np.sin(2 * np.pi * (FRAMES - 1) / 72)
     rotate(bone, FRAMES, Rotation.from_rotvec(np.outer(angles, (1, 0, 0))))
-    source = Source(obj, tips=["Tip"])
+    source = Source(obj, tips=["Tip", "Upper"])
     assert [extreme.first < 19 < extreme.last for extreme in source.extremes].count(True) == 1
     assert source.extremes_keyed() == 1
     assert source.added_reversals() == 0
