@@ -91,10 +91,12 @@ def goal_for(
     with np.errstate(divide="ignore"):
         unpredicted = distance * PERCENT / response.side_effects[channels]
     metric = metric.within(tolerance, distance)
-    metric = metric.adding(on_channels("SIDE_EFFECTS", unpredicted), on_lengths(played, moving))
+    lengths = on_lengths(played, moving)
+    metric = metric.adding(on_channels("SIDE_EFFECTS", unpredicted), lengths)
     whole = None
     if analysis.world is not None or vertices is not None:
         whole = Metric.of(played, moving, played.rig.seen, details).within(tolerance, distance)
+        whole = whole.adding(lengths)
 
     levers = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
     seam = analysis.seam and replace(

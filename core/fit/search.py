@@ -100,7 +100,9 @@ def thinned_out(goal: Goal, curves: Curves) -> Steps[Draft]:
     draft.knots[:], draft.watched[:] = curves.knots, True
     yield from _look_between(draft, draft.everything)
     thin = yield from refine.thinned(draft, QUICK, np.inf)
-    if straight := straightened(thin):
+    for _ in range(UNWIGGLINGS):
+        if thin is draft or not (straight := straightened(thin)):
+            break
         yield from straight.improve(refine.widened(straight.errors > 1), STEADY, 1)
         thin = straight if straight.errors.max() <= 1 else draft
     yield from align_tangents(thin, thin.everything, 1, ALIGN_BY_TOLERANCE)
