@@ -25,6 +25,10 @@ NEAR_FLOOR = 0.15  # and this near to the lowest of all, which may be toes that 
 LEANED_ON = 0.1  # the hips move this far past a hand that holds on to something higher
 WOBBLE = 0.02  # a limb that leaves by less than this has made no step
 IN_PLACE = 0.5  # hips that stay within this go nowhere, so the ground may move instead
+TREADMILL = 0.05  # the slowest ground that moves
+UNEVEN = 0.2, 4  # keyed by hand, a foot rides it at anything between these shares of its speed
+KEEPING_UP = 0.7  # but reaches this share at some time, as a tail does not
+ROLLING = 0.2  # and so little does it count if it rises as it rolls
 BRIEFEST = 0.04
 
 
@@ -50,24 +54,31 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
     places, velocities = zip(*(followed(ends[joints]) for joints in owned), strict=True)
     [hips], [hips_velocity] = followed(ends[body.hips, 0])
     ground = _ground_velocity(np.concatenate(places), np.concatenate(velocities), hips)
-    speeds = np.array([norm(velocity - ground, 1).min(0) for velocity in velocities])
+    speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
     near_floor = heights - heights.min(0) < NEAR_FLOOR
     brisk = np.percentile(speeds[near_floor.any(1)], 90)
     sliding = SLIDING * norm((hips_velocity - ground)[:2])
     resting = np.clip(RESTING * brisk, *RESTING_BOUNDS) + sliding
     low = near_floor & (heights - np.where(speeds < resting, heights, np.inf).min(0) < LOW)
+    tracks = [place - ground * seconds for place in places]
+    if norm(ground) > TREADMILL:
+        # To move with the ground is proof enough, however high a wrist is, until it swings forward.
+        steps = np.outer((1, 1, ROLLING), np.gradient(seconds))
+        tracks = [np.cumsum(_slip(velocity, ground) * steps, -1) for velocity in velocities]
+        along = np.array([(velocity * ground).sum(1).min(0) for velocity in velocities])
+        low = near_floor & (along > KEEPING_UP * norm(ground) ** 2)
 
     found = []
-    for limb, place, speed, height, is_low in zip(
-        body.limbs, places, speeds, heights, low, strict=True
+    for limb, place, track, speed, height, is_low in zip(
+        body.limbs, places, tracks, speeds, heights, low, strict=True
     ):
         spans = [
             (first, stop)
             for first, stop in runs(speed < LEAVING * resting).tolist()
             if (speed < resting)[first:stop].any() and not _is_apex(height, first, stop)
         ]
-        for first, stop in _joined(spans, place - ground * seconds):
+        for first, stop in _joined(spans, track):
             during, lasts = slice(first, stop), seconds[stop - 1] - seconds[first]
             held = np.ptp(place[..., during], axis=-1).max(1).min() < WOBBLE / 2
             leaned_on = held and np.ptp(hips[:, during], axis=-1).max() > LEANED_ON
@@ -90,6 +101,14 @@ def _ground_velocity(places: Array, velocities: Array, hips: Array) -> Array:
         down = np.flatnonzero(heights <= np.median(heights))
         ground[:2, 0] = np.median(velocities[lowest[down], :2, down], 0)
     return ground
+
+
+def _slip(velocities: Array, ground: Array) -> Array:
+    """(n, 3, T): how points move over the ground."""
+    if norm(ground) <= TREADMILL:
+        return velocities - ground
+    shares = (velocities * ground).sum(1, keepdims=True) / norm(ground) ** 2
+    return np.asarray(velocities - shares.clip(*UNEVEN) * ground)
 
 
 def _is_apex(height: Array, first: int, stop: int) -> bool:

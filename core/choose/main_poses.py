@@ -19,7 +19,7 @@ from ..steps import Array, Steps, chunks
 MISSED = {"LIFT_OFF": 0.9}
 MISSED_OTHERS = 1.6
 OFF_CENTRE = 0.15  # the cost of a pose at the very edge of an event
-CURVED = 0.12  # of the whole motion: states that stray so far from a line are worth a pose
+CURVED = 0.18  # of the whole motion: states that stray so far from a line are worth a pose
 LARGEST_MOTION = 2.0  # in rig sizes; travel beyond that makes no curve matter less
 TURN, TURNING_STATES = 0.1, 4  # of the whole motion: the first states' turns are candidates
 CANDIDATES = 5  # frames in each event, beside its own

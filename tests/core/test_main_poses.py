@@ -1,0 +1,141 @@
+"""Contacts, events and main poses, on motion whose truth is known."""
+
+from importlib import import_module
+from itertools import combinations, pairwise
+
+import gaits
+import numpy as np
+import pytest
+from motions import wander
+from scipy.signal import find_peaks, peak_widths
+from skeletons import moving, walk
+
+from keypose.core import pipeline
+from keypose.core.analyse.events import Event
+from keypose.core.analyse.peaks import reversals, summits
+from keypose.core.choose import choose
+from keypose.core.options import Options
+from keypose.core.steps import finish
+
+main_poses = import_module("keypose.core.choose.main_poses")  # a function hides its name
+
+DURATION = 3.6
+WALKS = {
+    "level": {},
+    "in place": {"in_place": True},
+    "upstairs": {"rise": 0.36},
+    "downstairs": {"rise": -0.36},
+    "sliding": {"slide": 0.2},
+    "jittery": {"jitter": 0.002},
+    "jittery in place": {"jitter": 0.002, "in_place": True},
+}
+
+
+def study(motion):
+    return finish(pipeline.study(motion, Options()))
+
+
+def spans(analysis, name):
+    joint = analysis.motion.rig.names.index(name)
+    return np.array([(each.start, each.end) for each in analysis.contacts if each.joint == joint])
+
+
+def shown(motion):
+    """The kinds of event on each main pose."""
+    analysis = study(motion)
+    frames = finish(choose(analysis, Options())).exact
+    events = main_poses.shown_by(analysis.events, frames)
+    return {frame: {e.kind for e in own} for frame, own in zip(frames, events, strict=True)}
+
+
+def frames_of(poses, kind):
+    return [frame for frame, kinds in poses.items() if kind in kinds]
+
+
+@pytest.mark.parametrize(("rate", "fps"), [(24, 24), (60, 60), (240, 240), (120, 24)])
+@pytest.mark.parametrize("kind", WALKS)
+def test_one_step_is_one_span(kind, rate, fps):
+    analysis = study(walk(DURATION, rate, fps, **WALKS[kind]))
+    wanted = {side: gaits.stances(DURATION, phase) for side, phase in gaits.PHASES.items()}
+    assert len(analysis.contacts) == sum(map(len, wanted.values()))
+    for side, stances in wanted.items():
+        np.testing.assert_allclose(spans(analysis, f"Foot.{side}") / rate, stances, atol=0.07)
+
+
+def test_feet_that_ride_unevenly_under_a_walk_in_place_keep_their_spans():
+    motion = walk(DURATION, 60, in_place=True)
+    frames = motion.times + 3 * np.sin(motion.times / 5)
+    motion.values[:] = [np.interp(frames, motion.times, row) for row in motion.values]
+    assert len(spans(study(motion), "Foot.L")) == len(gaits.stances(DURATION, gaits.PHASES["L"]))
+
+
+def test_a_hand_on_a_rail_is_a_contact():
+    lean = np.outer(np.sin(np.arange(90) / 14), (0.15, 0, 0))
+    analysis = study(moving({"Hips": lean, "Hand.L": -lean}, 30))
+    assert spans(analysis, "Hand.L").tolist() == [[0, 89]]
+    assert not len(spans(analysis, "Hand.R"))
+
+
+@pytest.mark.parametrize("rate", [30, 120])
+def test_every_step_gets_the_same_poses_with_its_contact_and_passing_pose(rate):
+    poses, step = shown(walk(6, rate)), round(gaits.CYCLE / 2 * rate)
+    assert len(frames_of(poses, "TOUCH_DOWN")) == 10
+    assert len(frames_of(poses, "PASSING")) >= 9
+    frames = np.array(list(poses))
+    steps = [frames[frames // step == number] % step for number in range(1, 9)]
+    for other in steps[1:]:
+        np.testing.assert_allclose(other, steps[0], atol=rate / 60)
+
+
+def test_a_jump_has_its_take_off_its_top_and_its_landing():
+    flight = ((np.arange(120) - 40) / 40).clip(0, 1)
+    poses = shown(moving({"Hips": np.outer(2 * flight * (1 - flight), (0, 0, 1))}, 60))
+    for kind, frame in {"TAKE_OFF": 40, "JUMP_TOP": 60, "TOUCH_DOWN": 80}.items():
+        assert frames_of(poses, kind) == pytest.approx([frame], abs=3)
+
+
+def test_a_hold_has_a_pose_at_each_end():
+    reach = np.interp(np.arange(150), [0, 50, 100, 149], [0, 0.3, 0.3, 0.6])
+    poses = shown(moving({"Hand.L": np.outer(reach, (0, -1, 0))}, 60))
+    assert frames_of(poses, "HOLD_START") == pytest.approx([50], abs=3)
+    assert frames_of(poses, "HOLD_END") == pytest.approx([100], abs=3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_peaks_are_those_of_scipy(seed):
+    values = wander(np.random.default_rng(seed), 300, pace=1 + seed % 5, columns=1)[:, 0]
+    peaks, troughs = (find_peaks(sign * values, prominence=0.7)[0] for sign in (1, -1))
+    assert reversals(values, 0.7) == sorted([*peaks, *troughs])
+    _, _, first, last = peak_widths(values, peaks, rel_height=0.2)
+    wanted = np.c_[np.ceil(first), peaks, np.floor(last)]
+    np.testing.assert_array_equal(list(summits(values, 0.7, 0.2)), wanted)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_other_choice_of_poses_costs_less(seed, monkeypatch):
+    rng, frames = np.random.default_rng(seed), np.arange(0.0, 34, 3)
+    monkeypatch.setattr(main_poses, "_candidates", lambda *_: frames)
+    states, pins = wander(rng, 34, pace=3), frames[[0, 4, -1]]
+    events = [Event("EXTREME", 1, at - 3, at, at + 3) for at in rng.integers(4, 29, 4).tolist()]
+    size = min(np.linalg.norm(np.ptp(states, axis=0)), main_poses.LARGEST_MOTION)
+
+    def straying(a, b):
+        rows = np.round(np.linspace(0, 1, 7)[1:-1] * (b - a)).astype(int)
+        line = states[a] + np.outer(rows / (b - a), states[b] - states[a])
+        return ((states[a + rows] - line) ** 2).sum(1).mean() / (main_poses.CURVED * size) ** 2
+
+    segments = {pair: straying(*map(int, pair)) for pair in combinations(frames, 2)}
+
+    def cost(chosen):
+        total = sum(1 + segments[pair] for pair in pairwise(chosen))
+        for event in events:
+            offset = max(frame for frame in chosen if frame <= event.last) - event.frame
+            near = main_poses.OFF_CENTRE * (offset / 3.5) ** 2
+            total += near if offset >= -3 else main_poses.MISSED_OTHERS
+        return total
+
+    free = np.setdiff1d(frames, pins)
+    choices = (sorted([*pins, *some]) for n in range(10) for some in combinations(free, n))
+    motion = moving({"Hips": states}, 24)
+    found = finish(main_poses.main_poses(motion, states, events, pins))
+    assert cost(found) == pytest.approx(min(map(cost, choices)), rel=1e-4)
