@@ -63,5 +63,11 @@ def _rows(name: str, report: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "suffixes": [*report["files"], ".json"],
             "fps": report["fps"],
             "poses": len(action["key_frames"]),
+            # Earlier reports have neither.
+            "main": [
+                [pose["frame"], *dict.fromkeys(pose["kinds"])]
+                for pose in action.get("main_poses", ())
+            ],
+            "measures": action.get("measures", []),
             **{field: action[field] for field in (*FIGURES, "notes", "storyboard")},
         }

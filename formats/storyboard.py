@@ -8,11 +8,14 @@ from ..core.steps import Array
 from .drawing import Drawing, Label, Stroke
 
 MOST_POSES = 16
+LONGER = 1.5  # a strip grows by this much, if it then shows every main pose or every step
+STEP, MAIN, BREAKDOWN = range(3)  # what a pose is: a contact, a passing pose or an end comes first
 SIZE = 200  # of a figure, in pixels
 HEADROOM, MARGIN, GAP, NARROWEST = 0.45 * SIZE, 20, 22, 56
 TURN, TILT = np.radians(22), np.radians(7)  # a side view would hide one limb behind the other
 # By side: centre, left, right.
 COLOURS = ((52, 58, 70), (38, 124, 214), (236, 122, 38))
+BREAKDOWN_COLOURS = ((174, 176, 181), (168, 203, 239), (247, 202, 168))
 FLOOR_COLOUR = (222, 226, 232)
 
 
@@ -25,12 +28,14 @@ class Figure:
     tails: Array
     sides: Array | None = None  # (B,): 1 for left, -1 for right, else 0
     skull: int | None = None  # the stick that is drawn as the head
+    ranks: Array | None = None  # (P,): STEP, MAIN or BREAKDOWN
 
 
 def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
     ends = np.stack([figure.heads, figure.tails], 2).astype(float)
     floor = ends[..., 2].min()
-    picked = pick(ends, most)
+    ranks = np.full(len(ends), MAIN) if figure.ranks is None else figure.ranks
+    picked = pick(ends, most) if figure.ranks is None else _by_rank(ends, ranks, most)
     ends = ends[picked] - (0, 0, floor)
     ends[..., :2] -= ends[..., :2].mean((1, 2), keepdims=True)
     ends *= SIZE / (np.ptp(ends, axis=(1, 2)).max() or 1)
@@ -52,14 +57,28 @@ def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
         left += width + GAP
     right = left - GAP
     floor_line = Stroke(MARGIN, ground + 3, right, ground + 3, 3, FLOOR_COLOUR)
-    strokes = [floor_line, *_strokes(seen, sides, figure.skull)]
+    strokes = [floor_line, *_strokes(seen, sides, figure.skull, ranks[picked])]
     return Drawing(round(right + MARGIN), round(ground + 50), strokes, labels)
+
+
+def _by_rank(ends: Array, ranks: Array, most: int) -> Array:
+    """Breakdowns get only the room that the main poses leave."""
+    main, steps, longest = ranks < BREAKDOWN, ranks == STEP, round(LONGER * most)
+    if main.sum() <= longest:
+        kept, others = main, ~main
+    else:
+        kept = steps & (steps.sum() <= longest)
+        others, most = main & ~kept, longest if kept.any() else most
+    rest, room = np.flatnonzero(others), max(most - kept.sum(), 0)
+    return np.union1d(np.flatnonzero(kept), rest[pick(ends[rest], room)])
 
 
 def pick(ends: Array, most: int) -> Array:
     """The first pose, the last, and of each even run between them the least like the one before."""
     if len(ends) <= most:
         return np.arange(len(ends))
+    if most <= 2:
+        return np.array([0, len(ends) - 1])[:most]
     shapes = (ends - ends.mean((1, 2), keepdims=True)).reshape(len(ends), -1)
     picked = [0]
     for run in np.array_split(np.arange(1, len(ends) - 1), most - 2):
@@ -94,18 +113,20 @@ def _views(ends: Array, sides: Array) -> Array:
     return np.stack([right, up, near], 1)
 
 
-def _strokes(seen: Array, sides: Array, skull: int | None) -> list[Stroke]:
+def _strokes(seen: Array, sides: Array, skull: int | None, ranks: Array) -> list[Stroke]:
     """The far limbs of all poses, then the trunks, then the near limbs."""
     lengths = np.linalg.norm(seen[:, :, 1] - seen[:, :, 0], axis=2).max(0)
     # Short sticks are thin, or fingers would be one blot.
     widths = np.where(sides == 0, 6, np.where(lengths > 0.035 * SIZE, 5, 3)).tolist()
     near_sides = np.where(seen[..., 2].sum(2) @ sides > 0, 1, -1)
     layers = []
-    for pose, near in zip(seen[..., :2].reshape(len(seen), -1, 4), near_sides, strict=True):
+    poses = seen[..., :2].reshape(len(seen), -1, 4)
+    for pose, near, rank in zip(poses, near_sides, ranks, strict=True):
+        colours = BREAKDOWN_COLOURS if rank == BREAKDOWN else COLOURS
         for (x0, y0, x1, y1), width, side in zip(pose.tolist(), widths, sides, strict=True):
-            layers.append((side * near, Stroke(x0, y0, x1, y1, width, COLOURS[side])))
+            layers.append((side * near, Stroke(x0, y0, x1, y1, width, colours[side])))
         if skull is not None:
             x, y = pose[skull].reshape(2, 2).mean(0)
-            layers.append((0, Stroke(x, y, x, y, round(0.11 * SIZE), COLOURS[0])))
+            layers.append((0, Stroke(x, y, x, y, round(0.11 * SIZE), colours[0])))
     layers.sort(key=lambda layer: (layer[0], layer[1].colour, layer[1].width))
     return [stroke for _, stroke in layers]

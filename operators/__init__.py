@@ -20,6 +20,7 @@ CLASSES = (
     pins.KEYPOSE_OT_pin_markers,
     pins.KEYPOSE_OT_pin_contacts,
     pins.KEYPOSE_OT_clear_pins,
+    review.KeyposeMainPoses,
     review.KEYPOSE_OT_switch,
     review.KEYPOSE_OT_jump_to_key_pose,
     review.KEYPOSE_OT_jump_to_worst,
@@ -42,6 +43,9 @@ def register() -> None:
         bpy.utils.register_class(cls)
     bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
     bpy.types.WindowManager.keypose = bpy.props.PointerProperty(type=settings.KeyposeSliders)
+    bpy.types.WindowManager.keypose_main_poses = bpy.props.PointerProperty(
+        type=review.KeyposeMainPoses
+    )
     for handlers, handler in HANDLERS:
         handlers.append(handler)
 
@@ -52,5 +56,6 @@ def unregister() -> None:
     for handlers, handler in HANDLERS:
         handlers.remove(handler)
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
+    del bpy.types.WindowManager.keypose_main_poses
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

@@ -89,5 +89,8 @@ class KEYPOSE_OT_follow_slider(Modal):
 
             options = settings.options_for(obj)
             analysis = yield from analyses.analyse(obj, options)
-            status.now.preview = (yield from choose(analysis, options, draft=True)).frames
+            choice = yield from choose(analysis, options, draft=True)
+            main = choice.exact if options.by_tolerance else choice.frames
+            by_limb = options.breakdowns == "LIMBS"
+            status.now.preview, status.now.preview_main = main if by_limb else choice.frames, main
         status.now.stage = ""

@@ -71,8 +71,10 @@ def draw_amount(layout: bpy.types.UILayout, owner: Any, sliders: Any = None) -> 
 
 
 def draw_method(layout: bpy.types.UILayout, owner: Any) -> None:
+    is_playback = owner.method == "PLAYBACK"
+    applies = {"target": is_playback, "handles": is_playback, "breakdowns": by_tolerance(owner)}
     for name in names_in("METHOD"):
-        if owner.method == "PLAYBACK" or name not in {"target", "handles"}:
+        if applies.get(name, True):
             layout.prop(owner, name)
     header, body = layout.panel("keypose_advanced", default_closed=True)
     header.label(text="Advanced")

@@ -1,6 +1,9 @@
 """Comparing a result with its source."""
 
+from typing import Any
+
 import bpy
+from bpy.app.translations import pgettext_tip
 
 from ..core.errors import KeyposeError
 from ..scene import unkeyed
@@ -8,7 +11,7 @@ from ..scene.actions import set_selected
 from ..state import cache
 from ..state.clips import block_of, clip_of, focus, obstacle, scene_frames, subject_of
 from .base import OnSubject, Task, Work, scope_property
-from .pins import current_frame
+from .pins import DECIMALS, current_frame
 
 NO_RESULT = "Extract keyframes first"
 
@@ -17,6 +20,40 @@ def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
     frame = scene_frames(obj, action_frame)
     with unkeyed.kept():
         bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
+
+
+def _current_row(_rows: Any) -> int:
+    from ..state import key_poses
+
+    obj = focus(bpy.context)
+    if obstacle(obj):
+        return -1
+    frames = [round(pose.frame, DECIMALS) for pose in key_poses.listed(clip_of(obj))]
+    now = current_frame(obj, bpy.context.scene)
+    return frames.index(now) if now in frames else -1
+
+
+def _go_to_row(_rows: Any, row: int) -> None:
+    from ..state import key_poses
+
+    obj = focus(bpy.context)
+    if not obstacle(obj) and 0 <= row < len(poses := key_poses.listed(clip_of(obj))):
+        _go_to(obj, poses[row].frame)
+
+
+class KeyposeMainPoses(bpy.types.PropertyGroup):
+    """A list needs a collection. Its rows are blank, so they cannot fall behind the report."""
+
+    rows: bpy.props.CollectionProperty(type=bpy.types.PropertyGroup, options={"HIDDEN"})
+    current: bpy.props.IntProperty(
+        name="Main Poses", description="Go to this main pose", get=_current_row, set=_go_to_row
+    )
+
+    def resize(self, count: int) -> None:
+        if len(self.rows) != count:
+            self.rows.clear()
+            for _ in range(count):
+                self.rows.add()
 
 
 class KEYPOSE_OT_switch(OnSubject):
@@ -55,12 +92,24 @@ class KEYPOSE_OT_jump_to_key_pose(OnSubject):
     forward: bpy.props.BoolProperty(
         name="Forward", description="Go to the next key pose", default=True, options={"SKIP_SAVE"}
     )
+    main_only: bpy.props.BoolProperty(
+        name="Main Poses",
+        description="Go to the previous or the next main pose",
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def description(cls, _context: bpy.types.Context, properties: Any) -> str:
+        about_main = properties.bl_rna.properties["main_only"].description
+        return pgettext_tip(about_main if properties.main_only else cls.bl_description)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..state import key_poses
 
         obj, scene = focus(context), context.scene
-        for frames in key_poses.neighbours(clip_of(obj), current_frame(obj, scene), 1):
+        for frames in key_poses.neighbours(
+            clip_of(obj), current_frame(obj, scene), 1, self.main_only
+        ):
             for frame in frames.tolist():
                 if (scene_frames(obj, frame) > scene.frame_float) == self.forward:
                     _go_to(obj, frame)
@@ -71,7 +120,7 @@ class KEYPOSE_OT_jump_to_key_pose(OnSubject):
 class KEYPOSE_OT_jump_to_worst(OnSubject):
     bl_idname = "keypose.jump_to_worst"
     bl_label = "Jump to Worst"
-    bl_description = "Go to the frame with the largest error, and select the bone that has it"
+    bl_description = "Go to the error that is nearest to its limit, and select the bone that has it"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..scene import results
@@ -80,8 +129,9 @@ class KEYPOSE_OT_jump_to_worst(OnSubject):
         report = results.report_of(clip_of(obj))
         if report is None:
             return self.refuse(NO_RESULT)
-        _go_to(obj, report.worst_frame)
-        if obj.pose and (worst := obj.pose.bones.get(report.worst_bone)):
+        place = report.worst_first[0]
+        _go_to(obj, place.frame)
+        if obj.pose and (worst := obj.pose.bones.get(place.name)):
             if obj.mode == "OBJECT" and obj.visible_get():
                 bpy.ops.object.mode_set(mode="POSE")
             for bone in obj.pose.bones:

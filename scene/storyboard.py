@@ -16,6 +16,7 @@ from .subjects.armature import clip_of
 
 HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES
+STEPS = {"START", "END", "TOUCH_DOWN", "PASSING"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
 FACE = "brow cheek chin ear eye forehead jaw lid lip nose teeth temple tongue"
@@ -35,7 +36,10 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     frames = results.key_frames(clip)
     if not len(frames):
         raise KeyposeError("The action has no key poses")
+    main = results.key_frames(clip, main_only=True)
+    frames = main if len(main) >= storyboard.MOST_POSES else frames
     frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
+    frames = np.union1d(frames, main) if len(main) <= CANDIDATES else frames
     points = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
@@ -43,8 +47,19 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     starts, ends, tips = _sticks(obj, bones, points[:, :, HEAD]).T
     skulls = (stick for stick, bone in enumerate(starts) if "head" in _words(bones[bone]))
     heads, tails = points[:, starts, HEAD], points[:, ends, tips]
-    figure = storyboard.Figure(frames, heads, tails, _sides(bones)[starts], next(skulls, None))
-    return storyboard.draw(figure)
+    sides, ranks = _sides(bones)[starts], _ranks(clip, frames, main)
+    return storyboard.draw(
+        storyboard.Figure(frames, heads, tails, sides, next(skulls, None), ranks)
+    )
+
+
+def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:
+    report = results.report_of(clip)
+    if not (report and report.main_poses):
+        return None
+    steps = [pose.frame for pose in report.main_poses if STEPS.intersection(pose.kinds)]
+    ranks = np.where(np.isin(frames, steps), storyboard.STEP, storyboard.MAIN)
+    return np.where(np.isin(frames, main), ranks, storyboard.BREAKDOWN)
 
 
 def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..core.measure.report import Report
+from ..core.measure.report import MainPose, Report
 from ..core.model.motion import SAME_FRAME
 from ..core.steps import Array
 from ..scene import results
@@ -10,26 +10,36 @@ from ..scene.actions import Clip
 from .cache import Cache
 
 _frames: Cache[Array] = Cache()
+_main_frames: Cache[Array] = Cache()
 _report: Cache[Report | None] = Cache()
 _reshaped: Cache[bool] = Cache()
 _span: Cache[tuple[float, float]] = Cache()
 
 
-def frames(result: Clip) -> Array:
-    return _frames.fetch((result.action,), result.slot, lambda: results.key_frames(result))
+def frames(result: Clip, main_only: bool = False) -> Array:
+    cache = _main_frames if main_only else _frames
+    return cache.fetch((result.action,), result.slot, lambda: results.key_frames(result, main_only))
 
 
 def report(result: Clip) -> Report | None:
     return _report.fetch((result.action,), result.slot, lambda: results.report_of(result))
 
 
+def listed(result: Clip) -> list[MainPose]:
+    """The main poses as they were at extraction."""
+    found = report(result)
+    return found.main_poses if found else []
+
+
 def is_reshaped(result: Clip) -> bool:
     return _reshaped.fetch((result.action,), result.slot, lambda: results.is_reshaped(result))
 
 
-def neighbours(result: Clip, now: float, count: int) -> tuple[Array, Array]:
+def neighbours(
+    result: Clip, now: float, count: int, main_only: bool = False
+) -> tuple[Array, Array]:
     """Up to `count` key frames before `now`, and as many after it."""
-    found = frames(result)
+    found = frames(result, main_only)
     before, after = found.searchsorted([now - SAME_FRAME, now + SAME_FRAME])
     return found[:before][-count:], found[after:][:count]
 

@@ -12,6 +12,7 @@ class Status:
     stage: str = ""
     seconds: float = 0
     preview: Any = None  # the key frames that the slider's value would give
+    preview_main: Any = None  # while there is a preview, its main poses
     slider_y: int | None = None  # where the slider was dragged, in the window
 
 

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import addon_utils
 import bpy
+import gaits
 import numpy as np
 from motions import EULER_MODES, spelled, wander
 from playback import curves_of, keys_of
@@ -98,12 +99,28 @@ def figure(**options):
     return bpy.context.object
 
 
-def rigify(frames=range(1, 61)):
-    """A generated Rigify human, with motion baked on its FK and IK controls."""
+def _generated_rigify():
     addon_utils.enable("rigify", default_set=True)
     bpy.ops.object.armature_basic_human_metarig_add()
     bpy.ops.pose.rigify_generate()
-    obj, rng = bpy.context.object, np.random.default_rng(0)
+    return bpy.context.object
+
+
+def rigify_walk(seconds):
+    """The walk of `gaits` from frame 0, on the IK controls."""
+    obj, fps = _generated_rigify(), bpy.context.scene.render.fps
+    frames = np.arange(round(seconds * fps) + 1)
+    paths = dict.fromkeys(["torso", "hand_ik.L", "hand_ik.R"], gaits.hips(frames / fps))
+    paths |= {f"foot_ik.{side}": gaits.foot(frames / fps, at) for side, at in gaits.PHASES.items()}
+    for name, path in paths.items():
+        bone = obj.pose.bones[name]
+        key(bone, "location", frames, path @ np.array(bone.bone.matrix_local.to_3x3()))
+    return obj
+
+
+def rigify(frames=range(1, 61)):
+    """A generated Rigify human, with motion baked on its FK and IK controls."""
+    obj, rng = _generated_rigify(), np.random.default_rng(0)
     obj.pose.bones["upper_arm_parent.L"]["IK_FK"] = 1.0
     turned = ["torso", "chest", "hips", "head", "upper_arm_fk.L", "forearm_fk.L", "foot_ik.L"]
     animate(obj, frames, swing=0.2, bones=turned)

@@ -2,9 +2,14 @@
 
 import bpy
 
-from . import icons, overlays, panels, zh_hans
+from . import icons, overlays, panels, report, zh_hans
 
-CLASSES = (panels.KEYPOSE_PT_presets, panels.KEYPOSE_PT_viewport, panels.KEYPOSE_PT_dope_sheet)
+CLASSES = (
+    report.KEYPOSE_UL_main_poses,
+    panels.KEYPOSE_PT_presets,
+    panels.KEYPOSE_PT_viewport,
+    panels.KEYPOSE_PT_dope_sheet,
+)
 MENUS = ("VIEW3D_MT_object_animation", "DOPESHEET_MT_key")
 
 

@@ -14,6 +14,8 @@ from ..state import key_poses, skeletons
 from ..state.clips import clip_of, focus, source_of
 from . import theme
 
+MAIN_WIDTH, BREAKDOWN_WIDTH, SOURCE_WIDTH = 3, 1, 1.5  # pixels
+
 
 def draw(context: bpy.types.Context) -> None:
     obj, settings, colors = focus(context), context.scene.keypose, theme.colors()
@@ -27,19 +29,21 @@ def draw(context: bpy.types.Context) -> None:
             frames, steps = np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
             tints = np.where(steps[:, None] < 0, colors.before, colors.after)
             alphas = 0.9 - 0.7 * (np.abs(steps) - 1) / settings.ghost_count
-            if len(frames):
-                _lines(skeletons.onion_skin.at(obj, result, frames), np.c_[tints, alphas])
+            is_main = np.isin(frames, key_poses.frames(result, main_only=True))
+            if len(frames) and (skins := skeletons.onion_skin.at(obj, result, frames)) is not None:
+                for some, width in ((~is_main, BREAKDOWN_WIDTH), (is_main, MAIN_WIDTH)):
+                    _lines(skins[some], np.c_[tints, alphas][some], width)
         if settings.show_source:
             ghost = skeletons.source_ghost.at(obj, source, np.array([now], float))
-            _lines(ghost, np.array([(*colors.source, 0.9)]))
+            _lines(ghost, np.array([(*colors.source, 0.9)]), SOURCE_WIDTH)
 
 
-def _lines(found: Array | None, colors: Array) -> None:
-    if found is None:
+def _lines(found: Array | None, colors: Array, width: float) -> None:
+    if found is None or not len(found):
         return
     shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
     shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
-    shader.uniform_float("lineWidth", 1.5 * bpy.context.preferences.system.ui_scale)
+    shader.uniform_float("lineWidth", width * bpy.context.preferences.system.ui_scale)
     content = {
         "pos": found.reshape(-1, 3),
         "color": np.repeat(colors.astype(np.float32), found.shape[1] * 2, 0),

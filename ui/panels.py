@@ -111,6 +111,12 @@ def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: An
     caption(layout, text)
 
 
+def _arrows(layout: bpy.types.UILayout, main_only: bool) -> None:
+    for forward, icon in ((False, "PREV_KEYFRAME"), (True, "NEXT_KEYFRAME")):
+        arrow = layout.operator("keypose.jump_to_key_pose", text="", icon=icon)
+        arrow.forward, arrow.main_only = forward, main_only
+
+
 def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     from ..scene import results
     from ..state import key_poses
@@ -128,8 +134,12 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     column = layout.box().column()
     row = column.row(align=True)
     row.label(text=text, icon="ACTION", translate=False)
-    if is_result:
-        row.operator("keypose.jump_to_key_pose", text="", icon="PREV_KEYFRAME").forward = False
-        row.operator("keypose.jump_to_key_pose", text="", icon="NEXT_KEYFRAME")
+    if is_result and status.now.preview is None:
+        _arrows(row, main_only=False)
+    if is_result and key_poses.listed(clip):
+        row = column.row(align=True)
+        text = pgettext_iface("{} main poses").format(len(key_poses.frames(clip, main_only=True)))
+        row.label(text=text, icon="KEYTYPE_KEYFRAME_VEC", translate=False)
+        _arrows(row, main_only=True)
     text = "Show Source" if is_result else "Show Result"
     column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT").scope = "SELECTED"

@@ -7,53 +7,17 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
-from ..core.measure.report import Report
 from ..operators.messages import translate
 from ..operators.pins import current_frame
 from ..operators.properties import draw_method
 from ..state import analyses, status
-from ..state.clips import clip_of, scene_frames, source_of, subject_of
-from .text import length, paragraph
+from ..state.clips import clip_of, source_of, subject_of
+from .report import report
+from .text import paragraph
 
 
 def method(layout: bpy.types.UILayout, _obj: bpy.types.Object, settings: Any) -> None:
     draw_method(layout, settings)
-
-
-def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
-    from ..state import key_poses
-
-    found = key_poses.report(clip_of(obj))
-    if found is None:
-        paragraph(layout, pgettext_iface("No result is showing"), "INFO")
-        return
-    column = layout.column(align=True)
-    for name, value in figures(obj, found).items():
-        split = column.split(factor=0.45)
-        left = split.row()
-        left.alignment = "RIGHT"
-        left.label(text=name)
-        split.label(text=value, translate=False)
-    layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
-    if key_poses.is_reshaped(clip_of(obj)):
-        paragraph(layout, pgettext_iface("These figures are from before your edits"), "INFO")
-    for note in found.notes:
-        paragraph(layout, translate(note), "ERROR")
-
-
-def figures(obj: bpy.types.Object, found: Report) -> dict[str, str]:
-    def error(percent: float) -> str:
-        return f"{percent:.2f} % · {length(found.rig_size * percent / 100)}"
-
-    return {
-        "Key Poses": f"{len(found.key_frames):,} / {found.samples:,}",
-        "Keys Removed": f"{found.keys_removed * 100:.1f} %",
-        "Worst Error": error(found.worst_error),
-        "Mean Error": error(found.mean_error),
-        "Worst Bone" if subject_of(obj).is_skeleton else "Worst Item": found.worst_bone,
-        "Worst Frame": f"{round(scene_frames(obj, found.worst_frame), 2):.10g}",
-        "Smooth Tangents": f"{found.aligned_share * 100:.0f} %",
-    }
 
 
 def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:

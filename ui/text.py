@@ -6,7 +6,8 @@ import blf
 import bpy
 
 PADDING = 70  # the sidebar's tabs and margins and an icon, at an interface scale of 1
-WORD = re.compile(r"[\u3000-\u9fff]|[^\s\u3000-\u9fff]+\s*|\s+")  # Chinese breaks anywhere
+# Chinese breaks anywhere, and a long name where it must.
+WORD = re.compile(r"[\u3000-\u9fff]|[^\s\u3000-\u9fff]{1,18}\s*|\s+")
 
 
 def length(distance: float) -> str:
@@ -37,4 +38,5 @@ def paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:
         lines[-1] += word
     column = layout.column(align=True)
     for number, line in enumerate(lines):
-        column.label(text=line.rstrip(), icon="BLANK1" if number else icon, translate=False)
+        shown = "BLANK1" if number and icon != "NONE" else icon
+        column.label(text=line.rstrip(), icon=shown, translate=False)

@@ -21,7 +21,7 @@ from .columns import Columns, runs
 
 # In pixels at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
-KEY_RADIUS, TICK, STRIP = 6, 5, 22
+KEY_RADIUS, TICK, MAIN_TICK, STRIP = 6, 5, 11, 22
 
 
 def draw(context: bpy.types.Context) -> None:
@@ -30,9 +30,12 @@ def draw(context: bpy.types.Context) -> None:
     is_result, preview = results.is_result(clip), status.now.preview
     gpu.state.blend_set("ALPHA")
     if preview is not None:
-        canvas.key_poses(preview, key_poses.span(clip.action), estimated=True)
+        canvas.key_poses(
+            preview, status.now.preview_main, key_poses.span(clip.action), estimated=True
+        )
     elif is_result and settings.show_key_poses:
-        canvas.key_poses(key_poses.frames(clip), key_poses.span(clip.action))
+        main = key_poses.frames(clip, main_only=True)
+        canvas.key_poses(key_poses.frames(clip), main, key_poses.span(clip.action))
     if preview is None and settings.show_error and (report := key_poses.report(clip)):
         canvas.error_strip(report)
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
@@ -56,16 +59,21 @@ class Canvas:
         self.bottom = round(MARKER_BAR * self.scale) if has_markers else 0
         self.floor = max(self.bottom, round(SCROLL_BAR * self.scale))
 
-    def key_poses(self, frames: Array, span: tuple[float, float], estimated: bool = False) -> None:
+    def key_poses(
+        self, frames: Array, main: Array, span: tuple[float, float], estimated: bool = False
+    ) -> None:
+        """Main poses get a long mark and a bright line, and breakdowns a short and a faint one."""
         # Openings narrow as key poses crowd together, so that some grey is left between them.
         radius = np.clip(self.columns.spacing(frames) / 4, 0.5, KEY_RADIUS * self.scale)
         opening = self.columns.near(frames, radius) > 0
         clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
         self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
         self._fill(opening, self.colors.key_pose, 0.06)
-        self._fill(self.columns.near(frames, 0.5) > 0, self.colors.key_pose, 0.4 + 0.4 * estimated)
-        ticks = self.columns.near(frames, min(radius, 2 * self.scale)) > 0
-        self._fill(ticks, self.colors.key_pose, 1, self.top - TICK * self.scale)
+        for some, alpha, width, height in ((frames, 0.15, 1, TICK), (main, 0.5, 2.5, MAIN_TICK)):
+            lines = self.columns.near(some, 0.5) > 0
+            self._fill(lines, self.colors.key_pose, alpha + 0.25 * estimated)
+            ticks = self.columns.near(some, min(radius, width * self.scale)) > 0
+            self._fill(ticks, self.colors.key_pose, 1, self.top - height * self.scale)
 
     def pins(self, frames: Array) -> None:
         if len(frames):
@@ -79,7 +87,7 @@ class Canvas:
 
     def error_strip(self, report: Report) -> None:
         height = min(STRIP * self.scale, self.top - self.floor - 24 * self.scale)
-        ceiling = max(report.tolerance or 0, report.worst_error)
+        ceiling = max([report.tolerance or 0, *report.errors])
         if height < 4 or not ceiling or not report.errors:
             return
         frames, errors = np.array(report.error_frames), np.array(report.errors)
@@ -95,7 +103,7 @@ class Canvas:
             blf.size(0, 10 * self.scale)
             blf.color(0, *self.colors.ink, 0.9)
             blf.position(0, x[0] + 4 * self.scale, top + 4 * self.scale, 0)
-            blf.draw(0, pgettext_iface("Error, up to {} %").format(f"{ceiling:.3g}"))
+            blf.draw(0, pgettext_iface("Error, up to the limits for {} %").format(f"{ceiling:.3g}"))
             gpu.state.blend_set("ALPHA")  # drawing text turns it off
 
     def _fill(

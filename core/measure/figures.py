@@ -101,7 +101,7 @@ def measure(
         notes=_notes(analysis, choice, options, played, earlier),
         error_frames=as_frames(samples.times[bins]),
         errors=np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
-        measures=list(reversed(worst_of.values())),
+        measures=[peak for peak in ranked if peak is worst_of[peak.measure]],
         main_poses=_main_poses(analysis, choice, options) if options.by_tolerance else [],
         part_frames=as_frames(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)

@@ -58,6 +58,12 @@ class Report:
     part_frames: list[float] = field(default_factory=list)  # where only some parts have keys
     contacts: list[Span] = field(default_factory=list)
 
+    @property
+    def worst_first(self) -> list[Worst]:
+        """The measures, the nearest to its limit first. The earliest results had only one."""
+        place = self.worst_bone, self.worst_frame
+        return self.measures or [Worst("BONES", self.worst_error, self.tolerance, "%", *place)]
+
     def as_dict(self) -> dict[str, Any]:
         """The figures for a JSON report."""
         figures = self.stored()

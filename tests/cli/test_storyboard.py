@@ -1,5 +1,7 @@
 """Strips of key poses, checked in their pixels."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
@@ -70,6 +72,19 @@ def test_hundreds_of_poses_keep_both_ends_and_what_stands_out():
     labels = storyboard.draw(turned(rigs.humanoid(), angles)).labels
     assert len(labels) == storyboard.MOST_POSES
     assert {"-1.5", "139.5", "297.5"} <= {label.number for label in labels}
+
+
+@pytest.mark.parametrize(("count", "shown"), [(40, 16), (66, 22), (120, 24)])
+def test_main_poses_come_before_breakdowns_and_steps_before_both(count, shown):
+    ranks = np.full(count, storyboard.BREAKDOWN)
+    ranks[::3], ranks[::6] = storyboard.MAIN, storyboard.STEP
+    figure = replace(turned(rigs.humanoid(), np.arange(count)), ranks=ranks)
+    picture = storyboard.draw(figure)
+    rows = [round(float(label.number) + 1.5) for label in picture.labels]
+    assert len(rows) == shown
+    assert set(range(0, count, 3 if count < 100 else 6)) <= set(rows)
+    pale = sum(stroke.colour in storyboard.BREAKDOWN_COLOURS for stroke in picture.strokes)
+    assert pale == len(rigs.humanoid()) * max(shown - len(ranks[::3]), 0)
 
 
 def test_one_pose_of_one_bone(tmp_path):

@@ -56,19 +56,39 @@ def test_the_theme_tells_before_from_after():
 def test_the_viewport_gets_onion_skins_and_the_source(rig, batches):
     with within("VIEW_3D"):
         overlays.draw_ghosts()
-    skins, source = batches
+    *skins, source = batches
     colors = theme.colors()
-    np.testing.assert_allclose(skins["color"][[0, -1], :3], [colors.before, colors.after])
+    tints = np.unique(np.concatenate([skin["color"][:, :3] for skin in skins]), axis=0)
+    np.testing.assert_allclose(tints, [colors.after, colors.before])
     assert len(source["pos"]) == 2 * len(rig.pose.bones)
 
 
-def test_the_timeline_gets_a_line_on_each_key_pose(rig, batches):
+def test_onion_skins_of_main_poses_are_bolder(rig, monkeypatch):
+    report, widths = extract(tolerance=0.3), {}
+    monkeypatch.setattr(
+        ghosts, "_lines", lambda found, _, width: widths.update({width: len(found)})
+    )
+    main = {pose.frame for pose in report.main_poses}
+    near = report.key_frames[1:5]
+    bpy.context.scene.frame_set(1)
+    bpy.context.scene.keypose.ghost_count = 4
+    with within("VIEW_3D"):
+        overlays.draw_ghosts()
+    assert widths[ghosts.MAIN_WIDTH] == len(main.intersection(near))
+    assert widths[ghosts.BREAKDOWN_WIDTH] == len(set(near) - main) > 0
+
+
+def test_the_timeline_gets_a_line_on_each_key_pose_and_another_on_main_poses(rig, batches):
+    report = extract(tolerance=1)
+    main = [pose.frame for pose in report.main_poses]
+    assert len(main) < len(report.key_frames)
     with within("DOPESHEET_EDITOR"):
         overlays.draw_timeline()
         view = bpy.context.region.view2d
-        wanted = [view.view_to_region(frame, 0, clip=False)[0] for frame in poses_of(rig)]
     lefts = [batch["pos"][::6, 0] for batch in batches]
-    assert any(len(left) == len(wanted) and np.allclose(left, wanted, atol=1) for left in lefts)
+    for frames in (report.key_frames, main):
+        wanted = [view.view_to_region(frame, 0, clip=False)[0] for frame in frames]
+        assert any(len(left) == len(wanted) and np.allclose(left, wanted, atol=1) for left in lefts)
 
 
 def test_the_error_strip_rises_with_the_error(rig, batches):

@@ -1,6 +1,7 @@
 """The panel's settings and its smaller buttons."""
 
 import bpy
+import gaits
 import numpy as np
 import pytest
 import rigs
@@ -98,11 +99,12 @@ def test_pins_and_ranges_follow_a_moved_strip(obj):
     assert (options.pins, options.frame_start, options.frame_end) == ((7,), 5, 20)
 
 
-def test_contacts_are_pinned():
-    figure = rigs.figure()
+def test_the_contacts_of_an_ik_walk_are_pinned_and_nothing_else():
+    walker = rigs.rigify_walk(seconds=2.4)
     bpy.ops.keypose.pin_contacts()
-    take_off = 4.6 * 60 + 1
-    assert np.abs(np.array(panel().pinned(figure)) - take_off).min() <= 6
+    times = np.concatenate([gaits.stances(2.4, phase) for phase in gaits.PHASES.values()])
+    wanted = np.unique(times[(times > 0) & (times < 2.4)]) * bpy.context.scene.render.fps
+    assert panel().pinned(walker) == pytest.approx(wanted, abs=1)
 
 
 def test_settings_and_pins_are_saved_with_a_version(obj, tmp_path):
@@ -124,12 +126,34 @@ def test_jumping_skips_the_grey_keys(obj):
     assert scene.frame_float == frames[-2]
 
 
-def test_jump_to_worst(obj):
-    report = extract(tolerance=3)
+def test_the_arrows_and_the_list_visit_the_main_poses(obj):
+    report, scene = extract(tolerance=0.3), bpy.context.scene
+    main = [pose.frame for pose in report.main_poses]
+    assert 2 < len(main) < len(report.key_frames)
+    rows = bpy.context.window_manager.keypose_main_poses
+    scene.frame_set(1)
+    visited = [(rows.current, 1)]
+    while bpy.ops.keypose.jump_to_key_pose(main_only=True) == {"FINISHED"}:
+        visited.append((rows.current, scene.frame_float))
+    assert visited == list(enumerate(main))
+    rows.current = 1
+    assert scene.frame_float == main[1]
+    scene.frame_set(-3)
+    assert rows.current == -1
+
+
+@pytest.mark.parametrize("tip", [0.5, 0.01])
+def test_jump_to_worst_follows_the_measure_nearest_its_limit(tip):
+    path = (0, 0, 0), (0, 0, 1), (0, 0, 1 + tip)
+    obj = rigs.animate(rigs.armature(rigs.limb(None, ["Root", "Tip"], *path)), swing=0.02)
+    rigs.animate(obj, bones=["Tip"], pace=3)
+    report = extract(tolerance=3, breakdowns="NONE")
+    nearest = max(report.measures, key=lambda worst: worst.error / worst.limit)
+    assert (nearest.measure == "BONES") == (tip == 0.5)
     bpy.ops.keypose.jump_to_worst()
-    assert bpy.context.scene.frame_float == report.worst_frame
-    assert [bone.name for bone in obj.pose.bones if is_selected(bone)] == [report.worst_bone]
-    assert bpy.context.active_pose_bone.name == report.worst_bone
+    assert bpy.context.scene.frame_float == nearest.frame
+    assert [bone.name for bone in obj.pose.bones if is_selected(bone)] == [nearest.name]
+    assert bpy.context.active_pose_bone.name == nearest.name
 
 
 def test_editing_the_source_drops_the_chart_and_switching_does_not(obj):

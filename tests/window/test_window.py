@@ -13,8 +13,9 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Rows of the panel, in pixels below the top of the sidebar.
-BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 161, 192
+BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 183, 214
 SECTION = 25 if bpy.app.version < (5, 0) else 21
+LIST = 200  # a row of the main poses, above the bottom of the sidebar when scrolled down
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
 
@@ -214,6 +215,32 @@ def test_one_drag_is_one_undo_step(window, live):
     assert state() == after
     window.xdotool("key", "ctrl+z", "ctrl+z")
     assert window.get("action().name") == "Take"
+
+
+def test_by_limb_the_slider_previews_the_main_poses(window):
+    window.run('settings().tolerance, settings().breakdowns = 0.3, "LIMBS"')
+    press(window, BUTTON)
+    window.move(*panel_row(window, SLIDER))
+    window.drag(40)
+    window.until("keypose.state.status.now.preview is not None")
+    preview = window.get("keypose.state.status.now.preview.tolist()")
+    window.xdotool("mouseup", 1)
+    window.until(IDLE)
+    assert window.get("reported_frames()") == preview
+
+
+def test_a_click_in_the_list_goes_to_that_main_pose(window):
+    press(window, BUTTON)
+    window.click(*panel_row(window, FIRST_SECTION + SECTION))
+    window.move(*panel_row(window, BUTTON - 25))
+    window.xdotool("click", "--repeat", 30, "--delay", 5, 5)  # scroll to the end
+    _, _, _, height = window.box("VIEW_3D", "UI")
+    window.click(*panel_row(window, height - LIST))
+    row = window.get("bpy.context.window_manager.keypose_main_poses.current")
+    window.move(*panel_row(window, height - 20))
+    window.xdotool("click", "--repeat", 40, "--delay", 5, 4)
+    window.click(*panel_row(window, FIRST_SECTION + SECTION))
+    assert row >= 0
 
 
 def test_a_look_in_the_graph_editor_is_no_edit(window):

@@ -1,0 +1,137 @@
+"""The Report sub-panel: the figures, the worst of each measure, and the main poses."""
+
+from typing import Any
+
+import bpy
+from bpy.app.translations import pgettext_iface
+
+from ..core.measure.report import MainPose, Report, Worst
+from ..operators.messages import translate
+from ..state.clips import clip_of, focus, scene_frames
+from .text import length, paragraph
+
+MEASURES = {
+    "BONES": "Bones",
+    "MESH": "Mesh",
+    "AIM": "Aim",
+    "TURN_IN_WORLD": "World Angle",
+    "TURN_IN_PARENT": "Joint Angle",
+    "DETAILS": "Details",
+    "CHANNELS": "Values",
+}
+# A pose that is several things goes by the first of them here.
+KINDS = {
+    "T_POSE": "Rest Pose",
+    "START": "Start",
+    "END": "End",
+    "CUT": "Cut",
+    "TOUCH_DOWN": "Contact",
+    "TAKE_OFF": "Take Off",
+    "JUMP_TOP": "Jump Top",
+    "PASSING": "Passing",
+    "CROUCH": "Crouch",
+    "HOLD_START": "Hold Start",
+    "HOLD_END": "Hold End",
+    "EXTREME": "Extreme",
+    "LIFT_OFF": "Lift Off",
+    "PIN": "Pin",
+    "TURN": "Turning Point",
+}
+ROWS = 6
+
+
+class KEYPOSE_UL_main_poses(bpy.types.UIList):
+    def draw_item(
+        self,
+        _context: bpy.types.Context,
+        layout: bpy.types.UILayout,
+        _data: Any,
+        _item: Any,
+        _icon: int,
+        _active_data: Any,
+        _active_property: str,
+        index: int,
+    ) -> None:
+        from ..state import key_poses
+
+        obj = focus(bpy.context)
+        pose = key_poses.listed(clip_of(obj))[index]
+        split = layout.split(factor=0.35)
+        split.label(text=_frame(obj, pose.frame), translate=False)
+        split.label(text=_roles(pose)[0][0], translate=False)
+
+    def draw_filter(self, _context: bpy.types.Context, _layout: bpy.types.UILayout) -> None:
+        """The rows have no names to search or sort by."""
+
+
+def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
+    from ..state import key_poses
+
+    found = key_poses.report(clip_of(obj))
+    if found is None:
+        paragraph(layout, pgettext_iface("No result is showing"), "INFO")
+        return
+    column = layout.column(align=True)
+    for name, value in figures(found).items():
+        _pair(column, name, value)
+    layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
+    for worst in found.worst_first:
+        _measure(layout.box().column(align=True), obj, worst)
+    if found.main_poses:
+        _main_poses(layout, found.main_poses)
+    if key_poses.is_reshaped(clip_of(obj)):
+        paragraph(layout, pgettext_iface("These figures are from before your edits"), "INFO")
+    for note in found.notes:
+        paragraph(layout, translate(note), "ERROR")
+
+
+def figures(found: Report) -> dict[str, str]:
+    def error(percent: float) -> str:
+        return f"{percent:.2f} % · {length(found.rig_size * percent / 100)}"
+
+    return {
+        "Key Poses": f"{len(found.key_frames):,} / {found.samples:,}",
+        "Keys Removed": f"{found.keys_removed * 100:.1f} %",
+        "Worst Error": error(found.worst_error),
+        "Mean Error": error(found.mean_error),
+        "Smooth Tangents": f"{found.aligned_share * 100:.0f} %",
+    }
+
+
+def _pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
+    """Each side takes the room that it needs, where fixed columns would cut one short."""
+    row = layout.row()
+    for text, side in ((pgettext_iface(name), "LEFT"), (value, "RIGHT")):
+        part = row.row()
+        part.alignment = side
+        part.label(text=text, translate=False)
+
+
+def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) -> None:
+    amounts = " / ".join(f"{each:.3g}" for each in (worst.error, worst.limit) if each is not None)
+    unit = worst.unit.replace("%", " %")
+    _pair(layout, MEASURES.get(worst.measure, worst.measure), amounts + unit)
+    place = pgettext_iface("{} on frame {}").format(worst.name, _frame(obj, worst.frame))
+    paragraph(layout, place, "NONE")
+
+
+def _main_poses(layout: bpy.types.UILayout, poses: list[MainPose]) -> None:
+    rows = bpy.context.window_manager.keypose_main_poses
+    rows.resize(len(poses))
+    layout.label(text="Main Poses")
+    layout.template_list("KEYPOSE_UL_main_poses", "", rows, "rows", rows, "current", rows=ROWS)
+    if (current := rows.current) >= 0:
+        column = layout.column(align=True)
+        for kind, name in _roles(poses[current]):
+            paragraph(column, f"{kind}: {name}" if name else kind, "DOT")
+
+
+def _roles(pose: MainPose) -> list[tuple[str, str]]:
+    """What a pose is and for which bone, the most telling first."""
+    pairs = dict.fromkeys(zip(pose.kinds, pose.names, strict=True))
+    known = [(KINDS[kind], name) for kind in KINDS for own, name in pairs if own == kind]
+    return [(pgettext_iface(label), name) for label, name in known] or list(pairs)
+
+
+def _frame(obj: bpy.types.Object, frame: float) -> str:
+    return f"{round(scene_frames(obj, frame), 2):.10g}"
