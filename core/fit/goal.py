@@ -30,6 +30,7 @@ class Goal:
     tightness: Array  # (J, 2, N), how many times less than the others a head or tail may stray
     required: Array  # (N,), rows that must be key poses
     exact: Array  # (N,), those of them that must hold the source's pose
+    whole_body: bool  # every key is a key pose, and not only the required ones
     rules: Rules
     tether: float  # pulls each curve to its source, so that bones don't bend to offset each other
     original: Motion | None  # the source without an earlier result's channels, if it has any
@@ -44,9 +45,9 @@ class Goal:
         return max(len(self.motion.rig), self.metric.width)
 
     def are_neighbours(self, rows: Array, later: Array) -> Array:
-        """Which pairs of rows are two samples with none between them."""
-        is_sample = self.motion.is_sample
-        return is_sample[rows] & is_sample[later] & (self._ranks[later] - self._ranks[rows] == 1)
+        """Which pairs of keys are key poses on neighbouring samples, where any path will do."""
+        posed = self.motion.is_sample & (self.required | self.whole_body)
+        return posed[rows] & posed[later] & (self._ranks[later] - self._ranks[rows] == 1)
 
     def gains(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
         """For each measure, (items, rows): one over the limits, times a factor for each row."""

@@ -63,6 +63,7 @@ def goal_for(
     moved = np.any(response.moves[:, channels], 1)
     # Only the parts on the way to the moved joints matter, unless an evaluator has its own ways.
     related = (rig.subtree @ moved > 0) | (analysis.world is not None)
+    is_first = not fitted
     fitted = [part for part in fitted if related[source.joints[part.channels]].any()]
     played = source.playing(fitted) if fitted else source
     joints, kept = np.arange(len(rig)), np.arange(len(source.values))
@@ -85,6 +86,7 @@ def goal_for(
         moving,
         counted,
         details,
+        fitted=np.flatnonzero((played.values != (original or source).values).any(1)),
         rigid_lengths=kinematics.rigid_lengths,
         vertices=slice(None) if vertices is None else vertices,
     )
@@ -113,6 +115,7 @@ def goal_for(
         tightness=_tightness(analysis, choice, options, played.is_sample, joints),
         required=np.isin(played.times, required),
         exact=np.isin(played.times, choice.exact),
+        whole_body=is_first and not (options.by_tolerance and options.breakdowns == "LIMBS"),
         rules=rules(played, moving, levers, seam, options),
         tether=TETHER_BY_TOLERANCE if options.by_tolerance else TETHER_BY_COUNT,
         original=original,

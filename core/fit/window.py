@@ -45,7 +45,6 @@ class Window:
         self._target = goal.target(rows)
         self.values = self._target[Space.VALUES]
 
-        # Between two neighbouring samples that are both key poses, any path will do.
         bare = goal.are_neighbours(keys[segments], keys[segments + 1])
         self.counted = some.is_sample | ~bare.repeat(counts)
         factors = bias[rows] * self.counted

@@ -90,17 +90,20 @@ class Metric:
         joints: Array,
         details: Array | None = None,
         *,
+        fitted: Array | None = None,
         rigid_lengths: Array | None = None,
         vertices: Array | slice = slice(None),
     ) -> "Metric":
         """For some channels, and for the (J,) joints that count.
 
         Given the `details`, which are the channels' own limits, it measures the whole promise.
+        `fitted` are other channels that no longer play as the source does.
         Where the axes have constant `rigid_lengths`, they need not be normalised at every step.
         """
         found = [*_on_joints(motion.rig, joints), *_on_numbers(motion, channels, vertices)]
         if details is not None:
-            found += [*_on_turns(motion, channels, joints), on_channels("DETAILS", details)]
+            off = channels if fitted is None else np.union1d(channels, fitted)
+            found += [*_on_turns(motion, off, joints), on_channels("DETAILS", details)]
         found = [measure for measure in found if len(measure.owners)]
         if rigid_lengths is not None:
             own_lengths = np.abs(motion.pose(motion.values[:, :1])[SCALE.start, :, 0])
