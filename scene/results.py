@@ -6,6 +6,7 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
+from ..core.edit.time_map import TimeMap
 from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import Array
@@ -46,6 +47,16 @@ def report_of(clip: Clip) -> Report | None:
     if not is_result(clip) or _record(clip)["version"] > VERSION:
         return None
     return records.report(_record(clip))
+
+
+def time_map(clip: Clip) -> TimeMap:
+    """From the source's frames to the result's. Pins and the stored report keep the source's."""
+    stored = (records.read(clip) or {}).get("time_map")
+    return TimeMap(*np.reshape(stored, (2, -1))) if stored else TimeMap()
+
+
+def set_time_map(result: Clip, times: TimeMap) -> None:
+    _amend(result, time_map=[*times.source.tolist(), *times.result.tolist()])
 
 
 def is_edited(clip: Clip) -> bool:

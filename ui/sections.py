@@ -12,6 +12,7 @@ from ..operators.pins import current_frame
 from ..operators.properties import draw_method
 from ..state import analyses, status
 from ..state.clips import clip_of, source_of, subject_of
+from .edit import edit
 from .report import report
 from .text import paragraph
 
@@ -100,5 +101,6 @@ SECTIONS = {
     "Pins": pins,
     "Part of the Clip": part,
     "Display": display,
+    "Edit": edit,
     "Export": export,
 }

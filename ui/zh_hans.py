@@ -132,6 +132,9 @@ TEXTS = {
     # Pins and parts
     "Pins": "固定帧",
     "Frames that keep their exact source pose, such as 137,222": "精确保留源姿态的帧，例如 137,222",
+    "Edit": "编辑",
+    '"{}" is a source, which is never changed. Extract keyframes first': "“{}”是源动作，不会被修改。请先提取关键帧",
+    '"{}" is linked: make it local first': "“{}”是关联数据：请先将其本地化",
     "Pin Frame": "固定当前帧",
     "Unpin Frame": "取消固定当前帧",
     "Pin or unpin the current frame. A pinned frame keeps its exact source pose": "固定或取消固定当前帧。固定的帧会精确保留源姿态",

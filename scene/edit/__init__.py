@@ -1,0 +1,1 @@
+"""Editing a result in place."""

@@ -1,0 +1,35 @@
+"""Reading and rewriting a few frames of a result in place."""
+
+import numpy as np
+from extracting import extract
+from playback import curves_of
+
+from keypose.scene import subjects
+from keypose.scene.actions import keys
+from keypose.scene.edit import ranges
+
+
+def test_a_range_is_read_as_it_plays(limb):
+    extract()
+    subject = subjects.lead(limb)
+    motion = ranges.read(subject, ranges.editable(subject), ranges.frames_of(9.5, 12))
+    assert motion.times.tolist() == [9.5, 10, 11, 12]
+    channels = subject.channels(subject.clips())
+    assert motion.values[:, 2].tolist() == [channels[i].curve.evaluate(11) for i in motion.ids]
+
+
+def test_splicing_changes_only_its_range(limb):
+    extract()
+    curve, rng = (
+        max(curves_of(limb), key=lambda c: len(c.keyframe_points)),
+        np.random.default_rng(0),
+    )
+    for count in (5, 0, 3, 3, 1, 9):
+        old = keys.read(curve)[list(keys.SHAPE_FIELDS)]
+        frames = np.sort(rng.choice(np.arange(20, 41), count, replace=False))
+        new = keys.straight(np.column_stack([frames, rng.random(count)]))
+        ranges.splice(curve, 20, 40, new)
+        found = keys.read(curve)
+        for field in keys.SHAPE_FIELDS:
+            parts = old[old["co"][:, 0] < 20], new, old[old["co"][:, 0] > 40]
+            assert np.array_equal(found[field], np.concatenate([part[field] for part in parts]))
