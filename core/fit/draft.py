@@ -8,6 +8,7 @@ import numpy as np
 
 from ..model.curves import LEFT, RIGHT, VALUE, Curves
 from ..steps import STEP_SIZE, Array, Steps
+from .first_order import FirstOrder
 from .goal import Goal
 from .optimise import descend
 from .window import Trial, Window
@@ -33,6 +34,7 @@ class Draft:
     exact: Array  # (N,), rows where a key holds the source's pose
     watched: Array  # (N,), rows that are fitted
     bias: Array  # (N,), how many times larger the true errors are than those that we predict
+    rough: FirstOrder | None = None  # while it is set, errors are taken to first order
 
     @classmethod
     def through(cls, goal: Goal, frames: Array) -> "Draft":
@@ -77,7 +79,7 @@ class Draft:
             taken = self.watched[rows] | (short | everywhere).repeat(size)
             taken[starts] = taken[starts + size - 1] = True
             counts = np.add.reduceat(taken, starts)
-            yield Window(goal, self.keys, some, rows[taken], counts, self.bias)
+            yield Window(goal, self.keys, some, rows[taken], counts, self.bias, self.rough)
 
     def frozen(self, window: Window) -> Array:
         """The knots that must stay: on the window's borders, in exact poses, and by the rules."""

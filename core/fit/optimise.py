@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..measure.metric import POINTS, Measure, Space
+from ..measure.metric import POINTS
 from ..model.basis import Solver
-from ..model.kinematics import AXES, HEAD
-from ..model.rig import ROTATION
-from ..model.rotations import TINY, cross, norm
 from ..steps import Array, Steps
 from .window import Trial, Window
 
@@ -37,69 +34,37 @@ class Loss:
 
     def __call__(self, trial: Trial) -> float:
         total = _dot(trial.drift, self.tether * trial.drift)
-        for measure, errors in zip(self.window.goal.metric.measures, trial.errors, strict=True):
+        for name, errors in zip(self.window.gauge.names, trial.errors, strict=True):
             excess = np.maximum(errors - self.threshold, 0)
-            total += _ease(measure) * _dot(errors, errors) + _dot(excess, excess)
+            total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
         return total / 2
 
     def gradient(self, trial: Trial) -> Array:
-        window, posed = self.window, trial.posed
-        pulls: dict[Space, Array] = {Space.VALUES: self.tether * trial.drift}
-        terms = zip(
-            window.goal.metric.measures, trial.gaps, trial.errors, window.gains, strict=True
+        gauge, forces = self.window.gauge, list[Array | None]()
+        terms = zip(gauge.names, trial.gaps, trial.errors, gauge.gains, strict=True)
+        for name, gaps, errors, gains in terms:
+            if _ease(name) or (errors > self.threshold).any():
+                stiffness = 1 + _ease(name) - self.threshold / np.maximum(errors, self.threshold)
+                forces.append(gaps * (stiffness * gains**2)[:, None])
+            else:
+                forces.append(None)
+        return self.window.basis.gather(
+            gauge.work(trial.reading, forces) + self.tether * trial.drift
         )
-        for measure, gaps, errors, gains in terms:
-            if _ease(measure) or (errors > self.threshold).any():
-                stiffness = 1 + _ease(measure) - self.threshold / np.maximum(errors, self.threshold)
-                forces = measure.forces(gaps * (stiffness * gains**2)[:, None])
-                pulls[measure.space] = forces + pulls.get(measure.space, 0)
-
-        shape = posed.world.shape
-        forces = pulls.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
-        if Space.FRAMES in pulls:
-            forces += pulls[Space.FRAMES].reshape(shape) * _per_unit_axis(posed.world)[:, :, None]
-        torques: Array | float = 0
-        if Space.LOCAL in pulls:
-            axes = trial.state[Space.LOCAL][:, AXES].transpose(2, 1, 0, 3)
-            torques = cross(
-                axes, pulls[Space.LOCAL].reshape(shape)[:, AXES].transpose(2, 1, 0, 3)
-            ).sum(1)
-        work = window.goal.kinematics.gradient(posed, forces, torques)
-        if Space.LENGTHS in pulls:
-            lengths = trial.state[Space.LENGTHS] + TINY
-            work[ROTATION] += posed.pose[ROTATION] * (pulls[Space.LENGTHS] / lengths)
-        return window.basis.gather(work[window.places] + pulls[Space.VALUES])
 
     def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
         """The fit of each channel alone, weighted by how much it moves what matters."""
-        window, posed = self.window, trial.posed
-        masses: dict[Space, Array] = {Space.VALUES: self.tether}
-        terms = zip(window.goal.metric.measures, trial.errors, window.gains, strict=True)
-        for measure, errors, gains in terms:
+        gauge, masses = self.window.gauge, []
+        for name, errors, gains in zip(gauge.names, trial.errors, gauge.gains, strict=True):
             near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
-            stiffness = _ease(measure) + (NEARING if measure.name in POINTS else 1) * near
-            masses[measure.space] = measure.masses(stiffness * gains**2) + masses.get(
-                measure.space, 0
-            )
-
-        shape = len(posed.world), 4, 4, posed.world.shape[-1]
-        points = masses.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
-        if Space.FRAMES in masses:
-            factors = _per_unit_axis(posed.world)
-            points += masses[Space.FRAMES].reshape(shape) * factors[:, :, None] * factors[:, None]
-        spins: Array | float = 0
-        if Space.LOCAL in masses:
-            axis = norm(trial.state[Space.LOCAL][:, 0], 1)
-            spins = 2 * masses[Space.LOCAL].reshape(shape)[:, 0, 0] * axis**2
-        inertia = window.goal.kinematics.inertia(posed, points, spins)
-        if Space.LENGTHS in masses:
-            inertia[ROTATION] += posed.pose[ROTATION] ** 2 * masses[Space.LENGTHS]
-        return window.basis.solver(inertia[window.places] + masses[Space.VALUES], aligned, frozen)
+            masses.append((_ease(name) + (NEARING if name in POINTS else 1) * near) * gains**2)
+        weights = gauge.inertia(trial.reading, masses) + self.tether
+        return self.window.basis.solver(weights, aligned, frozen)
 
 
-def _ease(measure: Measure) -> float:
+def _ease(name: str) -> float:
     """The tether already keeps angles low, and skipping them saves time."""
-    return 0 if measure.name in {"TURNS", "BENDS"} else EASE
+    return 0 if name in {"TURNS", "BENDS"} else EASE
 
 
 def descend(
@@ -161,14 +126,6 @@ def _quasi_newton(gradient: Array, solved: Array, history: list[Step]) -> Array:
     for step in history:
         direction += (shares.pop() - _dot(step.gradient, direction) / step.curvature) * step.knots
     return direction
-
-
-def _per_unit_axis(world: Array) -> Array:
-    """(J, 4, T): what each column of the transforms is multiplied by in `Space.FRAMES`."""
-    factors = np.ones_like(world[:, :, 0])
-    lengths = norm(world[:, AXES], 2)
-    factors[:, :HEAD] = np.where(lengths > TINY, 1 / np.maximum(lengths, 1e-6), 0)
-    return factors
 
 
 def _dot(a: Array, b: Array) -> float:

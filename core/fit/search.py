@@ -10,6 +10,7 @@ from ..model.promise import PERCENT
 from ..steps import Array, Steps
 from . import refine
 from .draft import CLOSE, Draft, Effort
+from .first_order import FirstOrder
 from .goal import Goal
 from .tangents import align_tangents
 from .verify import Verifier
@@ -42,6 +43,8 @@ def by_tolerance(
     Without a planner the frames are only added to, which is quicker and does for a small part.
     """
     draft = Draft.through(goal, frames)
+    if goal.kinematics.rigid_lengths is not None:
+        draft = replace(draft, rough=FirstOrder(goal))
     if planner:
         draft = yield from _planned(draft, planner, distance * PERCENT, verifier)
     else:
@@ -53,11 +56,12 @@ def by_tolerance(
         yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
         draft = yield from _repaired(straight, QUICK)
 
-    changed = draft.everything
+    breakable = np.any(goal.rules.corner[:, draft.keys], 0)
+    limit = UNSURE if verifier else 1
+    yield from align_tangents(draft, breakable[:-1] | breakable[1:], limit, ALIGN_BY_TOLERANCE)
+
+    draft, changed = replace(draft, rough=None), draft.everything
     while changed.any():
-        breakable = np.any(goal.rules.corner[:, draft.keys], 0)
-        chosen = changed & (breakable[:-1] | breakable[1:])
-        yield from align_tangents(draft, chosen, UNSURE if verifier else 1, ALIGN_BY_TOLERANCE)
         yield from _look_between(draft, changed)
         if verifier:
             yield from verifier.judge(draft, final=True)
@@ -86,7 +90,7 @@ def _planned(
     if not verifier:
         draft = yield from refine.thinned(draft, QUICK)
     if len(own := _own_frames(goal)) < len(draft.keys):
-        keyed = Draft.through(goal, own)
+        keyed = replace(Draft.through(goal, own), rough=draft.rough)
         keyed.bias[:] = draft.bias
         yield from keyed.improve(keyed.everything, STEADY, 1)
         keyed = yield from refine.thinned((yield from _repaired(keyed, QUICK)), QUICK)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..measure.metric import Space
 from ..model.curves import LEFT, RIGHT
 from ..steps import Array, Steps
 from .draft import Draft
@@ -50,16 +49,10 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
 
 def _blamed(window: Window, trial: Trial, limit: float) -> Array:
     """(segments, moving): the channels that move something that is over the limit."""
-    goal = window.goal
-    above = goal.motion.rig.subtree[goal.motion.joints[goal.moving]]
-    blamed = np.zeros((len(goal.moving), len(window.segments)), bool)
-    for measure, errors in zip(goal.metric.measures, trial.errors, strict=True):
-        over = np.logical_or.reduceat(errors > limit, window.starts, 1).astype(np.float32)
-        if measure.space is Space.VALUES:
-            blamed |= measure.masses(over) > 0
-        else:
-            blamed |= above[:, measure.owners] @ over > 0
-    return blamed.T
+    over = [(errors > limit).astype(np.float32) for errors in trial.errors]
+    if not any(each.any() for each in over):
+        return np.zeros((len(window.segments), len(trial.drift)), bool)
+    return np.logical_or.reduceat(window.gauge.inertia(trial.reading, over) > 0, window.starts, 1).T
 
 
 def _tied(knots: Array, wanted: Array, frozen: Array) -> Array:

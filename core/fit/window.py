@@ -1,15 +1,16 @@
 """Some segments of a draft, laid out to be played and measured together."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..measure.metric import Space, State, difference
 from ..model.basis import Basis
 from ..model.curves import LEFT, RIGHT, VALUE
-from ..model.kinematics import Posed
 from ..model.rotations import norm
 from ..steps import Array
+from .first_order import FirstOrder, FirstOrderGauge
+from .gauge import ExactGauge, Gauge
 from .goal import Goal
 
 
@@ -18,8 +19,7 @@ class Trial:
     """How some knots play."""
 
     knots: Array
-    posed: Posed
-    state: State
+    reading: Any  # for the gauge
     drift: Array  # (moving, n), from the source's values to the fit's
     gaps: list[Array]  # for each measure (items, d, n), from the goal to the fit
     errors: list[Array]  # for each measure (items, n), in limits
@@ -27,7 +27,14 @@ class Trial:
 
 class Window:
     def __init__(
-        self, goal: Goal, keys: Array, segments: Array, rows: Array, counts: Array, bias: Array
+        self,
+        goal: Goal,
+        keys: Array,
+        segments: Array,
+        rows: Array,
+        counts: Array,
+        bias: Array,
+        rough: FirstOrder | None,
     ) -> None:
         """`rows` are those to look at, `counts` of them for each of the segments in turn.
 
@@ -38,17 +45,17 @@ class Window:
         self.keys = np.union1d(segments, segments + 1)
         self.local = np.searchsorted(self.keys, segments)
         self.starts = np.cumsum(counts) - counts
-        some = motion.during(rows)
-        self.basis = Basis(motion.times[keys[self.keys]], some.times, self.local.repeat(counts))
-        self.places = motion.components[goal.moving], motion.joints[goal.moving]
-        self._pose, self._mount = some.pose(some.values), some.mount
-        self._target = goal.target(rows)
-        self.values = self._target[Space.VALUES]
+        self.basis = Basis(
+            motion.times[keys[self.keys]], motion.times[rows], self.local.repeat(counts)
+        )
+        self.values = goal.rules.values.take(rows, 1)
 
         bare = goal.are_neighbours(keys[segments], keys[segments + 1])
-        self.counted = some.is_sample | ~bare.repeat(counts)
+        self.counted = motion.is_sample[rows] | ~bare.repeat(counts)
         factors = bias[rows] * self.counted
-        self.gains = goal.gains(goal.metric, rows, factors)
+        self.gauge: Gauge = (
+            FirstOrderGauge(rough, rows, factors) if rough else ExactGauge(goal, rows, factors)
+        )
         self.strictness = goal.strictness[rows] * bias[rows]
 
         # Knots that also shape a segment outside the window must stay.
@@ -61,14 +68,10 @@ class Window:
 
     def play(self, knots: Array) -> Trial:
         values = self.basis.evaluate(knots).astype(np.float32, order="C")
-        pose = self._pose.copy()
-        pose[self.places] = values
-        posed, metric = self.goal.kinematics(pose, self._mount), self.goal.metric
-        state = metric.state(posed, values)
-        apart = difference(state, self._target)
-        gaps = [measure.gaps(apart) for measure in metric.measures]
-        errors = [norm(gap, 1) * gains for gap, gains in zip(gaps, self.gains, strict=True)]
-        return Trial(knots, posed, state, apart[Space.VALUES], gaps, errors)
+        drift = values - self.values
+        gaps, reading = self.gauge.gaps(values, drift)
+        errors = [norm(gap, 1) * gains for gap, gains in zip(gaps, self.gauge.gains, strict=True)]
+        return Trial(knots, reading, drift, gaps, errors)
 
     def row_errors(self, trial: Trial) -> Array:
         by_measure = [errors.max(0) for errors in trial.errors]

@@ -174,6 +174,22 @@ class Kinematics:
             inertia[SCALE] = _stretch(posed, moments, 2)
         return np.maximum(inertia, 0)
 
+    def velocities(self, posed: Posed, places: tuple[Array, Array]) -> tuple[Array, Array]:
+        """(n, 3, T): in the world, how a unit of some components turns and shifts their joints."""
+        (components, joints), axes = places, posed.space[:, AXES]
+        spins, shifts = np.zeros((2, len(joints), *axes.shape[2:]), np.float32)
+        shifting = np.flatnonzero((components < LOCATION.stop) & self._loose[joints, 0])
+        shifts[shifting] = axes[joints[shifting], components[shifting]]
+        units = axes.transpose(1, 0, 2, 3) * self._to_unit(axes)[:, :, None]
+        turning = (components >= ROTATION.start) & (components < ROTATION.stop)
+        for mode, own in self._turning.items():
+            turns = rotations.torque_gradient(mode, posed.pose[ROTATION, own, None], units[:, own])
+            some = np.flatnonzero(turning & np.isin(joints, own))
+            spins[some] = turns[
+                components[some] - ROTATION.start, np.searchsorted(own, joints[some])
+            ]
+        return spins, shifts
+
     @staticmethod
     def _centred(world: Array) -> Array:
         """About a point on the body, as moments about a far origin would lose their digits."""

@@ -1,0 +1,69 @@
+"""The fit's two gauges against each other, and their gradients against finite differences."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from keypose.core import pipeline
+from keypose.core.choose import choose
+from keypose.core.fit.draft import Draft
+from keypose.core.fit.first_order import CARE, FirstOrder
+from keypose.core.fit.goals import Request, goal_for
+from keypose.core.fit.optimise import Loss
+from keypose.core.model.curves import Part
+from keypose.core.options import Options
+from keypose.core.steps import finish
+
+MODES = ["QUATERNION", "AXIS_ANGLE", "ZXY"]
+
+
+def draft_of(motion, beside_another_part):
+    """A least-squares fit of all channels, or of the outer joints' once the others are fitted."""
+    options = Options(breakdowns="NONE")
+    analysis = finish(pipeline.study(motion, options))
+    choice = finish(choose(analysis, options))
+    request = finish(Request.of(analysis, choice, options, None))
+
+    def fitted(channels, *others):
+        draft = Draft.through(goal_for(request, channels, choice.required, others), choice.frames)
+        finish(draft.improve(draft.everything, ()))
+        return draft
+
+    inner = analysis.moving[motion.joints[analysis.moving] < 5]
+    if not beside_another_part:
+        return fitted(analysis.moving)
+    return fitted(np.setdiff1d(analysis.moving, inner), Part(inner, fitted(inner).curves))
+
+
+def played(draft):
+    [window] = draft.windows(draft.everything)
+    return window, window.play(draft.knots)
+
+
+@pytest.mark.parametrize("beside", [False, True])
+@pytest.mark.parametrize("mode", MODES)
+def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
+    draft = draft_of(make_motion(mode), beside)
+    (exact, ours), (rough, theirs) = (
+        played(draft),
+        played(replace(draft, rough=FirstOrder(draft.goal))),
+    )
+    for name in set(rough.gauge.names) - {"LENGTHS"}:
+        true = ours.errors[exact.gauge.names.index(name)].max(0)
+        found = theirs.errors[rough.gauge.names.index(name)].max(0) / CARE
+        assert true.max() > 0.1
+        # The exceptions are rows where an unoptimised Euler curve is far off, near gimbal lock.
+        assert np.isclose(found, true, rtol=0.05, atol=0.03).mean() > 0.95
+
+
+@pytest.mark.parametrize("first_order", [False, True])
+@pytest.mark.parametrize("mode", MODES)
+def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
+    draft = draft_of(make_motion(mode), beside_another_part=False)
+    window, trial = played(replace(draft, rough=FirstOrder(draft.goal) if first_order else None))
+    loss = Loss(window, np.full(len(window.rows), 0.05, np.float32), np.ones_like(trial.drift))
+    gradient = loss.gradient(trial)
+    step = 2e-5 * np.sign(gradient) * np.random.default_rng(0).random(gradient.shape)
+    change = loss(window.play(draft.knots + step)) - loss(window.play(draft.knots - step))
+    assert change / 2 == pytest.approx((gradient * step).sum(), rel=0.01)
