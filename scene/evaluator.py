@@ -16,6 +16,7 @@ from . import playing
 from .actions import Clip, Clips, copying, keys
 from .subjects import joints
 from .subjects.subject import Subject
+from .subjects.tails import tails_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Evaluator:
 def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
     """(bones, 2, 3, T): the head and tail of every pose bone in rig sizes, with the clip alone."""
     size, found = joints.rig_size(obj), []
-    tails = np.array([(0, bone.bone.length, 0) for bone in obj.pose.bones])
+    tails = tails_of(obj, [bone.bone for bone in obj.pose.bones])
     for some in chunks(len(frames), len(obj.pose.bones)):
         with playing.solo(obj, clip):
             world = _play(obj.pose.bones[:], np.asarray(frames[some], float), size)
@@ -68,7 +69,7 @@ def matrices(objects: list[bpy.types.Object], times: Array) -> tuple[Array, Arra
     pose = objects[0].pose
     bones = np.empty((len(times), len(pose.bones) if pose else 0, 4, 4), np.float32)
     placements = np.empty((len(times), len(objects), 4, 4))
-    with _stage(objects) as scene:
+    with stage(objects) as scene:
         for row, time in enumerate(times.tolist()):
             scene.frame_set(int(time // 1), subframe=time % 1)
             played = [obj.evaluated_get(scene.view_layers[0].depsgraph) for obj in objects]
@@ -90,7 +91,7 @@ def _play(owners: list[Any], times: Array, size: float) -> Array:
 
 
 @contextmanager
-def _stage(objects: list[bpy.types.Object]) -> Iterator[bpy.types.Scene]:
+def stage(objects: list[bpy.types.Object]) -> Iterator[bpy.types.Scene]:
     """A scene of its own spares the meshes and simulations, and leaves the user's frame alone."""
     scene = bpy.data.scenes.new("Keypose")
     try:

@@ -11,8 +11,8 @@ from ..core.steps import Array, finish
 from ..formats import drawing, storyboard
 from . import evaluator, pictures, results
 from .actions import Clip
-from .subjects import joints
 from .subjects.armature import clip_of
+from .subjects.tails import measured_bones
 
 HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES
@@ -67,7 +67,7 @@ def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) ->
 
     Sticks join the joints, as FBX and glTF have no tails and their importers make some up.
     """
-    measured = joints.measured_bones(obj)
+    measured = measured_bones(obj)
     shown = {bone for bone in measured if not _words(bone) & NO_LIMBS} or set(measured)
     children = {bone: [child for child in bone.children if child in shown] for bone in shown}
     aims = [

@@ -16,7 +16,8 @@ from ..core.steps import Array, Steps
 from ..scene import evaluator, results
 from ..scene.actions import Clip
 from ..scene.subjects.armature import Armature, read_rig
-from ..scene.subjects.joints import TRANSFORMS, measured_bones, rig_size
+from ..scene.subjects.joints import TRANSFORMS, rig_size
+from ..scene.subjects.tails import measured_bones
 from . import key_poses
 from .cache import Cache
 from .clips import clip_of, source_of

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 ROUNDING = 2e-4  # percent; Blender's matrices are single precision
 CHANNELS = ("location", "scale", "rotation_euler", "rotation_quaternion", "rotation_axis_angle")
+SMALL_PARTS = ("Finger", "Face")  # how the generated rigs' names for them begin
 
 
 def curves_of(holder):
@@ -78,27 +79,152 @@ class Errors(NamedTuple):
     table: np.ndarray  # (samples, bones), the worst of each bone's points
 
 
+class View(NamedTuple):
+    """What the four points miss. Samples come first in each array."""
+
+    vertices: np.ndarray  # of meshes and props, in percent of rig size
+    turns: np.ndarray  # the bones' axes in the world
+    bends: np.ndarray  # and in their parents' spaces
+    details: np.ndarray  # the small parts' locations and angles
+
+
+def followers(obj):
+    """The objects that the armature deforms or carries."""
+    found = [obj]
+    for leader in found:
+        for other in bpy.context.scene.objects:
+            leaders = [other.parent, *(getattr(each, "target", None) for each in other.constraints)]
+            leaders += [each.object for each in other.modifiers if each.type == "ARMATURE"]
+            if leader in leaders and other not in found:
+                found.append(other)
+    return found[1:]
+
+
+def vertices(obj):
+    """(V, 3) in the world: of the evaluated mesh, or else the object's origin."""
+    played, found = obj.evaluated_get(bpy.context.evaluated_depsgraph_get()), np.zeros((1, 3))
+    if obj.type == "MESH":
+        found = np.empty((len(played.data.vertices), 3), np.float32)
+        played.data.vertices.foreach_get("co", found.ravel())
+    matrix = np.array(played.matrix_world)
+    return found @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def _axes(matrices):
+    axes = matrices[..., :3, :3]
+    return axes / np.maximum(np.linalg.norm(axes, axis=-2, keepdims=True), 1e-20)
+
+
+def _degrees(first, second):
+    chords = np.linalg.norm(first - second, axis=(-2, -1)) / math.sqrt(2)
+    return np.degrees(2 * np.arcsin(np.minimum(chords / 2, 1)))
+
+
+def _angles(bone):
+    """The rotation's channels in radians, for the slight turns of a small part."""
+    if bone.rotation_mode == "QUATERNION":
+        return np.array(bone.rotation_quaternion) * math.copysign(2, bone.rotation_quaternion.w)
+    return (*bone.rotation_euler, 0)
+
+
+def is_stepped(curve):
+    return all(key.interpolation == "CONSTANT" for key in curve.keyframe_points[:-1])
+
+
+def steps_of(obj):
+    """The key counts of the curves whose keys all hold for two frames or more."""
+    return {
+        (curve.data_path, curve.array_index): len(curve.keyframe_points)
+        for curve in curves_of(obj)
+        if is_stepped(curve)
+        and np.ptp(keys_of(curve)[:, 1]) > 0
+        and np.diff(keys_of(curve)[:, 0]).min() >= 2
+    }
+
+
+def seam(obj, first, last):
+    """For a loop, in percent of rig size: the worst gap, and the worst jump in speed per frame.
+
+    Both are taken from the first bone's head, since a loop may travel.
+    """
+    step = 0.02
+    points = Recording(obj, [first, first + step, last - step, last], halfway=False).points
+    jump = (points[1] - points[0] - points[3] + points[2]) / step
+    gap = points[3] - points[0]
+    return np.linalg.norm(gap - gap[0, 0], axis=-1).max(), np.linalg.norm(jump, axis=-1).max()
+
+
 class Recording:
     """What an armature plays now, to compare with what it plays later.
 
     `frames` are scene frames, by default the samples of the active action. `halfway` also records
-    the shortest-arc blend of each two neighbouring poses.
+    the shortest-arc blend of each two neighbouring poses, and the rest of the promise. Where an
+    importer made the tails up, give the `size`, and the `tails` in their bones' spaces.
     """
 
-    def __init__(self, obj, frames=None, halfway=True):
+    def __init__(self, obj, frames=None, halfway=True, size=None, tails=None):
         self.obj = obj
         self.frames = samples(curves_of(obj)) if frames is None else np.asarray(frames, float)
         self.halves = (self.frames[:-1] + self.frames[1:]) / 2
         self.bones = [bone.name for bone in measured_bones(obj)]
         go_to(self.frames[0])
-        self.size = rig_size(obj)
+        self.size = size or rig_size(obj)
+        self.tails = np.array(tails or [(0, bone.length, 0) for bone in measured_bones(obj)])
         self.points = self.play()
         self.planted = planted(self.points)
         self.blends = self._play_blends() if halfway and len(self.halves) else None
+        self.view = self.look() if halfway else None
+        self.steps = steps_of(obj) if halfway and frames is None else {}
 
     def play(self, frames=None):
         """The points of the armature as it plays now."""
         return self._points(go_to(frame) for frame in (self.frames if frames is None else frames))
+
+    def look(self):
+        """The `View` of the armature as it plays now."""
+        bones = [self.obj.pose.bones[name] for name in self.bones]
+        small = [bone for bone in bones if bone.name.startswith(SMALL_PARTS)]
+        things, found = followers(self.obj), []
+        for frame in self.frames:
+            go_to(frame)
+            poses = np.array([bone.matrix for bone in bones])
+            above = np.array([bone.parent.matrix if bone.parent else np.eye(4) for bone in bones])
+            found.append((
+                np.concatenate([np.zeros((0, 3)), *map(vertices, things)]) * (100 / self.size),
+                _axes(np.array(self.obj.matrix_world) @ poses),
+                _axes(np.linalg.pinv(above) @ poses),
+                np.reshape([(*bone.location, *_angles(bone)) for bone in small], (-1, 7)),
+            ))  # fmt: skip
+        return View(*map(np.array, zip(*found, strict=True)))
+
+    def shares(self, tolerance):
+        """The worst of each measure beyond the four points, as a share of its limit."""
+        before, after = self.view, self.look()
+        scale = max(self.obj.matrix_world.to_scale())
+        finest = [0.001 * self.size / scale] * 3 + [math.radians(2)] * 4
+        limits = np.maximum(0.2 * np.ptp(before.details, axis=0), finest)
+        errors = {
+            "vertices": np.linalg.norm(after.vertices - before.vertices, axis=-1) - ROUNDING,
+            "turns": _degrees(after.turns, before.turns) / 6,
+            "bends": _degrees(after.bends, before.bends) / 6,
+            "details": np.abs(after.details - before.details) / limits,
+        }
+        shares = {name: float(each.max(initial=0)) / tolerance for name, each in errors.items()}
+        # Below 1 %, the source's own 0.05 % would leave too little.
+        return shares | {"still": self.drift() / max(tolerance / 10, 0.05 + tolerance / 20)}
+
+    def drift(self):
+        """How far a head or tail gets from a place that the source holds for a quarter second."""
+        render, worst = bpy.context.scene.render, 0.0
+        before, after = self.points[:, :, :2], self.play()[:, :, :2]
+        stops = np.searchsorted(self.frames, self.frames + render.fps / render.fps_base / 4) + 1
+        for start, stop in enumerate(stops):
+            if start + 3 <= stop <= len(self.frames):
+                low, high = before[start:stop].min(0), before[start:stop].max(0)
+                still = np.linalg.norm(high - low, axis=-1) < 0.1 - ROUNDING
+                away = np.linalg.norm(after[start:stop] - (low + high) / 2, axis=-1)
+                worst = max(worst, away[:, still].max(initial=0) - ROUNDING)
+        return worst
 
     def errors(self):
         distances = np.linalg.norm(self.play() - self.points, axis=-1)
@@ -126,7 +252,7 @@ class Recording:
             bones.foreach_get("matrix", buffer.ravel())
             matrices.append(buffer[rows] @ np.array(self.obj.matrix_world).T)
         x, y, z, head = np.moveaxis(np.array(matrices)[..., :3], 2, 0) * (100 / self.size)
-        tail = head + y * np.array([[bones[row].bone.length] for row in rows])
+        tail = head + x * self.tails[:, :1] + y * self.tails[:, 1:2] + z * self.tails[:, 2:]
         x, z = (2 * v / np.maximum(np.linalg.norm(v, axis=-1)[..., None], 1e-20) for v in (x, z))
         return np.stack([head, tail, head + x, head + z], axis=2)
 
@@ -208,4 +334,10 @@ def assert_promise(source, key_frames, tolerance=1.0):
     assert ends <= 10 * ROUNDING, f"the first or last pose is {ends:.4f} % off"
     overshoot = source.overshoot(key_frames)
     assert overshoot <= 2 * tolerance + ROUNDING, f"{overshoot:.4f} % off between samples"
+    shares = source.shares(tolerance)
+    assert max(shares.values()) <= 1, shares
+    for (path, index), count in source.steps.items():
+        curve = curves_of(source.obj).find(path, index=index)
+        assert is_stepped(curve), f"{path} slides"
+        assert len(curve.keyframe_points) <= count, f"{path} has gained keys"
     return errors

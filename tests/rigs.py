@@ -64,6 +64,43 @@ def humanoid(fingers=False):
     return bones
 
 
+def face():
+    """Small bones for the humanoid's head."""
+    heads = {"Lid": (0.03, -0.07, 1.66), "Eye": (-0.03, -0.07, 1.66), "Jaw": (0, -0.02, 1.58)}
+    return {f"Face{name}": ("Head", at, np.add(at, (0, -0.02, 0))) for name, at in heads.items()}
+
+
+def cloud(points, name="Cloud"):
+    """A mesh of loose vertices."""
+    obj = bpy.data.objects.new(name, bpy.data.meshes.new(name))
+    obj.data.from_pydata(np.asarray(points).tolist(), [], [])
+    bpy.context.scene.collection.objects.link(obj)
+    return obj
+
+
+def skin(obj, girth=0.1, seed=0, each=12):
+    """Vertices around each bone. Its parent shares them, and some other bone very faintly."""
+    rng, bones = np.random.default_rng(seed), obj.data.bones[:]
+    spines = [np.linspace(bone.head_local, bone.tail_local, each) for bone in bones]
+    mesh = cloud(np.concatenate(spines) + rng.uniform(-girth, girth, (len(bones) * each, 3)))
+    groups = {bone: mesh.vertex_groups.new(name=bone.name) for bone in bones}
+    for vertex in range(len(bones) * each):
+        bone, total = bones[vertex // each], rng.choice([0.01, 1])
+        groups[bones[rng.integers(len(bones))]].add([vertex], total * 1e-3, "REPLACE")
+        groups[bone.parent or bone].add([vertex], total * rng.random() / 2, "REPLACE")
+        groups[bone].add([vertex], total, "REPLACE")
+    mesh.parent = obj
+    mesh.modifiers.new("Armature", "ARMATURE").object = obj
+    return mesh
+
+
+def prop(obj, bone, length=1.0):
+    """A blade on a bone."""
+    blade = cloud(np.array([(0, 0, 0), (0.05, 0, 0.2), (0, 0.1, 1)]) * length, "Blade")
+    blade.parent, blade.parent_type, blade.parent_bone = obj, "BONE", bone
+    return blade
+
+
 def quadruped():
     back = [(0, y, z) for y, z in ((0.4, 0.5), (0, 0.52), (-0.4, 0.5), (-0.7, 0.7))]
     bones = limb(None, ["Hips", "Chest", "Head"], *back)

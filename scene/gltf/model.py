@@ -10,7 +10,7 @@ import bpy
 from ...core.errors import KeyposeError
 from ...formats.glb import Document
 from .. import files, playing, unkeyed
-from ..subjects.joints import measured_bones
+from ..subjects.tails import measured_bones
 
 
 def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:

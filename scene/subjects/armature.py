@@ -1,5 +1,6 @@
 """An armature: its object, its bones and their custom properties."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import bpy
@@ -11,7 +12,9 @@ from ...core.model.rig import Rig
 from ..actions import Clip, Clips, is_selected
 from . import joints, lead
 from .shape_keys import ShapeKeys
+from .skin import read_skin
 from .subject import Subject, animated
+from .tails import measured_bones, tails_of
 
 
 class Armature(Subject):
@@ -24,8 +27,9 @@ class Armature(Subject):
     def owners(self) -> list[Any]:
         return owners(self.obj)
 
-    def rig(self, _clips: Clips) -> Rig:
-        return read_rig(self.obj)
+    def rig(self, clips: Clips) -> Rig:
+        rig = read_rig(self.obj)
+        return replace(rig, skin=read_skin(self.obj, rig.names[1:], clips))
 
     def size(self, _clips: Clips) -> float:
         return joints.rig_size(self.obj)
@@ -64,6 +68,7 @@ def clip_of(obj: bpy.types.Object) -> Clip:
 
 
 def read_rig(obj: bpy.types.Object) -> Rig:
+    """The skeleton without its skin, which cannot be read in a redraw."""
     found = owners(obj)
     bones = [joint.bone for joint in found[1:]]
     index = {bone.name: number for number, bone in enumerate(bones, 1)}
@@ -71,7 +76,7 @@ def read_rig(obj: bpy.types.Object) -> Rig:
     rest = np.array([np.eye(4), *(bone.matrix_local for bone in bones)])
     offsets = np.linalg.solve(rest[parents], rest)
     offsets[0] = joints.parent_matrix(obj)
-    measured = {bone.name for bone in joints.measured_bones(obj)}
+    measured = {bone.name for bone in measured_bones(obj)}
     plain = [joints.is_plain(obj) and not joints.is_carried(obj), *map(_inherits_all, bones)]
     return joints.rig(
         found,
@@ -79,7 +84,7 @@ def read_rig(obj: bpy.types.Object) -> Rig:
         offsets,
         plain,
         joints.rig_size(obj),
-        tails=np.array([(0, 0, 0), *((0, bone.length, 0) for bone in bones)], float),
+        tails=np.concatenate([np.zeros((1, 3)), tails_of(obj, bones)]),
         measured=np.array([False] + [bone.name in measured for bone in bones]),
         connected=np.array([False] + [bone.use_connect for bone in bones]),
     )

@@ -11,6 +11,7 @@ from ...core.model.rig import Rig
 from ...core.model.rotations import AXIS_ANGLE, QUATERNION
 from ...core.steps import Array
 from .. import playing
+from .tails import rest_ends
 
 ROTATION_PROPERTY = {QUATERNION: "rotation_quaternion", AXIS_ANGLE: "rotation_axis_angle"}
 TRANSFORMS = ("location", "rotation_", "scale")
@@ -22,14 +23,9 @@ def properties(owner: bpy.types.Object | bpy.types.PoseBone) -> tuple[tuple[str,
     return ("location", 0), (rotation, 3), ("scale", 7)
 
 
-def measured_bones(obj: bpy.types.Object) -> list[bpy.types.Bone]:
-    return [bone for bone in obj.data.bones if bone.use_deform] or list(obj.data.bones)
-
-
 def rig_size(obj: bpy.types.Object) -> float:
     """The rig size, in world units."""
-    ends = [end for bone in measured_bones(obj) for end in (bone.head_local, bone.tail_local)]
-    return float((np.ptp(np.array(ends), axis=0) * scale(obj)).max())
+    return float((np.ptp(rest_ends(obj), axis=(0, 1)) * scale(obj)).max())
 
 
 def scale(obj: bpy.types.Object) -> Array:

@@ -5,7 +5,19 @@ import pytest
 from extracting import extract, keeps_promise, poses_of
 from motions import MODES, wander
 from playback import ROUNDING, Recording, assert_promise, curves_of, samples
-from rigs import activate, armature, flip_signs, key, rotate, tree
+from rigs import (
+    activate,
+    animate,
+    armature,
+    face,
+    flip_signs,
+    humanoid,
+    key,
+    prop,
+    rotate,
+    skin,
+    tree,
+)
 from scipy.spatial.transform import Rotation
 
 pytestmark = pytest.mark.slow
@@ -70,6 +82,35 @@ def test_the_promise_holds_under_constraints(seed):
     activate(obj)
     last.constraints.new(rng.choice(["IK", "DAMPED_TRACK", "STRETCH_TO"])).target = target
     others[-1].bone.use_inherit_rotation = bool(rng.integers(2))
+    keeps_promise(obj, **random_options(rng))
+
+
+@pytest.mark.parametrize("breakdowns", ["DETAILS", "LIMBS", "NONE"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_promise_holds_for_characters(seed, breakdowns):
+    rng = np.random.default_rng([5, seed, len(breakdowns)])
+    held = {"Grip": ("Hand.R", (-0.75, 0, 1.45), (-0.75, -0.03, 1.45))}
+    obj = armature(humanoid(seed == 0) | face() | held, mode=rng.choice(["QUATERNION", "XYZ"]))
+    obj.data.bones["Grip"].use_deform = False
+    frames, take = range(1, 41), rng.integers(1000)
+    animate(obj, frames, take, swing=0.2)
+    small = [name for name in obj.pose.bones.keys() if name.startswith(("Face", "Finger"))]  # noqa: SIM118
+    animate(obj, frames, take, swing=0.15, pace=2, bones=small)
+    mesh = skin(obj, rng.uniform(0.02, 0.25), take)
+    mesh.modifiers[0].use_deform_preserve_volume = seed > 1
+    prop(obj, "Grip", rng.uniform(0.3, 1.5))
+    if seed % 2:
+        constraint = obj.pose.bones["Forearm.L"].constraints.new("COPY_ROTATION")
+        constraint.target, constraint.subtarget, constraint.influence = obj, "Arm.L", 0.5
+    keeps_promise(obj, breakdowns=breakdowns, **random_options(rng))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_promise_holds_for_any_skin(seed):
+    rng = np.random.default_rng([6, seed])
+    obj = random_take(rng, ragged=seed % 3 == 2)
+    skin(obj, rng.uniform(0.05, 0.5), seed)
+    prop(obj, rng.choice(obj.pose.bones.keys()))
     keeps_promise(obj, **random_options(rng))
 
 
