@@ -45,10 +45,11 @@ def test_stepped_keys_hold_between_frames():
     assert between.errors().worst <= 1
 
 
-def test_steps_by_count_stay_stepped():
-    obj = stepped()
-    assert len(extract(target="COUNT", count=6).key_frames) == 6
-    assert all(map(is_stepped, curves_of(obj)))
+def test_steps_by_count_meet_the_count_and_report_their_error():
+    source = Recording(stepped(), halfway=False)
+    report = extract(target="COUNT", count=6)
+    assert len(report.key_frames) == 6
+    assert report.worst_error == pytest.approx(source.errors().worst, rel=1e-3)
 
 
 def test_steps_in_a_range():
