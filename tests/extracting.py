@@ -6,6 +6,7 @@ import pytest
 from playback import Recording, assert_promise, curves_of, keyed_frames, keys_of
 
 from keypose.scene import playing, results
+from keypose.scene.subjects.armature import read_rig
 
 
 def extract(**options):
@@ -26,6 +27,17 @@ def keeps_promise(obj, frames=None, **options):
 def reduces(obj, frames=None, **options):
     """As `keeps_promise`, for smooth motion, where keying most samples would be cheating."""
     report = keeps_promise(obj, frames, **options)
+    assert len(report.key_frames) <= report.samples / 2
+    return report
+
+
+def reduces_with_mended_tails(obj):
+    """As `reduces`, where an importer made the tails up. The caller checks the size."""
+    rig = read_rig(obj)
+    tails = dict(zip(rig.names, rig.tails.tolist(), strict=True))
+    source = Recording(obj, size=rig.size, tails=[tails[bone.name] for bone in obj.data.bones])
+    report = extract()
+    assert_promise(source, report.key_frames)
     assert len(report.key_frames) <= report.samples / 2
     return report
 

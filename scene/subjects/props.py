@@ -29,8 +29,8 @@ def carried(
         return
     props = list(dict.fromkeys(prop for prop, _, _ in holds))
     loose = any(animated(link.id_data) or link.id_data.constraints for *_, w in holds for link in w)
-    span = clips[obj].action.curve_frame_range if obj in clips else (0, 0)
-    times = playing.scene_frames(obj, np.linspace(*span, POSES if loose else 3))
+    first, last = clips[obj].action.curve_frame_range if obj in clips else (0, 0)
+    times = playing.scene_frames(obj, np.linspace(first, last, POSES if loose else 3))
     bones, placements = evaluator.matrices([obj, *props], times)
     for prop, bone, way in holds:
         holder = placements[:, 0]

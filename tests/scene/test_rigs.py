@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from extracting import contents, extract, keeps_promise, reduces
+from extracting import contents, extract, keeps_promise, reduces, reduces_with_mended_tails
 from motions import MODES, wander
 from playback import Recording, curves_of, keys_of
 from rigs import (
@@ -59,7 +59,7 @@ def test_a_mixamo_style_rig_from_a_file(kind, tmp_path):
     getattr(bpy.ops.import_scene, kind)(filepath=path)
     (obj,) = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE")
     activate(obj)
-    reduces(obj)
+    assert 1.5 < reduces_with_mended_tails(obj).rig_size < 1.9
 
 
 def test_mixed_rotation_modes():

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from extracting import extract, keeps_promise, reduces
+from extracting import extract, keeps_promise, reduces, reduces_with_mended_tails
 from playback import Recording, assert_promise
 from rigs import animate, armature, chain, cloud, humanoid, key, prop, skin
 
@@ -148,8 +148,7 @@ def test_tails_that_an_importer_made_up(fault, skinned):
     thigh, shin = obj.data.bones["Thigh.L"], obj.data.bones["Shin.L"]
     knee = np.array(thigh.matrix_local) @ [*tails["Thigh.L"], 1]
     assert knee[:3] == pytest.approx(shin.head_local[:], abs=1e-4)
-    source = Recording(obj, size=rig.size, tails=[tails[bone.name] for bone in obj.data.bones])
-    assert_promise(source, extract().key_frames)
+    reduces_with_mended_tails(obj)
 
 
 def test_sensible_tails_stay_whatever_the_skin():
