@@ -59,7 +59,7 @@ def test_a_mixamo_style_rig_from_a_file(kind, tmp_path):
     getattr(bpy.ops.import_scene, kind)(filepath=path)
     (obj,) = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE")
     activate(obj)
-    assert 1.5 < reduces_with_mended_tails(obj).rig_size < 1.9
+    assert 1.5 < reduces_with_mended_tails(obj).rig_size < 2  # FBX adds a bone above the head
 
 
 def test_mixed_rotation_modes():
