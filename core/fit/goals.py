@@ -150,6 +150,7 @@ def _tightness(
         limit = max(
             STILL_SHARE * options.tolerance - STILL / PERCENT, STILL_SHARE * options.tolerance / 2
         )
+        limit /= np.sqrt(2)  # since it can stray to opposite sides, and along several axes
         still = survey.still[joints]
         still = still[..., before] & still[..., np.where(is_sample, before, before + 1)]
         np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
