@@ -29,7 +29,7 @@ def _stored(action: bpy.types.Action) -> dict[int, Any]:
     stored = action.get(PROPERTY)
     if not (hasattr(stored, "get") and isinstance(stored.get("source"), bpy.types.Action)):
         return {}  # the source is gone, or the property is the user's own
-    slots = stored["slots"] if "slots" in stored else {stored.get("slot", 0): stored}
+    slots = {stored.get("own_slot", stored.get("slot", 0)): stored, **stored.get("others", {})}
     return {int(slot) or stored_clip(action, 0).slot: each for slot, each in slots.items()}
 
 
@@ -42,7 +42,7 @@ def read(clip: Clip) -> Record | None:
     stored = _stored(clip.action).get(clip.slot)
     if not (stored and stored.get("source")):
         return None
-    record = dict(stored.items()) | {"version": clip.action[PROPERTY]["version"]}
+    record = {name: value for name, value in stored.items() if name != "others"}
     record["slot"] = stored_clip(record["source"], record["slot"]).slot
     for version in range(record["version"], VERSION):
         record = UPGRADES[version](record) | {"version": version + 1}
@@ -50,17 +50,27 @@ def read(clip: Clip) -> Record | None:
 
 
 def write(clip: Clip, record: Record) -> None:
-    action = clip.action
-    if len(slots := _stored(action)) < 2 and slots.keys() <= {clip.slot}:
-        action[PROPERTY] = {"version": VERSION, "source": record["source"], "slots": {}}
-    fields = {name: value for name, value in record.items() if name != "version"}
-    action[PROPERTY]["slots"][str(clip.slot)] = fields
+    """The first result's fields are the property's own, where scripts find them."""
+    action, stored = clip.action, _stored(clip.action)
+    fields = record | {"version": VERSION, "own_slot": clip.slot}
+    if next(iter(stored), clip.slot) != clip.slot:
+        action[PROPERTY]["others"] = _others(action) | {str(clip.slot): fields}
+    else:
+        action[PROPERTY] = fields | {"others": _others(action) if stored else {}}
 
 
 def remove(clip: Clip) -> None:
     """Take one slot out of an action that holds other results too."""
-    del clip.action[PROPERTY]["slots"][str(clip.slot)]
-    clip.action.slots.remove(clip.action_slot)
+    action, others = clip.action, _others(clip.action)
+    if others.pop(str(clip.slot), None):
+        action[PROPERTY]["others"] = others
+    else:
+        action[PROPERTY] = others.pop(next(iter(others))) | {"others": others}
+    action.slots.remove(clip.action_slot)
+
+
+def _others(action: bpy.types.Action) -> dict[str, Record]:
+    return {slot: each.to_dict() for slot, each in action[PROPERTY].get("others", {}).items()}
 
 
 def report(record: Record) -> Report:

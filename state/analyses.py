@@ -30,7 +30,9 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
     from ..scene import extraction
 
     source = source_of(obj)
-    blocks = blocks_of(obj)
+    # Any object may be a mesh that the subject deforms, or a prop that it carries.
+    around = bpy.context.scene.objects
+    blocks = (*blocks_of(obj), *around, *(each.data for each in around if each.data))
     analysis = _exact.get(blocks, source.slot)
     if not (reuse and analysis and analysis.suits(options)):
         analysis = yield from extraction.analyse(obj, options)

@@ -70,7 +70,7 @@ class Analysis:
 def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -> Steps[Analysis]:
     motion, samples, levers = prepared.motion, prepared.motion.samples, prepared.levers
     rig, kinematics = motion.rig, Kinematics(motion.rig, motion)
-    stepped = stepped_channels(motion) & options.by_tolerance
+    stepped = stepped_channels(motion) & options.by_tolerance  # a count rekeys them too
     moving = np.flatnonzero(motion.free & ~stepped & (np.ptp(motion.values, axis=1) > 0))
 
     world, response = None, predicted(motion)

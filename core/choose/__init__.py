@@ -40,6 +40,10 @@ def choose(
         exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
     frames = needed = np.union1d(exact, required)
     distance, planner = 1.0, None
+    if not options.by_tolerance and summary.only_steps(analysis):
+        count = yield from count_for(analysis, options, needed)
+        frames = yield from summary.held_frames(analysis, count, needed)
+        return Choice(frames, needed, exact, cuts, distance, None)
     if options.method == "PLAYBACK":
         planner = Planner.through(analysis.costs[0], needed, times)
     if planner and options.by_tolerance:

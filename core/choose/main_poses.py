@@ -94,7 +94,7 @@ def _passed(events: Sequence[Event], starts: Array, ends: Array) -> Array:
     frames = np.array([event.frame for event in near])
     missed = np.array([MISSED.get(event.kind, MISSED_OTHERS) for event in near])
     offsets = starts[:, None] - frames
-    reach = np.where(offsets < 0, frames - firsts, lasts - frames) + 0.5
+    reach = np.where(offsets < 0, frames - firsts, lasts - frames).clip(0) + 0.5
     costs = np.where(starts[:, None] >= firsts, OFF_CENTRE * (offsets / reach) ** 2, missed)
     order = lasts.argsort()
     sums = np.pad(np.cumsum((costs * (starts[:, None] <= lasts))[:, order], 1), ((0, 0), (1, 0)))

@@ -4,6 +4,8 @@ import numpy as np
 
 from .. import segmentation
 from ..analyse import Analysis
+from ..analyse.parts import stepped_channels
+from ..analyse.pose_vectors import pose_vectors
 from ..options import Options
 from ..steps import Array, Steps
 
@@ -25,3 +27,18 @@ def key_frames(
     pins = np.flatnonzero(is_required[rows])
     found = yield from segmentation.key_rows(points, count, shortest, pins)
     return np.union1d(times[rows[found]], required)
+
+
+def only_steps(analysis: Analysis) -> bool:
+    moving = analysis.moving
+    return bool(len(moving) and stepped_channels(analysis.motion)[moving].all())
+
+
+def held_frames(analysis: Analysis, count: int, required: Array) -> Steps[Array]:
+    """For a stepped source: each key holds its pose, so it goes where its segment starts."""
+    times, poses = analysis.motion.times, pose_vectors(analysis.motion, analysis.weights, True)
+    # Shifted by a row, the last row of one segment is the first of the next.
+    pins = analysis.motion.rows(required)
+    return times[
+        (yield from segmentation.key_rows(np.vstack([poses[:1], poses[:-1]]), count, 0, pins))
+    ]

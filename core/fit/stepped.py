@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..analyse.parts import stepped_channels
 from ..model.curves import VALUE, Curves, Part
 from ..model.motion import Motion
 from ..steps import Array
@@ -25,13 +26,14 @@ def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
 
 
 def with_steps(motion: Motion, part: Part) -> Part:
-    """The part with constant keys wherever a segment lies within one of the source's steps."""
+    """The part with constant keys within the source's steps, and on channels that only step."""
+    only_steps = stepped_channels(motion)
     times, knots = part.curves.times, part.curves.knots.copy()
     constant = np.zeros(knots[:, VALUE].shape, bool)
     for column, channel in enumerate(part.channels.tolist()):
         if (spans := motion.steps.get(channel)) is not None:
             span = np.searchsorted(spans[:, 0], times[:-1], "right") - 1
-            keys = np.flatnonzero((span >= 0) & (times[1:] <= spans[span, 1]))
+            keys = np.flatnonzero(only_steps[channel] | (span >= 0) & (times[1:] <= spans[span, 1]))
             constant[keys, column] = True
             knots[keys, VALUE, column] = motion.values[channel, motion.rows(times[keys])]
     return replace(part, curves=Curves(times, knots, constant)) if constant.any() else part

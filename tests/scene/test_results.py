@@ -1,5 +1,7 @@
 """The new action, and the source that it comes from."""
 
+import json
+
 import bpy
 import numpy as np
 import pytest
@@ -159,3 +161,10 @@ def test_an_animated_scale_gives_one_rig_size_on_every_frame(limb):
         go_to(frame)
         sizes.add(round(extract().rig_size, 5))
     assert len(sizes) == 1
+
+
+def test_a_script_finds_the_report_and_the_source_in_the_results_property(limb):
+    source, report = limb.animation_data.action, extract()
+    stored = limb.animation_data.action["keypose"]
+    assert json.loads(stored["report"])["key_frames"] == report.key_frames
+    assert stored["source"] == source

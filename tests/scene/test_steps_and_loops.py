@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from extracting import curve_of, extract, keeps_promise
+from extracting import curve_of, extract, keeps_promise, poses_of
 from playback import Recording, curves_of, is_stepped, seam
 from rigs import activate, add_noise, animate, armature, chain, flip_signs, key, rotate
 from scipy.spatial.transform import Rotation
@@ -45,9 +45,13 @@ def test_stepped_keys_hold_between_frames():
     assert between.errors().worst <= 1
 
 
-def test_steps_by_count_meet_the_count_and_report_their_error():
-    source = Recording(stepped(), halfway=False)
-    report = extract(target="COUNT", count=6)
+@pytest.mark.parametrize("method", ["PLAYBACK", "SUMMARY"])
+def test_steps_by_count_stay_steps_on_their_own_frames(method):
+    source = Recording(obj := stepped(), halfway=False)
+    own = poses_of(obj)
+    report = extract(method=method, target="COUNT", count=6)
+    assert all(map(is_stepped, curves_of(obj)))
+    assert set(report.key_frames) <= set(own)
     assert len(report.key_frames) == 6
     assert report.worst_error == pytest.approx(source.errors().worst, rel=1e-3)
 

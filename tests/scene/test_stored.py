@@ -66,7 +66,7 @@ def test_settings_go_through_each_upgrade_once(monkeypatch, request, tmp_path):
 
 def test_a_report_may_have_fields_that_are_not_known(limb):
     report = extract()
-    [record] = limb.animation_data.action["keypose"]["slots"].values()
+    record = limb.animation_data.action["keypose"]
     record["report"] = json.dumps(json.loads(record["report"]) | {"mood": 1})
     assert results.report_of(playing.current(limb)) == report
 
