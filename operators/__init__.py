@@ -3,7 +3,7 @@
 import bpy
 
 from ..state import cache, status
-from . import extract, files, live, pins, review, settings
+from . import extract, files, live, pins, poses, review, settings
 
 CLASSES = (
     settings.KeyposePins,
@@ -20,6 +20,12 @@ CLASSES = (
     pins.KEYPOSE_OT_pin_markers,
     pins.KEYPOSE_OT_pin_contacts,
     pins.KEYPOSE_OT_clear_pins,
+    poses.KeyposePoseTools,
+    poses.KEYPOSE_OT_add_pose,
+    poses.KEYPOSE_OT_remove_pose,
+    poses.KEYPOSE_OT_slide_pose,
+    poses.KEYPOSE_OT_retime_pose,
+    poses.KEYPOSE_OT_spread_edit,
     review.KeyposeMainPoses,
     review.KEYPOSE_OT_switch,
     review.KEYPOSE_OT_jump_to_key_pose,
@@ -46,6 +52,9 @@ def register() -> None:
     bpy.types.WindowManager.keypose_main_poses = bpy.props.PointerProperty(
         type=review.KeyposeMainPoses
     )
+    bpy.types.WindowManager.keypose_pose_tools = bpy.props.PointerProperty(
+        type=poses.KeyposePoseTools
+    )
     for handlers, handler in HANDLERS:
         handlers.append(handler)
 
@@ -56,6 +65,6 @@ def unregister() -> None:
     for handlers, handler in HANDLERS:
         handlers.remove(handler)
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
-    del bpy.types.WindowManager.keypose_main_poses
+    del bpy.types.WindowManager.keypose_main_poses, bpy.types.WindowManager.keypose_pose_tools
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

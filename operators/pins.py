@@ -7,7 +7,7 @@ from bpy.app.translations import pgettext_rpt
 
 from ..core.errors import KeyposeError
 from ..state import analyses
-from ..state.clips import action_frames, focus, subject_of
+from ..state.clips import action_frames, clip_of, focus, subject_of
 from .base import OnSubject, Task, Work
 
 DECIMALS = 3  # of a frame; Blender's own keys are no more exact
@@ -15,6 +15,13 @@ DECIMALS = 3  # of a frame; Blender's own keys are no more exact
 
 def current_frame(obj: bpy.types.Object, scene: bpy.types.Scene) -> float:
     return round(action_frames(obj, scene.frame_float), DECIMALS)
+
+
+def in_source(obj: bpy.types.Object, frame: float) -> float:
+    """Pins belong to the source, whose frames a retimed result shows at other times."""
+    from ..scene import results
+
+    return round(float(results.time_map(clip_of(obj)).to_source(frame)), DECIMALS)
 
 
 def _inside(obj: bpy.types.Object, frames: Iterable[float]) -> set[float]:
@@ -45,7 +52,7 @@ class KEYPOSE_OT_pin_frame(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, settings = focus(context), context.scene.keypose
-        frame = current_frame(obj, context.scene)
+        frame = in_source(obj, current_frame(obj, context.scene))
         try:
             pinned = set(settings.pinned(obj))
         except KeyposeError as error:
@@ -66,7 +73,7 @@ class KEYPOSE_OT_pin_markers(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, markers = focus(context), context.scene.timeline_markers
-        frames = _inside(obj, (action_frames(obj, marker.frame) for marker in markers))
+        frames = _inside(obj, (in_source(obj, action_frames(obj, each.frame)) for each in markers))
         if not frames:
             return self.refuse("No marker lies within the action")
         try:

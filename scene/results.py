@@ -52,11 +52,22 @@ def report_of(clip: Clip) -> Report | None:
 def time_map(clip: Clip) -> TimeMap:
     """From the source's frames to the result's. Pins and the stored report keep the source's."""
     stored = (records.read(clip) or {}).get("time_map")
-    return TimeMap(*np.reshape(stored, (2, -1))) if stored else TimeMap()
+    return TimeMap(*np.frombuffer(stored, "<f8").reshape(2, -1)) if stored else TimeMap()
 
 
 def set_time_map(result: Clip, times: TimeMap) -> None:
-    _amend(result, time_map=[*times.source.tolist(), *times.result.tolist()])
+    _amend(result, time_map=np.array([times.source, times.result], "<f8").tobytes())
+
+
+def part_frames(clip: Clip) -> Array:
+    """Where only some parts have breakdowns, in the result's own frames."""
+    if (stored := (records.read(clip) or {}).get("part_frames")) is not None:
+        return np.frombuffer(stored, "<f8")
+    return np.array(report.part_frames if (report := report_of(clip)) else (), float)
+
+
+def set_part_frames(result: Clip, frames: Array) -> None:
+    _amend(result, part_frames=frames.astype("<f8").tobytes())
 
 
 def is_edited(clip: Clip) -> bool:
@@ -70,13 +81,13 @@ def is_reshaped(clip: Clip) -> bool:
 
 def key_frames(clip: Clip, main_only: bool = False) -> Array:
     """The key poses as they are now, with the user's edits, or only the main poses among them."""
-    passed, report = _passed_through(clip) if is_result(clip) else set(), report_of(clip)
+    passed = passed_through(clip) if is_result(clip) else set()
     curves = [curve for curve in clip.curves if (curve.data_path, curve.array_index) not in passed]
     frames = np.concatenate([[], *(keys.get(curve, "co")[:, 0] for curve in curves)])
     types = np.concatenate([[], *(keys.get(curve, "type") for curve in curves)])
     main = frames[(types != keys.GENERATED) & (types != keys.BREAKDOWN)]
     # Breakdowns that only some parts were given are no key poses.
-    others = np.setdiff1d(frames[types == keys.BREAKDOWN], report.part_frames if report else ())
+    others = np.setdiff1d(frames[types == keys.BREAKDOWN], part_frames(clip))
     return np.union1d(main, () if main_only else others)
 
 
@@ -133,7 +144,7 @@ def adopt(
     latest = counterpart(source)
     serial = _record(latest)["serial"] + 1 if latest else 1
     paths = {(curve.data_path, curve.array_index) for curve in base.curves}
-    passed = _passed_through(base) if is_result(base) else paths
+    passed = passed_through(base) if is_result(base) else paths
     passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
     if not is_result(previous):  # the source shows in its place
         previous = next(iter(_results_among(_set_aside(obj), source)), previous)
@@ -224,7 +235,7 @@ def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     source.keep()
     source = source.copy()
     source.keep()
-    names = _naming(obj, source, as_named(obj, result), _passed_through(result))
+    names = _naming(obj, source, as_named(obj, result), passed_through(result))
     _amend(result, source=source.action, **names)
     return source
 
@@ -234,7 +245,7 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     if not result.renames:
         return result
     action, source = result.action, as_named(obj, source_of(result))
-    passed = {(renamed_path(path, result.renames), i) for path, i in _passed_through(result)}
+    passed = {(renamed_path(path, result.renames), i) for path, i in passed_through(result)}
     is_shared = action.users > action.use_fake_user + (action in _set_aside(obj))
     result = result.copy() if is_shared or action.library else result.rename()
     result.keep()
@@ -256,7 +267,7 @@ def _names(result: Clip) -> dict[str, naming.Naming]:
     return dict(json.loads(_record(result).get("names", "{}")))
 
 
-def _passed_through(result: Clip) -> set[tuple[str, int]]:
+def passed_through(result: Clip) -> set[tuple[str, int]]:
     """The curves that were copied as they were, whose keys are no key poses."""
     stored, followed = json.loads(_record(result)["passed_through"]), {}
     if stored and (then := _names(result).get("result")):

@@ -2,10 +2,11 @@
 
 import bpy
 
-from . import icons, overlays, panels, report, zh_hans
+from . import edit, icons, overlays, panels, report, shortcuts, zh_hans
 
 CLASSES = (
     report.KEYPOSE_UL_main_poses,
+    edit.KEYPOSE_MT_pose_tools,
     panels.KEYPOSE_PT_presets,
     panels.KEYPOSE_PT_viewport,
     panels.KEYPOSE_PT_dope_sheet,
@@ -27,9 +28,11 @@ def register() -> None:
     for menu in MENUS:
         getattr(bpy.types, menu).append(panels.draw_menu_entry)
     overlays.register()
+    shortcuts.register()
 
 
 def unregister() -> None:
+    shortcuts.unregister()
     overlays.unregister()
     for menu in MENUS:
         getattr(bpy.types, menu).remove(panels.draw_menu_entry)

@@ -6,7 +6,17 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..state.clips import clip_of, source_of
+from .shortcuts import KEYS
 from .text import paragraph
+
+
+class KEYPOSE_MT_pose_tools(bpy.types.Menu):
+    bl_label = "Edit Poses"
+
+    def draw(self, _context: bpy.types.Context) -> None:
+        self.layout.operator_context = "INVOKE_REGION_WIN"
+        for operator in KEYS:
+            self.layout.operator(operator)
 
 
 def edit(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
@@ -14,3 +24,19 @@ def edit(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> N
         paragraph(layout, pgettext_iface("Extract keyframes first"), "INFO")
         return
     layout.use_property_split = False
+    _pose_tools(layout)
+
+
+def _pose_tools(layout: bpy.types.UILayout) -> None:
+    tools = bpy.context.window_manager.keypose_pose_tools
+    layout.operator_context = "INVOKE_REGION_WIN"
+    layout.prop(tools, "selected_only")
+    column = layout.column(align=True)
+    column.operator("keypose.add_pose", icon="KEY_HLT")
+    column.operator("keypose.remove_pose", icon="KEY_DEHLT")
+    column.operator("keypose.slide_pose", icon="ARROW_LEFTRIGHT")
+    column = layout.column(align=True)
+    column.operator("keypose.retime_pose", icon="TIME")
+    column.operator("keypose.spread_edit", icon="SMOOTHCURVE")
+    column.prop(tools, "falloff")
+    layout.operator_context = "INVOKE_DEFAULT"

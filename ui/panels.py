@@ -87,6 +87,7 @@ def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
     menu.layout.separator()
     menu.layout.operator_context = "INVOKE_DEFAULT"
     _extract_button(menu.layout, context)
+    menu.layout.menu("KEYPOSE_MT_pose_tools")
 
 
 def _extract_button(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:

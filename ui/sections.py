@@ -8,7 +8,7 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
 from ..operators.messages import translate
-from ..operators.pins import current_frame
+from ..operators.pins import current_frame, in_source
 from ..operators.properties import draw_method
 from ..state import analyses, status
 from ..state.clips import clip_of, source_of, subject_of
@@ -44,7 +44,7 @@ def pins(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
     except KeyposeError as error:
         paragraph(layout, translate(error.message), "ERROR")
     column = layout.column(align=True)
-    if current_frame(obj, bpy.context.scene) in pinned:
+    if in_source(obj, current_frame(obj, bpy.context.scene)) in pinned:
         column.operator("keypose.pin_frame", text="Unpin Frame", icon="PINNED", depress=True)
     else:
         column.operator("keypose.pin_frame", icon="UNPINNED")

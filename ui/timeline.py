@@ -39,7 +39,7 @@ def draw(context: bpy.types.Context) -> None:
     if preview is None and settings.show_error and (report := key_poses.report(clip)):
         canvas.error_strip(report)
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
-        canvas.pins(np.array(settings.pinned(obj)))
+        canvas.pins(results.time_map(clip).to_result(np.array(settings.pinned(obj))))
     if settings.use_range:
         values = settings.values_for(obj)
         canvas.frame_range(values["frame_start"], values["frame_end"])

@@ -17,10 +17,10 @@ class TimeMap:
     def __bool__(self) -> bool:
         return bool((self.source != self.result).any())
 
-    def to_result(self, frames: Array) -> Array:
+    def to_result(self, frames: Array | float) -> Array:
         return _mapped(frames, self.source, self.result)
 
-    def to_source(self, frames: Array) -> Array:
+    def to_source(self, frames: Array | float) -> Array:
         return _mapped(frames, self.result, self.source)
 
     def then(self, later: "TimeMap") -> "TimeMap":
@@ -30,7 +30,7 @@ class TimeMap:
         return TimeMap(source, later.to_result(self.to_result(source)))
 
 
-def _mapped(frames: Array, before: Array, after: Array) -> Array:
+def _mapped(frames: Array | float, before: Array, after: Array) -> Array:
     frames = np.asarray(frames, float)
     if not len(before):
         return frames

@@ -8,12 +8,15 @@ from ...core.steps import Array
 from . import keys
 
 
-def with_keys_at(curve: bpy.types.FCurve, times: Array, samples: Array) -> Array:
+def with_keys_at(
+    curve: bpy.types.FCurve, times: Array, samples: Array, found: Array | None = None
+) -> Array:
     """The curve's keys, with more where needed so that there is one at each of the times.
 
     Part of an easing is no easing, so one that is cut is kept on the clip's `samples`.
+    `found` are some of its keys around the times, if the others are not wanted.
     """
-    found = keys.read(curve)
+    found = keys.read(curve) if found is None else found
     frames, kinds = found["co"][:, 0], found["interpolation"]
     missing = times[~keys.is_on(frames, times)]
     if not len(missing):
@@ -30,7 +33,7 @@ def with_keys_at(curve: bpy.types.FCurve, times: Array, samples: Array) -> Array
         taken = keys.is_on(np.union1d(frames, plain), samples)
         plain = np.union1d(plain, samples[inside & ~taken])
     places = np.searchsorted(frames, plain)
-    new = keys.straight(np.column_stack([plain, keys.sample(curve, plain)]))
+    new = keys.straight(np.column_stack([plain, [curve.evaluate(time) for time in plain.tolist()]]))
     new["interpolation"] = np.where(places > 0, kinds[places - 1], keys.LINEAR)
     found = np.insert(found, places, new)
     for time in missing[cut_kinds == keys.BEZIER].tolist():

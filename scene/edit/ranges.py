@@ -142,4 +142,4 @@ def rewrite(curve: bpy.types.FCurve, first: int, old: Array, new: Array) -> None
 
 
 def _frame(key: Any) -> float:
-    return key.co[0]  # type: ignore[no-any-return]
+    return float(key.co[0])

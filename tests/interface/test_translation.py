@@ -15,7 +15,7 @@ from keypose.ui.zh_hans import TEXTS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SENTENCE = re.compile(r'([A-Z"{↑→]|scipy).*[a-zA-Z}",] [a-zA-Z"]|[A-Z][a-z]+$')
-NAMES = {"Keypose", "Operator", "Cache"}
+NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose"}
 
 
 def template(node):

@@ -1,0 +1,125 @@
+"""The fit, over a few frames whose keys are given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..fit.draft import Draft, Effort
+from ..fit.goal import Goal
+from ..fit.goals import TETHER_BY_COUNT
+from ..fit.rules import Rules
+from ..measure.metric import Metric, on_lengths
+from ..model.basis import Basis
+from ..model.curves import VALUE, Curves, Part
+from ..model.kinematics import Kinematics
+from ..model.levers import levers
+from ..model.motion import Motion
+from ..model.promise import PERCENT
+from ..steps import Array, finish
+
+EFFORT: Effort = ((0.6, 4), (0.8, 4))
+IN_WORLD = 2  # so many pieces, those that are furthest off, are worth fitting in world space
+ENOUGH = 0.3  # percent of rig size
+
+
+@dataclass(frozen=True)
+class Piece:
+    """New keys for channels that share them. The first and the last join the rest of the curves."""
+
+    channels: Array  # (C,)
+    times: Array  # (K,), all among the motion's
+    exact: Array  # (K,), holds the goal's pose
+    aligned: Array  # (K, C)
+    joins: Array  # (2, C), the slopes at both ends, which stay where those are aligned
+
+
+def refit(goal: Motion, pieces: list[Piece], in_world: bool = True) -> list[Part]:
+    """Curves on the pieces' keys that play like the goal."""
+    parts = [_by_channel(goal, piece) for piece in pieces]
+    if in_world and goal.rig.predicted.all() and parts:
+        weights = levers(goal) / PERCENT
+        errors = np.abs(_playing(goal, parts).values - goal.values).max(1) * weights
+        worst = np.array([errors[part.channels].sum() for part in parts])
+        for index in sorted(np.argsort(-worst)[:IN_WORLD].tolist()):
+            if worst[index] > ENOUGH:
+                played = _playing(goal, parts)
+                parts[index] = _in_world(goal, played, pieces[index], parts[index], weights)
+    return parts
+
+
+def distance(before: Motion, after: Motion) -> float:
+    """How far two motions get apart, in percent of rig size. Behind constraints, an estimate."""
+    rig, numbers = before.rig, np.array(list(before.numbers), int)
+    by_channel = np.abs(after.values - before.values).max(1) * levers(before)
+    if not rig.predicted.all():
+        return float(by_channel.max() / PERCENT)
+    metric, kinematics = Metric.of(before, numbers[:0], rig.seen), Kinematics(rig)
+    states = (metric.state(kinematics.of(each), each.values[:0]) for each in (after, before))
+    errors = [by_channel[numbers], *metric.errors(*states)]
+    return float(max(each.max(initial=0) for each in errors) / PERCENT)
+
+
+def _rows(motion: Motion, times: Array) -> slice:
+    first, last = motion.rows(times[[0, -1]])
+    return slice(first, last + 1)
+
+
+def _playing(goal: Motion, parts: list[Part]) -> Motion:
+    played = goal.playing(())
+    for part in parts:
+        rows = _rows(goal, part.curves.times)
+        played.values[part.channels, rows] = part.curves.at(goal.times[rows])
+    return played
+
+
+def _frozen(piece: Piece) -> Array:
+    frozen = np.zeros((len(piece.times), 3, len(piece.channels)), bool)
+    frozen[piece.exact, VALUE] = frozen[[0, -1], VALUE] = True
+    frozen[[0, -1], ::2] = piece.aligned[[0, -1], None]
+    return frozen
+
+
+def _by_channel(goal: Motion, piece: Piece) -> Part:
+    goal = goal.during(_rows(goal, piece.times))
+    values, keys = goal.values[piece.channels].astype(float), goal.rows(piece.times)
+    slopes = np.gradient(values, goal.times, axis=1)[:, keys].T
+    slopes[[0, -1]] = np.where(piece.aligned[[0, -1]], piece.joins, slopes[[0, -1]])
+    still = np.ptp(values, axis=1) == 0
+    knots = np.stack([slopes, values[:, keys].T, slopes], 1)
+    knots = Basis(piece.times, goal.times).fit(knots, values, piece.aligned, _frozen(piece))
+    knots[:, ::2, still], knots[:, VALUE, still] = 0, values[still, 0]
+    return Part(piece.channels, Curves(piece.times, knots))
+
+
+def _in_world(source: Motion, played: Motion, piece: Piece, part: Part, weights: Array) -> Part:
+    rows = _rows(source, piece.times)
+    source, played = source.during(rows), played.during(rows)
+    own = np.ptp(source.values[piece.channels], axis=1) > 0
+    moving, keys, rig = piece.channels[own], source.rows(piece.times), source.rig
+    corner, fixed_slope, fixed_value = np.zeros((3, len(moving), len(source.times)), bool)
+    frozen = _frozen(piece)[..., own].T
+    corner[:, keys] = ~piece.aligned[:, own].T
+    fixed_slope[:, keys], fixed_value[:, keys] = frozen[:, 0], frozen[:, VALUE]
+    values, no_rows = source.values[moving], np.zeros(len(source.times), bool)
+    metric = Metric.of(played, moving, rig.seen).within(1, 1).adding(on_lengths(played, moving))
+    goal = Goal(
+        source=source,
+        motion=played,
+        moving=moving,
+        levers=weights[moving],
+        kinematics=Kinematics(rig),
+        metric=metric,
+        whole_metric=None,
+        tightness=np.ones((len(rig), 2, len(source.times)), np.uint8),
+        required=no_rows,
+        exact=no_rows,
+        whole_body=False,
+        rules=Rules(values, np.zeros_like(values), corner, fixed_slope, fixed_value),
+        tether=TETHER_BY_COUNT,
+        original=None,
+    )
+    draft, knots = Draft.through(goal, piece.times), part.curves.knots.copy()
+    draft.knots[:], draft.errors[:] = knots[..., own], 0
+    finish(draft.improve(draft.everything, EFFORT, ENOUGH))
+    knots[..., own] = draft.knots
+    return Part(part.channels, Curves(piece.times, knots))

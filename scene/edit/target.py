@@ -1,0 +1,141 @@
+"""The result that a pose tool works on."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+import bpy
+import numpy as np
+
+from ...core.edit.time_map import TimeMap
+from ...core.errors import KeyposeError
+from ...core.model.motion import Motion
+from ...core.steps import Array
+from .. import results, subjects, unkeyed
+from ..actions import keys
+from . import ranges
+from .groups import NEAR, Group, grouped
+
+
+class Target:
+    """An object's result, with the channels of its whole body or of its selected bones."""
+
+    def __init__(
+        self, obj: bpy.types.Object, selected_only: bool = False, reversible: bool = False
+    ) -> None:
+        self.subject = subjects.lead(obj)
+        self.clips = ranges.editable(self.subject)
+        self.clip = next(iter(self.clips.values()))
+        self.channels = self.subject.channels(self.clips)
+        self.curves = [channel.curve for channel in self.channels.values()]
+        self.selected_only = selected_only
+        chosen = [not selected_only or self.subject.is_selected(o) for o in self.subject.owners()]
+        self.free = {
+            row: channel.curve
+            for row, channel in enumerate(self.channels.values())
+            if chosen[channel.joint] and ranges.is_free(channel.curve)
+        }
+        if not self.free:
+            raise KeyposeError(
+                "No selected bone has curves to edit" if selected_only else "Every curve is locked"
+            )
+        ends = [key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])]
+        self.start, self.end = min(ends), max(ends)
+        self.is_layered = False
+        self.undo = ExitStack()  # of the changes so far, for the steps of a drag
+
+    @cached_property
+    def posed(self) -> dict[int, bpy.types.FCurve]:
+        """The free curves whose keys are poses, unlike those that an extraction left dense."""
+        dense = {block: results.passed_through(clip) for block, clip in self.clips.items()}
+        listed = list(self.channels.values())
+        return {
+            row: curve
+            for row, curve in self.free.items()
+            if (curve.data_path, curve.array_index) not in dense[listed[row].block]
+        }
+
+    @cached_property
+    def others(self) -> list[bpy.types.FCurve]:
+        """The curves that are no channels but keep time with them, such as switches."""
+        every = (curve for clip in self.clips.values() for curve in clip.curves)
+        known = set(self.curves)
+        return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
+
+    def check(self, frame: float, inner: bool = False) -> None:
+        if not self.start - NEAR < frame < self.end + NEAR:
+            raise KeyposeError(
+                "Frame {} is outside the action, {} to {}", frame, self.start, self.end
+            )
+        if inner and not self.start + NEAR < frame < self.end - NEAR:
+            raise KeyposeError("The first and the last pose stay where they are")
+
+    def samples(self, groups: list[Group]) -> Array:
+        """The frames that the groups span, and any between those on which the detail has keys."""
+        frames = np.concatenate([group.frames[[0, -1]] for group in groups])
+        start, end = frames.min(), frames.max()
+        return ranges.frames_of(start, end)
+
+    def poses(self, times: Array) -> Motion:
+        """What the result's own curves play."""
+        return ranges.read(self.subject, self.clips, times, self.channels)
+
+    def motion(self, times: Array) -> Motion:
+        """The same, with the whole detail layer if there is one."""
+        return self.poses(times)
+
+    @contextmanager
+    def changing(self, groups: list[Group], goal: Motion | None = None) -> Iterator[None]:
+        """Around writing the groups. Afterwards a detail layer makes the sum play the goal."""
+        if any((group.old["type"] == keys.GENERATED).any() for group in groups):
+            raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
+        for group in groups:
+            self.undo.callback(group.restore, [len(c.keyframe_points) for c in group.curves])
+        with self._shown():
+            yield
+
+    def restore(self) -> None:
+        with self._shown():
+            self.undo.close()
+
+    @contextmanager
+    def _shown(self) -> Iterator[None]:
+        with unkeyed.kept():
+            yield
+            for clip in self.clips.values():
+                clip.action.update_tag()
+
+    def unedited(self, times: Array) -> Array:
+        """(C, T): what `motion` would hold without the user's edits to poses."""
+        sources = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
+        channels = self.subject.channels(sources)
+        curves = [channels.get(place, own).curve for place, own in self.channels.items()]
+        return ranges.sample(curves, results.time_map(self.clip).to_source(times))
+
+    def room(self, frame: float, falloff: float) -> tuple[float, float]:
+        """Where a falloff ends."""
+        return max(frame - falloff, self.start), min(frame + falloff, self.end)
+
+    def nearest_pose(self, frame: float) -> float:
+        spans = ((row, c, ranges.span(c, frame, frame, 3)) for row, c in self.posed.items())
+        poses = self.key_poses(grouped(spans))
+        return float(min(poses, key=lambda pose: abs(pose - frame), default=frame))
+
+    def note_retiming(self, time: TimeMap) -> None:
+        for clip in self.clips.values():
+            earlier = results.time_map(clip)
+            self.undo.callback(results.set_time_map, clip, earlier)
+            results.set_time_map(clip, earlier.then(time))
+
+    def key_poses(self, groups: list[Group]) -> Array:
+        """The groups' frames, but for the breakdowns that only some parts have."""
+        minor = results.part_frames(self.clip)
+        return np.unique(
+            [f for g in groups for f in g.frames[g.is_main | ~np.isin(g.frames, minor)]]
+        )
+
+    def note_part_frames(self, removed: Array, added: Array) -> None:
+        for clip in self.clips.values():
+            earlier = results.part_frames(clip)
+            self.undo.callback(results.set_part_frames, clip, earlier)
+            results.set_part_frames(clip, np.union1d(np.setdiff1d(earlier, removed), added))

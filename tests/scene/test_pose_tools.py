@@ -1,0 +1,229 @@
+"""Adding, removing, sliding, retiming and spreading, as Blender plays them."""
+
+import bpy
+import numpy as np
+import pytest
+from extracting import action_contents, contents, extract, snapshot
+from mathutils import Quaternion
+from playback import Recording, curves_of, go_to
+from rigs import animate, armature, humanoid, key
+
+from keypose.scene import playing, results
+from keypose.scene.actions import set_selected
+from keypose.scene.edit import rekeying, retiming
+from keypose.scene.edit.target import Target
+
+FRAMES = np.arange(1, 91)
+OUTPUTS = ["REDUCE"]
+tools = bpy.ops.keypose
+
+
+@pytest.fixture(params=OUTPUTS)
+def output(request):
+    return request.param
+
+
+@pytest.fixture(params=["QUATERNION", "ZXY"])
+def rig(request, output):
+    obj = animate(armature(humanoid(), mode=request.param), FRAMES, pace=10)
+    source = obj.animation_data.action
+    before = action_contents(source)
+    extract(output=output)
+    yield obj
+    assert action_contents(source) == before
+
+
+def poses(obj):
+    return results.key_frames(playing.current(obj)).tolist()
+
+
+def roomy(obj):
+    """A pose near the middle, with a free frame after it."""
+    found = poses(obj)
+    return min((f for f in found if f + 1 not in found), key=lambda frame: abs(frame - 45))
+
+
+def recorded(obj):
+    return Recording(obj, FRAMES, halfway=False)
+
+
+def apart(a, b):
+    return np.linalg.norm(a - b, axis=-1).max((-1, -2))
+
+
+def test_adding_a_pose_keeps_the_motion(rig):
+    before, played, frame = poses(rig), recorded(rig), roomy(rig) + 1
+    tools.add_pose(frame=frame)
+    assert poses(rig) == sorted([*before, frame])
+    assert played.errors().worst < 0.01
+
+
+def test_removing_a_pose_is_far_better_than_deleting_it(rig, output):
+    before, played, frame = poses(rig), recorded(rig), roomy(rig)
+    target = Target(rig)
+    said = rekeying.remove_pose(target, frame)
+    assert poses(rig) == [each for each in before if each != frame]
+    error = played.errors().worst
+    assert said == pytest.approx(error, rel=0.1, abs=0.02)
+    target.restore()
+    for curve in curves_of(rig):
+        for point in [p for p in curve.keyframe_points if p.co.x == frame]:
+            curve.keyframe_points.remove(point)
+    assert error < (0.02 if output == "LAYERS" else 0.6 * played.errors().worst)
+
+
+def test_sliding_to_and_fro_piles_up_no_error(rig, output):
+    before, played, frame = poses(rig), recorded(rig), roomy(rig)
+    errors = []
+    for turn in range(6):
+        tools.slide_pose(frame=frame, to=frame + 1)
+        assert poses(rig) == [each + (each == frame) for each in before]
+        tools.slide_pose(frame=frame + 1, to=frame)
+        if turn in {0, 5}:
+            errors.append(played.errors().worst)
+    assert errors[1] < errors[0] + 0.01 < (0.03 if output == "LAYERS" else 1)
+
+
+@pytest.mark.parametrize("shift", [4, -9])
+def test_retiming_warps_time_and_keeps_the_poses_in_order(rig, output, shift):
+    before, played, frame = poses(rig), recorded(rig), roomy(rig)
+    tools.retime_pose(frame=frame, to=frame + shift, falloff=20)
+    after, time = poses(rig), results.time_map(playing.current(rig))
+    assert len(after) == len(before)
+    assert after[before.index(frame)] == frame + shift
+    assert all(each.is_integer() for each in after)
+    now = played.play()
+    assert apart(now[int(frame + shift) - 1], played.points[int(frame) - 1]) < 0.01
+    assert apart(now, played.points)[np.abs(FRAMES - frame) >= 20].max() < 0.01
+    assert apart(played.play(time.to_result(FRAMES)), played.points).max() < 0.5
+
+
+def test_pins_follow_in_this_result_alone(person):
+    bpy.context.scene.keypose.set_pinned(person, [48])
+    extract(pins="48")
+    played = recorded(person)
+    tools.retime_pose(frame=42, to=46, falloff=20)
+    now = float(results.time_map(playing.current(person)).to_result(48))
+    assert now in {51, 52}
+    assert apart(played.play([now]), played.points[47]) < 0.01
+    assert bpy.context.scene.keypose.pinned(person) == (48,)
+    go_to(now)
+    tools.pin_frame()
+    assert bpy.context.scene.keypose.pinned(person) == ()
+
+
+def turn(bone, angle):
+    if bone.rotation_mode == "QUATERNION":
+        bone.rotation_quaternion @= Quaternion((1, 0, 0), angle)
+        return "rotation_quaternion"
+    bone.rotation_euler.x += angle
+    return "rotation_euler"
+
+
+def turns(bone):
+    found = []
+    for frame in FRAMES:
+        go_to(frame)
+        found.append(bone.matrix_basis.to_quaternion())
+    return found
+
+
+@pytest.mark.parametrize("keyed", [True, False])
+@pytest.mark.parametrize("falloff", [3, 20])
+def test_an_edit_fades_out_over_the_falloff(rig, keyed, falloff):
+    bone, frame = rig.pose.bones["Spine"], roomy(rig)
+    before, others = turns(bone), contents(c for c in curves_of(rig) if "Spine" not in c.data_path)
+    go_to(frame)
+    path = turn(bone, 0.5)
+    if keyed:
+        bone.keyframe_insert(path)
+    tools.spread_edit(falloff=falloff)
+    angles = [a.rotation_difference(b).angle for a, b in zip(before, turns(bone), strict=True)]
+    near = np.maximum(1 - np.abs(FRAMES - frame) / falloff, 0)
+    assert angles == pytest.approx(0.5 * near**2 * (3 - 2 * near), abs=0.02)
+    assert contents(c for c in curves_of(rig) if "Spine" not in c.data_path) == others
+
+
+def every_tool(frame, **options):
+    tools.add_pose(frame=frame + 1, **options)
+    tools.remove_pose(frame=frame + 1, **options)
+    tools.slide_pose(frame=frame, to=frame + 1, **options)
+    tools.retime_pose(frame=frame + 1, to=frame + 4, falloff=12, **options)
+
+
+def test_only_the_selected_bones_change_and_unkeyed_poses_stay(rig):
+    for bone in rig.pose.bones:
+        set_selected(bone, bone.name == "Spine")
+    before, frame, head = contents(curves_of(rig)), roomy(rig), rig.pose.bones["Head"]
+    go_to(frame)
+    turn(head, 0.5)
+    posed = head.matrix_basis.copy()
+    every_tool(frame, selected_only=True)
+    changed = {
+        path for (path, i), now in contents(curves_of(rig)).items() if now != before[path, i]
+    }
+    assert [path.split('"')[1] for path in changed] == ["Spine"]
+    assert head.matrix_basis == posed
+    assert not results.time_map(playing.current(rig))
+
+
+def test_the_current_frame_is_found_in_a_moved_strip(person, output):
+    data = person.animation_data
+    strip = data.nla_tracks.new().strips.new("Take", 101, data.action)
+    data.action = None
+    extract(output=output)
+    before, frame = poses(person), roomy(person)
+    played = Recording(person, FRAMES + 100, halfway=False)
+    go_to(frame + 101)
+    tools.add_pose()
+    assert poses(person) == sorted([*before, frame + 1])
+    assert played.errors().worst < 0.02
+    go_to(frame + 101)
+    tools.retime_pose(to=frame + 4)
+    assert apart(played.play([frame + 104]), played.points[int(frame)]) < 0.02
+    assert strip.frame_start == 101
+
+
+def test_steps_stay_steps(limb):
+    key(limb, "location", [1, 20, 40, 60], np.arange(12.0).reshape(4, 3), "CONSTANT")
+    extract()
+    tools.add_pose(frame=25)
+    tools.retime_pose(frame=20, to=23, falloff=10)
+    curve = curves_of(limb).find("location")
+    assert [curve.evaluate(frame) for frame in (22.9, 23, 30, 39.9, 40)] == [0, 3, 3, 3, 6]
+
+
+def test_a_step_of_a_drag_is_taken_back_exactly(rig):
+    before, frame, target = snapshot(), roomy(rig), Target(rig, reversible=True)
+    rekeying.slide_pose(target, frame, frame + 1)
+    target.restore()
+    retiming.retime_pose(target, frame, frame + 5, 15)
+    assert snapshot() != before
+    target.restore()
+    assert snapshot() == before
+    assert not results.time_map(playing.current(rig))
+
+
+def test_bad_requests_are_refused_and_change_nothing(person):
+    def refuses(message, tool, **options):
+        before = snapshot()
+        with pytest.raises(RuntimeError, match=message):
+            tool(**options)
+        assert snapshot() == before
+
+    refuses("is a source", tools.add_pose, frame=5)
+    extract(output="MARK")
+    refuses("Mark result", tools.retime_pose, frame=40, to=42)
+    extract()
+    frame, other = roomy(person), poses(person)[1]
+    refuses("outside the action", tools.add_pose, frame=500)
+    refuses("has a pose already", tools.add_pose, frame=1)
+    refuses("has a pose already", tools.slide_pose, frame=frame, to=other)
+    refuses("has no pose", tools.remove_pose, frame=frame + 1)
+    refuses("first and the last", tools.remove_pose, frame=90)
+    refuses("which frame", tools.slide_pose, frame=frame)
+    refuses("can only go between", tools.retime_pose, frame=40, to=50, falloff=5)
+    refuses("no edit to spread", tools.spread_edit, frame=frame)
+    for bone in person.pose.bones:
+        set_selected(bone, False)
+    refuses("No selected bone", tools.add_pose, frame=frame + 1, selected_only=True)
