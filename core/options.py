@@ -170,6 +170,11 @@ class Options:
         "Noisy Capture",
         "Fit a smoothed version of the motion, so that no key poses are spent on jitter",
     )
+    keep_edits: bool = option(
+        False,
+        "Keep Edits",
+        "Fit the source plus what you have changed in the result, instead of the source alone",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():

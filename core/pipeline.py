@@ -9,14 +9,15 @@ from dataclasses import dataclass
 
 from .analyse import Analysis, analyse
 from .choose import choose
+from .edit.change import Edits
 from .fit import fit
 from .measure.figures import measure
 from .measure.report import Report
 from .model.curves import Part
-from .model.evaluator import Evaluator
+from .model.evaluator import Evaluator, over
 from .model.motion import Motion
 from .options import Options
-from .prepare import prepare, t_pose
+from .prepare import prepare, t_pose, with_edits
 from .steps import Steps
 
 
@@ -26,8 +27,14 @@ class Result:
     report: Report
 
 
-def study(source: Motion, options: Options, evaluator: Evaluator | None = None) -> Steps[Analysis]:
+def study(
+    source: Motion, options: Options, evaluator: Evaluator | None = None, edits: Edits | None = None
+) -> Steps[Analysis]:
+    """With `edits`, the source is the whole clip, and the evaluator plays the edited result."""
     prepared = yield from prepare(source, options)
+    if edits:
+        prepared = with_edits(prepared, edits, options)
+        evaluator = evaluator and over(evaluator, prepared.motion)
     return (yield from analyse(prepared, options, evaluator))
 
 
@@ -42,6 +49,8 @@ def reduce(
 
     `required` frames become key poses, like pins, but their poses are fitted.
     """
+    if analysis.edits and evaluator:
+        evaluator = over(evaluator, analysis.motion)
     choice = yield from choose(analysis, options, required)
     parts = yield from fit(analysis, choice, options, evaluator, earlier)
     report = yield from measure(analysis, choice, parts, options, evaluator, earlier)

@@ -3,7 +3,7 @@
 import bpy
 
 from ..state import cache, status
-from . import extract, files, live, pins, poses, review, settings
+from . import extract, files, following, live, pins, poses, review, settings
 
 CLASSES = (
     settings.KeyposePins,
@@ -61,6 +61,7 @@ def register() -> None:
 
 def unregister() -> None:
     status.stop_all()
+    following.stop()
     cache.clear()
     for handlers, handler in HANDLERS:
         handlers.remove(handler)

@@ -126,7 +126,7 @@ class KEYPOSE_OT_jump_to_worst(OnSubject):
         from ..scene import results
 
         obj = focus(context)
-        report = results.report_of(clip_of(obj))
+        report = results.report_now(clip_of(obj))
         if report is None:
             return self.refuse(NO_RESULT)
         place = report.worst_first[0]

@@ -56,6 +56,7 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
     count: as_property("count", clamped=True, update=live.slider_moved)
     frame_start: as_property("frame_start", default=1, precision=0, update=_redraw)
     frame_end: as_property("frame_end", default=250, precision=0, update=_redraw)
+    keep_edits: as_property("keep_edits", default=True)
     pins: CollectionProperty(type=KeyposePins, options={"HIDDEN"})
     use_range: _switch("Frame Range", "Extract from these frames only, and keep the rest as it is")
     use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)

@@ -12,9 +12,12 @@ from ..core.measure.report import Report
 from ..core.messages import Note, listed
 from ..core.model.motion import Motion
 from ..core.options import Options
+from ..core.prepare.edited import with_own_curves
 from ..core.steps import Array, Steps
 from . import results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, writing
+from .edit import keeping
+from .edit.keeping import Kept
 from .evaluator import Evaluator
 from .subjects.subject import Subject
 
@@ -33,6 +36,7 @@ class Reduction:
     base: Clips
     keys: dict[bpy.types.FCurve, Array]  # for curves of `base`
     report: Report
+    kept: Kept | None
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
@@ -43,7 +47,8 @@ def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
 
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
     """Read and model the source of the object's first subject. Changes nothing."""
-    return _analyse(subjects.lead(obj), options)
+    subject = subjects.lead(obj)
+    return _analyse(subject, options, keeping.wanted(subject, options))
 
 
 def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
@@ -74,8 +79,16 @@ def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     return [reduction.report for reduction in reductions]
 
 
-def _analyse(subject: Subject, options: Options) -> Steps[Analysis]:
+def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Analysis]:
     source, _ = _clips(subject, options)
+    if kept:
+        whole = replace(options, frame_start=None, frame_end=None)
+        motion = yield from reading.read(subject, source, whole)
+        reading.check_range(kept.edits.span, options)
+        # The edits add and take away channels, and an evaluator goes by its motion's.
+        layout = with_own_curves(motion.during(slice(1)), kept.edits)
+        evaluator = _evaluator(subject, source, kept.clips, layout)
+        return (yield from pipeline.study(motion, options, evaluator, kept.edits))
     motion = yield from reading.read(subject, source, options)
     return (yield from pipeline.study(motion, options, _evaluator(subject, source, source, motion)))
 
@@ -83,17 +96,20 @@ def _analyse(subject: Subject, options: Options) -> Steps[Analysis]:
 def _reduce(request: Request) -> Steps[Reduction]:
     subject, options, analysis = request.subject, request.options, request.analysis
     source, base = _clips(subject, options)
-    if analysis is None or not analysis.suits(options):
-        analysis = yield from _analyse(subject, options)
+    if kept := keeping.wanted(subject, options):
+        base = kept.clips
+    if analysis is None or not analysis.suits(options, kept.edits if kept else None):
+        analysis = yield from _analyse(subject, options, kept)
     motion, mark = analysis.motion, options.output == "MARK"
-    earlier = reading.with_rest_from(subject, motion, base) if base != source else None
+    has_rest = options.selected_only if kept else base != source
+    earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
-    new = writing.new_keys(subject, source, base, motion, found, mark)
+    new = writing.new_keys(subject, source, base, motion, found, mark, bool(kept))
     report = _with_keys_counted(found.report, source, base, new, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
-    return Reduction(base, new, report)
+    return Reduction(base, new, report, kept)
 
 
 def _assign(reductions: list[Reduction]) -> None:
@@ -113,7 +129,11 @@ def _assign(reductions: list[Reduction]) -> None:
             bpy.data.batch_remove([clip.action for clip in built.values()])
             raise
         for block, each in pending.items():
-            results.adopt(block, built[block], each.base[block], rekeyed[block], each.report)
+            base, kept = each.base[block], each.kept
+            times = kept and kept.edits.times
+            report = each.report.retimed(times.to_source) if times else each.report
+            results.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
+            keeping.remember(block, kept)
 
 
 def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> Evaluator | None:

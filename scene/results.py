@@ -63,15 +63,36 @@ def part_frames(clip: Clip) -> Array:
     """Where only some parts have breakdowns, in the result's own frames."""
     if (stored := (records.read(clip) or {}).get("part_frames")) is not None:
         return np.frombuffer(stored, "<f8")
-    return np.array(report.part_frames if (report := report_of(clip)) else (), float)
+    return np.array(report.part_frames if (report := report_now(clip)) else (), float)
 
 
 def set_part_frames(result: Clip, frames: Array) -> None:
     _amend(result, part_frames=frames.astype("<f8").tobytes())
 
 
+def report_now(clip: Clip) -> Report | None:
+    """The report in the result's own time."""
+    report, times = report_of(clip), time_map(clip)
+    return report.retimed(times.to_result) if report and times else report
+
+
 def is_edited(clip: Clip) -> bool:
     return bool(_record(clip)["fingerprint"] != records.whole(clip))
+
+
+def is_measured(clip: Clip) -> bool:
+    """Whether its report was made of all its keys, unlike that of a part beside edits."""
+    return bool(_record(clip).get("shape"))
+
+
+def has_kept_edits(clip: Clip) -> bool:
+    """Whether it took over the edits of an earlier result."""
+    return bool(_record(clip).get("kept_edits"))
+
+
+def shown_or_aside(obj: bpy.types.ID, clip: Clip) -> Clip:
+    """In place of a source that the object shows, the result that it would go back to."""
+    return next(iter(_results_among(_set_aside(obj), clip)), clip)
 
 
 def is_reshaped(clip: Clip) -> bool:
@@ -136,9 +157,17 @@ def switch(blocks: list[bpy.types.ID]) -> None:
 
 
 def adopt(
-    obj: bpy.types.ID, result: Clip, base: Clip, rekeyed: set[tuple[str, int]], report: Report
+    obj: bpy.types.ID,
+    result: Clip,
+    base: Clip,
+    rekeyed: set[tuple[str, int]],
+    report: Report,
+    kept_edits: bool = False,
 ) -> None:
-    """Make a rekeyed copy of `base` the object's result, in place of an untouched one."""
+    """Make a rekeyed copy of `base` the object's result, in place of an untouched one.
+
+    With `kept_edits`, it was fitted with the edits of `base`.
+    """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
     latest = counterpart(source)
@@ -146,12 +175,12 @@ def adopt(
     paths = {(curve.data_path, curve.array_index) for curve in base.curves}
     passed = passed_through(base) if is_result(base) else paths
     passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
-    if not is_result(previous):  # the source shows in its place
-        previous = next(iter(_results_among(_set_aside(obj), source)), previous)
-    untouched = is_result(previous) and not is_edited(previous)
+    previous = shown_or_aside(obj, previous)
+    drops_edits = is_result(previous) and has_kept_edits(previous) and not kept_edits
+    untouched = is_result(previous) and not drops_edits and not is_edited(previous)
     # A partial result carries the edits of the one before, so it is never spare either.
-    inherits_edits = is_result(base) and not untouched
-    reshaped = inherits_edits and is_reshaped(base)
+    inherits_edits = is_result(base) and not untouched and not kept_edits
+    reshaped = inherits_edits and (drops_edits or is_reshaped(base))
 
     result.action.pop(PROPERTY, None)  # the record of `base`
     playing.assign(obj, result)
@@ -170,6 +199,7 @@ def adopt(
         "source": source.action,
         "slot": source.slot,
         "serial": serial,
+        "kept_edits": kept_edits,
         "report": json.dumps(report.stored()),
         **_naming(obj, source, result, passed),
         "shape": "" if reshaped else records.shape(result),

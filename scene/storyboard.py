@@ -54,7 +54,7 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
 
 
 def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:
-    report = results.report_of(clip)
+    report = results.report_now(clip)
     if not (report and report.main_poses):
         return None
     steps = [pose.frame for pose in report.main_poses if STEPS.intersection(pose.kinds)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import bpy
 
 from .cache import Cache
-from .clips import blocks_of, source_of
+from .clips import blocks_of, source_of, subject_of
 
 if TYPE_CHECKING:
     from ..core.analyse import Analysis
@@ -28,13 +28,15 @@ def chart(obj: bpy.types.Object) -> Chart | None:
 
 def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Steps[Analysis]:
     from ..scene import extraction
+    from ..scene.edit import keeping
 
     source = source_of(obj)
     # Any object may be a mesh that the subject deforms, or a prop that it carries.
     around = bpy.context.scene.objects
     blocks = (*blocks_of(obj), *around, *(each.data for each in around if each.data))
     analysis = _exact.get(blocks, source.slot)
-    if not (reuse and analysis and analysis.suits(options)):
+    kept = keeping.wanted(subject_of(obj), options)
+    if not (reuse and analysis and analysis.suits(options, kept and kept.edits)):
         analysis = yield from extraction.analyse(obj, options)
         _exact.put(blocks, source.slot, analysis)
     return analysis

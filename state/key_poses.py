@@ -12,7 +12,6 @@ from .cache import Cache
 _frames: Cache[Array] = Cache()
 _main_frames: Cache[Array] = Cache()
 _report: Cache[Report | None] = Cache()
-_reshaped: Cache[bool] = Cache()
 _span: Cache[tuple[float, float]] = Cache()
 
 
@@ -22,17 +21,13 @@ def frames(result: Clip, main_only: bool = False) -> Array:
 
 
 def report(result: Clip) -> Report | None:
-    return _report.fetch((result.action,), result.slot, lambda: results.report_of(result))
+    return _report.fetch((result.action,), result.slot, lambda: results.report_now(result))
 
 
 def listed(result: Clip) -> list[MainPose]:
     """The main poses as they were at extraction."""
     found = report(result)
     return found.main_poses if found else []
-
-
-def is_reshaped(result: Clip) -> bool:
-    return _reshaped.fetch((result.action,), result.slot, lambda: results.is_reshaped(result))
 
 
 def neighbours(

@@ -1,11 +1,13 @@
 """The Report sub-panel: the figures, the worst of each measure, and the main poses."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.measure.report import MainPose, Report, Worst
+from ..operators import following
 from ..operators.messages import translate
 from ..state.clips import clip_of, focus, scene_frames
 from .text import length, paragraph
@@ -25,6 +27,7 @@ KINDS = {
     "START": "Start",
     "END": "End",
     "CUT": "Cut",
+    "EDIT": "Your Edit",
     "TOUCH_DOWN": "Contact",
     "TAKE_OFF": "Take Off",
     "JUMP_TOP": "Jump Top",
@@ -72,15 +75,21 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         paragraph(layout, pgettext_iface("No result is showing"), "INFO")
         return
     column = layout.column(align=True)
-    for name, value in figures(found).items():
+    for name, value in figures(
+        replace(found, key_frames=key_poses.frames(clip_of(obj)).tolist())
+    ).items():
         _pair(column, name, value)
+    if change := following.change(obj):
+        box = layout.box().column(align=True)
+        _pair(box, "Your Edits", f"{change.worst:.2f} %")
+        place = pgettext_iface("{} on frame {}").format(change.name, _frame(obj, change.frame))
+        paragraph(box, place, "NONE")
+        paragraph(box, pgettext_iface("The errors are what the fit missed"), "INFO")
     layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
     for worst in found.worst_first:
         _measure(layout.box().column(align=True), obj, worst)
     if found.main_poses:
         _main_poses(layout, found.main_poses)
-    if key_poses.is_reshaped(clip_of(obj)):
-        paragraph(layout, pgettext_iface("These figures are from before your edits"), "INFO")
     for note in found.notes:
         paragraph(layout, translate(note), "ERROR")
 

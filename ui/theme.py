@@ -12,6 +12,7 @@ class Colors(NamedTuple):
     key_pose: Color
     pin: Color
     error: Color
+    change: Color
     before: Color
     after: Color
     source: Color
@@ -27,6 +28,7 @@ def colors() -> Colors:
         key_pose=view.object_active,
         pin=view.bone_pose,
         error=interface.axis_x,
+        change=interface.axis_z,
         # Blender 4.2 has no colours for these two, which are red and green in later ones.
         before=getattr(view, "before_current_frame", interface.axis_x),
         after=getattr(view, "after_current_frame", interface.axis_y),

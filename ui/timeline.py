@@ -11,8 +11,10 @@ from bpy.app.translations import pgettext_iface
 from gpu_extras.batch import batch_for_shader
 
 from ..core.errors import KeyposeError
+from ..core.measure.departure import Departure
 from ..core.measure.report import Report
 from ..core.steps import Array
+from ..operators import following
 from ..scene import results
 from ..state import key_poses, status
 from ..state.clips import action_frames, clip_of, focus
@@ -22,6 +24,7 @@ from .columns import Columns, runs
 # In pixels at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
 KEY_RADIUS, TICK, MAIN_TICK, STRIP = 6, 5, 11, 22
+BESIDE_CHANGE = 0.35  # of the strip's height, for the fit's error
 
 
 def draw(context: bpy.types.Context) -> None:
@@ -37,7 +40,7 @@ def draw(context: bpy.types.Context) -> None:
         main = key_poses.frames(clip, main_only=True)
         canvas.key_poses(key_poses.frames(clip), main, key_poses.span(clip.action))
     if preview is None and settings.show_error and (report := key_poses.report(clip)):
-        canvas.error_strip(report)
+        canvas.error_strip(report, following.change(obj))
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
         canvas.pins(results.time_map(clip).to_result(np.array(settings.pinned(obj))))
     if settings.use_range:
@@ -85,26 +88,42 @@ class Canvas:
         bottom = self.top - TICK * self.scale
         self._fill(self.columns.between(start, end), self.colors.ink, 0.4, bottom)
 
-    def error_strip(self, report: Report) -> None:
+    def error_strip(self, report: Report, change: Departure | None = None) -> None:
+        """The user's change stands behind the fit's error, which it would dwarf on one scale."""
         height = min(STRIP * self.scale, self.top - self.floor - 24 * self.scale)
         ceiling = max([report.tolerance or 0, *report.errors])
-        if height < 4 or not ceiling or not report.errors:
+        if height < 4 or not (ceiling or change) or not report.errors:
             return
         frames, errors = np.array(report.error_frames), np.array(report.errors)
-        covered, top = self.columns.between(frames[0], frames[-1]), self.floor + height
+        ends = np.concatenate([frames, change.frames]) if change else frames
+        covered, top = self.columns.between(ends.min(), ends.max()), self.floor + height
         if not covered.any():
             return
         x = np.flatnonzero(covered)
-        heights = self.columns.peaks(frames, errors)[x] / ceiling * height
         _rectangles(*runs(covered), self.floor, top, self.colors.veil, 0.85)
-        _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.error, 0.7)
         _rectangles(*runs(covered), top, top + 1, self.colors.ink, 0.3)
+        text = pgettext_iface("Error, up to the limits for {} %").format(f"{ceiling:.3g}")
+        shares, labels = errors / (ceiling or 1), [(text, self.colors.ink)]
+        if change:
+            heights = self.columns.peaks(change.frames, change.amounts)[x] / change.worst * height
+            _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.change, 0.9)
+            shares *= BESIDE_CHANGE
+            edits = pgettext_iface("Your edits, up to {} %").format(f"{change.worst:.3g}")
+            fit = pgettext_iface("Fit error, up to the limits for {} %").format(f"{ceiling:.3g}")
+            labels = [(edits, self.colors.change), (fit, self.colors.error)]
+        heights = self.columns.peaks(frames, shares)[x] * height
+        _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.error, 0.7)
         if height > 12 * self.scale:
-            blf.size(0, 10 * self.scale)
-            blf.color(0, *self.colors.ink, 0.9)
-            blf.position(0, x[0] + 4 * self.scale, top + 4 * self.scale, 0)
-            blf.draw(0, pgettext_iface("Error, up to the limits for {} %").format(f"{ceiling:.3g}"))
-            gpu.state.blend_set("ALPHA")  # drawing text turns it off
+            self._labels(labels, x[0] + 4 * self.scale, top + 4 * self.scale)
+
+    def _labels(self, labels: list[tuple[str, theme.Color]], x: float, y: float) -> None:
+        blf.size(0, 10 * self.scale)
+        for text, color in labels:
+            blf.color(0, *np.mean([color, self.colors.ink], 0), 0.9)
+            blf.position(0, x, y, 0)
+            blf.draw(0, text)
+            x += blf.dimensions(0, text)[0] + 12 * self.scale
+        gpu.state.blend_set("ALPHA")  # drawing text turns it off
 
     def _fill(
         self, columns: Array, color: theme.Color, alpha: float, bottom: float | None = None

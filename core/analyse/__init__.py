@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import lds
+from ..edit.change import Edits
 from ..model.evaluator import Evaluator, dense, play
 from ..model.kinematics import AXES, Kinematics, with_unit_axes, world_of
 from ..model.levers import radians_per_unit
@@ -58,10 +59,12 @@ class Analysis:
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
     events: tuple[Event, ...]
+    edits: Edits | None  # the user's, which the motion has
 
-    def suits(self, options: Options) -> bool:
-        """Whether an analysis for those options would be this one."""
+    def suits(self, options: Options, edits: Edits | None = None) -> bool:
+        """Whether an analysis for those options and edits would be this one."""
         alike = all(getattr(options, name) == getattr(self.options, name) for name in SHAPING)
+        alike &= (edits and edits.checksum) == (self.edits and self.edits.checksum)
         new_pins = list(set(options.pins) - set(self.options.pins))
         complete = bool(self.costs) or not _needs_costs(options)
         return alike and complete and bool(np.isin(new_pins, self.samples.times).all())
@@ -131,6 +134,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states=states,
         contacts=touching,
         events=moments,
+        edits=prepared.edits,
     )
 
 

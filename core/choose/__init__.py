@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..analyse import Analysis
+from ..edit.change import Edits
 from ..model.promise import IDLE_SHARE, PERCENT, ROUNDING
 from ..options import Options
 from ..steps import Array, Steps
@@ -33,9 +34,15 @@ def choose(
 ) -> Steps[Choice]:
     """`required` frames become key poses too, with fitted poses. A draft is quicker and rougher."""
     motion, times = analysis.motion, analysis.samples.times
-    exact, cuts = _pinned(times, options.pins), _cuts(analysis)
+    edits = analysis.edits or Edits()
+    exact, cuts = _pinned(times, edits.pinned(options.pins)), _cuts(analysis)
     if options.by_tolerance or len(np.union1d(exact, cuts)) <= options.count:
         exact = np.union1d(exact, cuts)
+    keyed = edits.frames[np.isin(edits.frames, np.setdiff1d(times, exact))]
+    if options.count and not options.by_tolerance:  # a count is exact, so the latest edits win
+        room = max(options.count - len(np.union1d(exact, required)), 0)
+        keyed = np.array(list(dict.fromkeys(keyed))[:room])
+    exact = np.union1d(exact, keyed)
     if options.by_tolerance and not len(required):
         exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
     frames = needed = np.union1d(exact, required)

@@ -7,6 +7,7 @@ import numpy as np
 from ..analyse import Analysis
 from ..choose import Choice
 from ..choose.main_poses import shown_by
+from ..edit.change import Edits
 from ..messages import Note
 from ..model import rotations
 from ..model.curves import Part
@@ -133,9 +134,11 @@ def _worst(
 
 def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[MainPose]:
     names, frames = analysis.motion.rig.names, as_frames(choice.exact)
+    edits = analysis.edits or Edits()
+    pins, keyed = edits.pinned(options.pins), edits.frames.tolist()
     found = [MainPose(frame, ["T_POSE"], [""]) for frame in _lead(analysis)]
     for frame, events in zip(frames, shown_by(analysis.events, choice.exact), strict=True):
-        given = {"START": frames[:1], "END": frames[-1:], "PIN": options.pins}
+        given = {"START": frames[:1], "END": frames[-1:], "PIN": pins, "EDIT": keyed}
         kinds = [kind for kind, own in given.items() if np.isclose(own, frame, 0, SAME_FRAME).any()]
         what = [*((kind, "") for kind in kinds), *((e.kind, names[e.joint]) for e in events)]
         what = what or [("CUT" if frame in choice.cuts else "TURN", "")]

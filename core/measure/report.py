@@ -3,10 +3,13 @@
 A new field needs a default, which stored results then get.
 """
 
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from ..messages import Note
+
+DECIMALS = 6  # of a retimed frame, which is whole again after the way there and back
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,24 @@ class Report:
         """The measures, the nearest to its limit first. The earliest results had only one."""
         place = self.worst_bone, self.worst_frame
         return self.measures or [Worst("BONES", self.worst_error, self.tolerance, "%", *place)]
+
+    def retimed(self, moved: Callable[[Any], Any]) -> "Report":
+        """With every frame where a time map puts it."""
+
+        def at(frame: float) -> float:
+            found = round(float(moved(frame)), DECIMALS)
+            return round(found) if abs(found - round(found)) < 10 ** (2 - DECIMALS) else found
+
+        return replace(
+            self,
+            key_frames=list(map(at, self.key_frames)),
+            worst_frame=at(self.worst_frame),
+            error_frames=list(map(at, self.error_frames)),
+            measures=[replace(each, frame=at(each.frame)) for each in self.measures],
+            main_poses=[replace(each, frame=at(each.frame)) for each in self.main_poses],
+            part_frames=list(map(at, self.part_frames)),
+            contacts=[Span(each.name, at(each.start), at(each.end)) for each in self.contacts],
+        )
 
     def as_dict(self) -> dict[str, Any]:
         """The figures for a JSON report."""

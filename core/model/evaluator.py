@@ -31,3 +31,16 @@ def play(evaluator: Evaluator, parts: Sequence[Part] | None, motion: Motion) -> 
 def dense(motion: Motion, channels: Array) -> Part:
     """Some channels with a key at each of the motion's times."""
     return Part(channels, Curves.through(motion.times, motion.values[channels]))
+
+
+def over(evaluator: Evaluator, motion: Motion) -> Evaluator:
+    """An evaluator whose source is this motion."""
+    free = np.flatnonzero(motion.free)
+
+    def evaluate(parts: Sequence[Part] | None, times: Array) -> Array:
+        first, last = motion.rows(np.array([times.min(), times.max()]))
+        near = motion.during(slice(max(first - 1, 0), last + 2))
+        rest = np.setdiff1d(free, np.concatenate([free[:0], *(p.channels for p in parts or ())]))
+        return evaluator([dense(near, rest), *(parts or ())], times)
+
+    return evaluate

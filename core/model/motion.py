@@ -128,6 +128,12 @@ class Motion:
         return found
 
 
+def snapped(times: Array) -> Array:
+    """On whole frames, where they are that near."""
+    whole = np.round(times)
+    return np.where(np.abs(times - whole) <= SAME_FRAME, whole, times)
+
+
 def as_frames(times: Array) -> list[float]:
     """Whole frames as integers, as people write them."""
     return [int(time) if time.is_integer() else time for time in times.astype(float).tolist()]

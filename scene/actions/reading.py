@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.model.motion import MAX_FRAMES, SAME_FRAME, Motion
+from ...core.model.motion import MAX_FRAMES, SAME_FRAME, Motion, snapped
 from ...core.model.rig import NUMBER, ROTATION
 from ...core.options import Options
 from ...core.steps import Array, Steps
@@ -85,6 +85,16 @@ def timeline(clips: Iterable[Clip], options: Options) -> Steps[tuple[Array, Arra
     return _times((yield from _key_times(list(clips)))[0], options)
 
 
+def check_range(span: tuple[float, float], options: Options) -> tuple[float, float]:
+    """The part of a clip's span that the options ask for."""
+    first, last = span
+    start = first if options.frame_start is None else max(options.frame_start, first)
+    end = last if options.frame_end is None else min(options.frame_end, last)
+    if start > end:
+        raise NothingToReduceError("The range misses the action's frames, {} to {}", first, last)
+    return start, end
+
+
 def with_rest_from(subject: Subject, motion: Motion, base: Clips) -> Motion | None:
     """The motion with the channels that get no new keys as `base` plays them, if that differs."""
     channels, values = subject.channels(base), motion.values.copy()
@@ -149,18 +159,14 @@ def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, A
 
 
 def _distinct(times: Array) -> Array:
-    whole = np.round(times)
-    times = np.unique(np.where(np.abs(times - whole) <= SAME_FRAME, whole, times))
+    times = np.unique(snapped(times))
     return times[np.diff(times, prepend=-np.inf) > SAME_FRAME]
 
 
 def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
     """The samples and whole frames in the range, and which of them are samples."""
     first, last = key_times[[0, -1]]
-    start = first if options.frame_start is None else max(options.frame_start, first)
-    end = last if options.frame_end is None else min(options.frame_end, last)
-    if start > end:
-        raise NothingToReduceError("The range misses the action's frames, {} to {}", first, last)
+    start, end = check_range((first, last), options)
     # Pins belong to the whole clip, so those outside a partial range simply wait their turn.
     for pin in options.pins:
         if not first - SAME_FRAME <= pin <= last + SAME_FRAME:

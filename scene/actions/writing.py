@@ -54,9 +54,19 @@ def marked(source: bpy.types.FCurve, frames: Array, types: Array, samples: Array
 
 
 def new_keys(
-    subject: Subject, source: Clips, base: Clips, motion: Motion, result: Result, mark: bool
+    subject: Subject,
+    source: Clips,
+    base: Clips,
+    motion: Motion,
+    result: Result,
+    mark: bool,
+    edited: bool = False,
 ) -> dict[bpy.types.FCurve, Array]:
-    """For the curves of `base` that are free: their keys, with new ones over the motion's range."""
+    """For the curves of `base` that are free: their keys, with new ones over the motion's range.
+
+    An `edited` motion is not what the source plays, and `base` takes the source's place.
+    """
+    source = base if edited else source
     sources, targets = (
         {place: channel.curve for place, channel in subject.channels(clips).items()}
         for clips in (source, base)
@@ -67,7 +77,11 @@ def new_keys(
         frames, types = part.curves.times, key_types(part.curves.times, result.report)
         for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
             if (place := motion.ids[channel]) in targets and not targets[place].lock:
-                new[place] = marked(sources[place], frames, types, motion.times) if mark else found
+                new[place] = found
+                if mark and edited:
+                    new[place] = _marked_motion(motion, channel, found)
+                elif mark:
+                    new[place] = marked(sources[place], frames, types, motion.times)
     ends = result.parts[0].curves.times[[0, -1]]
     running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
     if running_on and not mark:
@@ -76,7 +90,7 @@ def new_keys(
             new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
 
     spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
-    partial = np.abs([spans.min(), spans.max()] - ends) > SAME_FRAME
+    partial = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
     if partial.any():
         samples, _ = finish(reading.timeline(source.values(), Options()))
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
@@ -86,6 +100,18 @@ def new_keys(
             inner = _spanning(found, ends)
             new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
     return {targets[place]: found for place, found in new.items()}
+
+
+def _marked_motion(motion: Motion, channel: int, poses: Array) -> Array:
+    """As `marked`, with a key at each of the motion's times."""
+    found = keys.straight(np.column_stack([motion.times, motion.values[channel]]))
+    found["type"] = keys.GENERATED
+    frames = poses["co"][:, 0]
+    leads = frames < motion.times[0] - SAME_FRAME  # a T-pose
+    found["type"][motion.rows(frames[~leads] - SAME_FRAME)] = poses["type"][~leads]
+    for start, end in motion.steps.get(channel, ()):
+        found["interpolation"][(motion.times >= start) & (motion.times < end)] = keys.CONSTANT
+    return np.concatenate([keys.straight(poses["co"][leads]), found])
 
 
 def _spanning(found: Array, ends: Array) -> Array:

@@ -32,7 +32,7 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
     options = replace(
         options, frame_start=None, frame_end=None, selected_only=False, breakdowns="NONE"
     )
-    if clip != source and results.is_reshaped(clip):
+    if clip != source and (results.has_kept_edits(clip) or results.is_reshaped(clip)):
         played = clip
         options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
     played = results.as_named(obj, played)

@@ -1,0 +1,87 @@
+"""Measures the user's edits for the report and the error strip, once they have settled."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..scene.requirements import require_scipy
+from ..state import status
+from ..state.cache import Cache
+from ..state.clips import focus, obstacle, subject_of
+from .base import Work, work_a_slice
+
+if TYPE_CHECKING:
+    from ..core.measure.departure import Departure
+
+SETTLE, BREATH = 0.25, 0.01  # seconds without an edit, and between two slices of work
+
+_work: Cache[Work] = Cache()  # an edit drops it, so the wait starts again
+_measured: Cache[bool] = Cache()
+_latest: dict[tuple[int, ...], Departure | None] = {}  # shown until the next one is ready
+
+
+def change(obj: bpy.types.Object) -> Departure | None:
+    """The latest measurement. Drawing may call this, since it only asks for a new one."""
+    actions = _actions(obj)
+    if not _measured.get(actions, obj.session_uid) and not bpy.app.timers.is_registered(tick):
+        bpy.app.timers.register(tick)
+    return _latest.get(_identity(obj))
+
+
+def tick() -> float | None:
+    obj = focus(bpy.context)
+    if obstacle(obj) or _measured.get(_actions(obj), obj.session_uid):
+        return None
+    blocks = (*subject_of(obj).blocks, *_actions(obj))
+    work = _work.get(blocks)
+    if work is None or _is_busy():
+        _work.put(blocks, None, _measure(obj))
+        return SETTLE
+    unfinished = work_a_slice(work)
+    status.now.stage = ""  # the panel keeps its button
+    if unfinished:
+        return BREATH
+    _work.drop()
+    status.redraw("UI", "WINDOW")
+    return None
+
+
+def stop() -> None:
+    if bpy.app.timers.is_registered(tick):
+        bpy.app.timers.unregister(tick)
+    _latest.clear()
+
+
+def _measure(obj: bpy.types.Object) -> Work:
+    found = None
+    try:
+        with suppress(KeyposeError):  # the next extraction says what is wrong
+            require_scipy()
+            from ..scene.edit import measuring
+
+            found = yield from measuring.change(subject_of(obj))
+    except Exception:
+        _measured.put(_actions(obj), obj.session_uid, True)  # or each redraw would try again
+        raise
+    _latest.clear()
+    _latest[_identity(obj)] = found
+    _measured.put(_actions(obj), obj.session_uid, True)
+
+
+def _is_busy() -> bool:
+    windows = bpy.context.window_manager.windows
+    modal = (each for window in windows for each in window.modal_operators if each)
+    held = any(each.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for each in modal)
+    return held or bpy.app.is_job_running("RENDER")
+
+
+def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
+    return tuple(clip.action for clip in subject_of(obj).clips().values())
+
+
+def _identity(obj: bpy.types.Object) -> tuple[int, ...]:
+    return tuple(block.session_uid for block in (obj, *_actions(obj)))

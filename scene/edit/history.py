@@ -1,0 +1,129 @@
+"""What a result remembers of its edits: its keys as they were extracted, and earlier changes."""
+
+import json
+import zlib
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core.edit import keyed
+from ...core.edit.change import Change, Take, between, keyed_frames
+from ...core.edit.time_map import TimeMap
+from ...core.steps import Array
+from .. import records, results
+from ..actions import Clip, keys, naming
+from ..actions.slots import renamed_path
+from ..subjects import joints
+
+UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
+QUICK = 1  # zlib's level: the higher ones gain little on numbers
+
+
+def plain(curve: bpy.types.FCurve) -> Array:
+    """The curve's keys. An easing becomes straight lines from frame to frame."""
+    places = keys.positions(curve)
+    found = keyed.straight(*places.T)
+    if not curve.keyframe_points:
+        return found
+    kinds, types = keys.get(curve, "interpolation")[:-1], keys.get(curve, "type")
+    found[:, keyed.IS_MAIN] = (types != keys.BREAKDOWN) & (types != keys.GENERATED)
+    found[:-1, keyed.KIND][kinds == keys.CONSTANT] = keyed.CONSTANT
+    if len(curved := np.flatnonzero(kinds == keys.BEZIER)):
+        found[curved, keyed.KIND] = keyed.BEZIER
+        found[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - places)[curved]
+        found[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - places)[curved + 1]
+    for key in np.flatnonzero(kinds > keys.BEZIER)[::-1]:
+        times = np.arange(np.floor(places[key, 0]) + 1, places[key + 1, 0])
+        found = np.insert(found, key + 1, keyed.straight(times, keys.sample(curve, times)), 0)
+    return found
+
+
+def take(clip: Clip) -> Take:
+    """The clip's curves now, by path and index, under the bones' present names."""
+    curves = (curve for curve in clip.curves if keys.points(curve))
+    found: dict[Hashable, Array] = {(clip.path_of(c), c.array_index): plain(c) for c in curves}
+    return Take(found, results.time_map(clip))
+
+
+def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
+    """All that the user has changed, the earliest first. `result` is as `as_named` gives it."""
+    stored = _read(block, result)
+    if stored is None and not results.is_reshaped(result):
+        return []
+    # A result that does not know how it was extracted can only be compared with its source.
+    unedited, *earlier = stored or [take(results.as_named(block, results.source_of(result)))]
+    now = take(result)
+    places: Any = now.keys
+    added = {place: _held(_neutral(*place)) for place in places if place not in unedited.keys}
+    unedited = replace(unedited, keys={**added, **unedited.keys})
+    latest = between(unedited, now, {place: place[0] for place in places})
+    if latest and stored:
+        latest = replace(latest, frames=keyed_frames(latest))
+    return [*earlier, latest] if latest else earlier
+
+
+def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
+    """Note a new result's keys, and the changes that it was fitted with."""
+    unedited = take(result)
+    unedited = replace(unedited, keys={**_posed(block), **unedited.keys})
+    takes = [unedited, *(each for change in kept for each in (change.before, change.after))]
+    index = {
+        "names": naming.note(block, result),
+        "frames": [change.frames for change in kept],
+        "takes": [
+            {
+                "curves": [[place, len(found)] for place, found in each.keys.items()],
+                "time_map": [each.times.source.tolist(), each.times.result.tolist()],
+            }
+            for each in takes
+        ],
+    }
+    table = np.concatenate([found for each in takes for found in each.keys.values()])
+    # Column by column, the frames and the zeros pack well.
+    packed = zlib.compress(table.T.astype("<f4").tobytes(), QUICK)
+    fields = {"history": json.dumps(index), "history_keys": packed}
+    records.write(result, (records.read(result) or {}) | fields)
+
+
+def _posed(block: bpy.types.ID) -> dict[Hashable, Array]:
+    """The transforms that are not at rest, in case that the user gives them their first keys."""
+    if not isinstance(block, bpy.types.Object):
+        return {}
+    return {
+        (owner.path_from_id(name), index): _held(value)
+        for owner in (block, *(block.pose.bones if block.pose else ()))
+        for name, _ in joints.properties(owner)
+        for index, value in enumerate(getattr(owner, name))
+        if value != _neutral(name, index)
+    }
+
+
+def _neutral(path: str, index: int) -> float:
+    name = path.rpartition(".")[2]
+    return float(name == "scale" or (name, index) in UNIT_COMPONENTS)
+
+
+def _held(value: float) -> Array:
+    return keyed.straight(np.zeros(1), np.array([value]))
+
+
+def _read(block: bpy.types.ID, result: Clip) -> list[Any] | None:
+    """The result as it was extracted, and then the changes that it was fitted with."""
+    record = records.read(result) or {}
+    if "history" not in record:
+        return None
+    index = json.loads(record["history"])
+    table = np.frombuffer(zlib.decompress(record["history_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
+    followed = naming.renames(block, result, {result: index["names"]})[1]
+    takes, start = [], 0
+    for stored in index["takes"]:
+        curves: dict[Hashable, Array] = {}
+        for (path, component), count in stored["curves"]:
+            present = renamed_path(renamed_path(path, followed), result.renames)
+            curves[present, component], start = table[start : start + count], start + count
+        takes.append(Take(curves, TimeMap(*np.array(stored["time_map"]))))
+    kept = zip(takes[1::2], takes[2::2], map(tuple, index["frames"]), strict=True)
+    return [takes[0], *(Change(*each) for each in kept)]

@@ -1,0 +1,86 @@
+"""A subject's edits, for the next extraction and for the report."""
+
+import zlib
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+
+from ...core.edit.change import Change, Edits, Take
+from ...core.edit.time_map import TimeMap
+from ...core.options import Options
+from ...core.steps import Array
+from .. import playing, results
+from ..actions import Clips, keys
+from ..subjects.subject import Channels, Subject
+from . import history
+
+
+@dataclass(frozen=True)
+class Kept:
+    clips: Clips  # the edited results
+    changes: Mapping[bpy.types.ID, list[Change]]  # by data path, to be stored again
+    edits: Edits  # by channel
+
+
+def wanted(subject: Subject, options: Options) -> Kept | None:
+    """The edits that an extraction with these options keeps, if there are any."""
+    if not options.keep_edits or subject.obstacle():
+        return None
+    clips = {block: results.shown_or_aside(block, clip) for block, clip in subject.clips().items()}
+    found = [clip for clip in clips.values() if results.is_result(clip)]
+    for clip in found:
+        results.check(clip)
+    has_edits = any(results.has_kept_edits(clip) or results.is_edited(clip) for clip in found)
+    return of(subject, clips) if has_edits else None
+
+
+def of(subject: Subject, clips: Clips) -> Kept:
+    clips = {block: results.as_named(block, clip) for block, clip in clips.items()}
+    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
+    changes = {b: history.changes(b, clip) for b, clip in clips.items() if results.is_result(clip)}
+    channels, given = subject.channels(clips), subject.channels(source)
+    own = {
+        place: history.plain(curve)
+        for place, (_, _, curve, *_) in channels.items()
+        if place not in given or curve.lock or (curve.group and curve.group.lock)
+    }
+    times = next(filter(None, map(results.time_map, clips.values())), TimeMap())
+    by_channel = [_by_channel(c, block, channels) for block in changes for c in changes[block]]
+    ends = [c.range() for clip in clips.values() for c in clip.curves if keys.points(c)]
+    span = (float(np.min(ends)), float(np.max(ends))) if ends else Edits.span
+    places = {place: (each.joint, each.component) for place, each in channels.items()}
+    edits = Edits(tuple(by_channel), times, span, own, places)
+    return Kept(clips, changes, replace(edits, checksum=_checksum(edits)))
+
+
+def remember(block: bpy.types.ID, kept: Kept | None) -> None:
+    """Let the block's new result tell later edits from its own keys."""
+    result = playing.current(block)
+    assert result is not None
+    if kept and kept.edits.times:
+        results.set_time_map(result, kept.edits.times)
+    if results.is_measured(result):
+        history.remember(block, result, kept.changes.get(block, []) if kept else [])
+
+
+def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Change:
+    paths = {p: (c.path, c.curve.array_index) for p, c in channels.items() if c.block == block}
+
+    def renamed(take: Take) -> Take:
+        found: dict[Hashable, Array] = {
+            place: take.keys[path] for place, path in paths.items() if path in take.keys
+        }
+        return replace(take, keys=found)
+
+    return replace(change, before=renamed(change.before), after=renamed(change.after))
+
+
+def _checksum(edits: Edits) -> int:
+    """The same for edits that have been stored and read again."""
+    takes = [take for change in edits.changes for take in (change.before, change.after)]
+    arrays = [found for take in takes for found in (*take.keys.values(), take.times.result)]
+    arrays += [*edits.own.values(), edits.times.source, edits.times.result, edits.frames]
+    names = edits.span, list(edits.places), list(edits.own), [list(take.keys) for take in takes]
+    return zlib.crc32(b"".join([repr(names).encode(), *(each.tobytes() for each in arrays)]))
