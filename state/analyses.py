@@ -36,7 +36,7 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
     blocks = (*blocks_of(obj), *around, *(each.data for each in around if each.data))
     analysis = _exact.get(blocks, source.slot)
     kept = keeping.wanted(subject_of(obj), options)
-    if not (reuse and analysis and analysis.suits(options, kept and kept.edits)):
+    if not (reuse and analysis and analysis.suits(options, kept.edits if kept else None)):
         analysis = yield from extraction.analyse(obj, options)
         _exact.put(blocks, source.slot, analysis)
     return analysis

@@ -101,7 +101,6 @@ class Canvas:
             return
         x = np.flatnonzero(covered)
         _rectangles(*runs(covered), self.floor, top, self.colors.veil, 0.85)
-        _rectangles(*runs(covered), top, top + 1, self.colors.ink, 0.3)
         text = pgettext_iface("Error, up to the limits for {} %").format(f"{ceiling:.3g}")
         shares, labels = errors / (ceiling or 1), [(text, self.colors.ink)]
         if change:
@@ -113,6 +112,7 @@ class Canvas:
             labels = [(edits, self.colors.change), (fit, self.colors.error)]
         heights = self.columns.peaks(frames, shares)[x] * height
         _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.error, 0.7)
+        _rectangles(*runs(covered), top, top + 1, self.colors.ink, 0.3)
         if height > 12 * self.scale:
             self._labels(labels, x[0] + 4 * self.scale, top + 4 * self.scale)
 
