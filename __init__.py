@@ -36,3 +36,18 @@ def register() -> None:
 def unregister() -> None:
     for part in reversed(PARTS):
         import_module(part, __name__).unregister()
+
+
+# Blender's glTF exporter looks for these three names in every add-on.
+
+
+def glTF2_pre_export_callback(_settings: Any) -> None:
+    import_module(".scene.edit.exporting", __name__).merge_all()
+
+
+def glTF2_post_export_callback(_settings: Any) -> None:
+    import_module(".scene.edit.exporting", __name__).restore()
+
+
+def glTF2ExportUserExtension() -> Any:
+    return import_module(".scene.edit.exporting", __name__).Extension()

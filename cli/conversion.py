@@ -12,7 +12,8 @@ from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
 from ..scene import actions, extraction, files, graph, pictures, playing, results, storyboard
-from ..scene.actions import Clips
+from ..scene.actions import Clips, stack
+from ..scene.edit import layers
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
@@ -83,13 +84,21 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
     with ExitStack() as undo:
         for block, clip in clips.items():
             if clip != playing.current(block):
-                undo.enter_context(playing.solo(block, clip))
+                undo.enter_context(playing.solo(block, clip, with_detail=False))
+                data = block.animation_data
+                undo.enter_context(playing.changed(data, use_nla=True))
+                undo.callback(stack.lift, data, data)
         [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
         found = subject.clips()
     for block, result in found.items():
-        with playing.active(block, result):  # which leaves tweak mode, where strips are locked
-            for strip in strips[block]:
-                actions.hand_to(strip, result)
+        data = block.animation_data
+        if stack.detail_of(result) and actions.held_by(data) == result and stack.under(data):
+            continue  # one detail layer cannot lie both under the action and over a strip
+        for strip in strips[block]:
+            if stack.detail_of(result) and stack.obstacle(data, strip):
+                continue
+            layers.turn(block, result, above=True)
+            playing.put(block, strip, result)
     return found, report
 
 

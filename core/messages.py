@@ -14,6 +14,7 @@ NOTES = {
     "NO_FACES": "Left out, for having no faces: {}",
     "MORE_KEYS": "The result has more keys than its source: {} against {}",
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",
+    "LAYERS": "Flatten the layers before using Blender's own exporters",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
 

@@ -98,6 +98,7 @@ class Options:
         choices=(
             ("REDUCE", "Reduce", "Keep keys on the key poses only"),
             ("MARK", "Mark", "Keep every sample, and grey out all but the key poses"),
+            ("LAYERS", "Layers", "Key the main poses only, over a layer that keeps all the detail"),
         ),
     )
     breakdowns: str = option(
@@ -186,6 +187,14 @@ class Options:
     @property
     def by_tolerance(self) -> bool:
         return self.method == "PLAYBACK" and self.target == "TOLERANCE"
+
+    @property
+    def layered(self) -> bool:
+        return self.output == "LAYERS"
+
+    @property
+    def has_main_poses(self) -> bool:
+        return self.by_tolerance or (self.method == "PLAYBACK" and self.layered)
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}

@@ -2,8 +2,9 @@
 
 import bpy
 
+from ..scene.actions import stack
 from ..state import cache, status
-from . import extract, files, following, live, pins, poses, review, settings
+from . import extract, files, following, layers, live, pins, poses, review, settings
 
 CLASSES = (
     settings.KeyposePins,
@@ -31,10 +32,15 @@ CLASSES = (
     review.KEYPOSE_OT_jump_to_key_pose,
     review.KEYPOSE_OT_jump_to_worst,
     review.KEYPOSE_OT_calculate_ghosts,
+    layers.KeyposeDetail,
+    layers.KEYPOSE_OT_set_detail,
+    layers.KEYPOSE_OT_restore_detail,
+    layers.KEYPOSE_OT_flatten,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,
 )
 HANDLERS = (
+    (bpy.app.handlers.frame_change_pre, stack.follow_actions),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
     (bpy.app.handlers.undo_post, cache.clear),
     (bpy.app.handlers.redo_post, cache.clear),
@@ -48,6 +54,7 @@ def register() -> None:
     for cls in CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
+    bpy.types.Scene.keypose_detail = bpy.props.PointerProperty(type=layers.KeyposeDetail)
     bpy.types.WindowManager.keypose = bpy.props.PointerProperty(type=settings.KeyposeSliders)
     bpy.types.WindowManager.keypose_main_poses = bpy.props.PointerProperty(
         type=review.KeyposeMainPoses
@@ -67,5 +74,6 @@ def unregister() -> None:
         handlers.remove(handler)
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
     del bpy.types.WindowManager.keypose_main_poses, bpy.types.WindowManager.keypose_pose_tools
+    del bpy.types.Scene.keypose_detail
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

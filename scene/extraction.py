@@ -14,9 +14,9 @@ from ..core.model.motion import Motion
 from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
 from ..core.steps import Array, Steps
-from . import results, subjects, unkeyed
-from .actions import Clips, copying, keys, naming, reading, writing
-from .edit import keeping
+from . import playing, results, subjects, unkeyed
+from .actions import Clips, copying, keys, naming, reading, stack, writing
+from .edit import keeping, layers
 from .edit.keeping import Kept
 from .evaluator import Evaluator
 from .subjects.subject import Subject
@@ -37,6 +37,9 @@ class Reduction:
     keys: dict[bpy.types.FCurve, Array]  # for curves of `base`
     report: Report
     kept: Kept | None
+    subject: Subject
+    wanted: Motion | None = None  # what the keys and a detail layer are to play together
+    replaces: Clips | None = None  # the results that `base` only stands in for
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
@@ -75,7 +78,7 @@ def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
             raise KeyposeError('With "{}": {}', request.subject.obj.name, error.message) from None
     if not reductions:
         raise passed_over[0]
-    _assign(reductions)
+    assign(reductions)
     return [reduction.report for reduction in reductions]
 
 
@@ -100,19 +103,40 @@ def _reduce(request: Request) -> Steps[Reduction]:
         base = kept.clips
     if analysis is None or not analysis.suits(options, kept.edits if kept else None):
         analysis = yield from _analyse(subject, options, kept)
+    return (yield from _fitted(subject, options, analysis, source, base, kept))
+
+
+def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:
+    """New keys for clips that need not be assigned."""
+    motion = yield from reading.read(subject, clips, options)
+    analysis = yield from pipeline.study(motion, options, _evaluator(subject, clips, clips, motion))
+    return (yield from _fitted(subject, options, analysis, clips, clips, None))
+
+
+def _fitted(
+    subject: Subject,
+    options: Options,
+    analysis: Analysis,
+    source: Clips,
+    base: Clips,
+    kept: Kept | None,
+) -> Steps[Reduction]:
     motion, mark = analysis.motion, options.output == "MARK"
-    has_rest = options.selected_only if kept else base != source
+    # Whatever is left alone keeps its detail layer, and so plays like the source.
+    layered = options.layered or (_is_partial(options) and bool(layers.details(base)))
+    has_rest = not layered and (options.selected_only if kept else base != source)
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
-    evaluator = _evaluator(subject, source, base, motion)
+    evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
     new = writing.new_keys(subject, source, base, motion, found, mark, bool(kept))
     report = _with_keys_counted(found.report, source, base, new, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
-    return Reduction(base, new, report, kept)
+    wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
+    return Reduction(base, new, report, kept, subject, wanted if layered else None)
 
 
-def _assign(reductions: list[Reduction]) -> None:
+def assign(reductions: list[Reduction]) -> None:
     """Every result is built before the first one is assigned."""
     pending = {block: each for each in reductions for block in each.base}
     built: Clips = {}
@@ -125,11 +149,15 @@ def _assign(reductions: list[Reduction]) -> None:
                 rekeyed[block] = {
                     (base.path_of(c), c.array_index) for c in base.curves if c in each.keys
                 }
+                if each.wanted:
+                    layers.add_detail(block, built[block], base)
+                    layers.rewrite(each.subject, each.wanted, {block: built[block]})
         except BaseException:
-            bpy.data.batch_remove([clip.action for clip in built.values()])
+            made = (*built.values(), *layers.details(built).values())
+            bpy.data.batch_remove([clip.action for clip in made])
             raise
         for block, each in pending.items():
-            base, kept = each.base[block], each.kept
+            base, kept = (each.replaces or each.base)[block], each.kept
             times = kept and kept.edits.times
             report = each.report.retimed(times.to_source) if times else each.report
             results.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
@@ -154,14 +182,21 @@ def _with_keys_counted(
     return replace(report, keys_removed=1 - after / before, notes=notes)
 
 
+def _is_partial(options: Options) -> bool:
+    return options.selected_only or (options.frame_start, options.frame_end) != (None, None)
+
+
 def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
     """The sources, and the clips that give whatever this extraction leaves alone."""
     if reason := subject.obstacle():
         raise KeyposeError(reason)
     current = subject.clips()
-    for clip in current.values():
+    for block, clip in current.items():
         results.check(clip)
+        data, strip = block.animation_data, playing.strip_of(block)
+        if options.layered and (reason := stack.obstacle(data, strip)):
+            raise KeyposeError(reason)
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in current.items()}
-    if options.frame_start is None and options.frame_end is None and not options.selected_only:
+    if not _is_partial(options):
         return source, source
     return source, {block: results.as_named(block, clip) for block, clip in current.items()}

@@ -14,7 +14,7 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..formats import bvh
 from . import playing, records, results, subjects
-from .actions import Clip, Clips, clips, held_by, keys
+from .actions import Clip, Clips, clips, held_by, keys, stack
 from .playing import holders
 from .subjects.armature import Armature
 from .subjects.subject import Subject
@@ -119,6 +119,8 @@ def _takes_of(subject: Subject) -> list[Clips]:
         seen = {results.source_of(clip) for clip in [playing.current(block)] if clip}
         for track in block.animation_data.nla_tracks:
             for place, clip in enumerate(map(held_by, track.strips)):
+                if clip and stack.is_detail(clip.action):
+                    continue
                 if clip and clip.curves and results.source_of(clip) not in seen:
                     seen.add(results.source_of(clip))
                     found.setdefault((track.name, place), {})[block] = clip
@@ -135,7 +137,7 @@ def animations() -> list[tuple[bpy.types.Object, Clip]]:
                 found.setdefault((obj, results.source_of(clip)), clip)
     taken = {source for _, source in found}
     for action in bpy.data.actions:
-        if not records.results_in(action):
+        if not (records.results_in(action) or stack.is_detail(action)):
             for clip in clips(action):
                 if clip not in taken and (obj := _best_fit(rigs, clip)):
                     found[obj, clip] = clip

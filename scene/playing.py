@@ -8,7 +8,7 @@ import bpy
 
 from ..core.messages import Message
 from . import unkeyed
-from .actions import Clip, clips, hand_to, held_by
+from .actions import Clip, clips, hand_to, held_by, stack
 
 
 def obstacle(block: bpy.types.ID) -> Message | None:
@@ -73,12 +73,14 @@ def strip_of(block: bpy.types.ID) -> bpy.types.NlaStrip | None:
 
 
 def _strips(data: bpy.types.AnimData) -> list[bpy.types.NlaStrip]:
-    return [strip for track in data.nla_tracks for strip in track.strips if strip.action]
+    strips = (strip for track in data.nla_tracks for strip in track.strips)
+    return [strip for strip in strips if strip.action and not stack.is_detail(strip.action)]
 
 
 def playing_strips(data: bpy.types.AnimData) -> list[bpy.types.NlaStrip]:
     tracks = [track for track in data.nla_tracks if data.use_nla and not track.mute]
-    return [strip for track in tracks for strip in track.strips if not strip.mute]
+    strips = (strip for track in tracks for strip in track.strips)
+    return [strip for strip in strips if not (strip.mute or stack.is_detail(strip.action))]
 
 
 def assign(block: bpy.types.ID, clip: Clip) -> None:
@@ -88,9 +90,15 @@ def assign(block: bpy.types.ID, clip: Clip) -> None:
         previous.keep()
     if block.override_library:
         block.override_library.is_system_override = False  # or the change is lost on reload
-    strip = strip_of(block)
+    put(block, strip_of(block) or data, clip)
+
+
+def put(block: bpy.types.ID, holder: Any, clip: Clip | None) -> None:
+    """Give the active action or a strip another clip. Detail layers come and go with theirs."""
     with _untweaked(block):
-        hand_to(strip or data, clip)
+        stack.lift(block.animation_data, holder)
+        hand_to(holder, clip)
+        stack.lay(block.animation_data, holder)
 
 
 def scene_frames(block: bpy.types.ID, frames: Any) -> Any:
@@ -136,21 +144,39 @@ def _untweaked(block: bpy.types.ID) -> Iterator[None]:
 
 
 @contextmanager
+def swapped(block: bpy.types.ID, holder: Any, clip: Clip) -> Iterator[None]:
+    """Give the active action or a strip another clip for the time being."""
+    before = held_by(holder)
+    with _untweaked(block):
+        hand_to(holder, clip)
+        try:
+            yield
+        finally:
+            hand_to(holder, before)
+
+
+@contextmanager
 def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
-    """Make the clip the active action for the time being."""
+    """Make the clip the active action for the time being, without any detail layer."""
     data = block.animation_data or block.animation_data_create()
     with unkeyed.all_kept((block, clip)), _untweaked(block), ExitStack() as undo:
         if clip.renames:
             clip = clip.copy()
             undo.callback(bpy.data.actions.remove, clip.action)
+        undo.enter_context(stack.without_detail(data, data))
         undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
         yield
 
 
 @contextmanager
-def solo(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
-    """Play only this clip, in its own time, for the time being."""
+def solo(block: bpy.types.ID, clip: Clip, with_detail: bool = True) -> Iterator[None]:
+    """Play only this clip and its detail layer, in its own time, for the time being."""
     plain = {"use_nla": False, "action_influence": 1.0, "action_blend_type": "REPLACE"}
-    with active(block, clip), changed(block.animation_data, **plain):
+    with active(block, clip), changed(block.animation_data, **plain), ExitStack() as undo:
+        data = block.animation_data
+        for track in data.nla_tracks:
+            undo.enter_context(changed(track, mute=True, is_solo=False))
+        if with_detail and (detail := stack.detail_of(clip)):
+            undo.enter_context(stack.alone(data, held_by(data) or clip, detail))
         yield

@@ -8,7 +8,7 @@ import bpy
 
 from ..core.measure.report import Report
 from . import fingerprint
-from .actions import Clip, clips, keys, stored_clip
+from .actions import Clip, clips, keys, stack, stored_clip
 
 PROPERTY = "keypose"
 Record = dict[str, Any]
@@ -81,12 +81,17 @@ def whole(clip: Clip) -> str:
     """Changes with any edit, the action's name included, but not with the other results in it."""
     others = [other for other in results_in(clip.action) if other != clip]
     skip = [part for other in others for part in (other.action_slot, other.bag)]
-    return fingerprint.of([clip.action], ignore=PROPERTY, skip=skip)
+    actions = [each.action for each in _layers(clip)]
+    return fingerprint.of(actions, ignore=PROPERTY, skip=skip)
 
 
 def shape(clip: Clip) -> str:
     """Changes with any edit to the curves."""
-    return fingerprint.of(list(clip.curves))
+    return fingerprint.of([curve for each in _layers(clip) for curve in each.curves])
+
+
+def _layers(clip: Clip) -> list[Clip]:
+    return list(filter(None, (clip, stack.detail_of(clip))))
 
 
 def has_shape(clip: Clip, stored: str) -> bool:

@@ -11,11 +11,14 @@ from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import Array
 from . import playing, records, unkeyed
-from .actions import Clip, copying, held_by, keys, naming
+from .actions import Clip, copying, held_by, keys, naming, stack
 from .actions.slots import SLOTTED, renamed_path
+from .edit import layers
 from .records import PROPERTY, VERSION, Record
 
 SUFFIX = " Keypose"
+# Blender's exporters write each action on its own, so the names must say what is missing.
+POSES, DETAIL = " Keypose (poses layer)", " Keypose (detail only, flatten to export)"
 SET_ASIDE = "_keypose_set_aside"  # the underscore hides it from the Custom Properties panel
 
 
@@ -153,7 +156,16 @@ def switch(blocks: list[bpy.types.ID]) -> None:
             else:
                 shown = _result_to_show(block, as_named(block, other))
                 _put_aside(block, clips[block], None)
-            playing.assign(block, shown)
+            show(block, shown)
+
+
+def show(block: bpy.types.ID, clip: Clip) -> None:
+    """Assign a clip whose detail layer, if it has one, may have been made for another place."""
+    above, detail = playing.strip_of(block) is not None, stack.detail_of(clip)
+    if detail and stack.is_above(detail) != above:
+        playing.assign(block, source_of(clip))
+        layers.turn(block, clip, above)
+    playing.assign(block, clip)
 
 
 def adopt(
@@ -187,7 +199,12 @@ def adopt(
     _put_aside(obj, source, None)
     if untouched:
         _discard(previous, source)
-    if shared := _action_to_share(source):
+    if detail := stack.detail_of(result):
+        result.action.name = source.action.name + POSES
+        detail.action.name = source.action.name + DETAIL
+        for _, strip in stack.places(obj.animation_data, result):
+            strip.name = detail.action.name
+    elif shared := _action_to_share(source):
         draft, result = result, copying.add_slot(shared, result, {})
         playing.assign(obj, result)
         bpy.data.actions.remove(draft.action)
@@ -215,7 +232,10 @@ def _discard(result: Clip, source: Clip) -> None:
         return
     if len(records.results_in(action)) == 1:
         if action.users == action.use_fake_user:
+            detail = stack.detail_of(result)
             bpy.data.actions.remove(action)
+            if detail and not detail.action.users:
+                bpy.data.actions.remove(detail.action)
         return
     waiting = (block for block in unkeyed.animatable() if action in _set_aside(block))
     shown = (held_by(place) for block in waiting for place in playing.holders(block))
@@ -229,7 +249,7 @@ def _action_to_share(source: Clip) -> bpy.types.Action | None:
         found = [] if action.library else list(filter(is_result, records.results_in(action)))
         sources = list(map(source_of, found))
         fits = source not in sources and all(each.action == source.action for each in sources)
-        if fits and not all(map(is_edited, found)):
+        if fits and stack.DETAIL not in action and not all(map(is_edited, found)):
             return action
     return None
 
@@ -277,7 +297,12 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     action, source = result.action, as_named(obj, source_of(result))
     passed = {(renamed_path(path, result.renames), i) for path, i in passed_through(result)}
     is_shared = action.users > action.use_fake_user + (action in _set_aside(obj))
+    if detail := stack.detail_of(result):
+        detail = replace(detail, renames=result.renames)
+        detail = detail.copy() if is_shared or action.library else detail.rename()
     result = result.copy() if is_shared or action.library else result.rename()
+    if detail:
+        result.action[stack.DETAIL] = detail.action
     result.keep()
     _amend(result, **_naming(obj, source, result, passed))
     return result

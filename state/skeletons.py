@@ -15,6 +15,7 @@ from ..core.model.rig import NUMBER
 from ..core.steps import Array, Steps
 from ..scene import evaluator, results
 from ..scene.actions import Clip
+from ..scene.edit import layers
 from ..scene.subjects.armature import Armature, read_rig
 from ..scene.subjects.joints import TRANSFORMS, rig_size
 from ..scene.subjects.tails import measured_bones
@@ -66,6 +67,16 @@ class Ghost:
         rig = kinematics.rig
         pose = np.repeat(rig.still[..., None], len(times), -1)
         values = [curves[row].evaluate(time) for row in rows for time in times]
+        if layered := layers.properties(obj, clip):
+            sums = {
+                p: each.with_detail(each.posed(frames), frames, True) for p, each in layered.items()
+            }
+            values = [
+                sums[curve.data_path][curve.array_index] if curve.data_path in sums else own
+                for curve, own in zip(
+                    (curves[row] for row in rows), np.reshape(values, (len(rows), -1)), strict=True
+                )
+            ]
         pose[components, joints] = np.reshape(values, (len(rows), len(times)))
         ends = heads_and_tails(kinematics(pose).world, rig.tails)
         return _skeletons(ends[rig.measured], rig.size)

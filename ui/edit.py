@@ -6,6 +6,7 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..state.clips import clip_of, source_of
+from .layers import layers
 from .shortcuts import KEYS
 from .text import paragraph
 
@@ -19,11 +20,12 @@ class KEYPOSE_MT_pose_tools(bpy.types.Menu):
             self.layout.operator(operator)
 
 
-def edit(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
+def edit(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     if clip_of(obj) == source_of(obj):
         paragraph(layout, pgettext_iface("Extract keyframes first"), "INFO")
         return
     layout.use_property_split = False
+    layers(layout, obj, settings)
     _pose_tools(layout)
 
 

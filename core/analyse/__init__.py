@@ -30,6 +30,7 @@ STATES, ROUNDS = 8, 1  # of the LDS that chooses main poses: more of either chan
 SHAPING = (
     "method",
     "by_tolerance",
+    "layered",
     "breakdowns",
     "state_dim",
     "frame_start",
@@ -81,7 +82,8 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         world = yield from play(
             evaluator, [dense(samples, moving)] if options.denoise else None, samples
         )
-        if options.method == "PLAYBACK" and len(moving) and not rig.predicted.all():
+        fitted = options.method == "PLAYBACK" and not options.layered
+        if fitted and len(moving) and not rig.predicted.all():
             response = yield from probe(evaluator, samples, world, moving, levers)
 
     def transforms(some: slice) -> Array:
@@ -97,8 +99,9 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     moments: tuple[Event, ...] = ()
     if options.method == "SUMMARY":
         states = yield from lds.states(pose_vectors(motion, levers), options.state_dim)
-    elif options.by_tolerance:
-        division = divided(motion, moving, body, response, options.breakdowns)
+    elif options.has_main_poses:
+        if not options.layered:
+            division = divided(motion, moving, body, response, options.breakdowns)
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
         vectors = pose_vectors(replace(motion, free=carrying), weights, weighted=True)

@@ -10,7 +10,7 @@ from ..edit.change import Edits
 from ..model.promise import IDLE_SHARE, PERCENT, ROUNDING
 from ..options import Options
 from ..steps import Array, Steps
-from . import summary
+from . import ranking, summary
 from .count import count_for
 from .main_poses import main_poses
 from .planner import Planner
@@ -43,6 +43,9 @@ def choose(
         room = max(options.count - len(np.union1d(exact, required)), 0)
         keyed = np.array(list(dict.fromkeys(keyed))[:room])
     exact = np.union1d(exact, keyed)
+    if options.layered and options.has_main_poses:
+        frames = yield from _for_layers(analysis, options, np.union1d(exact, required))
+        return Choice(frames, frames, frames, cuts, options.tolerance, None)
     if options.by_tolerance and not len(required):
         exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
     frames = needed = np.union1d(exact, required)
@@ -63,6 +66,14 @@ def choose(
         count = yield from count_for(analysis, options, needed)
         frames = yield from summary.key_frames(analysis, options, count, needed, draft)
     return Choice(frames, needed, exact, cuts, distance, planner)
+
+
+def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[Array]:
+    main = yield from main_poses(analysis.motion, analysis.states, analysis.events, required)
+    if options.by_tolerance or not options.count:
+        return main
+    count = yield from count_for(analysis, options, required)
+    return ranking.best(analysis.motion.times, analysis.states, required, main, count)
 
 
 def first_plan(planner: Planner, distance: float) -> Steps[Array]:

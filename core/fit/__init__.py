@@ -12,6 +12,7 @@ from ..options import Options
 from ..steps import Array, Steps
 from . import search
 from .goals import Request, goal_for
+from .poses import calm_poses
 from .stepped import stepped_parts, with_steps
 from .through import through_poses
 from .verify import Verifier, baseline
@@ -26,7 +27,9 @@ def fit(
 ) -> Steps[tuple[Part, ...]]:
     """Curves for all free channels. `earlier` is how the others play, if not as in the source."""
     motion, stepped = analysis.motion, stepped_parts(analysis.motion, analysis.stepped)
-    if not (choice.planner and len(analysis.moving)):
+    if options.layered:
+        parts = [calm_poses(analysis, choice.frames)]
+    elif not (choice.planner and len(analysis.moving)):
         parts = [
             through_poses(
                 motion, analysis.moving, choice.frames[[0, -1]] if stepped else choice.frames
@@ -103,7 +106,7 @@ def _with_still_channels(
     """They pass flat through the key poses, or the main poses if each limb has its own keys."""
     motion = analysis.motion
     still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
-    by_limb = options.by_tolerance and options.breakdowns == "LIMBS"
+    by_limb = options.by_tolerance and options.breakdowns == "LIMBS" and not options.layered
     # A property is keyed as a whole, so a still component goes with its moving ones.
     properties = motion.properties
     found: list[Part] = []

@@ -1,6 +1,7 @@
 """The report of a fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -46,7 +47,10 @@ def measure(
     earlier: Motion | None,
 ) -> Steps[Report]:
     samples, rig = analysis.samples, analysis.motion.rig
-    played = (earlier.samples if earlier else samples).playing(parts)
+    if options.layered:  # the detail makes up for all that the poses miss
+        analysis, evaluator, played = replace(analysis, world=None), None, samples
+    else:
+        played = (earlier.samples if earlier else samples).playing(parts)
     world = (yield from play(evaluator, parts, samples)) if evaluator else None
     kinematics = Kinematics(rig) if earlier else analysis.kinematics
     lengths = None if evaluator else kinematics.rigid_lengths
@@ -103,7 +107,7 @@ def measure(
         error_frames=as_frames(samples.times[bins]),
         errors=np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
         measures=[peak for peak in ranked if peak is worst_of[peak.measure]],
-        main_poses=_main_poses(analysis, choice, options) if options.by_tolerance else [],
+        main_poses=_main_poses(analysis, choice, options) if options.has_main_poses else [],
         part_frames=as_frames(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
         ),
@@ -174,6 +178,8 @@ def _notes(
         notes.append(Note("LOST_TURNS", ", ".join(bones)))
     if earlier:
         notes.append(Note("EARLIER_RESULT"))
+    if options.layered:
+        notes.append(Note("LAYERS"))
     if options.denoise:
         notes.append(Note("DENOISED"))
     return notes

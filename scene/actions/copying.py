@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 
 from ...core.steps import Array
-from . import keys
+from . import keys, stack
 from .slots import SLOTTED, Clip
 
 OF_AN_ACTION = ("use_frame_range", "frame_start", "frame_end", "use_cyclic")
@@ -28,6 +28,7 @@ def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array]) -> Clip:
     try:
         _copy(old, action, OF_AN_ACTION if SLOTTED else (*OF_AN_ACTION, "id_root"))
         _copy_custom_properties(old, action)
+        action.pop(stack.DETAIL, None)  # which fits the old keys only
         for marker in old.pose_markers:
             _copy(marker, action.pose_markers.new(marker.name))
         return add_slot(action, clip, new)
@@ -69,7 +70,7 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
 
 def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new: Array | None) -> None:
     for modifier in curve.modifiers:
-        _copy_modifier(modifier, copy.modifiers.new(modifier.type))
+        copy_modifier(modifier, copy.modifiers.new(modifier.type))
     keys.write(copy, keys.read(curve) if new is None else new)
     if new is None and curve.sampled_points:
         first, last = curve.range()
@@ -77,7 +78,7 @@ def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new: Array | No
     _copy(curve, copy, OF_A_CURVE)
 
 
-def _copy_modifier(modifier: Any, copy: Any) -> None:
+def copy_modifier(modifier: Any, copy: Any) -> None:
     for _ in range(2):  # some values limit others, or set their number
         _copy(modifier, copy, [name for name in _writable(modifier) if name != "coefficients"])
     if modifier.type == "GENERATOR":

@@ -10,7 +10,7 @@ from ...core.errors import KeyposeError
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
 from .. import evaluator, playing, results
-from ..actions import Clip, reading
+from ..actions import Clip, reading, stack
 
 DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
 
@@ -32,11 +32,12 @@ def read_take(obj: bpy.types.Object, clip: Clip, options: Options) -> Steps[Take
     options = replace(
         options, frame_start=None, frame_end=None, selected_only=False, breakdowns="NONE"
     )
-    if clip != source and (results.has_kept_edits(clip) or results.is_reshaped(clip)):
+    detail = stack.detail_of(clip)
+    if clip != source and (detail or results.has_kept_edits(clip) or results.is_reshaped(clip)):
         played = clip
         options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
     played = results.as_named(obj, played)
-    times, is_sample = yield from reading.timeline([played], options)
+    times, is_sample = yield from reading.timeline(filter(None, (played, detail)), options)
 
     is_key = np.zeros(len(times), bool)
     if clip != source:

@@ -11,6 +11,7 @@ from ...core.model.rig import Rig
 from ...core.model.rotations import AXIS_ANGLE, QUATERNION
 from ...core.steps import Array
 from .. import playing
+from ..actions import stack
 from .tails import rest_ends
 
 ROTATION_PROPERTY = {QUATERNION: "rotation_quaternion", AXIS_ANGLE: "rotation_axis_angle"}
@@ -120,7 +121,7 @@ def is_plain(obj: bpy.types.Object) -> bool:
         and (
             playing.playing_strips(data)
             or data.action_influence != 1
-            or data.action_blend_type != "REPLACE"
+            or stack.blend_type(data) != "REPLACE"
         )
     )
     clip = playing.current(obj)

@@ -1,0 +1,130 @@
+"""The Detail slider, and flattening."""
+
+from typing import Any
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..core.options import MIN_TOLERANCE, OPTIONS, Options
+from ..scene.actions import is_selected, stack
+from ..state import cache
+from ..state.clips import clip_of, focus, obstacle, subject_of
+from .base import OnSubject
+from .extract import tell
+
+AMOUNT: dict[str, Any] = {
+    "name": "Detail",
+    "description": "How much of the capture's detail plays over the poses",
+    "min": 0,
+    "max": 1,
+    "default": 1,
+    "subtype": "FACTOR",
+}
+SELECTED_ONLY: dict[str, Any] = {
+    "name": "Only Selected Bones",
+    "description": "Change the detail of the selected bones only",
+}
+
+
+def _bones(obj: bpy.types.Object, selected_only: bool) -> set[str] | None:
+    if not (selected_only and obj.pose):
+        return None
+    return {bone.name for bone in obj.pose.bones if is_selected(bone)}
+
+
+def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> None:
+    from ..scene import subjects
+    from ..scene.edit import layers
+
+    bones = _bones(obj, selected_only)
+    for subject in subjects.with_companions(obj) if bones is None else [subject_of(obj)]:
+        for block, clip in subject.clips().items():
+            layers.set_amount(block, clip, amount, bones)
+            clip.action.update_tag()  # what is known of a result goes by its poses
+
+
+def _shown(slider: Any) -> float:
+    from ..scene.edit import layers
+
+    obj = focus(bpy.context)
+    if obstacle(obj):
+        return 1
+    found = layers.amounts(clip_of(obj), _bones(obj, slider.selected_only))
+    return sum(found) / len(found) if found else 1
+
+
+def _dragged(slider: Any, amount: float) -> None:
+    if not obstacle(obj := focus(bpy.context)):
+        _set_amount(obj, amount, slider.selected_only)
+
+
+class KeyposeDetail(bpy.types.PropertyGroup):
+    """The amount is read from the curves, so it follows undo and the selection."""
+
+    amount: bpy.props.FloatProperty(**AMOUNT, get=_shown, set=_dragged, options=set())
+    selected_only: bpy.props.BoolProperty(**SELECTED_ONLY, options=set())
+
+
+class OnLayers(OnSubject):
+    bl_options = {"REGISTER", "UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = focus(context)
+        if stack.detail_of(clip_of(obj)) is None:
+            return self.refuse("Extract with the output Layers first")
+        try:
+            self.change(obj)
+        except KeyposeError as error:
+            return self.refuse(error)
+        return {"FINISHED"}
+
+    def change(self, obj: bpy.types.Object) -> None:
+        raise NotImplementedError
+
+
+class KEYPOSE_OT_set_detail(OnLayers):
+    bl_idname = "keypose.set_detail"
+    bl_label = "Set Detail"
+    bl_description = AMOUNT["description"]
+
+    amount: bpy.props.FloatProperty(**AMOUNT)
+    selected_only: bpy.props.BoolProperty(**SELECTED_ONLY)
+
+    def change(self, obj: bpy.types.Object) -> None:
+        if _bones(obj, self.selected_only) == set():
+            raise KeyposeError("No bone is selected")
+        _set_amount(obj, self.amount, self.selected_only)
+
+
+class KEYPOSE_OT_restore_detail(OnLayers):
+    bl_idname = "keypose.restore_detail"
+    bl_label = "Restore Detail"
+    bl_description = "Put the detail layer back into the NLA, in step with the poses"
+
+    def change(self, obj: bpy.types.Object) -> None:
+        from ..scene import results
+
+        for block, clip in subject_of(obj).clips().items():
+            results.show(block, clip)
+
+
+class KEYPOSE_OT_flatten(OnLayers):
+    bl_idname = "keypose.flatten"
+    bl_label = "Flatten"
+    bl_description = "Merge the poses and the detail into one action, within the tolerance"
+
+    tolerance: bpy.props.FloatProperty(
+        name="Tolerance",
+        description=OPTIONS["tolerance"].description,
+        default=OPTIONS["tolerance"].default,
+        min=MIN_TOLERANCE,
+    )
+
+    def change(self, obj: bpy.types.Object) -> None:
+        from ..scene import subjects
+        from ..scene.edit.flattening import flatten
+
+        with cache.unwatched():
+            reports = flatten(subjects.with_companions(obj), Options(tolerance=self.tolerance))
+        for report in reports:
+            tell(self, report)

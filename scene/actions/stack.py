@@ -1,0 +1,195 @@
+"""The NLA strip that plays a result's detail layer together with its poses.
+
+Poses in the active action are set to Combine, over a strip that blends as the source did. Poses in
+a strip stay as that is, under a Combine strip, since no track can be added at the bottom.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+
+from ...core.messages import Message
+from .slots import Clip, hand_to, held_by, stored_clip
+
+DETAIL = "_keypose_detail"  # on the poses' action: the detail's action
+ABOVE = "_keypose_above"  # on the detail's action: whether it lies over the poses
+NAME = "keypose_detail"  # of the track, and of the modifiers that fade the curves
+WAITING = "(waiting) "  # tells a strip that we have muted from one that the user has
+LAPS = 10  # a strip has an end, so a cycle's detail goes on for this many, or to the scene's end
+TIMING = ("action_frame_end", "action_frame_start", "action_frame_end", "scale", "repeat")
+
+
+def detail_of(poses: Clip | None) -> Clip | None:
+    action = poses and poses.action.get(DETAIL)
+    return stored_clip(action, 0) if action else None
+
+
+def is_detail(action: bpy.types.Action | None) -> bool:
+    return action is not None and ABOVE in action
+
+
+def is_above(detail: Clip) -> bool:
+    return bool(detail.action[ABOVE])
+
+
+def places(data: bpy.types.AnimData, poses: Clip | None) -> list[tuple[Any, Any]]:
+    """The tracks and strips that play the detail of these poses."""
+    detail = detail_of(poses)
+    strips = ((track, strip) for track in data.nla_tracks for strip in track.strips)
+    return [(track, strip) for track, strip in strips if detail and strip.action == detail.action]
+
+
+def under(data: bpy.types.AnimData) -> list[tuple[Any, Any]]:
+    """The `places` that belong to the active action, and not to a strip with the same poses."""
+    return [place for place in places(data, held_by(data)) if not place[1].action[ABOVE]]
+
+
+def is_laid(data: bpy.types.AnimData, strip: bpy.types.NlaStrip | None) -> bool:
+    """Whether the detail is there for the poses in this strip, or else in the active action."""
+    if strip is None:
+        return bool(under(data)) and data.action_blend_type == "COMBINE"
+    return any(
+        all(
+            abs(getattr(own, name) - getattr(strip, name)) < 1e-3
+            for name in (*TIMING, "frame_start")
+        )
+        for _, own in places(data, held_by(strip))
+    )
+
+
+def blend_type(data: bpy.types.AnimData) -> str:
+    """How the active action, with its detail if it has any, blends with the user's tracks."""
+    below = under(data)
+    return str(below[0][1].blend_type if below else data.action_blend_type)
+
+
+def obstacle(data: bpy.types.AnimData, strip: bpy.types.NlaStrip | None) -> Message | None:
+    """Why two layers could not play like the one in the strip, or else in the active action."""
+    if strip:
+        fades = strip.blend_in or strip.blend_out or strip.use_animated_influence
+        blend = strip.blend_type
+    else:
+        fades, blend = data.action_influence != 1, blend_type(data)
+    if fades or blend not in {"REPLACE", "COMBINE"}:
+        return Message("Layers need Replace or Combine blending, at full influence")
+    if strip and strip.use_animated_time:
+        return Message("Layers cannot follow a strip's animated time")
+    tracks = data.nla_tracks
+    wakes_others = not data.use_nla and any(track.strips and not track.mute for track in tracks)
+    if wakes_others or any(track.is_solo for track in tracks):
+        return Message("Layers need the NLA switched on, with no solo track")
+    return None
+
+
+def lay(data: bpy.types.AnimData, holder: Any) -> None:
+    """Have the detail of the holder's poses play, if they have any."""
+    detail = detail_of(held_by(holder))
+    if detail is None:
+        return
+    own = next((track for track in data.nla_tracks if holder in track.strips[:]), None)
+    track, strip = _add(data, detail, own)
+    if own:
+        for name in (*TIMING, "use_reverse", "mute"):
+            setattr(strip, name, getattr(holder, name))
+        strip.frame_start_ui, strip.blend_type, track.mute = holder.frame_start, "COMBINE", own.mute
+        strip.extrapolation = holder.extrapolation if len(own.strips) == 1 else "NOTHING"
+        return
+    span(strip, detail)
+    strip.extrapolation, data.use_nla = data.action_extrapolation, True
+    strip.blend_type, data.action_blend_type = data.action_blend_type, "COMBINE"
+
+
+def lift(data: bpy.types.AnimData, holder: Any) -> None:
+    """Undo `lay`. Of several strips with these poses, the others keep their detail."""
+    found = under(data) if holder == data else places(data, held_by(holder))
+    if holder != data:
+        found = sorted(found, key=lambda place: abs(place[1].frame_start - holder.frame_start))
+    for track, strip in found[:1]:
+        if not strip.action[ABOVE]:
+            setattr(
+                holder, "action_blend_type" if holder == data else "blend_type", strip.blend_type
+            )
+        track.strips.remove(strip)
+        if not track.strips:
+            data.nla_tracks.remove(track)
+
+
+def span(strip: bpy.types.NlaStrip, detail: Clip) -> None:
+    """Make the strip play all of the detail, in the action's own time."""
+    first, last = detail.action.curve_frame_range
+    if any(each.type == "CYCLES" for curve in detail.curves for each in curve.modifiers):
+        scene, laps = bpy.context.scene, LAPS * (last - first)
+        first, last = min(first - laps, scene.frame_start), max(last + laps, scene.frame_end)
+    strip.action_frame_end = max(last, strip.action_frame_end)
+    strip.action_frame_start, strip.action_frame_end = first, max(last, first + 1)
+    strip.frame_start_ui = first
+
+
+@contextmanager
+def alone(data: bpy.types.AnimData, poses: Clip, detail: Clip) -> Iterator[None]:
+    """With the poses active and all tracks muted, play both layers for the time being."""
+    lower, upper = (poses, detail) if is_above(detail) else (detail, poses)
+    before = held_by(data), data.action_blend_type, data.use_nla
+    track, strip = _add(data, lower, None)
+    try:
+        span(strip, lower)
+        hand_to(data, upper)
+        data.action_blend_type, data.use_nla = "COMBINE", True
+        yield
+    finally:
+        data.nla_tracks.remove(track)
+        hand_to(data, before[0])
+        data.action_blend_type, data.use_nla = before[1:]
+
+
+def _add(data: bpy.types.AnimData, clip: Clip, below: Any) -> tuple[Any, Any]:
+    """A strip in a new track, over that one or else over all."""
+    tracks, active = data.nla_tracks, data.nla_tracks.active
+    track = tracks.new(prev=below)
+    strip = track.strips.new(clip.action.name, 0, clip.action)
+    hand_to(strip, clip)
+    track.name, track.select, strip.select, strip.use_sync_length = NAME, False, False, False
+    if active:
+        tracks.active = active
+    return track, strip
+
+
+@contextmanager
+def without_detail(data: bpy.types.AnimData, holder: Any) -> Iterator[None]:
+    """Silence the detail of the holder's poses for the time being."""
+    found = under(data) if holder == data else places(data, held_by(holder))
+    blend, mutes = data.action_blend_type, [(strip, strip.mute) for _, strip in found]
+    try:
+        if holder == data:
+            data.action_blend_type = blend_type(data)
+        for strip, _ in mutes:
+            strip.mute = True
+        yield
+    finally:
+        data.action_blend_type = blend
+        for strip, mute in mutes:
+            strip.mute = mute
+
+
+@bpy.app.handlers.persistent
+def follow_actions(*_: object) -> None:
+    """Silence a detail layer while another action is active in place of its poses.
+
+    People switch actions by hand, and the FBX exporter does so for each take.
+    """
+    for block in (*bpy.data.objects, *bpy.data.cameras, *bpy.data.shape_keys):
+        data = block.animation_data
+        if not (data and data.action and data.nla_tracks) or block.library:
+            continue
+        strips = [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
+        wanted = {each.action.get(DETAIL) for each in (data, *strips) if each.action}
+        for strip in strips:
+            if not is_detail(strip.action) or strip.action[ABOVE] or data.use_tweak_mode:
+                continue
+            name = strip.name.removeprefix(WAITING)
+            if strip.action in wanted and name != strip.name:
+                strip.name, strip.mute = name, False
+            elif strip.action not in wanted and not strip.mute:
+                strip.name, strip.mute = WAITING + name, True

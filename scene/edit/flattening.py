@@ -1,0 +1,35 @@
+"""Merging a result's layers into one ordinary action."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ...core.measure.report import Report
+from ...core.options import Options
+from ...core.steps import finish
+from .. import extraction, records
+from ..subjects.subject import Subject
+from . import keeping, layers
+
+
+def flatten(subjects: list[Subject], options: Options) -> list[Report]:
+    """Fit what the layers play, edits and Detail included, within the tolerance. All or nothing."""
+    whole = {"frame_start": None, "frame_end": None, "selected_only": False, "denoise": False}
+    options = replace(options, method="PLAYBACK", target="TOLERANCE", output="REDUCE", **whole)
+    reductions = []
+    with ExitStack() as undo:
+        for subject in (each for each in subjects if layers.details(each.clips())):
+            merged = {}
+            for block, clip in subject.clips().items():
+                merged[block] = layers.merged(block, clip)
+                merged[block].action.pop(records.PROPERTY, None)
+                undo.callback(bpy.data.actions.remove, merged[block].action)
+            reduction = finish(extraction.reduce_clips(subject, options, merged))
+            kept = keeping.wanted(subject, replace(options, keep_edits=True))
+            reductions.append(replace(reduction, kept=kept, replaces=subject.clips()))
+        if not reductions:
+            raise KeyposeError("There are no layers to flatten")
+        extraction.assign(reductions)
+    return [each.report for each in reductions]
