@@ -329,3 +329,32 @@ bpy.ops.ed.undo_push()
     assert_marked(window, window.get("reported_frames()"))
     window.run("bpy.ops.ed.undo()")
     assert window.get(count) == 0
+
+
+@pytest.mark.parametrize("key", ["v", "y"])
+def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
+    before = script(window)
+    frame = before[len(before) // 2]
+    moved = [each + 3 * (each == frame) for each in before]
+    state = "str(__import__('extracting').action_contents(action()))"
+    untouched = window.get(state)
+    _, bottom, _, height = window.box("DOPESHEET_EDITOR")
+
+    def drag():
+        window.move(window.get(f"x_of({frame})") - 1, bottom + height / 2)
+        window.move(window.get(f"x_of({frame})"), bottom + height / 2)
+        window.xdotool("key", f"shift+alt+{key}")
+        for step in (-2, 3):
+            window.move(window.get(f"x_of({frame + step})"), bottom + height / 2)
+        window.until(f"{frame + 3} in {KEY_FRAMES}")
+
+    drag()
+    window.xdotool("key", "Escape")
+    assert window.get(state) == untouched
+    drag()
+    window.xdotool("click", 1)
+    found = window.get(KEY_FRAMES)
+    assert len(found) == len(before)
+    assert found == moved or (key == "y" and found.index(frame + 3) == before.index(frame))
+    window.xdotool("key", "ctrl+z")
+    assert window.get(state) == untouched
