@@ -37,8 +37,7 @@ def with_keys_at(
     new["interpolation"] = np.where(places > 0, kinds[places - 1], keys.LINEAR)
     found = np.insert(found, places, new)
     for time in missing[cut_kinds == keys.BEZIER].tolist():
-        index = int(np.searchsorted(found["co"][:, 0], time))
-        found = np.insert(found, index, _split_bezier(found[index - 1], found[index], time))
+        found = split_bezier(found[None], time)[0]
     return found
 
 
@@ -85,22 +84,33 @@ def _freeze_handles(found: Array) -> None:
         kinds[kinds != keys.FREE] = keys.ALIGNED
 
 
-def _split_bezier(before: np.void, after: np.void, time: float) -> Array:
-    """The key between the two, whose handles it shortens: de Casteljau's construction."""
+def split_bezier(found: Array, time: float) -> Array:
+    """(C, K) keys on shared frames, with one more at the time: de Casteljau's construction."""
+    index = int(np.searchsorted(found["co"][0, :, 0], time))
+    found = np.insert(found, index, keys.straight(np.array([(time, 0)])), 1)
+    before, new, after = found[:, index - 1], found[:, index], found[:, index + 1]
+    for each in (before, after):
+        _freeze_handles(each)
     start, end = before["co"].astype(float), after["co"].astype(float)
     arms = np.array([before["handle_right"] - start, after["handle_left"] - end])
-    arms /= np.maximum(np.abs(arms[:, :1]) / (end[0] - start[0]), 1)  # as Blender plays them
+    arms /= np.maximum(np.abs(arms[..., :1]) / (end - start)[:, :1], 1)  # as Blender plays them
     controls = np.array([start, start + arms[0], end + arms[1], end])
-    x = controls[:, 0] - time
-    roots = np.roots(
-        [x[3] - 3 * x[2] + 3 * x[1] - x[0], 3 * (x[2] - 2 * x[1] + x[0]), 3 * (x[1] - x[0]), x[0]]
-    )
-    share = roots[np.argmin(np.abs(roots - np.clip(roots.real, 0, 1)))].real
+    offsets = list(map(tuple, (controls[..., 0].T - time).tolist()))
+    roots = {each: _root(each) for each in set(offsets)}
+    share = np.array([[roots[each]] for each in offsets])
     first = controls[:-1] + share * np.diff(controls, axis=0)
     second = first[:-1] + share * np.diff(first, axis=0)
     before["handle_right"], after["handle_left"] = first[0], first[2]
-    new = keys.straight(np.array([(time, second[0, 1] + share * (second[1, 1] - second[0, 1]))]))
+    new["co"][:, 1] = (second[0] + share * (second[1] - second[0]))[:, 1]
     new["handle_left"], new["handle_right"] = second
     new["handle_left_type"] = new["handle_right_type"] = keys.ALIGNED
     new["interpolation"] = keys.BEZIER
-    return new
+    return found
+
+
+def _root(x: tuple[float, ...]) -> float:
+    """Where a cubic with these control values is zero."""
+    roots = np.roots(
+        [x[3] - 3 * x[2] + 3 * x[1] - x[0], 3 * (x[2] - 2 * x[1] + x[0]), 3 * (x[1] - x[0]), x[0]]
+    )
+    return float(roots[np.argmin(np.abs(roots - np.clip(roots.real, 0, 1)))].real)

@@ -1,7 +1,7 @@
 """Curves that have their keys on the same frames within a range, changed together."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import bpy
 import numpy as np
@@ -11,7 +11,7 @@ from ...core.edit.time_map import TimeMap
 from ...core.edit.warp import stretch
 from ...core.model.curves import Curves
 from ...core.steps import Array
-from ..actions import keys
+from ..actions import keys, splicing
 from . import ranges
 
 NEAR = 0.02  # frames: Blender takes keys that are half this far apart for one
@@ -49,6 +49,24 @@ class Group:
         starts = [each + first for each in self.starts]
         return Group(self.rows, self.curves, starts, self.old[:, first : last + 1])
 
+    def cut(self, frame: float, kind: int) -> "Group":
+        """The same curves with a key on the frame too, not written yet."""
+        if self.has(frame):
+            return self
+        frames = self.frames
+        is_inside = frames[0] < frame < frames[-1]
+        if (
+            is_inside
+            and self.old["interpolation"][0, frames.searchsorted(frame) - 1] == keys.BEZIER
+        ):
+            new = splicing.split_bezier(self.old, frame)
+        else:
+            wanted, samples = np.array([frame]), ranges.frames_of(frames[0], frames[-1])
+            pairs = zip(self.curves, self.old.copy(), strict=True)
+            new = np.array([splicing.with_keys_at(c, wanted, samples, old) for c, old in pairs])
+        new["type"][np.abs(new["co"][..., 0] - frame) < NEAR] = kind
+        return replace(self, old=new)
+
     def with_frames(self, *frames: float) -> tuple[Array, Array]:
         """Its frames and these, and the old key that each one is, or -1."""
         times = np.union1d(self.frames, [frame for frame in frames if not self.has(frame)])
@@ -80,8 +98,8 @@ class Group:
                 new[field][:, -1] = old[field][:, -1]
         self.write(new)
 
-    def retime(self, time: TimeMap, landing: TimeMap) -> None:
-        """Move the keys to where they land, with handles that follow the warp."""
+    def retimed(self, time: TimeMap, landing: TimeMap) -> Array:
+        """The keys where they land, with handles that follow the warp."""
         new, frames = self.old.copy(), self.frames
         times = landing.to_result(frames)
         # A curved key that was rounded to a whole frame slides along its curve to get there.
@@ -101,7 +119,7 @@ class Group:
             arms[..., 0] *= stretch(time, then)
             new[side] = new["co"] + arms
             new[side + "_type"][smooth] = keys.ALIGNED  # an automatic one would not stay
-        self.write(new)
+        return new
 
     def write(self, new: Iterable[Array]) -> None:
         for curve, start, old, own in zip(self.curves, self.starts, self.old, new, strict=True):

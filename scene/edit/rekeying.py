@@ -14,7 +14,7 @@ from ...core.edit.warp import half_frames
 from ...core.errors import KeyposeError
 from ...core.model.motion import Motion
 from ...core.steps import Array
-from ..actions import keys, splicing
+from ..actions import keys
 from . import ranges
 from .groups import NEAR, Group, grouped
 from .target import Target
@@ -45,15 +45,9 @@ def add_pose(target: Target, frame: float) -> float:
         return _rekey(target, [group for group in groups if not group.has(frame)], None, frame)
     with target.changing(groups):
         for group in groups:
-            samples = ranges.frames_of(*group.frames[[0, -1]])
-            wanted = np.array([group.frames[_index(group, frame)] if group.has(frame) else frame])
-            new = [
-                splicing.with_keys_at(curve, wanted, samples, old.copy())
-                for curve, old in zip(group.curves, group.old, strict=True)
-            ]
-            for own in new:
-                here = np.abs(own["co"][:, 0] - frame) < NEAR
-                own["type"][here & (own["type"] != keys.EXTREME)] = keys.KEYFRAME
+            new = group.cut(frame, keys.KEYFRAME).old.copy()
+            here = np.abs(new["co"][..., 0] - frame) < NEAR
+            new["type"][here & (new["type"] == keys.BREAKDOWN)] = keys.KEYFRAME
             group.write(new)
     return 0
 

@@ -47,13 +47,14 @@ def retime_pose(
     with target.changing(groups, goal):
         keyed: list[float] = []
         for group in groups:
-            landing = landed(group.frames, time, settled)
+            cut = group if target.is_layered else _cut(group, start, frame, end)
             is_dense = group.interpolations == {keys.LINEAR}
-            group.retime(time, time if is_dense else landing)
-            keyed += [] if is_dense else landing.to_result(group.frames).tolist()
+            landing = time if is_dense else landed(cut.frames, time, settled)
+            group.write(cut.retimed(time, landing))
+            keyed += [] if is_dense else landing.to_result(cut.frames).tolist()
         moved = settled.to_result(poses).astype(np.float32)
         minor = np.setdiff1d(np.array(keyed, np.float32), moved)
-        target.note_part_frames(moved, minor[(minor > start) & (minor < end)])
+        target.note_part_frames(moved, minor[(minor >= start) & (minor <= end)])
         if not target.selected_only:
             target.note_retiming(time)
 
@@ -77,3 +78,11 @@ def _edge(poses: Array, frame: float, to: float, limit: float) -> float:
     needed = max(0.5, 1.5 * (to - frame) / (limit - frame))
     fits = (shares >= needed) & (shares <= 1)
     return float(poses[fits][shares[fits].argmax()]) if fits.any() else limit
+
+
+def _cut(group: Group, *frames: float) -> Group:
+    """A curve needs keys where the warp begins and bends, or the change would reach further."""
+    for frame in frames if group.interpolations == {keys.BEZIER} else ():
+        if group.frames[0] < frame < group.frames[-1]:
+            group = group.cut(frame, keys.BREAKDOWN)
+    return group

@@ -98,6 +98,13 @@ def test_retiming_warps_time_and_keeps_the_poses_in_order(rig, output, shift):
     assert apart(played.play(time.to_result(FRAMES)), played.points).max() < 0.5
 
 
+def test_a_falloff_that_ends_between_poses_reaches_no_further(rig):
+    before, played, frame = poses(rig), recorded(rig), roomy(rig)
+    tools.retime_pose(frame=frame, to=frame + 2, falloff=5)
+    assert poses(rig) == [each + 2 * (each == frame) for each in before]
+    assert apart(played.play(), played.points)[np.abs(FRAMES - frame) >= 5].max() < 0.01
+
+
 def test_pins_follow_in_this_result_alone(person):
     bpy.context.scene.keypose.set_pinned(person, [48])
     extract(pins="48")
