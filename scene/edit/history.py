@@ -110,6 +110,12 @@ def _held(value: float) -> Array:
     return keyed.straight(np.zeros(1), np.array([value]))
 
 
+def extracted(block: bpy.types.ID, result: Clip) -> Take | None:
+    """The result's keys before the user edited them, if it remembers."""
+    stored = _read(block, result)
+    return stored[0] if stored else None
+
+
 def _read(block: bpy.types.ID, result: Clip) -> list[Any] | None:
     """The result as it was extracted, and then the changes that it was fitted with."""
     record = records.read(result) or {}

@@ -7,13 +7,15 @@ from functools import cached_property
 import bpy
 import numpy as np
 
+from ...core.edit.change import Take
 from ...core.edit.time_map import TimeMap
 from ...core.errors import KeyposeError
 from ...core.model.motion import Motion
 from ...core.steps import Array
 from .. import results, subjects, unkeyed
 from ..actions import keys
-from . import ranges
+from ..subjects.subject import Channels
+from . import history, ranges
 from .groups import NEAR, Group, grouped
 
 
@@ -107,10 +109,32 @@ class Target:
 
     def unedited(self, times: Array) -> Array:
         """(C, T): what `motion` would hold without the user's edits to poses."""
-        sources = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
-        channels = self.subject.channels(sources)
-        curves = [channels.get(place, own).curve for place, own in self.channels.items()]
-        return ranges.sample(curves, results.time_map(self.clip).to_source(times))
+        then = results.time_map(self.clip).to_source(times)
+        source = self._source
+        values = ranges.sample([source.get(p, own).curve for p, own in self.channels.items()], then)
+        for row, (place, channel) in enumerate(self.channels.items()):
+            take, path = (
+                self._extracted.get(channel.block),
+                (channel.path, channel.curve.array_index),
+            )
+            if take and path in take.keys:
+                values[row] = take.played(path, then)
+            elif (
+                place not in source
+            ):  # the user has keyed it since, and its first key tells where it rested
+                values[row] = channel.curve.evaluate(self.start)
+        return values
+
+    @cached_property
+    def _source(self) -> Channels:
+        found = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
+        return self.subject.channels(found)
+
+    @cached_property
+    def _extracted(self) -> dict[bpy.types.ID, Take | None]:
+        """Layers need none: unedited, they play like the source."""
+        clips = {} if self.is_layered else self.clips
+        return {block: history.extracted(block, clip) for block, clip in clips.items()}
 
     def room(self, frame: float, falloff: float) -> tuple[float, float]:
         """Where a falloff ends."""

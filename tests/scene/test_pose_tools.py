@@ -6,7 +6,7 @@ import pytest
 from extracting import action_contents, contents, extract, snapshot
 from mathutils import Quaternion
 from playback import Recording, curves_of, go_to
-from rigs import animate, armature, humanoid, key
+from rigs import animate, armature, humanoid, key, rigify
 
 from keypose.scene import playing, results
 from keypose.scene.actions import set_selected
@@ -151,6 +151,18 @@ def test_an_edit_fades_out_over_the_falloff(rig, keyed, falloff):
     assert contents(c for c in curves_of(rig) if "Spine" not in c.data_path) == others
 
 
+def test_spreading_leaves_an_edit_on_another_pose(rig):
+    bone, (first, second) = rig.pose.bones["Spine"], poses(rig)[2:5:2]
+    for frame in (first, second):
+        go_to(frame)
+        bone.keyframe_insert(turn(bone, 0.4))
+    before = turns(bone)
+    tools.spread_edit(frame=second, falloff=second - first)
+    angles = [a.rotation_difference(b).angle for a, b in zip(before, turns(bone), strict=True)]
+    assert max(*angles[: int(first)], angles[int(second) - 1]) < 0.002
+    assert max(angles) > 0.1
+
+
 def every_tool(frame, **options):
     tools.add_pose(frame=frame + 1, **options)
     tools.remove_pose(frame=frame + 1, **options)
@@ -189,6 +201,17 @@ def test_the_current_frame_is_found_in_a_moved_strip(person, output):
     tools.retime_pose(to=frame + 4)
     assert apart(played.play([frame + 104]), played.points[int(frame)]) < 0.02
     assert strip.frame_start == 101
+
+
+def test_a_rigify_rig_keeps_its_motion():
+    obj = rigify(FRAMES)
+    extract(tolerance=3)
+    played, frame = recorded(obj), roomy(obj)
+    tools.slide_pose(frame=frame, to=frame + 1)
+    assert played.errors().worst < 3
+    slid = played.play([frame + 1])
+    tools.retime_pose(frame=frame + 1, to=frame + 4)
+    assert apart(played.play([frame + 4]), slid) < 0.02
 
 
 def test_steps_stay_steps(limb):
@@ -230,7 +253,8 @@ def test_bad_requests_are_refused_and_change_nothing(person):
     refuses("first and the last", tools.remove_pose, frame=90)
     refuses("which frame", tools.slide_pose, frame=frame)
     refuses("can only go between", tools.retime_pose, frame=40, to=50, falloff=5)
-    refuses("no edit to spread", tools.spread_edit, frame=frame)
+    for each in poses(person):
+        refuses("no edit to spread", tools.spread_edit, frame=each)
     for bone in person.pose.bones:
         set_selected(bone, False)
     refuses("No selected bone", tools.add_pose, frame=frame + 1, selected_only=True)
