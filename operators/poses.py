@@ -70,13 +70,13 @@ class Tool(OnSubject):
         """Returns how far the motion moved, if it was meant to stay."""
         raise NotImplementedError
 
-    def target(self, context: bpy.types.Context) -> Target:
+    def target(self, context: bpy.types.Context, reversible: bool = False) -> Target:
         require_scipy()
         from ..scene.edit.target import Target
 
         if not self.properties.is_property_set("frame"):
             self.frame = current_frame(focus(context), context.scene)
-        return Target(focus(context), self.selected_only)
+        return Target(focus(context), self.selected_only, reversible)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         try:
@@ -130,7 +130,7 @@ class Drag(Tool):
         self._region = region if in_time else None
         self._grabbed = self._mouse(context, event)
         try:
-            self._target = self.target(context)
+            self._target = self.target(context, reversible=True)
             if grabs:
                 # From a menu the mouse is anywhere, but a shortcut is aimed.
                 aimed = in_time and event.type not in {"LEFTMOUSE", "RET"}

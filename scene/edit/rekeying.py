@@ -109,8 +109,9 @@ def _rekey(target: Target, groups: list[Group], old: float | None, new: float | 
     times = np.union1d(half_frames(frames.min(), frames.max()), frames)
     poses = target.poses(times)
     if target.is_layered:
-        played = target.motion(times)
-        goal = _with_own_poses(played, poses, groups, new)
+        goal = _with_own_poses(target.motion(times), poses, groups, new)
+        rows = [row for group in groups for row in group.rows]
+        played = target.only(rows, target.motion(target.samples(groups)))
     else:
         played = goal = _as_it_played(target, poses)
     parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)

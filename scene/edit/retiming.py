@@ -43,7 +43,9 @@ def retime_pose(
     goal = None
     if target.is_layered:
         times = target.samples(groups)
-        goal = replace(target.motion(time.to_source(times)), times=times)
+        stepped = {row for g in groups if keys.CONSTANT in g.interpolations for row in g.rows}
+        warped = replace(target.motion(time.to_source(times)), times=times)
+        goal = target.only(target.free.keys() - stepped, warped)
     with target.changing(groups, goal):
         keyed: list[float] = []
         for group in groups:

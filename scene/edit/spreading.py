@@ -41,19 +41,23 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
     plans = [group.with_frames(start, frame, end) for group in groups]
     frames = np.concatenate([each for each, _ in plans])
-    times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times])
+    samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
+    times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
     poses, now = target.poses(times), target.motion(times)
     edits = change(now, target.unedited(times), now.values)
+    narrow = _own(now, edits, frame, beside) * keyed[:, None]
     faded = (own * keyed + posed)[:, None] * falloff_weights(times, frame, falloff)
-    bare = changed(poses, poses.values, -_own(now, edits, frame, beside) * keyed[:, None])
-    goal = replace(poses, values=changed(poses, bare, faded))
+    goal, whole = (
+        replace(each, values=changed(each, changed(each, each.values, -narrow), faded))
+        for each in (poses, now)
+    )
     pieces = [
         group.piece(each, origins, np.ones(len(each), bool))
         for group, (each, origins) in zip(groups, plans, strict=True)
     ]
     parts = refit(goal, pieces, in_world=False)
     before = np.concatenate([group.frames for group in groups])
-    with target.changing(groups):
+    with target.changing(groups, target.only(rows, whole.during(whole.rows(samples)))):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
             group.rekey(part.curves, origins)
         target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))

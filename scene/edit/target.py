@@ -1,7 +1,8 @@
 """The result that a pose tool works on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import bpy
@@ -15,12 +16,15 @@ from ...core.steps import Array
 from .. import results, subjects, unkeyed
 from ..actions import keys
 from ..subjects.subject import Channels
-from . import history, ranges
+from . import history, layers, ranges
 from .groups import NEAR, Group, grouped
 
 
 class Target:
-    """An object's result, with the channels of its whole body or of its selected bones."""
+    """An object's result, with the channels of its whole body or of its selected bones.
+
+    `restore` takes changes back, which under Layers needs it to be `reversible`.
+    """
 
     def __init__(
         self, obj: bpy.types.Object, selected_only: bool = False, reversible: bool = False
@@ -43,7 +47,7 @@ class Target:
             )
         ends = [key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])]
         self.start, self.end = min(ends), max(ends)
-        self.is_layered = False
+        self.is_layered, self._reversible = bool(layers.details(self.clips)), reversible
         self.undo = ExitStack()  # of the changes so far, for the steps of a drag
 
     @cached_property
@@ -76,7 +80,16 @@ class Target:
         """The frames that the groups span, and any between those on which the detail has keys."""
         frames = np.concatenate([group.frames[[0, -1]] for group in groups])
         start, end = frames.min(), frames.max()
-        return ranges.frames_of(start, end)
+        found = ranges.frames_of(start, end)
+        if densest := max(self._detail, key=lambda c: len(c.keyframe_points), default=None):
+            keyed = ranges.keys_in(densest, ranges.span(densest, start, end))["co"][:, 0]
+            found = np.union1d(found, keyed[~keys.is_on(found, keyed)])
+        return found
+
+    @cached_property
+    def _detail(self) -> list[bpy.types.FCurve]:
+        clips = layers.details(self.clips).values()
+        return [curve for clip in clips for curve in clip.curves if curve.keyframe_points]
 
     def poses(self, times: Array) -> Motion:
         """What the result's own curves play."""
@@ -84,17 +97,28 @@ class Target:
 
     def motion(self, times: Array) -> Motion:
         """The same, with the whole detail layer if there is one."""
-        return self.poses(times)
+        return layers.summed(self.subject, self.poses(times), self.clips)
 
     @contextmanager
     def changing(self, groups: list[Group], goal: Motion | None = None) -> Iterator[None]:
         """Around writing the groups. Afterwards a detail layer makes the sum play the goal."""
         if any((group.old["type"] == keys.GENERATED).any() for group in groups):
             raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
-        for group in groups:
+        goal = goal if self.is_layered else None
+        changed = list(groups)
+        if goal and self._reversible:
+            start, end = goal.times[0] - 1, goal.times[-1] + 1
+            changed += grouped((-1, c, ranges.span(c, start, end, 1)) for c in self._detail)
+        for group in changed:
             self.undo.callback(group.restore, [len(c.keyframe_points) for c in group.curves])
         with self._shown():
             yield
+            if goal:
+                layers.rewrite(self.subject, goal, self.clips)
+
+    def only(self, rows: Iterable[int], motion: Motion) -> Motion:
+        """The motion as a goal for these channels alone."""
+        return replace(motion, free=np.isin(np.arange(len(motion.free)), list(rows)))
 
     def restore(self) -> None:
         with self._shown():
@@ -104,7 +128,7 @@ class Target:
     def _shown(self) -> Iterator[None]:
         with unkeyed.kept():
             yield
-            for clip in self.clips.values():
+            for clip in (*self.clips.values(), *layers.details(self.clips).values()):
                 clip.action.update_tag()
 
     def unedited(self, times: Array) -> Array:

@@ -14,7 +14,7 @@ from keypose.scene.edit import rekeying, retiming
 from keypose.scene.edit.target import Target
 
 FRAMES = np.arange(1, 91)
-OUTPUTS = ["REDUCE"]
+OUTPUTS = ["REDUCE", "LAYERS"]
 tools = bpy.ops.keypose
 
 
@@ -60,7 +60,7 @@ def test_adding_a_pose_keeps_the_motion(rig):
 
 def test_removing_a_pose_is_far_better_than_deleting_it(rig, output):
     before, played, frame = poses(rig), recorded(rig), roomy(rig)
-    target = Target(rig)
+    target = Target(rig, reversible=True)
     said = rekeying.remove_pose(target, frame)
     assert poses(rig) == [each for each in before if each != frame]
     error = played.errors().worst
@@ -184,6 +184,22 @@ def test_only_the_selected_bones_change_and_unkeyed_poses_stay(rig):
     assert [path.split('"')[1] for path in changed] == ["Spine"]
     assert head.matrix_basis == posed
     assert not results.time_map(playing.current(rig))
+
+
+def test_an_edit_is_spread_in_a_moved_strip(output):
+    obj = animate(armature(humanoid()), FRAMES, pace=10)
+    data, bone = obj.animation_data, obj.pose.bones["Spine"]
+    data.nla_tracks.new().strips.new("Take", 11, data.action)
+    data.action = None
+    extract(output=output)
+    before = turns(bone)
+    go_to(50)
+    turn(bone, 0.5)
+    tools.spread_edit(falloff=20)
+    angles = [a.rotation_difference(b).angle for a, b in zip(before, turns(bone), strict=True)]
+    assert [angles[frame - 1] for frame in (30, 40, 50, 70)] == pytest.approx(
+        [0, 0.25, 0.5, 0], abs=0.01
+    )
 
 
 def test_the_current_frame_is_found_in_a_moved_strip(person, output):
