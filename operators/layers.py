@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError
-from ..core.options import MIN_TOLERANCE, OPTIONS, Options
+from ..core.options import MIN_TOLERANCE, OPTIONS
 from ..scene.actions import is_selected, stack
 from ..state import cache
 from ..state.clips import clip_of, focus, obstacle, subject_of
@@ -125,6 +125,6 @@ class KEYPOSE_OT_flatten(OnLayers):
         from ..scene.edit.flattening import flatten
 
         with cache.unwatched():
-            reports = flatten(subjects.with_companions(obj), Options(tolerance=self.tolerance))
+            reports = flatten(subjects.with_companions(obj), self.tolerance)
         for report in reports:
             tell(self, report)

@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 
 from ...core.messages import Message
-from .slots import Clip, hand_to, held_by, stored_clip
+from .slots import SLOTTED, Clip, hand_to, held_by
 
 DETAIL = "_keypose_detail"  # on the poses' action: the detail's action
 ABOVE = "_keypose_above"  # on the detail's action: whether it lies over the poses
@@ -23,7 +23,9 @@ TIMING = ("action_frame_end", "action_frame_start", "action_frame_end", "scale",
 
 def detail_of(poses: Clip | None) -> Clip | None:
     action = poses and poses.action.get(DETAIL)
-    return stored_clip(action, 0) if action else None
+    if not action:
+        return None
+    return Clip(action, action.slots[0].handle if SLOTTED and action.slots else 0)
 
 
 def is_detail(action: bpy.types.Action | None) -> bool:

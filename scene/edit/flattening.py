@@ -14,10 +14,9 @@ from ..subjects.subject import Subject
 from . import keeping, layers
 
 
-def flatten(subjects: list[Subject], options: Options) -> list[Report]:
+def flatten(subjects: list[Subject], tolerance: float) -> list[Report]:
     """Fit what the layers play, edits and Detail included, within the tolerance. All or nothing."""
-    whole = {"frame_start": None, "frame_end": None, "selected_only": False, "denoise": False}
-    options = replace(options, method="PLAYBACK", target="TOLERANCE", output="REDUCE", **whole)
+    options = Options(tolerance=tolerance)
     reductions = []
     with ExitStack() as undo:
         for subject in (each for each in subjects if layers.details(each.clips())):
