@@ -40,7 +40,7 @@ class Evaluator:
                 # Under an active action the NLA plays too; a strip is measured on its own.
                 play = playing.solo if playing.strip_of(block) else playing.active
                 undo.enter_context(play(block, clip))
-            return _play(self.subject.owners(), times, self.motion.rig.size)
+            return played(self.subject.owners(), times, self.motion.rig.size)
 
     def _keys(self, parts: Sequence[Part]) -> dict[bpy.types.FCurve, Array]:
         channels, ids = self.subject.channels(self.base), self.motion.ids
@@ -58,7 +58,7 @@ def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
     tails = tails_of(obj, [bone.bone for bone in obj.pose.bones])
     for some in chunks(len(frames), len(obj.pose.bones)):
         with playing.solo(obj, clip):
-            world = _play(obj.pose.bones[:], np.asarray(frames[some], float), size)
+            world = played(obj.pose.bones[:], np.asarray(frames[some], float), size)
         found.append(heads_and_tails(world, tails))
         yield "Playing the action"
     return np.concatenate(found, -1)
@@ -72,21 +72,21 @@ def matrices(objects: list[bpy.types.Object], times: Array) -> tuple[Array, Arra
     with stage(objects) as scene:
         for row, time in enumerate(times.tolist()):
             scene.frame_set(int(time // 1), subframe=time % 1)
-            played = [obj.evaluated_get(scene.view_layers[0].depsgraph) for obj in objects]
+            evaluated = [obj.evaluated_get(scene.view_layers[0].depsgraph) for obj in objects]
             if pose:
-                played[0].pose.bones.foreach_get("matrix", bones[row].ravel())
-            placements[row] = [obj.matrix_world.transposed() for obj in played]
+                evaluated[0].pose.bones.foreach_get("matrix", bones[row].ravel())
+            placements[row] = [obj.matrix_world.transposed() for obj in evaluated]
     return bones, placements
 
 
-def _play(owners: list[Any], times: Array, size: float) -> Array:
+def played(owners: list[Any], times: Array, size: float) -> Array:
     """(J, 4, 3, T): the world transforms of objects and pose bones."""
     objects = list(dict.fromkeys(owner.id_data for owner in owners))
     bones, placements = matrices(objects, times)
     placements = (placements / size).astype(np.float32)
     world = np.concatenate([placements, bones @ placements[:, :1]], 1)
-    played = [*objects, *(objects[0].pose.bones if objects[0].pose else ())]
-    columns = {owner: column for column, owner in enumerate(played)}
+    evaluated = [*objects, *(objects[0].pose.bones if objects[0].pose else ())]
+    columns = {owner: column for column, owner in enumerate(evaluated)}
     return np.ascontiguousarray(world[:, [columns[o] for o in owners], :, :3].transpose(1, 2, 3, 0))
 
 

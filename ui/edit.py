@@ -41,4 +41,5 @@ def _pose_tools(layout: bpy.types.UILayout) -> None:
     column.operator("keypose.retime_pose", icon="TIME")
     column.operator("keypose.spread_edit", icon="SMOOTHCURVE")
     column.prop(tools, "falloff")
+    layout.operator("keypose.hold_contacts", icon="SNAP_ON")
     layout.operator_context = "INVOKE_DEFAULT"

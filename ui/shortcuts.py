@@ -10,6 +10,7 @@ KEYS = {
     "keypose.slide_pose": "V",
     "keypose.retime_pose": "Y",
     "keypose.spread_edit": "U",
+    "keypose.hold_contacts": "Q",
 }
 
 _added: list[tuple[bpy.types.KeyMap, bpy.types.KeyMapItem]] = []

@@ -49,6 +49,25 @@ def conjugate(q: Array) -> Array:
     return np.concatenate([q[:1], -q[1:]])
 
 
+def rotated(q: Array, vectors: Array) -> Array:
+    twice = 2 * cross(q[1:], vectors)
+    return np.asarray(vectors + q[0] * twice + cross(q[1:], twice))
+
+
+def from_matrix(axes: Array) -> Array:
+    """Unit quaternions for (3, 3, T) matrices, indexed [column, row], without scale or mirror."""
+    m = axes / (norm(axes.astype(float), 1)[:, None] + TINY)
+    m *= np.copysign(1, (cross(m[0], m[1]) * m[2]).sum(0))
+    trace = m[0, 0] + m[1, 1] + m[2, 2]
+    # Each row of this table is the quaternion times one of its components; the largest is safest.
+    table = np.empty((4, 4, len(trace)))
+    table[0, 0] = 1 + trace
+    table[0, 1:] = table[1:, 0] = m[1, 2] - m[2, 1], m[2, 0] - m[0, 2], m[0, 1] - m[1, 0]
+    table[1:, 1:] = m + m.swapaxes(0, 1) + np.eye(3)[..., None] * (1 - trace)
+    q = table[np.einsum("iit->it", table).argmax(0), :, np.arange(len(trace))].T
+    return np.asarray(q / norm(q))
+
+
 def log(q: Array) -> Array:
     """Half the rotation vector, the short way round."""
     sine = norm(q[1:])

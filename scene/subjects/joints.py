@@ -29,6 +29,12 @@ def rig_size(obj: bpy.types.Object) -> float:
     return float((np.ptp(rest_ends(obj), axis=(0, 1)) * scale(obj)).max())
 
 
+def path_of(owner: bpy.types.Object | bpy.types.PoseBone, component: int) -> tuple[str, int]:
+    """The data path and the index of a transform's component."""
+    name, first = [each for each in properties(owner) if each[1] <= component][-1]
+    return owner.path_from_id(name), int(component - first)
+
+
 def scale(obj: bpy.types.Object) -> Array:
     """(3,): how long the object's axes are in the world."""
     return np.asarray(np.abs(np.array(parent_matrix(obj).to_scale()) * _own_scale(obj)))

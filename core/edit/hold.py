@@ -1,0 +1,302 @@
+"""Putting planted feet and hands back where the source has them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..analyse.contacts import Contact
+from ..analyse.peaks import runs
+from ..model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
+from ..model.motion import SAME_FRAME, Motion
+from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
+from ..model.rotations import conjugate, exp, log, multiply, norm, slerp
+from ..steps import Array
+from .breakdowns import Misfit
+from .chains import Chain, chains
+from .controls import controlled
+from .reach import (
+    LEVER,
+    Player,
+    Target,
+    end_of,
+    own_playback,
+    reach,
+    rotation_of,
+    set_rotation,
+    with_channels,
+)
+
+HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
+IN_THE_AIR = 0.005  # how closely curves follow the correction between contacts
+SAME = 2e-5  # values that differ by less have not been edited
+SIDE = 0.05  # the points that show a bone's orientation are this far from its head
+EASE = 0.2  # seconds before and after a contact
+STEP = 1.0  # seconds; over a gap up to this long, one contact's correction leads to the next's
+SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What has changed on one limb."""
+
+    chain: Chain
+    joints: list[int]  # those with new values
+    changed: Array  # (T,)
+    planted: Array  # (T,)
+    errors: Array  # (T,), that remain
+
+    def channels(self, motion: Motion) -> Array:
+        chain = self.chain
+        turning = [j for j in self.joints if j != chain.mover or j == chain.turner]
+        moved = (motion.joints == chain.mover) & (motion.components < LOCATION.stop)
+        turned = np.isin(motion.joints, turning) & motion.is_rotation
+        return np.flatnonzero((moved | turned) & motion.free)
+
+
+@dataclass(frozen=True)
+class Held:
+    motion: Motion
+    corrections: list[Correction]
+    count: int  # of the contacts that had moved
+    misses: list[Contact]  # where a limb cannot reach
+
+
+def hold(
+    edited: Motion,
+    source: Motion,
+    contacts: Sequence[Contact],
+    play: Player = own_playback,
+    candidates: Sequence[int] = (),
+    selected: Array | None = None,
+) -> Held:
+    """Both motions have the same times. `candidates` are the joints that may be a rig's controls.
+
+    Given (J,) `selected` joints, only their limbs are held.
+    """
+    rig, times = edited.rig, edited.times
+    world, wanted = play(edited), play(source)
+    corrections: list[Correction] = []
+    count, misses = 0, []
+    for plain in chains(rig, world):
+        own = [contact for contact in contacts if contact.joint == plain.end]
+        spans = np.searchsorted(times, [(c.start - SAME_FRAME, c.end + SAME_FRAME) for c in own])
+        spans = np.array([span for span in spans if span[1] > span[0]], int).reshape(-1, 2)
+        if not len(spans):
+            continue
+        errors = end_errors(plain, rig, world, wanted)
+        moved = _worst(errors, spans) > HELD
+        if selected is not None and not _is_selected(plain, edited, selected, play):
+            continue
+        count += int(moved.sum())
+        for _ in range(1 if rig.predicted[plain.end] else SETUPS):
+            if not moved.any():
+                break
+            chain: Chain | None = plain
+            if not rig.predicted[plain.end]:
+                row = np.where(_within(spans[moved], len(times)), errors, 0).argmax()
+                chain = controlled(edited.during(np.array([row])), plain, candidates, play)
+            if chain is None or any(chain == earlier.chain for earlier in corrections):
+                break
+            target, changed = _target(chain, edited, world, wanted, spans, moved)
+            rows = np.flatnonzero(changed)
+            near, joints = _solved(edited, source, target, rows, world, play)
+            after = play(near)
+            left = errors.copy()
+            left[rows] = end_errors(plain, rig, after, wanted[..., rows])
+            # Controls that are switched off at a contact do nothing there, and stay as they are.
+            useful = np.zeros(len(times), bool)
+            useful[rows] = np.abs(after[plain.end] - world[plain.end][..., rows]).max((0, 1)) > 1e-5
+            if rig.predicted[plain.end]:
+                useful = changed
+            edited = _merged(edited, near, rows, useful)
+            world[..., useful], errors = after[..., useful[rows]], left
+            planted = _within(spans, len(times))
+            corrections.append(Correction(chain, joints, useful, planted, errors))
+            moved &= _worst(errors, spans) > HELD
+        missed = runs(_within(spans, len(times)) & (errors > HELD))
+        misses += [Contact(plain.end, *times[[a, b - 1]].tolist()) for a, b in missed]
+    return Held(edited, corrections, count, misses)
+
+
+def end_errors(chain: Chain, rig: Rig, world: Array, wanted: Array) -> Array:
+    """(T,): how far a hand or foot, with its fingers or toes, is from where it is wanted."""
+    if chain.tip:
+        return norm(placed(world[[chain.end]] - wanted[[chain.end]], rig.tails[[chain.end]])[0])
+    return point_errors(rig, [chain.end, *_digits(chain, rig)], world, wanted, SIDE)
+
+
+def point_errors(rig: Rig, joints: list[int], world: Array, wanted: Array, side: float) -> Array:
+    """(T,): the worst among the joints' heads, their tails, and points beside their heads."""
+    gaps = world[joints] - wanted[joints]
+    turns = (with_unit_axes(world[joints]) - with_unit_axes(wanted[joints]))[:, AXES]
+    heads = gaps[:, HEAD, None]
+    points = [heads, placed(gaps, rig.tails[joints])[:, None], heads + side * turns]
+    return np.asarray(norm(np.concatenate(points, 1), 2).max((0, 1)))
+
+
+def _is_selected(chain: Chain, motion: Motion, selected: Array, play: Player) -> bool:
+    if selected[motion.rig.subtree[chain.root] > 0].any():
+        return True
+    if motion.rig.predicted[chain.end]:
+        return False
+    chosen = np.flatnonzero(selected).tolist()
+    return controlled(motion.during(slice(1)), chain, chosen, play) is not None
+
+
+def _digits(chain: Chain, rig: Rig) -> list[int]:
+    below = np.flatnonzero((rig.subtree[chain.end] > 0) & rig.predicted)
+    return [int(joint) for joint in below if joint != chain.end]
+
+
+def _worst(errors: Array, spans: Array) -> Array:
+    return np.array([errors[first:stop].max() for first, stop in spans])
+
+
+def _within(spans: Array, length: int) -> Array:
+    inside = np.zeros(length, bool)
+    for first, stop in spans:
+        inside[first:stop] = True
+    return inside
+
+
+def _smoothstep(shares: Array) -> Array:
+    shares = shares.clip(0, 1)
+    return np.asarray(shares * shares * (3 - 2 * shares))
+
+
+def _target(
+    chain: Chain, motion: Motion, world: Array, wanted: Array, spans: Array, moved: Array
+) -> tuple[Target, Array]:
+    """The source's path during the contacts that have moved, and the rows that this changes.
+
+    In a step the limb keeps its edited path, offset so as to meet the contacts at both ends.
+    """
+    place, orientation = end_of(chain, motion.rig, world)
+    goal, aim = end_of(chain, motion.rig, wanted)
+    gaps = np.concatenate([goal - place, log(multiply(aim, conjugate(orientation)))])
+    seconds, rows = motion.times / motion.fps, np.arange(len(motion.times))
+
+    # For each row, the last planted row up to it and the first from it on.
+    planted = _within(spans, len(rows))
+    before = np.maximum.accumulate(np.where(planted, rows, -1))
+    after = np.minimum.accumulate(np.where(planted, rows, len(rows))[::-1])[::-1]
+    since = seconds - np.append(seconds, -1e9)[before]
+    until = np.append(seconds, 1e9)[after] - seconds
+    held = np.append(_within(spans[moved], len(rows)), False)
+    length = (since + until).clip(1e-9)
+
+    ease = np.minimum(EASE, length / 2)
+    weights = np.maximum(
+        held[before] * _smoothstep(1 - since / ease), held[after] * _smoothstep(1 - until / ease)
+    )
+    shares = _smoothstep(since / length)
+    carried = held[before] * (1 - shares) * gaps[:, before]
+    carried += held[after] * shares * gaps.take(after, 1, mode="clip")
+    carried *= length <= STEP
+    # A step that the clip's start or end cuts short has only one contact to go by.
+    first, last = spans[0, 0], spans[-1, 1] - 1
+    if held[first] and seconds[first] - seconds[0] <= STEP:
+        carried[:, :first] = gaps[:, first, None]
+    if held[last] and seconds[-1] - seconds[last] <= STEP:
+        carried[:, last:] = gaps[:, last, None]
+    offsets = weights * gaps + (1 - weights) * carried
+    target = Target(chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights)
+    return target, offsets.any(0) | (weights > 0)
+
+
+def _solved(
+    edited: Motion, source: Motion, target: Target, rows: Array, world: Array, play: Player
+) -> tuple[Motion, list[int]]:
+    """Some rows of the motion with the limb on its target, and the joints that this changes."""
+    chain, target = target.chain, target.during(rows)
+    near, _ = reach(edited.during(rows), [target], play, world=world.take(rows, -1))
+    digits = sorted(set(_digits(chain, edited.rig)) & set(edited.joints.tolist()))
+    near, source = with_channels(near, digits, ()), source.during(rows)
+    for joint in digits:
+        turn = slerp(rotation_of(near, joint), rotation_of(source, joint), target.planted)
+        set_rotation(near, joint, turn)
+    return near, chain.controls + digits
+
+
+def _merged(whole: Motion, near: Motion, rows: Array, taken: Array) -> Motion:
+    """The whole motion with the channels of `near`, and its values on the rows that are taken."""
+    added = slice(len(whole.values), None)
+    still = whole.rig.still[near.components[added], near.joints[added], None]
+    values = np.concatenate([whole.values, still.repeat(len(whole.times), 1)])
+    values[:, taken] = near.values[:, taken[rows]]
+    return replace(near, times=whole.times, is_sample=whole.is_sample, values=values)
+
+
+def edited_rows(edited: Motion, source: Motion, contacts: Sequence[Contact]) -> Array:
+    """The rows in and around the contacts during which the pose is not the source's."""
+    rig, times = edited.rig, edited.times
+    joints = np.unique(edited.joints)
+    now, was = (each.pose(each.values)[:, joints] for each in (edited, source))
+    differs = (np.abs(now[LOCATION] - was[LOCATION]) > SAME * rig.size / _unit(rig)).any((0, 1))
+    differs |= (np.abs(now[SCALE] - was[SCALE]) > SAME).any((0, 1))
+    numbers = edited.components == NUMBER
+    differs |= (np.abs(edited.values[numbers] - source.values[numbers]) > SAME).any(0)
+    for joint in joints[(np.abs(now[ROTATION] - was[ROTATION]) > SAME).any((0, 2))]:
+        turn = multiply(rotation_of(edited, joint), conjugate(rotation_of(source, joint)))
+        differs |= norm(turn[1:]) > SAME
+    frames = np.array([(contact.start, contact.end) for contact in contacts])
+    moved = _worst(np.append(differs, False), np.searchsorted(times, frames) + np.array([0, 1])) > 0
+    around = frames[moved] + np.array([-1, 1]) * (STEP * edited.fps + 2)
+    return np.flatnonzero(_within(np.searchsorted(times, around), len(times)))
+
+
+def _unit(rig: Rig) -> float:
+    """The length in the world of a bone's unit of location."""
+    return float(norm(rig.offsets[0, :3, 0]) * np.abs(rig.still[SCALE, 0]).max())
+
+
+def misfit(motion: Motion, correction: Correction, rows: Array, channels: Array) -> Misfit:
+    """How far other values for some channels are from a held motion, on these rows."""
+    rig, chain = motion.rig, correction.chain
+    if is_plain := bool(rig.predicted[chain.end]):
+        seen = [chain.end, *_digits(chain, rig)]
+    else:  # the end follows its controls, whose own error stands in for it
+        seen = chain.controls
+    joints = np.flatnonzero(rig.subtree[:, seen].any(1))
+    used = np.flatnonzero(np.isin(motion.joints, joints))
+    line = motion.during(rows).branch(joints, used)
+    kinematics, tracked = Kinematics(line.rig), np.searchsorted(joints, seen).tolist()
+    wanted = kinematics.of(line).world
+    left = correction.errors[rows]
+    limits = np.where(left < HELD, np.maximum(HELD - left, HELD / 10), HELD) * (is_plain or 0.8)
+    limits = np.where(correction.planted[rows], limits, IN_THE_AIR)
+
+    def shares(values: Array) -> Array:
+        line.values[np.searchsorted(used, channels)] = values
+        world = kinematics.of(line).world
+        side = SIDE if is_plain else LEVER
+        return np.asarray(point_errors(line.rig, tracked, world, wanted, side) / limits)
+
+    return shares
+
+
+def hold_edits(
+    edited: Motion,
+    source: Motion,
+    contacts: Sequence[Contact],
+    play: Player = own_playback,
+    candidates: Sequence[int] = (),
+    selected: Array | None = None,
+) -> Held:
+    """As `hold`, for motions with the same channels, without playing what has not been edited."""
+    if not len(rows := edited_rows(edited, source, contacts)):
+        return Held(edited, [], 0, [])
+    held = hold(edited.during(rows), source.during(rows), contacts, play, candidates, selected)
+
+    def spread(series: Array) -> Array:
+        whole = np.zeros(len(edited.times), series.dtype)
+        whole[rows] = series
+        return whole
+
+    corrections = [
+        Correction(each.chain, each.joints, *map(spread, (each.changed, each.planted, each.errors)))
+        for each in held.corrections
+    ]
+    motion = _merged(edited, held.motion, rows, spread(np.ones(len(rows), bool)))
+    return replace(held, motion=motion, corrections=corrections)

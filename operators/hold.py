@@ -1,0 +1,53 @@
+"""Hold Contacts."""
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..core.messages import Message
+from ..scene.requirements import require_scipy
+from ..state.clips import focus, scene_frames, subject_of
+from .base import OnSubject
+from .messages import translate
+
+LISTED = 4  # stretches of frames for each limb
+
+
+class KEYPOSE_OT_hold_contacts(OnSubject):
+    bl_idname = "keypose.hold_contacts"
+    bl_label = "Hold Contacts"
+    bl_description = "Put planted feet and hands back where they are in the source"
+    bl_options = {"REGISTER", "UNDO"}
+
+    selected_only: bpy.props.BoolProperty(
+        name="Selected Bones",
+        description="Hold only the limbs that have a selected bone",
+        options={"SKIP_SAVE"},
+    )
+
+    def invoke(self, context: bpy.types.Context, _event: bpy.types.Event) -> set[str]:
+        if not self.properties.is_property_set("selected_only"):
+            self.selected_only = context.window_manager.keypose_pose_tools.selected_only
+        return self.execute(context)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        obj = focus(context)
+        try:
+            require_scipy()
+            from ..scene.edit.holding import hold_contacts
+
+            count, misses = hold_contacts(subject_of(obj), self.selected_only)
+        except KeyposeError as error:
+            return self.refuse(error)
+        for name in dict.fromkeys(miss.name for miss in misses):
+            spans = [
+                sorted({round(scene_frames(obj, frame)) for frame in (miss.start, miss.end)})
+                for miss in misses
+                if miss.name == name
+            ]
+            frames = ["-".join(map(str, span)) for span in sorted(spans)]
+            where = ", ".join(frames[:LISTED] + ["…"] * (len(frames) > LISTED))
+            message = Message('"{}" cannot reach its contact on frames {}', name, where)
+            self.report({"WARNING"}, translate(message))
+        if not misses:
+            self.report({"INFO"}, translate(Message("Contacts put back: {}", count)))
+        return {"FINISHED"}

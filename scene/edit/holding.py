@@ -1,0 +1,150 @@
+"""Hold Contacts on an armature: reading its result and its source, and writing the correction."""
+
+from dataclasses import replace
+from functools import partial
+
+import bpy
+import numpy as np
+
+from ...core.analyse.contacts import Contact
+from ...core.edit.chains import rest_values
+from ...core.edit.hold import Held, hold_edits
+from ...core.edit.reach import own_playback
+from ...core.errors import KeyposeError
+from ...core.measure.report import Span
+from ...core.model.motion import Motion
+from ...core.model.rig import NUMBER, Rig
+from ...core.prepare.unwrap import in_between
+from ...core.steps import Array
+from .. import evaluator, playing, results, unkeyed
+from ..actions import Clip, copying, keys
+from ..subjects import joints
+from ..subjects.subject import Channels, Subject
+from . import correcting, ranges
+
+
+def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, list[Span]]:
+    """Returns how many contacts had moved, and where a limb cannot reach."""
+    if not subject.is_skeleton:
+        raise KeyposeError("Select an armature")
+    obj, clips = subject.obj, ranges.editable(subject)
+    clip, rig = clips[obj], subject.rig(clips)
+    source = results.as_named(obj, results.source_of(clip))
+    contacts = _contacts(clip, source, rig)
+    if not contacts:
+        raise KeyposeError('No foot or hand is planted in "{}"', clip.action.name)
+    channels, originals = subject.channels(clips), subject.channels({obj: source})
+    ends = sorted({contact.joint for contact in contacts})
+    is_plain = bool(rig.predicted[ends].all())
+    if is_plain:
+        used = np.asarray(rig.subtree[ends].any(0) | rig.subtree[:, ends].any(1))
+        channels = {
+            place: each
+            for place, each in channels.items()
+            if used[each.joint] and each.component != NUMBER
+        }
+    if not channels:
+        return 0, []
+    edited, original = _motions(rig, clip, channels, originals)
+    owners = subject.owners()
+    selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
+    play = own_playback if is_plain else partial(_play, subject, clip, channels)
+    with unkeyed.kept():
+        held = hold_edits(edited, original, contacts, play, _candidates(owners, edited), selected)
+        _write(subject, clip, held)
+    return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
+
+
+def _write(subject: Subject, clip: Clip, held: Held) -> None:
+    for correction in held.corrections:
+        correcting.into_curves(subject, clip, held.motion, correction)
+    clip.action.update_tag()
+
+
+def _contacts(clip: Clip, source: Clip, rig: Rig) -> list[Contact]:
+    """In the result's own time."""
+    report, time = results.report_of(clip), results.time_map(clip)
+    spans = report.contacts if report else []
+    return [
+        Contact(rig.names.index(name, 1), *time.to_result(np.array([span.start, span.end])))
+        for span in spans
+        if (name := source.renames.get(span.name, span.name)) in rig.names[1:]
+    ]
+
+
+def _motions(
+    rig: Rig, clip: Clip, channels: Channels, originals: Channels
+) -> tuple[Motion, Motion]:
+    """What the result plays, and the source with the same channels and the same timing."""
+    curves = [each.curve for each in originals.values()]
+    densest = max(curves, key=lambda curve: len(keys.points(curve)))
+    samples = keys.positions(densest)[:, 0].astype(float)
+    first, last = np.transpose([curve.range() for curve in curves])
+    frames = ranges.frames_of(first.min(), last.max())
+    times = samples = np.union1d(frames, samples[~keys.is_on(frames, samples)])
+    if time := results.time_map(clip):
+        times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
+
+    listed, render = list(channels.values()), bpy.context.scene.render
+    owners, components = np.array([(each.joint, each.component) for each in listed]).T
+    edited = Motion(
+        rig,
+        times,
+        np.ones(len(times), bool),
+        owners,
+        components,
+        np.array([keys.sample(each.curve, times) for each in listed], np.float32),
+        np.array([ranges.is_free(each.curve) for each in listed]),
+        ids=tuple(channels),
+        fps=render.fps / render.fps_base,
+    )
+
+    # What the user has keyed since was at rest before, or else stood as on its first key.
+    before = rest_values(rig)[components, owners]
+    placing = (owners == 0) | (components == NUMBER)
+    before[placing] = edited.values[placing, 0]
+    values = before[:, None].repeat(len(samples), 1)
+    for row, place in enumerate(channels):
+        if place in originals:
+            values[row] = keys.sample(originals[place].curve, samples)
+    if time:
+        dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
+        values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
+    return edited, replace(edited, values=values)
+
+
+def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
+    """The bones that an animator would pose: keyed ones first, and then those with a shape."""
+    keyed = set(motion.joints.tolist())
+    posable = [
+        joint
+        for joint, bone in enumerate(owners[1:], 1)
+        if joint in keyed or all(each.type == "IK" for each in bone.constraints)
+    ]
+    return sorted(posable, key=lambda joint: (joint not in keyed, not owners[joint].custom_shape))
+
+
+def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> Array:
+    """Blender's playback of any poses. Those that share a time are played a frame apart."""
+    times, owners = motion.times, subject.owners()
+    if (np.diff(times) <= 0).any():
+        times = times[0] + np.arange(len(times))
+    table = keys.straight(np.column_stack([times, times]))
+    new, added = {}, {}
+    for row, (place, values) in enumerate(zip(motion.ids, motion.values, strict=True)):
+        found = table.copy()
+        found["co"][:, 1] = values
+        if place in channels:
+            new[channels[place].curve] = found
+        else:
+            added[joints.path_of(owners[motion.joints[row]], motion.components[row])] = found
+    trial = copying.rekeyed(clip, new)
+    try:
+        for (path, index), found in added.items():
+            curve = trial.curves.find(path, index=index) or trial.curves.new(path, index=index)
+            curve.keyframe_points.clear()
+            keys.write(curve, found)
+        with playing.solo(subject.obj, trial):
+            return evaluator.played(owners, times, motion.rig.size)
+    finally:
+        bpy.data.actions.remove(trial.action)
