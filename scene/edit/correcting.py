@@ -1,5 +1,7 @@
 """Writing a limb's correction into a result."""
 
+from dataclasses import replace
+
 import bpy
 import numpy as np
 
@@ -12,6 +14,16 @@ from ...core.steps import Array
 from ..actions import Clip, keys, splicing
 from ..subjects import joints
 from ..subjects.subject import Subject
+from . import layers
+
+
+def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:
+    """Leave the poses as they are, and let the detail layer take up the difference."""
+    channels, rows = correction.channels(motion), np.flatnonzero(correction.changed)
+    if len(channels) and len(rows):
+        layers.cover(subject.obj, clip, curves_for(subject, clip, motion, channels), motion.times)
+        wanted = replace(motion, free=np.isin(np.arange(len(motion.values)), channels))
+        layers.rewrite(subject, wanted.during(slice(rows[0], rows[-1] + 1)))
 
 
 def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:

@@ -18,9 +18,10 @@ from ...core.prepare.unwrap import in_between
 from ...core.steps import Array
 from .. import evaluator, playing, results, unkeyed
 from ..actions import Clip, copying, keys
+from ..actions.stack import detail_of
 from ..subjects import joints
 from ..subjects.subject import Channels, Subject
-from . import correcting, ranges
+from . import correcting, layers, ranges
 
 
 def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, list[Span]]:
@@ -46,7 +47,7 @@ def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, l
     if not channels:
         return 0, []
     edited, original = _motions(rig, clip, channels, originals)
-    owners = subject.owners()
+    edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
     play = own_playback if is_plain else partial(_play, subject, clip, channels)
     with unkeyed.kept():
@@ -56,8 +57,9 @@ def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, l
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:
+    write = correcting.into_detail if detail_of(clip) else correcting.into_curves
     for correction in held.corrections:
-        correcting.into_curves(subject, clip, held.motion, correction)
+        write(subject, clip, held.motion, correction)
     clip.action.update_tag()
 
 
@@ -77,13 +79,12 @@ def _motions(
 ) -> tuple[Motion, Motion]:
     """What the result plays, and the source with the same channels and the same timing."""
     curves = [each.curve for each in originals.values()]
-    densest = max(curves, key=lambda curve: len(keys.points(curve)))
-    samples = keys.positions(densest)[:, 0].astype(float)
     first, last = np.transpose([curve.range() for curve in curves])
-    frames = ranges.frames_of(first.min(), last.max())
-    times = samples = np.union1d(frames, samples[~keys.is_on(frames, samples)])
+    times = samples = _with_samples(ranges.frames_of(first.min(), last.max()), curves)
     if time := results.time_map(clip):
         times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
+        if (detail := detail_of(clip)) and detail.curves:
+            times = _with_samples(times, detail.curves[:])
 
     listed, render = list(channels.values()), bpy.context.scene.render
     owners, components = np.array([(each.joint, each.component) for each in listed]).T
@@ -111,6 +112,13 @@ def _motions(
         dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
         values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
     return edited, replace(edited, values=values)
+
+
+def _with_samples(frames: Array, curves: list[bpy.types.FCurve]) -> Array:
+    """The frames, and the keys between them of a capture that is faster than the scene."""
+    densest = max(curves, key=lambda curve: len(keys.points(curve)))
+    samples = keys.positions(densest)[:, 0].astype(float)
+    return np.union1d(frames, samples[~keys.is_on(frames, samples)])
 
 
 def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
@@ -144,7 +152,7 @@ def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> A
             curve = trial.curves.find(path, index=index) or trial.curves.new(path, index=index)
             curve.keyframe_points.clear()
             keys.write(curve, found)
-        with playing.solo(subject.obj, trial):
+        with playing.solo(subject.obj, trial, with_detail=False):
             return evaluator.played(owners, times, motion.rig.size)
     finally:
         bpy.data.actions.remove(trial.action)

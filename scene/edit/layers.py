@@ -147,6 +147,17 @@ def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
                     _follow(curves.get(index) or next(iter(curves.values())), curve, detail)
 
 
+def cover(block: bpy.types.ID, poses: Clip, curves: list[bpy.types.FCurve], times: Array) -> None:
+    """Give those of the poses' curves that have no detail yet one that changes nothing."""
+    detail = detail_of(poses)
+    for posed in curves:
+        path, index = posed.data_path, posed.array_index
+        if detail and not detail.curves.find(path, index=index):
+            neutral = np.ravel(_default(block, path))[index]
+            places = np.array([(times[0], neutral), (times[-1], neutral)])
+            keys.write(detail.curves.new(path, index=index), keys.straight(places))
+
+
 def _follow(posed: bpy.types.FCurve, curve: bpy.types.FCurve, detail: Clip) -> None:
     if posed.group:
         groups, name = detail.bag.groups, posed.group.name

@@ -8,7 +8,7 @@ import rigs
 from extracting import action_contents, contents, extract, snapshot
 from playback import Recording, curves_of, keys_of
 
-from keypose.scene import subjects
+from keypose.scene import playing, results, subjects
 from keypose.scene.actions.slots import set_selected
 from keypose.scene.edit.holding import hold_contacts
 
@@ -132,8 +132,47 @@ def test_a_crouch_keeps_its_feet_planted(mode, leg):
     assert contents(curves_of(obj)) == once
 
 
-def test_ik_controls_are_moved():
-    holds(ik_walk(), {"Hips": (0, 0, -0.1), "Goal.L": (0.05, 0.05, 0.03)})
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_ik_controls_are_moved(output):
+    holds(ik_walk(), {"Hips": (0, 0, -0.1), "Goal.L": (0.05, 0.05, 0.03)}, output=output)
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "YZX"])
+def test_under_layers_the_detail_takes_the_correction(mode):
+    obj = fk_walk(mode)
+    source, report = Recording(obj, FRAMES, halfway=False), extract(output="LAYERS")
+    assert hold_contacts(subjects.lead(obj)) == (0, [])
+    move(obj, "Hips", (0, 0, -0.15), (30, 45))
+    poses = contents(curves_of(obj))
+    assert max(slips(source, report).values()) > 5
+    bpy.ops.keypose.hold_contacts()
+    assert max(slips(source, report).values()) <= 0.1
+    assert contents(curves_of(obj)) == poses
+    assert source.errors().table[:5].max() < 0.02
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_a_foot_without_curves_gets_them(output):
+    obj = fk_walk()
+    for curve in [curve for curve in curves_of(obj) if "Foot" in curve.data_path]:
+        curves_of(obj).remove(curve)
+    holds(obj, {"Hips": (0, 0, -0.1)}, output=output)
+
+
+def test_contacts_follow_retiming():
+    obj = fk_walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract()
+    frame = min(report.key_frames, key=lambda frame: abs(frame - 36))
+    bpy.ops.keypose.retime_pose(frame=frame, to=frame + 6, falloff=20)
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    time, played = results.time_map(playing.current(obj)), source.play()
+    for span in report.contacts:
+        start, end = time.to_result([span.start, span.end])
+        during, bone = (start <= FRAMES) & (end >= FRAMES), source.bones.index(span.name)
+        for axis in range(3):
+            was = np.interp(time.to_source(FRAMES), FRAMES, source.points[:, bone, 0, axis])
+            assert np.abs(played[:, bone, 0, axis] - was)[during].max() < 0.1
 
 
 def test_rigify_in_ik_mode():
@@ -141,7 +180,7 @@ def test_rigify_in_ik_mode():
 
 
 def test_rigify_in_fk_mode():
-    holds(rigify_fk_walk(), {"torso": (0, 0, -0.1)})
+    holds(rigify_fk_walk(), {"torso": (0, 0, -0.1)}, output="LAYERS")
 
 
 def test_only_the_selected_limb_is_held():
