@@ -10,6 +10,7 @@ import bpy
 import takes
 
 from keypose.scene import playing, results
+from keypose.scene.actions import stack
 
 BONES = 40
 tools = bpy.ops.keypose
@@ -32,6 +33,9 @@ def pose_tools(obj, middle):
     bpy.context.scene.frame_set(int(frame) + 5)
     obj.pose.bones[3].rotation_euler.x += 0.5
     yield "Spread", milliseconds(tools.spread_edit, falloff=15)
+    if stack.detail_of(playing.current(obj)):
+        yield "Detail", milliseconds(tools.set_detail, amount=0.5)
+        tools.set_detail(amount=1)
 
 
 def main():

@@ -66,17 +66,14 @@ class Ghost:
         kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
         rig = kinematics.rig
         pose = np.repeat(rig.still[..., None], len(times), -1)
-        values = [curves[row].evaluate(time) for row in rows for time in times]
-        if layered := layers.properties(obj, clip):
-            sums = {
-                p: each.with_detail(each.posed(frames), frames, True) for p, each in layered.items()
-            }
-            values = [
-                sums[curve.data_path][curve.array_index] if curve.data_path in sums else own
-                for curve, own in zip(
-                    (curves[row] for row in rows), np.reshape(values, (len(rows), -1)), strict=True
-                )
-            ]
+        layered = layers.properties(obj, clip).items()
+        sums = {path: each.with_detail(each.posed(frames), frames, True) for path, each in layered}
+        values = [
+            sums[curve.data_path][curve.array_index]
+            if curve.data_path in sums
+            else [curve.evaluate(time) for time in times]
+            for curve in (curves[row] for row in rows)
+        ]
         pose[components, joints] = np.reshape(values, (len(rows), len(times)))
         ends = heads_and_tails(kinematics(pose).world, rig.tails)
         return _skeletons(ends[rig.measured], rig.size)

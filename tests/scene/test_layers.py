@@ -175,10 +175,11 @@ def test_steps_and_cycles():
 
 
 def test_lenses_shape_keys_and_custom_properties():
-    camera, face = things.camera(), things.face()
+    camera = things.camera()
     camera["own"] = 0.5
     camera.id_properties_ui("own").update(default=3.0)
     things.bake(camera, '["own"]', things.wave(9, 1)[:, 0])
+    face = things.face()
 
     def play():
         for frame in things.FRAMES:
@@ -196,7 +197,8 @@ def test_lenses_shape_keys_and_custom_properties():
     for obj in (camera, face):
         things.select(obj)
         bpy.ops.keypose.extract(output="LAYERS", target="COUNT", count=3)
-    assert np.abs(np.subtract(list(play()), before)).max(0).round(4).tolist() == [0] * 12
+    assert np.ptp(before, axis=0)[:2].all()
+    assert np.allclose(list(play()), before, atol=1e-4)
 
 
 def test_rigify_is_never_probed(monkeypatch):
@@ -275,4 +277,40 @@ def test_rewriting_a_range_keeps_the_sum():
         curve.keyframe_points[1].co.y += 0.1
     for rows in (slice(0, 2), slice(2, None)):
         layers.rewrite(subject, wanted.during(rows))
+    assert source.errors().worst < EXACT
+
+
+def test_a_scale_that_is_zero_on_every_pose():
+    obj = arm()
+    rigs.key(
+        obj.pose.bones["Lower"],
+        "scale",
+        FRAMES,
+        np.tile(np.sin(np.linspace(0, np.pi, 60)), (3, 1)).T,
+    )
+    source = record(obj, FRAMES[1:-1])
+    extract(output="LAYERS", target="COUNT", count=2)
+    assert source.errors().worst < EXACT
+
+
+@pytest.mark.parametrize(("output", "limit"), [("LAYERS", EXACT), ("REDUCE", 1), ("FLAT", 2)])
+def test_edits_to_layers_survive(output, limit):
+    obj = arm()
+    extract(output="LAYERS", target="COUNT", count=5)
+    curve_of(obj.pose.bones["Lower"], "rotation_quaternion", 1).keyframe_points[2].co_ui.y += 0.4
+    edited = record(obj)
+    if output == "FLAT":
+        bpy.ops.keypose.flatten()
+    extract(output="LAYERS" if output == "LAYERS" else "REDUCE", keep_edits=True)
+    assert edited.errors().worst < limit
+    assert len(obj.animation_data.nla_tracks) == (output == "LAYERS")
+
+
+def test_a_bone_renamed_while_the_source_shows():
+    obj = arm()
+    extract(output="LAYERS", target="COUNT", count=3)
+    bpy.ops.keypose.switch()
+    obj.data.bones["Lower"].name = 'Fore "arm"'
+    source = record(obj)
+    bpy.ops.keypose.switch()
     assert source.errors().worst < EXACT
