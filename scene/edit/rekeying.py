@@ -107,13 +107,14 @@ def _rekey(target: Target, groups: list[Group], old: float | None, new: float | 
 
     frames = np.concatenate([piece.times for piece, _ in plans])
     times = np.union1d(half_frames(frames.min(), frames.max()), frames)
-    poses = target.poses(times)
     if target.is_layered:
-        goal = _with_own_poses(target.motion(times), poses, groups, new)
+        samples = target.samples(groups)
+        played = target.motion(np.union1d(samples, frames))
+        goal = _with_own_poses(played, groups, new)
         rows = [row for group in groups for row in group.rows]
-        played = target.only(rows, target.motion(target.samples(groups)))
+        played = target.only(rows, played.during(played.rows(samples)))
     else:
-        played = goal = _as_it_played(target, poses)
+        played = goal = _as_it_played(target, target.poses(times))
     parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)
     with target.changing(groups, played):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
@@ -129,14 +130,13 @@ def _rekey(target: Target, groups: list[Group], old: float | None, new: float | 
     return distance(goal, reached)
 
 
-def _with_own_poses(
-    played: Motion, poses: Motion, groups: list[Group], new: float | None
-) -> Motion:
+def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> Motion:
     """The keys that stay keep their values, whatever the detail adds there."""
     goal = played.playing(())
     for group in groups:
-        rows = played.rows(group.frames[group.frames != new])
-        goal.values[group.rows[:, None], rows] = poses.values[group.rows[:, None], rows]
+        stays = np.isin(group.frames, played.times) & (group.frames != new)
+        rows = played.rows(group.frames[stays])
+        goal.values[group.rows[:, None], rows] = group.old["co"][:, stays, 1]
     return goal
 
 

@@ -27,7 +27,7 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     beside = np.array([_neighbours(curve, frame) for curve in target.curves])
     times = np.unique([*beside.ravel(), frame])
     now = target.motion(times)
-    edits = change(now, target.unedited(times), now.values)
+    edits = change(now, target.unedited(now, np.array(list(target.free))), now.values)
     own = _own(now, edits, frame, beside)[:, now.rows(np.array(frame))]
     keyed = _edited(target, now, own)
     posed = _unkeyed(target, now, frame)
@@ -44,7 +44,7 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
     times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
     poses, now = target.poses(times), target.motion(times)
-    edits = change(now, target.unedited(times), now.values)
+    edits = change(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
     narrow = _own(now, edits, frame, beside) * keyed[:, None]
     faded = (own * keyed + posed)[:, None] * falloff_weights(times, frame, falloff)
     goal, whole = (

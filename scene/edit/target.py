@@ -131,22 +131,19 @@ class Target:
             for clip in (*self.clips.values(), *layers.details(self.clips).values()):
                 clip.action.update_tag()
 
-    def unedited(self, times: Array) -> Array:
-        """(C, T): what `motion` would hold without the user's edits to poses."""
-        then = results.time_map(self.clip).to_source(times)
-        source = self._source
-        values = ranges.sample([source.get(p, own).curve for p, own in self.channels.items()], then)
-        for row, (place, channel) in enumerate(self.channels.items()):
-            take, path = (
-                self._extracted.get(channel.block),
-                (channel.path, channel.curve.array_index),
-            )
-            if take and path in take.keys:
-                values[row] = take.played(path, then)
-            elif (
-                place not in source
-            ):  # the user has keyed it since, and its first key tells where it rested
-                values[row] = channel.curve.evaluate(self.start)
+    def unedited(self, motion: Motion, rows: Array) -> Array:
+        """The motion's values, with these channels as they were before the user posed them."""
+        then = results.time_map(self.clip).to_source(motion.times)
+        values, listed = motion.values.copy(), list(self.channels.items())
+        for row in rows.tolist():
+            place, (block, path, curve, *_) = listed[row]
+            take = self._extracted.get(block)
+            if take and (path, curve.array_index) in take.keys:
+                values[row] = take.played((path, curve.array_index), then)
+            elif place in self._source:
+                values[row] = ranges.sample([self._source[place].curve], then)[0]
+            else:  # the user has keyed it since, and its first key tells where it rested
+                values[row] = curve.evaluate(self.start)
         return values
 
     @cached_property
