@@ -82,7 +82,7 @@ class Group:
         joins[origins[[0, -1]] < 0] = 0
         return Piece(self.rows, times, exact, aligned.T, joins)
 
-    def rekey(self, curves: Curves, origins: Array, new_type: int = keys.BREAKDOWN) -> None:
+    def rekey(self, curves: Curves, origins: Array, new_type: int | Array) -> None:
         """Write fitted curves. Steps stay steps, and the keys at both ends keep their far side."""
         new, old = keys.hermite(curves), self.old[:, origins]
         new["type"] = np.where(origins < 0, new_type, old["type"])

@@ -13,6 +13,7 @@ from ...core.model.levers import levers
 from ...core.model.motion import Motion
 from ...core.steps import Array
 from .. import playing, unkeyed
+from ..actions import keys
 from . import ranges
 from .groups import NEAR, covering, grouped
 from .target import Target
@@ -59,7 +60,8 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     before = np.concatenate([group.frames for group in groups])
     with target.changing(groups, target.only(rows, whole.during(whole.rows(samples)))):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
-            group.rekey(part.curves, origins)
+            types = np.where(part.curves.times == frame, keys.KEYFRAME, keys.BREAKDOWN)
+            group.rekey(part.curves, origins, types)
         target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))
 
 

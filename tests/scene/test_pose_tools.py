@@ -9,7 +9,7 @@ from playback import Recording, curves_of, go_to
 from rigs import animate, armature, humanoid, key, rigify
 
 from keypose.scene import playing, results
-from keypose.scene.actions import set_selected
+from keypose.scene.actions import clips, keys, set_selected
 from keypose.scene.edit import rekeying, retiming
 from keypose.scene.edit.target import Target
 
@@ -239,15 +239,33 @@ def test_steps_stay_steps(limb):
     assert [curve.evaluate(frame) for frame in (22.9, 23, 30, 39.9, 40)] == [0, 3, 3, 3, 6]
 
 
-def test_a_step_of_a_drag_is_taken_back_exactly(rig):
-    before, frame, target = snapshot(), roomy(rig), Target(rig, reversible=True)
+def all_keys():
+    """Before 4.4, a new key makes Blender align the curve's handles anew, which rounds them."""
+    curves = (c for action in bpy.data.actions for clip in clips(action) for c in clip.curves)
+    found = np.concatenate([keys.read(curve) for curve in curves])
+    return np.concatenate([found[field].ravel() for field in keys.SHAPE_FIELDS])
+
+
+def test_a_step_of_a_drag_is_taken_back(rig):
+    before, frame, target = all_keys(), roomy(rig), Target(rig, reversible=True)
     rekeying.slide_pose(target, frame, frame + 1)
     target.restore()
     retiming.retime_pose(target, frame, frame + 5, 15)
-    assert snapshot() != before
+    assert frame + 5 in poses(rig)
     target.restore()
-    assert snapshot() == before
+    np.testing.assert_allclose(all_keys(), before, rtol=0, atol=1e-6)
     assert not results.time_map(playing.current(rig))
+
+
+def test_extracting_again_keeps_what_the_tools_did(rig):
+    frame = roomy(rig)
+    tools.retime_pose(frame=frame, to=frame + 4, falloff=20)
+    go_to(frame)
+    turn(rig.pose.bones["Spine"], 0.5)
+    tools.spread_edit()
+    played = recorded(rig)
+    extract(tolerance=0.5, keep_edits=True)
+    assert played.errors().worst < 1.5
 
 
 def test_bad_requests_are_refused_and_change_nothing(person):

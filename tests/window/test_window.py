@@ -19,6 +19,12 @@ LIST = 200  # a row of the main poses, above the bottom of the sidebar when scro
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
 
+KEYS = """
+import playback
+points = (key for curve in playback.curves_of(bpy.context.object) for key in curve.keyframe_points)
+reply = [number for key in points for number in (*key.co, *key.handle_left, *key.handle_right)]
+"""
+
 NEW_CLIP = """
 import rigs
 for blocks in (bpy.data.objects, bpy.data.actions):
@@ -336,8 +342,7 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     before = script(window)
     frame = before[len(before) // 2]
     moved = [each + 3 * (each == frame) for each in before]
-    state = "str(__import__('extracting').action_contents(action()))"
-    untouched = window.get(state)
+    untouched = pytest.approx(window.run(KEYS), abs=1e-5)
     _, bottom, _, height = window.box("DOPESHEET_EDITOR")
 
     def drag():
@@ -350,11 +355,11 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
 
     drag()
     window.xdotool("key", "Escape")
-    assert window.get(state) == untouched
+    assert window.run(KEYS) == untouched
     drag()
     window.xdotool("click", 1)
     found = window.get(KEY_FRAMES)
     assert len(found) == len(before)
     assert found == moved or (key == "y" and found.index(frame + 3) == before.index(frame))
     window.xdotool("key", "ctrl+z")
-    assert window.get(state) == untouched
+    assert window.run(KEYS) == untouched
