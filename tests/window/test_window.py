@@ -358,8 +358,7 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     assert window.run(KEYS) == untouched
     drag()
     window.xdotool("click", 1)
-    found = window.get(KEY_FRAMES)
-    assert len(found) == len(before)
-    assert found == moved or (key == "y" and found.index(frame + 3) == before.index(frame))
+    falloff_ends = [frame - 15, frame + 15] if key == "y" else []
+    assert window.get(KEY_FRAMES) == sorted(moved + falloff_ends)
     window.xdotool("key", "ctrl+z")
     assert window.run(KEYS) == untouched
