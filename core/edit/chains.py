@@ -1,6 +1,7 @@
 """Which joints of a limb are turned or moved to place its hand or foot. Names play no part."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..model.rotations import QUATERNION, norm
 from ..steps import Array
 
 IN_LINE = np.cos(np.radians(5))  # a twist bone never leaves its segment's line by more
+MOST_OF_A_LIMB = 0.65  # more than a thigh or an upper arm makes up
 SPREAD = 2  # collar bones end this many times as far apart as they begin
 
 
@@ -72,10 +74,12 @@ def _corners(way: Array, heads: Array) -> list[int]:
     lengths = norm(links, 1)
     links /= lengths[:, None].clip(1e-9)
     bends = (links[1:] * links[:-1]).sum(1).min(1) < IN_LINE
-    if not bends.any():  # a limb that is always straight has its knee half-way
-        along = np.cumsum(lengths[:, 0])
-        bends[np.abs(along[:-1] - along[-1] / 2).argmin()] = True
-    return list(map(int, way[np.r_[True, bends, True]]))
+    corners, along = np.r_[True, bends, True], np.append(0, np.cumsum(lengths[:, 0]))
+    # A limb that never bends in these poses still has a knee, half-way along its straight stretch.
+    for start, end in pairwise(along[corners]):
+        if end - start > MOST_OF_A_LIMB * along[-1]:
+            corners[np.abs(along - (start + end) / 2).argmin()] = True
+    return list(map(int, way[corners]))
 
 
 def _has_girdle(way: list[int], ways: list[list[int]], heads: Array) -> bool:

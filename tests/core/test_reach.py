@@ -72,9 +72,10 @@ def test_the_hips_help_smoothly_when_asked():
     assert np.abs(np.diff(solved.values[2] - heights, 2)).max() < 0.003
 
 
-def test_collar_bones_belong_to_the_torso():
+@pytest.mark.parametrize("elbow", [0.03, 0])
+def test_collar_bones_belong_to_the_torso(elbow):
     bones = {name: bone for name, bone in biped().items() if name[:3] not in ("Arm", "For", "Han")}
-    path = np.array([(0.02, 0, 1.4), (0.2, 0, 1.45), (0.2, 0.03, 1.18), (0.2, 0, 0.92)])
+    path = np.array([(0.02, 0, 1.4), (0.2, 0, 1.45), (0.2, elbow, 1.18), (0.2, 0, 0.92)])
     for side, x in (("L", 1), ("R", -1)):
         names = [f"{name}.{side}" for name in ("Collar", "Arm", "Forearm", "Hand")]
         bones |= chain("Chest", names, *np.vstack([path, (0.2, 0, 0.84)]) * (x, 1, 1))
