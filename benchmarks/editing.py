@@ -7,7 +7,9 @@ from harness import heading, show
 
 # isort: split
 import bpy
+import numpy as np
 import takes
+import walks
 
 from keypose.scene import playing, results
 from keypose.scene.actions import stack
@@ -38,6 +40,16 @@ def pose_tools(obj, middle):
         tools.set_detail(amount=1)
 
 
+def hold_contacts(frames, output):
+    """A walk whose hips are lowered for a second, once the fit's own slips are mended."""
+    takes.clear()
+    obj = walks.fk_walk(frames=np.arange(frames))
+    takes.extract(output=output)
+    milliseconds(tools.hold_contacts)
+    walks.move(obj, "Hips", (0, 0, -0.1), (frames // 2, frames // 2 + 24))
+    return milliseconds(tools.hold_contacts)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, nargs="+", default=[2_000, 20_000])
@@ -51,6 +63,7 @@ def main():
             list(pose_tools(obj, frames // 4))  # the first use imports
             for tool, spent in pose_tools(obj, frames // 2):
                 show(output.title(), frames, tool, spent)
+            show(output.title(), frames, "Hold Contacts", hold_contacts(frames, output))
 
 
 if __name__ == "__main__":

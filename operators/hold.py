@@ -5,7 +5,7 @@ import bpy
 from ..core.errors import KeyposeError
 from ..core.messages import Message
 from ..scene.requirements import require_scipy
-from ..state.clips import focus, scene_frames, subject_of
+from ..state.clips import clip_of, focus, scene_frames, subject_of
 from .base import OnSubject
 from .messages import translate
 
@@ -34,6 +34,7 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
         try:
             require_scipy()
             from ..scene.edit.holding import hold_contacts
+            from ..scene.edit.layers import amounts
 
             count, misses = hold_contacts(subject_of(obj), self.selected_only)
         except KeyposeError as error:
@@ -48,6 +49,8 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
             where = ", ".join(frames[:LISTED] + ["…"] * (len(frames) > LISTED))
             message = Message('"{}" cannot reach its contact on frames {}', name, where)
             self.report({"WARNING"}, translate(message))
-        if not misses:
+        if min(amounts(clip_of(obj)), default=1) < 1:
+            self.report({"WARNING"}, translate("Contacts are held only at full Detail"))
+        elif not misses:
             self.report({"INFO"}, translate(Message("Contacts put back: {}", count)))
         return {"FINISHED"}

@@ -194,6 +194,7 @@ TEXTS = {
     "Put planted feet and hands back where they are in the source": "将着地的脚和手放回源动作中的位置",
     "Hold only the limbs that have a selected bone": "只保持含有所选骨骼的肢体",
     '"{}" cannot reach its contact on frames {}': "“{}”够不到接触位置，所在帧：{}",
+    "Contacts are held only at full Detail": "只有细节全开时才能保持接触",
     "Contacts put back: {}": "已放回的接触：{}",
     'No foot or hand is planted in "{}"': "“{}”中没有着地的脚或手",
     "Pin Frame": "固定当前帧",

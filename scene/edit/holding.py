@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from ...core.analyse.contacts import Contact
+from ...core.edit import keyed
 from ...core.edit.chains import rest_values
 from ...core.edit.hold import Held, hold_edits
 from ...core.edit.reach import own_playback
@@ -21,7 +22,7 @@ from ..actions import Clip, copying, keys
 from ..actions.stack import detail_of
 from ..subjects import joints
 from ..subjects.subject import Channels, Subject
-from . import correcting, layers, ranges
+from . import correcting, history, layers, ranges
 
 
 def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, list[Span]]:
@@ -94,7 +95,7 @@ def _motions(
         np.ones(len(times), bool),
         owners,
         components,
-        np.array([keys.sample(each.curve, times) for each in listed], np.float32),
+        np.array([_sampled(each.curve, times) for each in listed], np.float32),
         np.array([ranges.is_free(each.curve) for each in listed]),
         ids=tuple(channels),
         fps=render.fps / render.fps_base,
@@ -112,6 +113,13 @@ def _motions(
         dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
         values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
     return edited, replace(edited, values=values)
+
+
+def _sampled(curve: bpy.types.FCurve, times: Array) -> Array:
+    """In bulk where that can be done, which is far quicker than Blender's curves frame by frame."""
+    if curve.modifiers or curve.extrapolation != "CONSTANT":
+        return keys.sample(curve, times)
+    return keyed.played(history.plain(curve), times)
 
 
 def _with_samples(frames: Array, curves: list[bpy.types.FCurve]) -> Array:

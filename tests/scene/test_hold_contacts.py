@@ -1,94 +1,16 @@
 """Hold Contacts, by what Blender plays."""
 
 import bpy
-import gaits
 import numpy as np
 import pytest
 import rigs
 from extracting import action_contents, contents, extract, snapshot
 from playback import Recording, curves_of, keys_of
+from walks import FRAMES, fk_walk, ik_walk, move, rigify_fk_walk
 
 from keypose.scene import playing, results, subjects
 from keypose.scene.actions.slots import set_selected
 from keypose.scene.edit.holding import hold_contacts
-
-FRAMES = np.arange(73)
-LEGS = {
-    "plain": [(0.95, 0), (0.5, -0.04), (0.08, 0)],
-    "twist": [(0.95, 0), (0.725, -0.02), (0.5, -0.04), (0.29, -0.02), (0.08, 0)],
-    "animal": [(0.95, 0), (0.65, -0.12), (0.35, 0.1), (0.08, 0)],
-}
-
-
-def ik_walk(mode="QUATERNION", leg="plain"):
-    """A walk on an IK constraint for each leg."""
-    bones = {name: bone for name, bone in rigs.humanoid().items() if name[:3] not in "ThiShiFoo"}
-    for side, x in (("L", 0.1), ("R", -0.1)):
-        points = [(x, y, z) for z, y in LEGS[leg]] + [(x, -0.18, 0)]
-        names = [f"Leg{i}.{side}" for i in range(len(points) - 2)] + [f"Foot.{side}"]
-        bones |= rigs.limb("Hips", names, *points) | {f"Goal.{side}": (None, *points[-2:])}
-    obj, seconds = rigs.armature(bones, mode=mode), FRAMES / bpy.context.scene.render.fps
-    paths = {"Hips": gaits.hips(seconds)}
-    for side, phase in gaits.PHASES.items():
-        paths[f"Goal.{side}"] = gaits.foot(seconds, phase)
-        obj.data.bones[f"Goal.{side}"].use_deform = False
-        foot = obj.pose.bones[f"Foot.{side}"]
-        ik, copy = foot.parent.constraints.new("IK"), foot.constraints.new("COPY_ROTATION")
-        ik.chain_count = len(LEGS[leg]) - 1
-        for constraint in (ik, copy):
-            constraint.target, constraint.subtarget = obj, f"Goal.{side}"
-        for twist in (1, 3) if leg == "twist" else ():
-            bone = obj.pose.bones[f"Leg{twist}.{side}"]
-            bone.lock_ik_x = bone.lock_ik_y = bone.lock_ik_z = True
-    for name, path in paths.items():
-        bone = obj.pose.bones[name]
-        rigs.key(bone, "location", FRAMES, path @ np.array(bone.bone.matrix_local.to_3x3()))
-    return obj
-
-
-def turns_of(obj, pairs):
-    """For each bone, the turn from its parent that the bone it is paired with shows."""
-    found = {name: [] for name in pairs}
-    for frame in FRAMES.tolist():
-        bpy.context.scene.frame_set(frame)
-        for name, shown in pairs.items():
-            bone = obj.pose.bones[shown]
-            rest = bone.parent.bone.matrix_local.inverted() @ bone.bone.matrix_local
-            w, *xyz = ((bone.parent.matrix @ rest).inverted() @ bone.matrix).to_quaternion()
-            found[name].append([*xyz, w])
-    return {name: rigs.Rotation.from_quat(turns) for name, turns in found.items()}
-
-
-def fk_walk(mode="QUATERNION", leg="plain"):
-    obj = ik_walk(mode, leg)
-    names = [bone.name for bone in obj.pose.bones if bone.name.startswith(("Leg", "Foot"))]
-    for name, turns in turns_of(obj, dict(zip(names, names, strict=True))).items():
-        bone = obj.pose.bones[name]
-        rigs.rotate(bone, FRAMES, turns)
-        for constraint in bone.constraints[:]:
-            bone.constraints.remove(constraint)
-    return obj
-
-
-def rigify_fk_walk():
-    obj = rigs.rigify_walk(3)
-    pairs = {f"{n}_fk.{s}": f"ORG-{n}.{s}" for n in ("thigh", "shin", "foot") for s in "LR"}
-    for name, turns in turns_of(obj, pairs).items():
-        rigs.rotate(obj.pose.bones[name], FRAMES, turns)
-    for side in "LR":
-        obj.pose.bones[f"thigh_parent.{side}"]["IK_FK"] = 1.0
-    obj.update_tag()
-    return obj
-
-
-def move(obj, name, offset, frames=(-np.inf, np.inf)):
-    """Move a bone's keys by a vector of the armature."""
-    bone = obj.pose.bones[name]
-    for index, step in enumerate(np.array(offset) @ np.array(bone.bone.matrix_local.to_3x3())):
-        for key in curves_of(obj).find(bone.path_from_id("location"), index=index).keyframe_points:
-            for point in (key.co, key.handle_left, key.handle_right):
-                point.y += step * (frames[0] <= key.co.x <= frames[1])
-    obj.animation_data.action.update_tag()
 
 
 def slips(source, report):
@@ -183,12 +105,17 @@ def test_rigify_in_fk_mode():
     holds(rigify_fk_walk(), {"torso": (0, 0, -0.1)}, output="LAYERS")
 
 
-def test_only_the_selected_limb_is_held():
-    obj = fk_walk()
+@pytest.mark.parametrize(
+    ("walk", "moved", "chosen"),
+    [(fk_walk, ["Hips"], "Leg1.R"), (ik_walk, ["Goal.L", "Goal.R"], "Goal.R")],
+)
+def test_only_the_selected_limb_is_held(walk, moved, chosen):
+    obj = walk()
     source, report = Recording(obj, FRAMES, halfway=False), extract()
-    move(obj, "Hips", (0, 0, -0.1))
+    for name in moved:
+        move(obj, name, (0, 0.1, -0.03))
     for bone in obj.pose.bones:
-        set_selected(bone, bone.name == "Leg1.R")
+        set_selected(bone, bone.name == chosen)
     bpy.ops.keypose.hold_contacts(selected_only=True)
     found = slips(source, report)
     assert found["Foot.R"] <= 0.1 < 5 < found["Foot.L"]
