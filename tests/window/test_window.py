@@ -362,3 +362,35 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     assert window.get(KEY_FRAMES) == sorted(moved + falloff_ends)
     window.xdotool("key", "ctrl+z")
     assert window.run(KEYS) == untouched
+    assert window.get(state) == untouched
+
+
+def test_the_strip_shows_an_edit_and_the_slider_keeps_it(window):
+    def blue_columns():
+        red, _, blue = timeline(window)[-38:-16].transpose(2, 0, 1)
+        return np.flatnonzero(((blue > 200) & (red < 70)).any(0))
+
+    press(window, BUTTON)
+    assert not len(blue_columns())
+    window.run("""
+bpy.context.scene.frame_set(103)
+bone = bpy.context.object.pose.bones["Upper"]
+bone.rotation_quaternion.x += 0.6
+bone.keyframe_insert("rotation_quaternion")
+bpy.context.scene.frame_set(-5000)
+bpy.ops.ed.undo_push()
+""")
+    window.until(lambda: len(blue_columns()))
+    first, edit, last = window.get("[x_of(frame) for frame in (60, 103, 150)]")
+    assert first < blue_columns()[0] < edit < blue_columns()[-1] < last
+    size = "round(keypose.operators.following.change(bpy.context.object).worst)"
+    before = window.get(size)
+    window.move(*panel_row(window, SLIDER))
+    window.drag(40)
+    window.xdotool("mouseup", 1)
+    window.until("len(bpy.data.actions) == 3 and keypose.operators.following.change(bpy.context.object)")
+    assert 103 in window.get(KEY_FRAMES)
+    assert window.get(size) == before
+    window.run("with within('VIEW_3D'): bpy.ops.ed.undo()")
+    window.until("len(bpy.data.actions) == 2 and keypose.operators.following.change(bpy.context.object)")
+    assert window.get(size) == before
