@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..core.errors import KeyposeError
+from ..scene.actions.stack import detail_of
 from ..scene.requirements import require_scipy
 from ..state import status
 from ..state.cache import Cache
@@ -80,7 +81,8 @@ def _is_busy() -> bool:
 
 
 def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
-    return tuple(clip.action for clip in subject_of(obj).clips().values())
+    clips = subject_of(obj).clips().values()
+    return tuple(clip.action for clip in (*clips, *filter(None, map(detail_of, clips))))
 
 
 def _identity(obj: bpy.types.Object) -> tuple[int, ...]:

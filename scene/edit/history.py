@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -17,9 +17,16 @@ from .. import records, results
 from ..actions import Clip, keys, naming
 from ..actions.slots import renamed_path
 from ..subjects import joints
+from . import layers
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
 QUICK = 1  # zlib's level: the higher ones gain little on numbers
+
+
+class _Stored(NamedTuple):
+    unedited: Take  # the result as it was extracted
+    summed: Take  # and with its detail layer
+    changes: list[Change]  # those that it was fitted with
 
 
 def plain(curve: bpy.types.FCurve) -> Array:
@@ -48,28 +55,49 @@ def take(clip: Clip) -> Take:
     return Take(found, results.time_map(clip))
 
 
+def summed(block: bpy.types.ID, clip: Clip, poses: Take) -> Take:
+    """What a result with layers plays with all its detail, for the curves that have any."""
+    found: dict[Hashable, Array] = {}
+    for path, each in layers.properties(block, clip).items():
+        if each.poses and not each.is_bare():
+            times = each.key_times()
+            posed, detail = (each.mix.neutral.repeat(len(times), 1) for _ in range(2))
+            for index in each.poses:
+                posed[index] = keyed.played(poses.keys[path, index], times)
+            for index, curve in each.detail.items():
+                detail[index] = keyed.played(plain(curve), times)
+            values = each.mix.sum(posed, detail)
+            found |= {(path, index): keyed.straight(times, values[index]) for index in each.poses}
+    return replace(poses, keys=found)
+
+
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     """All that the user has changed, the earliest first. `result` is as `as_named` gives it."""
     stored = _read(block, result)
     if stored is None and not results.is_reshaped(result):
         return []
     # A result that does not know how it was extracted can only be compared with its source.
-    unedited, *earlier = stored or [take(results.as_named(block, results.source_of(result)))]
+    then = stored or _Stored(take(results.as_named(block, results.source_of(result))), Take({}), [])
     now = take(result)
     places: Any = now.keys
-    added = {place: _held(_neutral(*place)) for place in places if place not in unedited.keys}
-    unedited = replace(unedited, keys={**added, **unedited.keys})
-    latest = between(unedited, now, {place: place[0] for place in places})
-    if latest and stored:
-        latest = replace(latest, frames=keyed_frames(latest))
-    return [*earlier, latest] if latest else earlier
+    paths = {place: place[0] for place in places}
+    added = {place: _held(_neutral(*place)) for place in places if place not in then.unedited.keys}
+    unedited = replace(then.unedited, keys={**added, **then.unedited.keys})
+    latest = between(unedited, now, paths)
+    frames = keyed_frames(latest) if latest and stored else ()
+    if layers.details({block: result}):
+        sums = (unedited, then.summed), (now, summed(block, result, now))
+        before, after = (replace(poses, keys={**poses.keys, **own.keys}) for poses, own in sums)
+        # A pose that was only added changes nothing in the sum, but it stays a main pose.
+        latest = between(before, after, paths) or (Change(Take({}), Take({})) if frames else None)
+    return [*then.changes, replace(latest, frames=frames)] if latest else then.changes
 
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     """Note a new result's keys, and the changes that it was fitted with."""
-    unedited = take(result)
-    unedited = replace(unedited, keys={**_posed(block), **unedited.keys})
-    takes = [unedited, *(each for change in kept for each in (change.before, change.after))]
+    own = take(result)
+    takes = [replace(own, keys={**_posed(block), **own.keys}), summed(block, result, own)]
+    takes += [each for change in kept for each in (change.before, change.after)]
     index = {
         "names": naming.note(block, result),
         "frames": [change.frames for change in kept],
@@ -113,11 +141,10 @@ def _held(value: float) -> Array:
 def extracted(block: bpy.types.ID, result: Clip) -> Take | None:
     """The result's keys before the user edited them, if it remembers."""
     stored = _read(block, result)
-    return stored[0] if stored else None
+    return stored.unedited if stored else None
 
 
-def _read(block: bpy.types.ID, result: Clip) -> list[Any] | None:
-    """The result as it was extracted, and then the changes that it was fitted with."""
+def _read(block: bpy.types.ID, result: Clip) -> _Stored | None:
     record = records.read(result) or {}
     if "history" not in record:
         return None
@@ -131,5 +158,5 @@ def _read(block: bpy.types.ID, result: Clip) -> list[Any] | None:
             present = renamed_path(renamed_path(path, followed), result.renames)
             curves[present, component], start = table[start : start + count], start + count
         takes.append(Take(curves, TimeMap(*np.array(stored["time_map"]))))
-    kept = zip(takes[1::2], takes[2::2], map(tuple, index["frames"]), strict=True)
-    return [takes[0], *(Change(*each) for each in kept)]
+    kept = zip(takes[2::2], takes[3::2], map(tuple, index["frames"]), strict=True)
+    return _Stored(takes[0], takes[1], [Change(*each) for each in kept])

@@ -14,7 +14,7 @@ from ...core.steps import Array
 from .. import playing, results
 from ..actions import Clips, keys
 from ..subjects.subject import Channels, Subject
-from . import history
+from . import history, layers
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,10 @@ def wanted(subject: Subject, options: Options) -> Kept | None:
     for clip in found:
         results.check(clip)
     has_edits = any(results.has_kept_edits(clip) or results.is_edited(clip) for clip in found)
-    return of(subject, clips) if has_edits else None
+    if not (has_edits or layers.details(clips)):
+        return None
+    kept = of(subject, clips)  # a result's checksum does not cover its detail layer
+    return kept if has_edits or kept.edits.changes else None
 
 
 def of(subject: Subject, clips: Clips) -> Kept:

@@ -136,6 +136,7 @@ def test_what_the_source_lacks_stays_as_it_was_made(limb):
     "between",
     [
         {"output": "MARK"},
+        {"output": "LAYERS"},
         {"method": "SUMMARY", "count": 5},
         {"frame_start": 20, "frame_end": 40},
         {"frame_start": 45},
@@ -197,9 +198,10 @@ def test_a_result_without_a_history_keeps_what_it_plays(limb):
 
 
 @pytest.mark.slow
-def test_edits_survive_on_a_control_rig():
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_edits_survive_on_a_control_rig(output):
     obj = rigify()
-    goal = edited(obj, name="head")
+    goal = edited(obj, name="head", output=output)
     report = extract(tolerance=0.5, keep_edits=True)
     assert degrees(turns(obj, "head"), goal).max() < 3
     assert report.worst_error <= 0.5
@@ -256,3 +258,25 @@ def test_first_keys_are_measured_from_the_pose_that_was_there(limb):
     tip.scale = [3] * 3
     tip.keyframe_insert("scale", frame=20)
     assert measured(limb).worst == pytest.approx(100 * tip.bone.length / report.rig_size, 0.01)
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "ZXY"])
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_the_pose_tools_work_survives(mode, output):
+    obj = animate(armature(chain(), mode=mode))
+    report = extract(tolerance=0.02, output=output)
+    bpy.ops.keypose.retime_pose(frame=(pose := report.main_poses[2].frame), to=pose + 3, falloff=12)
+    bpy.ops.keypose.add_pose(frame=50)
+    turn(obj, 27)
+    goal = turns(obj)
+    for each in ("LAYERS", "REDUCE", "LAYERS", "MARK"):
+        extract(tolerance=0.02, output=each, keep_edits=True)
+        assert degrees(turns(obj), goal).max() < 0.3
+        assert bool(obj.animation_data.nla_tracks) == (each == "LAYERS")
+        assert 27 in results.key_frames(playing.current(obj), main_only=True)
+
+
+def test_moving_the_detail_to_other_poses_is_no_change(limb):
+    report = extract(output="LAYERS")
+    bpy.ops.keypose.remove_pose(frame=report.main_poses[1].frame)
+    assert measured(limb) is None

@@ -388,9 +388,13 @@ bpy.ops.ed.undo_push()
     window.move(*panel_row(window, SLIDER))
     window.drag(40)
     window.xdotool("mouseup", 1)
-    window.until("len(bpy.data.actions) == 3 and keypose.operators.following.change(bpy.context.object)")
+    window.until(
+        "len(bpy.data.actions) == 3 and keypose.operators.following.change(bpy.context.object)"
+    )
     assert 103 in window.get(KEY_FRAMES)
     assert window.get(size) == before
     window.run("with within('VIEW_3D'): bpy.ops.ed.undo()")
-    window.until("len(bpy.data.actions) == 2 and keypose.operators.following.change(bpy.context.object)")
+    window.until(
+        "len(bpy.data.actions) == 2 and keypose.operators.following.change(bpy.context.object)"
+    )
     assert window.get(size) == before
