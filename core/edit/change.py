@@ -14,6 +14,7 @@ from . import keyed
 from .keyed import UNMOVED
 from .time_map import TimeMap
 
+REFITTED = 0.02  # in a channel's units: about a degree
 BAKED = 1.5  # frames; keys that follow each other more closely were not set by hand
 
 
@@ -103,25 +104,27 @@ def keyed_frames(change: Change) -> tuple[float, ...]:
     Moving a whole curve, or a whole stretch of it, does not make each of its keys a main pose.
     """
     found = [np.zeros(0)]
+    # Retiming refits keys, and puts them on whole frames beside where its map does.
+    is_retimed = not np.array_equal(change.before.times.result, change.after.times.result)
+    least, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
     for channel, keys in change.after.keys.items():
-        frames = change.after.times.to_source(keys[:, keyed.FRAME])
-        old = change.before.keys[channel]
+        frames, old = (
+            change.after.times.to_source(keys[:, keyed.FRAME]),
+            change.before.keys[channel],
+        )
         gaps = np.abs(keys[:, keyed.VALUE] - change.before.played(channel, frames))
         rises = np.diff(gaps, prepend=gaps[0], append=gaps[-1])
-        is_peak = (rises[:-1] > UNMOVED) & (rises[1:] < -UNMOVED)
-        is_level = (np.abs(rises[:-1]) <= UNMOVED) & (np.abs(rises[1:]) <= UNMOVED)
-        # A retimed key lands on a whole frame, up to half a frame from where the map puts it.
-        slack = (
-            SAME_FRAME
-            if np.array_equal(change.before.times.result, change.after.times.result)
-            else 1
-        )
-        was = change.before.times.to_source(old[:, keyed.FRAME])
-        was = was if len(was) > 1 else was[:0]  # a lone key only holds a value
-        is_new = was.searchsorted(frames - slack) == was.searchsorted(frames + slack)
+        is_peak = (rises[:-1] > least) & (rises[1:] < -least)
+        is_moved = (gaps > least) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > least)
         room = np.diff(frames, prepend=-np.inf, append=np.inf)
         is_baked = np.maximum(room[:-1], room[1:]) < BAKED
-        is_main = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked
-        is_moved = is_peak & (slack < 1) | is_main & (gaps > UNMOVED) & ~is_level
-        found.append(frames[np.where(is_new, is_main | is_peak & ~is_baked, is_moved)])
+
+        old = old if len(old) > 1 else old[:0]  # a lone key only holds a value
+        was = change.before.times.to_source(old[:, keyed.FRAME])
+        was_key, was_main = (
+            some.searchsorted(frames - slack) < some.searchsorted(frames + slack)
+            for some in (was, was[old[:, keyed.IS_MAIN] > 0])
+        )
+        is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
+        found.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
     return tuple(np.unique(np.concatenate(found)).tolist())

@@ -34,9 +34,9 @@ def played(keys: Array, times: Array) -> Array:
 
 def differing(before: Array, after: Array) -> Array:
     """The frames of the keys that only one of two curves has in just that shape."""
-    if np.array_equal(before[:, :IS_MAIN], after[:, :IS_MAIN]):
+    if np.array_equal(before, after):
         return np.zeros(0)
-    both = np.concatenate([before, after])[:, :IS_MAIN]
+    both = np.concatenate([before, after])
     both = both[both[:, FRAME].argsort(kind="stable")]
     # An edit makes Blender align all of the curve's handles anew, which rounds them.
     slack = np.full(both[1:].shape, UNMOVED)

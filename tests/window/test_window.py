@@ -377,6 +377,7 @@ bpy.context.scene.frame_set(103)
 bone = bpy.context.object.pose.bones["Upper"]
 bone.rotation_quaternion.x += 0.6
 bone.keyframe_insert("rotation_quaternion")
+bpy.context.view_layer.update()
 bpy.context.scene.frame_set(-5000)
 bpy.ops.ed.undo_push()
 """)
