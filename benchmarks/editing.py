@@ -11,8 +11,10 @@ import numpy as np
 import takes
 import walks
 
-from keypose.scene import playing, results
+from keypose.core.steps import finish
+from keypose.scene import playing, results, subjects
 from keypose.scene.actions import stack
+from keypose.scene.edit import measuring
 
 BONES = 40
 tools = bpy.ops.keypose
@@ -38,6 +40,7 @@ def pose_tools(obj, middle):
     if stack.detail_of(playing.current(obj)):
         yield "Detail", milliseconds(tools.set_detail, amount=0.5)
         tools.set_detail(amount=1)
+    yield "Measure the edits", milliseconds(lambda: finish(measuring.change(subjects.lead(obj))))
 
 
 def hold_contacts(frames, output):

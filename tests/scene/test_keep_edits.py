@@ -7,6 +7,7 @@ from extracting import action_contents, curve_of, extract, poses_of, reload
 from mathutils import Quaternion
 from playback import curves_of, go_to
 from rigs import animate, armature, chain, rigify
+from things import camera, face, select
 
 from keypose.core.edit import keyed
 from keypose.core.edit.time_map import TimeMap
@@ -280,3 +281,22 @@ def test_moving_the_detail_to_other_poses_is_no_change(limb):
     report = extract(output="LAYERS")
     bpy.ops.keypose.remove_pose(frame=report.main_poses[1].frame)
     assert measured(limb) is None
+
+
+@pytest.mark.parametrize("make", [camera, face])
+def test_edits_of_plain_numbers_survive(make):
+    obj = make()
+    select(obj)
+    block = getattr(obj.data, "shape_keys", obj.data)
+
+    def played():
+        return np.array([curves_of(block)[0].evaluate(frame) for frame in FRAMES])
+
+    source = played()
+    bpy.ops.keypose.extract(tolerance=5)
+    before = played()
+    curves_of(block)[0].keyframe_points.insert(27, before[26] + 0.3 * np.ptp(source))
+    goal = source + played() - before
+    assert measured(obj).frame == pytest.approx(27, abs=2)
+    bpy.ops.keypose.extract(tolerance=0.02, keep_edits=True)
+    assert played() == pytest.approx(goal, abs=0.01 * np.ptp(source))
