@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ...core.steps import Array
 from .. import records, results
 from ..actions import Clip, keys, naming
 from ..actions.slots import renamed_path
+from ..actions.stack import detail_of
 from ..subjects import joints
 from . import layers
 
@@ -26,6 +27,7 @@ QUICK = 1  # zlib's level: the higher ones gain little on numbers
 class _Stored(NamedTuple):
     unedited: Take  # the result as it was extracted
     summed: Take  # and with its detail layer
+    details: dict[str, int]  # that layer's checksums, by path
     changes: list[Change]  # those that it was fitted with
 
 
@@ -55,11 +57,11 @@ def take(clip: Clip) -> Take:
     return Take(found, results.time_map(clip))
 
 
-def summed(block: bpy.types.ID, clip: Clip, poses: Take) -> Take:
-    """What a result with layers plays with all its detail, for the curves that have any."""
+def summed(block: bpy.types.ID, clip: Clip, poses: Take, paths: Container[str]) -> Take:
+    """What a result with layers plays with all its detail, for these paths if they have any."""
     found: dict[Hashable, Array] = {}
     for path, each in layers.properties(block, clip).items():
-        if each.poses and not each.is_bare():
+        if path in paths and each.poses and not each.is_bare():
             times = each.key_times()
             posed, detail = (each.mix.neutral.repeat(len(times), 1) for _ in range(2))
             for index in each.poses:
@@ -77,7 +79,9 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     if stored is None and not results.is_reshaped(result):
         return []
     # A result that does not know how it was extracted can only be compared with its source.
-    then = stored or _Stored(take(results.as_named(block, results.source_of(result))), Take({}), [])
+    then = stored or _Stored(
+        take(results.as_named(block, results.source_of(result))), Take({}), {}, []
+    )
     now = take(result)
     places: Any = now.keys
     paths = {place: place[0] for place in places}
@@ -85,9 +89,13 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     unedited = replace(then.unedited, keys={**added, **then.unedited.keys})
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
-    if layers.details({block: result}):
-        sums = (unedited, then.summed), (now, summed(block, result, now))
-        before, after = (replace(poses, keys={**poses.keys, **own.keys}) for poses, own in sums)
+    if details := _details(result):
+        touched = {paths[place] for place in latest.after.keys} if latest else set()
+        touched |= {path for path in details if details[path] != then.details.get(path)}
+        paths = {place: path for place, path in paths.items() if path in touched}
+        before = replace(unedited, keys={**unedited.keys, **then.summed.keys})
+        own = {place: now.keys[place] for place in paths}
+        after = replace(now, keys=own | dict(summed(block, result, now, touched).keys))
         # A pose that was only added changes nothing in the sum, but it stays a main pose.
         latest = between(before, after, paths) or (Change(Take({}), Take({})) if frames else None)
     return [*then.changes, replace(latest, frames=frames)] if latest else then.changes
@@ -95,11 +103,12 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     """Note a new result's keys, and the changes that it was fitted with."""
-    own = take(result)
-    takes = [replace(own, keys={**_posed(block), **own.keys}), summed(block, result, own)]
+    own, details = take(result), _details(result)
+    takes = [replace(own, keys={**_posed(block), **own.keys}), summed(block, result, own, details)]
     takes += [each for change in kept for each in (change.before, change.after)]
     index = {
         "names": naming.note(block, result),
+        "details": details,
         "frames": [change.frames for change in kept],
         "takes": [
             {
@@ -114,6 +123,16 @@ def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     packed = zlib.compress(table.T.astype("<f4").tobytes(), QUICK)
     fields = {"history": json.dumps(index), "history_keys": packed}
     records.write(result, (records.read(result) or {}) | fields)
+
+
+def _details(result: Clip) -> dict[str, int]:
+    """Checksums of the detail layer by path, so that only what was touched need be summed."""
+    found: dict[str, int] = {}
+    detail = detail_of(result)
+    for curve in detail.curves if detail else ():
+        path = result.path_of(curve)
+        found[path] = zlib.crc32(keys.positions(curve).tobytes(), found.get(path, 0))
+    return found
 
 
 def _posed(block: bpy.types.ID) -> dict[Hashable, Array]:
@@ -151,12 +170,16 @@ def _read(block: bpy.types.ID, result: Clip) -> _Stored | None:
     index = json.loads(record["history"])
     table = np.frombuffer(zlib.decompress(record["history_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
     followed = naming.renames(block, result, {result: index["names"]})[1]
+
+    def present(path: str) -> str:
+        return renamed_path(renamed_path(path, followed), result.renames)
+
     takes, start = [], 0
     for stored in index["takes"]:
         curves: dict[Hashable, Array] = {}
         for (path, component), count in stored["curves"]:
-            present = renamed_path(renamed_path(path, followed), result.renames)
-            curves[present, component], start = table[start : start + count], start + count
+            curves[present(path), component], start = table[start : start + count], start + count
         takes.append(Take(curves, TimeMap(*np.array(stored["time_map"]))))
     kept = zip(takes[2::2], takes[3::2], map(tuple, index["frames"]), strict=True)
-    return _Stored(takes[0], takes[1], [Change(*each) for each in kept])
+    details = {present(path): checksum for path, checksum in index["details"].items()}
+    return _Stored(takes[0], takes[1], details, [Change(*each) for each in kept])

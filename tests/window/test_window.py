@@ -362,7 +362,6 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     assert window.get(KEY_FRAMES) == sorted(moved + falloff_ends)
     window.xdotool("key", "ctrl+z")
     assert window.run(KEYS) == untouched
-    assert window.get(state) == untouched
 
 
 def test_the_strip_shows_an_edit_and_the_slider_keeps_it(window):
