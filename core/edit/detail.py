@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..model.rotations import QUATERNION, conjugate, multiply, to_quaternion
+from ..model.rotations import QUATERNION, conjugate, multiply, norm, to_quaternion
 from ..steps import Array
 
 
@@ -24,7 +24,8 @@ class Mix:
 
     def detail(self, poses: Array, motion: Array) -> Array:
         if self.kind == "QUATERNION":
-            return self._product(conjugate(_unit(poses)), _unit(motion))
+            turn = self._product(conjugate(_unit(poses)), _unit(motion))
+            return _playable(turn) if self.above else turn
         if self.kind == "MULTIPLY":
             return np.asarray(np.divide(motion, poses, out=np.ones(poses.shape), where=poses != 0))
         return np.asarray(motion - poses + self.neutral)
@@ -35,3 +36,14 @@ class Mix:
 
 def _unit(values: Array) -> Array:
     return to_quaternion(QUATERNION, values)
+
+
+def _playable(turn: Array) -> Array:
+    """The nearest turn that Combine plays as it is: it takes the angle from a float32 W alone."""
+    sine, rounded = norm(turn[1:]), turn[0].astype(np.float32)
+    near = np.array([np.nextafter(rounded, np.float32(to)) for to in (-1, 1)] + [rounded])
+    angles = np.arccos(near.astype(float).clip(-1, 1))
+    angle = np.choose(np.abs(angles - np.arctan2(sine, turn[0])).argmin(0), angles)
+    # A length that rounds to just below 1 would have Blender's normalising change W.
+    length = np.sqrt(np.sin(angle) ** 2 + np.finfo(np.float32).epsneg * (angle > 0))
+    return np.vstack([np.cos(angle), turn[1:] * length / np.where(sine, sine, 1)])

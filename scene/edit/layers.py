@@ -106,7 +106,8 @@ def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> Non
             goal[:] = np.array(block.path_resolve(path))[:, None]
         goal[list(rows)] = wanted.values[list(rows.values())]
         detail = each.mix.detail(posed, goal)
-        detail = np.where(np.abs(detail - each.mix.neutral) < ROUNDING, each.mix.neutral, detail)
+        idle = (np.abs(detail - each.mix.neutral) < ROUNDING).all(0)
+        detail = np.where(idle, each.mix.neutral, detail)
         for index, curve in each.detail.items():
             if each.mix.kind == "QUATERNION" or (index in rows and wanted.free[rows[index]]):
                 _write(curve, times, detail[index], wanted.steps.get(rows.get(index, -1)))

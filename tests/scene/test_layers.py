@@ -314,3 +314,22 @@ def test_a_bone_renamed_while_the_source_shows():
     source = record(obj)
     bpy.ops.keypose.switch()
     assert source.errors().worst < EXACT
+
+
+def test_a_figure_with_quaternions_plays_like_its_source():
+    source = Recording(rigs.figure(rotate_mode="QUATERNION"), halfway=False)
+    extract(output="LAYERS")
+    assert source.errors().worst < EXACT
+
+
+def test_faint_turns_over_a_strip_miss_by_half_a_step_of_single_precision():
+    obj = rigs.armature(rigs.chain())
+    angles, bone = 0.002 * np.sin(np.linspace(0, np.pi, 60)), obj.pose.bones["Root"]
+    turns = np.outer(np.cos(angles / 2), (1, 0, 0, 0)) + np.outer(np.sin(angles / 2), (0, 1, 0, 0))
+    rigs.key(bone, "rotation_quaternion", FRAMES, turns)
+    push_down(obj)
+    extract(output="LAYERS", target="COUNT", count=2)
+    smallest = 2 * np.arccos(float(np.nextafter(np.float32(1), np.float32(0))))
+    for frame, angle in zip(FRAMES, angles, strict=True):
+        go_to(frame)
+        assert abs(2 * bone.rotation_quaternion.x - angle) <= smallest / 2
