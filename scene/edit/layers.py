@@ -9,6 +9,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+from mathutils import Quaternion
 
 from ...core.edit.detail import Mix
 from ...core.model.motion import SAME_FRAME, Motion
@@ -21,6 +22,7 @@ from ..subjects.subject import CUSTOM, Subject
 from . import fading
 
 FEW = 0.05  # of a curve's keys: fewer are quicker one by one than all in bulk
+FAINT = 0.01  # the sine of half a turn, below which single precision shows in its cosine
 ROUNDING = 2e-7  # of single precision, near 1
 
 
@@ -37,7 +39,18 @@ class Property:
 
     def with_detail(self, posed: Array, times: Array, faded: bool) -> Array:
         with nullcontext() if faded else fading.suspended(self.detail.values()):
-            return self.mix.sum(posed, self._values(self.detail, times))
+            return self.mix.sum(self.as_played(posed), self._values(self.detail, times))
+
+    def as_played(self, posed: Array) -> Array:
+        """Combine takes a turn's angle from its W alone, so it plays faint turns in steps."""
+        if self.mix.kind != "QUATERNION" or self.mix.above:
+            return posed
+        sines, played = np.linalg.norm(posed[1:], axis=0), posed.copy()
+        faint = (sines > 0) & (sines < FAINT)
+        cosines = np.clip([Quaternion(q).normalized().w for q in posed.T[faint].tolist()], -1, 1)
+        played[0, faint] = cosines
+        played[1:, faint] *= np.sqrt(1 - cosines**2) / sines[faint]
+        return played
 
     def key_times(self) -> Array:
         """Those of both layers, and the whole frames between them."""
@@ -105,7 +118,7 @@ def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> Non
         if each.mix.kind == "QUATERNION":  # the NLA drops the values of parts without a curve
             goal[:] = np.array(block.path_resolve(path))[:, None]
         goal[list(rows)] = wanted.values[list(rows.values())]
-        detail = each.mix.detail(posed, goal)
+        detail = each.mix.detail(each.as_played(posed), goal)
         idle = (np.abs(detail - each.mix.neutral) < ROUNDING).all(0)
         detail = np.where(idle, each.mix.neutral, detail)
         for index, curve in each.detail.items():
