@@ -193,7 +193,9 @@ class Drag(Tool):
         frames = (f"{scene_frames(focus(context), each):g}" for each in (self.frame, self.to))
         parts = [pgettext_iface("Pose from frame {} to {}").format(*frames)]
         if hasattr(self, "falloff"):
-            parts.append(pgettext_iface("Wheel: falloff {}").format(f"{self.falloff:g}"))
+            parts.append(
+                pgettext_iface("Wheel to change the falloff, now {}").format(f"{self.falloff:g}")
+            )
         parts += [pgettext_iface("Click to confirm, Esc to cancel"), remark]
         context.workspace.status_text_set("      ".join(parts))
         _redraw(context)

@@ -136,7 +136,8 @@ def steps_of(obj):
     return {
         (curve.data_path, curve.array_index): len(curve.keyframe_points)
         for curve in curves_of(obj)
-        if is_stepped(curve)
+        if len(curve.keyframe_points) > 1
+        and is_stepped(curve)
         and np.ptp(keys_of(curve)[:, 1]) > 0
         and np.diff(keys_of(curve)[:, 0]).min() >= 2
     }

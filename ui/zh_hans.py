@@ -167,7 +167,7 @@ TEXTS = {
     "The motion moved by up to {} % of rig size": "运动最多偏移了骨架尺寸的 {} %",
     "Say which frame the pose goes to": "请指定姿态要移到的帧",
     "Pose from frame {} to {}": "姿态从第 {} 帧移到第 {} 帧",
-    "Wheel: falloff {}": "滚轮：衰减 {}",
+    "Wheel to change the falloff, now {}": "滚轮：衰减 {}",
     "Click to confirm, Esc to cancel": "单击确认，Esc 取消",
     "Add Pose": "添加姿态",
     "Key a pose on this frame, and keep the motion": "在此帧添加姿态，并保持运动不变",

@@ -15,7 +15,7 @@ from ..evaluator import stage
 from ..playing import current
 from .tails import in_armature, positions, skinning
 
-REACH = "Keypose shape reach"
+REACH = "keypose_shape_reach"
 # After the armature, these move the surface outwards. Others average or repeat its vertices.
 THICKENING = {"SOLIDIFY", "DISPLACE", "WIREFRAME", "SKIN"}
 SIMULATED = {"CLOTH", "SOFT_BODY", "COLLISION", "PARTICLE_SYSTEM", "DYNAMIC_PAINT", "FLUID"}
