@@ -7,6 +7,7 @@ import numpy as np
 
 from ..model.basis import Basis
 from ..model.curves import LEFT, RIGHT, VALUE
+from ..model.lines import Lines
 from ..model.rotations import norm
 from ..steps import Array
 from .first_order import FirstOrder, FirstOrderGauge
@@ -35,17 +36,19 @@ class Window:
         counts: Array,
         bias: Array,
         rough: FirstOrder | None,
+        lines: Lines | None = None,
     ) -> None:
         """`rows` are those to look at, `counts` of them for each of the segments in turn.
 
         Our own errors are multiplied by `bias`, which has a factor for every row of the goal.
+        The curves are cubics on the keys, unless `lines` are given.
         """
         motion = goal.motion
         self.goal, self.segments, self.rows, self.counts = goal, segments, rows, counts
         self.keys = np.union1d(segments, segments + 1)
         self.local = np.searchsorted(self.keys, segments)
         self.starts = np.cumsum(counts) - counts
-        self.basis = Basis(
+        self.basis: Any = lines or Basis(
             motion.times[keys[self.keys]], motion.times[rows], self.local.repeat(counts)
         )
         self.values = goal.rules.values.take(rows, 1)

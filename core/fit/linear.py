@@ -1,0 +1,202 @@
+"""The same goal, met with linear keys for a file. Each track is keyed only where it needs to be.
+
+A track is one location, rotation, scale or number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from ..analyse.peaks import runs
+from ..measure.metric import Measure, Space
+from ..model.curves import Curves, Part
+from ..model.lines import Lines
+from ..model.rotations import QUATERNION, norm
+from ..steps import STEP_SIZE, Array, Steps
+from .draft import BELOW
+from .first_order import FirstOrder
+from .goal import Goal
+from .optimise import descend
+from .window import Window
+
+# Gives (4, n) unit quaternions as a file will hold them.
+Rounding: TypeAlias = Callable[[Array], Array]
+
+HOPE = 1.2  # in limits: what a track alone may miss by in the plan; the fit gains the rest
+POWER = 4  # a chord's error grows slowly with its length, so this is lower than the planner's
+LENGTHS = np.unique(np.geomspace(1, 2048, 32).round().astype(int))  # of the candidate segments
+LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with its track
+FIRST_STEPS, STEPS = 12, 5  # of the descent
+PATIENCE = 25  # rounds of one key for each failure, before failures get the source's exact pose
+STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
+
+
+def with_linear_keys(goal: Goal, rounding: Rounding) -> Steps[list[Part]]:
+    """A part for each track."""
+    motion, goal = goal.motion, replace(goal, metric=goal.whole_metric or goal.metric)
+    tracks = np.unique(motion.properties[goal.moving], return_inverse=True)[1]
+    samples = np.flatnonzero(motion.is_sample)
+    count = -(-len(samples) * goal.width // (STRETCH * STEP_SIZE))
+    edges = samples[np.unique(np.linspace(0, len(samples) - 1, count + 1).astype(int))]
+    keyed, values = np.zeros(goal.rules.values.shape, bool), goal.rules.values.copy()
+    rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(goal)
+    for first, last in pairwise(edges.tolist()):
+        stretch = Stretch(
+            goal, tracks, samples[(samples >= first) & (samples <= last)], rounding, rough
+        )
+        keyed[:, stretch.rows], values[:, stretch.rows] = yield from stretch.fitted()
+    parts = []
+    for track in range(tracks.max() + 1):
+        own = np.flatnonzero(tracks == track)
+        rows = np.flatnonzero(keyed[own[0]])
+        parts.append(
+            Part(goal.moving[own], Curves.through(motion.times[rows], values[own][:, rows]))
+        )
+    return parts
+
+
+@dataclass(frozen=True)
+class Stretch:
+    goal: Goal
+    tracks: Array  # (moving,), the track of each channel
+    rows: Array  # samples
+    rounding: Rounding
+    rough: FirstOrder | None
+
+    def fitted(self) -> Steps[tuple[Array, Array]]:
+        """(moving, rows): where the keys are, and their values there."""
+        goal, source = self.goal, self.goal.rules.values[:, self.rows].astype(float)
+        exact = np.zeros(source.shape, bool)
+        exact[:, goal.exact[self.rows]] = exact[:, [0, -1]] = True
+        keyed, values, rounds = exact | (yield from self._planned(source)), source.copy(), 0
+        while True:
+            window, frozen = self._window(keyed, rough=rounds < PATIENCE), exact[keyed]
+            values[exact] = source[exact]
+            trial, aim = window.play(values[keyed]), np.array([BELOW])
+            steps = STEPS if rounds else FIRST_STEPS
+            trial = yield from descend(window, trial, aim, frozen, frozen, steps, 1)
+            values = self._stored(window.basis.evaluate(trial.knots))
+            failures = self._failures(keyed, values)
+            if not self._mend(failures, keyed, exact, patient=rounds < PATIENCE):
+                return keyed, values
+            rounds += 1
+            yield "Fitting curves"
+
+    def _window(self, keyed: Array, arcs: Array | None = None, rough: bool = False) -> Window:
+        rows, motion = self.rows, self.goal.motion
+        lines, bias = Lines(keyed, motion.times[rows], arcs), np.ones(len(motion.times), np.float32)
+        return Window(
+            self.goal,
+            rows[[0, -1]],
+            np.zeros(1, int),
+            rows,
+            np.array([len(rows)]),
+            bias,
+            self.rough if rough else None,
+            lines,
+        )
+
+    @property
+    def _quaternions(self) -> Array:
+        """(4, n): their channels."""
+        motion, moving = self.goal.motion, self.goal.moving
+        turns = motion.is_rotation[moving] & (
+            np.array(motion.rig.modes)[motion.joints[moving]] == QUATERNION
+        )
+        return np.flatnonzero(turns).reshape(-1, 4).T
+
+    def _stored(self, values: Array) -> Array:
+        turns = values[self._quaternions]
+        values[self._quaternions] = self.rounding((turns / norm(turns)).reshape(4, -1)).reshape(
+            turns.shape
+        )
+        return values
+
+    def _failures(self, keyed: Array, values: Array) -> list[tuple[int, Array]]:
+        """The worst row of each run over the limit, with each channel's part in that error.
+
+        Players blend quaternions along the chord or along the arc, and both must hold.
+        """
+        window = self._window(keyed)
+        trial = window.play(values[keyed])
+        if window.row_errors(trial).max() <= 1 and self._quaternions.size:
+            arcs = np.zeros(keyed.shape)
+            for channels in self._quaternions.T:
+                keys = np.flatnonzero(keyed[channels[0]])
+                chords = norm(np.diff(values[channels][:, keys]))
+                arcs[np.ix_(channels, keys[:-1])] = 2 * np.arcsin(np.minimum(chords / 2, 0.99))
+            window = self._window(keyed, arcs[keyed])
+            trial = window.play(values[keyed])
+        found = []
+        for measure, errors in zip(self.goal.metric.measures, trial.errors, strict=True):
+            for item in np.flatnonzero(errors.max(1) > 1):
+                blame = self._causes(measure, int(item)) * self.goal.levers
+                for first, stop in runs(errors[item] > 1).tolist():
+                    row = first + int(errors[item, first:stop].argmax())
+                    found.append((errors[item, row], row, blame))
+        return [(row, blame) for _, row, blame in sorted(found, key=lambda each: -each[0])]
+
+    def _causes(self, measure: Measure, item: int) -> Array:
+        """(moving,): the channels that move one item of a measure."""
+        motion, moving = self.goal.motion, self.goal.moving
+        if measure.space is Space.VALUES:
+            return measure.masses(np.eye(1, len(measure.owners), item, np.float32).T)[:, 0] > 0
+        owner = measure.owners[item]
+        if measure.space in {Space.LOCAL, Space.LENGTHS}:
+            return (motion.joints[moving] == owner) & motion.is_rotation[moving]
+        return motion.rig.subtree[motion.joints[moving], owner] > 0
+
+    def _mend(
+        self, failures: list[tuple[int, Array]], keyed: Array, exact: Array, patient: bool
+    ) -> bool:
+        """Key the track that bends most around each failure. Returns whether anything changed."""
+        if not failures:
+            return False
+        source, times = self.goal.rules.values[:, self.rows], self.goal.motion.times[self.rows]
+        before = keyed.sum() + exact.sum()
+        bows = Lines(keyed, times).evaluate(source[keyed]) - source
+        bows = np.sqrt((self.tracks[:, None] == self.tracks) @ bows**2)
+        segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
+        widest = np.maximum.reduceat(bows.ravel(), np.flatnonzero(keyed))
+        for row, blame in failures:
+            here = segments[:, row] - 1
+            shares = blame * np.maximum(widest[here], widest[here - keyed[:, row]])
+            channel = int(shares.argmax())
+            if not patient or not shares[channel]:
+                chosen = np.isin(self.tracks, self.tracks[blame > 0])
+                keyed[chosen, row] = exact[chosen, row] = True
+            elif not mended[here[shares > 0.5 * shares[channel]]].any():
+                own, segment = self.tracks == self.tracks[channel], here[channel]
+                segment -= keyed[channel, row] and widest[segment - 1] > widest[segment]
+                keyed[own, (bows[channel] * (segments[channel] - 1 == segment)).argmax()] = True
+                mended[here[own]] = True
+        return bool(keyed.sum() + exact.sum() > before)
+
+    def _planned(self, source: Array) -> Steps[Array]:
+        """For each track alone, the cheapest chain of chords, all by one dynamic programme."""
+        frames = len(self.rows)
+        order, lengths = self.tracks.argsort(kind="stable"), LENGTHS[frames > LENGTHS]
+        firsts = np.flatnonzero(np.diff(self.tracks[order], prepend=-1))
+        values = (source * self.goal.levers[:, None] / HOPE)[order].astype(np.float32)
+        costs = np.full((frames, len(lengths), len(firsts)), np.inf, np.float32)
+        for number, length in enumerate(lengths.tolist()):
+            start, rise = values[:, :-length], values[:, length:] - values[:, :-length]
+            squares = np.zeros((len(firsts), frames - length), np.float32)
+            for step in np.unique(np.round(LOOKS * length).astype(int)).tolist():
+                gaps = values[:, step:][:, : frames - length] - start - rise * (step / length)
+                np.maximum(squares, np.add.reduceat(gaps**2, firsts), out=squares)
+            costs[length:, number] = 1 + squares.T ** (POWER // 2)
+            yield "Segmenting"
+        totals = np.zeros((frames, len(firsts)), np.float32)
+        for end in range(1, frames):
+            costs[end] += totals.take(end - lengths, 0, mode="clip")
+            totals[end] = costs[end].min(0)
+        steps, keyed = lengths[costs.argmin(1)], np.zeros((len(firsts), frames), bool)
+        for track, own in enumerate(steps.T.tolist()):
+            end = frames - 1
+            while end > 0:
+                keyed[track, end], end = True, end - own[end]
+        return keyed[self.tracks]
