@@ -5,20 +5,23 @@ An `evaluator` plays curves where the rig has joints that we cannot predict.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from .analyse import Analysis, analyse
 from .choose import choose
 from .edit.change import Edits
 from .fit import fit
+from .fit.linear import Storage, fit_lines
 from .measure.figures import measure
 from .measure.report import Report
 from .model.curves import Part
 from .model.evaluator import Evaluator, over
-from .model.motion import Motion
+from .model.motion import Motion, as_frames
 from .options import Options
 from .prepare import prepare, t_pose, with_edits
-from .steps import Steps
+from .steps import Array, Steps
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,25 @@ def reduce(
     parts = yield from fit(analysis, choice, options, evaluator, earlier)
     report = yield from measure(analysis, choice, parts, options, evaluator, earlier)
     return Result(t_pose.put_back(analysis.t_pose, parts), report)
+
+
+def reduce_to_lines(
+    analysis: Analysis,
+    options: Options,
+    tracks: Array,
+    storage: Storage,
+    evaluator: Evaluator | None = None,
+) -> Steps[tuple[Result, bool]]:
+    """Linear keys for a file, and whether they are rounded. A track's channels share their keys."""
+    choice = yield from choose(analysis, options, analysis.samples.times[[0, -1]].tolist())
+    parts, rounded = yield from fit_lines(analysis, choice, options, tracks, storage)
+    report = yield from measure(analysis, choice, parts, options, evaluator, None)
+    parts = t_pose.put_back(analysis.t_pose, parts)
+    keys = sum(len(part.curves.times) * len(part.channels) for part in parts)
+    report = replace(
+        report,
+        key_frames=as_frames(np.unique(np.concatenate([part.curves.times for part in parts]))),
+        keys_removed=1 - keys / (len(tracks) * report.samples),
+        part_frames=[],
+    )
+    return Result(parts, report), rounded

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.model.curves import VALUE
+from ..core.model.curves import LEFT, RIGHT, VALUE, Curves
+from ..core.model.motion import SAME_FRAME
 from ..core.model.rig import LOCATION, ROTATION, SCALE
 from ..core.steps import Array
 
@@ -17,17 +18,26 @@ PATHS = {
     "rotation": np.roll(np.r_[ROTATION], -1),
     "scale": np.r_[SCALE],
 }
-FLOAT = 5126
+DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
+COMPONENT_TYPES = {"float32": 5126, "int16": 5122}
 TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
+SHORT = 32767
+POINTER = "KHR_animation_pointer"
+TIMES_COST = 9  # in rounded keys: the text of an accessor
+CUT = 0.8 * SAME_FRAME  # in frames: how long a cut takes, in a track that also glides
 
 
-class Track(NamedTuple):
-    """One animated property of a node."""
+class Channel(NamedTuple):
+    """One animated property."""
 
-    node: int
-    path: str
-    seconds: Array  # (K,), float32
-    knots: Array  # (K, 3, 3 or 4), with slopes per second
+    target: dict[str, Any]
+    curves: Curves  # in frames
+    columns: Array  # of the curves, in the file's order
+    rounded: bool = False  # a rotation that may be stored in 16 bits
+
+
+def rounded(quaternions: Array) -> Array:
+    return np.asarray(np.round(quaternions * SHORT) / SHORT)
 
 
 @dataclass
@@ -41,6 +51,7 @@ class Document:
         return cls(json.loads(data[20:end]), bytearray(data[end + 8 :]))
 
     def __bytes__(self) -> bytes:
+        self.binary += bytes(-len(self.binary) % 4)
         self.tree["buffers"] = [{"byteLength": len(self.binary)}]
         text = json.dumps(self.tree, separators=(",", ":"), allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
@@ -57,11 +68,28 @@ class Document:
         skin = next(skin for skin in self.tree["skins"] if skin["name"] == skin_name)
         return {self.tree["nodes"][node]["name"]: node for node in reversed(skin["joints"])}
 
+    def objects(self) -> dict[str, int]:
+        """The other nodes, by name."""
+        bones = {node for skin in self.tree.get("skins", ()) for node in skin["joints"]}
+        nodes = enumerate(self.tree.get("nodes", ()))
+        return {node.get("name"): index for index, node in nodes if index not in bones}
+
+    def morphs(self, mesh: int) -> list[str]:
+        return list(self.tree["meshes"][mesh].get("extras", {}).get("targetNames", ()))
+
+    def pointer(self, path: str) -> dict[str, Any]:
+        """A target outside the nodes. Players without the extension pass over it."""
+        if POINTER not in self.tree.setdefault("extensionsUsed", []):
+            self.tree["extensionsUsed"].append(POINTER)
+        return {"path": "pointer", "extensions": {POINTER: {"pointer": path}}}
+
     def hang(self, node: int, parent: int | None, transform: Array) -> None:
         """Put a node under a parent, or in the scene, with these ten components."""
         nodes, old = self.tree["nodes"], self.parents().get(node)
         for path, components in PATHS.items():
-            nodes[node][path] = [float(f"{value:.7g}") for value in transform[components]]
+            nodes[node][path] = _shortened(transform[components])
+            if nodes[node][path] == DEFAULTS[path]:
+                del nodes[node][path]
         if old == parent:
             return
         scene = self.tree["scenes"][0]
@@ -72,31 +100,74 @@ class Document:
         holder, field = (scene, "nodes") if parent is None else (nodes[parent], "children")
         holder.setdefault(field, []).append(node)
 
-    def add_animation(self, name: str, tracks: list[Track]) -> None:
+    def add_animation(
+        self, name: str, channels: list[Channel], interpolation: str, start: float, rate: float
+    ) -> None:
+        """It starts at the frame `start`, and plays `rate` frames a second."""
         view = {"buffer": 0, "byteOffset": len(self.binary)}
         view_index = _append(self.tree, "bufferViews", view)
+        known: dict[tuple[Any, ...], int] = {}
 
-        def accessor(rows: Array, **bounds: list[float]) -> int:
-            offset = len(self.binary) - view["byteOffset"]
-            self.binary += rows.astype("<f4").tobytes()
-            place = {"bufferView": view_index, "byteOffset": offset}
-            shape = {"componentType": FLOAT, "count": len(rows), "type": TYPES[rows.shape[1]]}
-            return _append(self.tree, "accessors", place | shape | bounds)
+        def accessor(rows: Array, **more: Any) -> int:
+            content = rows.tobytes(), rows.shape, *more
+            if content not in known:
+                place = {"bufferView": view_index}
+                place["byteOffset"] = len(self.binary) - view["byteOffset"]
+                self.binary += rows.tobytes()
+                shape = {"componentType": COMPONENT_TYPES[rows.dtype.name], "count": len(rows)}
+                entry = place | shape | {"type": TYPES[rows.shape[1]]} | more
+                known[content] = _append(self.tree, "accessors", entry)
+            return known[content]
 
         animation: dict[str, Any] = {"name": name}
-        inputs: dict[bytes, int] = {}
-        for node, path, seconds, knots in tracks:
-            if seconds.tobytes() not in inputs:
-                bounds = {"min": seconds[:1].tolist(), "max": seconds[-1:].tolist()}
-                inputs[seconds.tobytes()] = accessor(seconds[:, None], **bounds)
-            # A spline needs two keys.
-            kind, rows = ("CUBICSPLINE", knots) if len(knots) > 1 else ("STEP", knots[:, VALUE])
-            output = accessor(rows.reshape(-1, knots.shape[2]))
-            sampler = {"input": inputs[seconds.tobytes()], "interpolation": kind, "output": output}
-            channel = {"sampler": _append(animation, "samplers", sampler)}
-            _append(animation, "channels", channel | {"target": {"node": node, "path": path}})
+        for target, curves, columns, is_rounded in channels:
+            kind, seconds, knots = _keys(curves, interpolation, start, rate)
+            rows = (knots if kind == "CUBICSPLINE" else knots[:, VALUE])[..., columns]
+            rows = rows.reshape(-1, 1 if target["path"] == "weights" else len(columns))
+            low, high = ([float(str(each))] for each in seconds[[0, -1]])
+            sampler: dict[str, Any] = {"input": accessor(seconds[:, None], min=low, max=high)}
+            if is_rounded and kind == "LINEAR" and np.ptp(rows, axis=0).any():
+                sampler["output"] = accessor(np.round(rows * SHORT).astype("<i2"), normalized=True)
+            else:
+                sampler["output"] = accessor(rows.astype("<f4"))
+            if kind != "LINEAR":
+                sampler["interpolation"] = kind
+            channel = {"sampler": _append(animation, "samplers", sampler), "target": target}
+            _append(animation, "channels", channel)
         view["byteLength"] = len(self.binary) - view["byteOffset"]
         _append(self.tree, "animations", animation)
+
+
+def _keys(
+    curves: Curves, interpolation: str, start: float, rate: float
+) -> tuple[str, Array, Array]:
+    """A sampler's interpolation, its times, and its knots with slopes per second."""
+    seconds = ((curves.times - start) / rate).astype("<f4")
+    knots = curves.knots * [[rate], [1], [rate]]
+    kind = "CUBICSPLINE" if interpolation == "CUBIC" and len(knots) > 1 else "LINEAR"
+    if curves.constant is None:
+        return kind, seconds, knots
+    # A step must have happened on its own frame, however a player rounds the time.
+    held = curves.constant[:-1]
+    cuts = np.flatnonzero(held.any(1)) + 1
+    seconds[cuts] = np.nextafter(seconds[cuts], np.float32(0))
+    if held.all():
+        return "STEP", seconds, knots
+    before = knots[cuts]
+    before[:, VALUE] = np.where(held[cuts - 1], knots[cuts - 1, VALUE], before[:, VALUE])
+    before[:, LEFT] *= ~held[cuts - 1]
+    knots[cuts - 1, RIGHT] *= ~held[cuts - 1]
+    before[:, RIGHT] = knots[cuts, LEFT] = 0
+    early = seconds[cuts] - np.maximum(np.float32(CUT / rate), np.spacing(seconds[cuts]))
+    return kind, np.insert(seconds, cuts, early), np.insert(knots, cuts, before, 0)
+
+
+def _shortened(vector: Array) -> list[float]:
+    """Without the digits that are noise beside its largest component."""
+    largest = float(np.abs(vector).max())
+    decimals = 6 - int(np.ceil(np.log10(largest) - 0.3)) if largest else 0
+    values = (round(value, decimals) for value in vector.tolist())
+    return [int(value) if value.is_integer() else value for value in values]
 
 
 def _append(holder: dict[str, Any], field: str, entry: dict[str, Any]) -> int:

@@ -6,24 +6,27 @@ A track is one location, rotation, scale or number.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
+from ..analyse import Analysis
 from ..analyse.peaks import runs
-from ..measure.metric import Measure, Space
+from ..choose import Choice
+from ..measure.metric import Measure, Metric, Space
 from ..model.curves import Curves, Part
 from ..model.lines import Lines
-from ..model.rotations import QUATERNION, norm
-from ..steps import STEP_SIZE, Array, Steps
+from ..model.promise import PLANTED_SHARE
+from ..model.rotations import norm
+from ..options import Options
+from ..steps import STEP_SIZE, Array, Steps, chunks
 from .draft import BELOW
 from .first_order import FirstOrder
 from .goal import Goal
+from .goals import Request, goal_for
 from .optimise import descend
+from .stepped import stepped_parts
+from .through import through_poses
 from .window import Window
-
-# Gives (4, n) unit quaternions as a file will hold them.
-Rounding: TypeAlias = Callable[[Array], Array]
 
 HOPE = 1.2  # in limits: what a track alone may miss by in the plan; the fit gains the rest
 POWER = 4  # a chord's error grows slowly with its length, so this is lower than the planner's
@@ -32,12 +35,59 @@ LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with 
 FIRST_STEPS, STEPS = 12, 5  # of the descent
 PATIENCE = 25  # rounds of one key for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
+ROUNDING_SHARE = 0.08  # of the tolerance: if rounding costs more, the keys stay as they are
 
 
-def with_linear_keys(goal: Goal, rounding: Rounding) -> Steps[list[Part]]:
-    """A part for each track."""
+@dataclass(frozen=True)
+class Storage:
+    """How a file holds keys."""
+
+    rounding: Callable[[Array], Array] | None = None  # of (4, n) unit quaternions, to save space
+    times_cost: float = 0  # in keys: what a list of key times costs, if tracks can share one
+
+
+def fit_lines(
+    analysis: Analysis, choice: Choice, options: Options, tracks: Array, storage: Storage
+) -> Steps[tuple[tuple[Part, ...], bool]]:
+    """Parts for all channels, and whether their quaternions are rounded."""
+    motion, rounded = analysis.motion, False
+    moving = np.flatnonzero(np.isin(tracks, tracks[analysis.moving]))
+    still = np.setdiff1d(np.arange(len(tracks)), [*moving, *analysis.stepped])
+    parts = [through_poses(motion, still, np.unique(motion.times[[0, -1]]))] if len(still) else []
+    if len(moving):
+        # Some players do not normalise rounded quaternions, which costs as much again.
+        loss = yield from _rounding_loss(analysis, moving, storage)
+        if rounded := loss < ROUNDING_SHARE * choice.distance:
+            choice = replace(choice, distance=choice.distance - loss)
+        request = yield from Request.of(analysis, choice, options, None)
+        goal = goal_for(request, moving, choice.required)
+        storage = storage if rounded else replace(storage, rounding=None)
+        parts += yield from with_linear_keys(goal, tracks[moving], storage)
+    return (*parts, *stepped_parts(motion, analysis.stepped)), rounded
+
+
+def _rounding_loss(analysis: Analysis, moving: Array, storage: Storage) -> Steps[float]:
+    """In percent, with a key on every sample."""
+    samples, worst = analysis.samples, 0.0
+    turns = moving[samples.quaternions(moving)]
+    if storage.rounding is None or not turns.size:
+        return np.inf
+    metric = Metric.of(samples, moving[:0], samples.rig.seen)
+    for some in chunks(len(samples.times), max(len(samples.rig), metric.width)):
+        exact = samples.during(some)
+        values = exact.values.copy()
+        values[turns] = storage.rounding(values[turns] / norm(values[turns]))
+        both = exact, replace(exact, values=values)
+        states = (metric.state(analysis.kinematics.of(each), values[:0]) for each in both)
+        worst = max(worst, metric.worst(*states))
+        yield "Converting the poses"
+    return worst / PLANTED_SHARE
+
+
+def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[Part]]:
+    """A part for each track. `tracks` numbers those of the goal's moving channels."""
     motion, goal = goal.motion, replace(goal, metric=goal.whole_metric or goal.metric)
-    tracks = np.unique(motion.properties[goal.moving], return_inverse=True)[1]
+    tracks = np.unique(tracks, return_inverse=True)[1]
     samples = np.flatnonzero(motion.is_sample)
     count = -(-len(samples) * goal.width // (STRETCH * STEP_SIZE))
     edges = samples[np.unique(np.linspace(0, len(samples) - 1, count + 1).astype(int))]
@@ -45,7 +95,7 @@ def with_linear_keys(goal: Goal, rounding: Rounding) -> Steps[list[Part]]:
     rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(goal)
     for first, last in pairwise(edges.tolist()):
         stretch = Stretch(
-            goal, tracks, samples[(samples >= first) & (samples <= last)], rounding, rough
+            goal, tracks, samples[(samples >= first) & (samples <= last)], storage, rough
         )
         keyed[:, stretch.rows], values[:, stretch.rows] = yield from stretch.fitted()
     parts = []
@@ -63,7 +113,7 @@ class Stretch:
     goal: Goal
     tracks: Array  # (moving,), the track of each channel
     rows: Array  # samples
-    rounding: Rounding
+    storage: Storage
     rough: FirstOrder | None
 
     def fitted(self) -> Steps[tuple[Array, Array]]:
@@ -102,17 +152,11 @@ class Stretch:
     @property
     def _quaternions(self) -> Array:
         """(4, n): their channels."""
-        motion, moving = self.goal.motion, self.goal.moving
-        turns = motion.is_rotation[moving] & (
-            np.array(motion.rig.modes)[motion.joints[moving]] == QUATERNION
-        )
-        return np.flatnonzero(turns).reshape(-1, 4).T
+        return self.goal.motion.quaternions(self.goal.moving)
 
     def _stored(self, values: Array) -> Array:
-        turns = values[self._quaternions]
-        values[self._quaternions] = self.rounding((turns / norm(turns)).reshape(4, -1)).reshape(
-            turns.shape
-        )
+        turns = values[self._quaternions] / norm(values[self._quaternions])
+        values[self._quaternions] = self.storage.rounding(turns) if self.storage.rounding else turns
         return values
 
     def _failures(self, keyed: Array, values: Array) -> list[tuple[int, Array]]:

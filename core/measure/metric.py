@@ -156,6 +156,11 @@ class Metric:
         apart = difference(played, source)
         return [norm(measure.gaps(apart), 1) for measure in self.measures]
 
+    def worst(self, played: State, source: State) -> float:
+        """The largest error, in limits."""
+        found = zip(self.measures, self.errors(played, source), strict=True)
+        return max((float((own.max(1) / each.limits).max()) for each, own in found), default=0)
+
     def by_joint(self, errors: list[Array], joints: int) -> Array:
         """(J, T): the largest of each joint's errors in the world."""
         found = np.zeros((joints, errors[0].shape[-1]), np.float32)

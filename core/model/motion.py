@@ -9,6 +9,7 @@ import numpy as np
 from ..steps import Array, chunks
 from .curves import Part
 from .rig import NUMBER, ROTATION, Rig
+from .rotations import QUATERNION
 
 MAX_FRAMES = 600_000
 SAME_FRAME = 0.005  # importers leave keys this far from the frame that they mean
@@ -120,6 +121,11 @@ class Motion:
             animated = joints[(table[ROTATION, joints] >= 0).any(0)]
             if len(animated):
                 yield mode, animated, table[ROTATION, animated]
+
+    def quaternions(self, channels: Array) -> Array:
+        """(4, n): where the quaternions are among some whole properties' channels."""
+        modes = np.array(self.rig.modes)[self.joints[channels]]
+        return np.flatnonzero(self.is_rotation[channels] & (modes == QUATERNION)).reshape(-1, 4).T
 
     def rotation_values(self, joints: Array, channels: Array, values: Array) -> Array:
         """(4, n, T): the whole rotation property, for one entry of `rotations`."""

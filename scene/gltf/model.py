@@ -1,6 +1,5 @@
 """The nodes, skins, meshes and materials, as Blender's own exporter writes them."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,24 +9,25 @@ import bpy
 from ...core.errors import KeyposeError
 from ...formats.glb import Document
 from .. import files, playing, unkeyed
+from ..export.parts import ancestors, is_skinned, parts
 from ..subjects.tails import measured_bones
 
 
-def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Document:
-    """The armatures in their rest poses with all that they move, and no animation."""
+def export_model(objects: list[bpy.types.Object], deform_only: bool) -> Document:
+    """The objects with all that they move, in their rest poses and no animation."""
     if "io_scene_gltf2" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "glTF 2.0 format" in the preferences first')
-    wanted = {part for obj in armatures for part in _parts(obj) if not _is_bare(part)}
+    wanted = {part for obj in objects for part in parts(obj) if not _is_bare(part)}
     with unkeyed.all_kept(), ExitStack() as undo:
-        for obj in armatures:
+        for obj in (part for part in wanted if part.type == "ARMATURE"):
             # To the exporter, the bones that must stay have to look as if they deform.
             holding = {part.parent_bone for part in wanted if part.parent == obj}
             for bone in measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
                 undo.enter_context(playing.changed(bone, use_deform=True))
         # The exporter finds an object only if it is in the scene with all its ancestors.
-        ancestors = {above for part in wanted for above in _ancestors(part)}
-        _collection(undo, ancestors)
-        for obj in wanted | ancestors:  # a disabled object has no place in the world
+        above_them = {above for part in wanted for above in ancestors(part)}
+        _collection(undo, above_them)
+        for obj in wanted | above_them:  # a disabled object has no place in the world
             undo.enter_context(playing.changed(obj, hide_viewport=False))
         collection = _collection(undo, wanted)
         path = Path(undo.enter_context(TemporaryDirectory()), "model.glb")
@@ -40,6 +40,7 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
                 export_format="GLB",
                 collection=collection.name,
                 export_animations=False,
+                export_cameras=True,
                 export_current_frame=True,
                 export_rest_position_armature=True,
                 export_def_bones=deform_only,
@@ -52,44 +53,13 @@ def export_model(armatures: list[bpy.types.Object], deform_only: bool) -> Docume
     return document
 
 
-def _parts(armature: bpy.types.Object) -> set[bpy.types.Object]:
-    """The armature, the meshes that it deforms, and the objects that it carries."""
-    found = {armature}
-    for obj in (obj for scene in armature.users_scene for obj in scene.objects):
-        deformers = [modifier.object for modifier in obj.modifiers if modifier.type == "ARMATURE"]
-        carriers = [above for above in _ancestors(obj) if above.type == "ARMATURE"]
-        if obj.type != "ARMATURE" and armature in (deformers or carriers[:1]):
-            found.add(obj)
-    return found - {bone.custom_shape for bone in armature.pose.bones}
-
-
 def _is_bare(part: bpy.types.Object) -> bool:
     """A skinned mesh without faces, on which the exporter fails."""
-    skinned = part.type == "MESH" and any(each.type == "ARMATURE" for each in part.modifiers)
-    return skinned and not part.data.polygons
+    return is_skinned(part) and not part.data.polygons
 
 
-def left_out(armature: bpy.types.Object) -> list[str]:
-    return sorted(part.name for part in _parts(armature) if _is_bare(part))
-
-
-def left_still(armature: bpy.types.Object) -> list[str]:
-    """The names of the parts that have animation of their own, which the file does not get."""
-
-    def is_animated(owner: bpy.types.ID | None) -> bool:
-        data = owner and owner.animation_data
-        return bool(data and (data.action or data.drivers or data.nla_tracks))
-
-    return sorted(
-        part.name
-        for part in _parts(armature) - {armature}
-        if is_animated(part) or is_animated(getattr(part.data, "shape_keys", None))
-    )
-
-
-def _ancestors(obj: bpy.types.Object) -> Iterator[bpy.types.Object]:
-    while obj := obj.parent:
-        yield obj
+def left_out(obj: bpy.types.Object) -> list[str]:
+    return sorted(part.name for part in parts(obj) if _is_bare(part))
 
 
 def _collection(undo: ExitStack, objects: set[bpy.types.Object]) -> bpy.types.Collection:

@@ -136,7 +136,7 @@ def is_plain(obj: bpy.types.Object) -> bool:
         or any(obj.delta_rotation_euler)
         or any(obj.delta_rotation_quaternion[1:])
         or obj.delta_scale[:] != (1, 1, 1)
-        or (clip and any(_changes_the_rig(curve.data_path) for curve in clip.curves))
+        or (clip and any(changes_the_rig(curve.data_path) for curve in clip.curves))
     )
     return not (blended or deltas)
 
@@ -145,7 +145,7 @@ def is_carried(obj: bpy.types.Object) -> bool:
     return bool(obj.parent and (obj.parent_type != "OBJECT" or _moves(obj.parent)))
 
 
-def _changes_the_rig(path: str) -> bool:
+def changes_the_rig(path: str) -> bool:
     return path.startswith("delta_") or path.endswith("rotation_mode")
 
 

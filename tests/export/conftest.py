@@ -1,5 +1,6 @@
 """Khronos's validator and three.js, installed from npm into the tools' cache."""
 
+import fcntl
 import hashlib
 import json
 import shutil
@@ -33,11 +34,12 @@ def node_folder(host_command):
     manifest = HERE / "package.json"
     folder = cache_folder() / "npm" / hashlib.sha256(manifest.read_bytes()).hexdigest()[:16]
     npm = host_command(["npm", "install", "--ignore-scripts", "--prefix", folder])
-    # npm writes this file last.
-    if not (folder / "node_modules" / ".package-lock.json").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(manifest, folder)
-        subprocess.check_call(npm)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "install.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # another test process may be installing
+        if not (folder / "node_modules" / ".package-lock.json").exists():  # npm writes it last
+            shutil.copy(manifest, folder)
+            subprocess.check_call(npm)
     return folder
 
 

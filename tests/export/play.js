@@ -39,7 +39,7 @@ objects.forEach((mesh, index) => {
 
 // The validator lets a key's quaternion be nearly 1 % off its unit length.
 const lengths = clip.tracks
-  .filter((track) => track.name.endsWith(".quaternion") && track.times.length > 1)
+  .filter((track) => track.name.endsWith(".quaternion") && track.values.length === 12 * track.times.length)
   .flatMap(({ times, values }) => Array.from(times, (_, k) => Math.hypot(...values.slice(12 * k + 4, 12 * k + 8))));
 
 process.stdout.write(JSON.stringify({ issues: issues.messages, matrices, vertices, lengths }));

@@ -32,6 +32,7 @@ from keypose.scene import gltf, playing
 
 FRAMES = range(1, 61)
 ROUNDING = 1e-3  # percent
+SHORTS = 0.02  # percent; three.js does not normalise 16-bit rotations, and the report does
 
 
 @pytest.fixture
@@ -39,21 +40,35 @@ def path(tmp_path):
     return tmp_path / "out.glb"
 
 
+@pytest.fixture(params=["LINEAR", "CUBIC"])
+def interpolation(request):
+    return request.param
+
+
+cubic_only = pytest.mark.parametrize("interpolation", ["CUBIC"])
+
+
 @pytest.fixture
-def keeps_promise(view, path):
+def keeps_promise(view, path, interpolation):
     def check(source, animation="Take", deform_only=False, **options):
         """Export, check the file against a `Recording`, and return the report."""
-        report = finish(gltf.export(source.obj, path, Options(**options), deform_only))
-        viewed, tolerance = view(path, source, animation), options.get("tolerance", 1)
-        assert viewed.worst <= tolerance + ROUNDING
+        steps = gltf.export(source.obj, path, Options(**options), deform_only, interpolation)
+        report, tolerance = finish(steps), options.get("tolerance", 1)
+        viewed = view(path, source, animation)
+        assert max(viewed.worst, report.worst_error) <= tolerance + ROUNDING
         assert viewed.slide <= tolerance / 2 + ROUNDING
         assert viewed.overshoot <= 2 * tolerance + ROUNDING
-        assert report.worst_error == pytest.approx(viewed.worst, abs=ROUNDING)
-        assert report.mean_error == pytest.approx(viewed.mean, abs=ROUNDING)
-        assert len(report.key_frames) <= report.samples / 2
+        agreement = ROUNDING if interpolation == "CUBIC" else SHORTS
+        assert on_bones(report) == pytest.approx(viewed.worst, abs=agreement)
+        assert report.mean_error == pytest.approx(viewed.mean, abs=agreement)
+        assert report.keys_removed >= (0.5 if interpolation == "CUBIC" else 0.2)
         return report
 
     return check
+
+
+def on_bones(report):
+    return next(each.error for each in report.measures if each.measure == "BONES")
 
 
 def contents(path):
@@ -104,6 +119,7 @@ def assert_vertices_follow(viewed, source, *meshes):
         assert gaps.max() < source.size / 200
 
 
+@cubic_only
 def test_capture_keeps_its_key_poses_as_splines(keeps_promise, path, tmp_path):
     obj = figure(update_scene_fps=True, update_scene_duration=True)
     source, dense = Recording(obj), tmp_path / "dense.glb"
@@ -246,9 +262,12 @@ def test_a_renamed_result_is_still_held_to_its_source(keeps_promise):
 def test_a_count_is_kept(view, path, options):
     source = Recording(animate(armature(humanoid(), mode="XYZ")))
     poses = extract(count=5, **options).key_frames
-    report = finish(gltf.export(source.obj, path, Options(count=5, **options)))
+    report = finish(gltf.export(source.obj, path, Options(count=5, **options), False, "CUBIC"))
     assert report.key_frames == poses
     assert report.worst_error == pytest.approx(view(path, source).worst, abs=ROUNDING)
+    result = Recording(source.obj, FRAMES, halfway=False)
+    finish(gltf.export(source.obj, path, Options(count=5, **options)))
+    assert view(path, result).worst <= 1
 
 
 @pytest.mark.parametrize("options", [{"output": "MARK"}, {"frame_start": 40}])
@@ -258,7 +277,7 @@ def test_results_that_still_hold_dense_keys_come_out_sparse(keeps_promise, optio
     keeps_promise(source, **options)
 
 
-def test_keys_between_frames_at_a_broadcast_rate(keeps_promise):
+def test_keys_between_frames_at_a_broadcast_rate(keeps_promise, interpolation):
     bpy.context.scene.render.fps, bpy.context.scene.render.fps_base = 30, 1.001
     obj, frames = armature(chain(), mode="XYZ"), np.arange(120) * 0.8 + 0.3
     # An angle wraps round between two samples, and there Blender plays a spin.
@@ -268,15 +287,16 @@ def test_keys_between_frames_at_a_broadcast_rate(keeps_promise):
         Rotation.from_euler("z", frames[:, None] / 5),
     )
     source = Recording(obj)
-    assert set(extract().key_frames) <= set(keeps_promise(source).key_frames)
+    poses, report = extract().key_frames, keeps_promise(source)
+    assert interpolation == "LINEAR" or set(poses) <= set(report.key_frames)
 
 
 @pytest.mark.parametrize("frames", [[7], [1, 2], FRAMES])
-def test_a_held_pose(view, path, frames):
+def test_a_held_pose(view, path, frames, interpolation):
     obj = armature(chain(), mode="XYZ")
     key(obj.pose.bones["Upper"], "rotation_euler", frames, [(0.5, 0, 0)] * len(frames))
     source = Recording(obj)
-    assert len(finish(gltf.export(obj, path, Options())).key_frames) <= 2
+    assert len(finish(gltf.export(obj, path, Options(), False, interpolation)).key_frames) <= 2
     assert view(path, source).worst < ROUNDING
 
 
@@ -305,7 +325,7 @@ def test_several_armatures_and_actions(view, path):
         "Wave",
     ]
     for (_, _, source, name), report in zip(found, reports, strict=True):
-        assert view(path, source, name).worst == pytest.approx(report.worst_error, abs=ROUNDING)
+        assert view(path, source, name).worst == pytest.approx(on_bones(report), abs=SHORTS)
         assert report.worst_error <= 1
     # No animation may depend on what the one before it left behind.
     walk, nod, _ = ([c["target"] for c in a["channels"]] for a in contents(path)["animations"])
@@ -328,16 +348,6 @@ def test_armatures_that_share_an_action_play_together(view, path):
     assert len(contents(path)["animations"]) == 1
     for source in sources:
         assert view(path, source, start=1).worst <= 1 + ROUNDING
-
-
-def test_animated_shape_keys_are_named_as_left_out(path):
-    obj = animate(armature(chain()))
-    skin(obj)
-    face = skin(obj, "Face")
-    face.shape_key_add()
-    face.shape_key_add(name="Smile").keyframe_insert("value")
-    report = finish(gltf.export(obj, path, Options()))
-    assert report.notes == ["Exported without their own animation: Face"]
 
 
 def scene_state():

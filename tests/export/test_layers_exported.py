@@ -14,7 +14,7 @@ from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import files, playing
 from keypose.scene.actions import clips
-from keypose.scene.gltf import takes
+from keypose.scene.export import takes
 
 
 def tips(obj, start):

@@ -1,4 +1,4 @@
-"""Blender's matrices as a tree of glTF nodes, which have a translation, a rotation and a scale.
+"""Blender's matrices as a tree of nodes, which have a translation, a rotation and a scale.
 
 Matrices are (T, 4, 4), and a transform is the (10, T) components of a pose.
 """
@@ -9,14 +9,13 @@ from scipy.spatial.transform import Rotation
 from ...core.model.rig import LOCATION, ROTATION, SCALE
 from ...core.steps import Array, Steps
 
-Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 COLLAPSED = 1e-9  # an axis this short has no direction
 
 
 def node_tree(matrices: Array, parents: Array, allowed_shear: Array) -> Steps[tuple[Array, Array]]:
     """The nodes' parents and their (10, J, T) pose, for (J, T, 4, 4) matrices, parents first.
 
-    Joint 0 is the object, in world space, and the bones are in armature space. A bone that would
+    Joint 0 is in world space, and the others are in its space. A bone that would
     need more than its allowed shear under its parent moves up to an ancestor where it needs less.
     """
     parents = parents.copy()
@@ -24,9 +23,8 @@ def node_tree(matrices: Array, parents: Array, allowed_shear: Array) -> Steps[tu
     # Each bone is placed under what its parent's node can show, so no error is passed down.
     inverses = np.empty_like(matrices)
     inverses[0] = np.eye(4)
-    placement = Y_UP @ matrices[0]
-    pose[:, 0], inverse = _decomposed(placement @ Y_UP.T)
-    to_node = inverse @ placement
+    pose[:, 0], inverse = _decomposed(matrices[0].astype(float))
+    to_node = inverse @ matrices[0]
     for joint in range(1, len(matrices)):
         wanted = to_node @ matrices[joint]
         above = parents[joint]

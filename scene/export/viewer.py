@@ -1,0 +1,80 @@
+"""Playback of tracks on nodes, as the file's players will do it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.measure.metric import Metric
+from ...core.model import rotations
+from ...core.model.curves import LEFT, RIGHT, VALUE, Curves, Part, segments_at
+from ...core.model.kinematics import Kinematics, observed
+from ...core.model.motion import Motion
+from ...core.model.promise import PLANTED_SHARE
+from ...core.steps import Array, Steps, chunks
+from .skeleton import Skeleton
+from .takes import Take
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Plays curves as a viewer will, or else the take as Blender did: a pipeline's evaluator."""
+
+    skeleton: Skeleton
+    take: Take
+    motion: Motion
+
+    def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
+        motion, skeleton = self.motion, self.skeleton
+        rows = np.searchsorted(self.take.times, times).clip(max=len(self.take.times) - 1)
+        if parts is None:
+            matrices = self.take.matrices[:, rows][skeleton.rows]
+            placement = matrices[0] / np.float32(motion.rig.size)
+            world = np.concatenate([placement[None], placement @ matrices[1:]])
+            world = world @ skeleton.bases[:, None].astype(np.float32)
+            return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
+        values = motion.values[:, rows].astype(np.float32)
+        for part in parts:
+            curves = with_unit_quaternions(motion, part)
+            values[part.channels] = curves.at(times)
+            if self.take.interpolation == "LINEAR" and curves.constant is None:
+                turns = motion.quaternions(part.channels)
+                if turns.size and len(curves.times) > 1:
+                    values[part.channels[turns]] = _slerped(curves, turns, times)
+        return Kinematics(motion.rig)(motion.pose(values)).world
+
+    def loss(self) -> Steps[float]:
+        """The error, in percent, that nodes have even with a key on every frame."""
+        rig, worst = self.motion.rig, 0.0
+        metric = Metric.of(self.motion, np.zeros(0, int), rig.seen)
+        for some in chunks(len(self.motion.times), max(len(rig), metric.width)):
+            poses = self.motion.during(some)
+            both = Kinematics(rig).of(poses), observed(poses, self(None, poses.times))
+            states = (metric.state(posed, poses.values[:0]) for posed in both)
+            worst = max(worst, metric.worst(*states) / PLANTED_SHARE)
+            yield "Converting the poses"
+        return worst
+
+
+def with_unit_quaternions(motion: Motion, part: Part) -> Curves:
+    """Files require them on the keys, whereas the fit uses their length like any other value.
+
+    Each segment is multiplied by the straight line between its ends' inverse lengths, which turns
+    nothing, and only the product's fourth power is lost.
+    """
+    curves, turns = part.curves, motion.quaternions(part.channels).T
+    knots = curves.knots.copy()
+    quaternions = knots[..., turns]
+    factors = 1 / np.linalg.norm(quaternions[:, VALUE], axis=-1, keepdims=True)
+    rates = np.diff(factors, axis=0) / np.diff(curves.times)[:, None, None]
+    scaled = quaternions * factors[:, None]
+    scaled[:-1, RIGHT] += rates * quaternions[:-1, VALUE]
+    scaled[1:, LEFT] += rates * quaternions[1:, VALUE]
+    knots[..., turns] = scaled
+    return replace(curves, knots=knots)
+
+
+def _slerped(curves: Curves, turns: Array, times: Array) -> Array:
+    keys, values = segments_at(curves.times, times), curves.knots[:, VALUE].T[turns]
+    shares = (times - curves.times[keys]) / np.diff(curves.times)[keys]
+    return rotations.slerp(values[..., keys], values[..., keys + 1], shares)
