@@ -51,7 +51,8 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     except KeyposeError as error:
         parser.error(str(error))
     dialect = Dialect(given.up.upper(), given.encoding)
-    return given, Settings(options, tuple(given.bones), given.format, dialect)
+    interpolation = given.interpolation.upper() if given.format != "blend" else "LINEAR"
+    return given, Settings(options, tuple(given.bones), given.format, dialect, interpolation)
 
 
 def number(text: str) -> float:
@@ -77,6 +78,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add = parser.add_argument_group("the run").add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
     add("--format", choices=("blend", "glb"), default="blend", help="glb adds a sparse glTF file")
+    keys = "the exports' keys; only some players honour cubic ones (default: linear)"
+    add("--interpolation", type=str.lower, choices=("linear", "cubic"), default="linear", help=keys)
     add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")
     add("--force", action="store_true", help="redo results that are up to date")
     add("--no-index", action="store_true", help="leave index.html as it is")

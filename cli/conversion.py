@@ -43,8 +43,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             failures.append(f"{where}{error}")
             continue
         result = next(iter(found.values()))
+        extracted.append((subject, found))
         if subject.is_skeleton:
-            extracted.append((obj, result))
             picture = storyboard.draw(obj, result)
         else:
             picture = graph.draw(subject, found)
@@ -59,8 +59,10 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     if settings.format == "glb":
         from ..scene import gltf
 
-        exported = finish(gltf.export_clips(extracted, drafts[".glb"], settings.options))
-        for entry, report in zip(done, exported, strict=False):  # armatures come first
+        steps = gltf.export_clips(
+            extracted, drafts[".glb"], settings.options, interpolation=settings.interpolation
+        )
+        for entry, report in zip(done, finish(steps), strict=True):
             entry["glb"] = report.as_dict()
     render = bpy.context.scene.render
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}

@@ -17,6 +17,7 @@ class Settings:
     bones: tuple[str, ...] = ()
     format: str = "blend"
     bvh: Dialect = field(default_factory=Dialect)
+    interpolation: str = "LINEAR"  # of the exports
 
     @property
     def suffixes(self) -> list[str]:
@@ -33,6 +34,8 @@ class Settings:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
         options, bvh = Options(**_tupled(fields["options"])), Dialect(**fields["bvh"])
+        if fields["format"] == "glb":  # there was only this kind before the field
+            fields = {"interpolation": "CUBIC"} | fields
         return cls(**{**_tupled(fields), "options": options, "bvh": bvh})
 
 

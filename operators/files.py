@@ -4,7 +4,7 @@ from pathlib import Path
 
 import bpy
 from bpy.app.translations import pgettext_rpt
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
 from ..state.clips import focus, source_of
@@ -55,10 +55,23 @@ class KEYPOSE_OT_save_storyboard(FileTask):
 class KEYPOSE_OT_export_gltf(FileTask):
     bl_idname = "keypose.export_gltf"
     bl_label = "Export glTF"
-    bl_description = "Write a glTF file that keeps the key poses, instead of a key on every frame"
+    bl_description = "Write a glTF file with few keys, instead of a key on every frame"
 
     filename_ext = ".glb"
     filter_glob: StringProperty(default="*.glb", options={"HIDDEN"})
+    interpolation: EnumProperty(
+        name="Interpolation",
+        description="The kind of keys in the file",
+        items=(
+            ("LINEAR", "Linear", "The smallest file, which plays right everywhere"),
+            (
+                "CUBIC",
+                "Cubic",
+                "The key poses with their tangents. three.js, glTFast and UnityGLTF honour them; "
+                "Godot, Unreal, Blender's own importer and optimisers do not",
+            ),
+        ),
+    )
     deform_only: BoolProperty(
         name="Deformation Bones Only", description="Leave out the bones that only control others"
     )
@@ -67,4 +80,5 @@ class KEYPOSE_OT_export_gltf(FileTask):
         from ..scene import gltf
 
         options = bpy.context.scene.keypose.options_for(obj)
-        tell(self, (yield from gltf.export(obj, self.path, options, self.deform_only)))
+        steps = gltf.export(obj, self.path, options, self.deform_only, self.interpolation)
+        tell(self, (yield from steps))

@@ -114,14 +114,14 @@ def _with_still_channels(
         own = np.isin(properties[still], properties[part.channels]) | (
             part is parts[0] and not by_limb
         )
-        found.insert(0, _joined(motion, part, still[own]))
+        found.insert(0, joined(motion, part, still[own]))
         still = still[~own]
     if by_limb:
-        found.insert(0, _joined(motion, through_poses(motion, still[:0], choice.required), still))
+        found.insert(0, joined(motion, through_poses(motion, still[:0], choice.required), still))
     return found
 
 
-def _joined(motion: Motion, part: Part, still: Array) -> Part:
+def joined(motion: Motion, part: Part, still: Array) -> Part:
     channels, times = np.union1d(part.channels, still).astype(int), part.curves.times
     knots = np.zeros((len(times), 3, len(channels)))
     knots[:, VALUE] = motion.values[channels, 0]

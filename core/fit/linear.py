@@ -12,7 +12,7 @@ import numpy as np
 from ..analyse import Analysis
 from ..analyse.peaks import runs
 from ..choose import Choice
-from ..measure.metric import Measure, Metric, Space
+from ..measure.metric import UNIT_LENGTH, Measure, Metric, Space
 from ..model.curves import Curves, Part
 from ..model.lines import Lines
 from ..model.promise import PLANTED_SHARE
@@ -35,6 +35,7 @@ LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with 
 FIRST_STEPS, STEPS = 12, 5  # of the descent
 PATIENCE = 25  # rounds of one key for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
+SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
 ROUNDING_SHARE = 0.08  # of the tolerance: if rounding costs more, the keys stay as they are
 
 
@@ -86,7 +87,8 @@ def _rounding_loss(analysis: Analysis, moving: Array, storage: Storage) -> Steps
 
 def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[Part]]:
     """A part for each track. `tracks` numbers those of the goal's moving channels."""
-    motion, goal = goal.motion, replace(goal, metric=goal.whole_metric or goal.metric)
+    metric = (goal.whole_metric or goal.metric).scaled("LENGTHS", SAG / UNIT_LENGTH)
+    motion, goal = goal.motion, replace(goal, metric=metric)
     tracks = np.unique(tracks, return_inverse=True)[1]
     samples = np.flatnonzero(motion.is_sample)
     count = -(-len(samples) * goal.width // (STRETCH * STEP_SIZE))

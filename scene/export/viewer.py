@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...core.fit import joined
 from ...core.measure.metric import Metric
 from ...core.model import rotations
 from ...core.model.curves import LEFT, RIGHT, VALUE, Curves, Part, segments_at
@@ -34,7 +35,7 @@ class Viewer:
             world = world @ skeleton.bases[:, None].astype(np.float32)
             return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
         values = motion.values[:, rows].astype(np.float32)
-        for part in parts:
+        for part in map(self._whole, parts):
             curves = with_unit_quaternions(motion, part)
             values[part.channels] = curves.at(times)
             if self.take.interpolation == "LINEAR" and curves.constant is None:
@@ -42,6 +43,13 @@ class Viewer:
                 if turns.size and len(curves.times) > 1:
                     values[part.channels[turns]] = _slerped(curves, turns, times)
         return Kinematics(motion.rig)(motion.pose(values)).world
+
+    def _whole(self, part: Part) -> Part:
+        """With the still components of its properties."""
+        properties = self.motion.properties
+        others = np.flatnonzero(np.isin(properties, properties[part.channels]))
+        still = np.setdiff1d(others, part.channels)
+        return joined(self.motion.during(slice(-1, None)), part, still) if len(still) else part
 
     def loss(self) -> Steps[float]:
         """The error, in percent, that nodes have even with a key on every frame."""

@@ -42,7 +42,7 @@ class Subject:
     blocks: tuple[bpy.types.ID, ...]
 
     rank: ClassVar[int]  # the lowest comes first among an object's subjects
-    is_skeleton: ClassVar[bool] = False  # has bones for ghosts, storyboards and the glTF export
+    is_skeleton: ClassVar[bool] = False  # has bones for ghosts and storyboards
 
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:

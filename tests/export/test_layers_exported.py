@@ -71,7 +71,9 @@ def test_gltf_gets_the_sum(source, tmp_path):
 
 def test_our_gltf_fits_the_sum(source):
     obj = bpy.context.object
-    take = finish(takes.read_take(obj, playing.current(obj), Options(target="COUNT", count=3)))
+    take = finish(
+        takes.read_take(obj, playing.current(obj), Options(target="COUNT", count=3), "CUBIC")
+    )
     assert take.options.by_tolerance
     assert np.abs(take.matrices[-1, :, :3, 3] - source).max() < 1e-3
 
