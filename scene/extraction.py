@@ -40,6 +40,7 @@ class Reduction:
     subject: Subject
     wanted: Motion | None = None  # what the keys and a detail layer are to play together
     replaces: Clips | None = None  # the results that `base` only stands in for
+    keeps_amounts: bool = False  # of the detail that plays now
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
@@ -133,7 +134,8 @@ def _fitted(
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
     wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
-    return Reduction(base, new, report, kept, subject, wanted if layered else None)
+    summed = wanted if layered else None
+    return Reduction(base, new, report, kept, subject, summed, keeps_amounts=options.keep_edits)
 
 
 def assign(reductions: list[Reduction]) -> None:
@@ -152,6 +154,9 @@ def assign(reductions: list[Reduction]) -> None:
                 if each.wanted:
                     layers.add_detail(block, built[block], base)
                     layers.rewrite(each.subject, each.wanted, {block: built[block]})
+                    if each.keeps_amounts:
+                        shown = results.shown_or_aside(block, each.subject.clips()[block])
+                        layers.copy_amounts(block, results.as_named(block, shown), built[block])
         except BaseException:
             made = (*built.values(), *layers.details(built).values())
             bpy.data.batch_remove([clip.action for clip in made])

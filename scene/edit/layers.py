@@ -309,6 +309,15 @@ def set_amount(block: bpy.types.ID, poses: Clip, share: float, bones: set[str] |
         detail.action.update_tag()
 
 
+def copy_amounts(block: bpy.types.ID, earlier: Clip, poses: Clip) -> None:
+    """Let as much of each property's detail play as over the earlier poses."""
+    before = properties(block, earlier)
+    for path, each in properties(block, poses).items():
+        for index, curve in each.detail.items():
+            if path in before and (old := before[path].detail.get(index)):
+                fading.fade(curve, float(each.mix.neutral[index, 0]), fading.amount(old))
+
+
 def _hold(found: Array, steps: Array) -> None:
     """Make the keys inside (n, 2) steps constant."""
     inside = np.searchsorted(steps.ravel(), found["co"][:, 0] + SAME_FRAME) % 2 == 1

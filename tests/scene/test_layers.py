@@ -333,3 +333,15 @@ def test_faint_turns_over_a_strip_miss_by_half_a_step_of_single_precision():
     for frame, angle in zip(FRAMES, angles, strict=True):
         go_to(frame)
         assert abs(2 * bone.rotation_quaternion.x - angle) <= smallest / 2
+
+
+def test_keeping_edits_keeps_the_amount_of_detail():
+    obj = arm()
+    source = record(obj)
+    extract(output="LAYERS", target="COUNT", count=12)
+    bpy.ops.keypose.set_detail(amount=0.25)
+    extract(output="LAYERS", target="COUNT", count=9, keep_edits=True)
+    assert bpy.context.scene.keypose_detail.amount == 0.25
+    assert source.errors().worst > 1
+    extract(output="LAYERS", target="COUNT", count=9)
+    assert source.errors().worst < EXACT
