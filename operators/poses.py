@@ -9,6 +9,7 @@ from bpy.app.translations import pgettext_iface, pgettext_rpt
 from bpy.props import BoolProperty, FloatProperty
 
 from ..core.errors import KeyposeError
+from ..core.messages import Message, listed
 from ..scene.requirements import require_scipy
 from ..state.clips import action_frames, focus, scene_frames
 from .base import LOOKING_AROUND, OnSubject
@@ -257,7 +258,15 @@ class KEYPOSE_OT_retime_pose(PoseTool, Drag):
         from ..scene.edit.retiming import retime_pose
 
         pins = bpy.context.scene.keypose.pinned(focus(bpy.context))
-        retime_pose(target, self.frame, self.to, self.falloff, pins)
+        self._left_behind = retime_pose(target, self.frame, self.to, self.falloff, pins)
+
+    def finish(self, moved: float | None) -> set[str]:
+        if self._left_behind:
+            text = (
+                "The shape keys of {} keep their timing. Extract them with Reduce or Layers first"
+            )
+            self.report({"WARNING"}, translate(Message(text, listed(self._left_behind))))
+        return super().finish(moved)
 
 
 class KEYPOSE_OT_spread_edit(PoseTool, Tool):

@@ -167,6 +167,9 @@ TEXTS = {
     "The motion moved by up to {} % of rig size": "运动最多偏移了骨架尺寸的 {} %",
     "Say which frame the pose goes to": "请指定姿态要移到的帧",
     "Pose from frame {} to {}": "姿态从第 {} 帧移到第 {} 帧",
+    "The shape keys of {} keep their timing. Extract them with Reduce or Layers first": (
+        "{} 的形态键保持原有时间。请先用精简或图层方式提取它们"
+    ),
     "Wheel to change the falloff, now {}": "滚轮：衰减 {}",
     "Click to confirm, Esc to cancel": "单击确认，Esc 取消",
     "Add Pose": "添加姿态",
@@ -183,7 +186,7 @@ TEXTS = {
     "Every curve is locked": "所有曲线都已锁定",
     "Frame {} is outside the action, {} to {}": "第 {} 帧在动作范围（{} 到 {}）之外",
     "The first and the last pose stay where they are": "第一个和最后一个姿态必须留在原位",
-    "A Mark result keeps every key. Extract with Reduce or Layers first": "标记结果保留了所有关键帧。请先用精简或分层方式提取",
+    "A Mark result keeps every key. Extract with Reduce or Layers first": "标记结果保留了所有关键帧。请先用精简或图层方式提取",
     "Frame {} has a pose already": "第 {} 帧已有姿态",
     "Frame {} has no pose, or only steps that the motion needs": "第 {} 帧没有姿态，或只有运动所需的阶跃",
     "The pose can only go between frames {} and {}, where the falloff ends": "姿态只能移到衰减范围的两端（第 {} 帧和第 {} 帧）之间",

@@ -9,7 +9,7 @@ from ...core.edit.time_map import TimeMap
 from ...core.edit.warp import landed, warp
 from ...core.errors import KeyposeError
 from ...core.steps import Array
-from .. import results
+from .. import playing, results
 from ..actions import keys
 from .groups import NEAR, Group, covering, grouped
 from .target import Target
@@ -17,8 +17,8 @@ from .target import Target
 
 def retime_pose(
     target: Target, frame: float, to: float, falloff: float, pins: Sequence[float] = ()
-) -> None:
-    """`pins` are in the source's frames."""
+) -> list[str]:
+    """`pins` are in the source's frames. Returns the meshes whose shape keys could not follow."""
     target.check(frame, inner=True)
     start, end = target.room(frame, falloff)
     if not start + NEAR < to < end - NEAR:
@@ -26,12 +26,12 @@ def retime_pose(
             "The pose can only go between frames {} and {}, where the falloff ends", start, end
         )
     if abs(to - frame) < NEAR:
-        return
+        return []
     groups = _groups(target, start, end)
     poses = target.key_poses([g for g in groups if g.rows[0] in target.posed])
     if not target.is_layered:
         start, end = _edge(poses, frame, to, start), _edge(poses, frame, to, end)
-        groups = [part for group in groups if len((part := group.between(start, end)).frames) > 1]
+        groups = _between(groups, start, end)
     posed = [group for group in groups if group.rows[0] in target.posed]
     main = np.intersect1d(poses, [each for g in posed for each in g.frames[g.is_main]])
     pinned = results.time_map(target.clip).to_result(np.array(pins)).round(3)
@@ -39,7 +39,44 @@ def retime_pose(
     settled = TimeMap(np.array([start, frame, end]), np.array([start, to, end]))
     for frames in (pinned, main, poses):
         settled = landed(frames, time, settled)
+    _warp(target, groups, poses, time, settled, (start, frame, end))
 
+    left_behind = []
+    for subject in () if target.selected_only else target.subject.companions():
+        try:
+            _follow(target.companion(subject), target, time, frame)
+        except KeyposeError:
+            left_behind.append(subject.obj.name)
+    return left_behind
+
+
+def _follow(target: Target, leader: Target, time: TimeMap, frame: float) -> None:
+    """Warp another result in step with the leader's, wherever their strips have put them."""
+
+    def own(frames: Array) -> Array:
+        in_scene = playing.scene_frames(next(iter(leader.clips)), frames)
+        return np.asarray(playing.action_frames(next(iter(target.clips)), in_scene))
+
+    time = TimeMap(np.sort(own(time.source)), np.sort(own(time.result)))
+    bends = np.array([time.source[0], *own(np.array([frame])), time.source[-1]])
+    start, frame, end = bends.tolist()
+    if not (groups := _between(_groups(target, start, end), start, end)):
+        return
+    poses = target.key_poses([g for g in groups if g.rows[0] in target.posed])
+    settled = landed(poses, time, TimeMap(bends, time.to_result(bends)))
+    _warp(target, groups, poses, time, settled, (start, frame, end))
+
+
+def _warp(
+    target: Target,
+    groups: list[Group],
+    poses: Array,
+    time: TimeMap,
+    settled: TimeMap,
+    bends: Sequence[float],
+) -> None:
+    """`settled` says where the poses land. `bends` are the warp's start, its pose and its end."""
+    start, frame, end = bends
     goal = None
     if target.is_layered:
         times = target.samples(groups)
@@ -72,6 +109,10 @@ def _groups(target: Target, start: float, end: float) -> list[Group]:
             (row, c, covering(c, start, end)) for row, c in kind if len(c.keyframe_points) > 1
         )
     ]
+
+
+def _between(groups: list[Group], start: float, end: float) -> list[Group]:
+    return [part for group in groups if len((part := group.between(start, end)).frames) > 1]
 
 
 def _edge(poses: Array, frame: float, to: float, limit: float) -> float:

@@ -15,7 +15,7 @@ from ...core.model.motion import Motion
 from ...core.steps import Array
 from .. import results, subjects, unkeyed
 from ..actions import keys
-from ..subjects.subject import Channels
+from ..subjects.subject import Channels, Subject
 from . import history, layers, ranges
 from .groups import NEAR, Group, grouped
 
@@ -27,9 +27,12 @@ class Target:
     """
 
     def __init__(
-        self, obj: bpy.types.Object, selected_only: bool = False, reversible: bool = False
+        self,
+        what: bpy.types.Object | Subject,
+        selected_only: bool = False,
+        reversible: bool = False,
     ) -> None:
-        self.subject = subjects.lead(obj)
+        self.subject = what if isinstance(what, Subject) else subjects.lead(what)
         self.clips = ranges.editable(self.subject)
         self.clip = next(iter(self.clips.values()))
         self.channels = self.subject.channels(self.clips)
@@ -67,6 +70,12 @@ class Target:
         every = (curve for clip in self.clips.values() for curve in clip.curves)
         known = set(self.curves)
         return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
+
+    def companion(self, subject: Subject) -> "Target":
+        """Another subject's result, whose changes are taken back with this one's."""
+        found = Target(subject, reversible=self._reversible)
+        self.undo.callback(found.restore)
+        return found
 
     def check(self, frame: float, inner: bool = False) -> None:
         if not self.start - NEAR < frame < self.end + NEAR:

@@ -6,7 +6,7 @@ import pytest
 from extracting import action_contents, contents, extract, snapshot
 from mathutils import Quaternion
 from playback import Recording, curves_of, go_to
-from rigs import animate, armature, humanoid, key, rigify
+from rigs import animate, armature, humanoid, key, rigify, skin
 
 from keypose.scene import playing, results
 from keypose.scene.actions import clips, keys, set_selected
@@ -292,3 +292,41 @@ def test_bad_requests_are_refused_and_change_nothing(person):
     for bone in person.pose.bones:
         set_selected(bone, False)
     refuses("No selected bone", tools.add_pose, frame=frame + 1, selected_only=True)
+
+
+def talking():
+    """A character, and the curve of a shape key that plays like one of its hips' channels."""
+    obj = animate(armature(humanoid()), FRAMES, pace=10)
+    values = 0.5 + 0.4 * np.sin(FRAMES / 7)
+    curves_of(obj).clear()
+    key(obj.pose.bones["Hips"], "location", FRAMES, np.outer(values, (1, 0, 0)))
+    mesh = skin(obj)
+    mesh.shape_key_add()
+    shape = mesh.shape_key_add()
+    for point in shape.data:
+        point.co.x += 0.5
+    for frame, shape.value in zip(FRAMES.tolist(), values, strict=True):
+        shape.keyframe_insert("value", frame=frame)
+    return obj, shape
+
+
+def test_shape_keys_follow_their_characters_retiming(output):
+    obj, shape = talking()
+    extract(output=output, scope="SELECTED", tolerance=0.25)
+    before, target = snapshot(), Target(obj, reversible=True)
+    assert retiming.retime_pose(target, 44, 50, 20) == []
+    for frame in FRAMES:
+        go_to(frame)
+        assert shape.value == pytest.approx(obj.pose.bones["Hips"].location.x, abs=0.02)
+    target.restore()
+    assert snapshot()[0] == before[0]
+
+
+def test_shape_keys_that_are_a_source_stay_and_are_named():
+    obj, shape = talking()
+    dense = shape.id_data.animation_data.action
+    before = action_contents(dense)
+    extract()
+    shape.id_data.animation_data.action = dense
+    assert retiming.retime_pose(Target(obj), 44, 50, 20) == [obj.children[0].name]
+    assert action_contents(dense) == before
