@@ -48,6 +48,12 @@ def tidy(text: str) -> tuple[str, list[str]]:
     return "\n".join([*_spelled(joints), *timing, *(line for _, line in rows)]), notes
 
 
+def rate(tidied: str) -> float:
+    """Frames a second. A frame time of 0.00833 means 120."""
+    fps = 1 / float(tidied.partition("\nFrame Time: ")[2].partition("\n")[0])
+    return round(fps) if math.isclose(round(fps), fps, rel_tol=5e-4) else fps
+
+
 def _has_content(line: str) -> bool:
     return bool(line.strip()) and not line.lstrip().startswith(COMMENTS)
 

@@ -4,7 +4,7 @@ import bpy
 
 from ..scene.actions import stack
 from ..state import cache, status
-from . import extract, files, following, hold, layers, live, pins, poses, review, settings
+from . import extract, files, following, hold, layers, live, opening, pins, poses, review, settings
 
 CLASSES = (
     settings.KeyposePins,
@@ -37,6 +37,7 @@ CLASSES = (
     layers.KEYPOSE_OT_restore_detail,
     layers.KEYPOSE_OT_flatten,
     hold.KEYPOSE_OT_hold_contacts,
+    opening.KEYPOSE_OT_open_motion,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,
 )

@@ -2,36 +2,25 @@
 
 import math
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import addon_utils
 import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from ..formats import bvh
-from . import playing, records, results, subjects
-from .actions import Clip, Clips, clips, held_by, keys, stack
+from . import importing, playing, records, results, subjects, unkeyed
+from .actions import Clip, Clips, clips, held_by, stack
 from .playing import holders
 from .subjects.armature import Armature
 from .subjects.subject import Subject
 
-USUAL_RATES = (24, 25, 30, 50, 60, 120)
+Dialect = importing.Dialect
+retie_context = importing.retie_context
+
+READERS = (*importing.READERS, ".blend")
 UP_AXES = ("X", "Y", "Z", "-X", "-Y", "-Z")
-BINARY_FBX = b"Kaydara FBX Binary  \0\x1a\0"  # its version follows
-OLDEST_ADDON_FBX = 7100
 BLEND_END = b"\xb1\xea\x92\x8f"  # of Zstandard's seek table, which is written last
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What a BVH does not say about itself."""
-
-    up: str = "Y"
-    encoding: str = "utf-8"
 
 
 def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
@@ -39,27 +28,40 @@ def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
 
     Returns notes on what was assumed or left out.
     """
-    path = Path(path).absolute()
-    suffix = path.suffix.lower()
-    if suffix not in READERS:
-        raise KeyposeError("Its name does not end in one of {}", ", ".join(READERS))
-    more = [dialect or Dialect()] if suffix == ".bvh" else []
-    try:
-        return READERS[suffix](path, *more) or []
-    except RuntimeError as error:
-        # An importer's own exception arrives as the text of its traceback.
-        lines = str(error).partition("\nLocation:")[0].strip().splitlines()
-        cause = lines[-1].removeprefix("Error: ")
-        raise KeyposeError("Blender cannot read it: {}", cause) from None
+    path = _checked(path, READERS)
+    if path.suffix.lower() == ".blend":
+        _open_blend(path)
+        return []
+    with importing.prepared(path, dialect or Dialect()) as file:
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        file.run()
+    _fit_scene(file.fps, [subject for subject, _ in takes()])
+    return list(file.notes)
 
 
-def retie_context() -> None:
-    """Call this after a change of file, before Blender's glTF importer or exporter runs.
+def add(path: str | Path, dialect: Dialect | None = None) -> list[str]:
+    """Add a motion file to the current scene, and make what it animates active. Returns notes.
 
-    In Blender 4.3, reading the layer collection, as Rigify does, ties the context to a scene. Those
-    two then write to that scene even if it went with an earlier file. Reading again renews the tie.
+    A scene with animation of its own keeps its frame rate and range, and the file its speed.
     """
-    _ = bpy.context.layer_collection
+    path, scene = _checked(path, tuple(importing.READERS)), bpy.context.scene
+    fps = scene.render.fps / scene.render.fps_base if _is_animated(scene) else None
+    with importing.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
+        if bpy.context.mode != "OBJECT":
+            bpy.ops.object.mode_set(mode="OBJECT")
+        before = _blocks()
+        try:
+            file.run()
+        except KeyposeError:
+            bpy.data.batch_remove(_blocks() - before)
+            raise
+        added = [subject for subject, _ in takes() if subject.obj not in before]
+        if not fps and added:
+            _fit_scene(file.fps, added)
+    objects = bpy.context.view_layer.objects
+    shown = (subject.obj for subject in added if subject.obj.name in objects)
+    objects.active = next(shown, objects.active)
+    return list(file.notes)
 
 
 def save(path: str | Path) -> None:
@@ -155,99 +157,43 @@ def _best_fit(rigs: list[bpy.types.Object], clip: Clip) -> bpy.types.Object | No
     return max((obj for obj in rigs if obj.pose and fit(obj)[0]), key=fit, default=None)
 
 
+def _checked(path: str | Path, suffixes: tuple[str, ...]) -> Path:
+    if Path(path).suffix.lower() not in suffixes:
+        raise KeyposeError("Its name does not end in one of {}", ", ".join(suffixes))
+    return Path(path).absolute()
+
+
 def _open_blend(path: Path) -> None:
-    bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=True, use_scripts=False)
+    with importing.explained():
+        bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=True, use_scripts=False)
     if bpy.context.mode == "EDIT_ARMATURE":
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _import_bvh(path: Path, dialect: Dialect) -> list[str]:
-    try:
-        text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding))
-    except UnicodeError:
-        raise KeyposeError(
-            "It is not {} text: name its encoding with --encoding, "
-            "such as shift_jis, gbk, cp1252 or utf-16",
-            dialect.encoding,
-        ) from None
-    _clear("io_anim_bvh")
-    with tempfile.TemporaryDirectory() as folder:
-        # The importer names the armature and the action after the file.
-        copy = Path(folder, path.stem.encode(errors="replace").decode() + ".bvh")
-        copy.write_text(text, encoding="utf-8")
-        axes = {"axis_up": dialect.up, "axis_forward": "Y" if "Z" in dialect.up else "-Z"}
-        bpy.ops.import_anim.bvh(filepath=str(copy), update_scene_fps=True, **axes)
-    render = bpy.context.scene.render
-    if math.isclose(render.fps_base, 1, abs_tol=5e-4):  # 0.00833 s means 120 frames a second
-        render.fps_base = 1
-    _fit_range()
-    return notes
+def _blocks() -> set[bpy.types.ID]:
+    return set(bpy.data.user_map())
 
 
-def _import_fbx(path: Path) -> None:
-    """The add-on, which every Blender has, reads all but ASCII and old files."""
-    with path.open("rb") as file:
-        kind, version = file.read(len(BINARY_FBX)), int.from_bytes(file.read(4), "little")
-    _clear("io_scene_fbx")
-    if kind == BINARY_FBX and version >= OLDEST_ADDON_FBX:
-        bpy.ops.import_scene.fbx(filepath=str(path))
-    elif "fbx_import" in dir(bpy.ops.wm):
-        bpy.ops.wm.fbx_import(filepath=str(path))
-    else:
-        raise KeyposeError("Blender cannot read it: before 4.5, it needs binary FBX 7.1 or later")
-    _fit_range()
+def _is_animated(scene: bpy.types.Scene) -> bool:
+    """Whether anything in the scene would play differently at another frame rate."""
+    editor = scene.sequence_editor
+    if editor and (editor.strips if bpy.app.version >= (4, 4) else editor.sequences):
+        return True
+    if scene.rigidbody_world or any(obj.particle_systems for obj in scene.objects):
+        return True
+    users, found = bpy.data.user_map(), set(bpy.data.actions) | set(bpy.data.cache_files)
+    while more := {user for block in found for user in users.get(block, ())} - found:
+        found |= more
+    return scene in found
 
 
-def _import_gltf(path: Path, rate: int | None = None) -> None:
-    """glTF counts in seconds, so its frame rate only shows once the keys are in."""
-    _clear("io_scene_gltf2")
-    render = bpy.context.scene.render
-    render.fps = rate or USUAL_RATES[0]
-    bpy.ops.import_scene.gltf(filepath=str(path), disable_bone_shape=True)
-    if not rate and (rate := _rate_of_keys(render.fps)) != render.fps:
-        _import_gltf(path, rate)
-    _fit_range()
-
-
-def _rate_of_keys(fps: int) -> int:
-    """The lowest usual rate that puts most keys on whole frames, or else that of their spacing."""
-    seconds = [np.unique(keys.get(curve, "co")[:, 0]) / fps for curve in _longest_curves()]
-    steps = np.concatenate([[], *map(np.diff, seconds)])
-    if not len(steps):
-        return fps
-    times = np.concatenate(seconds)
-    for rate in USUAL_RATES:
-        if np.mean(abs(times * rate - np.round(times * rate)) < 0.05) > 0.75:
-            return rate
-    return int(np.clip(round(1 / np.median(steps)), fps, 1000))
-
-
-def _longest_curves() -> Iterator[bpy.types.FCurve]:
-    for clip in (clip for _, take in takes() for clip in take.values()):
-        yield max(clip.curves, key=lambda curve: len(curve.keyframe_points))
-
-
-def _clear(importer: str) -> None:
-    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-    retie_context()
-    if not addon_utils.check(importer)[1]:
-        addon_utils.enable(importer)
-
-
-def _fit_range() -> None:
-    """Importers leave the scene's range alone. It becomes that of the actions that play."""
-    animated = (holders(block) for subject, _ in takes() for block in subject.blocks)
-    if ranges := [places[0].action.frame_range[:] for places in animated if places]:
-        scene = bpy.context.scene
+def _fit_scene(fps: float, animated: list[Subject]) -> None:
+    """Give the scene a frame rate, and the range of the actions that play."""
+    scene = bpy.context.scene
+    scene.render.fps = max(round(fps), 1)
+    scene.render.fps_base = scene.render.fps / fps
+    held = (holders(block) for subject in animated for block in subject.blocks)
+    if ranges := [places[0].action.frame_range[:] for places in held if places]:
         scene.frame_start = math.floor(np.min(ranges) + 0.01)
         scene.frame_end = math.ceil(np.max(ranges) - 0.01)
         scene.frame_set(scene.frame_start)
-
-
-READERS: dict[str, Callable[..., list[str] | None]] = {
-    ".bvh": _import_bvh,
-    ".fbx": _import_fbx,
-    ".glb": _import_gltf,
-    ".gltf": _import_gltf,
-    ".blend": _open_blend,
-}

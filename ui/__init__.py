@@ -27,6 +27,7 @@ def register() -> None:
         bpy.utils.register_class(cls)
     for menu in MENUS:
         getattr(bpy.types, menu).append(panels.draw_menu_entry)
+    bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_entry)
     overlays.register()
     shortcuts.register()
 
@@ -34,6 +35,7 @@ def register() -> None:
 def unregister() -> None:
     shortcuts.unregister()
     overlays.unregister()
+    bpy.types.TOPBAR_MT_file_import.remove(panels.draw_import_entry)
     for menu in MENUS:
         getattr(bpy.types, menu).remove(panels.draw_menu_entry)
     for cls in reversed(CLASSES):

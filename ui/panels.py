@@ -60,6 +60,7 @@ class Sidebar:
         draw_amount(layout, settings, context.window_manager.keypose)
         if reason := obstacle(obj):
             paragraph(layout, translate(reason), "INFO")
+            layout.operator("keypose.open_motion", icon="FILE_FOLDER")
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)
@@ -88,6 +89,10 @@ def draw_menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
     menu.layout.operator_context = "INVOKE_DEFAULT"
     _extract_button(menu.layout, context)
     menu.layout.menu("KEYPOSE_MT_pose_tools")
+
+
+def draw_import_entry(menu: bpy.types.Menu, _context: bpy.types.Context) -> None:
+    menu.layout.operator("keypose.open_motion", text="Motion for Keypose (.bvh/.fbx/.glb/.gltf)")
 
 
 def _extract_button(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:

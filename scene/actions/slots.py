@@ -82,11 +82,11 @@ def renamed_path(path: str, renames: dict[str, str]) -> str:
     return path
 
 
-def clips(action: bpy.types.Action, kind: str = "OBJECT") -> list[Clip]:
-    """One clip for each slot that can play on this kind of block."""
+def clips(action: bpy.types.Action, kind: str | None = "OBJECT") -> list[Clip]:
+    """One clip for each slot that can play on this kind of block, or on any."""
     if not SLOTTED:
         return [Clip(action)]
-    slots = [slot for slot in action.slots if slot.target_id_type in {kind, "UNSPECIFIED"}]
+    slots = [s for s in action.slots if not kind or s.target_id_type in {kind, "UNSPECIFIED"}]
     return [Clip(action, slot.handle) for slot in slots]
 
 

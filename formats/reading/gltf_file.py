@@ -1,0 +1,93 @@
+"""Any glTF file, binary or not: its tree and the numbers in its accessors."""
+
+import json
+import struct
+from base64 import b64decode
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from ...core.steps import Array
+
+COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+FLOAT = 5126
+
+
+class File:
+    def __init__(self, path: Path, decompress: Callable[[int], bytes]) -> None:
+        """`decompress` gives the bytes of a buffer view that meshopt has packed."""
+        self.folder, self.decompress = path.parent, decompress
+        self.added = bytearray()
+        self._buffers: dict[int, bytes] = {}
+        text, self.chunk = path.read_bytes(), b""
+        if text.startswith(b"glTF"):
+            end = 20 + struct.unpack_from("<I", text, 12)[0]
+            text, self.chunk = text[20:end], text[end + 8 :]
+        self.tree: dict[str, Any] = json.loads(text)
+
+    def read(self, index: int) -> Array:
+        """(count, width): what an accessor means."""
+        accessor = self.tree["accessors"][index]
+        kind = np.dtype(COMPONENTS[accessor["componentType"]])
+        shape = accessor["count"], WIDTHS[accessor["type"]]
+        rows = self._rows(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape)
+        if sparse := accessor.get("sparse"):
+            count, places = sparse["count"], sparse["indices"]
+            changed = self._rows(places, np.dtype(COMPONENTS[places["componentType"]]), (count, 1))
+            rows[changed[:, 0].astype(int)] = self._rows(sparse["values"], kind, (count, shape[1]))
+        if accessor.get("normalized") and kind.kind != "f":
+            return np.maximum(rows / np.iinfo(kind).max, -1)
+        return rows
+
+    def add(self, rows: Array, kind: str) -> int:
+        """A new accessor of floats."""
+        views, accessors = self.tree.setdefault("bufferViews", []), self.tree["accessors"]
+        data = rows.astype("<f4").tobytes()
+        place = {"byteOffset": len(self.added), "byteLength": len(data)}
+        views.append({"buffer": len(self.tree.get("buffers", ())), **place})
+        shape = {"componentType": FLOAT, "count": rows.size // WIDTHS[kind], "type": kind}
+        accessors.append({"bufferView": len(views) - 1, **shape})
+        self.added += data
+        return len(accessors) - 1
+
+    def save(self, path: Path) -> None:
+        """As a .gltf in another folder, which finds the original's buffers and images."""
+        buffers = self.tree.setdefault("buffers", [])
+        for entry in (*buffers, *self.tree.get("images", ())):
+            if not entry.get("uri", "data:").startswith("data:"):
+                entry["uri"] = quote(self._path(entry["uri"]).as_posix(), errors="surrogateescape")
+        if self.chunk:
+            path.with_name("chunk.bin").write_bytes(self.chunk)
+            buffers[0].setdefault("uri", "chunk.bin")
+        if self.added:
+            path.with_name("added.bin").write_bytes(self.added)
+            buffers.append({"uri": "added.bin", "byteLength": len(self.added)})
+        path.write_text(json.dumps(self.tree), encoding="utf-8")
+
+    def _rows(self, place: dict[str, Any], kind: np.dtype[Any], shape: tuple[int, int]) -> Array:
+        view = self.tree["bufferViews"][place["bufferView"]]
+        if any("meshopt" in name for name in view.get("extensions", ())):
+            data, start = self.decompress(place["bufferView"]), 0
+        else:
+            data, start = self._buffer(view["buffer"]), view.get("byteOffset", 0)
+        strides = view.get("byteStride", kind.itemsize * shape[1]), kind.itemsize
+        start += place.get("byteOffset", 0)
+        return np.ndarray(shape, kind, data, start, strides).astype(float)
+
+    def _buffer(self, index: int) -> bytes:
+        if index not in self._buffers:
+            uri = self.tree["buffers"][index].get("uri")
+            if uri is None:
+                self._buffers[index] = self.chunk
+            elif uri.startswith("data:"):
+                self._buffers[index] = b64decode(uri.partition(",")[2])
+            else:
+                self._buffers[index] = self._path(uri).read_bytes()
+        return self._buffers[index]
+
+    def _path(self, uri: str) -> Path:
+        return self.folder / unquote(uri.replace("\\", "/"))
