@@ -156,7 +156,8 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
             for image in {*bpy.data.images} - before:
                 _find_again(image, copy.parent, path.parent)
 
-    return Import(run, rate)
+    note = "The FBX's animation layers are not blended: each is an action of its own"
+    return Import(run, rate, (note,) if fbx_curves.has_layers(tree) else ())
 
 
 def _find_again(image: bpy.types.Image, copies: Path, originals: Path) -> None:
@@ -178,9 +179,11 @@ def _gltf(path: Path, folder: Path, fps: float | None) -> Import:
     file = gltf_file.File(path, _decompressor(path))
     rate, copy = fps or gltf_curves.rate(file), folder / f"{path.stem}.gltf"
     gltf_curves.respell(file, rate)
-    file.save(copy)
 
     def run() -> None:
+        if getattr(bpy.data.scenes[0], "gltf2_KHR_materials_variants_variants", None):
+            file.drop_variants()  # or the importer would clear those that the scene has
+        file.save(copy)
         render, shapes = bpy.context.scene.render, {*bpy.data.shape_keys}
         with _importer("io_scene_gltf2") as curves:
             render.fps = render.fps_base = 1  # the copy counts in frames

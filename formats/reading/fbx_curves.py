@@ -55,6 +55,13 @@ def respell(tree: Tree, fps: float) -> Array | None:
     return np.unique(np.concatenate(landings)) if landings else None
 
 
+def has_layers(tree: Tree) -> bool:
+    """Whether some take has curves on more than one layer."""
+    links = _links(tree)
+    takes = [take for layer in _layers(tree, links) for take in links[layer]]
+    return len(set(takes)) < len(takes)
+
+
 def _ticks(tree: Tree) -> int:
     code = tree.root.value("FBXHeaderExtension", "OtherFlags", "TCDefinition")
     is_new = tree.version >= 8000 if code is None else code != 127
@@ -62,18 +69,26 @@ def _ticks(tree: Tree) -> int:
 
 
 def _takes(tree: Tree) -> list[list[Node]]:
-    """The curves of each take. Before FBX 7 they are inside it; since then they link to it."""
-    found = defaultdict(list)
-    for number, take in enumerate(tree.root.all("Takes", "Take")):
-        found[number, 0] = list(_channels(take))
+    """The curves of each take's layers. Before FBX 7, they are inside the take."""
+    old = (list(_channels(take)) for take in tree.root.all("Takes", "Take"))
+    return [*old, *_layers(tree, _links(tree)).values()]
+
+
+def _links(tree: Tree) -> dict[int, list[int]]:
+    """Each object's parents, by id."""
     links = defaultdict(list)
     for _, child, parent, *_ in map(Node.values, tree.root.all("Connections", "C")):
         links[child].append(parent)
+    return links
+
+
+def _layers(tree: Tree, links: dict[int, list[int]]) -> dict[int, list[Node]]:
     layers = {node.values()[0] for node in tree.root.all("Objects", "AnimationLayer")}
+    found = defaultdict(list)
     for node in tree.root.all("Objects", "AnimationCurve"):
         above = (each for parent in links[node.values()[0]] for each in links[parent])
-        found[next((each for each in above if each in layers), 0), 1].append(node)
-    return list(found.values())
+        found[next((each for each in above if each in layers), 0)].append(node)
+    return found
 
 
 def _channels(node: Node) -> Iterator[Node]:

@@ -54,6 +54,12 @@ class File:
         self.added += data
         return len(accessors) - 1
 
+    def drop_variants(self) -> None:
+        """Leave each mesh only its default material."""
+        parts = (part for mesh in self.tree.get("meshes", ()) for part in mesh["primitives"])
+        for entry in (self.tree, *parts):
+            entry.get("extensions", {}).pop("KHR_materials_variants", None)
+
     def save(self, path: Path) -> None:
         """As a .gltf in another folder, which finds the original's buffers and images."""
         buffers = self.tree.setdefault("buffers", [])

@@ -199,3 +199,15 @@ def test_a_texture_beside_the_file_is_found(tmp_path):
     model.tree["meshes"][0]["primitives"][0]["material"] = 0
     files.load(model.write(tmp_path / "take.gltf"))
     assert [image.size[:] for image in bpy.data.images] == [(3, 2)]
+
+
+def test_the_scenes_material_variants_stay(tmp_path):
+    for name in ("Mine", "Theirs"):
+        model = moving("STEP")
+        model.tree["materials"] = [{}, {}]
+        model.tree["extensionsUsed"] = ["KHR_materials_variants"]
+        model.tree["extensions"] = {"KHR_materials_variants": {"variants": [{"name": name}]}}
+        mappings = {"KHR_materials_variants": {"mappings": [{"material": 1, "variants": [0]}]}}
+        model.tree["meshes"][0]["primitives"][0] |= {"material": 0, "extensions": mappings}
+        files.add(model.write(tmp_path / "take.glb"))
+    assert bpy.context.scene.gltf2_KHR_materials_variants_variants.keys() == ["Mine"]
