@@ -44,6 +44,7 @@ CLASSES = (
 HANDLERS = (
     (bpy.app.handlers.frame_change_pre, stack.follow_actions),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
+    (bpy.app.handlers.frame_change_pre, cache.drop_pending),
     (bpy.app.handlers.undo_post, cache.clear),
     (bpy.app.handlers.redo_post, cache.clear),
     (bpy.app.handlers.load_post, cache.clear),

@@ -75,6 +75,16 @@ def drop_edited(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
 
 
 @bpy.app.handlers.persistent
+def drop_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
+    """A frame change takes a script's edits along, and afterwards they look like playback."""
+    if bpy.app.is_job_running("RENDER"):  # which calls this from a thread of its own
+        return
+    for layer in scene.view_layers:
+        if layer.depsgraph:
+            drop_edited(scene, layer.depsgraph)
+
+
+@bpy.app.handlers.persistent
 def clear(*_: Any) -> None:
     for cache in _caches:
         cache.drop()

@@ -6,7 +6,7 @@ import pytest
 import rigs
 from extracting import extract, poses_of
 
-from keypose.state import skeletons
+from keypose.state import key_poses, skeletons
 from keypose.state.clips import clip_of, source_of
 from keypose.ui.columns import Columns, runs
 
@@ -51,3 +51,16 @@ def test_one_frame_in_a_hundred_thousand_keeps_its_column(left, right, column):
     starts, stops = runs(columns.near(frames[[12_345]], 0.5) > 0)
     assert (starts.tolist(), stops.tolist()) == ([column], [column + 1])
     assert np.flatnonzero(columns.peaks(frames, 1.0 * (frames == 12_345))).tolist() == [column]
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_a_key_that_a_script_inserts_shows_after_a_frame_change(output):
+    obj = rigs.animate(rigs.armature(rigs.chain()))
+    extract(output=output)
+    before = key_poses.frames(clip_of(obj))
+    bpy.context.scene.frame_set(5)
+    assert key_poses.frames(clip_of(obj)) is before, "playing alone must not cost a new reading"
+    for frame in (7.5, 9.5):
+        obj.pose.bones["Upper"].keyframe_insert("location", frame=frame)
+        bpy.context.scene.frame_set(6)
+        assert frame in key_poses.frames(clip_of(obj))
