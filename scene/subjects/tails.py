@@ -16,6 +16,11 @@ def measured_bones(obj: bpy.types.Object) -> list[bpy.types.Bone]:
     return [bone for bone in obj.data.bones if bone.use_deform] or list(obj.data.bones)
 
 
+def is_end_marker(bone: bpy.types.Bone) -> bool:
+    """FBX files mark where a limb ends with one more joint, so nothing is there beyond its head."""
+    return bool(bone.name.lower().endswith("_end") and bone.parent and not bone.children)
+
+
 def skinning(mesh: bpy.types.Object, obj: bpy.types.Object) -> list[bpy.types.Modifier]:
     """The modifiers through which the armature deforms the mesh."""
     own = (each for each in mesh.modifiers if each.type == "ARMATURE" and each.object == obj)

@@ -59,7 +59,8 @@ def test_a_mixamo_style_rig_from_a_file(kind, tmp_path):
     getattr(bpy.ops.import_scene, kind)(filepath=path)
     (obj,) = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE")
     activate(obj)
-    assert 1.5 < reduces_with_mended_tails(obj).rig_size < 2  # FBX adds a bone above the head
+    size = reduces_with_mended_tails(obj).rig_size
+    assert size == pytest.approx(1.75, abs=0.01 if kind == "fbx" else 0.2)  # glTF has no ends
 
 
 def test_mixed_rotation_modes():
