@@ -69,13 +69,16 @@ def hold(
     play: Player = own_playback,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
+    unedited: Motion | None = None,
 ) -> Held:
     """Both motions have the same times. `candidates` are the joints that may be a rig's controls.
 
-    Given (J,) `selected` joints, only their limbs are held.
+    Given (J,) `selected` joints, only their limbs are held. Given the `unedited` fit of the source,
+    only the contacts whose limb has moved since.
     """
     rig, times = edited.rig, edited.times
     world, wanted = play(edited), play(source)
+    fitted = play(unedited) if unedited else wanted
     corrections: list[Correction] = []
     count, misses = 0, []
     for plain in chains(rig, world):
@@ -85,7 +88,10 @@ def hold(
         if not len(spans):
             continue
         errors = end_errors(plain, rig, world, wanted)
-        moved = _worst(errors, spans) > HELD
+        carried = norm(world[plain.root, HEAD] - fitted[plain.root, HEAD])
+        edits = np.maximum(carried, end_errors(plain, rig, world, fitted))
+        is_edited = _worst(edits, spans) > HELD
+        moved = is_edited & (_worst(errors, spans) > HELD)
         if selected is not None and not _is_selected(plain, edited, selected, play):
             continue
         count += int(moved.sum())
@@ -114,7 +120,7 @@ def hold(
             planted = _within(spans, len(times))
             corrections.append(Correction(chain, joints, useful, planted, errors))
             moved &= _worst(errors, spans) > HELD
-        missed = runs(_within(spans, len(times)) & (errors > HELD))
+        missed = runs(_within(spans[is_edited], len(times)) & (errors > HELD))
         misses += [Contact(plain.end, *times[[a, b - 1]].tolist()) for a, b in missed]
     return Held(edited, corrections, count, misses)
 
@@ -283,11 +289,13 @@ def hold_edits(
     play: Player = own_playback,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
+    unedited: Motion | None = None,
 ) -> Held:
     """As `hold`, for motions with the same channels, without playing what has not been edited."""
-    if not len(rows := edited_rows(edited, source, contacts)):
+    if not len(rows := edited_rows(edited, unedited or source, contacts)):
         return Held(edited, [], 0, [])
-    held = hold(edited.during(rows), source.during(rows), contacts, play, candidates, selected)
+    near, fitted = edited.during(rows), unedited.during(rows) if unedited else None
+    held = hold(near, source.during(rows), contacts, play, candidates, selected, fitted)
 
     def spread(series: Array) -> Array:
         whole = np.zeros(len(edited.times), series.dtype)

@@ -51,8 +51,9 @@ def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, l
     edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
     play = own_playback if is_plain else partial(_play, subject, clip, channels)
+    candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
-        held = hold_edits(edited, original, contacts, play, _candidates(owners, edited), selected)
+        held = hold_edits(edited, original, contacts, play, candidates, selected, unedited)
         _write(subject, clip, held)
     return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
 
@@ -113,6 +114,21 @@ def _motions(
         dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
         values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
     return edited, replace(edited, values=values)
+
+
+def _unedited(
+    obj: bpy.types.Object, clip: Clip, channels: Channels, source: Motion
+) -> Motion | None:
+    """The result as it was fitted to the source. Layers play the source itself."""
+    if detail_of(clip) or results.has_kept_edits(clip):
+        return None
+    if (take := history.extracted(obj, clip)) is None:
+        return None
+    values, then = source.values.copy(), results.time_map(clip).to_source(source.times)
+    for row, each in enumerate(channels.values()):
+        if (place := (each.path, each.curve.array_index)) in take.keys:
+            values[row] = take.played(place, then)
+    return replace(source, values=values)
 
 
 def _sampled(curve: bpy.types.FCurve, times: Array) -> Array:

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 import rigs
-from extracting import action_contents, contents, extract, snapshot
+from extracting import action_contents, contents, curve_of, extract, snapshot
 from playback import Recording, curves_of, keys_of
 from walks import FRAMES, fk_walk, ik_walk, move, rigify_fk_walk
 
@@ -136,3 +136,38 @@ def test_a_source_is_refused():
     with pytest.raises(RuntimeError, match="is a source"):
         bpy.ops.keypose.hold_contacts()
     assert snapshot() == before
+
+
+def test_contacts_that_no_edit_has_moved_stay_as_they_were_fitted():
+    obj = fk_walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract(tolerance=5)
+    assert max(slips(source, report).values()) > 0.1
+    fitted = contents(curves_of(obj))
+    assert hold_contacts(subjects.lead(obj)) == (0, [])
+    assert contents(curves_of(obj)) == fitted
+    for point in curve_of(obj.pose.bones["Leg0.L"], "rotation_quaternion", 1).keyframe_points:
+        point.co.y += 0.05
+    hold_contacts(subjects.lead(obj))
+    assert slips(source, report)["Foot.L"] <= 0.1
+    now = contents(curves_of(obj))
+    assert all(now[place] == fitted[place] for place in fitted if ".R" in place[0])
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_planted_hands_are_held(output):
+    bones = rigs.limb(
+        None, ["Hips", "Spine", "Chest", "Head"], *((0, -0.25 * i, 0.6) for i in range(5))
+    )
+    for side, x in (("L", 0.15), ("R", -0.15)):
+        leg = (x, 0, 0.6), (x, -0.1, 0.33), (x, 0, 0.05), (x, -0.12, 0)
+        arm = (x, -0.7, 0.6), (x, -0.6, 0.33), (x, -0.7, 0.05), (x, -0.82, 0)
+        bones |= rigs.limb("Hips", [f"{name}.{side}" for name in ("Thigh", "Shin", "Foot")], *leg)
+        bones |= rigs.limb("Chest", [f"{n}.{side}" for n in ("Arm", "Forearm", "Hand")], *arm)
+    obj = rigs.armature(bones)
+    rigs.key(obj.pose.bones["Hips"], "location", FRAMES, np.zeros((len(FRAMES), 3)))
+    rigs.key(obj.pose.bones["Head"], "location", FRAMES, np.outer(np.sin(FRAMES / 6), (0.1, 0, 0)))
+    source, report = Recording(obj, FRAMES, halfway=False), extract(output=output)
+    move(obj, "Hips", (0, 0, -0.15))
+    assert min(slips(source, report)[name] for name in ("Hand.L", "Hand.R")) > 5
+    assert hold_contacts(subjects.lead(obj))[1] == []
+    assert max(slips(source, report).values()) <= 0.1
