@@ -65,6 +65,7 @@ class KEYPOSE_OT_switch(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from ..scene import results, subjects
+        from ..scene.edit import history
 
         obj, settings = focus(context), context.scene.keypose
         selected = context.view_layer.objects.selected if self.scope == "SELECTED" else ()
@@ -73,7 +74,7 @@ class KEYPOSE_OT_switch(OnSubject):
         found = (subject for each in objects for subject in subjects.with_companions(each))
         blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
         try:
-            with cache.unwatched():
+            with cache.unwatched(), history.released(blocks):
                 results.switch([block_of(obj), *blocks])
         except KeyposeError as error:
             return self.refuse(error)

@@ -16,7 +16,7 @@ from ..core.prepare.edited import with_own_curves
 from ..core.steps import Array, Steps
 from . import playing, results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, stack, writing
-from .edit import keeping, layers
+from .edit import history, keeping, layers
 from .edit.keeping import Kept
 from .evaluator import Evaluator
 from .subjects.subject import Subject
@@ -143,7 +143,7 @@ def assign(reductions: list[Reduction]) -> None:
     pending = {block: each for each in reductions for block in each.base}
     built: Clips = {}
     rekeyed = {}
-    with unkeyed.kept():
+    with history.released(pending), unkeyed.kept():
         try:
             for block, each in pending.items():
                 base = each.base[block]

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ...core.edit import keyed
 from ...core.edit.change import Change, Take, between, keyed_frames
 from ...core.edit.time_map import TimeMap
 from ...core.steps import Array
-from .. import records, results
+from .. import playing, records, results
 from ..actions import Clip, keys, naming
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
@@ -21,6 +22,7 @@ from ..subjects import joints
 from . import layers
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
+TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
 QUICK = 1  # zlib's level: the higher ones gain little on numbers
 
 
@@ -161,6 +163,38 @@ def extracted(block: bpy.types.ID, result: Clip) -> Take | None:
     """The result's keys before the user edited them, if it remembers."""
     stored = _read(block, result)
     return stored.unedited if stored else None
+
+
+def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
+    """Where the transforms stood that the result has keys for, and its source has not."""
+    source = results.as_named(block, results.source_of(result))
+    now, given = (
+        {(c.path_of(each), each.array_index) for each in c.curves} for c in (result, source)
+    )
+    added = [place for place in now - given if place[0].rpartition(".")[2] in TRANSFORMS]
+    is_readable = added and results.report_of(result)
+    stored = _read(block, result) if is_readable else None
+    if stored is None:
+        return {}
+    # The earliest take that has the curve is from before its first key.
+    takes = [*(change.before for change in stored.changes), stored.unedited]
+    firsts = {place: own[0, keyed.VALUE] for t in takes[::-1] for place, own in t.keys.items()}
+    return {place: float(firsts.get(place, _neutral(*place))) for place in added}
+
+
+@contextmanager
+def released(blocks: Iterable[bpy.types.ID]) -> Iterator[None]:
+    """Around replacing results. Blender leaves what loses its keys as they last had it."""
+    shown = {block: clip for block in blocks if (clip := playing.current(block))}
+    rested = {b: resting(b, clip) for b, clip in shown.items() if results.is_result(clip)}
+    yield
+    for block, places in rested.items():
+        now = playing.current(block)
+        for (path, index), value in places.items():
+            if now and not now.curves.find(path, index=index):
+                with suppress(ValueError):  # the curve of something that is gone
+                    block.path_resolve(path)[index] = value
+                block.update_tag()
 
 
 def _read(block: bpy.types.ID, result: Clip) -> _Stored | None:

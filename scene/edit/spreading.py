@@ -82,7 +82,7 @@ def _own(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
     between = first + (last - first) * share * share * (3 - 2 * share)
     handed_on = np.where(has_before & has_after, between, first * has_before + last * has_after)
     inside = ((times > before) | ~has_before) & ((times < after) | ~has_after)
-    return np.asarray((edits - handed_on) * (inside & (has_before | has_after)))
+    return np.asarray((edits - handed_on) * inside)
 
 
 def _edited(target: Target, motion: Motion, edit: Array) -> Array:

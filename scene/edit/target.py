@@ -147,13 +147,19 @@ class Target:
         for row in rows.tolist():
             place, (block, path, curve, *_) = listed[row]
             take = self._extracted.get(block)
-            if take and (path, curve.array_index) in take.keys:
+            if (path, curve.array_index) in self._resting[block]:
+                values[row] = self._resting[block][path, curve.array_index]
+            elif take and (path, curve.array_index) in take.keys:
                 values[row] = take.played((path, curve.array_index), then)
             elif place in self._source:
                 values[row] = ranges.sample([self._source[place].curve], then)[0]
             else:  # the user has keyed it since, and its first key tells where it rested
                 values[row] = curve.evaluate(self.start)
         return values
+
+    @cached_property
+    def _resting(self) -> dict[bpy.types.ID, dict[tuple[str, int], float]]:
+        return {block: history.resting(block, clip) for block, clip in self.clips.items()}
 
     @cached_property
     def _source(self) -> Channels:

@@ -330,3 +330,48 @@ def test_shape_keys_that_are_a_source_stay_and_are_named():
     shape.id_data.animation_data.action = dense
     assert retiming.retime_pose(Target(obj), 44, 50, 20) == [obj.children[0].name]
     assert action_contents(dense) == before
+
+
+@pytest.fixture
+def nodding(output):
+    """A result whose head has its first key, and how it played before."""
+    obj = animate(armature(humanoid()), FRAMES, pace=10)
+    for curve in [curve for curve in curves_of(obj) if "Head" in curve.data_path]:
+        curves_of(obj).remove(curve)
+    head = obj.pose.bones["Head"]
+    head.rotation_quaternion = Quaternion((0, 1, 0), 0.2)
+    source = recorded(obj)
+    extract(output=output)
+    played = recorded(obj)
+    go_to(40)
+    head.rotation_quaternion = Quaternion((1, 0, 0), 0.8)
+    head.keyframe_insert("rotation_quaternion")
+    return source, played
+
+
+def test_a_bones_first_key_can_be_spread(nodding):
+    _, played = nodding
+    edited = played.play([40])
+    tools.spread_edit(frame=40, falloff=10)
+    assert apart(played.play([40]), edited) < 0.01
+    errors = played.errors().table.max(1)
+    assert errors[39] > 5
+    assert errors[np.abs(FRAMES - 40) >= 10].max() < 0.02
+
+
+@pytest.mark.parametrize("extractions", [0, 2])
+def test_the_source_is_shown_without_a_bones_first_key(nodding, output, extractions):
+    source, played = nodding
+    for _ in range(extractions):
+        extract(output=output, keep_edits=True)
+    edited = played.play()
+    tools.switch()
+    assert source.errors().worst < 0.01
+    tools.switch()
+    assert apart(played.play(), edited).max() < 0.01
+
+
+def test_starting_again_drops_a_bones_first_key(nodding):
+    source, _ = nodding
+    extract(output="LAYERS")
+    assert source.errors().worst < 0.02
