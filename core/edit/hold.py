@@ -26,6 +26,7 @@ from .reach import (
     set_rotation,
     with_channels,
 )
+from .spread import smoothstep
 
 HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
 IN_THE_AIR = 0.005  # how closely curves follow the correction between contacts
@@ -166,11 +167,6 @@ def _within(spans: Array, length: int) -> Array:
     return inside
 
 
-def _smoothstep(shares: Array) -> Array:
-    shares = shares.clip(0, 1)
-    return np.asarray(shares * shares * (3 - 2 * shares))
-
-
 def _target(
     chain: Chain, motion: Motion, world: Array, wanted: Array, spans: Array, moved: Array
 ) -> tuple[Target, Array]:
@@ -194,9 +190,9 @@ def _target(
 
     ease = np.minimum(EASE, length / 2)
     weights = np.maximum(
-        held[before] * _smoothstep(1 - since / ease), held[after] * _smoothstep(1 - until / ease)
+        held[before] * smoothstep(1 - since / ease), held[after] * smoothstep(1 - until / ease)
     )
-    shares = _smoothstep(since / length)
+    shares = smoothstep(since / length)
     carried = held[before] * (1 - shares) * gaps[:, before]
     carried += held[after] * shares * gaps.take(after, 1, mode="clip")
     carried *= length <= STEP

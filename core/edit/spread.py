@@ -7,10 +7,14 @@ from ..model.motion import Motion
 from ..steps import Array
 
 
+def smoothstep(shares: Array) -> Array:
+    shares = shares.clip(0, 1)
+    return np.asarray(shares * shares * (3 - 2 * shares))
+
+
 def falloff_weights(times: Array, frame: float, falloff: float) -> Array:
     """From 1 on the frame to 0 at the falloff's ends, level at all three."""
-    near = np.maximum(1 - np.abs(times - frame) / falloff, 0)
-    return np.asarray(near * near * (3 - 2 * near))
+    return smoothstep(1 - np.abs(times - frame) / falloff)
 
 
 def change(motion: Motion, before: Array, after: Array) -> Array:

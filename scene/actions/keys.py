@@ -60,6 +60,10 @@ def is_on(frames: Array, times: Array) -> Array:
     return np.abs(frames[np.searchsorted(frames, times + SAME_FRAME) - 1] - times) <= SAME_FRAME
 
 
+def is_locked(curve: bpy.types.FCurve) -> bool:
+    return bool(curve.lock or (curve.group and curve.group.lock))
+
+
 def read(curve: bpy.types.FCurve) -> Array:
     if curve.sampled_points:
         return straight(positions(curve))

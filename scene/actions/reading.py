@@ -183,7 +183,7 @@ def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
 
 def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
     """Locked curves are left alone, and so are those whose modifiers would play differently."""
-    if curve.lock or (curve.group and curve.group.lock) or not keys.points(curve):
+    if keys.is_locked(curve) or not keys.points(curve):
         return False
     if not curve.modifiers:
         return True

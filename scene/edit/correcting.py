@@ -15,6 +15,7 @@ from ..actions import Clip, keys, splicing
 from ..subjects import joints
 from ..subjects.subject import Subject
 from . import layers
+from .groups import is_smooth
 
 
 def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:
@@ -44,9 +45,8 @@ def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correc
     tables = [splicing.with_keys_at(curve, frames, times) for curve in curves]
     old = np.array([t[np.searchsorted(t["co"][:, 0], frames - SAME_FRAME)] for t in tables])
     joins = np.isin(frames, spans) & ~(keys.is_on(changed, frames))
-    aligned = (old["handle_left_type"] != keys.FREE) & (old["handle_left_type"] != keys.VECTOR)
     had = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
-    aligned = (aligned & (old["interpolation"] == keys.BEZIER)) | ~had
+    aligned = is_smooth(old) | ~had
     keyed = Keyed(frames, _knots(old), aligned.T, joins)
     values = motion.values[np.ix_(channels, rows)]
     fitted = with_breakdowns(keyed, times[rows], values, misfit(motion, correction, rows, channels))

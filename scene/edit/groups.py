@@ -75,7 +75,7 @@ class Group:
     def piece(self, times: Array, origins: Array, exact: Array) -> Piece:
         """For keys at new times. `origins` are the old keys that they take after, or -1."""
         old = self.old[:, origins]
-        aligned = _is_smooth(old) | (origins < 0)
+        aligned = is_smooth(old) | (origins < 0)
         arms = np.stack([old["handle_right"][:, 0], old["handle_left"][:, -1]]).astype(float)
         arms -= old["co"][:, [0, -1]].swapaxes(0, 1)
         joins = arms[..., 1] / np.where(arms[..., 0] == 0, np.inf, arms[..., 0])
@@ -92,7 +92,7 @@ class Group:
             if origins[end] >= 0:
                 new[side][:, end] = old[side][:, end] + (new["co"] - old["co"])[:, end]
                 for field in ("handle_left_type", "handle_right_type"):
-                    new[field][:, end] = np.where(_is_smooth(old[:, end]), keys.ALIGNED, keys.FREE)
+                    new[field][:, end] = np.where(is_smooth(old[:, end]), keys.ALIGNED, keys.FREE)
         if origins[-1] >= 0:
             for field in ("interpolation", "easing", "back", "amplitude", "period"):
                 new[field][:, -1] = old[field][:, -1]
@@ -111,7 +111,7 @@ class Group:
         new["co"][..., 0], new["co"][:, slid, 1] = times, values
 
         shares = np.concatenate([[1], np.diff(then) / np.diff(frames), [1]])
-        smooth = _is_smooth(self.old)
+        smooth = is_smooth(self.old)
         for side, share in (("handle_left", shares[:-1]), ("handle_right", shares[1:])):
             arms = (self.old[side].astype(float) - self.old["co"]) * share[:, None]
             rises = arms[:, slid, 0] * (after - before) / (2 * STEP)
@@ -134,7 +134,7 @@ class Group:
             ranges.rewrite(curve, start, ranges.keys_in(curve, slice(start, start + count)), old)
 
 
-def _is_smooth(found: Array) -> Array:
+def is_smooth(found: Array) -> Array:
     broken = np.isin(found["handle_right_type"], (keys.FREE, keys.VECTOR))
     return np.asarray(~broken & (found["interpolation"] == keys.BEZIER))
 

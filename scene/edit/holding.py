@@ -47,7 +47,7 @@ def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, l
         }
     if not channels:
         return 0, []
-    edited, original = _motions(rig, clip, channels, originals)
+    edited, original = _motions(subject, rig, clip, channels, originals)
     edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
     play = own_playback if is_plain else partial(_play, subject, clip, channels)
@@ -77,7 +77,7 @@ def _contacts(clip: Clip, source: Clip, rig: Rig) -> list[Contact]:
 
 
 def _motions(
-    rig: Rig, clip: Clip, channels: Channels, originals: Channels
+    subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels
 ) -> tuple[Motion, Motion]:
     """What the result plays, and the source with the same channels and the same timing."""
     curves = [each.curve for each in originals.values()]
@@ -88,19 +88,9 @@ def _motions(
         if (detail := detail_of(clip)) and detail.curves:
             times = _with_samples(times, detail.curves[:])
 
-    listed, render = list(channels.values()), bpy.context.scene.render
-    owners, components = np.array([(each.joint, each.component) for each in listed]).T
-    edited = Motion(
-        rig,
-        times,
-        np.ones(len(times), bool),
-        owners,
-        components,
-        np.array([_sampled(each.curve, times) for each in listed], np.float32),
-        np.array([ranges.is_free(each.curve) for each in listed]),
-        ids=tuple(channels),
-        fps=render.fps / render.fps_base,
-    )
+    played = np.array([_sampled(each.curve, times) for each in channels.values()], np.float32)
+    edited = ranges.motion_of(subject, rig, channels, times, played)
+    owners, components = edited.joints, edited.components
 
     # What the user has keyed since was at rest before, or else stood as on its first key.
     before = rest_values(rig)[components, owners]
@@ -139,10 +129,8 @@ def _sampled(curve: bpy.types.FCurve, times: Array) -> Array:
 
 
 def _with_samples(frames: Array, curves: list[bpy.types.FCurve]) -> Array:
-    """The frames, and the keys between them of a capture that is faster than the scene."""
     densest = max(curves, key=lambda curve: len(keys.points(curve)))
-    samples = keys.positions(densest)[:, 0].astype(float)
-    return np.union1d(frames, samples[~keys.is_on(frames, samples)])
+    return ranges.with_keys(frames, keys.positions(densest)[:, 0])
 
 
 def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:

@@ -47,7 +47,7 @@ def of(subject: Subject, clips: Clips) -> Kept:
     own = {
         place: history.plain(curve)
         for place, (_, _, curve, *_) in channels.items()
-        if place not in given or curve.lock or (curve.group and curve.group.lock)
+        if place not in given or keys.is_locked(curve)
     }
     times = next(filter(None, map(results.time_map, clips.values())), TimeMap())
     by_channel = [_by_channel(c, block, channels) for block in changes for c in changes[block]]

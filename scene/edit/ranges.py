@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.model.motion import SAME_FRAME, Motion
-from ...core.model.rig import NUMBER
+from ...core.model.rig import NUMBER, Rig
 from ...core.steps import Array
 from .. import results
 from ..actions import Clips, keys
@@ -41,7 +41,7 @@ def editable(subject: Subject) -> Clips:
 
 def is_free(curve: bpy.types.FCurve) -> bool:
     """Whether a tool may change its keys."""
-    if curve.lock or (curve.group and curve.group.lock) or not curve.keyframe_points:
+    if keys.is_locked(curve) or not curve.keyframe_points:
         return False
     return all(modifier.type == "CYCLES" for modifier in curve.modifiers)
 
@@ -49,6 +49,11 @@ def is_free(curve: bpy.types.FCurve) -> bool:
 def frames_of(start: float, end: float) -> Array:
     """Both ends, and the whole frames between them."""
     return np.union1d(np.arange(np.ceil(start), end), [start, end])
+
+
+def with_keys(frames: Array, keyed: Array) -> Array:
+    """The frames, and the keys between them of a capture that is faster than the scene."""
+    return np.union1d(frames, keyed[~keys.is_on(frames, keyed)])
 
 
 def sample(curves: list[bpy.types.FCurve], times: Array) -> Array:
@@ -61,8 +66,15 @@ def sample(curves: list[bpy.types.FCurve], times: Array) -> Array:
 def read(subject: Subject, clips: Clips, times: Array, channels: Channels | None = None) -> Motion:
     """What the clips' own curves play at ascending times. Its `ids` are the keys of `channels`."""
     rig, channels = subject.rig(clips), channels or subject.channels(clips)
+    values = sample([channel.curve for channel in channels.values()], times)
+    return motion_of(subject, rig, channels, times, values)
+
+
+def motion_of(
+    subject: Subject, rig: Rig, channels: Channels, times: Array, values: Array
+) -> Motion:
+    """The channels' (C, T) values as a motion."""
     listed, render = list(channels.values()), bpy.context.scene.render
-    values = sample([channel.curve for channel in listed], times)
     joints, components = np.array([(each.joint, each.component) for each in listed]).T
     plain = np.flatnonzero(components == NUMBER).tolist()
     numbers = subject.numbers([listed[i] for i in plain], values[plain], rig.size) if plain else []
@@ -108,15 +120,6 @@ def keys_in(curve: bpy.types.FCurve, some: slice) -> Array:
         for key in curve.keyframe_points[some]
     ]
     return np.array(rows, keys.KEY)
-
-
-def splice(curve: bpy.types.FCurve, start: float, end: float, new: Array) -> None:
-    """Put new keys in place of those from one frame to another, both included."""
-    some = span(curve, start, end, margin=1)  # Blender reshapes the neighbours of a new key
-    old = keys_in(curve, some)
-    frames = old["co"][:, 0]
-    before, after = old[frames < start - SAME_FRAME], old[frames > end + SAME_FRAME]
-    rewrite(curve, some.start, old, np.concatenate([before, new, after]))
 
 
 def rewrite(curve: bpy.types.FCurve, first: int, old: Array, new: Array) -> None:

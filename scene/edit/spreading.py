@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...core.edit.refit import refit
-from ...core.edit.spread import change, changed, falloff_weights
+from ...core.edit.spread import change, changed, falloff_weights, smoothstep
 from ...core.edit.warp import half_frames
 from ...core.errors import KeyposeError
 from ...core.model.levers import levers
@@ -78,8 +78,8 @@ def _own(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
     times, (before, after) = motion.times, beside.T[..., None]
     first, last = np.take_along_axis(edits, motion.rows(beside), 1).T[..., None]
     has_before, has_after = before < frame - NEAR, after > frame + NEAR
-    share = ((times - before) / np.maximum(after - before, NEAR)).clip(0, 1)
-    between = first + (last - first) * share * share * (3 - 2 * share)
+    share = smoothstep((times - before) / np.maximum(after - before, NEAR))
+    between = first + (last - first) * share
     handed_on = np.where(has_before & has_after, between, first * has_before + last * has_after)
     inside = ((times > before) | ~has_before) & ((times < after) | ~has_after)
     return np.asarray((edits - handed_on) * inside)

@@ -92,7 +92,7 @@ class Target:
         found = ranges.frames_of(start, end)
         if densest := max(self._detail, key=lambda c: len(c.keyframe_points), default=None):
             keyed = ranges.keys_in(densest, ranges.span(densest, start, end))["co"][:, 0]
-            found = np.union1d(found, keyed[~keys.is_on(found, keyed)])
+            found = ranges.with_keys(found, keyed)
         return found
 
     @cached_property
