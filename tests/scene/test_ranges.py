@@ -28,7 +28,9 @@ def test_splicing_changes_only_its_range(limb):
         old = keys.read(curve)[list(keys.SHAPE_FIELDS)]
         frames = np.sort(rng.choice(np.arange(20, 41), count, replace=False))
         new = keys.straight(np.column_stack([frames, rng.random(count)]))
-        ranges.splice(curve, 20, 40, new)
+        some = ranges.span(curve, 20, 40, margin=1)  # Blender reshapes a new key's neighbours
+        near = ranges.keys_in(curve, some)
+        ranges.rewrite(curve, some.start, near, np.concatenate([near[:1], new, near[-1:]]))
         found = keys.read(curve)
         for field in keys.SHAPE_FIELDS:
             parts = old[old["co"][:, 0] < 20], new, old[old["co"][:, 0] > 40]
