@@ -10,13 +10,14 @@ from typing import Any
 from ..core.errors import KeyposeError
 from ..core.options import OPTIONS, Option, Options, parse_pins
 from ..scene.files import READERS, UP_AXES, Dialect
-from .settings import Settings
+from .settings import EXPORTS, Settings
 
 DESCRIPTION = (
     "Extract key poses from every armature and action in motion files. Each input gives a .blend, "
     "a .json report and a .png storyboard in DIR, and DIR/index.html shows them all. Results that "
     "are up to date are kept, so the same command resumes a run."
 )
+FORMATS = ("blend", *EXPORTS)
 TIMEOUT = 4 * 3600
 GROUPS = {
     "AMOUNT": "how many key poses (--count implies --target count)",
@@ -30,7 +31,8 @@ EPILOG = "Exit code: 0 if every input has its result, 1 if any failed, 2 for wro
 def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Settings]:
     """Raises SystemExit after --help or a mistake."""
     parser = _parser(program)
-    given = parser.parse_intermixed_args(arguments[1:] if arguments[:1] == ["--"] else arguments)
+    words = arguments[1:] if arguments[:1] == ["--"] else arguments
+    given = parser.parse_intermixed_args(_with_formats_joined(words))
     values = {name: getattr(given, name) for name in OPTIONS}
     values = {name: value for name, value in values.items() if value is not None}
     if given.jobs < 1:
@@ -51,8 +53,27 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     except KeyposeError as error:
         parser.error(str(error))
     dialect = Dialect(given.up.upper(), given.encoding)
-    interpolation = given.interpolation.upper() if given.format != "blend" else "LINEAR"
-    return given, Settings(options, tuple(given.bones), given.format, dialect, interpolation)
+    exports = ",".join(name for name in EXPORTS if name in given.format)
+    interpolation = given.interpolation.upper() if exports else "LINEAR"
+    return given, Settings(options, tuple(given.bones), exports or "blend", dialect, interpolation)
+
+
+def _with_formats_joined(words: list[str]) -> list[str]:
+    """`--format glb fbx` as `--format glb,fbx`. With `nargs`, the flag would swallow inputs."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-2:-1] == ["--format"] and word.lower() in FORMATS and not Path(word).exists():
+            joined[-1] += f",{word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def formats(text: str) -> list[str]:
+    names = text.lower().split(",")
+    if not {*names} <= {*FORMATS}:
+        raise argparse.ArgumentTypeError(f"{text!r} is not among {', '.join(FORMATS)}")
+    return names
 
 
 def number(text: str) -> float:
@@ -77,7 +98,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("the run").add_argument
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
-    add("--format", choices=("blend", "glb"), default="blend", help="glb adds a sparse glTF file")
+    exports = "glb, fbx or glb,fbx: sparse files to write beside the .blend (default: blend)"
+    add("--format", metavar="NAMES", type=formats, action="extend", default=[], help=exports)
     keys = "the exports' keys; only some players honour cubic ones (default: linear)"
     add("--interpolation", type=str.lower, choices=("linear", "cubic"), default="linear", help=keys)
     add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")

@@ -56,14 +56,14 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
     files.save(drafts[".blend"])
     Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS]))
-    if settings.format == "glb":
-        from ..scene import gltf
+    for name in settings.exports:
+        from ..scene import fbx, gltf
 
-        steps = gltf.export_clips(
-            extracted, drafts[".glb"], settings.options, interpolation=settings.interpolation
-        )
+        export = {"glb": gltf.export_clips, "fbx": fbx.export_clips}[name]
+        draft, options = drafts[f".{name}"], settings.options
+        steps = export(extracted, draft, options, interpolation=settings.interpolation)
         for entry, report in zip(done, finish(steps), strict=True):
-            entry["glb"] = report.as_dict()
+            entry[name] = report.as_dict()
     render = bpy.context.scene.render
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}
 

@@ -23,7 +23,7 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
     try:
         require_scipy()
         folder = Folder(given.out)
-        jobs = planning.plan(given.inputs, folder)
+        jobs = planning.plan(given.inputs, folder, settings)
         folder.create()
         progress = Progress(len(jobs))
         run = running.Run(folder, settings, given.force, given.timeout, progress)

@@ -18,9 +18,8 @@ from ..core.errors import KeyposeError
 from . import digests, records
 from .locks import locked
 from .records import Record
-from .settings import Settings
+from .settings import SUFFIXES, Settings
 
-SUFFIXES = (".blend", ".png", ".glb", ".json")
 KEPT = re.compile(r"(\.\w+)\.kept-\d+\1$")
 
 Written = dict[str, list[str]]  # by suffix, the digests of what a run may have left there
@@ -82,7 +81,8 @@ class Folder:
         identity = {"name": job.name, "path": os.path.realpath(job.path), "sha256": digest}
         for name in job.result_names:
             with locked(self.claim_file(name), wait):
-                present = {s for s in SUFFIXES if os.path.lexists(self.file(name, s))}
+                suffixes = {*settings.reserved, *self.written(name)}
+                present = {s for s in suffixes if os.path.lexists(self.file(name, s))}
                 if _same_input(self.owner(name), identity):
                     is_free = present & {*settings.suffixes, ".json"} <= self.written(name).keys()
                 else:

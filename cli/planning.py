@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ..core.errors import KeyposeError
 from ..scene.files import READERS
-from .outputs import SUFFIXES, Folder, Job
+from .outputs import Folder, Job
+from .settings import Settings
 
 
-def plan(inputs: list[Path], folder: Folder) -> list[Job]:
+def plan(inputs: list[Path], folder: Folder, settings: Settings) -> list[Job]:
     """The jobs, largest first, so that no worker is left alone with a long one at the end."""
     found: dict[str, tuple[Path, Path]] = {}
     for given in inputs:
@@ -34,7 +35,7 @@ def plan(inputs: list[Path], folder: Folder) -> list[Job]:
             wish
             for wish in wishes[real]
             if sources.isdisjoint(
-                os.path.realpath(folder.file(wish, s)).casefold() for s in SUFFIXES
+                os.path.realpath(folder.file(wish, s)).casefold() for s in settings.reserved
             )
         ]
         contested = {wish for wish in names if wanted[wish.casefold()] > 1}

@@ -8,6 +8,9 @@ from typing import Any
 from ..core.options import Options
 from ..scene.files import Dialect
 
+EXPORTS = ("glb", "fbx")
+SUFFIXES = (".blend", ".png", *(f".{name}" for name in EXPORTS), ".json")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -15,14 +18,23 @@ class Settings:
 
     options: Options = field(default_factory=Options)
     bones: tuple[str, ...] = ()
-    format: str = "blend"
+    format: str = "blend"  # or the exports, with commas between them
     bvh: Dialect = field(default_factory=Dialect)
     interpolation: str = "LINEAR"  # of the exports
 
     @property
+    def exports(self) -> list[str]:
+        return [name for name in EXPORTS if name in self.format.split(",")]
+
+    @property
     def suffixes(self) -> list[str]:
         """Of the files that go with a report."""
-        return [".blend", ".png", *([".glb"] if self.format == "glb" else [])]
+        return [".blend", ".png", *(f".{name}" for name in self.exports)]
+
+    @property
+    def reserved(self) -> list[str]:
+        """The suffixes under which a result's name must be free. An FBX is often its input."""
+        return [suffix for suffix in SUFFIXES if suffix != ".fbx" or suffix in self.suffixes]
 
     def for_input(self, path: Path) -> "Settings":
         """Without what has no effect on this kind of file."""

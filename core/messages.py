@@ -9,7 +9,7 @@ NOTES = {
     "LOST_TURNS": "Too few key poses to turn the way the source does: {}",
     "EARLIER_RESULT": "Errors include those of the bones that kept their earlier result",
     "DENOISED": "Errors are measured from the smoothed motion",
-    "SHEARED": '"{}" is {} % off at frame {}, as glTF cannot store a sheared bone',
+    "SHEARED": '"{}" is {} % off at frame {}, as the file cannot store a sheared bone',
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",
     "MORE_KEYS": "The result has more keys than its source: {} against {}",

@@ -40,6 +40,7 @@ CLASSES = (
     opening.KEYPOSE_OT_open_motion,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,
+    files.KEYPOSE_OT_export_fbx,
 )
 HANDLERS = (
     (bpy.app.handlers.frame_change_pre, stack.follow_actions),

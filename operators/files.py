@@ -52,7 +52,13 @@ class KEYPOSE_OT_save_storyboard(FileTask):
         self.report({"INFO"}, pgettext_rpt('Saved "{}"').format(self.path.name))
 
 
-class KEYPOSE_OT_export_gltf(FileTask):
+class Export(FileTask):
+    deform_only: BoolProperty(
+        name="Deformation Bones Only", description="Leave out the bones that only control others"
+    )
+
+
+class KEYPOSE_OT_export_gltf(Export):
     bl_idname = "keypose.export_gltf"
     bl_label = "Export glTF"
     bl_description = "Write a glTF file with few keys, instead of a key on every frame"
@@ -72,13 +78,45 @@ class KEYPOSE_OT_export_gltf(FileTask):
             ),
         ),
     )
-    deform_only: BoolProperty(
-        name="Deformation Bones Only", description="Leave out the bones that only control others"
-    )
 
     def work(self, obj: bpy.types.Object) -> Work:
         from ..scene import gltf
 
         options = bpy.context.scene.keypose.options_for(obj)
         steps = gltf.export(obj, self.path, options, self.deform_only, self.interpolation)
+        tell(self, (yield from steps))
+
+
+class KEYPOSE_OT_export_fbx(Export):
+    bl_idname = "keypose.export_fbx"
+    bl_label = "Export FBX"
+    bl_description = "Write an FBX file with few keys, instead of a key on every frame"
+
+    filename_ext = ".fbx"
+    filter_glob: StringProperty(default="*.fbx", options={"HIDDEN"})
+    interpolation: EnumProperty(
+        name="Interpolation",
+        description="The kind of keys in the file",
+        items=(
+            (
+                "LINEAR",
+                "Linear",
+                "Keys only where each curve needs them, which plays right everywhere",
+            ),
+            (
+                "CUBIC",
+                "Cubic",
+                (
+                    "The key poses with their tangents, for editing in Maya or MotionBuilder. "
+                    "Blender's own importers and three.js drop the tangents"
+                ),
+            ),
+        ),
+    )
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        from ..scene import fbx
+
+        options = bpy.context.scene.keypose.options_for(obj)
+        steps = fbx.export(obj, self.path, options, self.deform_only, self.interpolation)
         tell(self, (yield from steps))

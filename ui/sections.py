@@ -92,6 +92,7 @@ def export(layout: bpy.types.UILayout, _obj: bpy.types.Object, _settings: Any) -
     column = layout.column(align=True)
     column.operator("keypose.save_storyboard", icon="IMAGE_DATA")
     column.operator("keypose.export_gltf", icon="EXPORT")
+    column.operator("keypose.export_fbx", icon="EXPORT")
 
 
 SECTIONS = {

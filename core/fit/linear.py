@@ -16,7 +16,7 @@ from ..measure.metric import UNIT_LENGTH, Measure, Metric, Space
 from ..model.curves import Curves, Part
 from ..model.lines import Lines
 from ..model.promise import PLANTED_SHARE
-from ..model.rotations import norm
+from ..model.rotations import is_euler, norm
 from ..options import Options
 from ..steps import STEP_SIZE, Array, Steps, chunks
 from .draft import BELOW
@@ -24,6 +24,7 @@ from .first_order import FirstOrder
 from .goal import Goal
 from .goals import Request, goal_for
 from .optimise import descend
+from .reblended import reblended
 from .stepped import stepped_parts
 from .through import through_poses
 from .window import Window
@@ -164,7 +165,8 @@ class Stretch:
     def _failures(self, keyed: Array, values: Array) -> list[tuple[int, Array]]:
         """The worst row of each run over the limit, with each channel's part in that error.
 
-        Players blend quaternions along the chord or along the arc, and both must hold.
+        Players blend quaternions along the chord or along the arc, and both must hold. So must
+        Euler angles, whether they are blended as they are or as quaternions.
         """
         window = self._window(keyed)
         trial = window.play(values[keyed])
@@ -176,14 +178,23 @@ class Stretch:
                 arcs[np.ix_(channels, keys[:-1])] = 2 * np.arcsin(np.minimum(chords / 2, 0.99))
             window = self._window(keyed, arcs[keyed])
             trial = window.play(values[keyed])
-        found = []
-        for measure, errors in zip(self.goal.metric.measures, trial.errors, strict=True):
+        found, worst = [], trial.errors
+        if (others := self._reblended(keyed, values)) is not None:
+            dense = self._window(np.ones_like(keyed)).play(others.ravel())
+            worst = list(map(np.maximum, worst, dense.errors))
+        for measure, errors in zip(self.goal.metric.measures, worst, strict=True):
             for item in np.flatnonzero(errors.max(1) > 1):
                 blame = self._causes(measure, int(item)) * self.goal.levers
                 for first, stop in runs(errors[item] > 1).tolist():
                     row = first + int(errors[item, first:stop].argmax())
                     found.append((errors[item, row], row, blame))
         return [(row, blame) for _, row, blame in sorted(found, key=lambda each: -each[0])]
+
+    def _reblended(self, keyed: Array, values: Array) -> Array | None:
+        motion = self.goal.motion
+        if not any(map(is_euler, motion.rig.by_mode)):
+            return None
+        return reblended(motion, self.goal.moving, motion.times[self.rows], keyed, values)
 
     def _causes(self, measure: Measure, item: int) -> Array:
         """(moving,): the channels that move one item of a measure."""
@@ -203,7 +214,10 @@ class Stretch:
             return False
         source, times = self.goal.rules.values[:, self.rows], self.goal.motion.times[self.rows]
         before = keyed.sum() + exact.sum()
-        bows = Lines(keyed, times).evaluate(source[keyed]) - source
+        lines = Lines(keyed, times).evaluate(source[keyed])
+        bows = np.abs(lines - source)
+        if (others := self._reblended(keyed, lines)) is not None:
+            bows = np.maximum(bows, np.abs(others - source))
         bows = np.sqrt((self.tracks[:, None] == self.tracks) @ bows**2)
         segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
         widest = np.maximum.reduceat(bows.ravel(), np.flatnonzero(keyed))

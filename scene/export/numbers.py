@@ -42,6 +42,14 @@ def shape_weights(take: Take, obj: bpy.types.Object, names: list[str]) -> Steps[
     return _motion(take, rig, values, subject.numbers(channels, values, rig.size))
 
 
+def zoom(take: Take, camera: bpy.types.Object) -> Steps[Array]:
+    """(T,): how many times larger the picture is than now, by the lens and the sensor."""
+    block = camera.data
+    paths = ["lens", "sensor_height" if block.sensor_fit == "VERTICAL" else "sensor_width"]
+    lens, sensor = yield from played(take, camera, block, paths)
+    return np.asarray(lens / block.lens * block.path_resolve(paths[1]) / sensor)
+
+
 def ratio(take: Take, name: str, values: Array) -> Motion:
     """(T,) positive values, which keep within a share of the smallest."""
     rig = take.rig.subset(np.zeros(1, int))

@@ -102,7 +102,7 @@ def _refit(
         for track in np.unique(tracks[part.channels]):
             own = tracks[part.channels] == track
             channels = part.channels[own]
-            alone = steps.with_cuts(_columns(curves, own), take.times, jumps[channels])
+            alone = steps.with_cuts(columns(curves, own), take.times, jumps[channels])
             listed.append(
                 Track(int(samples.joints[channels[0]]), samples.components[channels], alone)
             )
@@ -131,7 +131,7 @@ def _on_key_poses(
     return (yield from pipeline.reduce(analysis, options, viewer, required=required))
 
 
-def _columns(curves: Curves, own: Array) -> Curves:
+def columns(curves: Curves, own: Array) -> Curves:
     knots = curves.knots[..., own]
     if not (np.ptp(knots[:, VALUE], axis=0).any() or knots[:, ::2].any()):
         ends = np.unique([0, len(knots) - 1])

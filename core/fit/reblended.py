@@ -1,0 +1,25 @@
+"""Linear Euler keys as Blender's importers play them: as quaternions, blended along the chord."""
+
+import numpy as np
+
+from ..model import rotations
+from ..model.lines import Lines
+from ..model.motion import Motion
+from ..steps import Array
+
+
+def reblended(motion: Motion, channels: Array, times: Array, keyed: Array, values: Array) -> Array:
+    """(C, T) values of whole properties. A joint gets a quaternion wherever it has any key."""
+    joints, found = motion.joints[channels], values.copy()
+    modes = np.array(motion.rig.modes)[joints]
+    for mode in filter(rotations.is_euler, motion.rig.by_mode):
+        own = np.flatnonzero(motion.is_rotation[channels] & (modes == mode)).reshape(-1, 3).T
+        if not own.size:
+            continue
+        angles = np.pad(values[own], ((0, 1), (0, 0), (0, 0)))
+        keys = np.tile((joints[own[0], None] == joints) @ keyed, (4, 1))
+        turns = rotations.to_quaternion(mode, angles)
+        knots = rotations.continuous(rotations.QUATERNION, turns[:, keys[: own.shape[1]]])
+        blends = Lines(keys, times).evaluate(knots.ravel()).reshape(turns.shape)
+        found[own] = rotations.from_quaternion(mode, blends, angles)[:3]
+    return found

@@ -1,0 +1,195 @@
+"""An FBX file with a model in it, whose nodes can be placed and given takes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from ..core.model.curves import LEFT, RIGHT, VALUE, Curves
+from ..core.steps import Array
+from .fbx_tree import Element, Tree
+
+SECOND = 46_186_158_000
+ORDERS = ("XYZ", "XZY", "YZX", "YXZ", "ZXY", "ZYX")  # the axes in the order that they apply
+TRANSFORM = {"Lcl Translation": "T", "Lcl Rotation": "R", "Lcl Scaling": "S"}
+CONSTANT, LINEAR, CUBIC, BROKEN = 0x2, 0x104, 0x408, 0x800  # the flags of a key
+THIRDS = np.array(0x0D050D05, np.int32).view(np.float32)  # both handles' weights, packed
+SCENE = 0  # the id of the root node
+
+
+@dataclass(frozen=True)
+class Track:
+    owner: int  # the id of a node, a shape key or a lens
+    name: str  # of the property
+    channels: list[Curves]  # one for each component; in frames, and in degrees or percent
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of a take, which starts at 0 s."""
+
+    start: float
+    end: float
+    rate: float
+    is_cubic: bool
+
+    def ticks(self, frames: Array) -> Array:
+        return np.round((frames.astype(float) - self.start) / self.rate * SECOND).astype(np.int64)
+
+
+class Document:
+    def __init__(self, data: bytes) -> None:
+        self._tree = Tree.parse(data)
+        self._objects = self._tree.root.find("Objects")
+        self._connections = self._tree.root.find("Connections")
+        self._by_id = {each[0]: each for each in self._objects.children}
+        self._free_ids = (number for number in count(1000) if number not in self._by_id)
+        self._links = [(link[1], link[2], link) for link in self._connections.children]
+        self._hangers = {
+            child: link
+            for child, parent, link in self._links
+            if self._by_id[child].name == "Model"
+            and (parent == SCENE or self._by_id[parent].name == "Model")
+        }
+
+    def __bytes__(self) -> bytes:
+        definitions = self._tree.root.find("Definitions")
+        kinds = {each[0]: each for each in definitions.children if each.name == "ObjectType"}
+        counts = Counter(each.name for each in self._objects.children)
+        for kind, number in counts.items():
+            (kinds.get(kind) or definitions.add("ObjectType", kind)).find("Count").set(number)
+        definitions.find("Count").set(counts.total() + 1)  # the global settings count too
+        return bytes(self._tree)
+
+    def name(self, owner: int) -> str:
+        return str(self._by_id[owner][1]).partition("\0")[0]
+
+    def objects(self) -> dict[str, int]:
+        """The nodes that are no bones, by name."""
+        return {self.name(n): n for n in self._hangers if self._by_id[n][2] != "LimbNode"}
+
+    def parents(self) -> dict[int, int]:
+        return {node: link[2] for node, link in self._hangers.items()}
+
+    def bones(self, armature: int) -> dict[str, int]:
+        found = [armature]
+        for node in found:
+            found += self._below(node, "Model", "LimbNode")
+        return {self.name(node): node for node in found[1:]}
+
+    def shape_keys(self, node: int) -> dict[str, int]:
+        return {
+            self.name(channel): channel
+            for mesh in self._below(node, "Geometry", "Mesh")
+            for deformer in self._below(mesh, "Deformer", "BlendShape")
+            for channel in self._below(deformer, "Deformer", "BlendShapeChannel")
+        }
+
+    def lens(self, node: int) -> int:
+        [found] = self._below(node, "NodeAttribute", "Camera")
+        return found
+
+    def add_empty(self, name: str, parent: int) -> int:
+        empty = self._add("Model", name, "Model", "Null")
+        empty.add("Version", 232)
+        _set(empty, "InheritType", "enum", "", "", 1)  # as Blender's own nodes have it
+        self._connect(empty, self._by_id[parent])
+        return int(empty[0])
+
+    def hang(self, node: int, parent: int) -> None:
+        self._hangers[node].set("OO", np.int64(node), np.int64(parent))
+
+    def place(
+        self, node: int, transform: Iterable[Array], order: str, pre: Array, post: Array
+    ) -> None:
+        """Its matrix is translation @ pre @ rotation @ inverse(post) @ scale. Both are XYZ."""
+        model = self._by_id[node]
+        for name, values in zip(TRANSFORM, transform, strict=True):
+            _set(model, name, name, "", "A", *map(float, values))
+        _set(model, "RotationActive", "bool", "", "", 1)
+        _set(model, "RotationOrder", "enum", "", "", ORDERS.index(order))
+        _set(model, "PreRotation", "Vector3D", "Vector", "", *map(float, pre))
+        _set(model, "PostRotation", "Vector3D", "Vector", "", *map(float, post))
+
+    def add_take(self, name: str, tracks: Iterable[Track], timing: Timing) -> None:
+        span = timing.ticks(np.array([timing.start, timing.end]))
+        stack = self._add("AnimationStack", name, "AnimStack")
+        for kind in ("Local", "Reference"):
+            _set(stack, f"{kind}Start", "KTime", "Time", "", span[0])
+            _set(stack, f"{kind}Stop", "KTime", "Time", "", span[1])
+        layer = self._add("AnimationLayer", name, "AnimLayer")
+        layer.is_block = True
+        self._connect(layer, stack)
+        for track in tracks:
+            self._add_track(layer, track, timing)
+
+        takes = self._tree.root.find("Takes")
+        if not takes.find("Current")[0]:  # the first take is the one that the file opens on
+            takes.find("Current").set(name)
+            document = self._tree.root.find("Documents").find("Document")
+            _set(document, "ActiveAnimStackName", "KString", "", "", name)
+            settings = self._tree.root.find("GlobalSettings")
+            _set(settings, "TimeSpanStop", "KTime", "Time", "", span[1])
+        take = takes.add("Take", name)
+        take.add("FileName", f"{name}.tak")
+        take.add("LocalTime", *span)
+        take.add("ReferenceTime", *span)
+
+    def _add_track(self, layer: Element, track: Track, timing: Timing) -> None:
+        owner = self._by_id[track.owner]
+        group = self._add(
+            "AnimationCurveNode", TRANSFORM.get(track.name, track.name), "AnimCurveNode"
+        )
+        self._connect(group, layer)
+        self._connect(group, owner, track.name)
+        components = "XYZ" if track.name in TRANSFORM else [track.name]
+        for component, channel in zip(components, track.channels, strict=True):
+            _set(group, f"d|{component}", "Number", "", "A", channel.knots[0, VALUE, 0].item())
+            curve = self._add("AnimationCurve", "", "AnimCurve")
+            _add_keys(curve, channel, timing)
+            self._connect(curve, group, f"d|{component}")
+        if stored := _property(owner, track.name):
+            stored.set(*(stored[i] if i != 3 else "A+" for i in range(len(stored.values))))
+
+    def _add(self, kind: str, name: str, suffix: str, subtype: str = "") -> Element:
+        number = np.int64(next(self._free_ids))
+        return self._objects.add(kind, number, f"{name}\0\1{suffix}", subtype)
+
+    def _connect(self, child: Element, parent: Element, *name: str) -> None:
+        ids = np.int64(child[0]), np.int64(parent[0])
+        self._connections.add("C", "OP" if name else "OO", *ids, *name)
+
+    def _below(self, owner: int, kind: str, subtype: str) -> list[int]:
+        found = [self._by_id[child] for child, parent, _ in self._links if parent == owner]
+        return [each[0] for each in found if each.name == kind and each[2] == subtype]
+
+
+def _property(owner: Element, name: str) -> Element | None:
+    tables = [child for child in owner.children if child.name == "Properties70"]
+    return next((each for table in tables for each in table.children if each[0] == name), None)
+
+
+def _set(owner: Element, name: str, *values: object) -> None:
+    (_property(owner, name) or owner.find("Properties70").add("P")).set(name, *values)
+
+
+def _add_keys(curve: Element, channel: Curves, timing: Timing) -> None:
+    """A key's attributes shape the segment after it, so they hold the next key's left slope."""
+    knots = (channel.knots[..., 0] * [timing.rate, 1, timing.rate]).astype(np.float32)
+    flags, shapes = np.full(len(knots), LINEAR, np.int32), np.zeros((len(knots), 4), np.float32)
+    shapes[:, 2] = THIRDS
+    if timing.is_cubic:
+        flags[:] = np.where(knots[:, LEFT] == knots[:, RIGHT], CUBIC, CUBIC | BROKEN)
+        shapes[:, 0], shapes[:-1, 1] = knots[:, RIGHT], knots[1:, LEFT]
+    if channel.constant is not None:
+        flags[channel.constant[:, 0]], shapes[channel.constant[:, 0], :2] = CONSTANT, 0
+    firsts = np.flatnonzero(np.append(True, np.diff(np.c_[flags, shapes], axis=0).any(1)))
+    curve.add("Default", knots[0, VALUE].item())
+    curve.add("KeyVer", 4008)
+    curve.add("KeyTime", timing.ticks(channel.times))
+    curve.add("KeyValueFloat", knots[:, VALUE])
+    curve.add("KeyAttrFlags", flags[firsts])
+    curve.add("KeyAttrDataFloat", shapes[firsts])
+    curve.add("KeyAttrRefCount", np.diff(firsts, append=len(knots)).astype(np.int32))

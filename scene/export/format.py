@@ -1,0 +1,107 @@
+"""An export from start to end. Blender writes the model, and takes are fitted to its nodes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, SupportsBytes, TypeVar
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ...core.measure.report import Report
+from ...core.messages import Note
+from ...core.options import Options
+from ...core.steps import Steps
+from ...formats.whole_file import write_whole
+from .. import subjects
+from ..subjects.shape_keys import ShapeKeys
+from .numbers import with_numbers
+from .takes import Pair, Take, animations, carrier, read_take
+
+Document = TypeVar("Document", bound=SupportsBytes)
+Channel = TypeVar("Channel")
+
+
+@dataclass(frozen=True)
+class Format(Generic[Document, Channel]):
+    """What differs between kinds of file."""
+
+    name: str
+    model: Callable[[list[bpy.types.Object], bool], Document]
+    nodes: Callable[[Document, list[Take]], Steps[list[tuple[list[Channel], Report]]]]
+    numbers: Callable[
+        [Document, Take, bpy.types.Object, bpy.types.ID], Steps[tuple[list[Channel], Report] | None]
+    ]
+    add: Callable[[Document, str, list[Channel], list[Take]], None]  # the takes, as one animation
+    left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # meshes without faces
+
+    def export(
+        self,
+        obj: bpy.types.Object,
+        path: str | Path,
+        options: Options,
+        deform_only: bool = False,
+        interpolation: str = "LINEAR",
+    ) -> Steps[Report]:
+        """Write a file of an armature or object, all that it moves, and its current clip.
+
+        A result is refitted against its source, or against itself if it has been edited. LINEAR
+        keys each track where the tolerance needs it, and CUBIC keeps the key poses. The report is
+        about the file. `deform_only` leaves out the bones that neither deform nor carry an object.
+        """
+        subject = subjects.lead(obj)
+        pair = subject, subject.clips()
+        [report] = yield from self.export_clips([pair], path, options, deform_only, interpolation)
+        return report
+
+    def export_clips(
+        self,
+        clips: Sequence[Pair],
+        path: str | Path,
+        options: Options,
+        deform_only: bool = False,
+        interpolation: str = "LINEAR",
+    ) -> Steps[list[Report]]:
+        """As `export`, for any objects and clips in one file. The clips need not be assigned.
+
+        Returns a report for each pair. The file is written in the last step, whole or not at all.
+        """
+        path = Path(bpy.path.abspath(str(path)))
+        if not clips:
+            raise KeyposeError("There is nothing animated to export")
+        if not path.parent.is_dir():
+            raise KeyposeError('The folder "{}" does not exist', path.parent)
+        asked = []
+        for obj, clip in clips:
+            asked += [(yield from read_take(obj, clip, options, interpolation))]
+        takes = [take for take in asked if carrier(take, asked) is take]
+        document = self.model(list(dict.fromkeys(take.obj for take in takes)), deform_only)
+        yield "Exporting the model"
+
+        channels: dict[Take, list[Channel]] = {take: [] for take in takes}
+        reports: dict[Take, Report] = {}
+        moving = [take for take in takes if not isinstance(take.subject, ShapeKeys)]
+        for obj in dict.fromkeys(take.obj for take in moving):
+            own = [take for take in moving if take.obj == obj]
+            for take, found in zip(own, (yield from self.nodes(document, own)), strict=True):
+                channels[take], reports[take] = found
+        for take in takes:
+            still = []
+            for obj, block in with_numbers(take):
+                if numbers := (yield from self.numbers(document, take, obj, block)):
+                    channels[take] += numbers[0]
+                    reports.setdefault(take, numbers[1])
+                elif obj.type != "CAMERA" or obj.data.type != "PERSP":
+                    still.append(obj.name)
+            if take not in reports:
+                raise KeyposeError(
+                    '{} cannot store the shape keys of "{}"', self.name, take.obj.name
+                )
+            for code, names in (("NOT_EXPORTED", still), ("NO_FACES", self.left_out(take.obj))):
+                if names:
+                    reports[take].notes.append(Note(code, ", ".join(names)))
+        for name, together in animations(takes).items():
+            listed = [channel for take in together for channel in channels[take]]
+            self.add(document, name, listed, together)
+        write_whole(path, bytes(document))
+        return [reports[carrier(take, asked)] for take in asked]

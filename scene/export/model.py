@@ -1,0 +1,51 @@
+"""The nodes, skins, meshes and materials, as one of Blender's own exporters writes them."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import bpy
+
+from ...core.errors import KeyposeError
+from .. import files, playing, unkeyed
+from ..subjects.tails import measured_bones
+from .parts import ancestors
+
+
+def written(
+    wanted: set[bpy.types.Object], kind: str, suffix: str, exporter: Callable[..., object]
+) -> bytes:
+    """The file that an exporter's operator makes of just these objects."""
+    with unkeyed.all_kept(), ExitStack() as undo:
+        for obj in (part for part in wanted if part.type == "ARMATURE"):
+            # To the exporter, the bones that must stay have to look as if they deform.
+            holding = {part.parent_bone for part in wanted if part.parent == obj}
+            for bone in measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
+                undo.enter_context(playing.changed(bone, use_deform=True))
+        # The exporter finds an object only if it is in the scene with all its ancestors.
+        above_them = {above for part in wanted for above in ancestors(part)}
+        _collection(undo, above_them)
+        for obj in wanted | above_them:  # a disabled object has no place in the world
+            undo.enter_context(playing.changed(obj, hide_viewport=False))
+        collection = _collection(undo, wanted)
+        path = Path(undo.enter_context(TemporaryDirectory()), f"model{suffix}")
+        files.retie_context()
+        # With no active object, the exporter leaves the mode alone.
+        undo.enter_context(bpy.context.temp_override(active_object=None))
+        try:
+            exporter(filepath=str(path), collection=collection.name)
+        except RuntimeError as error:
+            cause = str(error).partition("\nLocation:")[0].strip().splitlines()[-1]
+            raise KeyposeError("Blender's {} exporter failed: {}", kind, cause) from error
+        return path.read_bytes()
+
+
+def _collection(undo: ExitStack, objects: set[bpy.types.Object]) -> bpy.types.Collection:
+    """A collection in the scene for the time being, which spares the user's selection."""
+    collection = bpy.data.collections.new("Keypose")
+    undo.callback(bpy.data.collections.remove, collection)
+    for obj in objects:
+        collection.objects.link(obj)
+    bpy.context.scene.collection.children.link(collection)
+    return collection

@@ -1,0 +1,41 @@
+"""Sparse FBX. Blender's exporter writes the model, and the takes are fitted to its nodes."""
+
+from functools import partial
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ...formats.fbx import Document, Timing, Track
+from ..export.format import Format
+from ..export.model import written
+from ..export.parts import parts
+from ..export.refit import frame_rate
+from ..export.takes import Take
+from .nodes import animate_nodes, animate_numbers
+
+
+def _model(objects: list[bpy.types.Object], deform_only: bool) -> Document:
+    """The objects with all that they move, and no animation."""
+    if "io_scene_fbx" not in bpy.context.preferences.addons:
+        raise KeyposeError('Enable the add-on "{} format" in the preferences first', "FBX")
+    exporter = partial(
+        bpy.ops.export_scene.fbx,
+        bake_anim=False,
+        add_leaf_bones=False,
+        use_armature_deform_only=deform_only,
+        use_mesh_modifiers=False,  # applying them would lose the shape keys
+        apply_scale_options="FBX_SCALE_ALL",  # the file states its unit, so no node is scaled
+        path_mode="COPY",
+        embed_textures=True,
+    )
+    wanted = {part for obj in objects for part in parts(obj)}
+    return Document(written(wanted, "FBX", ".fbx", exporter))
+
+
+def _add(document: Document, name: str, tracks: list[Track], takes: list[Take]) -> None:
+    span = min(take.times[0] for take in takes), max(take.times[-1] for take in takes)
+    document.add_take(name, tracks, Timing(*span, frame_rate(), takes[0].interpolation == "CUBIC"))
+
+
+FBX = Format("FBX", _model, animate_nodes, animate_numbers, _add)
+export, export_clips = FBX.export, FBX.export_clips
