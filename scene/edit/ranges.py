@@ -63,17 +63,10 @@ def sample(curves: list[bpy.types.FCurve], times: Array) -> Array:
     return np.array(values, np.float32).reshape(len(curves), len(listed))
 
 
-def read(subject: Subject, clips: Clips, times: Array, channels: Channels | None = None) -> Motion:
-    """What the clips' own curves play at ascending times. Its `ids` are the keys of `channels`."""
-    rig, channels = subject.rig(clips), channels or subject.channels(clips)
-    values = sample([channel.curve for channel in channels.values()], times)
-    return motion_of(subject, rig, channels, times, values)
-
-
 def motion_of(
     subject: Subject, rig: Rig, channels: Channels, times: Array, values: Array
 ) -> Motion:
-    """The channels' (C, T) values as a motion."""
+    """The channels' (C, T) values as a motion, whose `ids` are the keys of `channels`."""
     listed, render = list(channels.values()), bpy.context.scene.render
     joints, components = np.array([(each.joint, each.component) for each in listed]).T
     plain = np.flatnonzero(components == NUMBER).tolist()

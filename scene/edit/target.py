@@ -12,6 +12,7 @@ from ...core.edit.change import Take
 from ...core.edit.time_map import TimeMap
 from ...core.errors import KeyposeError
 from ...core.model.motion import Motion
+from ...core.model.rig import Rig
 from ...core.steps import Array
 from .. import results, subjects, unkeyed
 from ..actions import keys
@@ -102,7 +103,13 @@ class Target:
 
     def poses(self, times: Array) -> Motion:
         """What the result's own curves play."""
-        return ranges.read(self.subject, self.clips, times, self.channels)
+        values = ranges.sample(self.curves, times)
+        return ranges.motion_of(self.subject, self._rig, self.channels, times, values)
+
+    @cached_property
+    def _rig(self) -> Rig:
+        """Read once for all steps of a drag, since that goes through the whole skin."""
+        return self.subject.rig(self.clips)
 
     def motion(self, times: Array) -> Motion:
         """The same, with the whole detail layer if there is one."""

@@ -7,12 +7,13 @@ from playback import curves_of
 from keypose.scene import subjects
 from keypose.scene.actions import keys
 from keypose.scene.edit import ranges
+from keypose.scene.edit.target import Target
 
 
 def test_a_range_is_read_as_it_plays(limb):
     extract()
     subject = subjects.lead(limb)
-    motion = ranges.read(subject, ranges.editable(subject), ranges.frames_of(9.5, 12))
+    motion = Target(limb).poses(ranges.frames_of(9.5, 12))
     assert motion.times.tolist() == [9.5, 10, 11, 12]
     channels = subject.channels(subject.clips())
     assert motion.values[:, 2].tolist() == [channels[i].curve.evaluate(11) for i in motion.ids]
