@@ -209,7 +209,8 @@ def test_a_texture_is_found(tmp_path, folder):
 
 
 def test_layers_get_a_note(tmp_path):
-    assert files.load(path := keyed(tmp_path / "take.fbx", [KINDS["user"]])) == []
+    path = keyed(tmp_path / "take.fbx", [KINDS["user"]])
+    assert files.load(path) == []
     tree = Tree(path.read_bytes())
     [objects], [links] = tree.root.all("Objects"), tree.root.all("Connections")
     [layer] = objects.all("AnimationLayer")
