@@ -165,6 +165,8 @@ def assign(reductions: list[Reduction]) -> None:
             base, kept = (each.replaces or each.base)[block], each.kept
             times = kept and kept.edits.times
             report = each.report.retimed(times.to_source) if times else each.report
+            if earlier := results.report_of(base):
+                report = report.with_contacts_of(earlier)
             results.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
             keeping.remember(block, kept)
 

@@ -67,6 +67,20 @@ class Report:
         place = self.worst_bone, self.worst_frame
         return self.measures or [Worst("BONES", self.worst_error, self.tolerance, "%", *place)]
 
+    def with_contacts_of(self, earlier: "Report") -> "Report":
+        """A range has only some of the source's contacts, and edits hide some and add others."""
+
+        def is_known(span: Span) -> bool:
+            own = [(each.start, each.end) for each in earlier.contacts if each.name == span.name]
+            if any(start <= span.end and span.start <= end for start, end in own):
+                return True
+            return earlier.key_frames[0] <= span.start and span.end <= earlier.key_frames[-1]
+
+        if not (earlier.contacts and earlier.key_frames):
+            return self
+        found = [*earlier.contacts, *(span for span in self.contacts if not is_known(span))]
+        return replace(self, contacts=sorted(found, key=lambda span: span.start))
+
     def retimed(self, moved: Callable[[Any], Any]) -> "Report":
         """With every frame where a time map puts it."""
 

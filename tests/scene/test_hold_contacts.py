@@ -171,3 +171,14 @@ def test_planted_hands_are_held(output):
     assert min(slips(source, report)[name] for name in ("Hand.L", "Hand.R")) > 5
     assert hold_contacts(subjects.lead(obj))[1] == []
     assert max(slips(source, report).values()) <= 0.1
+
+
+@pytest.mark.parametrize("options", [{}, {"output": "LAYERS"}, {"frame_start": 5, "frame_end": 15}])
+def test_contacts_that_an_edit_broke_are_held_after_another_extraction(options):
+    obj = fk_walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract()
+    move(obj, "Hips", (0.1, 0, -0.15), (30, 45))
+    assert extract(keep_edits=True, **options).contacts == report.contacts
+    assert max(slips(source, report).values()) > 5
+    bpy.ops.keypose.hold_contacts()
+    assert max(slips(source, report).values()) <= 0.1
