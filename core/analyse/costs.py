@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..steps import Array, Steps, chunks
+from ..tiled import multiply
 from .paths import Paths
 
 LONGEST = 16  # the longest segment of a level, in its own steps
@@ -169,14 +170,16 @@ def _fitted(values: Array, weights: Array, lengths: Array) -> Array:
     maker, groups = _residual_maker(tuple(lengths.tolist()))
     chosen = _roughest(values, weights)
     windows, strengths = (
-        sliding_window_view(each[chosen], LONGEST + 1, -1).transpose(3, 0, 1, 2)
-        for each in (values, weights)
+        sliding_window_view(each[chosen], LONGEST + 1, -1) for each in (values, weights)
     )
-    windows = np.subtract(windows, windows[0], order="C")
     # One weight for a window keeps it a cubic's residual: the mean over most of its length.
-    windows *= strengths[: -LONGEST // 4 : 2].mean(0)
-    residuals = np.empty((len(maker), *windows.shape[1:]), np.float32)
-    tiles, out = (a.reshape(len(a), -1, 3 * TILE).transpose(1, 0, 2) for a in (windows, residuals))
-    np.matmul(maker, tiles, out=out)
-    squares = np.einsum("rpdt,rpdt->rpt", residuals, residuals).max(1)
-    return np.sqrt(np.maximum.reduceat(squares, groups))
+    strength = strengths[..., : -LONGEST // 4 : 2].mean(-1, keepdims=True)
+    windows = ((windows - windows[..., :1]) * strength).reshape(
+        len(chosen), 3, -1, TILE, LONGEST + 1
+    )
+    found = []
+    for tile in np.ascontiguousarray(windows.transpose(2, 0, 4, 1, 3)):
+        residuals = np.array([multiply(maker, path.reshape(LONGEST + 1, -1)) for path in tile])
+        residuals = residuals.reshape(len(chosen), -1, 3, TILE)
+        found.append(np.einsum("prdt,prdt->prt", residuals, residuals).max(0))
+    return np.sqrt(np.maximum.reduceat(np.hstack(found), groups))
