@@ -217,7 +217,7 @@ class Stretch:
         lines = Lines(keyed, times).evaluate(source[keyed])
         bows = np.abs(lines - source)
         if (others := self._reblended(keyed, lines)) is not None:
-            bows = np.maximum(bows, np.abs(others - source))
+            bows = np.maximum(bows, np.abs(others - source) * ~keyed)
         bows = np.sqrt((self.tracks[:, None] == self.tracks) @ bows**2)
         segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
         widest = np.maximum.reduceat(bows.ravel(), np.flatnonzero(keyed))
