@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.model.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.steps import Array
-from .fbx_tree import Element, Tree
+from .fbx_tree import Node, Tree
 
 SECOND = 46_186_158_000
 ORDERS = ("XYZ", "XZY", "YZX", "YXZ", "ZXY", "ZYX")  # the axes in the order that they apply
@@ -41,7 +41,7 @@ class Timing:
 
 class Document:
     def __init__(self, data: bytes) -> None:
-        self._tree = Tree.parse(data)
+        self._tree = Tree(data)
         self._objects = self._tree.root.find("Objects")
         self._connections = self._tree.root.find("Connections")
         self._by_id = {each[0]: each for each in self._objects.children}
@@ -56,7 +56,7 @@ class Document:
 
     def __bytes__(self) -> bytes:
         definitions = self._tree.root.find("Definitions")
-        kinds = {each[0]: each for each in definitions.children if each.name == "ObjectType"}
+        kinds = {each[0]: each for each in definitions.all("ObjectType")}
         counts = Counter(each.name for each in self._objects.children)
         for kind, number in counts.items():
             (kinds.get(kind) or definitions.add("ObjectType", kind)).find("Count").set(number)
@@ -137,7 +137,7 @@ class Document:
         take.add("LocalTime", *span)
         take.add("ReferenceTime", *span)
 
-    def _add_track(self, layer: Element, track: Track, timing: Timing) -> None:
+    def _add_track(self, layer: Node, track: Track, timing: Timing) -> None:
         owner = self._by_id[track.owner]
         group = self._add(
             "AnimationCurveNode", TRANSFORM.get(track.name, track.name), "AnimCurveNode"
@@ -150,14 +150,15 @@ class Document:
             curve = self._add("AnimationCurve", "", "AnimCurve")
             _add_keys(curve, channel, timing)
             self._connect(curve, group, f"d|{component}")
-        if stored := _property(owner, track.name):
-            stored.set(*(stored[i] if i != 3 else "A+" for i in range(len(stored.values))))
+        if stored := _property(owner, track.name):  # mark it as animated
+            _, kind, label, _, *values = stored.values()
+            stored.set(track.name, kind.decode(), label.decode(), "A+", *values)
 
-    def _add(self, kind: str, name: str, suffix: str, subtype: str = "") -> Element:
+    def _add(self, kind: str, name: str, suffix: str, subtype: str = "") -> Node:
         number = np.int64(next(self._free_ids))
         return self._objects.add(kind, number, f"{name}\0\1{suffix}", subtype)
 
-    def _connect(self, child: Element, parent: Element, *name: str) -> None:
+    def _connect(self, child: Node, parent: Node, *name: str) -> None:
         ids = np.int64(child[0]), np.int64(parent[0])
         self._connections.add("C", "OP" if name else "OO", *ids, *name)
 
@@ -166,16 +167,15 @@ class Document:
         return [each[0] for each in found if each.name == kind and each[2] == subtype]
 
 
-def _property(owner: Element, name: str) -> Element | None:
-    tables = [child for child in owner.children if child.name == "Properties70"]
-    return next((each for table in tables for each in table.children if each[0] == name), None)
+def _property(owner: Node, name: str) -> Node | None:
+    return next((each for each in owner.all("Properties70", "P") if each[0] == name), None)
 
 
-def _set(owner: Element, name: str, *values: object) -> None:
+def _set(owner: Node, name: str, *values: object) -> None:
     (_property(owner, name) or owner.find("Properties70").add("P")).set(name, *values)
 
 
-def _add_keys(curve: Element, channel: Curves, timing: Timing) -> None:
+def _add_keys(curve: Node, channel: Curves, timing: Timing) -> None:
     """A key's attributes shape the segment after it, so they hold the next key's left slope."""
     knots = (channel.knots[..., 0] * [timing.rate, 1, timing.rate]).astype(np.float32)
     flags, shapes = np.full(len(knots), LINEAR, np.int32), np.zeros((len(knots), 4), np.float32)

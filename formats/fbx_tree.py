@@ -1,108 +1,304 @@
-"""Binary FBX as a tree of elements. What is not changed is written back byte for byte."""
+"""An FBX of any version, binary or ASCII, as nodes. What is not changed is written as it came."""
 
+import re
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-HEADER = 27  # the magic words and the version
-RECORD = struct.Struct("<3IB")  # up to version 7400: its end, its values' count and size, its name
-END = bytes(RECORD.size)
-NUMBERS = {"B": "?", "C": "B", "Z": "b", "Y": "h", "I": "i", "L": "q", "F": "f", "D": "d"}
-ARRAYS = {"int32": b"i", "int64": b"l", "float32": b"f", "float64": b"d"}
+<<<<<<< Updated upstream
+from ...core.steps import Array
+=======
+from ..core.steps import Array
+>>>>>>> Stashed changes
+
+MAGIC = b"Kaydara FBX Binary  \0\x1a\0"  # its version follows
+START = len(MAGIC) + 4
+SCALARS = {"Z": "b", "Y": "h", "B": "?", "C": "c", "I": "i", "F": "f", "D": "d", "L": "q"}
+ARRAYS = {"b": "?", "c": "u1", "i": "<i4", "l": "<i8", "f": "<f4", "d": "<f8"}
+<<<<<<< Updated upstream
+=======
 WORTH_PACKING = 128  # bytes
+>>>>>>> Stashed changes
+MARK = re.compile(rb'"[^"]*"|;[^\n]*|(?P<name>[A-Za-z_][\w|-]*):|(?P<brace>[{}])')
+WORD = re.compile(rb'"([^"]*)"|;[^\n]*|([^\s,]+)')
 
 
+<<<<<<< Updated upstream
+@dataclass
+=======
 @dataclass(eq=False)
-class Element:
+>>>>>>> Stashed changes
+class Node:
     name: str
-    values: list[bytes]  # as stored, each with the letter of its type
-    children: list["Element"] = field(default_factory=list)
-    is_block: bool = False  # has an end mark even without children
+    raw: bytes = b""  # its values, as the file spells them
+    count: int | None = None  # of values; ASCII has none
+    children: list["Node"] = field(default_factory=list)
+    is_block: bool = False
+<<<<<<< Updated upstream
+
+    def all(self, *names: str) -> Iterator["Node"]:
+        """The nodes at a path of names below this one."""
+        for child in self.children:
+            if child.name == names[0]:
+                yield from child.all(*names[1:]) if names[1:] else [child]
+
+    def value(self, *names: str, default: Any = None) -> Any:
+        return next((node.values()[0] for node in self.all(*names)), default)
+
+    def values(self) -> list[Any]:
+        """Numbers, arrays and bytes."""
+        if self.count is not None:
+            return list(_unpacked(self.raw))
+        if self.raw.lstrip().startswith(b"*"):
+            numbers = b"".join(node.raw for node in self.all("a")).replace(b",", b" ").split()
+            return [np.array(numbers, float)]
+        words = (word for word in WORD.finditer(self.raw) if word.lastindex)
+        return [_number(word[2]) if word[2] else word[1] for word in words]
+
+=======
+
+    def all(self, *names: str) -> Iterator["Node"]:
+        """The nodes at a path of names below this one."""
+        for child in self.children:
+            if child.name == names[0]:
+                yield from child.all(*names[1:]) if names[1:] else [child]
+
+    def value(self, *names: str, default: Any = None) -> Any:
+        return next((node.values()[0] for node in self.all(*names)), default)
+
+    def values(self) -> list[Any]:
+        """Numbers, arrays and bytes."""
+        if self.count is not None:
+            return list(_unpacked(self.raw))
+        if self.raw.lstrip().startswith(b"*"):
+            numbers = b"".join(node.raw for node in self.all("a")).replace(b",", b" ").split()
+            return [np.array(numbers, float)]
+        words = (word for word in WORD.finditer(self.raw) if word.lastindex)
+        return [_number(word[2]) if word[2] else word[1] for word in words]
 
     def __getitem__(self, index: int) -> Any:
-        """A number or a text."""
-        kind, data = chr(self.values[index][0]), self.values[index][1:]
-        if kind == "S":
-            return data[4:].decode()
-        return struct.unpack("<" + NUMBERS[kind], data)[0]
+        """One of its values, with text decoded."""
+        value = self.values()[index]
+        return value.decode() if isinstance(value, bytes) else value
 
-    def find(self, name: str) -> "Element":
+    def find(self, name: str) -> "Node":
         """The first child of that name, which is added if there is none."""
-        return next((c for c in self.children if c.name == name), None) or self.add(name)
+        return next(self.all(name), None) or self.add(name)
 
-    def add(self, name: str, *values: Any) -> "Element":
-        self.children.append(Element(name, [*map(stored, values)], is_block=not values))
-        return self.children[-1]
+    def add(self, name: str, *values: Any) -> "Node":
+        self.children.append(child := Node(name))
+        self.is_block = True
+        child.set(*values)
+        return child
 
     def set(self, *values: Any) -> None:
-        self.values, self.is_block = [*map(stored, values)], False
+        """In a binary file. Python's integers take 32 bits, and numpy's 64."""
+        self.raw, self.count = b"".join(map(_packed, values)), len(values)
+
+>>>>>>> Stashed changes
+    def set_array(self, kind: str, values: Array | list[int]) -> None:
+        array = np.asarray(values).astype(ARRAYS[kind])
+        if self.count is None:
+            self.raw = b" *%d " % len(array)
+            self.children = [Node("a", ",".join(map(str, array.tolist())).encode())]
+        else:
+<<<<<<< Updated upstream
+            header = struct.pack("<c3I", kind.encode(), len(array), 0, array.nbytes)
+            self.raw = header + array.tobytes()
+=======
+            self.set(array)
+>>>>>>> Stashed changes
+
+    def set_values(self, kinds: str, values: list[Any]) -> None:
+        if self.count is None:
+            words = (v.decode() if isinstance(v, bytes) else str(v) for v in values)
+            self.raw = ",".join(words).encode()
+        else:
+            pairs = zip(kinds, values, strict=True)
+            self.raw = b"".join(k.encode() + struct.pack("<" + SCALARS[k], v) for k, v in pairs)
+            self.count = len(values)
 
 
-def stored(value: Any) -> bytes:
-    """Python's integers take 32 bits, and numpy's 64."""
+class Tree:
+    def __init__(self, data: bytes) -> None:
+        self.is_binary = data.startswith(MAGIC)
+        if self.is_binary:
+            self.version = int.from_bytes(data[len(MAGIC) : START], "little")
+<<<<<<< Updated upstream
+            self._header = struct.Struct("<3QB" if self.version >= 7500 else "<3IB")
+            self.root = Node("", data[:START], children=self._nodes(data, START, len(data)))
+=======
+            self._end = START  # of the nodes read so far
+            self._header = struct.Struct("<3QB" if self.version >= 7500 else "<3IB")
+            self.root = Node("", data[:START], children=self._nodes(data, START, len(data)))
+            self._footer = data[self._end + self._header.size :]
+>>>>>>> Stashed changes
+        else:
+            self.root = _from_text(data)
+            self.version = int(self.root.value("FBXHeaderExtension", "FBXVersion", default=0))
+
+    def __bytes__(self) -> bytes:
+        out = bytearray(self.root.raw)
+        for node in self.root.children:
+            self._pack(node, out) if self.is_binary else _spell(node, out)
+<<<<<<< Updated upstream
+        # The footer, which no importer reads, is left blank.
+        return bytes(out + bytes(self._header.size + 176) if self.is_binary else out)
+=======
+        if self.is_binary:
+            # Between the footer's code and its last 140 bytes, zeros lead to a multiple of 16.
+            out += bytes(self._header.size) + self._footer[:20].ljust(20, b"\0")
+            out += bytes(16 - len(out) % 16) + self._footer[-140:].rjust(140, b"\0")
+        return bytes(out)
+>>>>>>> Stashed changes
+
+    def _nodes(self, data: bytes, at: int, stop: int) -> list[Node]:
+        nodes = []
+        while at < stop:
+            end, count, length, letters = self._header.unpack_from(data, at)
+            if not end:
+                break
+            name = at + self._header.size
+            values, inner = name + letters, name + letters + length
+            if not inner <= end <= stop:
+                raise ValueError(end)
+            children = self._nodes(data, inner, end)
+            label = data[name:values].decode("latin-1")
+            nodes.append(Node(label, data[values:inner], count, children, inner < end))
+<<<<<<< Updated upstream
+            at = end
+=======
+            at = self._end = end
+>>>>>>> Stashed changes
+        return nodes
+
+    def _pack(self, node: Node, out: bytearray) -> None:
+        at, blank = len(out), bytes(self._header.size)
+        out += blank + node.name.encode("latin-1") + node.raw
+        for child in node.children:
+            self._pack(child, out)
+        if node.is_block:
+            out += blank
+        self._header.pack_into(out, at, len(out), node.count, len(node.raw), len(node.name))
+<<<<<<< Updated upstream
+
+
+def _unpacked(raw: bytes) -> Iterator[Any]:
+    at = 0
+    while at < len(raw):
+        kind, at = chr(raw[at]), at + 1
+        if kind in SCALARS:
+            yield struct.unpack_from("<" + SCALARS[kind], raw, at)[0]
+            at += struct.calcsize("<" + SCALARS[kind])
+        elif kind in ARRAYS:
+            _, is_packed, length = struct.unpack_from("<3I", raw, at)
+            data, at = raw[at + 12 : at + 12 + length], at + 12 + length
+            yield np.frombuffer(zlib.decompress(data) if is_packed else data, ARRAYS[kind])
+        else:
+            (length,) = struct.unpack_from("<I", raw, at)
+            yield raw[at + 4 : at + 4 + length]
+            at += 4 + length
+
+
+def _number(word: bytes) -> int | float | bytes:
+    """Or the bare word. Ids are too long for a float."""
+    if word.lstrip(b"-").isdigit():
+        return int(word)
+    return word if word[:1].isalpha() else float(word)
+
+
+def _from_text(text: bytes) -> Node:
+    blocks = [Node("")]
+    unfinished: Node | None = blocks[0]
+    start = 0
+    for mark in MARK.finditer(text):
+        if not mark.lastgroup:
+            continue
+        if unfinished:
+            unfinished.raw = text[start : mark.start()]
+        unfinished, start = None, mark.end()
+        if mark["name"]:
+            blocks[-1].children.append(unfinished := Node(mark["name"].decode()))
+        elif mark["brace"] == b"{":
+            blocks.append(blocks[-1].children[-1])
+            blocks[-1].is_block = True
+        else:
+            blocks.pop()
+    if unfinished:
+        unfinished.raw = text[start:]
+    [root] = blocks
+    return root
+
+
+=======
+
+
+def _packed(value: Any) -> bytes:
     if isinstance(value, str):
         return b"S" + struct.pack("<I", len(value.encode())) + value.encode()
     if isinstance(value, np.ndarray):
-        packed = value.nbytes > WORTH_PACKING
-        data = zlib.compress(value.tobytes()) if packed else value.tobytes()
-        return ARRAYS[value.dtype.name] + struct.pack("<3I", value.size, packed, len(data)) + data
+        kind = next(kind for kind, dtype in ARRAYS.items() if value.dtype == dtype)
+        is_packed = value.nbytes > WORTH_PACKING
+        data = zlib.compress(value.tobytes(), 1) if is_packed else value.tobytes()
+        return struct.pack("<c3I", kind.encode(), value.size, is_packed, len(data)) + data
     kind = "I" if isinstance(value, int) else "L" if isinstance(value, np.integer) else "D"
-    return kind.encode() + struct.pack("<" + NUMBERS[kind], value)
+    return kind.encode() + struct.pack("<" + SCALARS[kind], value)
 
 
-@dataclass(frozen=True)
-class Tree:
-    header: bytes
-    root: Element
-    footer: bytes
-
-    @classmethod
-    def parse(cls, data: bytes) -> "Tree":
-        children, end = _read_children(data, HEADER)
-        return cls(data[:HEADER], Element("", [], children), data[end:])
-
-    def __bytes__(self) -> bytes:
-        out = bytearray(self.header)
-        for child in self.root.children:
-            _write(child, out)
-        # Between the footer's code and its last 140 bytes, zeros lead to a multiple of 16.
-        out += END + self.footer[:20]
-        return bytes(out + bytes(16 - len(out) % 16) + self.footer[-140:])
+def _unpacked(raw: bytes) -> Iterator[Any]:
+    at = 0
+    while at < len(raw):
+        kind, at = chr(raw[at]), at + 1
+        if kind in SCALARS:
+            yield struct.unpack_from("<" + SCALARS[kind], raw, at)[0]
+            at += struct.calcsize("<" + SCALARS[kind])
+        elif kind in ARRAYS:
+            _, is_packed, length = struct.unpack_from("<3I", raw, at)
+            data, at = raw[at + 12 : at + 12 + length], at + 12 + length
+            yield np.frombuffer(zlib.decompress(data) if is_packed else data, ARRAYS[kind])
+        else:
+            (length,) = struct.unpack_from("<I", raw, at)
+            yield raw[at + 4 : at + 4 + length]
+            at += 4 + length
 
 
-def _read_children(data: bytes, at: int) -> tuple[list[Element], int]:
-    children = []
-    while not data.startswith(END, at):
-        end, count, _, length = RECORD.unpack_from(data, at)
-        at += RECORD.size + length
-        element = Element(data[at - length : at].decode(), [])
-        for _ in range(count):
-            size = _size(data, at)
-            element.values.append(data[at : at + size])
-            at += size
-        if at < end:
-            element.is_block = True
-            element.children, at = _read_children(data, at)
-        children.append(element)
-    return children, at + len(END)
+def _number(word: bytes) -> int | float | bytes:
+    """Or the bare word. Ids are too long for a float."""
+    if word.lstrip(b"-").isdigit():
+        return int(word)
+    return word if word[:1].isalpha() else float(word)
 
 
-def _size(data: bytes, at: int) -> int:
-    kind = chr(data[at])
-    if kind in NUMBERS:
-        return 1 + struct.calcsize("<" + NUMBERS[kind])
-    head = 5 if kind in "SR" else 13  # each ends with the count of the bytes that follow
-    return head + int.from_bytes(data[at + head - 4 : at + head], "little")
+def _from_text(text: bytes) -> Node:
+    blocks = [Node("")]
+    unfinished: Node | None = blocks[0]
+    start = 0
+    for mark in MARK.finditer(text):
+        if not mark.lastgroup:
+            continue
+        if unfinished:
+            unfinished.raw = text[start : mark.start()]
+        unfinished, start = None, mark.end()
+        if mark["name"]:
+            blocks[-1].children.append(unfinished := Node(mark["name"].decode()))
+        elif mark["brace"] == b"{":
+            blocks.append(blocks[-1].children[-1])
+            blocks[-1].is_block = True
+        else:
+            blocks.pop()
+    if unfinished:
+        unfinished.raw = text[start:]
+    [root] = blocks
+    return root
 
 
-def _write(element: Element, out: bytearray) -> None:
-    start, name, values = len(out), element.name.encode(), b"".join(element.values)
-    out += END + name + values
-    for child in element.children:
-        _write(child, out)
-    if element.children or element.is_block:
-        out += END
-    RECORD.pack_into(out, start, len(out), len(element.values), len(values), len(name))
+>>>>>>> Stashed changes
+def _spell(node: Node, out: bytearray) -> None:
+    out += b"%s: %s%s\n" % (node.name.encode(), node.raw, b"{" * node.is_block)
+    for child in node.children:
+        _spell(child, out)
+    out += b"}\n" * node.is_block

@@ -14,8 +14,8 @@ import addon_utils
 import bpy
 
 from ..core.errors import KeyposeError
-from ..formats import bvh
-from ..formats.reading import fbx_curves, fbx_tree, gltf_curves, gltf_file
+from ..formats import bvh, fbx_tree
+from ..formats.reading import fbx_curves, gltf_curves, gltf_file
 from .actions import clips, mending
 
 OLDEST_ADDON_FBX = 7100

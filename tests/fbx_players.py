@@ -18,7 +18,7 @@ Z_UP = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # for row vectors
 
 
 class Played(NamedTuple):
-    matrices: dict  # by node, (frames, 4, 3): the three axes and the origin
+    matrices: dict  # by bone or else object, (frames, 4, 3): the three axes and the origin
     vertices: dict  # by mesh, (frames, V, 3)
     lenses: np.ndarray  # (frames, cameras)
     facts: dict | None = None  # about the file itself
@@ -56,11 +56,13 @@ def ufbx_player(python):
 def in_blender(frames):
     """What the scene plays."""
     objects, matrices, points, lenses = bpy.context.scene.objects[:], {}, {}, []
+    bones = {bone.name for obj in objects if obj.pose for bone in obj.pose.bones}
     for frame in frames:
         go_to(frame)
         lenses.append([obj.data.lens for obj in objects if obj.type == "CAMERA"])
         for obj in objects:
-            matrices.setdefault(obj.name, []).append(np.array(obj.matrix_world)[:3].T)
+            if obj.name not in bones:
+                matrices.setdefault(obj.name, []).append(np.array(obj.matrix_world)[:3].T)
             for bone in obj.pose.bones if obj.pose else ():
                 matrix = np.array(obj.matrix_world @ bone.matrix)
                 matrices.setdefault(bone.name, []).append(matrix[:3].T)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...core.steps import Array
+from ..fbx_tree import Node, Tree
 from . import fbx_keys as keys
 from .fbx_keys import Curve
-from .fbx_tree import Node, Tree
 from .frames import MERGED, is_near, rounded, with_whole_frames
 
 NTSC = 1000 / 1001

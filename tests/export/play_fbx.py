@@ -32,7 +32,7 @@ def vertices(node):
 
 def frame(scene, take, second):
     scene = kept(ufbx.evaluate_scene(scene, kept(take.anim), second, evaluate_skinning=True))
-    nodes = each(scene.nodes)
+    nodes = sorted(each(scene.nodes), key=lambda node: kept(node.bone) is not None)
     return {
         "matrices": {node.name: node.node_to_world for node in nodes},
         "vertices": {node.name: vertices(node) for node in nodes if kept(node.mesh)},

@@ -84,7 +84,7 @@ def assert_promise(played, source, scene, tolerance=1):
 def test_blenders_file_is_written_back_unchanged(path):
     rigs.skin(rigs.animate(rigs.armature(rigs.chain())))
     bpy.ops.export_scene.fbx(filepath=str(path))
-    assert bytes(Tree.parse(path.read_bytes())) == path.read_bytes()
+    assert bytes(Tree(path.read_bytes())) == path.read_bytes()
 
 
 def test_a_skin_and_props(export, players):

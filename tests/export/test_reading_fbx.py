@@ -11,7 +11,7 @@ import things
 from fbx_players import in_blender, ufbx_player
 from playback import curves_of
 
-from keypose.formats.reading.fbx_tree import Node, Tree
+from keypose.formats.fbx_tree import Node, Tree
 from keypose.scene import files
 
 TICKS = 46_186_158_000
