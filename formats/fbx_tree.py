@@ -9,57 +9,24 @@ from typing import Any
 
 import numpy as np
 
-<<<<<<< Updated upstream
-from ...core.steps import Array
-=======
 from ..core.steps import Array
->>>>>>> Stashed changes
 
 MAGIC = b"Kaydara FBX Binary  \0\x1a\0"  # its version follows
 START = len(MAGIC) + 4
 SCALARS = {"Z": "b", "Y": "h", "B": "?", "C": "c", "I": "i", "F": "f", "D": "d", "L": "q"}
 ARRAYS = {"b": "?", "c": "u1", "i": "<i4", "l": "<i8", "f": "<f4", "d": "<f8"}
-<<<<<<< Updated upstream
-=======
 WORTH_PACKING = 128  # bytes
->>>>>>> Stashed changes
 MARK = re.compile(rb'"[^"]*"|;[^\n]*|(?P<name>[A-Za-z_][\w|-]*):|(?P<brace>[{}])')
 WORD = re.compile(rb'"([^"]*)"|;[^\n]*|([^\s,]+)')
 
 
-<<<<<<< Updated upstream
-@dataclass
-=======
 @dataclass(eq=False)
->>>>>>> Stashed changes
 class Node:
     name: str
     raw: bytes = b""  # its values, as the file spells them
     count: int | None = None  # of values; ASCII has none
     children: list["Node"] = field(default_factory=list)
     is_block: bool = False
-<<<<<<< Updated upstream
-
-    def all(self, *names: str) -> Iterator["Node"]:
-        """The nodes at a path of names below this one."""
-        for child in self.children:
-            if child.name == names[0]:
-                yield from child.all(*names[1:]) if names[1:] else [child]
-
-    def value(self, *names: str, default: Any = None) -> Any:
-        return next((node.values()[0] for node in self.all(*names)), default)
-
-    def values(self) -> list[Any]:
-        """Numbers, arrays and bytes."""
-        if self.count is not None:
-            return list(_unpacked(self.raw))
-        if self.raw.lstrip().startswith(b"*"):
-            numbers = b"".join(node.raw for node in self.all("a")).replace(b",", b" ").split()
-            return [np.array(numbers, float)]
-        words = (word for word in WORD.finditer(self.raw) if word.lastindex)
-        return [_number(word[2]) if word[2] else word[1] for word in words]
-
-=======
 
     def all(self, *names: str) -> Iterator["Node"]:
         """The nodes at a path of names below this one."""
@@ -99,19 +66,13 @@ class Node:
         """In a binary file. Python's integers take 32 bits, and numpy's 64."""
         self.raw, self.count = b"".join(map(_packed, values)), len(values)
 
->>>>>>> Stashed changes
     def set_array(self, kind: str, values: Array | list[int]) -> None:
         array = np.asarray(values).astype(ARRAYS[kind])
         if self.count is None:
             self.raw = b" *%d " % len(array)
             self.children = [Node("a", ",".join(map(str, array.tolist())).encode())]
         else:
-<<<<<<< Updated upstream
-            header = struct.pack("<c3I", kind.encode(), len(array), 0, array.nbytes)
-            self.raw = header + array.tobytes()
-=======
             self.set(array)
->>>>>>> Stashed changes
 
     def set_values(self, kinds: str, values: list[Any]) -> None:
         if self.count is None:
@@ -128,15 +89,10 @@ class Tree:
         self.is_binary = data.startswith(MAGIC)
         if self.is_binary:
             self.version = int.from_bytes(data[len(MAGIC) : START], "little")
-<<<<<<< Updated upstream
-            self._header = struct.Struct("<3QB" if self.version >= 7500 else "<3IB")
-            self.root = Node("", data[:START], children=self._nodes(data, START, len(data)))
-=======
             self._end = START  # of the nodes read so far
             self._header = struct.Struct("<3QB" if self.version >= 7500 else "<3IB")
             self.root = Node("", data[:START], children=self._nodes(data, START, len(data)))
             self._footer = data[self._end + self._header.size :]
->>>>>>> Stashed changes
         else:
             self.root = _from_text(data)
             self.version = int(self.root.value("FBXHeaderExtension", "FBXVersion", default=0))
@@ -145,16 +101,11 @@ class Tree:
         out = bytearray(self.root.raw)
         for node in self.root.children:
             self._pack(node, out) if self.is_binary else _spell(node, out)
-<<<<<<< Updated upstream
-        # The footer, which no importer reads, is left blank.
-        return bytes(out + bytes(self._header.size + 176) if self.is_binary else out)
-=======
         if self.is_binary:
             # Between the footer's code and its last 140 bytes, zeros lead to a multiple of 16.
             out += bytes(self._header.size) + self._footer[:20].ljust(20, b"\0")
             out += bytes(16 - len(out) % 16) + self._footer[-140:].rjust(140, b"\0")
         return bytes(out)
->>>>>>> Stashed changes
 
     def _nodes(self, data: bytes, at: int, stop: int) -> list[Node]:
         nodes = []
@@ -169,11 +120,7 @@ class Tree:
             children = self._nodes(data, inner, end)
             label = data[name:values].decode("latin-1")
             nodes.append(Node(label, data[values:inner], count, children, inner < end))
-<<<<<<< Updated upstream
-            at = end
-=======
             at = self._end = end
->>>>>>> Stashed changes
         return nodes
 
     def _pack(self, node: Node, out: bytearray) -> None:
@@ -184,57 +131,6 @@ class Tree:
         if node.is_block:
             out += blank
         self._header.pack_into(out, at, len(out), node.count, len(node.raw), len(node.name))
-<<<<<<< Updated upstream
-
-
-def _unpacked(raw: bytes) -> Iterator[Any]:
-    at = 0
-    while at < len(raw):
-        kind, at = chr(raw[at]), at + 1
-        if kind in SCALARS:
-            yield struct.unpack_from("<" + SCALARS[kind], raw, at)[0]
-            at += struct.calcsize("<" + SCALARS[kind])
-        elif kind in ARRAYS:
-            _, is_packed, length = struct.unpack_from("<3I", raw, at)
-            data, at = raw[at + 12 : at + 12 + length], at + 12 + length
-            yield np.frombuffer(zlib.decompress(data) if is_packed else data, ARRAYS[kind])
-        else:
-            (length,) = struct.unpack_from("<I", raw, at)
-            yield raw[at + 4 : at + 4 + length]
-            at += 4 + length
-
-
-def _number(word: bytes) -> int | float | bytes:
-    """Or the bare word. Ids are too long for a float."""
-    if word.lstrip(b"-").isdigit():
-        return int(word)
-    return word if word[:1].isalpha() else float(word)
-
-
-def _from_text(text: bytes) -> Node:
-    blocks = [Node("")]
-    unfinished: Node | None = blocks[0]
-    start = 0
-    for mark in MARK.finditer(text):
-        if not mark.lastgroup:
-            continue
-        if unfinished:
-            unfinished.raw = text[start : mark.start()]
-        unfinished, start = None, mark.end()
-        if mark["name"]:
-            blocks[-1].children.append(unfinished := Node(mark["name"].decode()))
-        elif mark["brace"] == b"{":
-            blocks.append(blocks[-1].children[-1])
-            blocks[-1].is_block = True
-        else:
-            blocks.pop()
-    if unfinished:
-        unfinished.raw = text[start:]
-    [root] = blocks
-    return root
-
-
-=======
 
 
 def _packed(value: Any) -> bytes:
@@ -296,7 +192,6 @@ def _from_text(text: bytes) -> Node:
     return root
 
 
->>>>>>> Stashed changes
 def _spell(node: Node, out: bytearray) -> None:
     out += b"%s: %s%s\n" % (node.name.encode(), node.raw, b"{" * node.is_block)
     for child in node.children:
