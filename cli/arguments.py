@@ -22,6 +22,7 @@ TIMEOUT = 4 * 3600
 GROUPS = {
     "AMOUNT": "how many key poses (--count implies --target count)",
     "METHOD": "the method",
+    "CLEAN_UP": "cleaning a rough capture",
     "CLIP": "part of a clip",
     "ADVANCED": "the model",
 }

@@ -1,13 +1,14 @@
 """What the user asks for. The operator, the panel, presets and batch flags all come from here."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeVar
 
 from .errors import KeyposeError
 
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
+ALTERING = ("denoise",)  # the options that change the motion, unless they have their default
 SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ class Option:
     label: str
     description: str
     # Where the panel and --help list it. Presets leave out what belongs to one CLIP.
-    group: Literal["AMOUNT", "METHOD", "CLIP", "ADVANCED"] = "METHOD"
+    group: Literal["AMOUNT", "METHOD", "CLEAN_UP", "CLIP", "ADVANCED"] = "METHOD"
     # Identifier, label and description. A .blend stores the position, so new ones go last.
     choices: tuple[tuple[str, str, str], ...] = ()
     least: float | None = None
@@ -169,7 +170,17 @@ class Options:
     denoise: bool = option(
         False,
         "Noisy Capture",
-        "Fit a smoothed version of the motion, so that no key poses are spent on jitter",
+        "Remove jitter, spikes and gaps from the motion, and keep its impacts",
+        group="CLEAN_UP",
+    )
+    denoise_strength: float = option(
+        1.0,
+        "Strength",
+        "How much jitter to assume, as a multiple of what was measured. Zero only repairs",
+        group="CLEAN_UP",
+        least=0,
+        most=100,
+        slider=(0, 4),
     )
     keep_edits: bool = option(
         False,
@@ -191,6 +202,15 @@ class Options:
     @property
     def layered(self) -> bool:
         return self.output == "LAYERS"
+
+    @property
+    def unaltering(self) -> "Options":
+        """For a motion that has been altered already."""
+        return replace(self, **{name: OPTIONS[name].default for name in ALTERING})
+
+    @property
+    def alters(self) -> bool:
+        return self != self.unaltering
 
     @property
     def has_main_poses(self) -> bool:

@@ -37,7 +37,8 @@ def study(
     prepared = yield from prepare(source, options)
     if edits:
         prepared = with_edits(prepared, edits, options)
-        evaluator = evaluator and over(evaluator, prepared.motion)
+    if evaluator and (edits or prepared.raw):
+        evaluator = over(evaluator, prepared.motion)
     return (yield from analyse(prepared, options, evaluator))
 
 
@@ -52,7 +53,7 @@ def reduce(
 
     `required` frames become key poses, like pins, but their poses are fitted.
     """
-    if analysis.edits and evaluator:
+    if evaluator and (analysis.edits or analysis.raw):
         evaluator = over(evaluator, analysis.motion)
     choice = yield from choose(analysis, options, required)
     parts = yield from fit(analysis, choice, options, evaluator, earlier)

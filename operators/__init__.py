@@ -4,7 +4,20 @@ import bpy
 
 from ..scene.actions import stack
 from ..state import cache, status
-from . import extract, files, following, hold, layers, live, opening, pins, poses, review, settings
+from . import (
+    cleaning,
+    extract,
+    files,
+    following,
+    hold,
+    layers,
+    live,
+    opening,
+    pins,
+    poses,
+    review,
+    settings,
+)
 
 CLASSES = (
     settings.KeyposePins,
@@ -16,6 +29,7 @@ CLASSES = (
     settings.KEYPOSE_OT_use_knee,
     extract.KEYPOSE_OT_extract,
     extract.KEYPOSE_OT_analyse,
+    cleaning.KEYPOSE_OT_clean_up,
     live.KEYPOSE_OT_follow_slider,
     pins.KEYPOSE_OT_pin_frame,
     pins.KEYPOSE_OT_pin_markers,
@@ -31,6 +45,7 @@ CLASSES = (
     review.KEYPOSE_OT_switch,
     review.KEYPOSE_OT_jump_to_key_pose,
     review.KEYPOSE_OT_jump_to_worst,
+    review.KEYPOSE_OT_jump_to_repair,
     review.KEYPOSE_OT_calculate_ghosts,
     layers.KeyposeDetail,
     layers.KEYPOSE_OT_set_detail,

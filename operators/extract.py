@@ -12,7 +12,14 @@ from bpy.app.translations import pgettext_rpt
 from ..state import analyses
 from .base import Task, Work, scope_property
 from .messages import translate
-from .properties import OptionProperties, as_options, draw_amount, draw_method, values_of
+from .properties import (
+    OptionProperties,
+    as_options,
+    draw_amount,
+    draw_clean_up,
+    draw_method,
+    values_of,
+)
 
 if TYPE_CHECKING:
     from ..core.measure.report import Report
@@ -68,6 +75,7 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
                 column.prop(self, name)
         layout.prop(self, "pins")
         layout.separator()
+        draw_clean_up(layout, self)
         draw_method(layout, self)
 
 

@@ -70,6 +70,13 @@ def draw_amount(layout: bpy.types.UILayout, owner: Any, sliders: Any = None) -> 
     layout.prop(sliders or owner, "tolerance" if by_tolerance(owner) else "count")
 
 
+def draw_clean_up(layout: bpy.types.UILayout, owner: Any) -> None:
+    for name in names_in("CLEAN_UP"):
+        row = layout.row()
+        row.active = name != "denoise_strength" or owner.denoise
+        row.prop(owner, name)
+
+
 def draw_method(layout: bpy.types.UILayout, owner: Any) -> None:
     is_playback = owner.method == "PLAYBACK"
     applies = {"target": is_playback, "handles": is_playback, "breakdowns": by_tolerance(owner)}

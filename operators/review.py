@@ -22,6 +22,15 @@ def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
         bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
 
 
+def _select(obj: bpy.types.Object, names: list[str]) -> None:
+    if obj.pose and (bones := [bone for bone in obj.pose.bones if bone.name in names]):
+        if obj.mode == "OBJECT" and obj.visible_get():
+            bpy.ops.object.mode_set(mode="POSE")
+        for bone in obj.pose.bones:
+            set_selected(bone, bone in bones)
+        obj.data.bones.active = bones[0].bone
+
+
 def _current_row(_rows: Any) -> int:
     from ..state import key_poses
 
@@ -132,12 +141,26 @@ class KEYPOSE_OT_jump_to_worst(OnSubject):
             return self.refuse(NO_RESULT)
         place = report.worst_first[0]
         _go_to(obj, place.frame)
-        if obj.pose and (worst := obj.pose.bones.get(place.name)):
-            if obj.mode == "OBJECT" and obj.visible_get():
-                bpy.ops.object.mode_set(mode="POSE")
-            for bone in obj.pose.bones:
-                set_selected(bone, bone == worst)
-            obj.data.bones.active = worst.bone
+        _select(obj, [place.name])
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_jump_to_repair(OnSubject):
+    bl_idname = "keypose.jump_to_repair"
+    bl_label = "Next Repair"
+    bl_description = "Go to the next place that was repaired, and select its bones"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from ..scene import results
+
+        obj = focus(context)
+        report = results.report_now(clip_of(obj))
+        if report is None or not report.repairs:
+            return self.refuse("Nothing was repaired")
+        now, starts = current_frame(obj, context.scene), [each.start for each in report.repairs]
+        frame = next((start for start in starts if round(start, DECIMALS) > now), starts[0])
+        _go_to(obj, frame)
+        _select(obj, [each.name for each in report.repairs if each.start == frame])
         return {"FINISHED"}
 
 

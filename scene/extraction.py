@@ -129,7 +129,7 @@ def _fitted(
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
-    new = writing.new_keys(subject, source, base, motion, found, mark, bool(kept))
+    new = writing.new_keys(subject, source, base, motion, found, mark, bool(kept), options.alters)
     report = _with_keys_counted(found.report, source, base, new, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])

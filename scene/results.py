@@ -93,6 +93,11 @@ def has_kept_edits(clip: Clip) -> bool:
     return bool(_record(clip).get("kept_edits"))
 
 
+def is_altered(clip: Clip) -> bool:
+    """Whether it follows a motion that the options made of its source, such as a cleaned one."""
+    return bool(_record(clip).get("altered"))
+
+
 def shown_or_aside(obj: bpy.types.ID, clip: Clip) -> Clip:
     """In place of a source that the object shows, the result that it would go back to."""
     return next(iter(_results_among(_set_aside(obj), clip)), clip)
@@ -193,6 +198,7 @@ def adopt(
     # A partial result carries the edits of the one before, so it is never spare either.
     inherits_edits = is_result(base) and not untouched and not kept_edits
     reshaped = inherits_edits and (drops_edits or is_reshaped(base))
+    altered = bool(report.from_raw) or (is_result(base) and is_altered(base))
 
     result.action.pop(PROPERTY, None)  # the record of `base`
     playing.assign(obj, result)
@@ -217,6 +223,7 @@ def adopt(
         "slot": source.slot,
         "serial": serial,
         "kept_edits": kept_edits,
+        "altered": altered,
         "report": json.dumps(report.stored()),
         **_naming(obj, source, result, passed),
         "shape": "" if reshaped else records.shape(result),

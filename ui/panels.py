@@ -11,7 +11,7 @@ from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..state import status
 from ..state.clips import clip_of, focus, obstacle, subject_of
-from . import sections
+from . import cleaning, sections
 from .text import caption, length, paragraph
 
 
@@ -64,6 +64,7 @@ class Sidebar:
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)
+        cleaning.offers(layout, obj, settings)
         if settings.version > VERSION:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         layout.use_property_split, layout.use_property_decorate = True, False

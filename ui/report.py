@@ -1,14 +1,17 @@
 """The Report sub-panel: the figures, the worst of each measure, and the main poses."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..core.measure.report import MainPose, Report, Worst
+from ..core.measure.report import Distance, MainPose, Report, Worst
+from ..core.messages import listed
 from ..operators import following
 from ..operators.messages import translate
+from ..operators.pins import current_frame
 from ..state.clips import clip_of, focus, scene_frames
 from .text import length, paragraph
 
@@ -40,6 +43,7 @@ KINDS = {
     "PIN": "Pin",
     "TURN": "Turning Point",
 }
+REPAIRS = {"SPIKE": "Spikes Removed", "GAP": "Gaps Filled"}
 ROWS = 6
 
 
@@ -85,6 +89,8 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         place = pgettext_iface("{} on frame {}").format(change.name, _frame(obj, change.frame))
         paragraph(box, place, "NONE")
         paragraph(box, pgettext_iface("The errors are what the fit missed"), "INFO")
+    if found.from_raw:
+        _cleaning(layout.box().column(align=True), obj, found, found.from_raw)
     layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
     for worst in found.worst_first:
         _measure(layout.box().column(align=True), obj, worst)
@@ -122,6 +128,23 @@ def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) ->
     _pair(layout, MEASURES.get(worst.measure, worst.measure), amounts + unit)
     place = pgettext_iface("{} on frame {}").format(worst.name, _frame(obj, worst.frame))
     paragraph(layout, place, "NONE")
+
+
+def _cleaning(
+    layout: bpy.types.UILayout, obj: bpy.types.Object, found: Report, distance: Distance
+) -> None:
+    layout.label(text="From the Raw Capture")
+    _pair(layout, "Mean", f"{distance.mean:.2f} %")
+    _pair(layout, "Worst", f"{distance.worst:.2f} %")
+    place = pgettext_iface("{} on frame {}").format(distance.name, _frame(obj, distance.frame))
+    paragraph(layout, place, "NONE")
+    for kind, count in Counter(each.kind for each in found.repairs).items():
+        _pair(layout, REPAIRS.get(kind, kind), f"{count:,}")
+    if found.repairs:
+        layout.operator("keypose.jump_to_repair", icon="NEXT_KEYFRAME")
+        now = current_frame(obj, bpy.context.scene)
+        if names := {each.name for each in found.repairs if each.start <= now <= each.end}:
+            paragraph(layout, pgettext_iface("Repaired here: {}").format(listed(names)), "DOT")
 
 
 def _main_poses(layout: bpy.types.UILayout, poses: list[MainPose]) -> None:

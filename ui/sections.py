@@ -12,6 +12,7 @@ from ..operators.pins import current_frame, in_source
 from ..operators.properties import draw_method
 from ..state import analyses, status
 from ..state.clips import clip_of, source_of, subject_of
+from .cleaning import clean_up
 from .edit import edit
 from .report import report
 from .text import paragraph
@@ -97,6 +98,7 @@ def export(layout: bpy.types.UILayout, _obj: bpy.types.Object, _settings: Any) -
 
 SECTIONS = {
     "Method": method,
+    "Clean Up": clean_up,
     "Report": report,
     "Error Chart": error_chart,
     "Pins": pins,

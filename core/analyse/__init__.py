@@ -6,13 +6,14 @@ import numpy as np
 
 from .. import lds
 from ..edit.change import Edits
-from ..model.evaluator import Evaluator, dense, play
+from ..measure.report import Repair
+from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import AXES, Kinematics, with_unit_axes, world_of
 from ..model.levers import radians_per_unit
 from ..model.motion import Motion
 from ..model.promise import PERCENT, TURN
 from ..model.rig import NUMBER
-from ..options import Options
+from ..options import ALTERING, Options
 from ..prepare import Prepared
 from ..prepare.loops import Seam
 from ..steps import Array, Steps
@@ -36,7 +37,8 @@ SHAPING = (
     "frame_start",
     "frame_end",
     "selected_only",
-    "denoise",
+    "denoise_strength",
+    *ALTERING,
 )
 
 
@@ -61,6 +63,10 @@ class Analysis:
     contacts: tuple[Contact, ...]
     events: tuple[Event, ...]
     edits: Edits | None  # the user's, which the motion has
+    raw: Motion | None  # the samples before the options altered them, if they did
+    raw_world: Array | None  # as `world`, for those
+    repairs: tuple[Repair, ...]
+    is_noisy: bool
 
     def suits(self, options: Options, edits: Edits | None = None) -> bool:
         """Whether an analysis for those options and edits would be this one."""
@@ -77,11 +83,12 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     stepped = stepped_channels(motion) & options.by_tolerance  # a count rekeys them too
     moving = np.flatnonzero(motion.free & ~stepped & (np.ptp(motion.values, axis=1) > 0))
 
-    world, response = None, predicted(motion)
+    raw = prepared.raw and prepared.raw.samples
+    world, raw_world, response = None, None, predicted(motion)
     if evaluator:
-        world = yield from play(
-            evaluator, [dense(samples, moving)] if options.denoise else None, samples
-        )
+        world = yield from play(evaluator, None, samples)
+        if raw:
+            raw_world = yield from play(over(evaluator, raw), None, raw)
         fitted = options.method == "PLAYBACK" and not options.layered
         if fitted and len(moving) and not rig.predicted.all():
             response = yield from probe(evaluator, samples, world, moving, levers)
@@ -138,6 +145,10 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         contacts=touching,
         events=moments,
         edits=prepared.edits,
+        raw=raw,
+        raw_world=raw_world,
+        repairs=prepared.repairs,
+        is_noisy=prepared.is_noisy,
     )
 
 

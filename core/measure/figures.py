@@ -1,7 +1,6 @@
 """The report of a fit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from ..model.promise import PERCENT
 from ..options import Options
 from ..steps import Array, Steps, chunks
 from .metric import POINTS, Measure, Metric, Space
-from .report import MainPose, Report, Span, Worst
+from .report import Distance, MainPose, Report, Span, Worst
 
 STRIP_BINS = 2000
 RIGHT_ANGLE = np.cos(np.pi / 4)  # as the product of two quaternions
@@ -48,30 +47,19 @@ def measure(
 ) -> Steps[Report]:
     samples, rig = analysis.samples, analysis.motion.rig
     if options.layered:  # the detail makes up for all that the poses miss
-        analysis, evaluator, played = replace(analysis, world=None), None, samples
+        played, world = samples, analysis.world
     else:
         played = (earlier.samples if earlier else samples).playing(parts)
-    world = (yield from play(evaluator, parts, samples)) if evaluator else None
-    kinematics = Kinematics(rig) if earlier else analysis.kinematics
+        world = (yield from play(evaluator, parts, samples)) if evaluator else None
+    kinematics = Kinematics(rig) if earlier or analysis.raw else analysis.kinematics
     lengths = None if evaluator else kinematics.rigid_lengths
     details = analysis.details[analysis.moving] if options.by_tolerance else None
     metric = Metric.of(samples, analysis.moving, rig.seen, details, rigid_lengths=lengths)
 
-    # For each measure and sample: the share of its limit at 1 %, the item with that, and the sum.
-    shares, items, sums = np.zeros((3, len(metric.measures), len(samples.times)))
-    for some in chunks(len(samples.times), max(metric.width, len(rig)), at_least=1):
-        states = []
-        for motion, seen in ((played.during(some), world), (samples.during(some), analysis.world)):
-            posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., some])
-            states.append(metric.state(posed, motion.values[analysis.moving]))
-        for row, errors in enumerate(metric.errors(*states)):
-            own = errors / metric.measures[row].limits[:, None]
-            shares[row, some], items[row, some], sums[row, some] = (
-                own.max(0),
-                own.argmax(0),
-                own.sum(0),
-            )
-        yield "Measuring the error"
+    def errors_from(other: Motion, seen: Array | None) -> Steps[Array]:
+        return _errors(metric, kinematics, analysis.moving, (played, world), (other, seen))
+
+    shares, items, sums = yield from errors_from(samples, analysis.world)
 
     tolerance = options.tolerance if options.by_tolerance else None
     peaks = [
@@ -88,6 +76,14 @@ def measure(
     averaged = bones or distances
     worst = max(distances, key=lambda row: shares[row].max(), default=None)
     points = sum(len(metric.measures[row].owners) for row in averaged)
+
+    from_raw = None
+    if analysis.raw and distances:
+        gaps, owners, totals = yield from errors_from(analysis.raw, analysis.raw_world)
+        row = max(distances, key=lambda row: gaps[row].max())
+        place = _worst(analysis, metric.measures[row], gaps[row], owners[row], None)
+        mean = float(totals[averaged].mean(1).sum() / max(points, 1))
+        from_raw = Distance(float(gaps[row].max()), mean, place.name, place.frame)
 
     key_frames, count = _key_frames(analysis, parts), len(_lead(analysis)) + len(samples.times)
     bins = np.arange(0, len(samples.times), -(-len(samples.times) // STRIP_BINS))
@@ -115,7 +111,31 @@ def measure(
             Span(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
             for each in analysis.contacts
         ],
+        from_raw=from_raw,
+        repairs=sorted(analysis.repairs, key=lambda each: each.start),
     )
+
+
+def _errors(
+    metric: Metric, kinematics: Kinematics, moving: Array, *sides: tuple[Motion, Array | None]
+) -> Steps[Array]:
+    """For each measure and sample: the share of its limit at 1 %, the item with that, and the sum.
+
+    Each of the two sides is a motion, with its world transforms if an evaluator played it.
+    """
+    first = sides[0][0]
+    found = np.zeros((3, len(metric.measures), len(first.times)))
+    for some in chunks(len(first.times), max(metric.width, len(first.rig)), at_least=1):
+        states = []
+        for whole, seen in sides:
+            motion = whole.during(some)
+            posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., some])
+            states.append(metric.state(posed, motion.values[moving]))
+        for row, errors in enumerate(metric.errors(*states)):
+            own = errors / metric.measures[row].limits[:, None]
+            found[:, row, some] = own.max(0), own.argmax(0), own.sum(0)
+        yield "Measuring the error"
+    return found
 
 
 def _worst(
@@ -180,8 +200,10 @@ def _notes(
         notes.append(Note("EARLIER_RESULT"))
     if options.layered:
         notes.append(Note("LAYERS"))
-    if options.denoise:
+    if analysis.raw:
         notes.append(Note("DENOISED"))
+    if analysis.is_noisy:
+        notes.append(Note("NOISY"))
     return notes
 
 

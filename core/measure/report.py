@@ -41,6 +41,29 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A stretch of the capture that cleaning replaced."""
+
+    kind: str  # such as SPIKE or GAP
+    name: str  # of the bone, object or channel
+    start: float
+    end: float
+
+    def retimed(self, at: Callable[[Any], Any]) -> "Repair":
+        return replace(self, start=at(self.start), end=at(self.end))
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far a result is from the raw capture, in percent of rig size."""
+
+    worst: float
+    mean: float
+    name: str  # of the bone that is furthest
+    frame: float
+
+
+@dataclass(frozen=True)
 class Report:
     method: str
     key_frames: list[float]
@@ -60,6 +83,8 @@ class Report:
     main_poses: list[MainPose] = field(default_factory=list)  # none by count and for Summary
     part_frames: list[float] = field(default_factory=list)  # where only some parts have keys
     contacts: list[Span] = field(default_factory=list)
+    from_raw: Distance | None = None  # only if the options altered the motion
+    repairs: list[Repair] = field(default_factory=list)  # in order of time
 
     @property
     def worst_first(self) -> list[Worst]:
@@ -97,6 +122,8 @@ class Report:
             main_poses=[replace(each, frame=at(each.frame)) for each in self.main_poses],
             part_frames=list(map(at, self.part_frames)),
             contacts=[Span(each.name, at(each.start), at(each.end)) for each in self.contacts],
+            from_raw=self.from_raw and replace(self.from_raw, frame=at(self.from_raw.frame)),
+            repairs=[each.retimed(at) for each in self.repairs],
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -119,5 +146,7 @@ class Report:
             "measures": [Worst(**worst) for worst in stored.get("measures", ())],
             "main_poses": [MainPose(**pose) for pose in stored.get("main_poses", ())],
             "contacts": [Span(**span) for span in stored.get("contacts", ())],
+            "from_raw": Distance(**distance) if (distance := stored.get("from_raw")) else None,
+            "repairs": [Repair(**repair) for repair in stored.get("repairs", ())],
         }
         return cls(**{name: value for name, value in (stored | nested).items() if name in known})

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..edit.change import Edits
+from ..measure.report import Repair
 from ..model.levers import levers
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
@@ -24,6 +25,9 @@ class Prepared:
     seam: Seam | None  # if it is a loop
     levers: Array  # (C,), how far a unit of each channel moves what one sees
     edits: Edits | None = None  # those that the motion has
+    raw: Motion | None = None  # the motion before the options altered it, if they did
+    repairs: tuple[Repair, ...] = ()
+    is_noisy: bool = False  # and was left so
 
 
 def prepare(source: Motion, options: Options) -> Steps[Prepared]:
@@ -35,9 +39,11 @@ def prepare(source: Motion, options: Options) -> Steps[Prepared]:
     motion = _without_rounding_noise(motion, lever)
     seam = seam_of(motion, lever)
     yield "Learning the motion"
+    raw = motion if options.alters else None
+    repairs: list[Repair] = []
     if options.denoise:
         motion = yield from denoised(motion, seam)
-    return Prepared(motion, t_pose, seam, lever)
+    return Prepared(motion, t_pose, seam, lever, raw=raw, repairs=tuple(repairs))
 
 
 def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
@@ -46,11 +52,26 @@ def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
     if t_pose:
         start = float(edits.times.to_result(prepared.motion.times[0]))
         t_pose = with_own_curves(changed(t_pose, edits), edits)
-    motion = retimed(prepared.motion, edits, start, options.frame_end)
-    motion = with_own_curves(changed(motion, edits), edits)
+
+    def edited(motion: Motion) -> Motion:
+        motion = retimed(motion, edits, start, options.frame_end)
+        return with_own_curves(changed(motion, edits), edits)
+
+    motion = edited(prepared.motion)
     lever = levers(motion)
     motion = _without_rounding_noise(motion, lever)
-    return Prepared(motion, t_pose, seam_of(motion, lever), lever, edits)
+    first, last = motion.times[[0, -1]]
+    repairs = (each.retimed(lambda f: float(edits.times.to_result(f))) for each in prepared.repairs)
+    return replace(
+        prepared,
+        motion=motion,
+        t_pose=t_pose,
+        seam=seam_of(motion, lever),
+        levers=lever,
+        edits=edits,
+        raw=prepared.raw and edited(prepared.raw),
+        repairs=tuple(each for each in repairs if each.end >= first and each.start <= last),
+    )
 
 
 def _without_rounding_noise(motion: Motion, lever: Array) -> Motion:

@@ -61,10 +61,12 @@ def new_keys(
     result: Result,
     mark: bool,
     edited: bool = False,
+    altered: bool = False,
 ) -> dict[bpy.types.FCurve, Array]:
     """For the curves of `base` that are free: their keys, with new ones over the motion's range.
 
     An `edited` motion is not what the source plays, and `base` takes the source's place.
+    Nor is one that the options have `altered`.
     """
     source = base if edited else source
     sources, targets = (
@@ -78,7 +80,7 @@ def new_keys(
         for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
             if (place := motion.ids[channel]) in targets and not targets[place].lock:
                 new[place] = found
-                if mark and edited:
+                if mark and (edited or altered):
                     new[place] = _marked_motion(motion, channel, found)
                 elif mark:
                     new[place] = marked(sources[place], frames, types, motion.times)

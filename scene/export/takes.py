@@ -78,7 +78,7 @@ def read_take(
         options, frame_start=None, frame_end=None, selected_only=False, breakdowns="NONE"
     )
     if as_it_is or any(results.is_result(clips[block]) for block in given):
-        options = replace(options, method="PLAYBACK", target="TOLERANCE", denoise=False)
+        options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE")
     if interpolation == "LINEAR":
         options = replace(options, pins=())
     options = replace(options, output="REDUCE")
@@ -170,6 +170,7 @@ def _played(block: bpy.types.ID, clip: Clip, as_it_is: bool) -> Clip:
     is_own = clip != source and (
         as_it_is
         or stack.detail_of(clip)
+        or results.is_altered(clip)
         or results.has_kept_edits(clip)
         or results.is_reshaped(clip)
     )
