@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from .errors import KeyposeError
 
@@ -204,7 +204,7 @@ class Options:
         return self.output == "LAYERS"
 
     @property
-    def unaltering(self) -> "Options":
+    def unaltering(self) -> Self:
         """For a motion that has been altered already."""
         return replace(self, **{name: OPTIONS[name].default for name in ALTERING})
 
