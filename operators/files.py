@@ -73,8 +73,10 @@ class KEYPOSE_OT_export_gltf(Export):
             (
                 "CUBIC",
                 "Cubic",
-                "The key poses with their tangents. three.js, glTFast and UnityGLTF honour them; "
-                "Godot, Unreal, Blender's own importer and optimisers do not",
+                (
+                    "The key poses with their tangents. three.js, glTFast and UnityGLTF honour "
+                    "them; Godot, Unreal, Blender's own importer and optimisers do not"
+                ),
             ),
         ),
     )

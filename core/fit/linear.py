@@ -19,7 +19,7 @@ from ..model.promise import PLANTED_SHARE
 from ..model.rotations import is_euler, norm
 from ..options import Options
 from ..steps import STEP_SIZE, Array, Steps, chunks
-from .draft import BELOW
+from . import chords
 from .first_order import FirstOrder
 from .goal import Goal
 from .goals import Request, goal_for
@@ -29,11 +29,9 @@ from .stepped import stepped_parts
 from .through import through_poses
 from .window import Window
 
-HOPE = 1.2  # in limits: what a track alone may miss by in the plan; the fit gains the rest
-POWER = 4  # a chord's error grows slowly with its length, so this is lower than the planner's
-LENGTHS = np.unique(np.geomspace(1, 2048, 32).round().astype(int))  # of the candidate segments
-LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with its track
-FIRST_STEPS, STEPS = 12, 5  # of the descent
+HOPE = 1.4  # in limits: what a track alone may miss by in the plan; the fit gains the rest
+FIRST_STEPS, STEPS = 25, 10  # of the descent
+AIM = 0.8  # in limits: errors are pressed down to this, or they would only approach 1
 PATIENCE = 25  # rounds of one key for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
 SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
@@ -97,10 +95,16 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     keyed, values = np.zeros(goal.rules.values.shape, bool), goal.rules.values.copy()
     rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(goal)
     for first, last in pairwise(edges.tolist()):
-        stretch = Stretch(
-            goal, tracks, samples[(samples >= first) & (samples <= last)], storage, rough
+        rows = samples[(samples >= first) & (samples <= last)]
+        # Times can only be shared throughout, and on a long take that gains little.
+        groups, planned = yield from chords.plan(
+            goal.rules.values[:, rows] * goal.levers[:, None] / HOPE,
+            tracks,
+            motion.quaternions(goal.moving),
+            storage.times_cost * (count == 1),
         )
-        keyed[:, stretch.rows], values[:, stretch.rows] = yield from stretch.fitted()
+        stretch = Stretch(goal, groups, rows, storage, rough)
+        keyed[:, rows], values[:, rows] = yield from stretch.fitted(planned)
     parts = []
     for track in range(tracks.max() + 1):
         own = np.flatnonzero(tracks == track)
@@ -114,24 +118,28 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
 @dataclass(frozen=True)
 class Stretch:
     goal: Goal
-    tracks: Array  # (moving,), the track of each channel
+    tracks: Array  # (moving,), numbers the channels that share their keys
     rows: Array  # samples
     storage: Storage
     rough: FirstOrder | None
 
-    def fitted(self) -> Steps[tuple[Array, Array]]:
+    def _descended(
+        self, keyed: Array, exact: Array, values: Array, steps: int, rough: bool
+    ) -> Steps[Array]:
+        window, frozen = self._window(keyed, rough=rough), exact[keyed]
+        trial = window.play(np.where(exact, window.values, values)[keyed])
+        trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
+        return self._stored(window.basis.evaluate(trial.knots))
+
+    def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
         """(moving, rows): where the keys are, and their values there."""
-        goal, source = self.goal, self.goal.rules.values[:, self.rows].astype(float)
-        exact = np.zeros(source.shape, bool)
-        exact[:, goal.exact[self.rows]] = exact[:, [0, -1]] = True
-        keyed, values, rounds = exact | (yield from self._planned(source)), source.copy(), 0
+        values, rounds = self.goal.rules.values[:, self.rows].astype(float), 0
+        exact = np.zeros(values.shape, bool)
+        exact[:, self.goal.exact[self.rows]] = exact[:, [0, -1]] = True
+        keyed = exact | planned
         while True:
-            window, frozen = self._window(keyed, rough=rounds < PATIENCE), exact[keyed]
-            values[exact] = source[exact]
-            trial, aim = window.play(values[keyed]), np.array([BELOW])
             steps = STEPS if rounds else FIRST_STEPS
-            trial = yield from descend(window, trial, aim, frozen, frozen, steps, 1)
-            values = self._stored(window.basis.evaluate(trial.knots))
+            values = yield from self._descended(keyed, exact, values, steps, rounds < PATIENCE)
             failures = self._failures(keyed, values)
             if not self._mend(failures, keyed, exact, patient=rounds < PATIENCE):
                 return keyed, values
@@ -183,11 +191,11 @@ class Stretch:
             dense = self._window(np.ones_like(keyed)).play(others.ravel())
             worst = list(map(np.maximum, worst, dense.errors))
         for measure, errors in zip(self.goal.metric.measures, worst, strict=True):
+            blames = self._causes(measure).T * self.goal.levers
             for item in np.flatnonzero(errors.max(1) > 1):
-                blame = self._causes(measure, int(item)) * self.goal.levers
                 for first, stop in runs(errors[item] > 1).tolist():
                     row = first + int(errors[item, first:stop].argmax())
-                    found.append((errors[item, row], row, blame))
+                    found.append((errors[item, row], row, blames[item]))
         return [(row, blame) for _, row, blame in sorted(found, key=lambda each: -each[0])]
 
     def _reblended(self, keyed: Array, values: Array) -> Array | None:
@@ -196,15 +204,16 @@ class Stretch:
             return None
         return reblended(motion, self.goal.moving, motion.times[self.rows], keyed, values)
 
-    def _causes(self, measure: Measure, item: int) -> Array:
-        """(moving,): the channels that move one item of a measure."""
+    def _causes(self, measure: Measure) -> Array:
+        """(moving, items): the channels that move each item of a measure."""
         motion, moving = self.goal.motion, self.goal.moving
+        joints = motion.joints[moving, None]
         if measure.space is Space.VALUES:
-            return measure.masses(np.eye(1, len(measure.owners), item, np.float32).T)[:, 0] > 0
-        owner = measure.owners[item]
+            shared = measure.name == "SHAPES"
+            return np.asarray((np.arange(len(moving))[:, None] == measure.owners) | shared)
         if measure.space in {Space.LOCAL, Space.LENGTHS}:
-            return (motion.joints[moving] == owner) & motion.is_rotation[moving]
-        return motion.rig.subtree[motion.joints[moving], owner] > 0
+            return np.asarray((joints == measure.owners) & motion.is_rotation[moving, None])
+        return motion.rig.subtree[joints, measure.owners] > 0
 
     def _mend(
         self, failures: list[tuple[int, Array]], keyed: Array, exact: Array, patient: bool
@@ -234,29 +243,3 @@ class Stretch:
                 keyed[own, (bows[channel] * (segments[channel] - 1 == segment)).argmax()] = True
                 mended[here[own]] = True
         return bool(keyed.sum() + exact.sum() > before)
-
-    def _planned(self, source: Array) -> Steps[Array]:
-        """For each track alone, the cheapest chain of chords, all by one dynamic programme."""
-        frames = len(self.rows)
-        order, lengths = self.tracks.argsort(kind="stable"), LENGTHS[frames > LENGTHS]
-        firsts = np.flatnonzero(np.diff(self.tracks[order], prepend=-1))
-        values = (source * self.goal.levers[:, None] / HOPE)[order].astype(np.float32)
-        costs = np.full((frames, len(lengths), len(firsts)), np.inf, np.float32)
-        for number, length in enumerate(lengths.tolist()):
-            start, rise = values[:, :-length], values[:, length:] - values[:, :-length]
-            squares = np.zeros((len(firsts), frames - length), np.float32)
-            for step in np.unique(np.round(LOOKS * length).astype(int)).tolist():
-                gaps = values[:, step:][:, : frames - length] - start - rise * (step / length)
-                np.maximum(squares, np.add.reduceat(gaps**2, firsts), out=squares)
-            costs[length:, number] = 1 + squares.T ** (POWER // 2)
-            yield "Segmenting"
-        totals = np.zeros((frames, len(firsts)), np.float32)
-        for end in range(1, frames):
-            costs[end] += totals.take(end - lengths, 0, mode="clip")
-            totals[end] = costs[end].min(0)
-        steps, keyed = lengths[costs.argmin(1)], np.zeros((len(firsts), frames), bool)
-        for track, own in enumerate(steps.T.tolist()):
-            end = frames - 1
-            while end > 0:
-                keyed[track, end], end = True, end - own[end]
-        return keyed[self.tracks]

@@ -51,10 +51,15 @@ def zoom(take: Take, camera: bpy.types.Object) -> Steps[Array]:
 
 
 def ratio(take: Take, name: str, values: Array) -> Motion:
-    """(T,) positive values, which keep within a share of the smallest."""
+    """(T,) positive values, which keep within a share of the smallest.
+
+    Further rows are the same in other units, which some players blend. Only the first is stored,
+    so each gets a third of the limit.
+    """
+    values, share = np.atleast_2d(values), 1 if values.ndim == 1 else 1 / 3
     rig = take.rig.subset(np.zeros(1, int))
     rig = replace(rig, predicted=np.ones(1, bool), skin=Skin(), cameras=())
-    return _motion(take, rig, values[None], [Number(name, PERCENT * float(values.min()))])
+    return _motion(take, rig, values, [Number(name, share * PERCENT * v.min()) for v in values])
 
 
 def played(
@@ -75,7 +80,7 @@ def played(
                     evaluated = block.evaluated_get(scene.view_layers[0].depsgraph)
                     values[:, row] = [evaluated.path_resolve(path) for path in paths]
             yield "Playing the action"
-    for row in np.flatnonzero(~np.isfinite(values).all(0)):
+    for row in np.flatnonzero(~np.isfinite(values).all(0)).tolist():
         raise KeyposeError('"{}" has a value that is not finite at frame {}', obj.name, times[row])
     return values
 

@@ -28,10 +28,10 @@ def jumps(motion: Motion, tracks: Array, holds: Array, noise: Array) -> tuple[Ar
 
 def as_steps(motion: Motion, tracks: Array, found: Array, only: Array) -> Motion:
     """With the tracks that only step marked, so that they keep their keys and need no fit."""
-    values, steps = motion.values.copy(), {}
+    values, steps = motion.values.copy(), dict[int, Array]()
     for track in np.unique(tracks[only]):
         own = np.flatnonzero(tracks == track)
-        is_key = found[own].any(0)
+        is_key = np.any(found[own], 0)
         is_key[[0, -1]] = True
         values[own] = values[own][:, is_key][:, np.cumsum(is_key) - 1]
         frames = motion.times[is_key]

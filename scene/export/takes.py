@@ -74,9 +74,9 @@ def read_take(
     # Linear keys are no key poses, so they follow whatever a count has made of the motion.
     as_it_is = interpolation == "LINEAR" and not options.by_tolerance
     clips = {block: _played(block, each, as_it_is) for block, each in everything.items()}
-    options = replace(
-        options, frame_start=None, frame_end=None, selected_only=False, breakdowns="NONE"
-    )
+    options = replace(options, frame_start=None, frame_end=None, selected_only=False)
+    if options.breakdowns == "LIMBS":  # a file's key poses are whole
+        options = replace(options, breakdowns="DETAILS")
     if as_it_is or any(results.is_result(clips[block]) for block in given):
         options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE")
     if interpolation == "LINEAR":

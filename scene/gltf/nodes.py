@@ -51,16 +51,17 @@ def animate_numbers(
         now = document.tree["cameras"][entry["camera"]]["perspective"]["yfov"]
         if (zoom == 1).all():
             return None
-        motion = numbers.ratio(take, "lens", 2 * np.arctan(np.tan(now / 2) / zoom))
+        views = 2 * np.arctan(np.tan(now / 2) / zoom)
+        motion, count = numbers.ratio(take, "lens", np.array([views, zoom])), 1
         target = document.pointer(f"/cameras/{entry['camera']}/perspective/yfov")
     elif "mesh" in entry and (names := document.morphs(entry["mesh"])) and block.use_relative:
         motion = yield from numbers.shape_weights(take, obj, names)
-        target = {"node": node, "path": "weights"}
+        target, count = {"node": node, "path": "weights"}, len(names)
     else:
         return None
     refit = yield from refit_numbers(motion, take)
     [track] = refit.tracks
-    return [Channel(target, track.curves, np.arange(len(track.components)))], refit.report
+    return [Channel(target, track.curves, np.arange(count))], refit.report
 
 
 def _nodes(document: Document, take: Take) -> dict[int, int]:

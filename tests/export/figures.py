@@ -1,6 +1,7 @@
 """Prints the table in docs/export.md. It runs only when named, on the files in KEYPOSE_CLIPS."""
 
 import os
+import time
 from pathlib import Path
 
 import bpy
@@ -10,24 +11,54 @@ from playback import Recording
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, files, gltf
+from keypose.scene.subjects.joints import rig_size
+from keypose.scene.subjects.tails import measured_bones, tails_of
+
+# From the smallest file to the largest; the first within 1 % counts.
+PACKING = [["-af", 0, "-ar", bits] for bits in range(7, 13)]
+RESAMPLING = [0.004, 0.002, 0.001, 0.0005, 0.0002]
+
+
+def timed(steps):
+    start = time.process_time()
+    finish(steps)
+    return time.process_time() - start
 
 
 @pytest.mark.parametrize("clip", os.environ["KEYPOSE_CLIPS"].split())
-def test_row(view, tmp_path, clip):
+def test_row(view, run_tool, tmp_path, clip):
     files.load(clip)
     obj = files.armatures()[0]
     obj.animation_data.use_nla = False
-    name, source = obj.animation_data.action.name, Recording(obj)
-    model, dense, sparse = paths = [tmp_path / f"{n}.glb" for n in ("model", "dense", "sparse")]
+    tails = tails_of(obj, measured_bones(obj)).tolist()  # an importer may have made them up
+    name, source = obj.animation_data.action.name, Recording(obj, None, False, rig_size(obj), tails)
+    names = "model", "dense", "peer", "linear", "cubic"
+    model, dense, peer, linear, cubic = (tmp_path / f"{each}.glb" for each in names)
     bpy.ops.export_scene.gltf(filepath=str(model), export_animations=False)
-    bpy.ops.export_scene.gltf(filepath=str(dense), export_animation_mode="ACTIVE_ACTIONS")
-    result = finish(extraction.extract(obj, Options()))
-    report = finish(gltf.export(obj, sparse, Options()))
-    viewed = view(sparse, source, name)
+    bpy.ops.export_scene.gltf(
+        filepath=str(dense), export_animation_mode="ACTIVE_ACTIONS", export_anim_slide_to_zero=True
+    )
+    extracting = timed(extraction.extract(obj, Options()))
+    exporting = timed(gltf.export(obj, linear, Options()))
+    finish(gltf.export(obj, cubic, Options(), interpolation="CUBIC"))
 
-    counts = (report.samples, len(result.key_frames), len(report.key_frames))
-    cells = [f"`{Path(clip).name}`", *(f"{count:,}" for count in counts)]
-    cells += [f"{path.stat().st_size / 1000:,.0f}" for path in paths]
-    print("\n|", " | ".join([*cells, f"{viewed.worst:.3f}", f"{viewed.slide:.3f}"]), "|")
-    assert viewed.worst <= 1
-    assert viewed.slide <= 0.5
+    def smallest(commands):
+        for command in commands:
+            run_tool(*command)
+            if view(peer, source, None, validate=False).worst <= 1:
+                return peer.stat().st_size
+        return float("nan")
+
+    sizes = [
+        *(path.stat().st_size for path in (model, dense)),
+        smallest(("gltf-transform", "resample", dense, peer, "--tolerance", t) for t in RESAMPLING),
+        smallest(("gltfpack", "-i", dense, "-o", peer, "-kn", "-cc", *own) for own in PACKING),
+        *(path.stat().st_size for path in (linear, cubic)),
+    ]
+    viewed = view(linear, source, name)
+    cells = [f"`{Path(clip).name}`", *(f"{size / 1000:,.1f}" for size in sizes)]
+    cells += [f"{viewed.worst:.2f}", f"{viewed.slide:.2f}", f"{exporting / extracting:.1f}"]
+    print("\n|", " | ".join(cells), "|")
+    for each in (viewed, view(cubic, source, name)):
+        assert each.worst <= 1
+        assert each.slide <= 0.5

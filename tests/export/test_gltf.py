@@ -1,12 +1,10 @@
 """Exported files, as Khronos's validator sees them and as three.js plays them."""
 
-import json
-import struct
-
 import bpy
 import numpy as np
 import pytest
 from extracting import curve_of, extract, snapshot
+from models import contents, link, mesh, skin
 from motions import MODES, wander
 from playback import Recording, go_to
 from rigs import (
@@ -71,43 +69,10 @@ def on_bones(report):
     return next(each.error for each in report.measures if each.measure == "BONES")
 
 
-def contents(path):
-    data = path.read_bytes()
-    return json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])
-
-
 def parent_names(path):
     nodes = contents(path)["nodes"]
     found = dict.fromkeys(node["name"] for node in nodes)
     return found | {nodes[c]["name"]: n["name"] for n in nodes for c in n.get("children", ())}
-
-
-def link(name, data=None, parent=None):
-    obj = bpy.data.objects.new(name, data)
-    bpy.context.scene.collection.objects.link(obj)
-    obj.parent = parent
-    return obj
-
-
-def mesh(name, corners, parent=None):
-    data = bpy.data.meshes.new(name)
-    data.from_pydata(corners, [], np.arange(len(corners)).reshape(-1, 3).tolist())
-    return link(name, data, parent)
-
-
-def skin(rig, name="Body"):
-    """A triangle along each deforming bone."""
-    bones = [bone for bone in rig.data.bones if bone.use_deform]
-    corners = [
-        p
-        for b in bones
-        for p in (b.head_local, b.tail_local, b.head_local + b.matrix_local.col[0].xyz / 50)
-    ]
-    obj = mesh(name, corners, rig)
-    obj.modifiers.new("Armature", "ARMATURE").object = rig
-    for index, bone in enumerate(bones):
-        obj.vertex_groups.new(name=bone.name).add(range(3 * index, 3 * index + 3), 1, "REPLACE")
-    return obj
 
 
 def assert_vertices_follow(viewed, source, *meshes):
@@ -134,7 +99,7 @@ def test_capture_keeps_its_key_poses_as_splines(keeps_promise, path, tmp_path):
     samplers = tree["animations"][0]["samplers"]
     assert {sampler["interpolation"] for sampler in samplers} == {"CUBICSPLINE"}
     counts = sorted(tree["accessors"][index]["count"] for index in {s["input"] for s in samplers})
-    assert counts in ([len(report.key_frames)], [2, len(report.key_frames)])
+    assert min(set(counts) - {2}) == len(report.key_frames)  # small parts have a few more
     assert path.stat().st_size < 0.7 * dense.stat().st_size
 
 
