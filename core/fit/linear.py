@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..analyse import Analysis
 from ..analyse.peaks import runs
@@ -32,7 +33,8 @@ from .window import Window
 HOPE = 1.4  # in limits: what a track alone may miss by in the plan; the fit gains the rest
 FIRST_STEPS, STEPS = 25, 10  # of the descent
 AIM = 0.8  # in limits: errors are pressed down to this, or they would only approach 1
-PATIENCE = 25  # rounds of one key for each failure, before failures get the source's exact pose
+NEAR = 20  # samples on each side of a failure, which are fitted again
+PATIENCE = 8  # rounds of one key for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
 SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
 ROUNDING_SHARE = 0.08  # of the tolerance: if rounding costs more, the keys stay as they are
@@ -123,28 +125,39 @@ class Stretch:
     storage: Storage
     rough: FirstOrder | None
 
-    def _descended(
-        self, keyed: Array, exact: Array, values: Array, steps: int, rough: bool
-    ) -> Steps[Array]:
-        window, frozen = self._window(keyed, rough=rough), exact[keyed]
-        trial = window.play(np.where(exact, window.values, values)[keyed])
-        trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
-        return self._stored(window.basis.evaluate(trial.knots))
-
     def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
         """(moving, rows): where the keys are, and their values there."""
-        values, rounds = self.goal.rules.values[:, self.rows].astype(float), 0
-        exact = np.zeros(values.shape, bool)
+        source, rounds = self.goal.rules.values[:, self.rows].astype(float), 0
+        exact, near = np.zeros(source.shape, bool), np.ones(len(self.rows), bool)
         exact[:, self.goal.exact[self.rows]] = exact[:, [0, -1]] = True
-        keyed = exact | planned
+        keyed, values = exact | planned, source.copy()
         while True:
-            steps = STEPS if rounds else FIRST_STEPS
-            values = yield from self._descended(keyed, exact, values, steps, rounds < PATIENCE)
+            values[exact] = source[exact]
+            values = yield from self._descended(keyed, exact, values, near, rounds)
             failures = self._failures(keyed, values)
-            if not self._mend(failures, keyed, exact, patient=rounds < PATIENCE):
+            mended = rounds < PATIENCE and self._mend(failures, keyed, exact, patient=True)
+            if not (mended or self._mend(failures, keyed, exact, patient=False)):
                 return keyed, values
             rounds += 1
+            failed = np.isin(np.arange(len(near)), [row for row, _ in failures])
+            near = maximum_filter1d(failed, 2 * NEAR + 1)
             yield "Fitting curves"
+
+    def _descended(
+        self, keyed: Array, exact: Array, values: Array, near: Array, rounds: int
+    ) -> Steps[Array]:
+        """The values after a fit of the `near` rows. Lines that lead out of them stay."""
+        lines = Lines(keyed, self.goal.motion.times[self.rows])
+        values = lines.evaluate(values[keyed])
+        edges = (near & ~minimum_filter1d(near, 3))[near]
+        own = keyed[:, near] | edges
+        cut = (own & ~keyed[:, near])[own]
+        frozen = (exact[:, near] | edges)[own] | np.roll(cut, 1) | np.roll(cut, -1)
+        window = replace(self, rows=self.rows[near])._window(own, rough=rounds < PATIENCE)
+        trial, steps = window.play(values[:, near][own]), STEPS if rounds else FIRST_STEPS
+        trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
+        values[:, near] = window.basis.evaluate(trial.knots)
+        return self._stored(values)
 
     def _window(self, keyed: Array, arcs: Array | None = None, rough: bool = False) -> Window:
         rows, motion = self.rows, self.goal.motion
