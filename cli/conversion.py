@@ -14,6 +14,7 @@ from ..formats import drawing
 from ..scene import actions, extraction, files, graph, pictures, playing, results, storyboard
 from ..scene.actions import Clips, stack
 from ..scene.edit import layers
+from ..scene.export.numbers import can_store
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
@@ -32,7 +33,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             if files.armatures() or settings.bones
             else "Nothing in it is animated"
         )
-    done, strips, extracted = [], [], []
+    done, strips, extracted, exported = [], [], [], []
     for subject, clips in animations:
         obj, clip = subject.obj, next(iter(clips.values()))
         names = {"source": results.source_of(clip).action.name, "armature": obj.name}
@@ -43,7 +44,6 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             failures.append(f"{where}{error}")
             continue
         result = next(iter(found.values()))
-        extracted.append((subject, found))
         if subject.is_skeleton:
             picture = storyboard.draw(obj, result)
         else:
@@ -51,6 +51,9 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         strips.append(picture)
         more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
         done.append({"name": result.action.name, **names, **report.as_dict(), **more})
+        if can_store(subject):
+            extracted.append((subject, found))
+            exported.append(done[-1])
     if not done:
         raise KeyposeError("; ".join(failures))
 
@@ -62,7 +65,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         export = {"glb": gltf.export_clips, "fbx": fbx.export_clips}[name]
         draft, options = drafts[f".{name}"], settings.options
         steps = export(extracted, draft, options, interpolation=settings.interpolation)
-        for entry, report in zip(done, finish(steps), strict=True):
+        for entry, report in zip(exported, finish(steps), strict=True):
             entry[name] = report.as_dict()
     render = bpy.context.scene.render
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}

@@ -14,7 +14,7 @@ from ...core.steps import Array, Steps, chunks
 from .. import evaluator
 from ..actions import keys, stack
 from ..subjects.shape_keys import ShapeKeys
-from ..subjects.subject import Channel
+from ..subjects.subject import Channel, Subject
 from .parts import parts
 from .refit import sampled
 from .takes import Take, alone
@@ -27,6 +27,13 @@ def with_numbers(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
         block = obj.data if obj.type == "CAMERA" else getattr(obj.data, "shape_keys", None)
         if block in take.clips or (block and block.animation_data and block.animation_data.drivers):
             yield obj, block
+
+
+def can_store(subject: Subject) -> bool:
+    """Of shape keys, files only hold relative ones on faces."""
+    if not isinstance(subject, ShapeKeys):
+        return True
+    return bool(subject.blocks[0].use_relative and getattr(subject.obj.data, "polygons", None))
 
 
 def shape_weights(take: Take, obj: bpy.types.Object, names: list[str]) -> Steps[Motion]:

@@ -11,6 +11,8 @@ from rigs import activate, animate, armature, chain, figure, humanoid, key, new_
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from keypose.cli import conversion
+from keypose.cli.settings import Settings
 from keypose.core.errors import KeyposeError
 from keypose.core.options import Options
 from keypose.core.steps import finish
@@ -252,3 +254,19 @@ def test_an_unknown_interpolation_is_refused(path):
     with pytest.raises(KeyposeError, match='not "BEZIER"'):
         export(animate(armature(chain())), path, "BEZIER")
     assert not path.exists()
+
+
+def test_batch_exports_what_the_file_can_hold(path):
+    animate(armature(chain()))
+    lamp, blob = link("Lamp", bpy.data.lights.new("Lamp", "SPOT")), mesh("Blob", np.eye(3))
+    key_values(lamp, "location", np.outer(swing(7), (1, 0.5, 0)))
+    with_shapes(blob)
+    blob.data.shape_keys.use_relative = False
+    key_values(blob.data.shape_keys, "eval_time", 20 * swing(9))
+    files.save(given := path.with_name("given.blend"))
+    drafts = {suffix: str(path.with_suffix(suffix)) for suffix in (".blend", ".png", ".glb")}
+    settings = Settings(format="glb", interpolation="CUBIC")
+    done = conversion.convert(str(given), drafts, settings)["actions"]
+    assert {each["armature"] for each in done if "glb" in each} == {"Rig", "Lamp"}
+    assert len(contents(path)["animations"]) == 2
+    assert {kind for kind, *_ in samplers(path).values()} == {"CUBICSPLINE"}
