@@ -74,6 +74,10 @@ class Document:
         nodes = enumerate(self.tree.get("nodes", ()))
         return {node.get("name"): index for index, node in nodes if index not in bones}
 
+    def add_empty(self, name: str) -> None:
+        node = _append(self.tree, "nodes", {"name": name})
+        self.tree["scenes"][0].setdefault("nodes", []).append(node)
+
     def morphs(self, mesh: int) -> list[str]:
         return list(self.tree["meshes"][mesh].get("extras", {}).get("targetNames", ()))
 

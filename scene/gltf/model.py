@@ -26,6 +26,9 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> Document
     )
     document = Document.parse(written(wanted, "glTF", ".glb", exporter))
     document.tree["scenes"][0]["name"] = bpy.context.scene.name
+    for obj in objects:
+        if obj.name not in document.objects():  # the exporter passes over lights and lattices
+            document.add_empty(obj.name)
     return document
 
 
