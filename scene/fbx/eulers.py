@@ -28,7 +28,8 @@ def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
 
     modes = np.where(is_bone, _safest_orders(whole[ROTATION]), "XYZ").tolist()
     offsets = rig.offsets.copy()
-    offsets[:, :3, :3] @= Rotation.from_quat(rest.T, scalar_first=True).as_matrix()
+    turned = Rotation.from_quat(rest.T, scalar_first=True).as_matrix()
+    offsets[:, :3, :3] = rig.offsets[:, :3, :3] @ turned
     rig = replace(rig, modes=modes, offsets=offsets)
     still, *poses = np.split(whole, np.cumsum([1, *(s.pose.shape[2] for s in skeletons[:-1])]), 2)
     for pose in (still, *poses):
