@@ -17,13 +17,14 @@ PARTNERS = 5  # with how many others, of about as many keys, a track tries to sh
 
 
 def plan(
-    values: Array, tracks: Array, turns: Array, times_cost: float
+    values: Array, tightness: Array, tracks: Array, turns: Array, times_cost: float
 ) -> Steps[tuple[Array, Array]]:
     """Each channel's group of tracks that share their times, and (C, T): where its keys are.
 
-    The (C, T) `values` are in limits. `turns` are the channels of quaternions.
+    The (C, T) `values` are in limits, which planted points divide by the (C, T) `tightness`.
+    `turns` are the channels of quaternions.
     """
-    errors = yield from _errors(values, tracks, turns)
+    errors = yield from _errors(values, tightness, tracks, turns)
     groups = np.arange(errors.shape[2])
     totals, steps = _cheapest(errors, np.ones(len(groups)))
     while times_cost and len(totals) > 1:
@@ -52,12 +53,13 @@ def plan(
     return groups[tracks], _keyed(steps)[groups[tracks]]
 
 
-def _errors(values: Array, tracks: Array, turns: Array) -> Steps[Array]:
+def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Steps[Array]:
     frames, order = values.shape[1], tracks.argsort(kind="stable")
     lengths, firsts = LENGTHS[frames > LENGTHS], np.flatnonzero(np.diff(tracks[order], prepend=-1))
     outwards = np.zeros(values.shape, np.float32)
     outwards[turns] = values[turns] / np.linalg.norm(values[turns], axis=0)
     values, outwards = values[order].astype(np.float32), outwards[order]
+    tight = np.maximum.reduceat(tightness[order] ** 2, firsts).astype(np.float32)
     found = np.full((frames, len(lengths), len(firsts)), np.inf, np.float32)
     floor = np.zeros((len(firsts), frames), np.float32)
     for number, length in enumerate(lengths.tolist()):
@@ -70,7 +72,7 @@ def _errors(values: Array, tracks: Array, turns: Array) -> Steps[Array]:
             gaps = values[:, looked] - start - rise * (step / length)
             sags = np.add.reduceat(gaps * outwards[:, looked], firsts)
             own = np.add.reduceat(gaps**2, firsts) - UNSEEN * sags**2
-            np.maximum(squares, own, out=squares)
+            np.maximum(squares, own * tight[:, looked], out=squares)
         floor = np.maximum(floor, INHERITED * squares)
         found[length:, number] = squares.T ** (POWER // 2)
         yield "Segmenting"

@@ -21,7 +21,8 @@ from ..model.rotations import is_euler, norm
 from ..options import Options
 from ..steps import STEP_SIZE, Array, Steps, chunks
 from . import chords
-from .first_order import FirstOrder
+from .first_order import FirstOrder, FirstOrderGauge
+from .gauge import ExactGauge, Gauge
 from .goal import Goal
 from .goals import Request, goal_for
 from .optimise import descend
@@ -31,6 +32,7 @@ from .through import through_poses
 from .window import Window
 
 HOPE = 1.4  # in limits: what a track alone may miss by in the plan; the fit gains the rest
+USUAL = 4  # in levers: what a channel moves all points together by, where none is planted
 FIRST_STEPS, STEPS = 25, 10  # of the descent
 AIM = 0.8  # in limits: errors are pressed down to this, or they would only approach 1
 NEAR = 20  # samples on each side of a failure, which are fitted again
@@ -101,6 +103,7 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
             goal.rules.values[:, rows] * goal.levers[:, None] / HOPE,
+            _tightness(goal, rows, rough),
             tracks,
             motion.quaternions(goal.moving),
             storage.times_cost * (count == 1),
@@ -115,6 +118,17 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
             Part(goal.moving[own], Curves.through(motion.times[rows], values[own][:, rows]))
         )
     return parts
+
+
+def _tightness(goal: Goal, rows: Array, rough: FirstOrder | None) -> Array:
+    """(moving, rows): how much more than its lever a channel moves what is planted or held."""
+    ones = np.ones(len(rows), np.float32)
+    gauge: Gauge = FirstOrderGauge(rough, rows, ones) if rough else ExactGauge(goal, rows, ones)
+    values = goal.rules.values[:, rows].astype(np.float32)
+    reading = gauge.gaps(values, 0 * values)[1]
+    inertia = gauge.inertia(reading, [gains**2 * ones for gains in gauge.gains])
+    ratio = np.sqrt(inertia) / np.maximum(goal.levers[:, None], 1e-9)
+    return np.asarray(np.maximum(ratio / USUAL, 1))
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def test_a_capture_is_sparse(export, players, interpolation):
         assert (played.facts["rate"], played.facts["unit"]) == pytest.approx((rate, 1), rel=1e-3)
         curves = played.facts["curves"]
         assert {kind for curve in curves for kind in curve["kinds"]} == {KINDS[interpolation]}
-        assert np.mean([len(curve["seconds"]) for curve in curves]) < len(source.frames) * 2 / 3
+        assert np.mean([len(curve["seconds"]) for curve in curves]) < len(source.frames) / 3
         if interpolation == "CUBIC":
             for curve in (curve for curve in curves if np.any(curve["slopes"])):
                 assert {*poses} <= {*np.round(np.multiply(curve["seconds"], rate) + 1)}
