@@ -35,7 +35,7 @@ def as_steps(motion: Motion, tracks: Array, found: Array, only: Array) -> Motion
         is_key[[0, -1]] = True
         values[own] = values[own][:, is_key][:, np.cumsum(is_key) - 1]
         frames = motion.times[is_key]
-        steps |= dict.fromkeys(own.tolist(), np.c_[frames[:-1], frames[1:]])
+        steps |= dict.fromkeys(own.tolist(), np.column_stack([frames[:-1], frames[1:]]))
     return replace(motion, values=values, steps=steps)
 
 
