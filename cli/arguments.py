@@ -133,7 +133,7 @@ def _flag(option: Option) -> dict[str, Any]:
     elif option.choices:
         flag = {"type": str.lower, "choices": [word.lower() for word in option.identifiers]}
         text = ". ".join(f"{word.lower()}: {about}" for word, _, about in option.choices)
-    elif isinstance(default, tuple):
+    elif isinstance(default, tuple | str):
         flag["default"] = ""
     else:
         flag["type"] = int if isinstance(default, int) else number

@@ -10,6 +10,7 @@ NOTES = {
     "EARLIER_RESULT": "Errors include those of the bones that kept their earlier result",
     "DENOISED": "Errors are measured from the cleaned motion",
     "NOISY": "This capture looks noisy: Noisy Capture (denoise) cleans it",
+    "SLIDES": "The feet slide in this capture: Lock Feet (lock_feet) plants them",
     "SHEARED": '"{}" is {} % off at frame {}, as the file cannot store a sheared bone',
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeVar
 
 from .errors import KeyposeError
+from .spans import parse_spans
 
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
-ALTERING = ("denoise",)  # the options that change the motion, unless they have their default
+# The options that change the motion, unless they have their default.
+ALTERING = ("denoise", "lock_feet")
 SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
 T = TypeVar("T")
@@ -182,6 +184,19 @@ class Options:
         most=100,
         slider=(0, 4),
     )
+    lock_feet: bool = option(
+        False,
+        "Lock Feet",
+        "Hold each planted foot or hand still, and keep the feet out of the floor",
+        group="CLEAN_UP",
+    )
+    contacts: str = option(
+        "",
+        "Contacts",
+        "Contacts to use instead of those that are found, as JSON: frame spans by bone",
+        group="CLIP",
+        metavar="JSON",
+    )
     keep_edits: bool = option(
         False,
         "Keep Edits",
@@ -191,6 +206,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
             declared.check(name, getattr(self, name))
+        parse_spans(self.contacts)
         start, end = self.frame_start, self.frame_end
         if start is not None and end is not None and start > end:
             raise KeyposeError("The range starts at frame {}, after its end at {}", start, end)

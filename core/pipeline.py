@@ -31,10 +31,17 @@ class Result:
 
 
 def study(
-    source: Motion, options: Options, evaluator: Evaluator | None = None, edits: Edits | None = None
+    source: Motion,
+    options: Options,
+    evaluator: Evaluator | None = None,
+    edits: Edits | None = None,
+    unedited: Evaluator | None = None,
 ) -> Steps[Analysis]:
-    """With `edits`, the source is the whole clip, and the evaluator plays the edited result."""
-    prepared = yield from prepare(source, options)
+    """With `edits`, the source is the whole clip, and the evaluator plays the edited result.
+
+    The source is then played by `unedited`.
+    """
+    prepared = yield from prepare(source, options, unedited if edits else evaluator)
     if edits:
         prepared = with_edits(prepared, edits, options)
     if evaluator and (edits or prepared.raw):

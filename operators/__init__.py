@@ -6,6 +6,7 @@ from ..scene.actions import stack
 from ..state import cache, status
 from . import (
     cleaning,
+    contacts,
     extract,
     files,
     following,
@@ -52,6 +53,9 @@ CLASSES = (
     layers.KEYPOSE_OT_restore_detail,
     layers.KEYPOSE_OT_flatten,
     hold.KEYPOSE_OT_hold_contacts,
+    contacts.KEYPOSE_OT_find_contacts,
+    contacts.KEYPOSE_OT_clear_contacts,
+    contacts.KEYPOSE_OT_drag_contact,
     opening.KEYPOSE_OT_open_motion,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,

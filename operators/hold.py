@@ -36,7 +36,8 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
             from ..scene.edit.holding import hold_contacts
             from ..scene.edit.layers import amounts
 
-            count, misses = hold_contacts(subject_of(obj), self.selected_only)
+            spans = context.scene.keypose.contacts_for(obj)
+            count, misses = hold_contacts(subject_of(obj), self.selected_only, spans)
         except KeyposeError as error:
             return self.refuse(error)
         for name in dict.fromkeys(miss.name for miss in misses):

@@ -25,7 +25,7 @@ def as_property(name: str, clamped: bool = False, **changes: Any) -> Any:
         words |= {end: limit for end, limit in limits.items() if limit is not None}
     if option.default is None:
         return FloatProperty(**words | {"step": 100} | changes)
-    if isinstance(option.default, tuple):
+    if option.default in ((), ""):
         return StringProperty(**words | changes)
     return KINDS[type(option.default)](**words | {"default": option.default} | changes)
 

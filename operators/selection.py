@@ -48,4 +48,6 @@ def _for(subject: Subject, obj: bpy.types.Object, options: Options, pins: list[f
     ends = [frame for source in sources for curve in source.curves for frame in curve.range()]
     own = sorted(playing.action_frames(block, pin) for pin in pins)
     inside = tuple(pin for pin in own if min(ends) <= pin <= max(ends))
-    return replace(options, frame_start=start, frame_end=end, pins=inside)
+    is_other = subject.is_skeleton and subject.obj != obj
+    contacts = bpy.context.scene.keypose.contacts_for(subject.obj) if is_other else ""
+    return replace(options, frame_start=start, frame_end=end, pins=inside, contacts=contacts)

@@ -15,6 +15,7 @@ from bpy.props import (
 )
 
 from ..core.options import OPTIONS, Options, names_in, parse_pins
+from ..core.spans import Spans, spans_text
 from ..scene.actions import stored_clip
 from ..state import status
 from ..state.clips import action_frames, source_of
@@ -43,11 +44,12 @@ def _switch(name: str, description: str, default: bool = False) -> Any:
 
 
 class KeyposePins(bpy.types.PropertyGroup):
-    """The pins of one source clip, in its own time. The source itself is never written to."""
+    """The pins and contacts of one source clip, in its own time. It is never written to itself."""
 
     action: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
     slot: IntProperty(options={"HIDDEN"})
     frames: as_property("pins", update=_redraw)
+    contacts: as_property("contacts", update=_redraw)
 
 
 class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
@@ -64,6 +66,11 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
         "Key Poses", "Grey out all but the key poses in the dope sheet and the timeline", True
     )
     show_error: _switch("Error Strip", "Show the error along the dope sheet and the timeline", True)
+    show_contacts: _switch("Contact Rows", "Show each foot's contacts under the dope sheet", True)
+    edit_contacts: _switch(
+        "Edit Contacts",
+        "Drag, add and delete contacts with the mouse, in the rows under the dope sheet",
+    )
     show_ghosts: _switch("Onion Skin", "Draw the key poses around the current frame as skeletons")
     show_source: _switch("Source Ghost", "Draw the source as a skeleton over the result")
     ghost_count: IntProperty(
@@ -82,6 +89,7 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
         values = {name: getattr(self, name) for name in OPTIONS}
         pins = self.pins_for(obj)
         values["pins"] = pins.frames if pins else ""
+        values["contacts"] = self.contacts_for(obj)
         ends = [action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
         if self.use_range:
             backwards = action_frames(obj, 1) < action_frames(obj, 0)
@@ -109,8 +117,20 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
     def set_pinned(self, obj: bpy.types.Object, frames: Iterable[float]) -> None:
         pins = self.pins_for(obj) or self.add_pins(obj)
         pins.frames = ", ".join(f"{frame:.10g}" for frame in sorted(set(frames)))
-        for index in reversed(range(len(self.pins))):
-            if not (self.pins[index].action and self.pins[index].frames):
+        self._drop_empty()
+
+    def contacts_for(self, obj: bpy.types.Object) -> str:
+        pins = self.pins_for(obj)
+        return pins.contacts if pins else ""
+
+    def set_contacts(self, obj: bpy.types.Object, spans: Spans) -> None:
+        pins = self.pins_for(obj) or self.add_pins(obj)
+        pins.contacts = spans_text(spans) if spans else ""
+        self._drop_empty()
+
+    def _drop_empty(self) -> None:
+        for index, pins in reversed(list(enumerate(self.pins))):
+            if not (pins.action and (pins.frames or pins.contacts)):
                 self.pins.remove(index)
 
 

@@ -92,7 +92,8 @@ def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Ana
         # The edits add and take away channels, and an evaluator goes by its motion's.
         layout = with_own_curves(motion.during(slice(1)), kept.edits)
         evaluator = _evaluator(subject, source, kept.clips, layout)
-        return (yield from pipeline.study(motion, options, evaluator, kept.edits))
+        unedited = _evaluator(subject, source, source, motion)
+        return (yield from pipeline.study(motion, options, evaluator, kept.edits, unedited))
     motion = yield from reading.read(subject, source, options)
     return (yield from pipeline.study(motion, options, _evaluator(subject, source, source, motion)))
 

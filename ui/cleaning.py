@@ -6,17 +6,33 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..operators.properties import draw_clean_up
-from ..state.clips import clip_of
+from ..state.clips import clip_of, subject_of
 from .text import paragraph
 
 # By the code of a report's note: what the panel says, the option that helps, and its button.
 OFFERS = {
     "NOISY": ("This capture looks noisy", "denoise", "Remove the Noise"),
+    "SLIDES": ("The feet slide in this capture", "lock_feet", "Lock the Feet"),
 }
 
 
-def clean_up(layout: bpy.types.UILayout, _obj: bpy.types.Object, settings: Any) -> None:
+def clean_up(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     draw_clean_up(layout, settings)
+    if subject_of(obj).is_skeleton:
+        _contacts(layout, obj, settings)
+
+
+def _contacts(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
+    layout.use_property_split = False
+    column = layout.column(align=True)
+    row = column.row(align=True)
+    row.operator("keypose.find_contacts", icon="VIEWZOOM")
+    if settings.contacts_for(obj):
+        row.operator("keypose.clear_contacts", text="", icon="X")
+    column.prop(settings, "edit_contacts", toggle=True, icon="GREASEPENCIL")
+    if settings.edit_contacts:
+        hint = "Under the dope sheet: drag a contact, drag in a gap to add, Ctrl-click to delete"
+        paragraph(layout, pgettext_iface(hint), "INFO")
 
 
 def offers(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:

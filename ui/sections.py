@@ -51,7 +51,7 @@ def pins(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
         column.operator("keypose.pin_frame", icon="UNPINNED")
     column.operator("keypose.pin_markers", icon="MARKER_HLT")
     column.operator("keypose.pin_contacts", icon="MOD_DYNAMICPAINT")
-    if stored := settings.pins_for(obj):
+    if (stored := settings.pins_for(obj)) and stored.frames:
         row = layout.row(align=True)
         row.prop(stored, "frames", text="")
         row.operator("keypose.clear_pins", text="", icon="X")
@@ -71,7 +71,7 @@ def part(layout: bpy.types.UILayout, _obj: bpy.types.Object, settings: Any) -> N
 def display(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     layout.use_property_split = False
     column = layout.column()
-    for name in ("use_live", "show_key_poses", "show_error"):
+    for name in ("use_live", "show_key_poses", "show_error", "show_contacts"):
         column.prop(settings, name)
     if not subject_of(obj).is_skeleton:
         return

@@ -23,6 +23,10 @@ def register() -> None:
             for operator, key in KEYS.items():
                 item = keymap.keymap_items.new(operator, key, "PRESS", shift=True, alt=True)
                 _added.append((keymap, item))
+        keymap = config.keymaps.new("Dopesheet", space_type=KEYMAPS["Dopesheet"])
+        for ctrl in (False, True):
+            item = keymap.keymap_items.new("keypose.drag_contact", "LEFTMOUSE", "PRESS", ctrl=ctrl)
+            _added.append((keymap, item))
 
 
 def unregister() -> None:

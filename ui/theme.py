@@ -11,6 +11,7 @@ class Colors(NamedTuple):
     veil: Color
     key_pose: Color
     pin: Color
+    contact: Color
     error: Color
     change: Color
     before: Color
@@ -27,6 +28,7 @@ def colors() -> Colors:
         veil=theme.dopesheet_editor.space.back,
         key_pose=view.object_active,
         pin=view.bone_pose,
+        contact=interface.axis_y,
         error=interface.axis_x,
         change=interface.axis_z,
         # Blender 4.2 has no colours for these two, which are red and green in later ones.

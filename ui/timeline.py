@@ -1,4 +1,4 @@
-"""The overlay of the dope sheet and the timeline: key poses, pins, the range and the error."""
+"""The overlay of the dope sheet and the timeline: key poses, pins, contacts, range and error."""
 
 from contextlib import suppress
 from typing import Any
@@ -16,13 +16,13 @@ from ..core.measure.report import Report
 from ..core.steps import Array
 from ..operators import following
 from ..scene import results
-from ..state import key_poses, status
+from ..state import contact_rows, key_poses, status
 from ..state.clips import action_frames, clip_of, focus
+from ..state.contact_rows import MARKER_BAR, RULER, SCROLL_BAR
 from . import theme
 from .columns import Columns, runs
 
 # In pixels at an interface scale of 1.
-RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
 KEY_RADIUS, TICK, MAIN_TICK, STRIP = 6, 5, 11, 22
 BESIDE_CHANGE = 0.35  # of the strip's height, for the fit's error
 
@@ -46,6 +46,9 @@ def draw(context: bpy.types.Context) -> None:
     if settings.use_range:
         values = settings.values_for(obj)
         canvas.frame_range(values["frame_start"], values["frame_end"])
+    with suppress(KeyposeError):  # and with the contacts
+        if rows := contact_rows.rows(context, obj):
+            canvas.contacts(rows, context.region, obj, settings.edit_contacts)
     gpu.state.blend_set("NONE")
 
 
@@ -83,6 +86,24 @@ class Canvas:
             self._fill(self.columns.near(frames, self.scale) > 0, self.colors.pin, 0.7)
             heads = self.columns.near(frames, (KEY_RADIUS - 2) * self.scale) > 0
             self._fill(heads, self.colors.pin, 1, self.top - TICK * self.scale)
+
+    def contacts(
+        self, rows: contact_rows.Rows, region: bpy.types.Region, obj: bpy.types.Object, edited: bool
+    ) -> None:
+        """While they take clicks, the rows hide what is behind them."""
+        whole = np.array([0]), np.array([region.width])
+        if edited:
+            _rectangles(*whole, rows.bottom, rows.top, self.colors.paper, 1)
+        for name, spans in rows.spans.items():
+            ends = np.sort(contact_rows.to_pixels(region, obj, np.reshape(spans, (-1, 2))))
+            left, right = ends[(ends[:, 1] >= 0) & (ends[:, 0] <= region.width)].T
+            bottom, top = rows.bottom_of(name) + 1, rows.bottom_of(name) + rows.height - 1
+            _rectangles(left, np.maximum(right, left + 1), bottom, top, self.colors.contact, 0.55)
+            if edited:
+                grips = np.append(left, right - 2 * self.scale)
+                _rectangles(grips, grips + 2 * self.scale, bottom, top, self.colors.contact, 1)
+                _rectangles(*whole, top, top + 1, self.colors.ink, 0.15)
+                self._labels([(name, self.colors.ink)], 6 * self.scale, bottom + 3 * self.scale)
 
     def frame_range(self, start: float, end: float) -> None:
         bottom = self.top - TICK * self.scale

@@ -1,6 +1,9 @@
 """Stage 2: all that is learnt from a motion once, whatever count or tolerance comes later."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,18 +17,22 @@ from ..model.motion import Motion
 from ..model.promise import PERCENT, TURN
 from ..model.rig import NUMBER
 from ..options import ALTERING, Options
-from ..prepare import Prepared
-from ..prepare.loops import Seam
 from ..steps import Array, Steps
 from .anatomy import anatomy
-from .contacts import Contact, contacts
+from .contacts import Contact, contacts, with_spans
 from .costs import Costs, segment_costs
 from .events import Event, events
+from .ground import ground_of
 from .parts import Division, detail_limits, divided, stepped_channels
 from .paths import foretelling
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
+from .slide import locked_points, typical_slide
 from .survey import Survey, survey
+
+if TYPE_CHECKING:
+    from ..prepare import Prepared
+    from ..prepare.loops import Seam
 
 STATES, ROUNDS = 8, 1  # of the LDS that chooses main poses: more of either changes few of them
 SHAPING = (
@@ -38,6 +45,7 @@ SHAPING = (
     "frame_end",
     "selected_only",
     "denoise_strength",
+    "contacts",
     *ALTERING,
 )
 
@@ -61,6 +69,8 @@ class Analysis:
     costs: list[Costs]  # for each large part; Summary does without, if it is given a count
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
+    locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
+    slide: float  # of the contacts, in rig sizes
     events: tuple[Event, ...]
     edits: Edits | None  # the user's, which the motion has
     raw: Motion | None  # the samples before the options altered them, if they did
@@ -99,7 +109,13 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     found, ends = yield from survey(transforms, samples)
     found = replace(found, travel=max(found.travel, _unseen_travel(motion, levers, moving)))
     body = anatomy(rig, ends[..., 0])
-    touching, details = contacts(samples, body, ends), detail_limits(motion, body, response, levers)
+    details, ground = detail_limits(motion, body, response, levers), ground_of(samples, body, ends)
+    touching, locked = prepared.contacts, None
+    if touching is None:
+        time = prepared.edits.times if prepared.edits else None
+        touching = with_spans(contacts(samples, body, ends), options.contacts, samples, body, time)
+    else:
+        locked = locked_points(samples, ground, ends, touching)
     weights = np.maximum(levers, response.side_effects)
     division = Division([moving], [], [])
     states = np.zeros((len(motion.times), 0))
@@ -143,6 +159,8 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         costs=costs,
         states=states,
         contacts=touching,
+        locked=locked,
+        slide=typical_slide(samples, ground, ends, touching),
         events=moments,
         edits=prepared.edits,
         raw=raw,

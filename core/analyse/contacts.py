@@ -4,18 +4,25 @@ Lengths are in rig sizes and times in seconds. Speeds are judged against the cli
 at the wrong frame rate finds the same steps.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import minimum_filter1d
 
-from ..model.motion import Motion
+from ..edit.chains import rest_world
+from ..edit.time_map import TimeMap
+from ..errors import KeyposeError
+from ..model.kinematics import heads_and_tails
+from ..model.motion import SAME_FRAME, Motion
+from ..model.rig import Rig
 from ..model.rotations import norm
+from ..spans import parse_spans
 from ..steps import Array
-from .anatomy import Anatomy
-from .peaks import runs
+from .anatomy import Anatomy, anatomy
+from .ground import TREADMILL, blur_for, followed, ground_of, legs, points_of
+from .peaks import runs, summits
 
-BLUR = 0.02  # seconds; takes the jitter out of speeds, and leaves a sprinter's contact
 RESTING = 0.06  # a limb that moves at this share of a brisk swing is at rest
 RESTING_BOUNDS = 0.01, 0.15  # that speed is kept within these, for idles and sprints
 SLIDING = 0.3  # of the hips' speed: a retargeted foot slides so much and still bears weight
@@ -24,12 +31,15 @@ LOW = 0.04  # a foot that bears weight is at some time this near to the lowest l
 NEAR_FLOOR = 0.15  # and this near to the lowest of all, which may be toes that point down
 LEANED_ON = 0.1  # the hips move this far past a hand that holds on to something higher
 WOBBLE = 0.02  # a limb that leaves by less than this has made no step
-IN_PLACE = 0.5  # hips that stay within this go nowhere, so the ground may move instead
-TREADMILL = 0.05  # the slowest ground that moves
 UNEVEN = 0.2, 4  # keyed by hand, a foot rides it at anything between these shares of its speed
 KEEPING_UP = 0.7  # but reaches this share at some time, as a tail does not
 ROLLING = 0.2  # and so little does it count if it rises as it rolls
 BRIEFEST = 0.04
+STANDING = 0.1  # a paw that moves this share of the hips' sway stands, wherever its bone ends
+SHUFFLE = 0.1  # the only foot on the ground has made no step if it drifts less, without a hop
+HOP, LANDED = 0.15, 0.06  # a foot that falls and rises so far lands, for this share of the fall
+BRAKED = 0.4  # if it slows to this share of a brisk swing
+FLOOR_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -38,28 +48,30 @@ class Contact:
     start: float  # frames
     end: float
 
+    def rows(self, times: Array) -> slice:
+        first, stop = np.searchsorted(times, (self.start - SAME_FRAME, self.end + SAME_FRAME))
+        return slice(int(first), int(stop))
+
 
 def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]:
     """For the (J, 2, 3, T) paths of the heads and tails."""
     rig, seconds = samples.rig, samples.times / samples.fps
     if len(seconds) < 3 or not body.limbs:
         return ()
-    blur = BLUR * samples.rate
-
-    def followed(paths: Array) -> tuple[Array, Array]:
-        smooth = gaussian_filter1d(paths.reshape(-1, 3, len(seconds)), blur, mode="nearest")
-        return smooth, np.gradient(smooth, seconds, axis=-1)
-
-    owned = [(rig.subtree[limb.end] > 0) & rig.measured for limb in body.limbs]
-    places, velocities = zip(*(followed(ends[joints]) for joints in owned), strict=True)
-    [hips], [hips_velocity] = followed(ends[body.hips, 0])
-    ground = _ground_velocity(np.concatenate(places), np.concatenate(velocities), hips)
+    under = ground_of(samples, body, ends)
+    paths = [under.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
+    blur = blur_for(np.concatenate(paths), samples.rate)
+    places, velocities = zip(*(followed(own, samples, blur) for own in paths), strict=True)
+    hips, hips_velocity = followed(under.upright(ends[body.hips, 0]), samples, blur)
+    ground, feet = under.velocity, [limb.end for limb in legs(rig, body, ends)]
     speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
     near_floor = heights - heights.min(0) < NEAR_FLOOR
     brisk = np.percentile(speeds[near_floor.any(1)], 90)
     sliding = SLIDING * norm((hips_velocity - ground)[:2])
     resting = np.clip(RESTING * brisk, *RESTING_BOUNDS) + sliding
+    if under.travel.any():  # a capture that cannot follow the hips follows the feet only roughly
+        resting = np.maximum(resting, RESTING_BOUNDS[1])
     low = near_floor & (heights - np.where(speeds < resting, heights, np.inf).min(0) < LOW)
     tracks = [place - ground * seconds for place in places]
     if norm(ground) > TREADMILL:
@@ -69,6 +81,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
         along = np.array([(velocity * ground).sum(1).min(0) for velocity in velocities])
         low = near_floor & (along > KEEPING_UP * norm(ground) ** 2)
 
+    floor = minimum_filter1d(heights.min(0), round(FLOOR_SECONDS * samples.rate) | 1)
     found = []
     for limb, place, track, speed, height, is_low in zip(
         body.limbs, places, tracks, speeds, heights, low, strict=True
@@ -78,12 +91,20 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
             for first, stop in runs(speed < LEAVING * resting).tolist()
             if (speed < resting)[first:stop].any() and not _is_apex(height, first, stop)
         ]
-        for first, stop in _joined(spans, track):
+        alone = (heights < height + LOW).sum(0) == 1
+        own = []
+        for first, stop in _joined(spans, track, alone):
             during, lasts = slice(first, stop), seconds[stop - 1] - seconds[first]
-            held = np.ptp(place[..., during], axis=-1).max(1).min() < WOBBLE / 2
-            leaned_on = held and np.ptp(hips[:, during], axis=-1).max() > LEANED_ON
-            if lasts >= BRIEFEST and (is_low[during].any() or leaned_on):
-                found.append(Contact(limb.end, *samples.times[[first, stop - 1]].tolist()))
+            moves, sway = np.ptp(place[..., during], axis=-1), np.ptp(hips[:, during], axis=-1)
+            leaned_on = moves.max(1).min() < WOBBLE / 2 and sway.max() > LEANED_ON
+            stands = moves.max() < STANDING * sway.max() and sway.max() > WOBBLE / 4
+            stands &= (height - heights.min(0))[during].max() < NEAR_FLOOR
+            if lasts >= BRIEFEST and (is_low[during].any() or leaned_on or stands):
+                own.append((first, stop))
+        if limb.end in feet:
+            lands = alone & (height - floor < NEAR_FLOOR) & (speed < BRAKED * brisk)
+            own += _landings(height, lands, own)
+        found += [Contact(limb.end, *samples.times[[a, b - 1]].tolist()) for a, b in own]
     return tuple(sorted(found, key=lambda contact: contact.start))
 
 
@@ -93,14 +114,52 @@ def contact_frames(found: tuple[Contact, ...], times: Array) -> Array:
     return frames[(frames > times[0]) & (frames < times[-1])]
 
 
-def _ground_velocity(places: Array, velocities: Array, hips: Array) -> Array:
-    """(3, 1): under a walk in place, the ground moves back as the lowest point mostly does."""
-    ground = np.zeros((3, 1), places.dtype)
-    if np.ptp(hips[:2], axis=1).max() < IN_PLACE:
-        lowest, heights = places[:, 2].argmin(0), places[:, 2].min(0)
-        down = np.flatnonzero(heights <= np.median(heights))
-        ground[:2, 0] = np.median(velocities[lowest[down], :2, down], 0)
-    return ground
+def touching_limbs(rig: Rig, found: Iterable[Contact]) -> set[int]:
+    """The ends of the legs, and of whatever else has a contact."""
+    ends = heads_and_tails(rest_world(rig), rig.tails)
+    feet = legs(rig, anatomy(rig, ends[..., 0]), ends)
+    return {limb.end for limb in feet} | {contact.joint for contact in found}
+
+
+def with_spans(
+    found: tuple[Contact, ...],
+    spans: str,
+    samples: Motion,
+    body: Anatomy,
+    time: TimeMap | None = None,
+) -> tuple[Contact, ...]:
+    """The user's own contacts take the place of those of the hands and feet that they name."""
+    names = samples.rig.names
+    joints, given = {names[limb.end]: limb.end for limb in body.limbs}, parse_spans(spans)
+    if not joints:
+        return found
+    if unknown := sorted(given.keys() - joints.keys()):
+        raise KeyposeError('The contacts name "{}", which is no foot or hand', unknown[0])
+    own = [Contact(joints[name], *span) for name in given for span in given[name]]
+    others = [contact for contact in found if names[contact.joint] not in given]
+    listed = [*others, *on_samples(own, samples.times, time)]
+    return tuple(sorted(listed, key=lambda contact: contact.start))
+
+
+def on_samples(found: Iterable[Contact], times: Array, time: TimeMap | None) -> tuple[Contact, ...]:
+    """The source's contacts, as far as a clip has them that may be cut and retimed."""
+    listed = []
+    for each in found:
+        span = (time or TimeMap()).to_result(np.array([each.start, each.end]))
+        if len(inside := times[Contact(each.joint, *span).rows(times)]):
+            listed.append(Contact(each.joint, *inside[[0, -1]].tolist()))
+    return tuple(listed)
+
+
+def _landings(height: Array, lands: Array, known: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Video capture rounds off a hop, so that the foot turns round without coming to rest."""
+    return [
+        (first, last + 1)
+        for first, lowest, last in summits(-height, HOP, LANDED)
+        if lands[lowest]
+        and last > first
+        and not any(start <= last + 1 and stop >= first for start, stop in known)
+    ]
 
 
 def _slip(velocities: Array, ground: Array) -> Array:
@@ -121,12 +180,14 @@ def _is_apex(height: Array, first: int, stop: int) -> bool:
     )
 
 
-def _joined(spans: list[tuple[int, int]], places: Array) -> list[tuple[int, int]]:
+def _joined(spans: list[tuple[int, int]], places: Array, alone: Array) -> list[tuple[int, int]]:
     """One step is one span, however the foot rocks or the capture shakes."""
     joined = spans[:1]
     for first, stop in spans[1:]:
-        between = places[..., joined[-1][1] - 1 : first + 1]
-        if norm(np.ptp(between, axis=-1), 1).min() < WOBBLE:
+        gap = slice(joined[-1][1] - 1, first + 1)
+        moved, height = norm(np.ptp(places[..., gap], axis=-1), 1).min(), places[:, 2, gap].min(0)
+        hops = height.max() > height[[0, -1]].max() + WOBBLE / 2
+        if moved < WOBBLE or (moved < SHUFFLE and alone[gap].all() and not hops):
             joined[-1] = joined[-1][0], stop
         else:
             joined.append((first, stop))

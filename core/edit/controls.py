@@ -8,6 +8,7 @@ import numpy as np
 from ..analyse.anatomy import SAME_PLACE
 from ..model.kinematics import HEAD
 from ..model.motion import Motion
+from ..model.rig import LOCATION
 from ..model.rotations import conjugate, exp, log, multiply, norm
 from ..steps import Array
 from .chains import Chain
@@ -16,6 +17,7 @@ from .reach import Player, end_of, shift_joint, turn_joint, with_channels
 SHIFT, TURN = 0.02, 0.1  # in rig sizes and radians
 AGREEMENT = 0.3  # the share of a nudge by which the end may fail to follow it
 NOTICED = 0.02  # and the share that counts as a move
+BODY = 0.4  # the hips carry at least this share of the bones, which one limb does not
 ASKEW = np.array([[0.48], [0.6], [0.64]])  # an axis that no bone is likely to lie along
 
 
@@ -58,3 +60,20 @@ def controlled(pose: Motion, chain: Chain, candidates: Sequence[int], play: Play
     pivots = [first(turns & carries & (gap < SAME_PLACE)) for gap in gaps[tried, :-1].T]
     found = tuple(joint for joint in pivots if joint is not None)
     return replace(chain, pivots=found, turner=turner) if found else None
+
+
+def moving_hips(pose: Motion, limbs: Sequence[Chain], play: Player) -> int | None:
+    """The last joint with curves for its location that carries all the limbs along."""
+    placing = pose.joints[pose.free & (pose.components < LOCATION.stop)]
+    joints, counts = np.unique(placing, return_counts=True)
+    tried = joints[(counts == LOCATION.stop) & ~pose.rig.connected[joints]].tolist()
+    if not tried:
+        return None
+    world, nudged = play(pose), pose.during(np.zeros(len(tried), int))
+    for column, joint in enumerate(tried):
+        shift_joint(nudged.during(slice(column, column + 1)), world, joint, SHIFT * ASKEW)
+    moves = play(nudged)[:, HEAD] - world[:, HEAD]
+    follows = norm(moves - SHIFT * ASKEW, 1) < AGREEMENT * SHIFT
+    carries = follows[[limb.pivots[0] for limb in limbs]].all(0)
+    carries &= follows[pose.rig.measured].mean(0) > BODY
+    return tried[np.flatnonzero(carries)[-1]] if carries.any() else None

@@ -25,7 +25,7 @@ FOLDED = np.radians(165)
 UNCLEAR = 0.02  # the cubed sine of a bend too slight to show the knee's plane
 HALVINGS = 17
 HIPS_EASE = 0.15  # seconds
-HIPS_RESERVE = 0.995  # of its length: the hips come before a leg is straight
+HIPS_RESERVE = 0.98  # of its length: the hips come before a leg is straight
 
 
 @dataclass(frozen=True)
@@ -278,7 +278,7 @@ def _hips_shift(motion: Motion, world: Array, targets: Sequence[Target]) -> Arra
         longest = HIPS_RESERVE * norm(np.diff(points, axis=0), 1).sum(0)
         wanted = target.place - points[0] - shift
         short = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
-        short = maximum_filter1d(short * (target.planted >= 1), width)
+        short = maximum_filter1d(short * target.planted, width)
         for _ in range(2):
             short = uniform_filter1d(short, width // 2 | 1)
         shift += short * _unit(uniform_filter1d(wanted, width))

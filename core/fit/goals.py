@@ -11,7 +11,7 @@ from ..measure.metric import Metric, on_channels, on_lengths
 from ..model.curves import Part
 from ..model.kinematics import Kinematics, world_of
 from ..model.motion import Motion
-from ..model.promise import PERCENT, PLANTED_SHARE, STILL, STILL_SHARE
+from ..model.promise import LOCKED_SHARE, PERCENT, PLANTED_SHARE, STILL, STILL_SHARE
 from ..model.rig import NUMBER
 from ..options import Options
 from ..prepare.unwrap import unwrapped
@@ -143,15 +143,24 @@ def _tightness(
 ) -> Array:
     """(joints, 2, N)"""
     found = np.ones((len(joints), 2, len(is_sample)), np.uint8)
+    before = np.cumsum(is_sample) - 1
+
+    def throughout(samples: Array) -> Array:
+        """Between two samples, what holds on both."""
+        own = samples[joints]
+        return own[..., before] & own[..., np.where(is_sample, before, before + 1)]
+
     if options.by_tolerance:
-        survey, before = analysis.survey, np.cumsum(is_sample) - 1
+        survey = analysis.survey
         found[..., is_sample] = np.where(survey.planted[joints], 1 / PLANTED_SHARE, 1)
         # The source itself strays from the place that it holds, which uses some of the limit.
         limit = max(
             STILL_SHARE * options.tolerance - STILL / PERCENT, STILL_SHARE * options.tolerance / 2
         )
         limit /= np.sqrt(2)  # since it can stray to opposite sides, and along several axes
-        still = survey.still[joints]
-        still = still[..., before] & still[..., np.where(is_sample, before, before + 1)]
+        still = throughout(survey.still)
         np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
+        if analysis.locked is not None:  # the source does not stray there, and leaves all the limit
+            tightness = np.ceil(choice.distance / (LOCKED_SHARE * options.tolerance))
+            found[throughout(analysis.locked)] = tightness
     return found

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..analyse import Analysis
+from ..analyse.slide import SLIDING
 from ..choose import Choice
 from ..choose.main_poses import shown_by
 from ..edit.change import Edits
@@ -16,6 +17,7 @@ from ..model.kinematics import Kinematics, observed
 from ..model.motion import SAME_FRAME, Motion, as_frames
 from ..model.promise import PERCENT
 from ..options import Options
+from ..spans import parse_spans
 from ..steps import Array, Steps, chunks
 from .metric import POINTS, Measure, Metric, Space
 from .report import Distance, MainPose, Report, Span, Worst
@@ -111,6 +113,9 @@ def measure(
             Span(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
             for each in analysis.contacts
         ],
+        set_contacts=sorted(parse_spans(options.contacts)),
+        locked=options.lock_feet,
+        slide=analysis.slide / PERCENT,
         from_raw=from_raw,
         repairs=sorted(analysis.repairs, key=lambda each: each.start),
     )
@@ -204,6 +209,8 @@ def _notes(
         notes.append(Note("DENOISED"))
     if analysis.is_noisy:
         notes.append(Note("NOISY"))
+    if analysis.slide > SLIDING and not options.lock_feet:
+        notes.append(Note("SLIDES"))
     return notes
 
 

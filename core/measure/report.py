@@ -83,6 +83,9 @@ class Report:
     main_poses: list[MainPose] = field(default_factory=list)  # none by count and for Summary
     part_frames: list[float] = field(default_factory=list)  # where only some parts have keys
     contacts: list[Span] = field(default_factory=list)
+    set_contacts: list[str] = field(default_factory=list)  # the bones whose contacts the user set
+    locked: bool = False  # whether the contacts were locked
+    slide: float = 0  # of the median contact of the motion that was fitted, in percent of rig size
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
 
@@ -103,7 +106,9 @@ class Report:
 
         if not (earlier.contacts and earlier.key_frames):
             return self
-        found = [*earlier.contacts, *(span for span in self.contacts if not is_known(span))]
+        anew = {*self.set_contacts, *earlier.set_contacts}
+        found = [span for span in earlier.contacts if span.name not in anew]
+        found += [span for span in self.contacts if span.name in anew or not is_known(span)]
         return replace(self, contacts=sorted(found, key=lambda span: span.start))
 
     def retimed(self, moved: Callable[[Any], Any]) -> "Report":

@@ -11,6 +11,7 @@ DETAIL_SHARE = 0.2  # of its own range, for each channel of a small part and eac
 FINEST_TURN, FINEST_DISTANCE = radians(2), 0.001  # that share is never less than these
 STILL, STILL_SECONDS = 0.0005, 0.25  # a head or tail that stays within this, this long, is still
 STILL_SHARE = 0.1  # of the tolerance, for those
+LOCKED_SHARE = 0.033  # and for a point that Lock Feet holds, which can stray to either side
 AIM = radians(0.3)  # of a camera
 IDLE_SHARE = 0.15  # the tolerance is at most this share of the motion, so that idles still breathe
 ROUNDING = 5e-6  # a channel that moves the body less than this holds rounding noise

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..analyse.contacts import Contact, on_samples
 from ..edit.change import Edits
 from ..measure.report import Repair
+from ..model.evaluator import Evaluator
 from ..model.levers import levers
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
@@ -13,6 +15,7 @@ from ..options import Options
 from ..steps import Array, Steps
 from .denoise import denoised
 from .edited import changed, retimed, with_own_curves
+from .lock_feet import locked, player
 from .loops import Seam, seam_of
 from .t_pose import starts_with_t_pose
 from .unwrap import unwrapped
@@ -28,9 +31,12 @@ class Prepared:
     raw: Motion | None = None  # the motion before the options altered it, if they did
     repairs: tuple[Repair, ...] = ()
     is_noisy: bool = False  # and was left so
+    contacts: tuple[Contact, ...] | None = None  # those that were locked
 
 
-def prepare(source: Motion, options: Options) -> Steps[Prepared]:
+def prepare(
+    source: Motion, options: Options, evaluator: Evaluator | None = None
+) -> Steps[Prepared]:
     motion, t_pose = unwrapped(source), None
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
@@ -43,7 +49,13 @@ def prepare(source: Motion, options: Options) -> Steps[Prepared]:
     repairs: list[Repair] = []
     if options.denoise:
         motion = yield from denoised(motion, seam)
-    return Prepared(motion, t_pose, seam, lever, raw=raw, repairs=tuple(repairs))
+    contacts = None
+    if options.lock_feet:
+        motion, contacts = yield from locked(
+            motion, seam, player(evaluator, motion), options.contacts
+        )
+        motion = _without_rounding_noise(motion, lever)
+    return Prepared(motion, t_pose, seam, lever, raw=raw, repairs=tuple(repairs), contacts=contacts)
 
 
 def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
@@ -69,6 +81,8 @@ def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
         seam=seam_of(motion, lever),
         levers=lever,
         edits=edits,
+        contacts=prepared.contacts
+        and on_samples(prepared.contacts, motion.samples.times, edits.times),
         raw=prepared.raw and edited(prepared.raw),
         repairs=tuple(each for each in repairs if each.end >= first and each.start <= last),
     )

@@ -10,29 +10,37 @@ from ...core.analyse.contacts import Contact
 from ...core.edit import keyed
 from ...core.edit.chains import rest_values
 from ...core.edit.hold import Held, hold_edits
-from ...core.edit.reach import own_playback
+from ...core.edit.reach import Player, own_playback
 from ...core.errors import KeyposeError
 from ...core.measure.report import Span
 from ...core.model.motion import Motion
 from ...core.model.rig import NUMBER, Rig
+from ...core.prepare.lock_feet import locked
 from ...core.prepare.unwrap import in_between
-from ...core.steps import Array
+from ...core.spans import by_bone, spans_text
+from ...core.steps import Array, finish
 from .. import evaluator, playing, results, unkeyed
 from ..actions import Clip, copying, keys
 from ..actions.stack import detail_of
+from ..contacts import contacts_of
 from ..subjects import joints
 from ..subjects.subject import Channels, Subject
 from . import correcting, history, layers, ranges
 
 
-def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, list[Span]]:
-    """Returns how many contacts had moved, and where a limb cannot reach."""
+def hold_contacts(
+    subject: Subject, selected_only: bool = False, spans: str = ""
+) -> tuple[int, list[Span]]:
+    """Returns how many contacts had moved, and where a limb cannot reach.
+
+    `spans` are the user's own contacts, as in the options.
+    """
     if not subject.is_skeleton:
         raise KeyposeError("Select an armature")
     obj, clips = subject.obj, ranges.editable(subject)
     clip, rig = clips[obj], subject.rig(clips)
     source = results.as_named(obj, results.source_of(clip))
-    contacts = _contacts(clip, source, rig)
+    contacts = _contacts(clip, source, rig, spans)
     if not contacts:
         raise KeyposeError('No foot or hand is planted in "{}"', clip.action.name)
     channels, originals = subject.channels(clips), subject.channels({obj: source})
@@ -53,9 +61,19 @@ def hold_contacts(subject: Subject, selected_only: bool = False) -> tuple[int, l
     play = own_playback if is_plain else partial(_play, subject, clip, channels)
     candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
+        if results.is_altered(clip):  # the source has the slide that was cleaned away
+            original = unedited or _locked(clip, original, contacts, play)
         held = hold_edits(edited, original, contacts, play, candidates, selected, unedited)
         _write(subject, clip, held)
     return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
+
+
+def _locked(clip: Clip, source: Motion, contacts: list[Contact], play: Player) -> Motion:
+    """The source with its feet locked again, if the result's were."""
+    if not ((report := results.report_of(clip)) and report.locked):
+        return source
+    spans = by_bone((source.rig.names[each.joint], each.start, each.end) for each in contacts)
+    return finish(locked(source, None, play, spans_text(spans)))[0]
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:
@@ -65,14 +83,14 @@ def _write(subject: Subject, clip: Clip, held: Held) -> None:
     clip.action.update_tag()
 
 
-def _contacts(clip: Clip, source: Clip, rig: Rig) -> list[Contact]:
+def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
     """In the result's own time."""
-    report, time = results.report_of(clip), results.time_map(clip)
-    spans = report.contacts if report else []
+    time = results.time_map(clip)
     return [
-        Contact(rig.names.index(name, 1), *time.to_result(np.array([span.start, span.end])))
-        for span in spans
-        if (name := source.renames.get(span.name, span.name)) in rig.names[1:]
+        Contact(rig.names.index(name, 1), *time.to_result(np.array(span)))
+        for name, own in contacts_of(results.report_of(clip), source, spans).items()
+        if name in rig.names[1:]
+        for span in own
     ]
 
 

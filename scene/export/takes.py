@@ -78,7 +78,7 @@ def read_take(
     if options.breakdowns == "LIMBS":  # a file's key poses are whole
         options = replace(options, breakdowns="DETAILS")
     if as_it_is or any(results.is_result(clips[block]) for block in given):
-        options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE")
+        options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")
     if interpolation == "LINEAR":
         options = replace(options, pins=())
     options = replace(options, output="REDUCE")

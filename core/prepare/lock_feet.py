@@ -1,0 +1,186 @@
+"""Locking feet: every contact is held still, and the legs and hips take up the difference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..analyse.anatomy import anatomy
+from ..analyse.contacts import Contact, contacts, with_spans
+from ..analyse.ground import Ground, ground_of, legs, points_of
+from ..analyse.slide import firm
+from ..edit.chains import Chain, chains
+from ..edit.controls import controlled, moving_hips
+from ..edit.reach import (
+    Player,
+    Target,
+    end_of,
+    own_playback,
+    reach,
+    shift_joint,
+    turn_joint,
+    with_controls,
+)
+from ..model.evaluator import Evaluator, dense
+from ..model.kinematics import HEAD, heads_and_tails, placed
+from ..model.motion import Motion
+from ..model.rig import LOCATION
+from ..model.rotations import exp, multiply
+from ..spans import merged
+from ..steps import Array, Steps
+from .loops import Seam, continued
+from .plants import SINKS, Foot, Plant, eased, floors, plant, raising
+
+AROUND = 3.0  # seconds of a loop that are solved past each of its ends
+SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
+
+
+def locked(
+    motion: Motion, seam: Seam | None = None, play: Player = own_playback, spans: str = ""
+) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
+    """The motion with the same channels, and its contacts. With a seam, the loop stays closed.
+
+    `spans` are the user's own contacts, as in the options.
+    """
+    rig, length = motion.rig, len(motion.times)
+    world = play(motion)
+    ends = heads_and_tails(world, rig.tails)
+    body, sampled = anatomy(rig, ends[..., 0]), ends[..., motion.is_sample]
+    found = contacts(samples := motion.samples, body, sampled)
+    found = firm(samples, ground_of(samples, body, sampled), sampled, found)
+    found = with_spans(found, spans, samples, body)
+    if not found or length < 3:
+        return motion, found
+    yield "Locking the feet"
+
+    ground, whole, listed, margin = ground_of(motion, body, ends), motion, found, 0
+    if seam:
+        margin = min(length - 1, round(AROUND * motion.rate))
+        whole, listed = continued(motion, seam, margin), _laps(found, np.ptp(motion.times))
+        world, ground = play(whole), replace(ground, travel=np.zeros((3, len(whole.times))))
+    feet = [limb.end for limb in legs(rig, body, ends)]
+    solved = yield from _solved(whole, world, ground, listed, feet, play)
+    values = solved.values[: len(motion.values), margin : margin + length].copy()
+    if seam:
+        gap = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
+        changed = (values != motion.values).any(1)
+        values += np.outer(gap * changed, np.linspace(0, 1, length))
+    return replace(motion, values=values), found
+
+
+def _solved(
+    motion: Motion,
+    world: Array,
+    ground: Ground,
+    found: Sequence[Contact],
+    leg_ends: list[int],
+    play: Player,
+) -> Steps[Motion]:
+    rig, seconds = motion.rig, motion.times / motion.fps
+    limbs: list[tuple[list[Chain], list[slice]]] = []
+    for plain in chains(rig, world):
+        rows = [each.rows(motion.times) for each in found if each.joint == plain.end]
+        rows = [span for span in rows if span.stop > span.start]
+        if rows and (setups := _setups(motion, plain, rows, play)):
+            limbs.append((setups, rows))
+    if not limbs:
+        return motion
+    hips = moving_hips(motion.during(slice(1)), [setups[0] for setups, _ in limbs], play)
+    motion = _with_fixed_controls(motion, [each for setups, _ in limbs for each in setups], hips)
+    if hips is not None and ground.travel.any():
+        shift_joint(motion, world, hips, ground.axes.T @ ground.travel)
+        world = play(motion)
+    yield "Locking the feet"
+
+    ends, feet = heads_and_tails(world, rig.tails), []
+    for [chain, *_], rows in limbs:
+        points = np.concatenate([ends[[chain.end], chain.tip], points_of(rig, chain.end, ends)])
+        points = ground.axes @ points.astype(float) - ground.belt(motion)
+        feet.append(Foot(points, rows, chain.turner is not None, chain.end in leg_ends))
+    levels = zip(feet, floors(feet, seconds), strict=True)
+    plants = [plant(foot, own, seconds, motion.rate) for foot, own in levels]
+    targets = [
+        [_target(chain, motion, world, ground, own) for chain in setups]
+        for (setups, _), own in zip(limbs, plants, strict=True)
+    ]
+    before = motion.values
+    for turn in range(max(map(len, targets))):
+        yield "Locking the feet"
+        some = [own[turn] for own in targets if turn < len(own)]
+        motion, _ = reach(motion, some, play, None if turn else hips, None if turn else world)
+    yield "Locking the feet"
+    for (setups, _), own in zip(limbs, plants, strict=True):
+        controls = [joint for chain in setups for joint in chain.controls]
+        rows = np.flatnonzero(np.isin(motion.joints, controls) & (motion.joints != hips))
+        changes = motion.values[rows] - before[rows]
+        motion.values[rows] = before[rows] + eased(changes, own.planted >= 1, motion.rate)
+    world = own_playback(motion)
+    for ([chain, *_], _), own in zip(limbs, plants, strict=True):
+        _bend_toes(motion, world, ground, chain.end, own.floor)
+    return motion
+
+
+def _setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:
+    """The ways in which the limb is posed during its contacts, by controls that have curves."""
+    turning = set(motion.joints[motion.free & motion.is_rotation].tolist())
+    moving = set(motion.joints[motion.free & (motion.components < LOCATION.stop)].tolist())
+    found: list[Chain | None] = [plain]
+    if not motion.rig.predicted[plain.end]:
+        tried = np.unique(np.linspace(0, len(spans) - 1, SETUPS).astype(int))
+        poses = [motion.during(slice(spans[i].start, spans[i].start + 1)) for i in tried]
+        found = [controlled(pose, plain, sorted(turning | moving), play) for pose in poses]
+    return [
+        chain if chain.turner in turning else replace(chain, turner=None)
+        for chain in dict.fromkeys(found)
+        if chain and (chain.mover in moving or turning.issuperset(chain.pivots))
+    ]
+
+
+def _with_fixed_controls(motion: Motion, limbs: list[Chain], hips: int | None) -> Motion:
+    """A copy in which the solver cannot change what has no curve."""
+    wider = with_controls(motion, limbs, hips)
+    return replace(wider, free=wider.free & (np.arange(len(wider.free)) < len(motion.free)))
+
+
+def _target(chain: Chain, motion: Motion, world: Array, ground: Ground, own: Plant) -> Target:
+    place, orientation = end_of(chain, motion.rig, world)
+    turn = np.concatenate([own.turn[:1], ground.axes.T @ own.turn[1:]])
+    place = place + ground.axes.T @ own.shift
+    return Target(chain, place, multiply(turn, orientation), own.planted)
+
+
+def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, floor: Array) -> None:
+    """In place, so that their tips stay out of the floor as the heel rises."""
+    rig = motion.rig
+    for toe in np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured):
+        head = ground.axes @ world[toe, HEAD]
+        tip = ground.axes @ placed(world[[toe]], rig.tails[[toe]])[0]
+        turn = raising(tip - head, np.minimum(floor - SINKS - head[2], 0))
+        if turn.any():
+            turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
+
+
+def _laps(found: Sequence[Contact], period: float) -> tuple[Contact, ...]:
+    """With the laps before and after. A contact that crosses the seam is one."""
+    return tuple(
+        Contact(joint, *span)
+        for joint in {contact.joint for contact in found}
+        for span in merged(
+            (round(each.start + lap, 4), round(each.end + lap, 4))
+            for each in found
+            if each.joint == joint
+            for lap in (-period, 0, period)
+        )
+    )
+
+
+def player(evaluator: Evaluator | None, source: Motion) -> Player:
+    return partial(_played, evaluator, len(source.values)) if evaluator else own_playback
+
+
+def _played(evaluator: Evaluator, channels: int, motion: Motion) -> Array:
+    """Any poses of the source's own channels. Those that share a time are played a frame apart."""
+    if (np.diff(motion.times) <= 0).any():
+        motion = replace(motion, times=motion.times[0] + np.arange(len(motion.times)))
+    return evaluator([dense(motion, np.arange(channels))], motion.times)

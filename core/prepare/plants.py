@@ -1,0 +1,146 @@
+"""Where a foot must be for its contacts to hold still.
+
+Lengths are in rig sizes and times in seconds. Z is up, and time is the last axis.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solveh_banded
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from ..analyse.slide import wander
+from ..edit.spread import smoothstep
+from ..model.rotations import TINY, cross, exp, norm, rotated
+from ..steps import Array
+
+STEP = 1.0  # over a gap up to this long, one contact's correction leads to the next's
+EASE = 0.4  # over a longer one it fades out in this time
+SETTLE = 0.12  # a foot gains and loses its speed in this time
+STAIR = 0.04  # contacts nearer in height than this are on one floor
+NEARBY = 2.0  # if they are this near in time, since a capture's floor is seldom level
+SINKS = 0.002  # a sole gives this much
+DEEPEST = 0.05  # a foot that goes further below its contacts has left their floor
+SUPPLE = 0.025  # in the air, no joint is corrected more quickly than this
+SHORTEST_ARM = 0.02
+UP = np.array([[0.0], [0.0], [1.0]])
+
+
+@dataclass(frozen=True)
+class Foot:
+    points: Array  # (n, 3, T) over the ground: the end of the limb, and then its heads and tails
+    spans: list[slice]  # the rows of its contacts
+    rolls: bool  # whether it can be turned
+    is_leg: bool
+
+    @property
+    def flattest(self) -> Array:
+        """For each contact, the row on which most of the sole is down."""
+        heights = self.points[:, 2] - self.points[:, 2].min(0) / 2
+        return np.array([span.start + heights[:, span].mean(0).argmin() for span in self.spans])
+
+
+@dataclass(frozen=True)
+class Plant:
+    shift: Array  # (3, T), of the limb's end
+    turn: Array  # (4, T), about that
+    planted: Array  # (T,): 1 in a contact, and fading to 0 around it
+    floor: Array  # (T,), or minus infinity where none is known
+
+
+def floors(feet: list[Foot], seconds: Array) -> list[Array]:
+    """For each foot, the height of the floor under each contact. Legs share their floors."""
+    rows = [foot.flattest for foot in feet]
+    soles = [foot.points[:, 2, own].min(0) for foot, own in zip(feet, rows, strict=True)]
+    found = []
+    for index, foot in enumerate(feet):
+        shared = [i for i, each in enumerate(feet) if i == index or (each.is_leg and foot.is_leg)]
+        heights = np.concatenate([soles[i] for i in shared])
+        times = seconds[np.concatenate([rows[i] for i in shared])]
+        near = np.abs(heights - soles[index][:, None]) < STAIR
+        near &= np.abs(times - seconds[rows[index], None]) < NEARBY
+        found.append(np.array([np.median(heights[own]) for own in near]))
+    return found
+
+
+def plant(foot: Foot, levels: Array, seconds: Array, rate: float) -> Plant:
+    """One point of the sole stays put through each contact, and the foot rolls about it."""
+    offsets = np.zeros((6, len(seconds)))  # a shift, and the logarithm of a turn
+    down, floor = np.zeros(len(seconds), bool), np.full(len(seconds), -np.inf)
+    for span, flat, level in zip(foot.spans, foot.flattest, levels, strict=True):
+        resting = foot.points[..., flat] + UP.T * (level - foot.points[:, 2, flat].min())
+        offsets[:, span] = _held(foot.points[..., span], resting, foot.rolls)
+        down[span], floor[span] = True, level
+    planted = down.astype(float)
+    ends = [None, *(span.stop - 1 for span in foot.spans)]
+    for last, first in zip(ends, [*(span.start for span in foot.spans), None], strict=True):
+        gap = slice(0 if last is None else last + 1, first)
+        offsets[:, gap], planted[gap] = _carried(offsets, down, seconds, gap, last, first)
+        if foot.is_leg and last is not None and first is not None:
+            floor[gap] = min(floor[last], floor[first])
+
+    shift, turn = offsets[:3], exp(offsets[3:])
+    arms = [rotated(turn, point - foot.points[0])[2] for point in foot.points]
+    depth = floor - SINKS - (foot.points[0, 2] + shift[2] + np.min(arms, 0))
+    depth = np.where(down | (depth > DEEPEST), 0, depth.clip(0))
+    width = round(SETTLE * rate) | 1
+    rounded = uniform_filter1d(maximum_filter1d(depth, width), width)
+    shift[2] += rounded * (1 - planted)
+    return Plant(shift, turn, planted, floor)
+
+
+def eased(changes: Array, down: Array, rate: float) -> Array:
+    """(C, T) changes to a limb's channels: the same while it is down, and smooth in the air.
+
+    Near full length, a knee turns far for a small change of reach, and would pop.
+    """
+    stiffness, length = (SUPPLE * rate) ** 4, len(down)
+    weights = np.where(down, 1e9 * (1 + stiffness), 1)
+    bands = np.zeros((3, length))  # of the squared second differences, from the diagonal down
+    for band, products in enumerate(((1, 4, 1), (-2, -2), (1,))):
+        bands[band, : length - band] = stiffness * np.convolve(np.ones(length - 2), products)
+    bands[0] += weights
+    return np.asarray(solveh_banded(bands, (weights * changes).T, lower=True).T)
+
+
+def raising(arm: Array, least: Array | float) -> Array:
+    """(3, T): the logarithm of the least turn that makes a vector rise by so much or more."""
+    length = norm(arm) + TINY
+    angle = np.arcsin((least / length).clip(-1, 1)) - np.arcsin((arm[2] / length).clip(-1, 1))
+    axis = cross(arm, UP + 0 * arm)
+    return np.asarray(axis / (norm(axis) + SHORTEST_ARM / 10) * angle.clip(0) / 2)
+
+
+def _held(points: Array, resting: Array, rolls: bool) -> Array:
+    """(6, T) offsets during one contact. `resting` has the (n, 3) points flat on the floor."""
+    anchor, other = int(wander(points).argmin()) if rolls else 0, 0
+    place = np.append(points[anchor, :2].mean(1), resting[anchor, 2])[:, None]
+    if rolls and norm(resting[anchor] - resting[0]) < SHORTEST_ARM:
+        other = int(norm(resting - resting[0], 1).argmax())
+    lowest = resting[other, 2] - resting[anchor, 2] - SINKS
+    tilt = raising(points[other] - points[anchor], lowest)
+    end = place + rotated(exp(tilt), points[0] - points[anchor])
+    return np.concatenate([end - points[0], tilt])
+
+
+def _carried(
+    offsets: Array, down: Array, seconds: Array, gap: slice, last: int | None, first: int | None
+) -> tuple[Array, Array]:
+    """Between two contacts' rows: offsets that meet both at their speed, and how planted it is."""
+    times = seconds[gap]
+    length = seconds[-1 if first is None else first] - seconds[last or 0] + TINY
+    found, planted = np.zeros((len(offsets), len(times))), np.zeros(len(times))
+    for row, inward in ((last, -1), (first, 1)):
+        if row is None:
+            continue
+        away = np.abs(times - seconds[row])
+        share = smoothstep(1 - away / (length if length <= STEP else EASE))
+        if length <= STEP and None in (last, first):  # the clip's end cuts the step short
+            share = np.ones(len(times))
+        found += share * offsets[:, row, None]
+        settling = (1 - away / min(SETTLE, length)).clip(0)
+        if 0 <= (inner := row + inward) < len(down) and down[inner]:
+            speed = (offsets[:, row] - offsets[:, inner]) / abs(seconds[row] - seconds[inner])
+            found += speed[:, None] * away * settling**2
+        planted = np.maximum(planted, smoothstep(settling))
+    return found, planted

@@ -1,0 +1,116 @@
+"""The user's own contacts: finding them, and changing them with the mouse."""
+
+from dataclasses import replace
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..core.spans import by_bone, parse_spans
+from ..state import analyses, status
+from ..state.clips import focus, obstacle, source_of
+from .base import OnSubject, Task, Work
+
+GRIP = 5  # pixels around a contact's end, at an interface scale of 1
+
+
+class KEYPOSE_OT_find_contacts(Task):
+    bl_idname = "keypose.find_contacts"
+    bl_label = "Find Contacts"
+    bl_description = "Fill the rows under the dope sheet with the contacts that the capture shows"
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        from ..core.analyse.contacts import touching_limbs
+
+        settings = bpy.context.scene.keypose
+        options = replace(settings.options_for(obj), contacts="", keep_edits=False)
+        options = replace(options, frame_start=None, frame_end=None, lock_feet=True)
+        analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
+        names = analysis.motion.rig.names
+        found = by_bone((names[each.joint], each.start, each.end) for each in analysis.contacts)
+        if not (limbs := touching_limbs(analysis.motion.rig, analysis.contacts)):
+            raise KeyposeError("Nothing touches down or lifts off in this clip")
+        settings.set_contacts(obj, {names[limb]: found.get(names[limb], []) for limb in limbs})
+        settings.edit_contacts = True
+
+
+class KEYPOSE_OT_clear_contacts(OnSubject):
+    bl_idname = "keypose.clear_contacts"
+    bl_label = "Forget Your Contacts"
+    bl_description = "Let the next extraction find this clip's contacts by itself"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        context.scene.keypose.set_contacts(focus(context), {})
+        return {"FINISHED"}
+
+
+class KEYPOSE_OT_drag_contact(bpy.types.Operator):
+    """Every click that is not in a row that is being edited goes on to Blender."""
+
+    bl_idname = "keypose.drag_contact"
+    bl_label = "Change Contact"
+    bl_description = "Drag a contact or its end, drag in a gap to add one, or Ctrl-click to delete"
+    bl_options = {"UNDO", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        if not context.scene.keypose.edit_contacts or status.now.running:
+            return False
+        shows_keys = getattr(context.space_data, "mode", "") in {"DOPESHEET", "ACTION", "TIMELINE"}
+        return shows_keys and not obstacle(obj := focus(context)) and obj.visible_get()
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        import numpy as np
+
+        from ..state import contact_rows
+
+        obj, region, x = focus(context), context.region, event.mouse_region_x
+        try:
+            rows = contact_rows.rows(context, obj)
+        except KeyposeError:
+            rows = None
+        if not rows or (name := rows.at(event.mouse_region_y)) is None:
+            return {"PASS_THROUGH"}
+        self._name, self._stored = name, parse_spans(context.scene.keypose.contacts_for(obj))
+        self._before, self._others = rows.spans[name], list(rows.spans[name])
+        self._grabbed = contact_rows.to_frame(region, obj, x)
+        ranges = [curve.range() for curve in source_of(obj).curves]
+        self._limits = min(first for first, _ in ranges), max(last for _, last in ranges)
+
+        ends = contact_rows.to_pixels(region, obj, np.reshape(self._others, (-1, 2))) - x
+        inside, gaps = ends.prod(1) <= 0, np.abs(ends)
+        grip = GRIP * context.preferences.system.ui_scale
+        self._span, self._moving = (round(self._grabbed),) * 2, (False, True)
+        if inside.any() or (gaps <= grip).any():
+            index = int(inside.argmax() if inside.any() else gaps.min(1).argmin())
+            self._span = self._others.pop(index)
+            if inside[index] and gaps[index].min() > min(grip, gaps[index].sum() / 3):
+                self._moving = True, True
+            elif gaps[index].argmin() == 0:
+                self._moving = True, False
+        if event.ctrl:
+            return self._set(context, self._others)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        from ..state import contact_rows
+
+        if event.type in {"ESC", "RIGHTMOUSE"}:
+            return self._set(context, self._before)
+        frame = contact_rows.to_frame(context.region, focus(context), event.mouse_region_x)
+        step, (first, last) = round(frame - self._grabbed), self._limits
+        start, end = sorted(
+            min(max(at + step * moves, first), last)
+            for at, moves in zip(self._span, self._moving, strict=True)
+        )
+        dragged = [*self._others, (start, end)] if start < end else self._others
+        outcome = self._set(context, dragged if step else self._before)
+        is_over = event.type == "LEFTMOUSE" and event.value == "RELEASE"
+        return outcome if is_over else {"RUNNING_MODAL"}
+
+    def _set(self, context: bpy.types.Context, spans: list[tuple[float, float]]) -> set[str]:
+        """What changes nothing makes no undo step."""
+        changed = {self._name: spans} if sorted(spans) != sorted(self._before) else {}
+        context.scene.keypose.set_contacts(focus(context), self._stored | changed)
+        status.redraw("WINDOW", "UI")
+        return {"FINISHED" if changed else "CANCELLED"}

@@ -1,0 +1,86 @@
+"""The rows of contacts under the dope sheet: what they hold, and where they are."""
+
+from dataclasses import dataclass
+
+import bpy
+import numpy as np
+
+from ..core.spans import Spans
+from ..core.steps import Array
+from ..scene import results
+from ..scene.contacts import contacts_of
+from . import key_poses
+from .cache import Cache
+from .clips import action_frames, block_of, clip_of, scene_frames, source_of
+
+# In pixels at an interface scale of 1.
+RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
+ERROR_STRIP = 40  # with its label
+ROW, EDITED_ROW, THINNEST = 5, 16, 3
+KEYS = 44  # stay free for Blender's own rows
+
+_found: Cache[Spans] = Cache()
+
+
+@dataclass(frozen=True)
+class Rows:
+    spans: Spans  # in the source's frames, from the top row down
+    bottom: float  # pixels of the region
+    height: float  # of one row
+
+    @property
+    def top(self) -> float:
+        return self.bottom + self.height * len(self.spans)
+
+    def bottom_of(self, name: str) -> float:
+        return self.top - self.height * (1 + list(self.spans).index(name))
+
+    def at(self, y: float) -> str | None:
+        if not self.bottom <= y < self.top:
+            return None
+        return list(self.spans)[-1 - int((y - self.bottom) / self.height)]
+
+
+def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
+    clip, text = clip_of(obj), settings.contacts_for(obj)
+
+    def read() -> Spans:
+        source = results.as_named(block_of(obj), source_of(obj))
+        return dict(sorted(contacts_of(key_poses.report(clip), source, text).items()))
+
+    return _found.fetch((clip.action,), (clip.slot, text), read)
+
+
+def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
+    """Above the error strip, or in its place if they are being edited and there is no room."""
+    settings = context.scene.keypose
+    scale = context.preferences.system.ui_scale or 1  # it has none without a window
+    if not (settings.show_contacts or settings.edit_contacts):
+        return None
+    if not (spans := shown(obj, settings)):
+        return None
+    has_markers = context.space_data.show_markers and context.scene.timeline_markers
+    floor, top = MARKER_BAR if has_markers else SCROLL_BAR, context.region.height / scale - RULER
+    bottom = floor + ERROR_STRIP * bool(settings.show_error and key_poses.report(clip_of(obj)))
+    height = min(EDITED_ROW if settings.edit_contacts else ROW, (top - KEYS - bottom) / len(spans))
+    if settings.edit_contacts and height < EDITED_ROW:
+        bottom, height = floor, min(EDITED_ROW, (top - floor) / len(spans))
+    return Rows(spans, bottom * scale, height * scale) if height >= THINNEST else None
+
+
+def to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) -> Array:
+    """From the source's frames."""
+    left, right = _view(region)
+    shown_at = results.time_map(clip_of(obj)).to_result(frames)
+    origin = scene_frames(obj, 0)
+    in_scene = origin + shown_at * (scene_frames(obj, 1) - origin)
+    return np.asarray((in_scene - left) / (right - left) * region.width)
+
+
+def to_frame(region: bpy.types.Region, obj: bpy.types.Object, x: float) -> float:
+    shown_at = action_frames(obj, region.view2d.region_to_view(x, 0)[0])
+    return float(results.time_map(clip_of(obj)).to_source(shown_at))
+
+
+def _view(region: bpy.types.Region) -> list[float]:
+    return [region.view2d.region_to_view(x, 0)[0] for x in (0, region.width)]
