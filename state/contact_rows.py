@@ -52,7 +52,7 @@ def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
 
 
 def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
-    """Above the error strip, or in its place if they are being edited and there is no room."""
+    """Above the error strip, or over it where there is no room."""
     settings = context.scene.keypose
     scale = context.preferences.system.ui_scale or 1  # it has none without a window
     if not (settings.show_contacts or settings.edit_contacts):
@@ -62,9 +62,10 @@ def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
     has_markers = context.space_data.show_markers and context.scene.timeline_markers
     floor, top = MARKER_BAR if has_markers else SCROLL_BAR, context.region.height / scale - RULER
     bottom = floor + ERROR_STRIP * bool(settings.show_error and key_poses.report(clip_of(obj)))
-    height = min(EDITED_ROW if settings.edit_contacts else ROW, (top - KEYS - bottom) / len(spans))
-    if settings.edit_contacts and height < EDITED_ROW:
-        bottom, height = floor, min(EDITED_ROW, (top - floor) / len(spans))
+    height = EDITED_ROW if settings.edit_contacts else ROW
+    if top - bottom < KEYS + height * len(spans):
+        free = 0 if settings.edit_contacts else KEYS / 2
+        bottom, height = floor, min(height, (top - floor - free) / len(spans))
     return Rows(spans, bottom * scale, height * scale) if height >= THINNEST else None
 
 

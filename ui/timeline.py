@@ -39,16 +39,20 @@ def draw(context: bpy.types.Context) -> None:
     elif is_result and settings.show_key_poses:
         main = key_poses.frames(clip, main_only=True)
         canvas.key_poses(key_poses.frames(clip), main, key_poses.span(clip.action))
-    if preview is None and settings.show_error and (report := key_poses.report(clip)):
+    rows = None
+    with suppress(KeyposeError):  # an extraction says what is wrong with the contacts
+        rows = contact_rows.rows(context, obj)
+    is_covered = rows and settings.edit_contacts and rows.bottom <= canvas.floor + 1
+    shows_error = preview is None and settings.show_error and not is_covered
+    if shows_error and (report := key_poses.report(clip)):
         canvas.error_strip(report, following.change(obj))
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
         canvas.pins(results.time_map(clip).to_result(np.array(settings.pinned(obj))))
     if settings.use_range:
         values = settings.values_for(obj)
         canvas.frame_range(values["frame_start"], values["frame_end"])
-    with suppress(KeyposeError):  # and with the contacts
-        if rows := contact_rows.rows(context, obj):
-            canvas.contacts(rows, context.region, obj, settings.edit_contacts)
+    if rows:
+        canvas.contacts(rows, context.region, obj, settings.edit_contacts)
     gpu.state.blend_set("NONE")
 
 

@@ -27,7 +27,7 @@ from .parts import Division, detail_limits, divided, stepped_channels
 from .paths import foretelling
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
-from .slide import locked_points, typical_slide
+from .slide import is_sliding, locked_points
 from .survey import Survey, survey
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Analysis:
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
     locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
-    slide: float  # of the contacts, in rig sizes
+    is_sliding: bool  # and was left so
     events: tuple[Event, ...]
     edits: Edits | None  # the user's, which the motion has
     raw: Motion | None  # the samples before the options altered them, if they did
@@ -160,7 +160,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states=states,
         contacts=touching,
         locked=locked,
-        slide=typical_slide(samples, ground, ends, touching),
+        is_sliding=locked is None and is_sliding(samples, ground, ends, body.hips, touching),
         events=moments,
         edits=prepared.edits,
         raw=raw,

@@ -10,7 +10,8 @@ from ..steps import Array
 from .contacts import Contact
 from .ground import Ground, bones_of, points_of
 
-SLIDING = 0.02  # a typical contact of a clean capture wanders half as far
+GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
+SLIDING = 0.012  # and slides if it goes this much further
 FIRM = 0.015  # a point has landed when it is this near to its place, steady sliding aside
 ROLL, ROLL_SHARE = 0.2, 0.3  # a strike or a push lasts at most so many seconds, and this share
 LOCKED = 0.001  # a point that wanders less has been locked
@@ -50,11 +51,17 @@ def firm(
     return tuple(listed)
 
 
-def typical_slide(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> float:
-    """In the middle half of the median contact, where no foot should move."""
+def is_sliding(
+    samples: Motion, ground: Ground, ends: Array, hips: int, found: Sequence[Contact]
+) -> bool:
+    """Judged by the middle half of the median contact, where no foot should move."""
     middles = [Contact(c.joint, *np.linspace(c.start, c.end, 5)[1::2].tolist()) for c in found]
-    each = slides(samples, ground, ends, middles)
-    return float(np.median(each)) if len(each) else 0.0
+    path = ground.axes @ ends[hips, 0] - ground.belt(samples)
+    excess = [
+        far.min() - GIVE * wander(path[:2, rows])
+        for _, rows, far in _wanders(samples, ground, ends, middles)
+    ]
+    return bool(excess and np.median(excess) > SLIDING)
 
 
 def locked_points(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> Array:

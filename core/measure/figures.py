@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..analyse import Analysis
-from ..analyse.slide import SLIDING
 from ..choose import Choice
 from ..choose.main_poses import shown_by
 from ..edit.change import Edits
@@ -115,7 +114,6 @@ def measure(
         ],
         set_contacts=sorted(parse_spans(options.contacts)),
         locked=options.lock_feet,
-        slide=analysis.slide / PERCENT,
         from_raw=from_raw,
         repairs=sorted(analysis.repairs, key=lambda each: each.start),
     )
@@ -209,7 +207,7 @@ def _notes(
         notes.append(Note("DENOISED"))
     if analysis.is_noisy:
         notes.append(Note("NOISY"))
-    if analysis.slide > SLIDING and not options.lock_feet:
+    if analysis.is_sliding:
         notes.append(Note("SLIDES"))
     return notes
 

@@ -85,7 +85,6 @@ class Report:
     contacts: list[Span] = field(default_factory=list)
     set_contacts: list[str] = field(default_factory=list)  # the bones whose contacts the user set
     locked: bool = False  # whether the contacts were locked
-    slide: float = 0  # of the median contact of the motion that was fitted, in percent of rig size
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
 

@@ -85,7 +85,7 @@ def test_a_planted_walk_is_left_as_it_is():
 def test_rigify_is_planted_through_its_controls(walk):
     obj = walk()
     rigs.key(obj, "location", FRAMES, 0.15 * gaits.hips(FRAMES / 24) * (0, 1, 0))
-    assert extract(output="MARK").slide > 1
+    assert slide(obj, "DEF-foot.L", 10, 22) > 2
     report = extract(lock_feet=True, output="MARK")
     assert len(report.contacts) >= 5
     for each in report.contacts:

@@ -1,5 +1,6 @@
 """Click through the interface in a real window, and look at the screen."""
 
+import json
 import os
 
 import bpy
@@ -398,3 +399,56 @@ bpy.ops.ed.undo_push()
         "len(bpy.data.actions) == 2 and keypose.operators.following.change(bpy.context.object)"
     )
     assert window.get(size) == before
+
+
+def test_contacts_are_changed_with_the_mouse_and_other_clicks_are_blenders(window):
+    window.run("""
+import walks
+bpy.data.batch_remove(list(bpy.data.objects))
+walks.fk_walk()
+bpy.ops.keypose.extract()
+with within("DOPESHEET_EDITOR"):
+    bpy.ops.action.view_all()
+    bpy.ops.action.select_all(action="DESELECT")
+settings().set_contacts(bpy.context.object, {"Foot.L": [(10, 24)], "Foot.R": []})
+settings().edit_contacts = True
+bpy.ops.ed.undo_push()
+""")
+    _, bottom, _, height = window.box("DOPESHEET_EDITOR")
+    row = bottom + window.run("""
+from keypose.state import contact_rows
+with within("DOPESHEET_EDITOR"):
+    reply = contact_rows.rows(bpy.context, bpy.context.object).top - 8
+""")
+
+    def spans():
+        return json.loads(window.get("settings().contacts_for(bpy.context.object)"))["Foot.L"]
+
+    def drag(start, end, *keys):
+        window.move(window.get(f"x_of({start})") - 1, row)
+        window.move(window.get(f"x_of({start})"), row)
+        window.xdotool("mousedown", 1)
+        window.move(window.get(f"x_of({end})"), row)
+        window.xdotool(*keys, "mouseup", 1)
+        return spans()
+
+    assert drag(24, 28) == [[10, 28]]
+    assert drag(20, 15) == [[5, 23]]
+    assert drag(40, 50) == [[5, 23], [40, 50]]
+    assert drag(45, 60, "key", "Escape") == [[5, 23], [40, 50]]
+    red, green, _ = window.screenshot()[round(row), window.get("[x_of(45), x_of(32)]")].T
+    assert (green - red > 30).tolist() == [True, False]
+    window.xdotool("keydown", "ctrl")
+    window.click(window.get("x_of(12)"), row)
+    window.xdotool("keyup", "ctrl")
+    assert spans() == [[40, 50]]
+    for earlier in ([[5, 23], [40, 50]], [[5, 23]], [[10, 28]]):
+        window.xdotool("key", "ctrl+z")
+        assert spans() == earlier
+
+    keys = "(k for c in playback.curves_of(bpy.context.object) for k in c.keyframe_points)"
+    selected = f"any(key.select_control_point for key in {keys})"
+    assert not window.run(f"import playback; reply = {selected}")
+    window.click(window.get("x_of(0)"), bottom + height - 35)
+    assert window.run(f"import playback; reply = {selected}")
+    assert spans() == [[10, 28]]

@@ -1,0 +1,136 @@
+"""Locking feet, on a walk whose steps are known."""
+
+from dataclasses import replace
+
+import gaits
+import numpy as np
+import pytest
+from skeletons import moving
+
+from keypose.core.analyse.anatomy import anatomy
+from keypose.core.analyse.contacts import contacts
+from keypose.core.edit.chains import chains, rest_world
+from keypose.core.edit.reach import Target, end_of, own_playback, reach
+from keypose.core.model import rotations
+from keypose.core.model.kinematics import heads_and_tails
+from keypose.core.model.levers import levers
+from keypose.core.prepare.lock_feet import locked
+from keypose.core.prepare.loops import seam_of
+from keypose.core.prepare.plants import eased
+from keypose.core.steps import finish
+
+RATE, DURATION = 60, 3.6
+SECONDS = np.arange(round(DURATION * RATE) + 1) / RATE
+
+
+def posed(hips, feet):
+    """The biped on rotations, with (T, 3) paths in metres for its hips and each foot."""
+    motion = moving({"Hips": hips}, RATE)
+    rig, rest, targets = motion.rig, rest_world(motion.rig).repeat(len(hips), -1), []
+    for leg in chains(rig, rest):
+        if (name := rig.names[leg.end]).startswith("Foot"):
+            place, orientation = end_of(leg, rig, rest)
+            path = feet[name[-1]].T / rig.size
+            targets.append(Target(leg, place + path, orientation, np.ones(len(hips))))
+    return reach(motion, targets)[0]
+
+
+def walk(travel=1.0, rise=0.0):
+    feet = {side: gaits.foot(SECONDS, phase, rise) for side, phase in gaits.PHASES.items()}
+    motion = posed(gaits.hips(SECONDS, rise), feet)
+    motion.values[1] *= travel
+    return motion
+
+
+def ends_of(motion):
+    return heads_and_tails(own_playback(motion), motion.rig.tails)
+
+
+def stances(motion):
+    """The (2, 3, n) head and tail of the foot in each true stance."""
+    ends = ends_of(motion)
+    return [
+        ends[motion.rig.names.index(f"Foot.{side}")][..., (start < SECONDS) & (end > SECONDS)]
+        for side, phase in gaits.PHASES.items()
+        for start, end in gaits.stances(DURATION, phase) + np.array([0.04, -0.04])
+        if end > start + 0.1
+    ]
+
+
+def worst_slide(motion):
+    return max(np.linalg.norm(np.ptp(each, axis=-1), axis=1).min() for each in stances(motion))
+
+
+@pytest.mark.parametrize("rise", [0, 0.3, -0.3])
+@pytest.mark.parametrize("travel", [0.8, 1.25])
+def test_steps_are_held_on_their_own_floors_without_a_knee_pop(travel, rise):
+    raw = walk(travel, rise)
+    motion, found = finish(locked(raw))
+    assert worst_slide(raw) > 0.03
+    assert worst_slide(motion) < 1e-4
+    assert len(found) == len(stances(raw))
+    for before, after in zip(stances(raw), stances(motion), strict=True):
+        assert after[:, 2] == pytest.approx(before[:, 2], abs=0.003)
+    knees = [raw.rig.names.index(f"Shin.{side}") for side in "LR"]
+    jolts = [np.abs(np.diff(ends_of(each)[knees, 0], 2)).max() for each in (raw, motion)]
+    assert jolts[1] < 1.5 * jolts[0]
+
+
+@pytest.mark.parametrize("travel", [0, 1.25])
+def test_a_loop_stays_closed_and_is_planted_across_its_seam(travel):
+    raw = walk(travel)
+    seam = seam_of(raw, levers(raw))
+    motion, _ = finish(locked(raw, seam))
+    assert seam_of(motion, levers(motion)).offsets == pytest.approx(seam.offsets, abs=1e-5)
+    foot = ends_of(motion)[raw.rig.names.index("Foot.R"), 0]
+    speeds = np.diff(foot)[:, [0, 1, -2, -1]] * RATE
+    ground = gaits.STRIDE / gaits.CYCLE / raw.rig.size * (travel == 0)
+    assert pytest.approx(np.tile((0, ground, 0), (4, 1)), abs=0.01) == speeds.T
+
+
+def test_a_step_that_sinks_is_raised_to_the_floor():
+    raw = walk()
+    raw.values[2] -= 0.05 * np.exp(-(((SECONDS - 1.86) / 0.25) ** 4))
+    floor = ends_of(walk())[1:, :, 2].min()
+    assert ends_of(raw)[1:, :, 2].min() < floor - 0.02
+    assert ends_of(finish(locked(raw))[0])[1:, :, 2].min() > floor - 0.005
+
+
+def test_pinned_hips_get_their_sway_back_even_if_the_figure_lies_on_its_back():
+    sway = np.c_[0.1 * np.sin(4 * SECONDS), 0 * SECONDS, 0.03 * np.cos(5 * SECONDS) - 0.1]
+    raw = posed(sway, dict.fromkeys("LR", 0 * sway))
+    raw.values[:3] = 0
+    still = raw.rig.still.copy()
+    quarter = rotations.exp(np.array([[np.pi / 4], [0], [0]]))
+    still[3:7, :1] = rotations.from_quaternion(raw.rig.modes[0], quarter, still[3:7, :1])
+    motion, found = finish(locked(replace(raw, rig=replace(raw.rig, still=still))))
+    assert [(each.start, each.end) for each in found] == [(0, len(SECONDS) - 1)] * 2
+    assert worst_slide(motion) < 1e-4
+    hips = motion.values[:3].T
+    assert hips - hips.mean(0) == pytest.approx(sway - sway.mean(0), abs=0.03)
+
+
+def test_hops_that_never_come_to_rest_are_contacts():
+    feet = {
+        side: np.outer(0.3 * (1 + sign * np.cos(2 * np.pi * (SECONDS - 0.3) / 1.2)), (0, 0.5, 1))
+        for side, sign in (("L", 1), ("R", -1))
+    }
+    motion = posed(np.tile((0, 0, -0.05), (len(SECONDS), 1)), feet)
+    motion.values[0] += 0.08 * np.cos(2 * np.pi * SECONDS / 1.2)
+    ends = ends_of(motion)
+    found = contacts(motion, anatomy(motion.rig, ends[..., 0]), ends)
+    middles = [(each.start + each.end) / 2 / RATE for each in found]
+    assert middles == pytest.approx(np.arange(0.3, DURATION, 0.6), abs=0.05)
+
+
+def test_easing_is_the_least_squares_answer():
+    rng = np.random.default_rng(0)
+    changes, down = rng.normal(size=(2, 30)), np.arange(30) % 15 < 5
+    bends = np.diff(np.eye(30), 2, axis=0) * (0.025 * 80) ** 2
+    system = np.r_[np.eye(30)[~down][:, ~down], bends[:, ~down]]
+    wanted = np.r_[changes.T[~down], -bends[:, down] @ changes.T[down]]
+    found = eased(changes, down, 80)
+    assert found[:, down] == pytest.approx(changes[:, down], abs=1e-6)
+    assert pytest.approx(
+        np.linalg.lstsq(system, wanted, rcond=None)[0], abs=1e-6
+    ) == found[:, ~down].T
