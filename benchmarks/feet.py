@@ -38,7 +38,7 @@ def slides(obj, source, points, report):
         bones = [source.bones.index(name) for name in names if name in source.bones]
         during = points[(source.frames >= contact.start) & (source.frames <= contact.end)]
         found.append(np.linalg.norm(np.ptp(during[:, bones, :2], axis=0), axis=-1).min())
-    return 100 * np.array(found) / report.rig_size
+    return np.array(found)
 
 
 def timed_extract(obj, **options):

@@ -79,7 +79,7 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
         ends = contact_rows.to_pixels(region, obj, np.reshape(self._others, (-1, 2))) - x
         inside, gaps = ends.prod(1) <= 0, np.abs(ends)
         grip = GRIP * context.preferences.system.ui_scale
-        self._span, self._moving = (round(self._grabbed),) * 2, (False, True)
+        self._span, self._moving = (round(self._grabbed, 0),) * 2, (False, True)
         if inside.any() or (gaps <= grip).any():
             index = int(inside.argmax() if inside.any() else gaps.min(1).argmin())
             self._span = self._others.pop(index)

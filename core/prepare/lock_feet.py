@@ -112,9 +112,9 @@ def _solved(
     yield "Locking the feet"
     for (setups, _), own in zip(limbs, plants, strict=True):
         controls = [joint for chain in setups for joint in chain.controls]
-        rows = np.flatnonzero(np.isin(motion.joints, controls) & (motion.joints != hips))
-        changes = motion.values[rows] - before[rows]
-        motion.values[rows] = before[rows] + eased(changes, own.planted >= 1, motion.rate)
+        channels = np.isin(motion.joints, controls) & (motion.joints != hips)
+        changes = eased((motion.values - before)[channels], own.planted >= 1, motion.rate)
+        motion.values[channels] = before[channels] + changes
     world = own_playback(motion)
     for ([chain, *_], _), own in zip(limbs, plants, strict=True):
         _bend_toes(motion, world, ground, chain.end, own.floor)
@@ -153,7 +153,7 @@ def _target(chain: Chain, motion: Motion, world: Array, ground: Ground, own: Pla
 def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, floor: Array) -> None:
     """In place, so that their tips stay out of the floor as the heel rises."""
     rig = motion.rig
-    for toe in np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured):
+    for toe in np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured).tolist():
         head = ground.axes @ world[toe, HEAD]
         tip = ground.axes @ placed(world[[toe]], rig.tails[[toe]])[0]
         turn = raising(tip - head, np.minimum(floor - SINKS - head[2], 0))

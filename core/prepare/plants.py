@@ -50,8 +50,8 @@ class Plant:
 
 def floors(feet: list[Foot], seconds: Array) -> list[Array]:
     """For each foot, the height of the floor under each contact. Legs share their floors."""
-    rows = [foot.flattest for foot in feet]
-    soles = [foot.points[:, 2, own].min(0) for foot, own in zip(feet, rows, strict=True)]
+    rows = [np.array([(span.start + span.stop) // 2 for span in foot.spans]) for foot in feet]
+    soles = [np.array([np.median(f.points[:, 2, span].min(0)) for span in f.spans]) for f in feet]
     found = []
     for index, foot in enumerate(feet):
         shared = [i for i, each in enumerate(feet) if i == index or (each.is_leg and foot.is_leg)]
@@ -85,7 +85,7 @@ def plant(foot: Foot, levels: Array, seconds: Array, rate: float) -> Plant:
     depth = np.where(down | (depth > DEEPEST), 0, depth.clip(0))
     width = round(SETTLE * rate) | 1
     rounded = uniform_filter1d(maximum_filter1d(depth, width), width)
-    shift[2] += rounded * (1 - planted)
+    shift[2] += np.maximum(depth, rounded * (1 - planted))
     return Plant(shift, turn, planted, floor)
 
 

@@ -131,6 +131,6 @@ def test_easing_is_the_least_squares_answer():
     wanted = np.r_[changes.T[~down], -bends[:, down] @ changes.T[down]]
     found = eased(changes, down, 80)
     assert found[:, down] == pytest.approx(changes[:, down], abs=1e-6)
-    assert pytest.approx(
-        np.linalg.lstsq(system, wanted, rcond=None)[0], abs=1e-6
-    ) == found[:, ~down].T
+    assert (
+        pytest.approx(np.linalg.lstsq(system, wanted, rcond=None)[0], abs=1e-6) == found[:, ~down].T
+    )
