@@ -160,7 +160,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states=states,
         contacts=touching,
         locked=locked,
-        is_sliding=locked is None and is_sliding(samples, ground, ends, body.hips, touching),
+        is_sliding=locked is None and is_sliding(samples, ground, ends, body, touching),
         events=moments,
         edits=prepared.edits,
         raw=raw,

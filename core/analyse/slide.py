@@ -7,8 +7,9 @@ import numpy as np
 from ..model.motion import Motion
 from ..model.rotations import norm
 from ..steps import Array
+from .anatomy import Anatomy
 from .contacts import Contact
-from .ground import Ground, bones_of, points_of
+from .ground import Ground, bones_of, legs, points_of
 
 GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
 SLIDING = 0.012  # and slides if it goes this much further
@@ -52,16 +53,16 @@ def firm(
 
 
 def is_sliding(
-    samples: Motion, ground: Ground, ends: Array, hips: int, found: Sequence[Contact]
+    samples: Motion, ground: Ground, ends: Array, body: Anatomy, found: Sequence[Contact]
 ) -> bool:
     """Judged by the middle half of the median contact, where no foot should move."""
     middles = [Contact(c.joint, *np.linspace(c.start, c.end, 5)[1::2].tolist()) for c in found]
-    path = ground.axes @ ends[hips, 0] - ground.belt(samples)
+    path = ground.axes @ ends[body.hips, 0] - ground.belt(samples)
     excess = [
         far.min() - GIVE * wander(path[:2, rows])
         for _, rows, far in _wanders(samples, ground, ends, middles)
     ]
-    return bool(excess and np.median(excess) > SLIDING)
+    return bool(legs(samples.rig, body, ends) and excess and np.median(excess) > SLIDING)
 
 
 def locked_points(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> Array:

@@ -22,6 +22,7 @@ from ..edit.reach import (
     turn_joint,
     with_controls,
 )
+from ..edit.spread import smoothstep
 from ..model.evaluator import Evaluator, dense
 from ..model.kinematics import HEAD, heads_and_tails, placed
 from ..model.motion import Motion
@@ -30,8 +31,9 @@ from ..model.rotations import exp, multiply
 from ..spans import merged
 from ..steps import Array, Steps
 from .loops import Seam, continued
-from .plants import SINKS, Foot, Plant, eased, floors, plant, raising
+from .plants import SETTLE, SINKS, Foot, Plant, eased, floors, plant, raising
 
+JOINS = 1.5  # frames beyond a motion: more than a T-pose in front of it
 AROUND = 3.0  # seconds of a loop that are solved past each of its ends
 SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
 
@@ -66,7 +68,22 @@ def locked(
         gap = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
         changed = (values != motion.values).any(1)
         values += np.outer(gap * changed, np.linspace(0, 1, length))
+    if (share := _inside(motion)).min() < 1:
+        values = (motion.values + share * (values - motion.values)).astype(np.float32)
     return replace(motion, values=values), found
+
+
+def _inside(motion: Motion) -> Array:
+    """(T,): 1, and fading to 0 where a range meets frames that stay as they are."""
+    share, times = np.ones(len(motion.times)), motion.times
+    keys = times if motion.key_times is None else motion.key_times
+    for beyond, inward in (
+        (times[0] - keys[0], times - times[0]),
+        (keys[-1] - times[-1], times[-1] - times),
+    ):
+        if beyond > JOINS:
+            share *= smoothstep(inward / motion.fps / SETTLE)
+    return share
 
 
 def _solved(

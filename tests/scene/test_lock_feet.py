@@ -75,6 +75,14 @@ def test_a_gliding_walk_is_planted(walk, share, output):
     assert action_contents(source) == before
 
 
+def test_a_range_joins_the_frames_around_it():
+    obj = glide(fk_walk(), 0.25)
+    before = paths(obj, "Foot.L", [20, 40])
+    extract(lock_feet=True, frame_start=20, frame_end=40, output="MARK")
+    assert paths(obj, "Foot.L", [20, 40]) == pytest.approx(before, abs=0.01)
+    assert slide(obj, "Foot.R", 24, 36) < 0.1
+
+
 def test_a_planted_walk_is_left_as_it_is():
     fk_walk()
     assert not extract().notes
