@@ -131,7 +131,7 @@ def _timing(lines: list[Line], width: int, notes: list[str]) -> tuple[int, float
     declared, frame_time, start = 0, 0.0, 0
     for number, line in lines[:2]:
         words = line.split()
-        if _finite(words[:1]) and len(words) >= min(width, 2):  # a lone number is no frame
+        if _starts_a_frame(words) and len(words) >= min(width, 2):  # a lone number is no frame
             break
         start += 1
         if found := re.match(r"\s*frames[\s:]*(\d+)", line, re.IGNORECASE):
@@ -155,7 +155,7 @@ def _frames(rows: list[Line], declared: int, notes: list[str]) -> list[Line]:
     if 0 < declared < len(rows):
         width = len(rows[declared - 1][1].split())
         extra = (line.split() for _, line in rows[declared:])
-        alike = [len(words) == width and _finite(words[:1]) for words in extra]
+        alike = [len(words) == width and _starts_a_frame(words) for words in extra]
         more = [*alike, False].index(False)
         # Frames on both sides of an odd row make it a frame too, which may be a broken one.
         if more < len(alike) and not (more and any(alike[more:])):
@@ -178,13 +178,22 @@ def _check_frames(rows: list[Line], columns: list[tuple[str, str]], notes: list[
         if _finite(words):
             continue
         for column in read:
-            if not _finite([words[column]]):
+            if not _finite([words[column]]) and not _is_gap(words[column]):
                 raise KeyposeError(
                     f'Line {number}: "{words[column]}" is not a finite number, '
                     f'for "{columns[column][0]}" on frame {frame}'
                 )
     if widest > len(columns):
         notes.append(f"The BVH's values past its {len(columns)} channels are left out")
+
+
+def _starts_a_frame(words: list[str]) -> bool:
+    return _finite(words[:1]) or _is_gap(words[0])
+
+
+def _is_gap(word: str) -> bool:
+    """Trackers write NaN for what they have lost, which `denoise` fills."""
+    return word.lower() in ("nan", "-nan", "+nan")
 
 
 def _finite(words: list[str]) -> bool:

@@ -357,6 +357,7 @@ TEXTS = {
     'Every curve of "{}" is locked or has a modifier': "“{}”的所有曲线都已锁定或带有修改器",
     '"{}" has a value that is too large at frame {}': "“{}”在第 {} 帧的值过大",
     '"{}" has a value that is not finite at frame {}': "“{}”在第 {} 帧的值不是有限数",
+    '"{}" has a value that is not finite at frame {}: Noisy Capture (denoise) fills it': "“{}”在第 {} 帧的值不是有限数：可用“含噪动捕”(denoise) 填补",
     '"{}" has a pose that is not finite at frame {}': "“{}”在第 {} 帧的姿态不是有限数",
     '"{}" has no keys': "“{}”没有关键帧",
     '"{}" has a key at frame {}, so the action is longer than the limit of {} frames': "“{}”在第 {} 帧有关键帧，使动作长度超过 {} 帧的上限",

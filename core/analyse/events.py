@@ -8,11 +8,11 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..model.motion import Motion
 from ..model.rotations import norm
-from ..prepare.denoise import smoothed
 from ..steps import Array
 from .anatomy import Anatomy
 from .contacts import Contact
 from .peaks import runs, summits
+from .smoothing import smoothed
 
 SWING = 0.095  # the prominence of an extreme: a hair under a tenth of the rig's size
 NEAR_EXTREME = 0.045  # of its prominence: a pose this near to an extreme reads as that extreme

@@ -39,6 +39,8 @@ class Motion:
     numbers: Mapping[int, Number] = field(default_factory=dict)  # by channel
     # By channel, (n, 2): from each constant key that holds, to the key that ends its step.
     steps: Mapping[int, Array] = field(default_factory=dict)
+    # By channel: the frames on which the source has no value, and the last one stands in.
+    missing: Mapping[int, Array] = field(default_factory=dict)
     key_times: Array | None = None  # where the source has keys
     fps: float = 24
     mount: Array | None = None  # (4, 3, T), for a branch: the world transform that it hangs from

@@ -14,6 +14,7 @@ from ..model.promise import ROUNDING
 from ..options import Options
 from ..steps import Array, Steps
 from .denoise import denoised
+from .denoise.noise import is_noisy
 from .edited import changed, retimed, with_own_curves
 from .lock_feet import locked, player
 from .loops import Seam, seam_of
@@ -48,14 +49,24 @@ def prepare(
     raw = motion if options.alters else None
     repairs: list[Repair] = []
     if options.denoise:
-        motion = yield from denoised(motion, seam)
+        motion, seam, repairs = yield from denoised(motion, seam, lever, options)
+    noisy = not options.denoise and is_noisy(motion.samples, lever)
     contacts = None
     if options.lock_feet:
         motion, contacts = yield from locked(
             motion, seam, player(evaluator, motion), options.contacts
         )
         motion = _without_rounding_noise(motion, lever)
-    return Prepared(motion, t_pose, seam, lever, raw=raw, repairs=tuple(repairs), contacts=contacts)
+    return Prepared(
+        motion,
+        t_pose,
+        seam,
+        lever,
+        raw=raw,
+        repairs=tuple(repairs),
+        is_noisy=noisy,
+        contacts=contacts,
+    )
 
 
 def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:

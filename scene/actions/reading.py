@@ -45,8 +45,10 @@ def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
             yield "Reading the action"
 
     joints, components = np.array([(c.joint, c.component) for c in channels.values()]).T
-    _check_values(values, [rig.names[joint] for joint in joints], times)
     free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
+    names = [rig.names[joint] for joint in joints]
+    missing = _held_over_gaps(values, free, names, times, options)
+    _check_values(values, names, times)
     plain, listed = np.flatnonzero(components == NUMBER).tolist(), list(channels.values())
     free[[row for row in plain if _is_switch(listed[row].curve)]] = False
     if options.selected_only:
@@ -73,6 +75,7 @@ def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
         ids=tuple(curves),
         numbers=dict(zip(plain, numbers, strict=True)),
         steps={row: spans for row, spans in steps.items() if free[row]},
+        missing=missing,
         key_times=key_times,
         fps=render.fps / render.fps_base,
     )
@@ -106,6 +109,25 @@ def with_rest_from(subject: Subject, motion: Motion, base: Clips) -> Motion | No
 
 def _step_ends(curve: int, frames: int) -> bool:
     return (curve + 1) % max(STEP_KEYS // frames, 1) == 0
+
+
+def _held_over_gaps(
+    values: Array, free: Array, names: list[str], times: Array, options: Options
+) -> dict[int, Array]:
+    """Let the last value stand in for each that is NaN, and return their frames by channel."""
+    gaps = np.isnan(values)
+    rows = np.flatnonzero(free & gaps.any(1) & ~gaps.all(1)).tolist()
+    if rows and not options.denoise:
+        row = min(rows, key=lambda row: gaps[row].argmax())
+        raise KeyposeError(
+            '"{}" has a value that is not finite at frame {}: Noisy Capture (denoise) fills it',
+            names[row],
+            float(times[gaps[row].argmax()]),
+        )
+    for row in rows:
+        known = np.flatnonzero(~gaps[row])
+        values[row] = values[row, known[np.maximum(np.cumsum(~gaps[row]) - 1, 0)]]
+    return {row: times[gaps[row]] for row in rows}
 
 
 def _check_values(values: Array, names: list[str], times: Array) -> None:

@@ -34,7 +34,8 @@ def change(subject: Subject) -> Steps[Departure | None]:
     start, end = np.clip(edits.reach(), *edits.span) if is_complete else edits.span
     ends = [frame for clip in source.values() for curve in clip.curves for frame in curve.range()]
     first, last = edits.times.to_source(np.array([start, end])).clip(min(ends), max(ends))
-    options = Options(frame_start=np.floor(first), frame_end=np.ceil(last))
+    # With `denoise`, a source that has gaps can be read.
+    options = Options(frame_start=np.floor(first), frame_end=np.ceil(last), denoise=True)
     motion = unwrapped((yield from reading.read(subject, source, options)))
     motion = retimed(motion, edits, start, end)
     edited = with_own_curves(changed(motion, edits), edits)

@@ -9,10 +9,10 @@ from scipy.interpolate import CubicHermiteSpline, make_lsq_spline
 
 from keypose.core.analyse import costs
 from keypose.core.analyse.paths import Paths
+from keypose.core.analyse.smoothing import smoothed
 from keypose.core.choose import planner
 from keypose.core.model.basis import Basis
 from keypose.core.model.curves import Curves
-from keypose.core.prepare import denoise
 from keypose.core.steps import finish
 
 KEYS, TIMES = np.array([0.0, 7, 19, 26, 40]), np.arange(41.0)
@@ -66,5 +66,5 @@ def test_smoothing_removes_noise_and_spares_a_clean_curve():
     rng = np.random.default_rng(3)
     clean = wander(rng, 400, pace=15).T
     noisy = clean + rng.normal(0, 0.02, clean.shape)
-    assert np.std(denoise.smoothed(noisy) - clean) < 0.6 * 0.02
-    np.testing.assert_allclose(denoise.smoothed(clean), clean, atol=2e-3)
+    assert np.std(smoothed(noisy) - clean) < 0.6 * 0.02
+    np.testing.assert_allclose(smoothed(clean), clean, atol=2e-3)

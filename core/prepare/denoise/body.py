@@ -1,0 +1,108 @@
+"""What the rest of the body says of a joint."""
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.ndimage import binary_dilation, gaussian_filter1d
+
+from ...model import rotations
+from ...model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
+from ...model.rotations import cross, norm
+from ...steps import Array, Steps, chunks
+from . import noise
+from .glitches import bridged
+from .smoother import steadied
+from .tracks import Tracks
+
+BLUR = 1.5  # samples: accelerations are compared without their jitter
+RIDGE, FEWEST_EXAMPLES = 0.1, 30
+TRUST = 0.7  # in the points' own smoothed paths, against the joints'
+FIRMNESS, ROUNDS = 0.3, 8  # of the joints against the points, and of conjugate gradients
+
+
+def guided(values: Array, gaps: Array) -> Array:
+    """(n, G, T) bridged values, whose (G, T) gaps accelerate as the other tracks foretell."""
+    found = values.copy()
+    bends = gaussian_filter1d(np.diff(values, 2), BLUR)
+    sizes = np.sqrt((bends**2).sum(0).mean(1))[:, None] + rotations.TINY
+    for track in np.flatnonzero(gaps.any(1)):
+        others = ~(gaps & gaps[track]).any(1)
+        seen = ~binary_dilation(gaps[track], iterations=3)[1:-1]
+        if seen.sum() < FEWEST_EXAMPLES or not others.any():
+            continue
+        clues = (bends[:, others] / sizes[others])[..., seen].reshape(-1, seen.sum())
+        moments = clues @ clues.T + RIDGE * (seen.sum() + len(clues)) * np.eye(len(clues))
+        factors = solve(moments, clues @ bends[:, track, seen].T, assume_a="pos")
+        guess = factors.T @ (values[:, others] / sizes[others]).reshape(len(clues), -1)
+        found[:, track] += guess - bridged(guess[:, None], gaps[[track]])[:, 0]
+    return found
+
+
+def steadied_in_the_world(
+    tracks: Tracks, smooth: Array, shakes: Array, strength: float
+) -> Steps[Array]:
+    """The smooth values, turned towards the smoothed paths of the joints' tails.
+
+    A planted foot is still while all the joints above it move, which none of them can know alone.
+    `shakes` are the tracks' (G,) noise levels.
+    """
+    rig, turning = tracks.motion.rig, tracks.is_turn & (shakes > 0)
+    joints, kinematics = tracks.joints[turning], Kinematics(rig)
+    carries = rig.subtree[joints] * (rig.measured & rig.predicted)
+    points = np.flatnonzero(carries.any(0))
+    if len(joints) < 2 or not len(points):
+        return smooth
+    count, carries = smooth.shape[-1], carries[:, points]
+    paths = np.empty((3, len(points), count))
+    for some in chunks(count, len(rig)):
+        world = kinematics.of(tracks.motion.during(some)).world
+        paths[..., some] = placed(world[points], rig.tails[points]).swapaxes(0, 1)
+        yield "Smoothing"
+    spreads = np.empty((len(points), 1))
+    for some in chunks(len(points), 3 * count, at_least=1):
+        levels = strength * noise.levels(paths[:, some])[..., None] + 1e-7
+        flat = (paths[:, some] / levels).reshape(-1, count)
+        paths[:, some] = steadied(flat, np.ones_like(flat)).reshape(3, -1, count) * levels
+        spreads[some] = norm(levels)
+        yield "Smoothing"
+
+    found = smooth.copy()
+    for some in chunks(count, len(rig)):
+        world = kinematics.of(tracks.holding(smooth[..., some], some)).world
+        tails = placed(world[points], rig.tails[points]).swapaxes(0, 1)
+        heads = world[joints, HEAD].swapaxes(0, 1)
+        misses = TRUST * (paths[..., some] - tails)
+        turns = _turns(carries, heads, tails, misses, 2 * shakes[turning, None], spreads)
+        axes = with_unit_axes(world[joints])[:, AXES].transpose(1, 2, 0, 3)
+        own = (axes * turns).sum(1) * np.sign((cross(axes[0], axes[1]) * axes[2]).sum(0))
+        found[:, turning, some] = rotations.multiply(
+            smooth[:, turning, some], rotations.exp(own / 2)
+        )
+        yield "Smoothing"
+    return found
+
+
+def _turns(
+    carries: Array, heads: Array, tails: Array, misses: Array, shakes: Array, spreads: Array
+) -> Array:
+    """(3, J, T) small turns that make up for (3, P, T) misses, each in units of its own noise."""
+    heads, tails = heads - heads[:, :1], tails - heads[:, :1]
+
+    def moves(turns: Array) -> Array:
+        turns = turns * shakes
+        return (cross(carries.T @ turns, tails) - carries.T @ cross(turns, heads)) / spreads
+
+    def torques(forces: Array) -> Array:
+        forces = forces / spreads
+        return (carries @ cross(tails, forces) - cross(heads, carries @ forces)) * shakes
+
+    def dot(a: Array, b: Array) -> Array:
+        return np.asarray(np.einsum("ijt,ijt->t", a, b) + rotations.TINY)
+
+    way = rest = torques(misses / spreads)
+    found = np.zeros_like(rest)
+    for _ in range(ROUNDS):
+        answer, before = torques(moves(way)) + FIRMNESS * way, dot(rest, rest)
+        step = before / dot(way, answer)
+        found, rest = found + step * way, rest - step * answer
+        way = rest + dot(rest, rest) / before * way
+    return np.asarray(found * shakes)

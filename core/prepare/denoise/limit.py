@@ -1,0 +1,37 @@
+"""A clean clip has little to gain from smoothing, so it may move only a little."""
+
+import numpy as np
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
+
+from ...model.kinematics import Kinematics, heads_and_tails
+from ...model.rotations import TINY, norm
+from ...steps import Array, Steps, chunks
+from .tracks import Tracks
+
+EASE, ROUNDS = 5, 3  # samples over which the smoothing fades, and tries
+
+
+def limited(tracks: Tracks, smooth: Array, distance: float) -> Steps[Array]:
+    """The smooth values, drawn back wherever they move a point further than the distance."""
+    rig, change = tracks.motion.rig, smooth - tracks.values
+    kinematics, below = Kinematics(rig), rig.subtree[tracks.joints] * rig.seen > 0
+    change *= _share(norm(change) * tracks.levers[:, None], distance)
+    for _ in range(ROUNDS):
+        gaps = np.empty((len(rig), change.shape[-1]))
+        for some in chunks(change.shape[-1], len(rig)):
+            moved = tracks.holding(tracks.values[..., some] + change[..., some], some)
+            before, after = (
+                heads_and_tails(kinematics.of(each).world, rig.tails)
+                for each in (tracks.motion.during(some), moved)
+            )
+            gaps[:, some] = norm(after - before, 2).max(1)
+            yield "Smoothing"
+        if gaps[rig.seen].max(initial=0) <= distance:
+            break
+        change *= _share(np.array([gaps[own].max(0, initial=0) for own in below]), distance)
+    return tracks.values + change
+
+
+def _share(gaps: Array, distance: float) -> Array:
+    shares = np.minimum(distance / (gaps + TINY), 1)
+    return np.asarray(uniform_filter1d(minimum_filter1d(shares, EASE), EASE))
