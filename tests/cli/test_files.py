@@ -70,7 +70,7 @@ def test_another_spelling_reads_the_same(capture, tmp_path, old, new):
         (r"(?s)MOTION.*", "", "ends before"),
         (r"(?s)(?<=0.00833).*", "", "no frames"),
         (r" \S+\n$", "", "Line 58 has 8 values instead of 9"),
-        (r"\S+\n$", "nan", '"nan" is not a finite number, for "Arm" on frame 40'),
+        (r"\S+\n$", "inf", '"inf" is not a finite number, for "Arm" on frame 40'),
         (r"\S+\n$", "1,5", '"1,5" is not a finite number'),
         ("3 Zrotation Xrotation", "2 Zrotation", 'all three rotation channels of "Arm"'),
         pytest.param(

@@ -62,8 +62,8 @@ def _repaired(
     tracks = Tracks.of(samples, levers)
     values, least = tracks.values.copy(), tracks.visible
     gaps = glitches.frozen(values, least, samples.rate)
-    for channel, frames in samples.missing.items():
-        gaps[(tracks.channels == channel).any(0)] |= np.isin(samples.times, frames)
+    for channel, lost in samples.missing.items():
+        gaps[(tracks.channels == channel).any(0)] |= np.isin(samples.times, lost)
     # A blink is as short as a flip.
     longest = np.where(samples.components[tracks.channels[0]] == NUMBER, 1, LONGEST_FLIP)
     spikes = np.zeros_like(gaps)

@@ -1,4 +1,4 @@
-"""How much jitter there is. Motion is slow and comes in bursts; jitter is quick and always there."""
+"""How much jitter there is. Motion comes in bursts; jitter is quick and always there."""
 
 import numpy as np
 from scipy.ndimage import convolve1d, uniform_filter1d

@@ -1,0 +1,154 @@
+"""`denoise` against Butterworth filters and Blender's own smoothing, at 30 frames a second."""
+
+import argparse
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+from harness import heading, show, timed
+
+# isort: split
+import bpy
+import numpy as np
+import takes
+from playback import curves_of
+from rigs import key, new_action
+from scipy.ndimage import binary_dilation
+from scipy.signal import butter, filtfilt, lfilter
+
+from keypose.core.model import rotations
+from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.options import Options
+from keypose.core.prepare import prepare
+from keypose.core.prepare.unwrap import unwrapped
+from keypose.core.steps import finish
+from keypose.scene import extraction
+
+RATE = 30
+# The share of joint samples with a spike of 30°, and the correlation from one sample to the next.
+NOISES = {"jitter and spikes": (1 / 200, 0), "jitter": (0, 0), "correlated jitter": (0, 0.6)}
+CUTOFFS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14)  # Hz
+OPERATORS = {
+    "smooth": [{}],
+    "gaussian_smooth": [{"sigma": sigma} for sigma in (0.33, 0.6, 1, 1.5, 2)],
+    "butterworth_smooth": [{"cutoff_frequency": cutoff} for cutoff in (3, 5, 7, 10)],
+}
+
+
+def truth_of(path):
+    motion = finish(prepare(finish(extraction.read(takes.load(path), Options())), Options())).motion
+    motion = motion.during(np.arange(0, len(motion.times), max(round(motion.rate / RATE), 1)))
+    return replace(motion, times=np.arange(len(motion.times), dtype=float), fps=RATE)
+
+
+def turns_of(motion):
+    """(4, bones, T)"""
+    turns = np.hstack(
+        [
+            rotations.to_quaternion(mode, motion.rotation_values(joints, channels, motion.values))
+            for mode, joints, channels in motion.rotations()
+        ]
+    )
+    return rotations.continuous(rotations.QUATERNION, turns.astype(float))
+
+
+def with_turns(motion, turns):
+    values, turns = motion.values.copy(), turns / rotations.norm(turns)
+    for mode, joints, channels in motion.rotations():
+        own, turns = np.split(turns, [len(joints)], 1)
+        spelled = rotations.from_quaternion(mode, own, values[channels])
+        values[channels[channels >= 0]] = spelled[channels >= 0]
+    return unwrapped(replace(motion, values=values))
+
+
+def spoilt(motion, spikes, correlation, seed):
+    rng, turns = np.random.default_rng(seed), turns_of(motion)
+    white, ways = rng.normal(size=(2, 3, *turns.shape[1:]))
+    degrees = lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], white)
+    degrees += 30 * ways / rotations.norm(ways) * (rng.random(turns.shape[1:]) < spikes)
+    return with_turns(motion, rotations.multiply(turns, rotations.exp(np.radians(degrees) / 2)))
+
+
+def points(motion):
+    rig = motion.rig
+    return heads_and_tails(Kinematics(rig).of(motion).world, rig.tails)[rig.measured]
+
+
+def by_butterworth(turns):
+    for order, cutoff in itertools.product((2, 4), CUTOFFS):
+        yield filtfilt(*butter(order, cutoff, fs=RATE), turns)
+
+
+def by_blender(turns):
+    takes.clear()
+    bpy.context.scene.render.fps = RATE
+    bpy.ops.object.empty_add()
+    obj, flat = bpy.context.object, turns.reshape(-1, turns.shape[-1])
+    obj["turns"] = flat[:, 0].tolist()
+    window = bpy.context.window_manager.windows[0]
+    area = window.screen.areas[0]
+    area.type = "GRAPH_EDITOR"
+    for name, settings in ((name, each) for name in OPERATORS for each in OPERATORS[name]):
+        new_action(obj)
+        for curve in key(obj, '["turns"]', range(flat.shape[1]), flat.T):
+            curve.keyframe_points.foreach_set("select_control_point", np.ones(flat.shape[1], bool))
+        with bpy.context.temp_override(window=window, area=area):
+            getattr(bpy.ops.graph, name)(**settings)
+        played = [[point.co.y for point in curve.keyframe_points] for curve in curves_of(obj)]
+        yield np.reshape(played, turns.shape)
+
+
+def cleaned(motion):
+    return finish(prepare(motion, Options(denoise=True)))
+
+
+def sound_frames(truth):
+    """Away from the glitches that even the clean clip has, where no truth is known."""
+    marks = np.zeros(len(truth.times), bool)
+    for repair in cleaned(truth).repairs:
+        marks[repair.start : repair.end + 1] = True
+    return ~binary_dilation(marks)
+
+
+def compared(truth, noisy):
+    """For ours, the best Butterworth and Blender's best: mean, worst, and worst on sound frames."""
+    goal, sound, turns = points(truth), sound_frames(truth), turns_of(noisy)
+
+    def errors(motion):
+        gaps = 100 * rotations.norm(points(motion) - goal, 2)
+        return gaps.mean(), gaps.max(), gaps[..., sound].max()
+
+    found = [errors(cleaned(noisy).motion)]
+    for peer in (by_butterworth, by_blender):
+        found.append(np.min([errors(with_turns(noisy, each)) for each in peer(turns)], 0))
+    return np.array(found, float)
+
+
+def main():
+    parser = argparse.ArgumentParser("cleaning.py", description=__doc__)
+    parser.add_argument("folder", type=Path, help="of clean BVH files")
+    parser.add_argument("--clips", nargs="+", metavar="STEM", help="only these")
+    args = parser.parse_args()
+    paths = takes.find([args.folder], args.clips)
+    truths = [truth_of(path) for path in paths]
+    measures = "mean", "worst", "worst on sound frames"
+    columns = [f"{peer} / ours, {each}" for peer in ("Butterworth", "Blender") for each in measures]
+    for name, noise in NOISES.items():
+        heading(f"With {name}, in % of rig size", "clip", *measures, *columns)
+        rows = []
+        for seed, (path, truth) in enumerate(zip(paths, truths, strict=True)):
+            ours, *peers = compared(truth, spoilt(truth, *noise, seed))
+            rows.append([*ours, *(np.array(peers) / ours).ravel()])
+            show(path.stem, *rows[-1])
+        show("geometric mean", *np.exp(np.log(rows).mean(0)))
+
+    heading("The click on clean clips, in seconds", "clip", "plain", "denoise", "repairs")
+    takes.warm_up()
+    for path in paths:
+        obj = takes.load(path)
+        seconds = [timed(takes.extract, denoise=each) for each in (False, True)]
+        show(path.stem, *seconds, len(takes.report(obj).repairs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+"""Cleaning a motion whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import butter, filtfilt
+
+from keypose.core.model import rotations
+from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.options import Options
+from keypose.core.prepare import prepare
+from keypose.core.prepare.denoise.smoother import solved
+from keypose.core.prepare.unwrap import unwrapped
+from keypose.core.steps import finish
+
+
+def cleaned(motion, **options):
+    return finish(prepare(motion, Options(denoise=True, **options)))
+
+
+def gaps(motion, truth):
+    """(J, 2, T) in percent of rig size."""
+    first, second = (
+        heads_and_tails(Kinematics(each.rig).of(each).world, each.rig.tails)
+        for each in (motion, truth)
+    )
+    return 100 * np.linalg.norm(first - second, axis=2)
+
+
+def turned(motion, vectors):
+    """With the bones turned by (3, bones, T) rotation vectors in degrees."""
+    [(mode, joints, channels)] = motion.rotations()
+    given, values = motion.rotation_values(joints, channels, motion.values), motion.values.copy()
+    turns = rotations.exp(np.radians(vectors) / 2)
+    turns = rotations.multiply(rotations.to_quaternion(mode, given), turns)
+    values[channels[channels >= 0]] = rotations.from_quaternion(mode, turns, given)[channels >= 0]
+    return replace(motion, values=values)
+
+
+def jitter(motion, seed=0):
+    return np.random.default_rng(seed).normal(size=(3, 7, len(motion.times)))
+
+
+def listed(prepared):
+    return [(each.kind, each.name, each.start, each.end) for each in prepared.repairs]
+
+
+def test_the_banded_solve_equals_dense_least_squares():
+    rng = np.random.default_rng(0)
+    values, weights, stiffness = rng.random((2, 20)), rng.random((2, 20)), rng.random((2, 18))
+    steps, bends = (np.diff(np.eye(20), order, 0) for order in (1, 2))
+    for row, found in enumerate(solved(values, weights, stiffness, 0.3)):
+        matrix = np.diag(weights[row]) + bends.T * stiffness[row] @ bends + 0.3 * steps.T @ steps
+        np.testing.assert_allclose(matrix @ found, weights[row] * values[row])
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "ZXY", "AXIS_ANGLE"])
+@pytest.mark.parametrize("degrees", [30, 180])
+@pytest.mark.parametrize("length", [1, 2, 3])
+def test_a_spike_goes_without_a_trace(make_motion, mode, degrees, length):
+    truth = make_motion(mode)
+    spike = 0 * jitter(truth)
+    spike[0, 2, 50 : 50 + length] = degrees
+    found = cleaned(turned(truth, spike))
+    assert listed(found) == [("SPIKE", "Joint3", 50, 49 + length)]
+    assert gaps(found.motion, truth).max() < 0.3
+    assert np.abs(np.diff(found.motion.values)).max() < 1
+
+
+def test_it_beats_every_butterworth_filter_on_spiky_jitter(make_motion):
+    truth = make_motion(frames=300)
+    noise = jitter(truth)
+    noise[1] += 30 * (np.random.default_rng(1).random(noise.shape[1:]) < 1 / 200)
+    noisy = unwrapped(turned(truth, noise))
+    filtered = []
+    for cutoff in np.geomspace(0.05, 0.9, 12):
+        values = filtfilt(*butter(2, cutoff), noisy.values).astype(np.float32)
+        filtered.append(gaps(replace(noisy, values=values), truth))
+    errors = gaps(cleaned(noisy).motion, truth)
+    # This motion is evenly smooth, which suits such a filter better than any capture does.
+    assert errors.mean() < min(map(np.mean, filtered))
+    assert errors.max() < min(map(np.max, filtered)) / 1.5
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_punch_keeps_its_peak_acceleration(make_motion, noise):
+    motion = make_motion("XYZ")
+    channel = np.flatnonzero(motion.joints == 4)[0]
+    motion.values[channel] = np.radians(np.interp(motion.times, [54, 60], [0, 120]))
+    peaks = []
+    for seed in range(5):
+        noisy = motion.values.copy()
+        noisy[3:] += np.radians(noise * jitter(motion, seed).reshape(21, -1))
+        found = cleaned(replace(motion, values=noisy))
+        assert not found.repairs
+        peaks.append(-np.degrees(np.diff(found.motion.values[channel], 2))[59])
+    assert np.mean(peaks) > 0.8 * 20
+
+
+def test_a_gap_follows_the_joints_that_move_alike(make_motion):
+    def worst(linked):
+        truth = make_motion("XYZ", frames=400)
+        lost, values = np.flatnonzero(truth.joints == 4), truth.values.copy()
+        if linked:
+            truth.values[truth.joints == 6] = values[truth.joints == 6] = values[lost]
+        values[lost, 200:220] = values[lost, 199:200]
+        missing = dict.fromkeys(lost.tolist(), truth.times[200:220])
+        found = cleaned(replace(truth, values=values, missing=missing))
+        assert listed(found) == [("GAP", "Joint4", 200, 219)]
+        return gaps(found.motion, truth).max()
+
+    assert worst(linked=True) < worst(linked=False) / 2
+
+
+def test_a_frozen_tracker_is_a_gap(make_motion):
+    truth = make_motion()
+    values = truth.values.copy()
+    values[truth.joints == 2, 40:45] = values[truth.joints == 2, 39:40]
+    found = cleaned(replace(truth, values=values))
+    assert listed(found) == [("GAP", "Joint2", 40, 44)]
+    assert gaps(found.motion, truth).max() < 0.5
+
+
+@pytest.mark.parametrize("tolerance", [0.2, 1])
+def test_a_clean_clip_stays_within_the_tolerance(make_motion, tolerance):
+    motion = make_motion()
+    tremble = 0.05 * jitter(motion)
+    tremble[..., 60:70] *= 10
+    motion = turned(motion, tremble)
+    assert 0 < gaps(cleaned(motion, tolerance=tolerance).motion, motion).max() <= tolerance
+
+
+def test_strength_sets_how_smooth_it_is(make_motion):
+    noisy = unwrapped(turned(make_motion(), jitter(make_motion())))
+    found = [cleaned(noisy, denoise_strength=each).motion.values for each in (0, 1, 4)]
+    np.testing.assert_allclose(found[0], noisy.values, atol=1e-6)
+    none, usual, strong = (np.abs(np.diff(values, 3)).mean() for values in found)
+    assert strong < usual < none / 5
+
+
+@pytest.mark.parametrize("frames", [1, 2, 7, 8, 9, 10, 17])
+def test_short_clips(make_motion, frames):
+    truth = make_motion().during(slice(frames))
+    assert gaps(cleaned(turned(truth, jitter(truth))).motion, truth).max() < 4
