@@ -28,11 +28,11 @@ RATE = 30
 # The share of joint samples with a spike of 30°, and the correlation from one sample to the next.
 NOISES = {"jitter and spikes": (1 / 200, 0), "jitter": (0, 0), "correlated jitter": (0, 0.6)}
 CUTOFFS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14)  # Hz
-OPERATORS = {
-    "smooth": [{}],
-    "gaussian_smooth": [{"sigma": sigma} for sigma in (0.33, 0.6, 1, 1.5, 2)],
-    "butterworth_smooth": [{"cutoff_frequency": cutoff} for cutoff in (3, 5, 7, 10)],
-}
+OPERATORS = [
+    ("smooth", {}),
+    *(("gaussian_smooth", {"sigma": sigma}) for sigma in (0.33, 0.6, 1, 1.5, 2)),
+    *(("butterworth_smooth", {"cutoff_frequency": cutoff}) for cutoff in (3, 5, 7, 10)),
+]
 
 
 def truth_of(path):
@@ -88,7 +88,7 @@ def by_blender(turns):
     window = bpy.context.window_manager.windows[0]
     area = window.screen.areas[0]
     area.type = "GRAPH_EDITOR"
-    for name, settings in ((name, each) for name in OPERATORS for each in OPERATORS[name]):
+    for name, settings in OPERATORS:
         new_action(obj)
         for curve in key(obj, '["turns"]', range(flat.shape[1]), flat.T):
             curve.keyframe_points.foreach_set("select_control_point", np.ones(flat.shape[1], bool))
@@ -118,10 +118,10 @@ def compared(truth, noisy):
         gaps = 100 * rotations.norm(points(motion) - goal, 2)
         return gaps.mean(), gaps.max(), gaps[..., sound].max()
 
-    found = [errors(cleaned(noisy).motion)]
-    for peer in (by_butterworth, by_blender):
-        found.append(np.min([errors(with_turns(noisy, each)) for each in peer(turns)], 0))
-    return np.array(found, float)
+    def best(peer):
+        return np.min([errors(with_turns(noisy, each)) for each in peer(turns)], 0)
+
+    return np.array([errors(cleaned(noisy).motion), best(by_butterworth), best(by_blender)], float)
 
 
 def main():

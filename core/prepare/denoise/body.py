@@ -1,8 +1,7 @@
 """What the rest of the body says of a joint."""
 
 import numpy as np
-from scipy.linalg import solve
-from scipy.ndimage import binary_dilation, gaussian_filter1d
+from scipy.ndimage import binary_dilation, binary_opening, gaussian_filter1d
 
 from ...model import rotations
 from ...model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
@@ -14,26 +13,35 @@ from .smoother import steadied
 from .tracks import Tracks
 
 BLUR = 1.5  # samples: accelerations are compared without their jitter
-RIDGE, FEWEST_EXAMPLES = 0.1, 30
+RIDGE, FEWEST_EXAMPLES = 0.01, 30
+SHORTEST_GAP = 5  # samples; over fewer, the curve itself knows best
+ALIKE = 0.75  # the share of a track's acceleration that a witness must explain
 TRUST = 0.7  # in the points' own smoothed paths, against the joints'
 FIRMNESS, ROUNDS = 0.3, 8  # of the joints against the points, and of conjugate gradients
 
 
 def guided(values: Array, gaps: Array) -> Array:
-    """(n, G, T) bridged values, whose (G, T) gaps accelerate as the other tracks foretell."""
+    """(n, G, T) bridged values, whose (G, T) gaps follow another track, if one moves alike.
+
+    One witness is all that a clip can vouch for: a blend of many fits by chance, and fills worse.
+    """
     found = values.copy()
     bends = gaussian_filter1d(np.diff(values, 2), BLUR)
-    sizes = np.sqrt((bends**2).sum(0).mean(1))[:, None] + rotations.TINY
-    for track in np.flatnonzero(gaps.any(1)):
-        others = ~(gaps & gaps[track]).any(1)
+    long = binary_opening(gaps, np.ones((1, SHORTEST_GAP)))
+    for track in np.flatnonzero(long.any(1)):
+        others = np.flatnonzero(~(gaps & gaps[track]).any(1))
         seen = ~binary_dilation(gaps[track], iterations=3)[1:-1]
-        if seen.sum() < FEWEST_EXAMPLES or not others.any():
+        if seen.sum() < FEWEST_EXAMPLES or not len(others):
             continue
-        clues = (bends[:, others] / sizes[others])[..., seen].reshape(-1, seen.sum())
-        moments = clues @ clues.T + RIDGE * (seen.sum() + len(clues)) * np.eye(len(clues))
-        factors = solve(moments, clues @ bends[:, track, seen].T, assume_a="pos")
-        guess = factors.T @ (values[:, others] / sizes[others]).reshape(len(clues), -1)
-        found[:, track] += guess - bridged(guess[:, None], gaps[[track]])[:, 0]
+        clues, own = bends[:, others][..., seen].swapaxes(0, 1), bends[:, track, seen]
+        moments, shared = clues @ clues.swapaxes(1, 2), clues @ own.T
+        ridges = RIDGE * np.einsum("gaa->g", moments) + rotations.TINY
+        factors = np.linalg.solve(moments + ridges[:, None, None] * np.eye(len(own)), shared)
+        explained = (factors * shared).sum((1, 2))
+        best = explained.argmax()
+        if explained[best] > ALIKE * (own**2).sum():
+            guess = factors[best].T @ values[:, others[best]]
+            found[:, track] += guess - bridged(guess[:, None], long[[track]])[:, 0]
     return found
 
 
