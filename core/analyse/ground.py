@@ -62,6 +62,8 @@ def ground_of(motion: Motion, body: Anatomy, ends: Array) -> Ground:
     down = np.flatnonzero(heights <= np.median(heights))
     riding = velocities[lowest[down], :2, down]
     velocity[:2, 0] = np.median(riding, 0)
+    if norm(hips[:2, -1] - hips[:2, 0]) > norm(velocity) * np.ptp(seconds):
+        velocity[:] = 0  # the hips outrun it, so this is a short clip whose feet slide
     is_belt = norm(velocity) > TREADMILL and (riding @ velocity[:2] > 0).mean() > STEADY
     feet = legs(motion.rig, body, ends)
     if is_belt or len(feet) != 2 or np.ptp(hips, axis=1).max() > PINNED:

@@ -238,7 +238,7 @@ def test_by_limb_the_slider_previews_the_main_poses(window):
 
 def test_a_click_in_the_list_goes_to_that_main_pose(window):
     press(window, BUTTON)
-    window.click(*panel_row(window, FIRST_SECTION + SECTION))
+    window.click(*panel_row(window, FIRST_SECTION + 2 * SECTION))
     window.move(*panel_row(window, BUTTON - 25))
     window.xdotool("click", "--repeat", 30, "--delay", 5, 5)  # scroll to the end
     _, _, _, height = window.box("VIEW_3D", "UI")
@@ -246,7 +246,7 @@ def test_a_click_in_the_list_goes_to_that_main_pose(window):
     row = window.get("bpy.context.window_manager.keypose_main_poses.current")
     window.move(*panel_row(window, height - 20))
     window.xdotool("click", "--repeat", 40, "--delay", 5, 4)
-    window.click(*panel_row(window, FIRST_SECTION + SECTION))
+    window.click(*panel_row(window, FIRST_SECTION + 2 * SECTION))
     assert row >= 0
 
 
