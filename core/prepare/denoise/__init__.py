@@ -21,8 +21,6 @@ from .tracks import LONGEST_FLIP, Tracks
 LAP = 200  # samples of a loop to look at beyond each end
 REPAIRED = 0.2  # the weight of a sample that is only a guess
 CLEAN_SHARE = 0.9  # of the tolerance, that a clean clip may move before it is fitted
-DEVIATIONS = 3  # of its jitter, if that is more
-ROUGH = 0.35 * PERCENT  # no clean clip shakes this much, however quick it is
 FINEST = 1e-7  # a level of noise that single precision has anyway
 
 
@@ -42,7 +40,7 @@ def denoised(
         )
         tracks = Tracks.of(continued(samples, seam, margin), levers)
         weights = np.where(guessed[tracks.channels[0]], REPAIRED, 1)
-        smooth = yield from _smoothed(tracks, weights, noise.shake(samples, levers), options)
+        smooth = yield from _smoothed(tracks, weights, noise.is_noisy(samples, levers), options)
         inner = slice(margin, margin + count)
         samples = tracks.holding(smooth[..., inner], inner)
         if seam:
@@ -87,12 +85,13 @@ def _repaired(
     return tracks.holding(values), list(dict.fromkeys(repairs)), guessed
 
 
-def _smoothed(tracks: Tracks, weights: Array, shake: float, options: Options) -> Steps[Array]:
+def _smoothed(tracks: Tracks, weights: Array, is_noisy: bool, options: Options) -> Steps[Array]:
     values, axes = on_own_axes(tracks.values)
     count, strength = values.shape[-1], options.denoise_strength
     levels = noise.levels(values) * noise.levels(tracks.values).any(0)
-    if shake > noise.NOISY:
+    if is_noisy:
         strength *= noise.colour(values, levels, tracks.levers)
+        weights = weights / np.where(levels.any(0)[:, None], noise.bursts(values, levels), 1) ** 2
     levels[:, tracks.is_turn] = noise.pooled(levels[:, tracks.is_turn], count)
     levels *= strength
     parts, owners = np.nonzero(levels > FINEST)
@@ -103,13 +102,11 @@ def _smoothed(tracks: Tracks, weights: Array, shake: float, options: Options) ->
         change[own] = (steadied(scaled, weights[own[1]]) - scaled) * levels[own][:, None]
         yield "Smoothing"
     smooth = tracks.values + np.einsum("gab,bgt->agt", axes, change) * _moves(tracks)
-    if shake > noise.NOISY:
+    if is_noisy:
         shakes = norm(levels) / np.sqrt(3)
-        smooth = yield from body.steadied_in_the_world(tracks, smooth, shakes, strength)
-    if shake > ROUGH:
-        return smooth
-    distance = max(CLEAN_SHARE * options.tolerance * PERCENT, DEVIATIONS * shake)
-    return (yield from limited(tracks, smooth, distance * max(options.denoise_strength, 1)))
+        return (yield from body.steadied_in_the_world(tracks, smooth, shakes, strength))
+    distance = CLEAN_SHARE * options.tolerance * PERCENT * max(options.denoise_strength, 1)
+    return (yield from limited(tracks, smooth, distance))
 
 
 def _moves(tracks: Tracks) -> Array:

@@ -67,9 +67,11 @@ def steadied_in_the_world(
         yield "Smoothing"
     spreads = np.empty((len(points), 1))
     for some in chunks(len(points), 3 * count, at_least=1):
-        levels = strength * noise.levels(paths[:, some])[..., None] + 1e-7
+        levels = noise.levels(paths[:, some]) + 1e-7
+        weights = np.tile(noise.bursts(paths[:, some], levels) ** -2, (3, 1))
+        levels = strength * levels[..., None]
         flat = (paths[:, some] / levels).reshape(-1, count)
-        paths[:, some] = steadied(flat, np.ones_like(flat)).reshape(3, -1, count) * levels
+        paths[:, some] = steadied(flat, weights).reshape(3, -1, count) * levels
         spreads[some] = norm(levels)
         yield "Smoothing"
 

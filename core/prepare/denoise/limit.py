@@ -26,7 +26,7 @@ def limited(tracks: Tracks, smooth: Array, distance: float) -> Steps[Array]:
             )
             gaps[:, some] = norm(after - before, 2).max(1)
             yield "Smoothing"
-        if gaps[rig.seen].max(initial=0) <= distance:
+        if (gaps[rig.seen] <= distance).all():
             break
         change *= _share(np.array([gaps[own].max(0, initial=0) for own in below]), distance)
     return tracks.values + change

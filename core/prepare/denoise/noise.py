@@ -1,7 +1,7 @@
 """How much jitter there is. Motion comes in bursts; jitter is quick and always there."""
 
 import numpy as np
-from scipy.ndimage import convolve1d, uniform_filter1d
+from scipy.ndimage import convolve1d, median_filter, uniform_filter1d
 
 from ...model.kinematics import Kinematics, placed
 from ...model.motion import Motion
@@ -12,6 +12,7 @@ from ...steps import Array
 
 FEWEST_SAMPLES = 8  # to tell noise from motion
 QUICK, MIDDLING = 0.4, 0.25  # cycles a sample: where jitter is alone, and where it starts to matter
+SLOW = 0.16  # where motion is still far stronger than at those
 REACH = 6  # samples on each side of a band's filter
 # Quantiles over time of a band's power, each with its value for white noise.
 QUIET, STEADY = (0.35, 0.575), (0.1, 0.22)
@@ -19,7 +20,9 @@ SCATTER = 8  # over the root of the samples: how far the log of a level strays b
 STEEPEST = 2.5  # noise that is correlated in time is at most this much stronger where it matters
 HELD = 0.45  # a curve that repeats more of its samples was animated in steps
 CALMEST, SHAKIEST = 0.4, 0.85  # quantiles of the curves
-NOISY = 0.2 * PERCENT  # of rig size
+NOISY = 0.14 * PERCENT  # of rig size
+BURST = 15  # samples
+LOUD = 9  # levels: the fourth difference of steady noise is usually less
 GLANCE = 600  # samples
 
 
@@ -35,6 +38,17 @@ def levels(values: Array, cycles: float = QUICK, quiet: tuple[float, float] = QU
     power = np.quantile(uniform_filter1d(band**2, 7), quiet[0], axis=-1)
     is_stepped = (np.diff(values) == 0).mean(-1) > HELD
     return np.where(is_stepped, 0, np.sqrt(np.maximum(power, 0) / quiet[1]))
+
+
+def bursts(values: Array, usual: Array) -> Array:
+    """(G, T): how many times its (n, G) levels the noise of (n, G, T) values is, and at least 1.
+
+    A tracker shakes more while a limb is hidden. An impact is too short to move the median.
+    """
+    # Mirrored ends would count a few samples twice, and make a burst of them.
+    sizes = np.pad(norm(np.diff(values, 4)), ((0, 0), (2, 2)))
+    nearby = uniform_filter1d(median_filter(sizes, (1, BURST), mode="constant"), BURST // 2)
+    return np.asarray(np.maximum(nearby / (LOUD * norm(usual)[:, None] + TINY), 1))
 
 
 def pooled(found: Array, samples: int) -> Array:
@@ -71,9 +85,9 @@ def shake(samples: Motion, levers: Array) -> float:
     others = (samples.values[unseen] * levers[unseen, None])[:, None]
     found = 0.0
     for paths in (tails, others):
-        quick, middling = (norm(levels(paths, each, STEADY), 1) for each in (QUICK, MIDDLING))
+        quick, slow = (norm(levels(paths, each, STEADY), 1) for each in (QUICK, SLOW))
         if (moving := quick > 0).any():
             # Where the spectrum is still falling, what is left of it is motion.
-            flat = min(np.median(quick[moving] / (middling[moving] + TINY)), 1)
+            flat = min(np.median(quick[moving] / (slow[moving] + TINY)), 1)
             found = max(found, float(np.quantile(quick[moving], SHAKIEST) * flat))
     return found

@@ -43,7 +43,9 @@ def steadied(values: Array, weights: Array) -> Array:
     for _ in range(ROUNDS):
         bends = np.diff(found, 2) ** 2
         nearby = gaussian_filter1d(bends, NEARBY)
-        variances = calm + LOCAL * nearby + bends**3 / (IMPACT**4 + bends**2)
+        variances = (
+            calm + LOCAL * nearby + bends**3 / ((IMPACT**2 / weights[:, 1:-1]) ** 2 + bends**2)
+        )
         found = solved(values, weights, 1 / variances)
     return found
 
