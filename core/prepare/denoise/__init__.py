@@ -91,7 +91,7 @@ def _smoothed(tracks: Tracks, weights: Array, is_noisy: bool, options: Options) 
     levels = noise.levels(values) * noise.levels(tracks.values).any(0)
     if is_noisy:
         strength *= noise.colour(values, levels, tracks.levers)
-        weights = weights / np.where(levels.any(0)[:, None], noise.bursts(values, levels), 1) ** 2
+        weights = weights / np.where(norm(levels)[:, None], noise.bursts(values, levels), 1) ** 2
     levels[:, tracks.is_turn] = noise.pooled(levels[:, tracks.is_turn], count)
     levels *= strength
     parts, owners = np.nonzero(levels > FINEST)
