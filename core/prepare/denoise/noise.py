@@ -23,6 +23,7 @@ CALMEST, SHAKIEST = 0.4, 0.85  # quantiles of the curves
 NOISY = 0.14 * PERCENT  # of rig size
 BURST = 15  # samples
 LOUD = 9  # levels: the fourth difference of steady noise is usually less
+JAGGED = 2.5  # jitter's fourth difference is over this many times its second; fast motion's is not
 GLANCE = 600  # samples
 
 
@@ -45,10 +46,17 @@ def bursts(values: Array, usual: Array) -> Array:
 
     A tracker shakes more while a limb is hidden. An impact is too short to move the median.
     """
-    # Mirrored ends would count a few samples twice, and make a burst of them.
-    sizes = np.pad(norm(np.diff(values, 4)), ((0, 0), (2, 2)))
-    nearby = uniform_filter1d(median_filter(sizes, (1, BURST), mode="constant"), BURST // 2)
-    return np.asarray(np.maximum(nearby / (LOUD * norm(usual)[:, None] + TINY), 1))
+
+    def nearby(order: int) -> Array:
+        # Mirrored ends would count a few samples twice, and make a burst of them.
+        sizes = np.pad(norm(np.diff(values, order)), ((0, 0), (order // 2,) * 2))
+        return np.asarray(
+            uniform_filter1d(median_filter(sizes, (1, BURST), mode="constant"), BURST // 2)
+        )
+
+    quick = nearby(4)
+    quick *= np.minimum(quick / (JAGGED * nearby(2) + TINY), 1) ** 2
+    return np.asarray(np.maximum(quick / (LOUD * norm(usual)[:, None] + TINY), 1))
 
 
 def pooled(found: Array, samples: int) -> Array:
