@@ -52,7 +52,7 @@ def test_a_range_of_some_bones(batch, capture, name):
 
 def test_every_option_has_a_flag():
     words = "--method summary --count 3 --output mark --handles smooth --state-dim 2 --denoise "
-    words += "--denoise-strength 2 --lock-feet "
+    words += '--denoise-strength 2 --lock-feet --contacts {"Foot":[[1,4]]} '
     words += "--velocity-weight 1 --min-length 2 --frame-start -2 --frame-end 9 --pins=-1,4 "
     lines = words + "--selected-only", "--tolerance 2 --breakdowns none --keep-edits"
     parsed = [arguments.parse(f"a --out b {line}".split(), "batch")[1].options for line in lines]
