@@ -31,11 +31,12 @@ def reversals(values: Array, prominence: float) -> list[int]:
 def summits(values: Array, prominence: float, depth: float) -> Iterator[tuple[int, int, int]]:
     """For each peak: the first row within a share of its prominence, its own row, and the last."""
     rows = [0, *reversals(values, prominence), len(values) - 1]
+    heights = values[rows].tolist()
     for index, row in enumerate(rows[1:-1], 1):
-        if values[row] < values[(rows[index - 1] + row) // 2 : rows[index + 1] + 1].max():
+        if heights[index] < heights[index + 1]:
             continue  # a trough
-        first = _next_higher(values, rows[index::-2], 0)
-        last = _next_higher(values, rows[index::2], len(values) - 1)
+        first = rows[_next_higher(heights, index, -2)]
+        last = rows[_next_higher(heights, index, 2)]
         base = max(values[first : row + 1].min(), values[row : last + 1].min())
         below = first + np.flatnonzero(
             values[first : last + 1] < values[row] - depth * (values[row] - base)
@@ -49,5 +50,7 @@ def runs(mask: Array) -> Array:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _next_higher(values: Array, peaks: list[int], otherwise: int) -> int:
-    return next((row for row in peaks if values[row] > values[peaks[0]]), otherwise)
+def _next_higher(heights: list[float], peak: int, step: int) -> int:
+    """Among peaks and troughs in turn; or else the end."""
+    end = 0 if step < 0 else len(heights) - 1
+    return next((each for each in range(peak, end, step) if heights[each] > heights[peak]), end)

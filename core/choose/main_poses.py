@@ -32,7 +32,7 @@ def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Arr
     frames = _candidates(motion, states, events, pins, size)
     if len(frames) == len(pins) or not size:
         return pins
-    events = sorted(events, key=lambda event: event.last)
+    passed = _Passed(events)
     straying = _Straying(motion.times, states / (CURVED * size))
     barriers = np.searchsorted(frames, pins)
     totals, before = np.full(len(frames) + SPAN, np.inf), np.zeros(len(frames) + SPAN, int)
@@ -42,7 +42,7 @@ def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Arr
         ends = starts[:, None] + np.arange(1, SPAN + 1)
         allowed = ends <= barriers[np.searchsorted(barriers, starts, "right"), None]
         ends = frames[np.minimum(ends, len(frames) - 1)]
-        costs = 1 + straying(frames[starts], ends) + _passed(events, frames[starts], ends)
+        costs = 1 + straying(frames[starts], ends) + passed(frames[starts], ends)
         for start, cost in zip(starts.tolist(), np.where(allowed, costs, np.inf), strict=True):
             ahead, reached = slice(start + 1, start + 1 + SPAN), totals[start] + cost
             before[ahead][reached < totals[ahead]] = start
@@ -57,16 +57,22 @@ def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Arr
 def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
     """For each of the frames, the events that it is the nearest to, if it shows them."""
     shown: list[list[Event]] = [[] for _ in frames]
-    for event in events:
-        first, last = np.searchsorted(frames, _whole_frames(event) + np.array([0, 0.5]))
-        if first < last:
-            shown[first + np.abs(frames[first:last] - event.frame).argmin()].append(event)
+    firsts, own, lasts = _whole_frames(events)
+    nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, own)
+    first, stop = np.searchsorted(frames, [firsts, lasts + 0.5])
+    rows = np.minimum(np.maximum(nearest, first), stop - 1)
+    for number in np.flatnonzero(first < stop):
+        shown[rows[number]].append(events[number])
     return shown
 
 
-def _whole_frames(event: Event) -> tuple[float, float]:
-    nearest = round(event.frame)
-    return min(np.ceil(event.first), nearest), max(np.floor(event.last), nearest)
+def _whole_frames(events: Sequence[Event]) -> Array:
+    """(3, n): the first whole frame that shows each event, its own frame, and the last."""
+    firsts, own, lasts = np.reshape([(e.first, e.frame, e.last) for e in events], (-1, 3)).T
+    nearest = np.round(own)
+    return np.array(
+        [np.minimum(np.ceil(firsts), nearest), own, np.maximum(np.floor(lasts), nearest)]
+    )
 
 
 def _candidates(
@@ -79,26 +85,28 @@ def _candidates(
     else:
         turns = [reversals(state, TURN * size) for state in states.T[:TURNING_STATES]]
         frames = [motion.times[np.array(rows, int)] for rows in turns]
-        frames += [np.array([event.frame for event in events])]
-        frames += [np.linspace(*_whole_frames(event), CANDIDATES) for event in events]
+        firsts, middles, lasts = _whole_frames(events)
+        frames += [middles, np.linspace(firsts, lasts, CANDIDATES).ravel()]
     whole = np.round(np.concatenate(frames))
     return np.union1d(whole[(whole > pins[0]) & (whole < pins[-1])], pins)
 
 
-def _passed(events: Sequence[Event], starts: Array, ends: Array) -> Array:
-    """(n, SPAN): the cost of the events that end in each segment, as its first pose shows them."""
-    near = [each for each in events if starts[0] - 1 <= each.last < ends.max() + 1]
-    if not near:
-        return np.zeros(ends.shape)
-    firsts, lasts = np.array([_whole_frames(event) for event in near]).T
-    frames = np.array([event.frame for event in near])
-    missed = np.array([MISSED.get(event.kind, MISSED_OTHERS) for event in near])
-    offsets = starts[:, None] - frames
-    reach = np.where(offsets < 0, frames - firsts, lasts - frames).clip(0) + 0.5
-    costs = np.where(starts[:, None] >= firsts, OFF_CENTRE * (offsets / reach) ** 2, missed)
-    order = lasts.argsort()
-    sums = np.pad(np.cumsum((costs * (starts[:, None] <= lasts))[:, order], 1), ((0, 0), (1, 0)))
-    return np.take_along_axis(sums, np.searchsorted(lasts[order], ends), 1)
+class _Passed:
+    """The cost of the events that end in each segment, as its first pose shows them."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        missed = [MISSED.get(event.kind, MISSED_OTHERS) for event in events]
+        table = np.vstack([_whole_frames(events), missed])
+        self._table = table[:, table[2].argsort(kind="stable")]
+
+    def __call__(self, starts: Array, ends: Array) -> Array:
+        near = slice(*np.searchsorted(self._table[2], [starts[0], ends.max()]))
+        firsts, frames, lasts, missed = self._table[:, near]
+        offsets = starts[:, None] - frames
+        reach = np.where(offsets < 0, frames - firsts, lasts - frames).clip(0) + 0.5
+        costs = np.where(starts[:, None] >= firsts, OFF_CENTRE * (offsets / reach) ** 2, missed)
+        sums = np.pad(np.cumsum(costs * (starts[:, None] <= lasts), 1), ((0, 0), (1, 0)))
+        return np.take_along_axis(sums, np.searchsorted(lasts, ends), 1)
 
 
 class _Straying:

@@ -51,7 +51,7 @@ def by_tolerance(
         yield from draft.improve(draft.everything, ())
         draft = yield from _repaired(draft, ())
     for _ in range(UNWIGGLINGS):
-        if not (straight := straightened(draft)):
+        if not (straight := (yield from straightened(draft))):
             break
         yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
         draft = yield from _repaired(straight, QUICK)
@@ -105,7 +105,7 @@ def thinned_out(goal: Goal, curves: Curves) -> Steps[Draft]:
     yield from _look_between(draft, draft.everything)
     thin = yield from refine.thinned(draft, QUICK, np.inf)
     for _ in range(UNWIGGLINGS):
-        if thin is draft or not (straight := straightened(thin)):
+        if thin is draft or not (straight := (yield from straightened(thin))):
             break
         yield from straight.improve(refine.widened(straight.errors > 1), STEADY, 1)
         thin = straight if straight.errors.max() <= 1 else draft

@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from ..analyse.peaks import reversals
+from ..model.basis import Basis
 from ..model.curves import VALUE
 from ..model.levers import radians_per_unit
-from ..steps import Array
+from ..steps import Array, Steps, chunks
 from .draft import Draft
 
 WIGGLE = np.radians(0.97)  # a hair under the degree from which a reversal shows
@@ -16,18 +17,9 @@ IN_THE_SOURCE = np.radians(0.51)  # and over the half degree that the source mus
 STEEPEST = 3  # times the chord: a cubic with no steeper ends never turns back (Fritsch and Carlson)
 
 
-def straightened(draft: Draft) -> Draft | None:
+def straightened(draft: Draft) -> Steps[Draft | None]:
     """A copy whose keys around each wiggle are fixed on the source. None if there is no wiggle."""
-    goal, motion = draft.goal, draft.goal.motion
-    rows = np.flatnonzero(motion.is_sample)
-    played = draft.curves.at(motion.times[rows])
-    units = radians_per_unit(motion.rig.modes)[motion.joints[goal.moving]]
-    chosen = np.zeros((len(draft.keys), len(played)), bool)
-    for channel in np.flatnonzero(motion.is_rotation[goal.moving]):
-        source = goal.rules.values[channel, rows]
-        for first, last in _added_swings(units[channel] * played[channel], units[channel] * source):
-            before = np.searchsorted(draft.keys, rows[first], "right") - 1
-            chosen[before : np.searchsorted(draft.keys, rows[last]) + 1, channel] = True
+    goal, chosen = draft.goal, (yield from _wiggling(draft))
     if not chosen.any():
         return None
 
@@ -44,7 +36,27 @@ def straightened(draft: Draft) -> Draft | None:
     touched = np.any(chosen, 1)
     for window in draft.windows(touched[:-1] | touched[1:]):
         draft.take(window, window.play(draft.knots[window.keys]))
+        yield "Fitting curves"
     return draft
+
+
+def _wiggling(draft: Draft) -> Steps[Array]:
+    """(K, moving): the keys around each wiggle."""
+    goal, motion = draft.goal, draft.goal.motion
+    rows, turning = np.flatnonzero(motion.is_sample), np.flatnonzero(motion.is_rotation[goal.moving])
+    units = radians_per_unit(motion.rig.modes)[motion.joints[goal.moving], None]
+    basis = Basis(draft.frames, motion.times[rows])
+    chosen = np.zeros((len(draft.keys), len(goal.moving)), bool)
+    for some in chunks(len(turning), len(rows) // 3, at_least=3):
+        channels = turning[some]
+        ours = units[channels] * basis.evaluate(draft.knots[..., channels])
+        source = units[channels] * goal.rules.values[channels][:, rows]
+        for row in np.flatnonzero(np.ptp(ours - source, axis=1) >= WIGGLE - IN_THE_SOURCE):
+            for first, last in _added_swings(ours[row], source[row]):
+                before = np.searchsorted(draft.keys, rows[first], "right") - 1
+                chosen[before : np.searchsorted(draft.keys, rows[last]) + 1, channels[row]] = True
+        yield "Fitting curves"
+    return chosen
 
 
 def _monotone(knots: Array, frames: Array) -> Array:
@@ -58,9 +70,8 @@ def _monotone(knots: Array, frames: Array) -> Array:
 
 def _added_swings(ours: Array, source: Array) -> list[tuple[int, int]]:
     """The rows at which each begins and ends."""
-    if np.ptp(ours - source) < WIGGLE - IN_THE_SOURCE or not (turns := reversals(ours, WIGGLE)):
-        return []
-    if len(turns) <= len(reversals(source, IN_THE_SOURCE)):
+    turns = reversals(ours, WIGGLE)
+    if not turns or len(turns) <= len(reversals(source, IN_THE_SOURCE)):
         return []
     # The first and last swing start where the curve is furthest from its turn.
     start, end = (

@@ -164,9 +164,13 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
     edits = analysis.edits or Edits()
     pins, keyed = edits.pinned(options.pins), edits.frames.tolist()
     found = [MainPose(frame, ["T_POSE"], [""]) for frame in _lead(analysis)]
-    for frame, events in zip(frames, shown_by(analysis.events, choice.exact), strict=True):
-        given = {"START": frames[:1], "END": frames[-1:], "PIN": pins, "EDIT": keyed}
-        kinds = [kind for kind, own in given.items() if np.isclose(own, frame, 0, SAME_FRAME).any()]
+    given = {"START": frames[:1], "END": frames[-1:], "PIN": pins, "EDIT": keyed}
+    being = {
+        kind: np.isclose(choice.exact[:, None], own, 0, SAME_FRAME).any(1)
+        for kind, own in given.items()
+    }
+    for row, events in enumerate(shown_by(analysis.events, choice.exact)):
+        frame, kinds = frames[row], [kind for kind in given if being[kind][row]]
         what = [*((kind, "") for kind in kinds), *((e.kind, names[e.joint]) for e in events)]
         what = what or [("CUT" if frame in choice.cuts else "TURN", "")]
         found.append(MainPose(frame, [kind for kind, _ in what], [name for _, name in what]))

@@ -35,9 +35,13 @@ def norm(vectors: Array, axis: int = 0) -> Array:
 
 
 def cross(a: Array, b: Array) -> Array:
-    return np.stack(
-        [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-    )
+    """Along the first axis."""
+    first = a[1] * b[2] - a[2] * b[1]
+    found = np.empty((3, *first.shape), first.dtype)
+    found[0] = first
+    np.subtract(a[2] * b[0], a[0] * b[2], out=found[1, ...])
+    np.subtract(a[0] * b[1], a[1] * b[0], out=found[2, ...])
+    return found
 
 
 def multiply(p: Array, q: Array) -> Array:
