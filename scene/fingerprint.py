@@ -54,13 +54,15 @@ class _Walk:
             self._note(self._seen[struct])
             return
         self._seen[struct] = len(self._seen)
+        values = []
         for name, kind, _ in self._fields_of(struct):
             value = getattr(struct, name)
             if kind not in {"COLLECTION", "POINTER"} or isinstance(value, bpy.types.ID):
-                self._note(name, _plain(value))
+                values.append(_plain(value))
             elif value:
                 self._note(name)
                 self._descend(name, [value] if kind == "POINTER" else value)
+        self._note(values)
         if isinstance(struct, bpy.types.ID):
             for name in sorted(set(struct.keys()) - {self._ignore}):
                 self._note(name, _plain(struct[name]), _settings(struct, name))
@@ -94,13 +96,15 @@ class _Walk:
 
 def _plain(value: Any) -> Any:
     """The value in a form whose `repr` is the same after reopening the file."""
+    if isinstance(value, (str, int, float, bytes)):
+        return value
     if isinstance(value, bpy.types.ID):
         return value.name_full
     if isinstance(value, set):
         return sorted(value)
     if hasattr(value, "items"):
         return [(name, _plain(item)) for name, item in value.items()]
-    if hasattr(value, "__len__") and not isinstance(value, str | bytes):
+    if hasattr(value, "__len__"):
         return [_plain(item) for item in value]
     return value
 

@@ -77,12 +77,16 @@ def report(record: Record) -> Report:
     return Report.restored(json.loads(record["report"]))
 
 
-def whole(clip: Clip) -> str:
-    """Changes with any edit, the action's name included, but not with the other results in it."""
+def whole(clip: Clip, curves: str = "") -> str:
+    """Changes with any edit, the action's name included, but not with the other results in it.
+
+    `curves` is the clip's `shape`, if that is known.
+    """
     others = [other for other in results_in(clip.action) if other != clip]
     skip = [part for other in others for part in (other.action_slot, other.bag)]
+    skip += [curve for each in _layers(clip) for curve in each.curves]
     actions = [each.action for each in _layers(clip)]
-    return fingerprint.of(actions, ignore=PROPERTY, skip=skip)
+    return (curves or shape(clip)) + fingerprint.of(actions, ignore=PROPERTY, skip=skip)
 
 
 def shape(clip: Clip) -> str:

@@ -218,6 +218,7 @@ def adopt(
         result.action.name = source.action.name + SUFFIX
     source.keep()
     result.keep()
+    shape = records.shape(result)
     record = {
         "source": source.action,
         "slot": source.slot,
@@ -226,8 +227,8 @@ def adopt(
         "altered": altered,
         "report": json.dumps(report.stored()),
         **_naming(obj, source, result, passed),
-        "shape": "" if reshaped else records.shape(result),
-        "fingerprint": "" if inherits_edits else records.whole(result),
+        "shape": "" if reshaped else shape,
+        "fingerprint": "" if inherits_edits else records.whole(result, shape),
     }
     records.write(result, record)
 
