@@ -1,7 +1,6 @@
 """Adding, dropping and moving key poses, judged by the errors of real fits."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ..model.curves import VALUE
 from ..steps import Array, Steps
@@ -48,33 +47,22 @@ def split(draft: Draft, chosen: Array) -> Draft:
 
 
 def thinned(draft: Draft, effort: Effort, roomy: float = ROOMY) -> Steps[Draft]:
-    """Drop the key poses that the limit can do without: single ones, then two for a new one."""
-    goal = draft.goal
-    for width in (1, 2):
-        tried = goal.required.copy()
-        while len(draft.errors) > width:
-            loads = sliding_window_view(draft.errors, width + 1).mean(1)
-            inner = draft.keys[1:-1]
-            bound = sliding_window_view((goal.required | draft.exact)[inner], width).any(1)
-            hopeful = (loads < roomy) & ~bound & ~tried[inner[: len(loads)]]
-            keys = _apart(np.where(hopeful, loads, np.inf), width + 4)
-            if not len(keys):
-                break
-            tried[draft.keys[keys]] = True
-            gaps = draft.keys[keys[:, None] + [-1, width]]
-            rooms = [(a, b, _whole_frames(goal, a, b)) for a, b in gaps if width > 1]
-            cuts = [_best_cut(goal, a, b, room) for a, b, room in rooms if len(room)]
-            rows = np.delete(draft.keys, keys[:, None] + np.arange(width))
-            trial = draft.rekeyed(np.union1d(rows, cuts).astype(int))
-            # An aligned tangent shapes the next segment too, so that is part of the trial.
-            spans = draft.keys.take(keys[:, None] + [-2, width + 1], mode="clip")
-            yield from trial.improve(trial.within(spans), ())
-            worst = trial.worst_within(spans)
-            yield from trial.improve(
-                trial.within(spans[(worst > 1) & (worst < HOPELESS)]), effort, 1
-            )
-            draft = draft.spliced(trial, spans[trial.worst_within(spans) <= 1])
-    return draft
+    """Drop the key poses that the limit can do without."""
+    tried = draft.goal.required | draft.exact
+    while True:
+        loads = (draft.errors[:-1] + draft.errors[1:]) / 2
+        hopeful = (loads < roomy) & ~tried[draft.keys[1:-1]]
+        keys = _apart(np.where(hopeful, loads, np.inf), 5)
+        if not len(keys):
+            return draft
+        tried[draft.keys[keys]] = True
+        trial = draft.rekeyed(np.delete(draft.keys, keys))
+        # An aligned tangent shapes the next segment too, so that is part of the trial.
+        spans = draft.keys.take(keys[:, None] + [-2, 2], mode="clip")
+        yield from trial.improve(trial.within(spans), ())
+        worst = trial.worst_within(spans)
+        yield from trial.improve(trial.within(spans[(worst > 1) & (worst < HOPELESS)]), effort, 1)
+        draft = draft.spliced(trial, spans[trial.worst_within(spans) <= 1])
 
 
 def shifted(draft: Draft, shift: int, effort: Effort) -> Steps[Draft]:
