@@ -55,10 +55,11 @@ def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, S
     """Fit a model to centred (T, D) observations."""
     energy = np.einsum("ti,ti->i", y, y)
     floor = NOISE_FLOOR * energy.mean() / len(y)
-    model = _principal_model(y, energy, size, floor)
+    model = yield from _principal_model(y, energy, size, floor)
     for _ in range(rounds):
-        model = _maximise(y, energy, smooth(model, y, energy), floor)
         yield "Learning the motion"
+        model = _maximise(y, energy, smooth(model, y, energy), floor)
+    yield "Learning the motion"
     return model, smooth(model, y, energy)
 
 
@@ -146,13 +147,14 @@ def _accumulate(rows: Array, step: Array) -> None:
         step, shift = step @ step, 2 * shift
 
 
-def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Model:
+def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Steps[Model]:
     """Where EM starts: the principal components, taken as states that are known exactly."""
     # Subspace iteration from some of the poses, with a few directions to spare.
     span = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
     for _ in range(4):
         scores = product(y, np.linalg.qr(span)[0])
         span = inner(y, scores)
+        yield "Learning the motion"
     variances, directions = np.linalg.eigh(inner(scores, scores))
     variances, directions = variances[::-1], directions[:, ::-1]
     if not size:

@@ -61,7 +61,7 @@ def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
     nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, own)
     first, stop = np.searchsorted(frames, [firsts, lasts + 0.5])
     rows = np.minimum(np.maximum(nearest, first), stop - 1)
-    for number in np.flatnonzero(first < stop):
+    for number in np.flatnonzero(first < stop).tolist():
         shown[rows[number]].append(events[number])
     return shown
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from ..measure.metric import Space
 from ..model.kinematics import AXES, HEAD
@@ -65,7 +65,7 @@ class FirstOrder:
             np.concatenate([rows[:0], *(i.carriers for i in group)]) for group in self.groups
         ]
         self.gathering = [_summing(each, len(joints)) for each in self.carriers]
-        self.returning = self.carried.T.tocsr(), owners
+        self.returning = self.carried.T, owners
 
         # How fast each item moves per unit of each channel, squared. Only the preconditioner asks.
         terms, moves = self._terms(rows), above[owners][:, joints]
@@ -214,6 +214,7 @@ class FirstOrderGauge:
         return np.asarray(sum([*found, *(measure.masses(own) for measure, own in plain)]))
 
 
-def _summing(owners: Array, count: int) -> csr_array:
+def _summing(owners: Array, count: int) -> csc_array:
     """The matrix that adds up rows by their owners."""
-    return csr_array((owners == np.arange(count)[:, None]).astype(np.float32))
+    layout = np.ones(len(owners), np.float32), owners, np.arange(len(owners) + 1)
+    return csc_array(layout, (count, len(owners)))

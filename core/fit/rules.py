@@ -9,7 +9,7 @@ from ..model.curves import LEFT, RIGHT, VALUE
 from ..model.motion import Motion
 from ..options import Options
 from ..prepare.loops import Seam, continued
-from ..steps import Array
+from ..steps import Array, chunks
 
 INSTANT = 1 / 30  # seconds: a change of speed that takes no longer is an impact
 JOLT = 3.2  # in limits: a smaller kink can be rounded off
@@ -44,8 +44,28 @@ def rules(
     motion: Motion, moving: Array, levers: Array, seam: Seam | None, options: Options
 ) -> Rules:
     """For a timeline. By count error alone shapes the curves, except at the seam of a loop."""
-    values = motion.values[moving]
-    samples = replace(motion, values=values, mount=None).samples
+    values = motion.values if len(moving) == len(motion.values) else motion.values[moving]
+    found = Rules(values, np.empty_like(values), *np.zeros((3, *values.shape), bool))
+    before = np.cumsum(motion.is_sample) - 1
+    after = np.minimum(before + ~motion.is_sample, before[-1])
+    for some in chunks(len(moving), len(motion.times) // 8, at_least=1):
+        samples = replace(motion, values=values[some], mount=None).samples
+        own = seam and seam.of(some)
+        slopes, corner, fixed = _on_samples(samples, levers[some], own, options)
+        found.slopes[some], found.corner[some] = slopes.take(before, 1), corner.take(before, 1)
+        found.fixed_slope[some] = fixed.take(before, 1) & fixed.take(after, 1)
+    for row, channel in enumerate(moving.tolist()):
+        for start, end in motion.rows(motion.steps[channel]) if channel in motion.steps else ():
+            found.slopes[row, start + 1 : end] = 0
+            found.fixed_slope[row, start + 1 : end] = found.fixed_value[row, start:end] = True
+            found.corner[row, start : end + 1] = True
+    return found
+
+
+def _on_samples(
+    samples: Motion, levers: Array, seam: Seam | None, options: Options
+) -> tuple[Array, Array, Array]:
+    """The slopes, where they may break, and where they are fixed."""
     instant, peak = (
         int(np.clip(round(each * samples.rate), 1, len(samples.times))) for each in (INSTANT, PEAK)
     )
@@ -75,13 +95,4 @@ def rules(
         corner, fixed = impact, fixed & ~impact
     if seam:
         corner[:, [0, -1]], fixed[:, [0, -1]] = impact[:, [0]], ~impact[:, [0]]
-
-    before = np.cumsum(motion.is_sample) - 1
-    fixed = fixed[:, before] & (motion.is_sample | fixed[:, np.minimum(before + 1, before[-1])])
-    found = Rules(values, slopes[:, before], corner[:, before], fixed, np.zeros(values.shape, bool))
-    for row, channel in enumerate(moving.tolist()):
-        for start, end in motion.rows(motion.steps.get(channel, np.zeros((0, 2)))).tolist():
-            found.slopes[row, start + 1 : end] = 0
-            found.fixed_slope[row, start + 1 : end] = found.fixed_value[row, start:end] = True
-            found.corner[row, start : end + 1] = True
-    return found
+    return slopes, corner, fixed

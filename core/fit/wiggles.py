@@ -43,7 +43,10 @@ def straightened(draft: Draft) -> Steps[Draft | None]:
 def _wiggling(draft: Draft) -> Steps[Array]:
     """(K, moving): the keys around each wiggle."""
     goal, motion = draft.goal, draft.goal.motion
-    rows, turning = np.flatnonzero(motion.is_sample), np.flatnonzero(motion.is_rotation[goal.moving])
+    rows, turning = (
+        np.flatnonzero(motion.is_sample),
+        np.flatnonzero(motion.is_rotation[goal.moving]),
+    )
     units = radians_per_unit(motion.rig.modes)[motion.joints[goal.moving], None]
     basis = Basis(draft.frames, motion.times[rows])
     chosen = np.zeros((len(draft.keys), len(goal.moving)), bool)

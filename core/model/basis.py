@@ -17,6 +17,7 @@ from .curves import LEFT, RIGHT, VALUE, align, segments_at
 DAMPING = 1e-6  # settles what too few samples leave open
 STIFF = 1e7  # as good as a constraint, and leaves double precision half its digits
 IMMOVABLE = 1e40
+PAIRS = np.triu_indices(4)
 
 
 class Basis:
@@ -79,7 +80,7 @@ class Basis:
     def _normal_bands(self, weights: Array) -> Array:
         """(C, K, 3, 4): each knot's diagonal entry in the normal equations, and three below it."""
         # Two of a segment's four knots, i and j, meet in column i and j - i below the diagonal.
-        i, j = np.triu_indices(4)
+        i, j = PAIRS
         products = self.weights[:, i] * self.weights[:, j]
         places = 4 * (3 * self.segments[:, None] + 1 + i) + (j - i)
         layout = (products.ravel(), places.ravel(), np.arange(0, places.size + 1, len(i)))

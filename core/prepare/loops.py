@@ -21,6 +21,9 @@ class Seam:
     signs: Array
     offsets: Array
 
+    def of(self, channels: Array | slice) -> "Seam":
+        return replace(self, signs=self.signs[channels], offsets=self.offsets[channels])
+
 
 def seam_of(motion: Motion, levers: Array) -> Seam | None:
     first, last = motion.values[:, 0], motion.values[:, -1]
