@@ -111,12 +111,15 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     found = replace(found, travel=max(found.travel, _unseen_travel(motion, levers, moving)))
     body = anatomy(rig, ends[..., 0])
     details, ground = detail_limits(motion, body, response, levers), ground_of(samples, body, ends)
+    yield "Finding the contacts"
     touching, locked = prepared.contacts, None
     if touching is None:
         time = prepared.edits.times if prepared.edits else None
         touching = with_spans(contacts(samples, body, ends), options.contacts, samples, body, time)
     else:
         locked = locked_points(samples, ground, ends, touching)
+    yield "Finding the contacts"
+    slides = locked is None and is_sliding(samples, ground, ends, body, touching)
     weights = np.maximum(levers, response.side_effects)
     division = Division([moving], [], [])
     states = np.zeros((len(motion.times), 0))
@@ -128,11 +131,10 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
             division = divided(motion, moving, body, response, options.breakdowns)
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
-        vectors = pose_vectors(replace(motion, free=carrying), weights, weighted=True)
-        states = yield from lds.states(vectors, options.state_dim or STATES, ROUNDS)
+        states = yield from _main_states(replace(motion, free=carrying), weights, options)
         hips = world_of(samples, body.hips) if world is None else world[body.hips]
         axes = with_unit_axes(hips[None])[0, AXES]
-        moments = events(samples, body, touching, ends, axes, states[motion.is_sample])
+        moments = yield from events(samples, body, touching, ends, axes, states[motion.is_sample])
         weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
 
     costs = []
@@ -161,7 +163,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states=states,
         contacts=touching,
         locked=locked,
-        is_sliding=locked is None and is_sliding(samples, ground, ends, body, touching),
+        is_sliding=slides,
         events=moments,
         edits=prepared.edits,
         raw=raw,
@@ -169,6 +171,12 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         repairs=prepared.repairs,
         is_noisy=prepared.is_noisy,
     )
+
+
+def _main_states(motion: Motion, weights: Array, options: Options) -> Steps[Array]:
+    vectors = pose_vectors(motion, weights, weighted=True)
+    yield "Learning the motion"
+    return (yield from lds.states(vectors, options.state_dim or STATES, ROUNDS))
 
 
 def _needs_costs(options: Options) -> bool:

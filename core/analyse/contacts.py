@@ -66,7 +66,8 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
     ground, feet = under.velocity, [limb.end for limb in legs(rig, body, ends)]
     speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
-    near_floor = heights - heights.min(0) < NEAR_FLOOR
+    lowest = heights.min(0)
+    near_floor = heights - lowest < NEAR_FLOOR
     brisk = np.percentile(speeds[near_floor.any(1)], 90)
     sliding = SLIDING * norm((hips_velocity - ground)[:2])
     resting = np.clip(RESTING * brisk, *RESTING_BOUNDS) + sliding
@@ -81,7 +82,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
         along = np.array([(velocity * ground).sum(1).min(0) for velocity in velocities])
         low = near_floor & (along > KEEPING_UP * norm(ground) ** 2)
 
-    floor = minimum_filter1d(heights.min(0), round(FLOOR_SECONDS * samples.rate) | 1)
+    floor = minimum_filter1d(lowest, round(FLOOR_SECONDS * samples.rate) | 1)
     found = []
     for limb, place, track, speed, height, is_low in zip(
         body.limbs, places, tracks, speeds, heights, low, strict=True
@@ -89,7 +90,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
         spans = [
             (first, stop)
             for first, stop in runs(speed < LEAVING * resting).tolist()
-            if (speed < resting)[first:stop].any() and not _is_apex(height, first, stop)
+            if (speed[first:stop] < resting[first:stop]).any() and not _is_apex(height, first, stop)
         ]
         alone = (heights < height + LOW).sum(0) == 1
         own = []
@@ -98,7 +99,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
             moves, sway = np.ptp(place[..., during], axis=-1), np.ptp(hips[:, during], axis=-1)
             leaned_on = moves.max(1).min() < WOBBLE / 2 and sway.max() > LEANED_ON
             stands = moves.max() < STANDING * sway.max() and sway.max() > WOBBLE / 4
-            stands &= (height - heights.min(0))[during].max() < NEAR_FLOOR
+            stands &= (height[during] - lowest[during]).max() < NEAR_FLOOR
             if lasts >= BRIEFEST and (is_low[during].any() or leaned_on or stands):
                 own.append((first, stop))
         if limb.end in feet:

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..model.motion import Motion
 from ..model.rotations import norm
-from ..steps import Array
+from ..steps import Array, Steps
 from .anatomy import Anatomy
 from .contacts import Contact
 from .peaks import runs, summits
@@ -40,13 +40,13 @@ def events(
     ends: Array,
     hips_axes: Array,
     states: Array,
-) -> tuple[Event, ...]:
+) -> Steps[tuple[Event, ...]]:
     """From the (J, 2, 3, T) heads and tails, the hips' (3, 3, T) axes and the (T, d) states."""
     times, hips = samples.times, ends[body.hips, 0]
-    listed = [*_holds(samples, body.hips, states)]
+    listed, frames = [*_holds(samples, body.hips, states)], times.tolist()
 
     def add(kind: str, joint: int, rows: tuple[int, int, int]) -> None:
-        listed.append(Event(kind, joint, *times[list(rows)].tolist()))
+        listed.append(Event(kind, joint, *(frames[row] for row in rows)))
 
     for limb in body.limbs:
         path = ends[limb.end, limb.tip]
@@ -56,16 +56,18 @@ def events(
         for sign in (1, -1):
             for rows in summits(sign * swing, SWING, NEAR_EXTREME):
                 add("EXTREME", limb.end, rows)
+        yield "Choosing the main poses"
 
     down = {contact.joint: np.zeros(len(times), bool) for contact in found}
     for contact in found:
-        down[contact.joint] |= (times >= contact.start) & (times <= contact.end)
+        down[contact.joint][contact.rows(times)] = True
         listed.append(_around("TOUCH_DOWN", contact.joint, contact.start, NEAR_CONTACT, samples))
     supports = np.sum([np.zeros(len(times), int), *down.values()], 0)
     for contact in found:
         supported = supports.take(samples.rows(np.array(contact.end)) + 1, mode="clip")
         kind = "LIFT_OFF" if supported else "TAKE_OFF"
         listed.append(_around(kind, contact.joint, contact.end, NEAR_CONTACT, samples))
+    yield "Choosing the main poses"
     [height] = smoothed(hips[2:])
     for rows in summits(-height, SWING, NEAR_MIDDLE):
         add("CROUCH", body.hips, rows)
