@@ -15,6 +15,7 @@ NOTES = {
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",
     "MORE_KEYS": "The result has more keys than its source: {} against {}",
+    "STRAY_KEY": "The key at frame {} lies far from all others, and is kept as it is",
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",
     "LAYERS": "Flatten the layers before using Blender's own exporters",
     "TEXT": "{}",  # from a result that stored only the sentence

@@ -87,14 +87,16 @@ def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Ana
     source, _ = _clips(subject, options)
     if kept:
         whole = replace(options, frame_start=None, frame_end=None)
-        motion = yield from reading.read(subject, source, whole)
+        motion = yield from reading.read(subject, source, whole, strays=_is_partial(options))
         reading.check_range(kept.edits.span, options)
         # The edits add and take away channels, and an evaluator goes by its motion's.
         layout = with_own_curves(motion.during(slice(1)), kept.edits)
         evaluator = _evaluator(subject, source, kept.clips, layout)
-        unedited = _evaluator(subject, source, source, motion)
-        return (yield from pipeline.study(motion, options, evaluator, kept.edits, unedited))
-    motion = yield from reading.read(subject, source, options)
+        unedited, edits = _evaluator(subject, source, source, motion), kept.edits
+        if reading.stray_keys(motion):
+            edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
+        return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
+    motion = yield from reading.read(subject, source, options, strays=False)
     return (yield from pipeline.study(motion, options, _evaluator(subject, source, source, motion)))
 
 
@@ -110,7 +112,7 @@ def _reduce(request: Request) -> Steps[Reduction]:
 
 def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:
     """New keys for clips that need not be assigned."""
-    motion = yield from reading.read(subject, clips, options)
+    motion = yield from reading.read(subject, clips, options, strays=False)
     analysis = yield from pipeline.study(motion, options, _evaluator(subject, clips, clips, motion))
     return (yield from _fitted(subject, options, analysis, clips, clips, None))
 
@@ -134,6 +136,8 @@ def _fitted(
     report = _with_keys_counted(found.report, source, base, new, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
+    strays = [] if _is_partial(options) else reading.stray_keys(motion)
+    report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", each) for each in strays)])
     wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
     return Reduction(base, new, report, kept, subject, summed, keeps_amounts=options.keep_edits)

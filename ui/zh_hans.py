@@ -367,6 +367,7 @@ TEXTS = {
     '"{}" is missing, with its library "{}"': "找不到“{}”及其所在的库“{}”",
     "The action has several slots: assign one": "动作有多个槽：请指定一个",
     "The result has more keys than its source: {} against {}": "结果的关键帧多于源动作：{} 个，源动作为 {} 个",
+    "The key at frame {} lies far from all others, and is kept as it is": "第 {} 帧的关键帧远离其他关键帧，已原样保留",
     "The source has curves for missing bones or shape keys: {}": "源动作含有已不存在的骨骼或形态键的曲线：{}",
     "Left out, for having no faces: {}": "因没有面而未导出：{}",
     "The action has no key poses": "动作没有关键姿态",

@@ -17,20 +17,24 @@ from .slots import Clip, Clips
 
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
 STEP_KEYS = 1_000_000
+FAR, FEW = 1000, 0.1  # stray keys lie this many frames from the others, and are this share of all
 
 
 class NothingToReduceError(KeyposeError):
     """Which is no fault in one subject among several."""
 
 
-def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
-    """The part of the clips that the options ask for."""
+def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
+    """The part of the clips that the options ask for, with or without the way to stray keys."""
     rig, channels = subject.rig(clips), subject.channels(clips)
     action = next(iter(clips.values())).action.name
     if not channels:
         raise NothingToReduceError('"{}" has no curves that move "{}"', action, subject.obj.name)
     curves = {place: channel.curve for place, channel in channels.items()}
     key_times, known = yield from _key_times(list(clips.values()))
+    if not strays and (options.frame_start, options.frame_end) == (None, None):
+        first, last = _without_strays(key_times)
+        options = replace(options, frame_start=first, frame_end=last)
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
     steps = {}
@@ -86,6 +90,12 @@ def read(subject: Subject, clips: Clips, options: Options) -> Steps[Motion]:
 def timeline(clips: Iterable[Clip], options: Options) -> Steps[tuple[Array, Array]]:
     """The times and `is_sample` of a motion, whatever the curves animate."""
     return _times((yield from _key_times(list(clips)))[0], options)
+
+
+def stray_keys(motion: Motion) -> list[float]:
+    """The frames of the furthest keys that were left out of a whole clip."""
+    ends = [] if motion.key_times is None else motion.key_times[[0, -1]].tolist()
+    return [end for end in ends if not motion.times[0] - FAR <= end <= motion.times[-1] + FAR]
 
 
 def check_range(span: tuple[float, float], options: Options) -> tuple[float, float]:
@@ -183,6 +193,16 @@ def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, A
 def _distinct(times: Array) -> Array:
     times = np.unique(snapped(times))
     return times[np.diff(times, prepend=-np.inf) > SAME_FRAME]
+
+
+def _without_strays(key_times: Array) -> tuple[float, float]:
+    """The span of the keys, without a few far ones at either end. Those can stay as they are."""
+    few = int(FEW * len(key_times))
+    crowd = key_times[few : len(key_times) - few]
+    gaps = np.flatnonzero(np.diff(key_times) > max(FAR, np.ptp(crowd)))
+    first = max(key_times[gaps[gaps < few] + 1], default=key_times[0])
+    last = min(key_times[gaps[gaps >= few + len(crowd) - 1]], default=key_times[-1])
+    return float(first), float(last)
 
 
 def _times(key_times: Array, options: Options) -> tuple[Array, Array]:

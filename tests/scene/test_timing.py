@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from extracting import extract, keeps_promise, reduces
-from playback import ROUNDING, Recording, assert_promise, curves_of
+from extracting import curve_of, extract, keeps_promise, reduces
+from playback import ROUNDING, Recording, assert_promise, curves_of, go_to, keys_of
 from rigs import animate, armature, chain, figure, humanoid, key
 
 from keypose.scene.results import PROPERTY
@@ -25,6 +25,27 @@ def test_a_key_pose_falls_between_frames_where_the_tolerance_needs_it():
     frames = np.arange(1, 21, 0.25)
     key(obj.pose.bones["Root"], "rotation_euler", frames, 0.5 * (frames == 10.5))
     assert 10.5 in keeps_promise(obj).key_frames
+
+
+@pytest.mark.parametrize("options", [*METHODS, {"output": "LAYERS"}])
+@pytest.mark.parametrize("stray", [60_000, -5000])
+def test_a_stray_key_is_kept_and_the_way_to_it_is_not_sampled(limb, stray, options):
+    curve = max(curves_of(limb), key=lambda curve: np.ptp(keys_of(curve)[:, 1]))
+    curve.keyframe_points.insert(stray, 0.3)
+
+    def far_poses():
+        for frame in np.linspace(60 if stray > 0 else 1, stray, 5)[1:]:
+            go_to(frame)
+            yield [bone.matrix.copy() for bone in limb.pose.bones]
+
+    before = np.array(list(far_poses()))
+    report = extract(**options)
+    assert (report.samples, report.key_frames[0], report.key_frames[-1]) == (60, 1, 60)
+    assert [note.arguments for note in report.notes if note.code == "STRAY_KEY"] == [(str(stray),)]
+    assert np.allclose(list(far_poses()), before, atol=1e-4)
+    curve_of(limb.pose.bones[1], "rotation_quaternion", 1).keyframe_points.insert(30, 0.5)
+    assert extract(keep_edits=True, **options).samples == 60
+    assert np.allclose(list(far_poses()), before, atol=1e-4)
 
 
 def test_a_bvh_with_a_scaled_frame_rate():
