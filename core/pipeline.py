@@ -21,6 +21,7 @@ from .model.evaluator import Evaluator, over
 from .model.motion import Motion, as_frames
 from .options import Options
 from .prepare import prepare, t_pose, with_edits
+from .progress import share
 from .steps import Array, Steps
 
 
@@ -41,12 +42,12 @@ def study(
 
     The source is then played by `unedited`.
     """
-    prepared = yield from prepare(source, options, unedited if edits else evaluator)
+    prepared = yield from share(0, 0.3, prepare(source, options, unedited if edits else evaluator))
     if edits:
         prepared = with_edits(prepared, edits, options)
     if evaluator and (edits or prepared.raw):
         evaluator = over(evaluator, prepared.motion)
-    return (yield from analyse(prepared, options, evaluator))
+    return (yield from share(0.3, 1, analyse(prepared, options, evaluator)))
 
 
 def reduce(
@@ -62,9 +63,9 @@ def reduce(
     """
     if evaluator and (analysis.edits or analysis.raw):
         evaluator = over(evaluator, analysis.motion)
-    choice = yield from choose(analysis, options, required)
-    parts = yield from fit(analysis, choice, options, evaluator, earlier)
-    report = yield from measure(analysis, choice, parts, options, evaluator, earlier)
+    choice = yield from share(0, 0.1, choose(analysis, options, required))
+    parts = yield from share(0.1, 0.9, fit(analysis, choice, options, evaluator, earlier))
+    report = yield from share(0.9, 1, measure(analysis, choice, parts, options, evaluator, earlier))
     return Result(t_pose.put_back(analysis.t_pose, parts), report)
 
 

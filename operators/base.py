@@ -8,6 +8,7 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.errors import KeyposeError
+from ..core.progress import Progress
 from ..scene.requirements import require_scipy
 from ..state import cache, status
 from ..state.clips import blocks_of, clip_of, focus, obstacle
@@ -69,6 +70,7 @@ class Modal(OnSubject):
             status.now.running.remove(self)
             context.window_manager.event_timer_remove(self._timer)
             status.now.stage, status.now.preview, status.now.slider_y = "", None, None
+            status.now.done = 0
             status.redraw("UI", "WINDOW")
 
 
@@ -97,6 +99,7 @@ class Task(Modal):
         context.view_layer.update()
         _untouched.put(self._blocks(focus(context)), None, True)
         self._steps, self._started = self.work(focus(context)), monotonic()
+        self._progress = Progress()
         context.window.cursor_modal_set("WAIT")
         return self.begin(context)
 
@@ -137,10 +140,11 @@ class Task(Modal):
                 self.cancel(context)
         if not unfinished:
             return {"FINISHED"}
-        status.now.seconds = monotonic() - self._started
-        text = pgettext_iface("Keypose: {}, {} s. Press Esc to cancel")
+        self._progress.update(status.now.stage, monotonic() - self._started)
+        status.now.done = self._progress.done
+        text = pgettext_iface("Keypose: {}, {} %. Press Esc to cancel")
         stage = translate(status.now.stage)
-        context.workspace.status_text_set_internal(text.format(stage, int(status.now.seconds)))
+        context.workspace.status_text_set_internal(text.format(stage, int(100 * status.now.done)))
         status.redraw("UI")
         return {"PASS_THROUGH"}
 

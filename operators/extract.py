@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import bpy
 from bpy.app.translations import pgettext_rpt
 
+from ..core.progress import share
 from ..state import analyses
 from .base import Task, Work, scope_property
 from .messages import translate
@@ -49,13 +50,14 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
         selected = self.scope == "SELECTED"
         shown = obj if selected else bpy.context.object
         first, *others = requests(shown, options, selected)
+        studied = extraction.STUDY / (1 + len(others))
         with suppress(NothingToReduceError):  # the others may have something
             # A script can edit curves without Blender noticing, so it gets a fresh analysis.
-            analysis = yield from analyses.analyse(shown, options, reuse=self.options.is_invoke)
-            first = replace(first, analysis=analysis)
+            steps = analyses.analyse(shown, options, reuse=self.options.is_invoke)
+            first = replace(first, analysis=(yield from share(0, studied, steps)))
         previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
         replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
-        for report in (yield from extraction.extract_all([first, *others])):
+        for report in (yield from share(studied, 1, extraction.extract_all([first, *others]))):
             tell(self, report)
         now = [clip for each in (first, *others) for clip in each.subject.clips().values()]
         uids = replaced - {clip.action.session_uid for clip in now}

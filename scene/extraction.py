@@ -13,6 +13,7 @@ from ..core.messages import Note, listed
 from ..core.model.motion import Motion
 from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
+from ..core.progress import one_of, share
 from ..core.steps import Array, Steps
 from . import playing, results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, stack, writing
@@ -20,6 +21,8 @@ from .edit import history, keeping, layers
 from .edit.keeping import Kept
 from .evaluator import Evaluator
 from .subjects.subject import Subject
+
+STUDY = 0.4  # the share of an extraction's time that goes into the analysis
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,9 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
     reductions, passed_over = [], []
-    for request in requests:
+    for number, request in enumerate(requests):
         try:
-            reductions.append((yield from _reduce(request)))
+            reductions.append((yield from one_of(number, len(requests), _reduce(request))))
         except reading.NothingToReduceError as error:
             passed_over.append(error)
         except KeyposeError as error:
@@ -96,8 +99,9 @@ def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Ana
         if reading.stray_keys(motion):
             edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
         return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
-    motion = yield from reading.read(subject, source, options, strays=False)
-    return (yield from pipeline.study(motion, options, _evaluator(subject, source, source, motion)))
+    motion = yield from share(0, 0.2, reading.read(subject, source, options, strays=False))
+    evaluator = _evaluator(subject, source, source, motion)
+    return (yield from share(0.2, 1, pipeline.study(motion, options, evaluator)))
 
 
 def _reduce(request: Request) -> Steps[Reduction]:
@@ -105,9 +109,10 @@ def _reduce(request: Request) -> Steps[Reduction]:
     source, base = _clips(subject, options)
     if kept := keeping.wanted(subject, options):
         base = kept.clips
+    done = 0.0
     if analysis is None or not analysis.suits(options, kept.edits if kept else None):
-        analysis = yield from _analyse(subject, options, kept)
-    return (yield from _fitted(subject, options, analysis, source, base, kept))
+        analysis, done = (yield from share(0, STUDY, _analyse(subject, options, kept))), STUDY
+    return (yield from share(done, 1, _fitted(subject, options, analysis, source, base, kept)))
 
 
 def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:

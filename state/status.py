@@ -10,7 +10,7 @@ import bpy
 class Status:
     running: list[Any] = field(default_factory=list)  # our modal operators
     stage: str = ""
-    seconds: float = 0
+    done: float = 0  # the share of the running job
     preview: Any = None  # the key frames that the slider's value would give
     preview_main: Any = None  # while there is a preview, its main poses
     slider_y: int | None = None  # where the slider was dragged, in the window

@@ -53,8 +53,8 @@ class Sidebar:
         row = layout.row()
         row.scale_y = 1.5
         if status.now.stage:
-            text, turn = translate(status.now.stage), status.now.seconds % 2 / 2
-            row.progress(text=f"   {text}", factor=turn, type="RING", translate=False)
+            text = f"{int(100 * status.now.done)} %  {translate(status.now.stage)}"
+            row.progress(text=text, factor=status.now.done, translate=False)
         else:
             _extract_button(row, context)
         draw_amount(layout, settings, context.window_manager.keypose)

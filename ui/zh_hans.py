@@ -293,7 +293,8 @@ TEXTS = {
     "Deformation Bones Only": "仅形变骨骼",
     "Leave out the bones that only control others": "不导出仅用于控制其他骨骼的骨骼",
     # Progress
-    "Keypose: {}, {} s. Press Esc to cancel": "Keypose：{}，{} 秒。按 Esc 取消",
+    "Keypose: {}, {} %. Press Esc to cancel": "Keypose：{}，{} %。按 Esc 取消",
+    "Finding the contacts": "正在查找接触",
     "Reading the action": "正在读取动作",
     "Learning the motion": "正在学习运动",
     "Following the bones": "正在跟踪骨骼",
