@@ -71,6 +71,11 @@ class Edits:
         moved = self.times.to_result(np.array(pins))
         return list(moved.round() if self.times else moved)
 
+    def undone(self) -> "Edits":
+        """The changes that take these back, with the same timing."""
+        back = (Change(each.after, each.before) for each in self.changes[::-1])
+        return replace(self, changes=tuple(back))
+
     def reach(self) -> tuple[float, float]:
         """The result's frames outside which no pose was changed."""
         ends = [change.reach(each) for change in self.changes for each in change.after.keys]

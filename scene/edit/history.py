@@ -160,9 +160,10 @@ def _held(value: float) -> Array:
 
 
 def extracted(block: bpy.types.ID, result: Clip) -> Take | None:
-    """The result's keys before the user edited them, if it remembers."""
-    stored = _read(block, result)
-    return stored.unedited if stored else None
+    """What the result played before the user edited it, with all its detail, if it remembers."""
+    if (stored := _read(block, result)) is None:
+        return None
+    return replace(stored.unedited, keys={**stored.unedited.keys, **stored.summed.keys})
 
 
 def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:

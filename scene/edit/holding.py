@@ -15,6 +15,7 @@ from ...core.errors import KeyposeError
 from ...core.measure.report import Span
 from ...core.model.motion import Motion
 from ...core.model.rig import NUMBER, Rig
+from ...core.prepare.edited import changed
 from ...core.prepare.lock_feet import locked
 from ...core.prepare.unwrap import in_between
 from ...core.spans import by_bone, spans_text
@@ -25,7 +26,7 @@ from ..actions.stack import detail_of
 from ..contacts import contacts_of
 from ..subjects import joints
 from ..subjects.subject import Channels, Subject
-from . import correcting, history, layers, ranges
+from . import correcting, history, keeping, layers, ranges
 
 
 def hold_contacts(
@@ -61,19 +62,22 @@ def hold_contacts(
     play = own_playback if is_plain else partial(_play, subject, clip, channels)
     candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
-        if results.is_altered(clip):  # the source has the slide that was cleaned away
-            original = unedited or _locked(clip, original, contacts, play)
+        if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
+            original = unedited or _without_edits(subject, clip, edited, contacts, play)
         held = hold_edits(edited, original, contacts, play, candidates, selected, unedited)
         _write(subject, clip, held)
     return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
 
 
-def _locked(clip: Clip, source: Motion, contacts: list[Contact], play: Player) -> Motion:
-    """The source with its feet locked again, if the result's were."""
-    if not ((report := results.report_of(clip)) and report.locked):
-        return source
-    spans = by_bone((source.rig.names[each.joint], each.start, each.end) for each in contacts)
-    return finish(locked(source, None, play, spans_text(spans)))[0]
+def _without_edits(
+    subject: Subject, clip: Clip, edited: Motion, contacts: list[Contact], play: Player
+) -> Motion:
+    """The cleaned motion. Keys that were fitted with the edits lost its lock, which is renewed."""
+    cleaned = changed(edited, keeping.of(subject, {subject.obj: clip}).edits.undone())
+    if detail_of(clip) or not ((report := results.report_of(clip)) and report.locked):
+        return cleaned
+    spans = by_bone((edited.rig.names[each.joint], each.start, each.end) for each in contacts)
+    return finish(locked(cleaned, None, play, spans_text(spans)))[0]
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:
@@ -127,8 +131,8 @@ def _motions(
 def _unedited(
     obj: bpy.types.Object, clip: Clip, channels: Channels, source: Motion
 ) -> Motion | None:
-    """The result as it was fitted to the source. Layers play the source itself."""
-    if detail_of(clip) or results.has_kept_edits(clip):
+    """The result as it was fitted. Layers play the source itself, unless that was cleaned."""
+    if (detail_of(clip) and not results.is_altered(clip)) or results.has_kept_edits(clip):
         return None
     if (take := history.extracted(obj, clip)) is None:
         return None

@@ -175,9 +175,12 @@ class Target:
 
     @cached_property
     def _extracted(self) -> dict[bpy.types.ID, Take | None]:
-        """Layers need none: unedited, they play like the source."""
-        clips = {} if self.is_layered else self.clips
-        return {block: history.extracted(block, clip) for block, clip in clips.items()}
+        """Layers play like the source, and so need none unless it was cleaned."""
+        return {
+            block: history.extracted(block, clip)
+            for block, clip in self.clips.items()
+            if not self.is_layered or results.is_altered(clip)
+        }
 
     def room(self, frame: float, falloff: float) -> tuple[float, float]:
         """Where a falloff ends."""
