@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..model.motion import Motion
-from ..model.rotations import norm
+from ..model.rotations import TINY, norm
 from ..steps import Array
 from .anatomy import Anatomy
 from .contacts import Contact
-from .ground import Ground, bones_of, legs, points_of
+from .ground import Ground, bones_of, followed, legs, points_of
 
 GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
 SLIDING = 0.012  # and slides if it goes this much further
@@ -55,14 +55,48 @@ def firm(
 def is_sliding(
     samples: Motion, ground: Ground, ends: Array, body: Anatomy, found: Sequence[Contact]
 ) -> bool:
-    """Judged by the middle half of the median contact, where no foot should move."""
+    """Judged by the middle half of each contact, where no foot should move."""
+    feet = [limb.end for limb in legs(samples.rig, body, ends)]
     middles = [Contact(c.joint, *np.linspace(c.start, c.end, 5)[1::2].tolist()) for c in found]
     path = ground.axes @ ends[body.hips, 0] - ground.belt(samples)
+    if _is_dragged(samples, ground, ends, path, [each for each in middles if each.joint in feet]):
+        return True
     excess = [
         far.min() - GIVE * wander(path[:2, rows])
         for _, rows, far in _wanders(samples, ground, ends, middles)
     ]
-    return bool(legs(samples.rig, body, ends) and excess and np.median(excess) > SLIDING)
+    return bool(feet and excess and np.median(excess) > SLIDING)
+
+
+def _is_dragged(
+    samples: Motion, ground: Ground, ends: Array, hips: Array, found: Sequence[Contact]
+) -> bool:
+    """Whether the feet go along with the (3, T) hips, or against them, as after retargeting.
+
+    However a foot rolls, its lowest point is at rest.
+    """
+    if not found:
+        return False
+    belt, pace = ground.belt(samples), followed(hips, samples)[1][:2]
+    shares, weights, furthest = [], [], 0.0
+    soles = {
+        joint: followed(ground.axes @ points_of(samples.rig, joint, ends) - belt, samples)
+        for joint in {each.joint for each in found}
+    }
+    for contact in found:
+        rows = np.arange(len(samples.times))[contact.rows(samples.times)]
+        places, velocities = soles[contact.joint]
+        if len(rows) and len(places):
+            slip, speed = velocities[places[:, 2, rows].argmin(0), :2, rows].T, norm(pace[:, rows])
+            shares += list((slip * pace[:, rows]).sum(0) / (speed**2 + TINY))
+            weights += list(speed)
+            furthest = max(furthest, float(wander(hips[:2, rows])))
+    if not furthest:
+        return False
+    order = np.argsort(shares)
+    below = np.cumsum(np.take(weights, order))
+    share = abs(shares[order[np.searchsorted(below, below[-1] / 2)]])
+    return bool(share > GIVE and share * furthest > SLIDING / 2)
 
 
 def locked_points(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> Array:
