@@ -3,6 +3,7 @@
 Lengths are in rig sizes and times in seconds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,11 +107,16 @@ def blur_for(paths: Array, rate: float) -> float:
 
 
 def legs(rig: Rig, body: Anatomy, ends: Array) -> list[Limb]:
-    """The limbs that begin at the hips, without a tail: it has no twin."""
+    """The limbs that begin at the hips, without a tail."""
     heads = ends[:, 0, :, 0]
     near = [limb for limb in body.limbs if norm(heads[limb.joints[0]] - heads[body.hips]) < LIMB]
-    depths = [rig.subtree[limb.joints, limb.end].sum() for limb in near]
-    return [limb for limb, depth in zip(near, depths, strict=True) if depths.count(depth) > 1]
+    return paired(rig, near)
+
+
+def paired(rig: Rig, limbs: Sequence[Limb]) -> list[Limb]:
+    """Those that have a twin, as a neck and a tail have not."""
+    depths = [rig.subtree[limb.joints, limb.end].sum() for limb in limbs]
+    return [limb for limb, depth in zip(limbs, depths, strict=True) if depths.count(depth) > 1]
 
 
 def _upright(rig: Rig, body: Anatomy, ends: Array) -> Array:

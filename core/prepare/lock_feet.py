@@ -8,7 +8,7 @@ import numpy as np
 
 from ..analyse.anatomy import anatomy
 from ..analyse.contacts import Contact, contacts, with_spans
-from ..analyse.ground import Ground, ground_of, legs, points_of
+from ..analyse.ground import Ground, ground_of, legs, paired, points_of
 from ..analyse.slide import firm
 from ..edit.chains import Chain, chains
 from ..edit.controls import controlled, moving_hips
@@ -18,6 +18,8 @@ from ..edit.reach import (
     end_of,
     own_playback,
     reach,
+    rotation_of,
+    set_rotation,
     shift_joint,
     turn_joint,
     with_controls,
@@ -27,7 +29,7 @@ from ..model.evaluator import Evaluator, dense
 from ..model.kinematics import HEAD, heads_and_tails, placed
 from ..model.motion import Motion
 from ..model.rig import LOCATION
-from ..model.rotations import exp, multiply
+from ..model.rotations import QUATERNION, conjugate, continuous, exp, multiply, norm
 from ..spans import merged
 from ..steps import Array, Steps
 from .loops import Seam, continued
@@ -50,6 +52,9 @@ def locked(
     ends = heads_and_tails(world, rig.tails)
     body, sampled = anatomy(rig, ends[..., 0]), ends[..., motion.is_sample]
     found = contacts(samples := motion.samples, body, sampled)
+    # A head rolls over the floor, and to hold it would wring the neck.
+    bearing = [limb.end for limb in paired(rig, body.limbs) or body.limbs]
+    found = tuple(each for each in found if each.joint in bearing)
     found = firm(samples, ground_of(samples, body, sampled), sampled, found)
     found = with_spans(found, spans, samples, body)
     if not found or length < 3:
@@ -121,21 +126,32 @@ def _solved(
         [_target(chain, motion, world, ground, own) for chain in setups]
         for (setups, _), own in zip(limbs, plants, strict=True)
     ]
-    before = motion.values
+    before = motion
     for turn in range(max(map(len, targets))):
         yield "Locking the feet"
         some = [own[turn] for own in targets if turn < len(own)]
         motion, _ = reach(motion, some, play, None if turn else hips, None if turn else world)
     yield "Locking the feet"
     for (setups, _), own in zip(limbs, plants, strict=True):
-        controls = [joint for chain in setups for joint in chain.controls]
-        channels = np.isin(motion.joints, controls) & (motion.joints != hips)
-        changes = eased((motion.values - before)[channels], own.planted >= 1, motion.rate)
-        motion.values[channels] = before[channels] + changes
+        for joint in {joint for chain in setups for joint in chain.controls} - {hips}:
+            _ease(motion, before, joint, own.planted >= 1)
     world = own_playback(motion)
     for ([chain, *_], _), own in zip(limbs, plants, strict=True):
         _bend_toes(motion, world, ground, chain.end, own.floor)
     return motion
+
+
+def _ease(motion: Motion, before: Motion, joint: int, down: Array) -> None:
+    """In place. A turn is eased as a whole, since near gimbal lock its Euler angles leap."""
+    if (motion.values == before.values)[motion.joints == joint].all():
+        return
+    old = rotation_of(before, joint)
+    turn = continuous(QUATERNION, multiply(conjugate(old), rotation_of(motion, joint)))
+    turn = eased(turn, down, motion.rate)
+    own = (motion.joints == joint) & motion.free
+    changes = eased((motion.values - before.values)[own], down, motion.rate)
+    motion.values[own] = before.values[own] + changes
+    set_rotation(motion, joint, multiply(old, turn / norm(turn)))
 
 
 def _setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:

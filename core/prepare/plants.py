@@ -23,6 +23,7 @@ SINKS = 0.002  # a sole gives this much
 DEEPEST = 0.05  # a foot that goes further below its contacts has left their floor
 SUPPLE = 0.025  # in the air, no joint is corrected more quickly than this
 SHORTEST_ARM = 0.02
+STEEPEST = np.radians(20)  # a foot that would have to tilt further has no flat sole, as a paw
 UP = np.array([[0.0], [0.0], [1.0]])
 
 
@@ -36,8 +37,13 @@ class Foot:
     @property
     def flattest(self) -> Array:
         """For each contact, the row on which most of the sole is down."""
-        heights = self.points[:, 2] - self.points[:, 2].min(0) / 2
-        return np.array([span.start + heights[:, span].mean(0).argmin() for span in self.spans])
+        lowest = self.points[:, 2].min(0)
+        heights, found = self.points[:, 2].mean(0) - lowest / 2, []
+        for span in self.spans:
+            # A toe that flaps through the floor says nothing of where the sole is.
+            astray = np.abs(lowest[span] - np.median(lowest[span])) > STAIR / 2
+            found.append(span.start + (heights[span] + astray).argmin())
+        return np.array(found)
 
 
 @dataclass(frozen=True)
@@ -119,6 +125,7 @@ def _held(points: Array, resting: Array, rolls: bool) -> Array:
         other = int(norm(resting - resting[0], 1).argmax())
     lowest = resting[other, 2] - resting[anchor, 2] - SINKS
     tilt = raising(points[other] - points[anchor], lowest)
+    tilt *= np.minimum(STEEPEST / (2 * norm(tilt) + TINY), 1)
     end = place + rotated(exp(tilt), points[0] - points[anchor])
     return np.concatenate([end - points[0], tilt])
 

@@ -9,14 +9,25 @@ from skeletons import moving
 
 from keypose.core.analyse.anatomy import anatomy
 from keypose.core.analyse.contacts import contacts
+from keypose.core.analyse.ground import ground_of
+from keypose.core.analyse.slide import is_sliding
 from keypose.core.edit.chains import chains, rest_world
-from keypose.core.edit.reach import Target, end_of, own_playback, reach
+from keypose.core.edit.reach import (
+    Target,
+    end_of,
+    own_playback,
+    reach,
+    rotation_of,
+    set_rotation,
+    with_channels,
+)
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import heads_and_tails
 from keypose.core.model.levers import levers
 from keypose.core.prepare.lock_feet import locked
 from keypose.core.prepare.loops import seam_of
-from keypose.core.prepare.plants import eased
+from keypose.core.prepare.plants import Foot, eased, floors, plant
+from keypose.core.prepare.unwrap import unwrapped
 from keypose.core.steps import finish
 
 RATE, DURATION = 60, 3.6
@@ -134,3 +145,57 @@ def test_easing_is_the_least_squares_answer():
     assert (
         pytest.approx(np.linalg.lstsq(system, wanted, rcond=None)[0], abs=1e-6) == found[:, ~down].T
     )
+
+
+def test_a_leg_at_gimbal_lock_is_locked_like_any_other():
+    """Thighs that rest a quarter turn from where they walk."""
+    raw = walk(1.25)
+    raw.values[0] += 0.1 * SECONDS
+    quarter = rotations.exp(np.array([[-np.pi / 4], [0], [0]]))
+    rig = replace(raw.rig, offsets=raw.rig.offsets.copy(), modes=list(raw.rig.modes))
+    awkward = replace(raw, rig=rig, values=raw.values.copy())
+    for thigh in (rig.names.index(f"Thigh.{side}") for side in "LR"):
+        rig.offsets[thigh, :3, :3], rig.modes[thigh] = [[1, 0, 0], [0, 0, -1], [0, 1, 0]], "YXZ"
+        set_rotation(awkward, thigh, rotations.multiply(quarter, rotation_of(raw, thigh)))
+    awkward = unwrapped(awkward)
+    assert ends_of(awkward) == pytest.approx(ends_of(raw), abs=1e-4)
+    expected = ends_of(finish(locked(raw))[0])
+    assert ends_of(finish(locked(awkward))[0]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_toe_that_flaps_through_the_floor_does_not_move_the_floor():
+    points = np.zeros((3, 3, 30))
+    points[:, 1], points[:, 2] = [[0], [0.05], [0.15]], [[0.04], [0], [-0.12]]
+    points[2, 2, 20:] = 0
+    foot, seconds = Foot(points, [slice(0, 30)], False, False), np.arange(30) / RATE
+    found = plant(foot, floors([foot], seconds)[0], seconds, RATE)
+    assert np.abs(found.shift).max() < 1e-6
+
+
+def test_a_paw_that_rolls_over_is_not_wrenched_back():
+    angles, points = np.radians(np.linspace(100, -20, 30)), np.zeros((3, 3, 30))
+    points[0, 1:] = 0.03 * np.cos(angles), 0.03 * np.sin(angles)
+    points[2, 2] = np.linspace(0, 0.2, 30)
+    foot, seconds = Foot(points, [slice(0, 30)], True, True), np.arange(30) / RATE
+    turn = plant(foot, floors([foot], seconds)[0], seconds, RATE).turn
+    assert 0 < np.degrees(2 * np.arccos(turn[0])).max() < 21
+
+
+@pytest.mark.parametrize(("travel", "slides"), [(0.8, True), (1, False), (1.25, True)])
+def test_short_steps_that_slide_are_noticed(travel, slides):
+    feet = {side: 0.3 * gaits.foot(SECONDS, phase) for side, phase in gaits.PHASES.items()}
+    motion = posed(gaits.hips(SECONDS) * (1, 0.3, 1), feet)
+    motion.values[1] *= travel
+    ends = ends_of(motion)
+    body = anatomy(motion.rig, ends[..., 0])
+    ground, found = ground_of(motion, body, ends), contacts(motion, body, ends)
+    assert is_sliding(motion, ground, ends, body, found) == slides
+
+
+def test_a_head_on_the_floor_is_not_held_by_its_neck():
+    raw = with_channels(moving({"Hips": np.outer(SECONDS, (0.005, 0, 0))}, RATE), [1], [])
+    raw.values[3] = np.pi
+    ends = ends_of(raw)
+    [down] = contacts(raw, anatomy(raw.rig, ends[..., 0]), ends)
+    assert raw.rig.names[down.joint] == "Head"
+    assert not finish(locked(raw))[1]
