@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.signal import butter, filtfilt
+from skeletons import moving
 
+from keypose.core.edit.reach import with_channels
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.options import Options
@@ -143,3 +145,19 @@ def test_strength_sets_how_smooth_it_is(make_motion):
 def test_short_clips(make_motion, frames):
     truth = make_motion().during(slice(frames))
     assert gaps(cleaned(turned(truth, jitter(truth))).motion, truth).max() < 4
+
+
+@pytest.mark.parametrize("length", [1, 2, 3])
+def test_mending_a_flipped_knee_does_not_throw_the_foot_out(length):
+    truth = moving({"Hips": np.zeros((60, 3))}, 30)
+    thigh, shin, foot = (truth.rig.names.index(f"{name}.L") for name in ("Thigh", "Shin", "Foot"))
+    truth = with_channels(truth, [thigh, shin], [])
+    bend = 0.4 + 0.2 * np.sin(truth.times / 3)
+    truth.values[3], truth.values[6] = -bend, 2 * bend
+    values = truth.values.copy()
+    # The knee bends the wrong way, and then the thigh twists round. The ankle hardly moves.
+    values[[3, 6], 30] *= -1
+    values[5, 31 : 31 + length] = np.pi
+    raw = replace(truth, values=values)
+    assert gaps(raw, truth)[foot, 0].max() < 5
+    assert gaps(cleaned(raw).motion, truth).max() < 0.5

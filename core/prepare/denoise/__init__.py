@@ -71,6 +71,9 @@ def _repaired(
             spikes[some, 0] = spikes[some, -1] = gaps[some, 0] = gaps[some, -1] = False
         values[:, some] = glitches.bridged(values[:, some], gaps[some] | spikes[some])
         yield "Smoothing"
+    more = yield from body.accomplices(tracks, values, spikes)
+    spikes |= more & ~gaps
+    values = glitches.bridged(values, (gaps | spikes) & more.any(1, keepdims=True))
     if gaps.any():
         values = body.guided(values, gaps)
 

@@ -5,10 +5,11 @@ from scipy.ndimage import binary_dilation, binary_opening, gaussian_filter1d
 
 from ...model import rotations
 from ...model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
+from ...model.promise import PERCENT
 from ...model.rotations import cross, norm
 from ...steps import Array, Steps, chunks
 from . import noise
-from .glitches import bridged
+from .glitches import bridged, runs
 from .smoother import steadied
 from .tracks import Tracks
 
@@ -16,6 +17,9 @@ BLUR = 1.5  # samples: accelerations are compared without their jitter
 RIDGE, FEWEST_EXAMPLES = 0.01, 30
 SHORTEST_GAP = 5  # samples; over fewer, the curve itself knows best
 ALIKE = 0.75  # the share of a track's acceleration that a witness must explain
+BESIDE = 2  # samples on each side of a spike that show whether a path is smooth
+ROUGHER = 1.2  # a repair that leaves a point's acceleration this many times as large has thrown it
+SLIGHT = 0.25  # of a visible change: a joint that is nearer to its smooth curve had no part in it
 TRUST = 0.7  # in the points' own smoothed paths, against the joints'
 FIRMNESS, ROUNDS = 0.3, 8  # of the joints against the points, and of conjugate gradients
 
@@ -43,6 +47,32 @@ def guided(values: Array, gaps: Array) -> Array:
             guess = factors[best].T @ values[:, others[best]]
             found[:, track] += guess - bridged(guess[:, None], long[[track]])[:, 0]
     return found
+
+
+def accomplices(tracks: Tracks, mended: Array, spikes: Array) -> Steps[Array]:
+    """(G, T): the turns that made up for some (G, T) spikes, and must be mended with them.
+
+    As a knee flips, the thigh keeps the foot in place. To mend one alone would throw the foot out.
+    """
+    rig, found = tracks.motion.rig, np.zeros_like(spikes)
+    kinematics, carries = Kinematics(rig), rig.subtree[tracks.joints] * rig.predicted > 0
+    carries &= tracks.is_turn[:, None] & rig.measured
+    rows = np.flatnonzero(binary_dilation(spikes.any(0), iterations=BESIDE))
+    paths = np.empty((2, len(rig), 3, len(rows)), np.float32)
+    for some in chunks(len(rows), len(rig)):
+        pair = tracks.motion.during(rows[some]), tracks.holding(mended[..., rows[some]], rows[some])
+        paths[..., some] = [placed(kinematics.of(each).world, rig.tails) for each in pair]
+        yield "Smoothing"
+    for track, start, stop in runs(spikes):
+        around = slice(*np.searchsorted(rows, (start - BESIDE, stop + BESIDE)))
+        points = np.flatnonzero(carries[track])
+        before, after = norm(np.diff(paths[:, points, :, around], 2), 2).max(-1, initial=0)
+        thrown = points[after > ROUGHER * before + PERCENT]
+        # From the bone above it down, unless that would throw other limbs out in turn.
+        in_line = (carries & ~carries[track]).sum(1) <= 1
+        found[in_line & carries[:, thrown].any(1), start:stop] = True
+    changes = norm(bridged(mended, found | (spikes & found.any(1, keepdims=True))) - mended)
+    return np.asarray(found & (changes > SLIGHT * tracks.visible[:, None]))
 
 
 def steadied_in_the_world(

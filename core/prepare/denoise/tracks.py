@@ -69,7 +69,7 @@ class Tracks:
         number = self.motion.numbers.get(self.channels[0, track])
         return number.name if number else self.motion.rig.names[self.joints[track]]
 
-    def holding(self, values: Array, rows: slice = slice(None)) -> Motion:
+    def holding(self, values: Array, rows: slice | Array = slice(None)) -> Motion:
         """The motion with other (4, G, n) values, at some of its samples."""
         motion = self.motion.during(rows)
         found, plain = motion.values.copy(), (self.channels >= 0) & ~self.is_turn
