@@ -13,9 +13,12 @@ import numpy as np
 import takes
 from playback import curves_of
 from rigs import key, new_action
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, maximum_filter1d, uniform_filter1d
 from scipy.signal import butter, filtfilt, lfilter
 
+from keypose.core.analyse.anatomy import anatomy
+from keypose.core.analyse.ground import paired
+from keypose.core.edit.chains import rest_world
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.options import Options
@@ -28,6 +31,7 @@ RATE = 30
 # The share of joint samples with a spike of 30°, and the correlation from one sample to the next.
 NOISES = {"jitter and spikes": (1 / 200, 0), "jitter": (0, 0), "correlated jitter": (0, 0.6)}
 CUTOFFS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14)  # Hz
+HARD = 3  # % of rig size a frame squared: about 5 g on a person
 OPERATORS = [
     ("smooth", {}),
     *(("gaussian_smooth", {"sigma": sigma}) for sigma in (0.33, 0.6, 1, 1.5, 2)),
@@ -124,6 +128,44 @@ def compared(truth, noisy):
     return np.array([errors(cleaned(noisy).motion), best(by_butterworth), best(by_blender)], float)
 
 
+def peaks_kept(truth, lasting):
+    """A function: how much a motion keeps of each peak of the hands' and feet's acceleration.
+
+    With `lasting`, of the part that changes the velocity for good, unlike a marker's rattle.
+    """
+    rig = truth.rig
+    body = anatomy(rig, heads_and_tails(rest_world(rig), rig.tails)[..., 0])
+    ends = np.isin(np.flatnonzero(rig.measured), [limb.end for limb in paired(rig, body.limbs)])
+
+    def accelerations(motion):
+        return 100 * np.diff(points(motion)[ends, 0], 2)
+
+    true = accelerations(truth)
+    ways = 5 * uniform_filter1d(true, 5) if lasting else true
+    lengths = rotations.norm(ways, 1) + rotations.TINY
+    sizes = (true * ways).sum(1) / lengths
+    peaks = (sizes == maximum_filter1d(sizes, 9)) & (np.minimum(sizes, lengths) >= HARD)
+    peaks &= sound_frames(truth)[1:-1]
+    # Along the true acceleration, so that jitter which is left counts for nothing.
+    return lambda motion: (accelerations(motion) * ways).sum(1)[peaks] / (sizes * lengths)[peaks]
+
+
+def show_impacts(truths):
+    columns = "peaks", "motion", "count", "median share kept", "keep 80 %"
+    heading("Peaks of acceleration", *columns)
+    for name, lasting in (("impacts", True), ("all", False)):
+        rows = []
+        for truth in truths:
+            kept, goal, shares = peaks_kept(truth, lasting), points(truth), []
+            for noisy in (spoilt(truth, 0, 0, seed) for seed in range(4)):
+                peers = (with_turns(noisy, each) for each in by_butterworth(turns_of(noisy)))
+                peer = min(peers, key=lambda each: rotations.norm(points(each) - goal, 2).mean())
+                shares.append([kept(cleaned(noisy).motion), kept(peer)])
+            rows.append(np.vstack([kept(cleaned(truth).motion), np.mean(shares, 0)]))
+        for label, own in zip(("clean", "jitter", "Butterworth"), np.hstack(rows), strict=True):
+            show(name, label, len(own), float(np.median(own)), int((own >= 0.8).sum()))
+
+
 def main():
     parser = argparse.ArgumentParser("cleaning.py", description=__doc__)
     parser.add_argument("folder", type=Path, help="of clean BVH files")
@@ -141,6 +183,8 @@ def main():
             rows.append([*ours, *(np.array(peers) / ours).ravel()])
             show(path.stem, *rows[-1])
         show("geometric mean", *np.exp(np.log(rows).mean(0)))
+
+    show_impacts(truths)
 
     heading("The click on clean clips, in seconds", "clip", "plain", "denoise", "repairs")
     takes.warm_up()
