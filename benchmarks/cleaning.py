@@ -18,9 +18,9 @@ from scipy.signal import butter, filtfilt, lfilter
 
 from keypose.core.analyse.anatomy import anatomy
 from keypose.core.analyse.ground import paired
-from keypose.core.edit.chains import rest_world
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.model.rest import rest_world
 from keypose.core.options import Options
 from keypose.core.prepare import prepare
 from keypose.core.prepare.unwrap import unwrapped

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from ..edit.chains import rest_world
 from ..edit.time_map import TimeMap
 from ..errors import KeyposeError
 from ..model.kinematics import heads_and_tails
 from ..model.motion import SAME_FRAME, Motion
+from ..model.rest import rest_world
 from ..model.rig import Rig
 from ..model.rotations import norm
 from ..spans import parse_spans

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..edit.chains import rest_world
 from ..model.kinematics import heads_and_tails
 from ..model.motion import Motion
+from ..model.rest import rest_world
 from ..model.rig import Rig
 from ..model.rotations import TINY, norm
 from ..steps import Array

@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from ..analyse.anatomy import LONG_BONE, SAME_PLACE, anatomy
-from ..model.kinematics import HEAD, Kinematics, heads_and_tails
-from ..model.rig import NUMBER, SCALE, Rig
-from ..model.rotations import QUATERNION, norm
+from ..model.kinematics import HEAD, heads_and_tails
+from ..model.rest import rest_world
+from ..model.rig import Rig
+from ..model.rotations import norm
 from ..steps import Array
 
 IN_LINE = np.cos(np.radians(5))  # a twist bone never leaves its segment's line by more
@@ -29,20 +30,6 @@ class Chain:
     def controls(self) -> list[int]:
         placing = self.pivots if self.mover is None else [self.mover]
         return sorted({*placing, *([] if self.turner is None else [self.turner])})
-
-
-def rest_values(rig: Rig) -> Array:
-    """(11, J): every component in the rest pose."""
-    pose = np.zeros((NUMBER + 1, len(rig)), np.float32)
-    pose[SCALE], pose[3] = 1, np.array(rig.modes) == QUATERNION
-    return pose
-
-
-def rest_world(rig: Rig) -> Array:
-    """(J, 4, 3, 1), with the object where it stands."""
-    pose = rest_values(rig)
-    pose[:NUMBER, 0] = rig.still[:, 0]
-    return Kinematics(rig)(pose[..., None]).world
 
 
 def chains(rig: Rig, world: Array) -> list[Chain]:

@@ -9,10 +9,11 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from ..model import rotations
 from ..model.kinematics import AXES, HEAD, Kinematics, placed
 from ..model.motion import Motion
+from ..model.rest import rest_world
 from ..model.rig import LOCATION, NUMBER, ROTATION, Rig
 from ..model.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
 from ..steps import Array
-from .chains import Chain, rest_world
+from .chains import Chain
 
 Player = Callable[[Motion], Array]  # gives the (J, 4, 3, T) world transforms
 

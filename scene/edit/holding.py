@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core.analyse.contacts import Contact
 from ...core.edit import keyed
-from ...core.edit.chains import rest_values
 from ...core.edit.hold import Held, hold_edits
 from ...core.edit.reach import Player, own_playback
 from ...core.errors import KeyposeError
 from ...core.measure.report import Span
 from ...core.model.motion import Motion
+from ...core.model.rest import rest_values
 from ...core.model.rig import NUMBER, Rig
 from ...core.prepare.edited import changed
 from ...core.prepare.lock_feet import locked

@@ -11,7 +11,7 @@ from keypose.core.analyse.anatomy import anatomy
 from keypose.core.analyse.contacts import contacts
 from keypose.core.analyse.ground import ground_of
 from keypose.core.analyse.slide import is_sliding
-from keypose.core.edit.chains import chains, rest_world
+from keypose.core.edit.chains import chains
 from keypose.core.edit.reach import (
     Target,
     end_of,
@@ -24,6 +24,7 @@ from keypose.core.edit.reach import (
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import heads_and_tails
 from keypose.core.model.levers import levers
+from keypose.core.model.rest import rest_world
 from keypose.core.prepare.lock_feet import locked
 from keypose.core.prepare.loops import seam_of
 from keypose.core.prepare.plants import Foot, eased, floors, plant

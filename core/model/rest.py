@@ -1,0 +1,22 @@
+"""A rig in its rest pose."""
+
+import numpy as np
+
+from ..steps import Array
+from .kinematics import Kinematics
+from .rig import NUMBER, SCALE, Rig
+from .rotations import QUATERNION
+
+
+def rest_values(rig: Rig) -> Array:
+    """(11, J): every component in the rest pose."""
+    pose = np.zeros((NUMBER + 1, len(rig)), np.float32)
+    pose[SCALE], pose[3] = 1, np.array(rig.modes) == QUATERNION
+    return pose
+
+
+def rest_world(rig: Rig) -> Array:
+    """(J, 4, 3, 1), with the object where it stands."""
+    pose = rest_values(rig)
+    pose[:NUMBER, 0] = rig.still[:, 0]
+    return Kinematics(rig)(pose[..., None]).world
