@@ -216,6 +216,11 @@ class Options:
         return self.method == "PLAYBACK" and self.target == "TOLERANCE"
 
     @property
+    def leeway(self) -> float:
+        """The tolerance for smoothing a clean clip. It goes in steps, to spare the slider."""
+        return float(min(2.0 ** math.floor(math.log2(self.tolerance)), 1))
+
+    @property
     def layered(self) -> bool:
         return self.output == "LAYERS"
 

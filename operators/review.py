@@ -79,7 +79,11 @@ class KEYPOSE_OT_switch(OnSubject):
         obj, settings = focus(context), context.scene.keypose
         selected = context.view_layer.objects.selected if self.scope == "SELECTED" else ()
         objects = [obj, *(each for each in selected if not obstacle(each))]
-        pinned = {each: pins.frames for each in objects if (pins := settings.pins_for(each))}
+        pinned = {
+            each: (pins.frames, pins.contacts, pins.bones)
+            for each in objects
+            if (pins := settings.pins_for(each))
+        }
         found = (subject for each in objects for subject in subjects.with_companions(each))
         blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
         try:
@@ -87,9 +91,10 @@ class KEYPOSE_OT_switch(OnSubject):
                 results.switch([block_of(obj), *blocks])
         except KeyposeError as error:
             return self.refuse(error)
-        for each, frames in pinned.items():
+        for each, stored in pinned.items():
             if not settings.pins_for(each):  # a copy with new bone names is the source now
-                settings.add_pins(each).frames = frames
+                pins = settings.add_pins(each)
+                pins.frames, pins.contacts, pins.bones = stored
         return {"FINISHED"}
 
 

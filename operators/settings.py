@@ -12,10 +12,11 @@ from bpy.props import (
     EnumProperty,
     IntProperty,
     PointerProperty,
+    StringProperty,
 )
 
 from ..core.options import OPTIONS, Options, names_in, parse_pins
-from ..core.spans import Spans, spans_text
+from ..core.spans import Spans, parse_spans, spans_text
 from ..scene.actions import stored_clip
 from ..state import status
 from ..state.clips import action_frames, source_of
@@ -50,6 +51,7 @@ class KeyposePins(bpy.types.PropertyGroup):
     slot: IntProperty(options={"HIDDEN"})
     frames: as_property("pins", update=_redraw)
     contacts: as_property("contacts", update=_redraw)
+    bones: StringProperty(options={"HIDDEN"})  # as they were named when the contacts were set
 
 
 class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
@@ -121,11 +123,19 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
 
     def contacts_for(self, obj: bpy.types.Object) -> str:
         pins = self.pins_for(obj)
-        return pins.contacts if pins else ""
+        if not (pins and pins.contacts):
+            return ""
+        from ..scene.actions import naming
+
+        names, spans = naming.since(obj, pins.bones), parse_spans(pins.contacts)
+        return spans_text({names.get(name, name): own for name, own in spans.items()})
 
     def set_contacts(self, obj: bpy.types.Object, spans: Spans) -> None:
+        from ..scene.actions import naming
+
         pins = self.pins_for(obj) or self.add_pins(obj)
         pins.contacts = spans_text(spans) if spans else ""
+        pins.bones = naming.landmarks(obj) if spans else ""
         self._drop_empty()
 
     def _drop_empty(self) -> None:

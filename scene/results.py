@@ -290,6 +290,9 @@ def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     source = as_named(obj, source_of(result))
     if not source.renames or result.action.library:
         return source
+    if report := report_of(result):
+        found = [replace(c, name=source.renames.get(c.name, c.name)) for c in report.contacts]
+        _amend(result, report=json.dumps(replace(report, contacts=found).stored()))
     source.keep()
     source = source.copy()
     source.keep()

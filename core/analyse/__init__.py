@@ -81,7 +81,7 @@ class Analysis:
     def suits(self, options: Options, edits: Edits | None = None) -> bool:
         """Whether an analysis for those options and edits would be this one."""
         alike = all(getattr(options, name) == getattr(self.options, name) for name in SHAPING)
-        alike &= not options.denoise or options.tolerance == self.options.tolerance
+        alike &= not options.denoise or self.is_noisy or options.leeway == self.options.leeway
         alike &= (edits and edits.checksum) == (self.edits and self.edits.checksum)
         new_pins = list(set(options.pins) - set(self.options.pins))
         complete = bool(self.costs) or not _needs_costs(options)

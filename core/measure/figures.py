@@ -209,7 +209,7 @@ def _notes(
         notes.append(Note("LAYERS"))
     if analysis.raw:
         notes.append(Note("DENOISED"))
-    if analysis.is_noisy:
+    if analysis.is_noisy and not analysis.options.denoise:
         notes.append(Note("NOISY"))
     if analysis.is_sliding:
         notes.append(Note("SLIDES"))

@@ -31,7 +31,7 @@ class Prepared:
     edits: Edits | None = None  # those that the motion has
     raw: Motion | None = None  # the motion before the options altered it, if they did
     repairs: tuple[Repair, ...] = ()
-    is_noisy: bool = False  # and was left so
+    is_noisy: bool = False  # before any cleaning
     contacts: tuple[Contact, ...] | None = None  # those that were locked
 
 
@@ -48,9 +48,9 @@ def prepare(
     yield "Learning the motion"
     raw = motion if options.alters else None
     repairs: list[Repair] = []
+    noisy = is_noisy(motion.samples, lever)
     if options.denoise:
-        motion, seam, repairs = yield from denoised(motion, seam, lever, options)
-    noisy = not options.denoise and is_noisy(motion.samples, lever)
+        motion, seam, repairs = yield from denoised(motion, seam, lever, noisy, options)
     contacts = None
     if options.lock_feet:
         motion, contacts = yield from locked(

@@ -6,6 +6,7 @@ renames that Blender made there, however the rig has changed. Shape keys count a
 their vertices for a rest pose.
 """
 
+import json
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -68,6 +69,19 @@ def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, st
     own, others, bones = _order(clip), _order(twin), {name for name, *_ in _bones(obj)}
     pairs = zip(own, others, strict=False)
     return {old: new for old, new in pairs if old not in {*bones, *others} and new not in own}
+
+
+def landmarks(obj: bpy.types.Object) -> str:
+    """What `since` knows the object's bones again by."""
+    return json.dumps(_bones(obj))
+
+
+def since(obj: bpy.types.Object, noted: str) -> dict[str, str]:
+    """An armature's renames since its `landmarks` were noted."""
+    then = json.loads(noted or "[]")
+    if not then or [bone[NAME] for bone in then] == obj.data.bones.keys():
+        return {}
+    return _renamed(then, _bones(obj), {})
 
 
 def lacking(obj: bpy.types.Object, clip: Clip) -> set[str]:

@@ -11,6 +11,7 @@ from keypose.core.edit.reach import with_channels
 from keypose.core.model import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.options import Options
+from keypose.core.pipeline import study
 from keypose.core.prepare import prepare
 from keypose.core.prepare.denoise.smoother import solved
 from keypose.core.prepare.unwrap import unwrapped
@@ -161,3 +162,16 @@ def test_mending_a_flipped_knee_does_not_throw_the_foot_out(length):
     raw = replace(truth, values=values)
     assert gaps(raw, truth)[foot, 0].max() < 5
     assert gaps(cleaned(raw).motion, truth).max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("noise", "tolerance", "suits"), [(1, 0.1, True), (0.02, 3, True), (0.02, 0.005, False)]
+)
+def test_the_slider_cleans_again_only_if_that_changes_the_motion(
+    make_motion, noise, tolerance, suits
+):
+    motion = turned(make_motion(), noise * jitter(make_motion()))
+    analysis = finish(study(motion, Options(denoise=True)))
+    assert analysis.suits(Options(denoise=True, tolerance=tolerance)) == suits
+    again = cleaned(motion, tolerance=tolerance).motion
+    assert np.array_equal(again.values, analysis.motion.values) == suits

@@ -25,7 +25,7 @@ FINEST = 1e-7  # a level of noise that single precision has anyway
 
 
 def denoised(
-    motion: Motion, seam: Seam | None, levers: Array, options: Options
+    motion: Motion, seam: Seam | None, levers: Array, is_noisy: bool, options: Options
 ) -> Steps[tuple[Motion, Seam | None, list[Repair]]]:
     """The motion with its free channels cleaned, its seam now, and what was repaired."""
     if motion.is_sample.sum() < noise.FEWEST_SAMPLES:
@@ -40,7 +40,7 @@ def denoised(
         )
         tracks = Tracks.of(continued(samples, seam, margin), levers)
         weights = np.where(guessed[tracks.channels[0]], REPAIRED, 1)
-        smooth = yield from _smoothed(tracks, weights, noise.is_noisy(samples, levers), options)
+        smooth = yield from _smoothed(tracks, weights, is_noisy, options)
         inner = slice(margin, margin + count)
         samples = tracks.holding(smooth[..., inner], inner)
         if seam:
@@ -108,7 +108,7 @@ def _smoothed(tracks: Tracks, weights: Array, is_noisy: bool, options: Options) 
     if is_noisy:
         shakes = norm(levels) / np.sqrt(3)
         return (yield from body.steadied_in_the_world(tracks, smooth, shakes, strength))
-    distance = CLEAN_SHARE * options.tolerance * PERCENT * max(options.denoise_strength, 1)
+    distance = CLEAN_SHARE * options.leeway * PERCENT * max(options.denoise_strength, 1)
     return (yield from limited(tracks, smooth, distance))
 
 
