@@ -21,6 +21,7 @@ PATHS = {
 DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 COMPONENT_TYPES = {"float32": 5126, "int16": 5122}
 TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
+MAGIC = b"glTF"
 SHORT = 32767
 POINTER = "KHR_animation_pointer"
 TIMES_COST = 9  # in rounded keys: the text of an accessor
@@ -40,6 +41,14 @@ def rounded(quaternions: Array) -> Array:
     return np.asarray(np.round(quaternions * SHORT) / SHORT)
 
 
+def split(data: bytes) -> tuple[bytes, bytes]:
+    """A glTF file's JSON text and its binary chunk, which is empty unless the file is a .glb."""
+    if not data.startswith(MAGIC):
+        return data, b""
+    end = 20 + struct.unpack_from("<I", data, 12)[0]
+    return data[20:end], data[end + 8 :]
+
+
 @dataclass
 class Document:
     tree: dict[str, Any]
@@ -47,8 +56,8 @@ class Document:
 
     @classmethod
     def parse(cls, data: bytes) -> "Document":
-        end = 20 + struct.unpack_from("<I", data, 12)[0]
-        return cls(json.loads(data[20:end]), bytearray(data[end + 8 :]))
+        text, chunk = split(data)
+        return cls(json.loads(text), bytearray(chunk))
 
     def __bytes__(self) -> bytes:
         self.binary += bytes(-len(self.binary) % 4)
@@ -57,7 +66,7 @@ class Document:
         text += b" " * (-len(text) % 4)
         body = struct.pack("<I4s", len(text), b"JSON") + text
         body += struct.pack("<I4s", len(self.binary), b"BIN") + self.binary
-        return struct.pack("<4sII", b"glTF", 2, 12 + len(body)) + body
+        return struct.pack("<4sII", MAGIC, 2, 12 + len(body)) + body
 
     def parents(self) -> dict[int, int]:
         nodes = enumerate(self.tree["nodes"])

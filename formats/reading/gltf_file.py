@@ -1,7 +1,6 @@
 """Any glTF file, binary or not: its tree and the numbers in its accessors."""
 
 import json
-import struct
 from base64 import b64decode
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from ...core.steps import Array
+from ..glb import split
 
 COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
@@ -23,10 +23,7 @@ class File:
         self.folder, self.decompress = path.parent, decompress
         self.added = bytearray()
         self._buffers: dict[int, bytes] = {}
-        text, self.chunk = path.read_bytes(), b""
-        if text.startswith(b"glTF"):
-            end = 20 + struct.unpack_from("<I", text, 12)[0]
-            text, self.chunk = text[20:end], text[end + 8 :]
+        text, self.chunk = split(path.read_bytes())
         self.tree: dict[str, Any] = json.loads(text)
 
     def read(self, index: int) -> Array:
