@@ -4,10 +4,12 @@ Costs are (T, lengths, tracks): of the chord that ends on each row, counted in k
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..steps import Array, Steps
 
-POWER = 4  # a chord's error grows slowly with its length, so this is lower than the planner's
+POWER = 6  # of a chord's error: one far over its limit takes many rounds to mend
+HOPELESS = 1e8  # in squared limits: the power of a larger error would overflow
 LENGTHS = np.unique(np.geomspace(1, 2048, 32).round().astype(int))  # of the candidate chords
 LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with its track
 INHERITED = 0.5  # of a chord's squared error: what a longer one around it has at least
@@ -54,14 +56,13 @@ def plan(
 
 
 def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Steps[Array]:
-    frames, order = values.shape[1], tracks.argsort(kind="stable")
-    lengths, firsts = LENGTHS[frames > LENGTHS], np.flatnonzero(np.diff(tracks[order], prepend=-1))
-    outwards = np.zeros(values.shape, np.float32)
+    frames, members = values.shape[1], tracks == np.arange(tracks.max() + 1)[:, None]
+    lengths, summing = LENGTHS[frames > LENGTHS], csr_array(members.astype(np.float32))
+    values, outwards = values.astype(np.float32, order="C"), np.zeros(values.shape, np.float32)
     outwards[turns] = values[turns] / np.linalg.norm(values[turns], axis=0)
-    values, outwards = values[order].astype(np.float32), outwards[order]
-    tight = np.maximum.reduceat(tightness[order] ** 2, firsts).astype(np.float32)
-    found = np.full((frames, len(lengths), len(firsts)), np.inf, np.float32)
-    floor = np.zeros((len(firsts), frames), np.float32)
+    tight = np.array([tightness[own].max(0) ** 2 for own in members], np.float32)
+    found = np.full((frames, len(lengths), len(members)), np.inf, np.float32)
+    floor = np.zeros((len(members), frames), np.float32)
     for number, length in enumerate(lengths.tolist()):
         # The looks may miss a glitch, which the shorter chords inside this one have met.
         floor = np.maximum(floor[:, : frames - length], floor[:, length - frames :])
@@ -70,11 +71,11 @@ def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Ste
         for step in np.unique(np.round(LOOKS * length).astype(int)).tolist():
             looked = slice(step, step + frames - length)
             gaps = values[:, looked] - start - rise * (step / length)
-            sags = np.add.reduceat(gaps * outwards[:, looked], firsts)
-            own = np.add.reduceat(gaps**2, firsts) - UNSEEN * sags**2
+            sags = summing @ (gaps * outwards[:, looked])
+            own = summing @ gaps**2 - UNSEEN * sags**2
             np.maximum(squares, own * tight[:, looked], out=squares)
         floor = np.maximum(floor, INHERITED * squares)
-        found[length:, number] = squares.T ** (POWER // 2)
+        found[length:, number] = np.minimum(squares.T, HOPELESS) ** (POWER // 2)
         yield "Segmenting"
     return found
 

@@ -13,8 +13,10 @@ from .basis import DAMPING, IMMOVABLE
 
 
 class Lines:
-    def __init__(self, keyed: Array, times: Array, arcs: Array | None = None) -> None:
-        """`keyed` is (C, T), and true at both ends.
+    def __init__(
+        self, keyed: Array, times: Array, arcs: Array | None = None, rows: Array | None = None
+    ) -> None:
+        """`keyed` is (C, T), and true at both ends. With `rows`, only those of the T are played.
 
         `arcs` are the angles from each knot's quaternion to the next, to play them as a slerp does.
         """
@@ -22,6 +24,8 @@ class Lines:
         self._before = np.cumsum(keyed).reshape(keyed.shape) - 1
         self._before[:, -1] -= 1
         key_times = np.broadcast_to(times, keyed.shape)[keyed]
+        if rows is not None:
+            self._before, times = self._before.take(rows, 1), times[rows]
         start = key_times[self._before]
         shares = (times - start) / (key_times[self._before + 1] - start)
         if arcs is not None:
