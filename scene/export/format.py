@@ -16,7 +16,7 @@ from ...formats.whole_file import write_whole
 from .. import subjects
 from ..subjects.shape_keys import ShapeKeys
 from .numbers import with_numbers
-from .takes import Pair, Take, animations, carrier, read_take
+from .takes import Pair, Take, animations, carrier, on_its_armature, read_take
 
 Document = TypeVar("Document", bound=SupportsBytes)
 Channel = TypeVar("Channel")
@@ -74,7 +74,11 @@ class Format(Generic[Document, Channel]):
         asked = []
         for obj, clip in clips:
             asked += [(yield from read_take(obj, clip, options, interpolation))]
-        takes = [take for take in asked if carrier(take, asked) is take]
+        placed = {}
+        for take in asked:
+            if carrier(take, asked) is take:
+                placed[take] = yield from on_its_armature(take, asked)
+        takes = sorted(placed.values(), key=lambda take: bool(take.only))
         document = self.model(list(dict.fromkeys(take.obj for take in takes)), deform_only)
         yield "Exporting the model"
 
@@ -104,4 +108,4 @@ class Format(Generic[Document, Channel]):
             listed = [channel for take in together for channel in channels[take]]
             self.add(document, name, listed, together)
         write_whole(path, bytes(document))
-        return [reports[carrier(take, asked)] for take in asked]
+        return [reports[placed[carrier(take, asked)]] for take in asked]

@@ -22,7 +22,7 @@ from .takes import Take, alone
 
 def with_numbers(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
     """Each object whose shape keys or camera the take animates, with that block."""
-    found = {take.obj} if isinstance(take.subject, ShapeKeys) else parts(take.obj)
+    found = {take.obj} if isinstance(take.subject, ShapeKeys) else take.only or parts(take.obj)
     for obj in sorted(found, key=lambda obj: obj.name):
         block = obj.data if obj.type == "CAMERA" else getattr(obj.data, "shape_keys", None)
         if block in take.clips or (block and block.animation_data and block.animation_data.drivers):

@@ -7,10 +7,16 @@ import bpy
 import numpy as np
 
 from ...core import pipeline
+from ...core.analyse import Analysis
+from ...core.analyse.anatomy import anatomy
+from ...core.analyse.contacts import Contact
+from ...core.analyse.ground import ground_of
+from ...core.analyse.slide import locked_points
 from ...core.fit.linear import Storage
 from ...core.measure.report import Report
 from ...core.messages import Note
 from ...core.model.curves import VALUE, Curves
+from ...core.model.kinematics import heads_and_tails
 from ...core.model.motion import Motion
 from ...core.model.rig import Rig
 from ...core.options import MIN_TOLERANCE, Options
@@ -89,7 +95,7 @@ def _refit(
         options = replace(options, pins=tuple(sorted(pins)))
     motion = _with_blends(steps.as_steps(samples, tracks, jumps, only), take.between)
     if take.interpolation == "LINEAR":
-        analysis = yield from pipeline.study(motion, options, viewer)
+        analysis = yield from _studied(motion, take, options, viewer)
         found, rounded = yield from pipeline.reduce_to_lines(
             analysis, options, tracks, storage or Storage(), viewer
         )
@@ -112,6 +118,21 @@ def _refit(
     return Refit(listed, replace(found.report, method=asked.method, tolerance=tolerance), rounded)
 
 
+def _studied(
+    motion: Motion, take: Take, options: Options, viewer: Viewer | None
+) -> Steps[Analysis]:
+    """The feet that a result has locked are held as tightly in the file."""
+    analysis = yield from pipeline.study(motion, options, viewer)
+    if not take.locked or analysis.world is None:
+        return analysis
+    samples, rig = analysis.samples, motion.rig
+    spans = (span for span in take.locked if span.name in rig.names)
+    contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
+    ends = heads_and_tails(analysis.world, rig.tails)
+    ground = ground_of(samples, anatomy(rig, ends[..., 0]), ends)
+    return replace(analysis, locked=locked_points(samples, ground, ends, contacts))
+
+
 def _on_key_poses(
     motion: Motion, take: Take, options: Options, viewer: Viewer | None
 ) -> Steps[pipeline.Result]:
@@ -121,7 +142,7 @@ def _on_key_poses(
         pins = tuple(np.intersect1d(seeds, take.times).tolist())
         options = replace(options, method="PLAYBACK", target="COUNT", pins=pins)
     motion = replace(motion, key_times=take.key_frames if seeds else None)
-    analysis = yield from pipeline.study(motion, options, viewer)
+    analysis = yield from _studied(motion, take, options, viewer)
     times = analysis.motion.times
     required = [frame for frame in seeds if frame >= times[0]]
     if seeds and not by_tolerance:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-import bpy
 import numpy as np
 
 from ...core.model import rotations
 from ...core.model.promise import AIM, PERCENT, SIDE_POINT
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig, Skin
 from ...core.steps import Array, Steps
-from .takes import Take
+from .takes import Take, rest
 from .transforms import node_tree
 
 # Shares of the tolerance.
@@ -50,7 +49,7 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     """
     first, rows, bases = takes[0], layout.rows, layout.bases
     whole, tolerance = first.rig, first.options.tolerance * PERCENT
-    matrices = np.concatenate([_rest(first)[rows, None], *(t.matrices[rows] for t in takes)], 1)
+    matrices = np.concatenate([rest(first)[rows, None], *(t.matrices[rows] for t in takes)], 1)
     largest = rotations.norm(matrices[0, :, :3, :3], 1).max()
     matrices[0] = layout.up @ matrices[0] @ bases[0]
     into_first = np.linalg.inv(bases[0]).astype(np.float32)
@@ -78,7 +77,8 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
             still[:, ~has_curves] = own[:, ~has_curves, 0]
         keyed = [changes(np.dstack([still, own]), noise) for own in poses]
     else:  # any of them may follow any other, so all set the same properties
-        keyed = [changes(pose, noise) for _ in takes]
+        changing = changes(pose, noise)
+        keyed = [changing & (t.animated[rows] if t.only else True) for t in takes]
     for own, has_curves in zip(keyed, animated, strict=True):
         own[ROTATION, has_curves.argmax()] |= not own.any()  # an animation needs a channel
 
@@ -92,17 +92,6 @@ def changes(pose: Array, noise: Array) -> Array:
     for components in (LOCATION, ROTATION, SCALE):
         found[components] = found[components].any(0)
     return found
-
-
-def _rest(take: Take) -> Array:
-    """(J, 4, 4). Objects have no rest pose, and stand where the take starts."""
-    rest = take.matrices[:, 0].copy()
-    for joint, owner in enumerate(take.owners):
-        if isinstance(owner, bpy.types.PoseBone):
-            rest[joint] = owner.bone.matrix_local
-    if take.subject.is_skeleton:
-        rest[0] = take.obj.matrix_world
-    return rest
 
 
 def _rig(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from ...core.errors import KeyposeError
+from ...core.measure.report import Span
 from ...core.model.kinematics import Kinematics
 from ...core.model.motion import Motion
 from ...core.model.rig import ROTATION, SCALE, Rig, Skin
@@ -17,16 +18,17 @@ from ...core.model.rotations import QUATERNION
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
 from .. import evaluator, playing, results, subjects
-from ..actions import Clip, Clips, keys, reading, stack
+from ..actions import Clip, Clips, held_by, keys, reading, stack
 from ..subjects import joints
 from ..subjects.armature import Armature
 from ..subjects.objects import Objects
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Subject
-from .parts import parts, props
+from .parts import ancestors, parts, props
 
 Pair: TypeAlias = tuple[bpy.types.Object, Clip] | tuple[Subject, Clips]
 
+UNNAMED_TRACKS = ("NlaTrack", "[Action Stash]")  # Blender's own names, which say nothing
 DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
 
 
@@ -45,6 +47,8 @@ class Take:
     rig: Rig  # the subject's, with the armature's props as further joints
     animated: Array  # (J,), has curves
     matrices: Array  # (J, T, 4, 4): the first joint's in the world, then the others' in its space
+    locked: list[Span]  # the contacts that Lock Feet has held in a result
+    only: frozenset[bpy.types.Object] = frozenset()  # the props, if it leaves their armature alone
 
     @property
     def obj(self) -> bpy.types.Object:
@@ -104,28 +108,76 @@ def read_take(
         matrices = yield from _predicted_matrices(motion)
     else:
         matrices = yield from _played_matrices(owners, clips, times)
-    for row, joint in np.argwhere(~np.isfinite(matrices).all((2, 3)).T):
-        name = rig.names[joint]
-        raise KeyposeError('"{}" has a pose that is not finite at frame {}', name, times[row])
+    _check_finite(matrices, rig, times)
 
     animated = np.isin(np.arange(len(rig)), [c.joint for c in subject.channels(own).values()])
+    if subject.is_skeleton:
+        animated[1:] |= np.array([owner in clips for owner in owners[1:]], bool)
     # A result goes by its source's name, unless the user has given it another.
     renamed = results.SUFFIX not in lead.action.name
     name = (lead if renamed else results.source_of(lead)).action.name
     timing = times, between, key_frames, _holds(clips)
-    return Take(
-        subject, name, options, interpolation, clips, *timing, owners, rig, animated, matrices
-    )
+    joined = owners, rig, animated, matrices
+    report = results.report_now(clips[next(iter(given))])
+    locked = report.contacts if report and report.locked else []
+    return Take(subject, name, options, interpolation, clips, *timing, *joined, locked)
 
 
 def carrier(take: Take, takes: list[Take]) -> Take:
     """The take that this one plays along with, as a prop or as shape keys, or else itself."""
     for other in takes:
-        is_prop = other.subject.is_skeleton and take.obj in other.owners[1:]
         plays = take.clips.items() <= other.clips.items() and len(other.clips) > len(take.clips)
-        if is_prop or (plays and isinstance(take.subject, ShapeKeys)):
+        if plays and (_carries(other, take) or isinstance(take.subject, ShapeKeys)):
             return other
     return take
+
+
+def on_its_armature(take: Take, takes: list[Take]) -> Steps[Take]:
+    """A prop's nodes are its armature's, so its own clip is a take in which all else rests."""
+    body = next((other for other in takes if _carries(other, take)), None)
+    if body is None:
+        return take
+    only = frozenset([take.obj, *take.obj.children_recursive])
+    own = np.array([owner in only for owner in body.owners])
+    played = yield from _played_matrices(body.owners, take.clips, take.times)
+    _check_finite(played, body.rig, take.times)
+    matrices = rest(body)[:, None].repeat(len(take.times), 1)
+    matrices[own] = _at_rest(body.owners, played)[own]
+    joints = {"owners": body.owners, "rig": body.rig, "animated": own, "matrices": matrices}
+    return replace(take, subject=body.subject, only=only, **joints)
+
+
+def rest(take: Take) -> Array:
+    """(J, 4, 4). Objects have no rest pose, and stand on their bones as the take starts."""
+    found = _at_rest(take.owners, take.matrices[:, :1])[:, 0]
+    if take.subject.is_skeleton:
+        found[0] = take.obj.matrix_world
+    return found
+
+
+def _at_rest(owners: list[Any], matrices: Array) -> Array:
+    """The matrices with all bones in their rest pose, and each prop where its bone takes it."""
+    found, bones = matrices.copy(), dict[str, int]()
+    for joint, owner in enumerate(owners):
+        if isinstance(owner, bpy.types.PoseBone):
+            found[joint], bones[owner.name] = owner.bone.matrix_local, joint
+        elif bones:
+            line = (each for each in (owner, *ancestors(owner)) if each.parent == owners[0])
+            if (top := next(line, None)) and top.parent_type == "BONE" and top.parent_bone in bones:
+                bone = bones[top.parent_bone]
+                found[joint] = found[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
+    return found
+
+
+def _carries(body: Take, take: Take) -> bool:
+    is_prop = not isinstance(take.subject, ShapeKeys) and take.obj in body.owners[1:]
+    return body.subject.is_skeleton and is_prop
+
+
+def _check_finite(matrices: Array, rig: Rig, times: Array) -> None:
+    for row, joint in np.argwhere(~np.isfinite(matrices).all((2, 3)).T):
+        name = rig.names[joint]
+        raise KeyposeError('"{}" has a pose that is not finite at frame {}', name, times[row])
 
 
 def animations(takes: list[Take]) -> dict[str, list[Take]]:
@@ -133,11 +185,17 @@ def animations(takes: list[Take]) -> dict[str, list[Take]]:
     found: dict[str, list[Take]] = {}
     for take in takes:
         name, number = take.name, 0
-        while any(other.clips.keys() & take.clips for other in found.get(name, ())):
+        while any(_clash(take, other) for other in found.get(name, ())):
             number += 1
             name = f"{take.name}.{number:03}"
         found.setdefault(name, []).append(take)
     return found
+
+
+def _clash(take: Take, other: Take) -> bool:
+    """Whether they set the same properties. An armature's own take sets those of its props too."""
+    is_whole = take.subject.is_skeleton and not (take.only and other.only)
+    return bool(other.clips.keys() & take.clips) or (is_whole and take.obj == other.obj)
 
 
 @contextmanager
@@ -152,15 +210,44 @@ def _playing_along(subject: Subject, given: Clips) -> Clips:
     """The clips of props and shape keys belong to the clip that plays with them."""
     now = {block: results.source_of(clip) for block, clip in subject.clips().items()}
     is_current = all(now.get(block) == results.source_of(clip) for block, clip in given.items())
-    if isinstance(subject, ShapeKeys) or not is_current:
+    if isinstance(subject, ShapeKeys):
         return {}
     blocks = props(subject.obj) if subject.is_skeleton else []
     for part in sorted(parts(subject.obj), key=lambda part: part.name):
         blocks.append(
             part.data if part.type == "CAMERA" else getattr(part.data, "shape_keys", None)
         )
-    found = {block: playing.current(block) for block in blocks if block and block not in given}
+    found = {
+        block: _partner(block, given, is_current)
+        for block in blocks
+        if block and block.animation_data and block not in given
+    }
     return {block: clip for block, clip in found.items() if clip and clip.curves}
+
+
+def _partner(block: bpy.types.ID, given: Clips, is_current: bool) -> Clip | None:
+    """The block's clip that plays with the given ones: now, or by its action or its NLA track."""
+    current = playing.current(block) if is_current else None
+    if current and not playing.strip_of(block):
+        return current
+    wanted = {label for own, clip in given.items() for label in _labels(own, clip)}
+    held = (held_by(place) for place in playing.holders(block) if not stack.is_detail(place.action))
+    return next((clip for clip in held if clip and wanted & _labels(block, clip)), current)
+
+
+def _labels(block: bpy.types.ID, clip: Clip) -> set[object]:
+    """A clip's source action, and its places in the NLA tracks that the user has named."""
+    source, data = results.source_of(clip), block.animation_data
+    found: set[object] = {source.action}
+    for track in data.nla_tracks if data else ():
+        for place, held in enumerate(map(held_by, track.strips)):
+            if (
+                held
+                and results.source_of(held) == source
+                and not track.name.startswith(UNNAMED_TRACKS)
+            ):
+                found.add((track.name, place))
+    return found
 
 
 def _played(block: bpy.types.ID, clip: Clip, as_it_is: bool) -> Clip:

@@ -1,0 +1,138 @@
+"""Which clips play together in a file, and locked feet, in both formats."""
+
+import addon_utils
+import bpy
+import numpy as np
+import pytest
+import rigs
+from extracting import extract
+from fbx_players import in_blender, ufbx_player
+from models import contents
+from motions import wander
+from playback import rig_size
+from walks import FRAMES as WALK
+from walks import fk_walk
+
+from keypose.cli import conversion
+from keypose.cli.settings import Settings
+from keypose.core.options import Options
+from keypose.core.steps import finish
+from keypose.scene import fbx, files, gltf
+
+FRAMES = np.arange(1, 31)
+both = pytest.mark.parametrize("kind", ["glb", "fbx"])
+
+
+@pytest.fixture
+def path(tmp_path, kind):
+    addon_utils.enable("io_scene_fbx", default_set=True)
+    return tmp_path / f"out.{kind}"
+
+
+@pytest.fixture
+def origins(play, host_python, path, kind):
+    def origins(take, frames, names):
+        """(frames, names, 3), as three.js or ufbx plays the file."""
+        if kind == "fbx":
+            matrices = ufbx_player(host_python)(path, take, frames - frames[0]).matrices
+            return np.stack([matrices[name][:, 3] for name in names], 1)
+        found = play(path, (frames - frames[0]) / 24, take, names)["matrices"]
+        return np.array(found)[..., [12, 14, 13]] * (1, -1, 1)
+
+    return origins
+
+
+def in_scene(frames, names):
+    matrices = in_blender(frames).matrices
+    return np.stack([matrices[name][:, 3] for name in names], 1)
+
+
+def gap(first, second):
+    return np.linalg.norm(first - second, axis=-1).max()
+
+
+def fidget(prop, name, seed):
+    rigs.new_action(prop, name)
+    rigs.key(prop, "location", FRAMES, wander(np.random.default_rng(seed), len(FRAMES), 0.5, 8))
+
+
+def push_down(obj, name):
+    data = obj.animation_data
+    track = data.nla_tracks.new()
+    track.name, track.mute = name, True
+    track.strips.new(name, 1, data.action)
+    data.action = None
+
+
+def batch(path):
+    files.save(given := path.with_name("given.blend"))
+    drafts = {each: str(path.with_suffix(each)) for each in (".blend", ".png", path.suffix)}
+    found = conversion.convert(str(given), drafts, Settings(format=path.suffix[1:]))
+    assert found["failures"] == []
+
+
+@pytest.fixture
+def armed():
+    obj = rigs.armature(rigs.chain())
+    obj.scale, obj.rotation_euler = (0.5, 0.5, 0.5), (1, 0, 0.4)
+    return obj, rigs.prop(obj, "Tip")
+
+
+@both
+def test_a_props_other_clip_is_an_animation_of_its_own(armed, origins, path, kind):
+    (obj, blade), names = armed, ["Tip", "Blade"]
+    fidget(blade, "Reload", 1)
+    wanted = {"Reload": in_scene(FRAMES, names)}
+    push_down(blade, "Reload")
+    fidget(blade, "Sway", 2)
+    rigs.animate(obj, FRAMES)
+    wanted["Take"], limit = in_scene(FRAMES, names), rig_size(obj) / 100
+    batch(path)
+    for take, places in wanted.items():
+        assert gap(origins(take, FRAMES, names), places) <= limit
+    if kind == "glb":
+        tree = contents(path)
+        [_, reload] = tree["animations"]
+        assert {tree["nodes"][c["target"]["node"]]["name"] for c in reload["channels"]} == {"Blade"}
+
+
+@both
+def test_tracks_of_one_name_play_together(armed, origins, path, kind):
+    (obj, blade), names, wanted = armed, ["Tip", "Blade"], {}
+    for seed, name in enumerate(["Walk", "Run"]):
+        rigs.new_action(obj, name)
+        rigs.animate(obj, FRAMES, seed)
+        fidget(blade, f"Blade {name}", seed)
+        wanted[name] = in_scene(FRAMES, names)
+        push_down(obj, name)
+        push_down(blade, name)
+    limit = rig_size(obj) / 100
+    batch(path)
+    for take, places in wanted.items():
+        assert gap(origins(take, FRAMES, names), places) <= limit
+    assert kind == "fbx" or len(contents(path)["animations"]) == 2
+
+
+@pytest.mark.parametrize("kind", ["glb"])
+def test_an_animated_prop_rests_on_its_bone(armed, path):
+    obj, blade = armed
+    rigs.animate(obj, FRAMES)
+    rigs.key(blade, "scale", FRAMES, np.linspace((1, 1, 1), (2, 2, 2), len(FRAMES)))
+    finish(gltf.export(obj, path, Options()))
+    [node] = [node for node in contents(path)["nodes"] if node["name"] == "Blade"]
+    assert node["translation"] == pytest.approx([0, obj.data.bones["Tip"].length, 0], abs=1e-5)
+
+
+@both
+@pytest.mark.parametrize("interpolation", ["LINEAR", "CUBIC"])
+def test_locked_feet_stay_locked(origins, path, kind, interpolation):
+    obj, names = fk_walk(), ["Foot.L", "Foot.R"]
+    short = '{"Foot.L": [[12, 16], [40, 44]], "Foot.R": [[26, 30], [54, 58]]}'
+    report = extract(lock_feet=True, contacts=short)
+    wanted = in_scene(WALK, names)
+    export = {"glb": gltf.export, "fbx": fbx.export}[kind]
+    finish(export(obj, path, Options(), interpolation=interpolation))
+    found = origins(None if kind == "glb" else "Take", WALK, names)
+    for each in report.contacts:
+        during = (each.start <= WALK) & (each.end >= WALK), names.index(each.name)
+        assert gap(found[during], wanted[during]) <= 0.034 * rig_size(obj) / 100
