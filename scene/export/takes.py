@@ -143,8 +143,8 @@ def on_its_armature(take: Take, takes: list[Take]) -> Steps[Take]:
     _check_finite(played, body.rig, take.times)
     matrices = rest(body)[:, None].repeat(len(take.times), 1)
     matrices[own] = _at_rest(body.owners, played)[own]
-    joints = {"owners": body.owners, "rig": body.rig, "animated": own, "matrices": matrices}
-    return replace(take, subject=body.subject, only=only, **joints)
+    on_body = replace(take, subject=body.subject, owners=body.owners, rig=body.rig)
+    return replace(on_body, animated=own, matrices=matrices, only=only)
 
 
 def rest(take: Take) -> Array:

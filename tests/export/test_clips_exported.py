@@ -1,7 +1,6 @@
 """Which clips play together in a file, and locked feet, in both formats."""
 
 import addon_utils
-import bpy
 import numpy as np
 import pytest
 import rigs
