@@ -17,6 +17,7 @@ from keypose.cli.settings import Settings
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import fbx, files, gltf
+from keypose.scene.export.refit import frame_rate
 
 FRAMES = np.arange(1, 31)
 both = pytest.mark.parametrize("kind", ["glb", "fbx"])
@@ -35,7 +36,7 @@ def origins(play, host_python, path, kind):
         if kind == "fbx":
             matrices = ufbx_player(host_python)(path, take, frames - frames[0]).matrices
             return np.stack([matrices[name][:, 3] for name in names], 1)
-        found = play(path, (frames - frames[0]) / 24, take, names)["matrices"]
+        found = play(path, (frames - frames[0]) / frame_rate(), take, names)["matrices"]
         return np.array(found)[..., [12, 14, 13]] * (1, -1, 1)
 
     return origins
