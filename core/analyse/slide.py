@@ -99,11 +99,13 @@ def _is_dragged(
     return bool(share > GIVE and share * furthest > SLIDING / 2)
 
 
-def locked_points(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> Array:
+def locked_points(
+    samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact], within: float = LOCKED
+) -> Array:
     """(J, 2, T): one point of each contact that does not slide."""
     locked = np.zeros(ends[:, :, 0].shape, bool)
     for bones, rows, far in _wanders(samples, ground, ends, found):
-        if far.min() < LOCKED:
+        if far.min() < within:
             places = ends[bones, ..., rows.start]
             stillest = places.reshape(-1, 3)[far.argmin()]
             locked[bones, :, rows] |= (norm(places - stillest, 2) < SAME)[..., None]

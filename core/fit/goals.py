@@ -11,7 +11,7 @@ from ..measure.metric import Metric, on_channels, on_lengths
 from ..model.curves import Part
 from ..model.kinematics import Kinematics, world_of
 from ..model.motion import Motion
-from ..model.promise import LOCKED_SHARE, PERCENT, PLANTED_SHARE, STILL, STILL_SHARE
+from ..model.promise import LOCKED_SHARE, PERCENT, PLANTED_SHARE, RELOCKED_SHARE, STILL, STILL_SHARE
 from ..model.rig import NUMBER
 from ..options import Options
 from ..prepare.unwrap import unwrapped
@@ -161,6 +161,7 @@ def _tightness(
         still = throughout(survey.still)
         np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
         if analysis.locked is not None:  # the source does not stray there, and leaves all the limit
-            tightness = np.ceil(choice.distance / (LOCKED_SHARE * options.tolerance))
+            share = LOCKED_SHARE if options.lock_feet else RELOCKED_SHARE
+            tightness = np.ceil(choice.distance / (share * options.tolerance))
             found[throughout(analysis.locked)] = tightness
     return found

@@ -12,6 +12,7 @@ FINEST_TURN, FINEST_DISTANCE = radians(2), 0.001  # that share is never less tha
 STILL, STILL_SECONDS = 0.0005, 0.25  # a head or tail that stays within this, this long, is still
 STILL_SHARE = 0.1  # of the tolerance, for those
 LOCKED_SHARE = 0.033  # and for a point that Lock Feet holds, which can stray to either side
+RELOCKED_SHARE = 0.012  # and in the file of a locked result, which has strayed already
 AIM = radians(0.3)  # of a camera
 IDLE_SHARE = 0.15  # the tolerance is at most this share of the motion, so that idles still breathe
 ROUNDING = 5e-6  # a channel that moves the body less than this holds rounding noise

@@ -18,5 +18,6 @@ def rest_values(rig: Rig) -> Array:
 def rest_world(rig: Rig) -> Array:
     """(J, 4, 3, 1), with the object where it stands."""
     pose = rest_values(rig)
-    pose[:NUMBER, 0] = rig.still[:, 0]
+    held = slice(None if rig.still_is_rest else 1)
+    pose[:NUMBER, held] = rig.still[:, held]
     return Kinematics(rig)(pose[..., None]).world

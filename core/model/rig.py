@@ -37,6 +37,7 @@ class Rig:
     size: float  # in world units
     skin: Skin = field(default_factory=Skin)
     cameras: tuple[int, ...] = ()  # the joints whose aim is measured
+    still_is_rest: bool = False  # a file's nodes hold their rest pose as values, not as offsets
 
     def __len__(self) -> int:
         return len(self.names)

@@ -18,6 +18,7 @@ from ...core.messages import Note
 from ...core.model.curves import VALUE, Curves
 from ...core.model.kinematics import heads_and_tails
 from ...core.model.motion import Motion
+from ...core.model.promise import PERCENT, PLANTED_SHARE
 from ...core.model.rig import Rig
 from ...core.options import MIN_TOLERANCE, Options
 from ...core.prepare.unwrap import in_between
@@ -130,7 +131,8 @@ def _studied(
     contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
     ends = heads_and_tails(analysis.world, rig.tails)
     ground = ground_of(samples, anatomy(rig, ends[..., 0]), ends)
-    return replace(analysis, locked=locked_points(samples, ground, ends, contacts))
+    within = PLANTED_SHARE * PERCENT * max(options.tolerance, 1)  # the result has strayed a little
+    return replace(analysis, locked=locked_points(samples, ground, ends, contacts, within))
 
 
 def _on_key_poses(

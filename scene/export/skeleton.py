@@ -114,6 +114,7 @@ def _rig(
         tails=np.matmul(into_nodes, whole.tails[rows, :, None])[..., 0],
         modes=[rotations.QUATERNION] * count,
         still=still,
+        still_is_rest=True,
         measured=whole.measured[rows],
         predicted=np.ones(count, bool),
         connected=np.zeros(count, bool),
