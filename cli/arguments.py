@@ -3,12 +3,14 @@
 import argparse
 import codecs
 import math
+from dataclasses import replace
 from pathlib import Path
 from threading import TIMEOUT_MAX
 from typing import Any
 
 from ..core.errors import KeyposeError
 from ..core.options import OPTIONS, Option, Options, parse_pins
+from ..core.splitting import SPLITTING, Splitting
 from ..scene.files import READERS, UP_AXES, Dialect
 from .settings import EXPORTS, Settings
 
@@ -26,6 +28,7 @@ GROUPS = {
     "CLIP": "part of a clip",
     "ADVANCED": "the model",
 }
+SPLIT_FLAGS = {"count": "activities"}  # --count is for key poses
 EPILOG = "Exit code: 0 if every input has its result, 1 if any failed, 2 for wrong arguments."
 
 
@@ -50,13 +53,23 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     values["selected_only"] |= bool(given.bones)
     try:
         values["pins"] = parse_pins(given.pins)
-        options = Options(**values)
+        options, splitting = Options(**values), Splitting(**_splitting(given))
     except KeyposeError as error:
         parser.error(str(error))
+    if splitting != Splitting() and not given.split:
+        parser.error(
+            "--activities, --sensitivity, --to-origin, --to-start and --as-assets need --split"
+        )
     dialect = Dialect(given.up.upper(), given.encoding)
     exports = ",".join(name for name in EXPORTS if name in given.format)
     interpolation = given.interpolation.upper() if exports else "LINEAR"
-    return given, Settings(options, tuple(given.bones), exports or "blend", dialect, interpolation)
+    settings = Settings(options, tuple(given.bones), exports or "blend", dialect, interpolation)
+    return given, replace(settings, split=given.split, splitting=splitting)
+
+
+def _splitting(given: argparse.Namespace) -> dict[str, Any]:
+    values = {name: getattr(given, SPLIT_FLAGS.get(name, name)) for name in SPLITTING}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _with_formats_joined(words: list[str]) -> list[str]:
@@ -114,6 +127,11 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--up", type=str.lower, choices=axes, default=up, help=f"the up axis (default: {up})")
     text = f"the text's encoding, such as shift_jis or cp1252 (default: {Dialect.encoding})"
     add("--encoding", metavar="NAME", type=encoding, default=Dialect.encoding, help=text)
+
+    add = parser.add_argument_group("long takes").add_argument
+    add("--split", action="store_true", help="make a clip of each activity, or between markers")
+    for name, option in SPLITTING.items():
+        add(f"--{SPLIT_FLAGS.get(name, name).replace('_', '-')}", **_flag(option))
 
     groups = {group: parser.add_argument_group(title) for group, title in GROUPS.items()}
     groups["AMOUNT"] = groups["AMOUNT"].add_mutually_exclusive_group()

@@ -1,6 +1,7 @@
 """One input, from its file to the drafts of its results. This is the part that needs a Blender."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
 from ..scene import actions, extraction, files, graph, pictures, playing, results, storyboard
-from ..scene.actions import Clips, stack
+from ..scene.actions import Clip, Clips, stack
 from ..scene.edit import layers
 from ..scene.export.numbers import can_store
+from ..scene.split import cuts, spans
 from ..scene.subjects.subject import Subject
+from . import splitting
 from .settings import Settings
 
 MOST_STRIPS = 100  # in one PNG
@@ -34,26 +37,43 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             else "Nothing in it is animated"
         )
     done, strips, extracted, exported = [], [], [], []
+    cut: set[tuple[bpy.types.ID, Clip]] = set()  # along with an armature's action
+    scene = bpy.context.scene
+    marked = scene if spans.cutting(scene) else None
     for subject, clips in animations:
-        obj, clip = subject.obj, next(iter(clips.values()))
-        names = {"source": results.source_of(clip).action.name, "armature": obj.name}
+        obj, source = subject.obj, results.source_of(next(iter(clips.values())))
+        if cut.issuperset((block, results.source_of(clip)) for block, clip in clips.items()):
+            continue
+        names = {"source": source.action.name, "armature": obj.name}
         try:
-            found, report = _extract(subject, clips, settings)
+            _prepare(subject, clips, settings)
+            if settings.split and subject.is_skeleton and not cuts.record(source.action):
+                take = splitting.take_of(subject, clips, settings)
+                # The markers that one action gets are not for the next.
+                owns_markers = clips == subject.clips() and (marked or not spans.cutting(scene))
+                pieces = splitting.split(take, settings, scene if owns_markers else None)
+                made = [(p.results, p.report, {"clip": splitting.entry(p)}) for p in pieces]
+                cut |= {
+                    (b, results.source_of(c)) for _, own in take.members for b, c in own.items()
+                }
+            else:
+                made = [(*_extract(subject, clips, settings), {})]
         except KeyposeError as error:
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
             continue
-        result = next(iter(found.values()))
-        if subject.is_skeleton:
-            picture = storyboard.draw(obj, result)
-        else:
-            picture = graph.draw(subject, found)
-        strips.append(picture)
-        more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
-        done.append({"name": result.action.name, **names, **report.as_dict(), **more})
-        if can_store(subject):
-            extracted.append((subject, found))
-            exported.append(done[-1])
+        for found, report, span in made:
+            result = next(iter(found.values()))
+            if subject.is_skeleton:
+                picture = storyboard.draw(obj, result)
+            else:
+                picture = graph.draw(subject, found)
+            strips.append(picture)
+            more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
+            done.append({"name": result.action.name, **names, **span, **report.as_dict(), **more})
+            if can_store(subject):
+                extracted.append((subject, found))
+                exported.append(done[-1])
     if not done:
         raise KeyposeError("; ".join(failures))
 
@@ -64,6 +84,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
         export = {"glb": gltf.export_clips, "fbx": fbx.export_clips}[name]
         draft, options = drafts[f".{name}"], settings.options
+        if settings.split:  # these name frames of the takes, and the clips' results have them
+            options = replace(options, pins=(), contacts="")
         steps = export(extracted, draft, options, interpolation=settings.interpolation)
         for entry, report in zip(exported, finish(steps), strict=True):
             entry[name] = report.as_dict()
@@ -71,13 +93,16 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}
 
 
-def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips, Report]:
-    """Each result takes its clip's place wherever the block had it."""
+def _prepare(subject: Subject, clips: Clips, settings: Settings) -> None:
     for block in clips:
         if block.library and (reason := playing.obstacle(block)):
             raise KeyposeError(reason)
     if settings.bones:
         _select(subject.obj, settings.bones)
+
+
+def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips, Report]:
+    """Each result takes its clip's place wherever the block had it."""
     strips = {
         block: [
             p

@@ -55,9 +55,11 @@ def page(reports: list[tuple[str, dict[str, Any]]]) -> str:
 
 def _rows(name: str, report: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for action in report["actions"]:
+        clip = action.get("clip")  # only a split has them
         yield {
             "file": report["input"]["name"],
-            "action": action["source"],
+            "action": clip["name"] if clip else action["source"],
+            "span": clip and [clip["start"], clip["end"]],
             "armature": action["armature"],
             "link": "./" + quote(os.fsencode(name)),
             "suffixes": [*report["files"], ".json"],

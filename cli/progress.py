@@ -22,6 +22,8 @@ class Progress:
         samples = sum(action["samples"] for action in actions)
         worst = max(action["worst_error"] for action in actions)
         figures = f"{poses} key poses of {samples} frames, worst error {worst:.2f} %"
+        if clips := sum("clip" in action for action in actions):
+            figures = f"{clips} {'clip' if clips == 1 else 'clips'}, {figures}"
         self._count("done", f"{path} -> {name}.blend: {figures}", sys.stdout)
 
     def kept(self) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.options import Options
+from ..core.splitting import Splitting
 from ..scene.files import Dialect
 
 EXPORTS = ("glb", "fbx")
@@ -21,6 +22,8 @@ class Settings:
     format: str = "blend"  # or the exports, with commas between them
     bvh: Dialect = field(default_factory=Dialect)
     interpolation: str = "LINEAR"  # of the exports
+    split: bool = False
+    splitting: Splitting = field(default_factory=Splitting)
 
     @property
     def exports(self) -> list[str]:
@@ -48,7 +51,12 @@ class Settings:
         options, bvh = Options(**_tupled(fields["options"])), Dialect(**fields["bvh"])
         if fields["format"] == "glb":  # there was only this kind before the field
             fields = {"interpolation": "CUBIC"} | fields
-        return cls(**{**_tupled(fields), "options": options, "bvh": bvh})
+        parts = {
+            "options": options,
+            "bvh": bvh,
+            "splitting": Splitting(**fields.get("splitting", {})),
+        }
+        return cls(**{**_tupled(fields), **parts})
 
 
 def _tupled(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 """Key poses side by side as stick figures, which tell a clip at a glance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.steps import Array
-from .drawing import Drawing, Label, Stroke
+from .drawing import Drawing, Label, Stroke, rasterise
 
 MOST_POSES = 16
 LONGER = 1.5  # a strip grows by this much, if it then shows every main pose or every step
+TELLING = 0.85  # the share of a clip's poses that are more usual than its portrait's
 STEP, MAIN, BREAKDOWN = range(3)  # what a pose is: a contact, a passing pose or an end comes first
 SIZE = 200  # of a figure, in pixels
 HEADROOM, MARGIN, GAP, NARROWEST = 0.45 * SIZE, 20, 22, 56
@@ -59,6 +60,24 @@ def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
     floor_line = Stroke(MARGIN, ground + 3, right, ground + 3, 3, FLOOR_COLOUR)
     strokes = [floor_line, *_strokes(seen, sides, figure.skull, ranks[picked])]
     return Drawing(round(right + MARGIN), round(ground + 50), strokes, labels)
+
+
+def portrait(figure: Figure, size: int) -> Array:
+    """(size, size, 3) pixels of a pose that is far from the usual one, but no stray."""
+    ends = np.stack([figure.heads, figure.tails], 2)
+    # By heights and distances from the middle, which are the same whichever way it faces.
+    offsets = ends - ends.mean((1, 2), keepdims=True)
+    shapes = np.stack([np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]], -1)
+    oddness = ((shapes - np.median(shapes, 0)) ** 2).sum((1, 2, 3))
+    row = np.argsort(oddness)[[int(TELLING * len(ends))]]
+    one = replace(figure, frames=figure.frames[row], heads=ends[row, :, 0], tails=ends[row, :, 1])
+    _floor, *strokes = draw(one).strokes
+    points = np.array([stroke[:4] for stroke in strokes]).reshape(-1, 2)
+    scale = 0.8 * size / (np.ptp(points, axis=0).max() or 1)
+    points = (points - (points.min(0) + points.max(0)) / 2) * scale + size / 2
+    lines = zip(points.reshape(-1, 4).tolist(), strokes, strict=True)
+    fitted = (Stroke(x0, y0, x1, y1, s.width * scale, s.colour) for (x0, y0, x1, y1), s in lines)
+    return rasterise(fitted, size, size)
 
 
 def _by_rank(ends: Array, ranks: Array, most: int) -> Array:

@@ -18,6 +18,7 @@ from . import (
     poses,
     review,
     settings,
+    splitting,
 )
 
 CLASSES = (
@@ -31,6 +32,10 @@ CLASSES = (
     extract.KEYPOSE_OT_extract,
     extract.KEYPOSE_OT_analyse,
     cleaning.KEYPOSE_OT_clean_up,
+    splitting.KeyposeSplitting,
+    splitting.KEYPOSE_OT_find_activities,
+    splitting.KEYPOSE_OT_split,
+    splitting.KEYPOSE_OT_show_clip,
     live.KEYPOSE_OT_follow_slider,
     pins.KEYPOSE_OT_pin_frame,
     pins.KEYPOSE_OT_pin_markers,
@@ -85,6 +90,9 @@ def register() -> None:
     bpy.types.WindowManager.keypose_pose_tools = bpy.props.PointerProperty(
         type=poses.KeyposePoseTools
     )
+    bpy.types.WindowManager.keypose_splitting = bpy.props.PointerProperty(
+        type=splitting.KeyposeSplitting
+    )
     for handlers, handler in HANDLERS:
         handlers.append(handler)
 
@@ -97,6 +105,6 @@ def unregister() -> None:
         handlers.remove(handler)
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
     del bpy.types.WindowManager.keypose_main_poses, bpy.types.WindowManager.keypose_pose_tools
-    del bpy.types.Scene.keypose_detail
+    del bpy.types.Scene.keypose_detail, bpy.types.WindowManager.keypose_splitting
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

@@ -5,15 +5,17 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from ..core.options import OPTIONS, Options, names_in, parse_pins
+from ..core.options import OPTIONS, Option, Options, names_in, parse_pins
 
 KINDS = {bool: BoolProperty, int: IntProperty, float: FloatProperty, str: EnumProperty}
 UNITS = {"%": {"subtype": "PERCENTAGE", "step": 5, "precision": 2}}
 
 
-def as_property(name: str, clamped: bool = False, **changes: Any) -> Any:
+def as_property(
+    name: str, clamped: bool = False, options_from: dict[str, Option] = OPTIONS, **changes: Any
+) -> Any:
     """A panel clamps to the limits. An operator doesn't, so a script's bad value is refused."""
-    option = OPTIONS[name]
+    option = options_from[name]
     words: dict[str, Any] = {"name": option.label, "description": option.description}
     words |= {"options": {"SKIP_SAVE"}, **UNITS.get(option.unit, {})}
     if option.choices:

@@ -34,6 +34,12 @@ def png(drawings: Sequence[Drawing]) -> bytes:
         bpy.data.images.remove(image)
 
 
+def set_preview(block: bpy.types.ID, pixels: Array) -> None:
+    preview = block.preview_ensure()
+    preview.image_size = pixels.shape[1::-1]
+    preview.image_pixels_float.foreach_set(for_blender(pixels).ravel())
+
+
 def for_blender(pixels: Array) -> Array:
     """RGB bytes from the top down, as RGBA floats from the bottom up."""
     floats = np.ones((*pixels.shape[:2], 4), np.float32)

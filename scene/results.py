@@ -15,6 +15,7 @@ from .actions import Clip, copying, held_by, keys, naming, stack
 from .actions.slots import SLOTTED, renamed_path
 from .edit import layers
 from .records import PROPERTY, VERSION, Record
+from .split import cuts
 
 SUFFIX = " Keypose"
 # Blender's exporters write each action on its own, so the names must say what is missing.
@@ -206,8 +207,8 @@ def adopt(
     if untouched:
         _discard(previous, source)
     if detail := stack.detail_of(result):
-        result.action.name = source.action.name + POSES
-        detail.action.name = source.action.name + DETAIL
+        result.action.name = cuts.clip_name(source.action) + POSES
+        detail.action.name = cuts.clip_name(source.action) + DETAIL
         for _, strip in stack.places(obj.animation_data, result):
             strip.name = detail.action.name
     elif shared := _action_to_share(source):
@@ -215,7 +216,8 @@ def adopt(
         playing.assign(obj, result)
         bpy.data.actions.remove(draft.action)
     else:
-        result.action.name = source.action.name + SUFFIX
+        name = cuts.clip_name(source.action)
+        result.action.name = name + SUFFIX if name == source.action.name else name
     source.keep()
     result.keep()
     shape = records.shape(result)

@@ -1,6 +1,8 @@
 """An armature's key poses as a strip of figures."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -16,6 +18,7 @@ from .subjects.tails import measured_bones
 
 HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES
+PREVIEW = 256  # pixels, as Blender's own previews of assets
 STEPS = {"START", "END", "TOUCH_DOWN", "PASSING"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
@@ -40,6 +43,16 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     frames = main if len(main) >= storyboard.MOST_POSES else frames
     frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
     frames = np.union1d(frames, main) if len(main) <= CANDIDATES else frames
+    return storyboard.draw(replace(_figure(obj, clip, frames), ranks=_ranks(clip, frames, main)))
+
+
+def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array:
+    """Square pixels of the most telling pose among the frames."""
+    some = np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))
+    return storyboard.portrait(_figure(obj, clip, np.take(frames, some)), PREVIEW)
+
+
+def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figure:
     points = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
@@ -47,10 +60,7 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     starts, ends, tips = _sticks(obj, bones, points[:, :, HEAD]).T
     skulls = (stick for stick, bone in enumerate(starts) if "head" in _words(bones[bone]))
     heads, tails = points[:, starts, HEAD], points[:, ends, tips]
-    sides, ranks = _sides(bones)[starts], _ranks(clip, frames, main)
-    return storyboard.draw(
-        storyboard.Figure(frames, heads, tails, sides, next(skulls, None), ranks)
-    )
+    return storyboard.Figure(frames, heads, tails, _sides(bones)[starts], next(skulls, None))
 
 
 def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:

@@ -2,11 +2,12 @@
 
 import bpy
 
-from . import edit, icons, overlays, panels, report, shortcuts, zh_hans
+from . import edit, icons, overlays, panels, report, shortcuts, splitting, zh_hans
 
 CLASSES = (
     report.KEYPOSE_UL_main_poses,
     edit.KEYPOSE_MT_pose_tools,
+    splitting.KEYPOSE_MT_clips,
     panels.KEYPOSE_PT_presets,
     panels.KEYPOSE_PT_viewport,
     panels.KEYPOSE_PT_dope_sheet,

@@ -15,6 +15,7 @@ from ..state.clips import clip_of, source_of, subject_of
 from .cleaning import clean_up
 from .edit import edit
 from .report import report
+from .splitting import split
 from .text import paragraph
 
 
@@ -97,8 +98,9 @@ def export(layout: bpy.types.UILayout, _obj: bpy.types.Object, _settings: Any) -
 
 
 SECTIONS = {
-    "Method": method,
     "Clean Up": clean_up,
+    "Split": split,
+    "Method": method,
     "Report": report,
     "Error Chart": error_chart,
     "Pins": pins,

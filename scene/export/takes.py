@@ -19,6 +19,7 @@ from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
 from .. import evaluator, playing, results, subjects
 from ..actions import Clip, Clips, held_by, keys, reading, stack
+from ..split import cuts
 from ..subjects import joints
 from ..subjects.armature import Armature
 from ..subjects.objects import Objects
@@ -115,7 +116,7 @@ def read_take(
         animated[1:] |= np.array([owner in clips for owner in owners[1:]], bool)
     # A result goes by its source's name, unless the user has given it another.
     renamed = results.SUFFIX not in lead.action.name
-    name = (lead if renamed else results.source_of(lead)).action.name
+    name = cuts.clip_name((lead if renamed else results.source_of(lead)).action)
     timing = times, between, key_frames, _holds(clips)
     joined = owners, rig, animated, matrices
     report = results.report_now(clips[next(iter(given))])

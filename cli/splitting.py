@@ -1,0 +1,51 @@
+"""`--split`: a clip for each activity of an action."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..core.edit.time_map import TimeMap
+from ..core.errors import KeyposeError
+from ..core.model.motion import as_frames
+from ..core.steps import finish
+from ..scene import results
+from ..scene.actions import Clips
+from ..scene.split import clips as split_clips
+from ..scene.split import spans
+from ..scene.split.takes import Take
+from ..scene.subjects.subject import Subject
+from .settings import Settings
+
+LONGEST_STEM = 32  # bytes of the take's name, so that the label still fits
+
+
+def take_of(subject: Subject, clips: Clips, settings: Settings) -> Take:
+    """The action that plays is cut with its shape keys and props, and any other alone."""
+    if clips == subject.clips():
+        return Take.of(subject.obj, settings.options)
+    sources = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
+    return Take([(subject, sources)], settings.options, TimeMap())
+
+
+def split(take: Take, settings: Settings, scene: bpy.types.Scene | None) -> list[split_clips.Piece]:
+    """At the scene's markers if it has some, and else at the activities, which it then gets."""
+    marked = take.marked(scene) if scene else []
+    if not marked:
+        name = results.source_of(take.clip).action.name
+        found = finish(take.activities(settings.splitting))
+        # A game has the clips of many takes, so each says which it is from.
+        stem = name.encode()[:LONGEST_STEM].decode(errors="ignore")
+        marks = [(each.start, f"{stem} {each.label}") for each in found]
+        marked = spans.between(marks, *take.ends, name)
+        if scene:
+            take.mark(scene, marks)
+    if not marked:
+        raise KeyposeError("A single frame cannot be split")
+    return finish(split_clips.split(take, marked, settings.splitting))
+
+
+def entry(piece: split_clips.Piece) -> dict[str, Any]:
+    """What the report says of a clip's place in its take."""
+    start, end = as_frames(np.array([piece.span.start, piece.span.end]))
+    return {"name": piece.name, "marker": piece.span.name, "start": start, "end": end}

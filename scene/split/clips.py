@@ -1,0 +1,208 @@
+"""Making a clip of each span, and showing one."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ...core.measure.report import Report
+from ...core.options import Options
+from ...core.splitting import Splitting
+from ...core.steps import Array, Steps
+from .. import extraction, fingerprint, pictures, playing, records, results, storyboard, unkeyed
+from ..actions import Clip, Clips, held_by, reading, stack
+from ..export.takes import alone
+from ..subjects.subject import Subject
+from . import cuts, cutting
+from .origin import Origin
+from .spans import Span
+from .takes import Take, family, options_at
+
+LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
+
+
+@dataclass
+class Piece:
+    """One span on its way to a clip."""
+
+    span: Span
+    delay: float  # of the clip's frames
+    cuts: Clips = field(default_factory=dict)
+    reductions: list[extraction.Reduction] = field(default_factory=list)
+    preview: Array | None = None
+    results: Clips = field(default_factory=dict)  # or the cuts, where nothing could be reduced
+    name: str = ""
+
+    @property
+    def report(self) -> Report:
+        return self.reductions[0].report
+
+
+def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list[Piece]]:
+    """All or nothing. Until the last step the cuts have no user, so no file would save them."""
+    pieces = [Piece(span, (1 - span.start) * splitting.to_start) for span in spans]
+    lead, clips = take.members[0]
+    try:
+        yield from _cut(take, pieces)
+        origin = None
+        if splitting.to_origin:
+            whole = replace(take.options, pins=(), selected_only=False)
+            origin = Origin.of(lead, (yield from reading.read(lead, clips, whole)))
+        for piece in pieces:
+            try:
+                yield from _reduce(take, piece, origin)
+            except KeyposeError as error:
+                raise KeyposeError('With "{}": {}', piece.span.name, error.message) from None
+            if splitting.as_assets and lead.is_skeleton:
+                frames = piece.report.key_frames
+                piece.preview = storyboard.preview(lead.obj, piece.cuts[lead.obj], frames)
+            yield "Cutting the take"
+    except BaseException:
+        bpy.data.batch_remove([cut.action for piece in pieces for cut in piece.cuts.values()])
+        raise
+    _drop_earlier(take, spans)
+    for piece in pieces:
+        _publish(take, piece, splitting.as_assets)
+    return pieces
+
+
+def show(obj: bpy.types.Object, cut: Clip | None) -> None:
+    """Play a cut's result with its shape keys and props, or else the whole take."""
+    group = cut and cuts.record(cut.action)["group"]
+    playing_now = {b: clip for each in family(obj) for b, clip in each.clips().items()}
+    with unkeyed.kept():
+        for block, clip in playing_now.items():
+            take = cuts.whole(results.source_of(clip))
+            own = cuts.of(take)
+            wanted = next((c for c in own if cuts.record(c.action)["group"] == group), take)
+            data = block.animation_data
+            strips = (held_by(place) for place in playing.holders(block) if place != data)
+            in_strip = take in (results.source_of(each) for each in strips if each)
+            clip.keep()
+            if wanted == take and in_strip:
+                playing.put(block, data, None)
+            else:  # never in the take's strip, whose frames are not the clip's
+                playing.put(block, data, results.counterpart(wanted, block) or wanted)
+
+
+def _cut(take: Take, pieces: list[Piece]) -> Steps[None]:
+    for _, clips in take.members:
+        for block, clip in clips.items():
+            bounds = [_bounds(take, block, piece.span) for piece in pieces]
+            found = yield from cutting.keys_within(clip, bounds)
+            for piece, own, (start, end) in zip(pieces, found, bounds, strict=True):
+                delay = piece.delay + piece.span.start - start
+                piece.cuts[block] = cutting.cut(clip, own, start, end, delay)
+                yield "Cutting the take"
+
+
+def _bounds(take: Take, block: bpy.types.ID, span: Span) -> tuple[float, float]:
+    """The span in the block's own time, which NLA strips may have shifted."""
+    if block == take.block:
+        return span.start, span.end
+    shown = (playing.scene_frames(take.block, frame) for frame in (span.start, span.end))
+    start, end = sorted(playing.action_frames(block, frame) for frame in shown)
+    return start, end
+
+
+def _reduce(take: Take, piece: Piece, origin: Origin | None) -> Steps[None]:
+    for number, (subject, clips) in enumerate(take.members):
+        own = {block: piece.cuts[block] for block in clips}
+        if number == 0 and origin:
+            start, end = piece.span.start + piece.delay, piece.span.end + piece.delay
+            if not (yield from origin.move(own, start, end)):
+                why = 'No location curves move all of "{}": switch off Move to Origin'
+                raise KeyposeError(why, subject.obj.name)
+        options = _options(take.options, piece, subject)
+        try:
+            piece.reductions.append((yield from extraction.reduce_clips(subject, options, own)))
+        except reading.NothingToReduceError:
+            if number == 0:
+                raise
+
+
+def _options(options: Options, piece: Piece, subject: Subject) -> Options:
+    """The take's options, with those that name frames in the clip's own."""
+    start, end = piece.span.start, piece.span.end
+    options = options_at(options, lambda frame: frame + piece.delay, start, end)
+    return replace(
+        options,
+        frame_start=None,
+        frame_end=None,
+        keep_edits=False,
+        count=min(options.count, int(end - start) + 1),
+        contacts=options.contacts if subject.is_skeleton else "",
+    )
+
+
+def _drop_earlier(take: Take, spans: Sequence[Span]) -> None:
+    """Remove the untouched clips that an earlier split made of the same frames."""
+    groups: dict[str, list[Clip]] = {}
+    for _, clips in take.members:
+        for cut in (cut for clip in clips.values() for cut in cuts.of(results.source_of(clip))):
+            stored = cuts.record(cut.action)
+            if any(s.start <= stored["end"] and s.end >= stored["start"] for s in spans):
+                groups.setdefault(stored["group"], []).append(cut)
+    for group in groups.values():
+        made = [c for action in bpy.data.actions for c in records.results_in(action)]
+        made = [result for result in made if results.source_of(result) in group]
+        if all(_is_spare(cut, made) for cut in group):
+            details = filter(None, map(stack.detail_of, made))
+            bpy.data.batch_remove([clip.action for clip in (*group, *made, *details)])
+
+
+def _is_spare(cut: Clip, made: list[Clip]) -> bool:
+    own, action = [result for result in made if results.source_of(result) == cut], cut.action
+    return (
+        not action.library
+        and action.users == action.use_fake_user + len(own)
+        and cuts.record(action)["fingerprint"] == _fingerprint(cut)
+        and all(each.action.users == each.action.use_fake_user for each in own)
+        and not any(map(results.is_edited, own))
+    )
+
+
+def _fingerprint(cut: Clip) -> str:
+    return fingerprint.of([cut.action], ignore=cuts.PROPERTY)
+
+
+def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
+    span, group = piece.span, secrets.token_hex(8)
+    whole = {block: clip for _, clips in take.members for block, clip in clips.items()}
+    piece.name = _free(span.name)
+    for block, cut in piece.cuts.items():
+        name = piece.name if block == take.block else _free(f"{piece.name} {block.name}")
+        source = results.source_of(whole[block])
+        cut.action.name = name + cuts.SUFFIX
+        cut.action[cuts.PROPERTY] = {
+            "version": cuts.VERSION,
+            "take": source.action,
+            "slot": source.slot,
+            "own_slot": cut.slot,
+            "start": span.start,
+            "end": span.end,
+            "group": group,
+            "fingerprint": _fingerprint(cut),
+        }
+        cut.keep()
+    with alone(piece.cuts):
+        extraction.assign(piece.reductions)
+        for block in piece.cuts:
+            data = block.animation_data
+            piece.results[block] = held_by(data) or piece.cuts[block]
+            stack.lift(data, data)
+    if as_asset:
+        action = piece.results[take.block].action
+        action.asset_mark()
+        if piece.preview is not None:
+            pictures.set_preview(action, piece.preview)
+
+
+def _free(name: str) -> str:
+    """The name, or the name and a number, that no action has."""
+    stem = name.encode()[:LONGEST_NAME].decode(errors="ignore")
+    taken = {action.name.removesuffix(cuts.SUFFIX) for action in bpy.data.actions}
+    names = (stem, *(f"{stem} {number}" for number in range(2, len(taken) + 2)))
+    return next(each for each in names if each not in taken)

@@ -1,0 +1,43 @@
+"""What a cut remembers: the take that it came from, and where."""
+
+from typing import Any
+
+import bpy
+
+from ..actions import Clip, stored_clip
+
+PROPERTY = "_keypose_cut"
+SUFFIX = " (source)"
+VERSION = 1
+
+
+def record(action: bpy.types.Action) -> Any:
+    """None for other actions, such as a result that has inherited the property."""
+    stored = action.get(PROPERTY)
+    is_result = hasattr(action.get("keypose"), "get")
+    return stored if stored and not is_result and stored.get("version") == VERSION else None
+
+
+def take_of(clip: Clip) -> Clip | None:
+    """The source that a cut was made from, while the file has it."""
+    stored = record(clip.action)
+    return stored_clip(stored["take"], stored["slot"]) if stored and stored.get("take") else None
+
+
+def whole(source: Clip) -> Clip:
+    """The take that a source is, or was cut from."""
+    return take_of(source) or source
+
+
+def of(take: Clip) -> list[Clip]:
+    """The take's cuts, in the order of their frames."""
+    found = (
+        Clip(action, own["own_slot"]) for action in bpy.data.actions if (own := record(action))
+    )
+    cuts = [cut for cut in found if take_of(cut) == take]
+    return sorted(cuts, key=lambda cut: record(cut.action)["start"])
+
+
+def clip_name(source: bpy.types.Action) -> str:
+    """What a cut's results and exports are called. Any other action goes by its own name."""
+    return str(source.name.removesuffix(SUFFIX) if record(source) else source.name)

@@ -1,0 +1,100 @@
+"""Moving a cut over the origin, by the location curves that it already has.
+
+A new curve would leave its bone displaced in every other action.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...core.analyse.anatomy import anatomy
+from ...core.errors import KeyposeError
+from ...core.model.kinematics import HEAD, Kinematics, heads_and_tails
+from ...core.model.motion import Motion
+from ...core.model.promise import ROUNDING
+from ...core.model.rig import LOCATION
+from ...core.model.rotations import norm
+from ...core.steps import Array, Steps
+from .. import evaluator
+from ..actions import Clips, keys
+from ..export.takes import alone
+from ..subjects.subject import Subject
+from .cutting import shifted
+
+CHECKS = 3  # frames of a cut on which the move is checked
+SLACK = 1e-3  # rig sizes
+
+
+@dataclass(frozen=True)
+class Origin:
+    subject: Subject
+    hips: int
+    ways: list[Array]  # the sets of joints that may carry the whole body, the likeliest first
+    body: Array  # (J,), the joints that must all come along
+    size: float
+
+    @classmethod
+    def of(cls, subject: Subject, take: Motion) -> Self:
+        rig, posed = take.rig, Kinematics(take.rig).of(take.during(slice(1)))
+        located = (take.components < LOCATION.stop) & ~rig.connected[take.joints]
+        lively = np.ptp(take.values, axis=1) > ROUNDING * rig.size
+        keyed, travelling = (
+            np.isin(np.arange(len(rig)), take.joints[rows]) for rows in (located, located & lively)
+        )
+        # A root bone that stays put should stay at the origin, so it is the last resort.
+        carriers = travelling, travelling | (keyed & (rig.subtree @ travelling == 0)), keyed
+        ways = [np.flatnonzero(own & (own @ rig.subtree == 1)) for own in carriers if own.any()]
+        ends = heads_and_tails(posed.world, rig.tails)[..., 0]
+        hips = anatomy(rig, ends).hips if subject.is_skeleton else 0
+        body = rig.seen & ((travelling @ rig.subtree > 0) | ~rig.predicted)
+        body[hips] = True
+        return cls(subject, hips, ways, body, rig.size)
+
+    def move(self, clips: Clips, start: float, end: float) -> Steps[bool]:
+        """Put the hips over the object's origin, or an object that travels over the world's."""
+        frames = np.linspace(start, end, CHECKS)
+        before = self._heads(clips, frames)
+        if not np.isfinite(before).all():
+            raise KeyposeError("A key pose has values that are not finite")
+        for way in self.ways:
+            origin = 0 if 0 in way else before[0, :, 0]
+            shift = (origin - before[self.hips, :, 0]) * (1, 1, 0)
+            made, lacking = [], np.broadcast_to(shift[:, None], before.shape)
+            # One at a time, since a constraint may carry one control along with another.
+            for _ in range(2 * len(way)):
+                behind = way[norm(lacking[way, :, 0], 1) > SLACK / 10]
+                if not len(behind):
+                    break
+                joint = int(behind[0])
+                response = self._response(clips, joint, frames[:1])
+                made.append((joint, np.linalg.pinv(response, 1e-3) @ lacking[joint, :, 0]))
+                self._shift(clips, *made[-1])
+                lacking = before + shift[:, None] - self._heads(clips, frames)
+                yield "Cutting the take"
+            if np.abs(lacking[self.body]).max() < SLACK:
+                return True
+            for joint, amount in made:
+                self._shift(clips, joint, -amount)
+        return not self.ways  # without a location curve, it is there already
+
+    def _heads(self, clips: Clips, frames: Array) -> Array:
+        with alone(clips):
+            return evaluator.played(self.subject.owners(), frames, self.size)[:, HEAD]
+
+    def _response(self, clips: Clips, joint: int, frame: Array) -> Array:
+        """(3, 3): where a unit of each axis of its location takes a joint, whatever its space."""
+        places = [self._heads(clips, frame)[joint, :, 0]]
+        for unit in np.eye(3):
+            self._shift(clips, joint, unit)
+            places.append(self._heads(clips, frame)[joint, :, 0])
+        self._shift(clips, joint, -np.ones(3))
+        return np.diff(places, axis=0).T
+
+    def _shift(self, clips: Clips, joint: int, amounts: Array) -> None:
+        channels = self.subject.channels(clips)
+        for axis, amount in enumerate(amounts):
+            if amount and (channel := channels.get((joint, axis))):
+                found = shifted(keys.read(channel.curve), (0, amount))
+                channel.curve.keyframe_points.clear()
+                keys.write(channel.curve, found)

@@ -1,0 +1,137 @@
+"""A take with all that is cut along with it, and where it is to be cut."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import bpy
+import numpy as np
+
+from ...core.analyse.activities import Activity, activities
+from ...core.edit.time_map import TimeMap
+from ...core.errors import KeyposeError
+from ...core.options import Options
+from ...core.spans import parse_spans, spans_text
+from ...core.splitting import Splitting
+from ...core.steps import Steps
+from .. import playing, results, subjects
+from ..actions import Clip, Clips, keys, reading
+from ..edit import keeping, layers
+from ..evaluator import Evaluator
+from ..export.parts import props
+from ..subjects.subject import Subject
+from . import cuts, spans
+from .spans import Span
+
+
+def family(obj: bpy.types.Object) -> list[Subject]:
+    """The object's first subject, and the shape keys, lenses and props that play along with it."""
+    lead = subjects.lead(obj)
+    carried = props(obj) if lead.is_skeleton else []
+    others = [*subjects.with_companions(obj), *(s for prop in carried for s in subjects.of(prop))]
+    return subjects.distinct([lead, *(each for each in others if not each.obstacle())])
+
+
+def options_at(
+    options: Options, to: Callable[[float], Any], start: float = -np.inf, end: float = np.inf
+) -> Options:
+    """With the pins and contacts between two frames, each moved to another."""
+    contacts = {
+        bone: [
+            (float(to(max(a, start))), float(to(min(b, end))))
+            for a, b in own
+            if a <= end and b >= start
+        ]
+        for bone, own in parse_spans(options.contacts).items()
+    }
+    pins = tuple(float(to(pin)) for pin in options.pins if start <= pin <= end)
+    return replace(options, pins=pins, contacts=spans_text(contacts) if contacts else "")
+
+
+@dataclass(frozen=True)
+class Take:
+    members: list[tuple[Subject, Clips]]  # the first leads, and the frames are its own
+    options: Options
+    shown: TimeMap  # from those frames to the ones that the timeline shows
+
+    @classmethod
+    def of(cls, obj: bpy.types.Object, options: Options) -> Self:
+        """What plays on the object: its source, or its result if that has edits to keep."""
+        members: list[tuple[Subject, Clips]] = []
+        shown = None
+        for subject in family(obj):
+            current = subject.clips()
+            for clip in current.values():
+                results.check(clip)
+                if whole := cuts.take_of(results.source_of(clip)):
+                    why = '"{}" is a clip already: show the whole take, "{}"'
+                    raise KeyposeError(why, clip.action.name, whole.action.name)
+            clips = {b: results.as_named(b, results.source_of(c)) for b, c in current.items()}
+            times = results.time_map(next(iter(current.values())))
+            kept = keeping.wanted(subject, options)
+            if kept and (kept.edits.changes or kept.edits.own or kept.edits.times):
+                if layers.details(kept.clips):
+                    raise KeyposeError("Flatten the layers first, or switch off Keep Edits")
+                options = options if members else options_at(options, times.to_result)
+                clips, times = kept.clips, TimeMap()
+            members.append((subject, clips))
+            shown = times if shown is None else shown
+        return cls(members, options, shown or TimeMap())
+
+    @property
+    def block(self) -> bpy.types.ID:
+        return next(iter(self.members[0][1]))
+
+    @property
+    def clip(self) -> Clip:
+        return self.members[0][1][self.block]
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The first and last frame that the options ask for."""
+        clips = self.members[0][1].values()
+        found = [curve.range() for clip in clips for curve in clip.curves if keys.points(curve)]
+        if not found:
+            raise KeyposeError('"{}" has no keys', self.clip.action.name)
+        first, last = np.round([np.min(found), np.max(found)], 2).tolist()
+        return reading.check_range((first, last), self.options)
+
+    def activities(self, splitting: Splitting) -> Steps[list[Activity]]:
+        subject, clips = self.members[0]
+        options = replace(self.options, pins=(), selected_only=False)
+        motion = yield from reading.read(subject, clips, options)
+        evaluator = None if motion.rig.predicted.all() else Evaluator(subject, clips, clips, motion)
+        return (yield from activities(motion, splitting, evaluator))
+
+    def mark(self, scene: bpy.types.Scene, found: list[tuple[float, str]]) -> None:
+        """Put a marker where each named stretch begins on the timeline."""
+        first, last = self.ends
+        stops = [*(start - 1 for start, _ in found[1:]), last]
+        marks = [
+            (round(min(self._in_scene(start), self._in_scene(stop))), name)
+            for (start, name), stop in zip(found, stops, strict=True)
+        ]
+        spans.place(scene, marks, (self._in_scene(first), self._in_scene(last)))
+
+    def marked(self, scene: bpy.types.Scene) -> list[Span]:
+        """The spans between the scene's markers; none if no marker lies within the take."""
+        first, last = self.ends
+        low, high = sorted(map(self._in_scene, (first, last)))
+        marks = [(marker.frame, marker.name) for marker in spans.cutting(scene)]
+        if not any(low - 1 < frame < high for frame, _ in marks):
+            return []
+        name = results.source_of(self.clip).action.name
+        found = spans.between(marks, low, high, name)
+        if self._in_scene(last) < self._in_scene(first):  # a reversed strip
+            found = [Span(span.name, span.end, span.start) for span in reversed(found)]
+        starts = [max(round(self._in_action(span.start)), first) for span in found]
+        if found and abs(self._in_action(found[0].start) - first) < 0.5:
+            starts[0] = first
+        named = zip(starts, (span.name for span in found), strict=True)
+        return spans.between(named, starts[0], last, name) if found else []
+
+    def _in_scene(self, frame: float) -> float:
+        return float(playing.scene_frames(self.block, self.shown.to_result(frame)))
+
+    def _in_action(self, frame: float) -> float:
+        return float(self.shown.to_source(playing.action_frames(self.block, frame)))

@@ -1,0 +1,11 @@
+"""The clips that a take has been split into."""
+
+from ..scene import results
+from ..scene.actions import Clip
+from ..scene.split import cuts
+
+
+def by_name(clip: Clip) -> dict[str, Clip]:
+    """The cuts of the take that a clip is or belongs to, under their results' names."""
+    own = cuts.of(cuts.whole(results.source_of(clip)))
+    return {(results.counterpart(cut) or cut).action.name: cut for cut in own}

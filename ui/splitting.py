@@ -1,0 +1,47 @@
+"""The Split sub-panel."""
+
+from typing import Any
+
+import bpy
+
+from ..operators.splitting import CUTTING, FINDING
+from ..state.clips import clip_of, focus, source_of
+
+
+class KEYPOSE_MT_clips(bpy.types.Menu):
+    bl_label = "Show Clip"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        from ..state import splits
+
+        layout = self.layout
+        layout.operator("keypose.show_clip", text="Whole Take").name = ""
+        layout.separator()
+        for name in splits.by_name(clip_of(focus(context))):
+            layout.operator("keypose.show_clip", text=name, translate=False).name = name
+
+
+def split(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
+    from ..scene.split import cuts
+
+    splitting, source = bpy.context.window_manager.keypose_splitting, source_of(obj)
+    layout.use_property_split = False
+    is_clip = cuts.whole(source) != source
+    for operator, icon, names in (
+        ("keypose.find_activities", "MARKER_HLT", FINDING),
+        ("keypose.split", "SPLIT_VERTICAL", CUTTING),
+    ):
+        column = layout.column(align=True)
+        column.enabled = not is_clip
+        button = column.operator(operator, icon=icon)
+        for name in names:
+            setattr(button, name, getattr(splitting, name))
+            row = column.row(align=True)
+            row.active = name != "sensitivity" or not splitting.count
+            row.prop(splitting, name)
+    if is_clip:
+        layout.menu(
+            "KEYPOSE_MT_clips", text=clip_of(obj).action.name, translate=False, icon="ACTION"
+        )
+    elif cuts.of(source):
+        layout.menu("KEYPOSE_MT_clips", icon="ACTION")
