@@ -25,6 +25,7 @@ GROUPS = {
     "AMOUNT": "how many key poses (--count implies --target count)",
     "METHOD": "the method",
     "CLEAN_UP": "cleaning a rough capture",
+    "LOOP": "clips for games",
     "CLIP": "part of a clip",
     "ADVANCED": "the model",
 }

@@ -18,6 +18,7 @@ NOTES = {
     "STRAY_KEY": "The key at frame {} lies far from all others, and is kept as it is",
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",
     "LAYERS": "Flatten the layers before using Blender's own exporters",
+    "LONE_CYCLE": "Nothing repeats here, so the loop is one action that ends as it began",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
 

@@ -10,7 +10,7 @@ from .spans import parse_spans
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
 # The options that change the motion, unless they have their default.
-ALTERING = ("denoise", "lock_feet")
+ALTERING = ("denoise", "lock_feet", "loop", "root_motion")
 SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ class Option:
     label: str
     description: str
     # Where the panel and --help list it. Presets leave out what belongs to one CLIP.
-    group: Literal["AMOUNT", "METHOD", "CLEAN_UP", "CLIP", "ADVANCED"] = "METHOD"
+    group: Literal["AMOUNT", "METHOD", "CLEAN_UP", "LOOP", "CLIP", "ADVANCED"] = "METHOD"
     # Identifier, label and description. A .blend stores the position, so new ones go last.
     choices: tuple[tuple[str, str, str], ...] = ()
     least: float | None = None
@@ -202,6 +202,31 @@ class Options:
         "Keep Edits",
         "Fit the source plus what you have changed in the result, instead of the source alone",
     )
+    loop: bool = option(
+        False,
+        "Loop",
+        "Keep one cycle of the motion, such as a stride, and close it so that it repeats",
+        group="LOOP",
+    )
+    cycle: int = option(
+        1,
+        "Cycle",
+        "Which cycle to loop: 1 is the best and 2 the next best. Zero closes the whole range",
+        group="LOOP",
+        least=0,
+        slider=(0, 5),
+    )
+    root_motion: str = option(
+        "KEEP",
+        "Root Motion",
+        "Where an armature's travel goes",
+        group="LOOP",
+        choices=(
+            ("KEEP", "Keep", "Leave the travel where the source has it"),
+            ("IN_PLACE", "In Place", "Remove the travel, and keep the sway"),
+            ("EXTRACT", "Extract", "Move track and heading to the root bone, or to the object"),
+        ),
+    )
 
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
@@ -210,6 +235,13 @@ class Options:
         start, end = self.frame_start, self.frame_end
         if start is not None and end is not None and start > end:
             raise KeyposeError("The range starts at frame {}, after its end at {}", start, end)
+        if self.stands_alone and self.selected_only:
+            raise KeyposeError("Loop and Root Motion need all bones, not only the selected ones")
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the result holds its own frames only, since it would not join the rest."""
+        return self.loop or self.root_motion != "KEEP"
 
     @property
     def by_tolerance(self) -> bool:

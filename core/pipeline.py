@@ -21,6 +21,7 @@ from .model.evaluator import Evaluator, over
 from .model.motion import Motion, as_frames
 from .options import Options
 from .prepare import prepare, t_pose, with_edits
+from .prepare.loops import smooth_at_seam
 from .progress import share
 from .steps import Array, Steps
 
@@ -65,6 +66,8 @@ def reduce(
         evaluator = over(evaluator, analysis.motion)
     choice = yield from share(0, 0.1, choose(analysis, options, required))
     parts = yield from share(0.1, 0.9, fit(analysis, choice, options, evaluator, earlier))
+    if options.loop and analysis.seam:
+        parts = tuple(smooth_at_seam(part, analysis.seam) for part in parts)
     report = yield from share(0.9, 1, measure(analysis, choice, parts, options, evaluator, earlier))
     return Result(t_pose.put_back(analysis.t_pose, parts), report)
 

@@ -3,8 +3,8 @@
 import bpy
 
 from ..core.options import OPTIONS, names_in
-from ..state.clips import focus
 from .base import OnSubject
+from .extract import extract_again
 
 SWITCHES = [name for name in names_in("CLEAN_UP") if OPTIONS[name].default is False]
 
@@ -21,8 +21,6 @@ class KEYPOSE_OT_clean_up(OnSubject):
     )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        settings = context.scene.keypose
-        setattr(settings, self.option, True)
-        way = "EXEC_DEFAULT" if bpy.app.background else "INVOKE_DEFAULT"
-        bpy.ops.keypose.extract(way, True, scope="SELECTED", **settings.values_for(focus(context)))
+        setattr(context.scene.keypose, self.option, True)
+        extract_again(context)
         return {"FINISHED"}

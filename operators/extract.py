@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING
 import bpy
 from bpy.app.translations import pgettext_rpt
 
+from ..core.messages import Message
+from ..core.options import names_in
 from ..core.progress import share
 from ..state import analyses
+from ..state.clips import focus
 from .base import Task, Work, scope_property
 from .messages import translate
 from .properties import (
@@ -29,8 +32,19 @@ if TYPE_CHECKING:
 def tell(operator: bpy.types.Operator, report: Report) -> None:
     summary = pgettext_rpt("{} key poses, worst error {} %")
     operator.report({"INFO"}, summary.format(len(report.key_frames), f"{report.worst_error:.2f}"))
+    if (course := report.course) and course.is_loop:
+        operator.report(
+            {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
+        )
     for note in report.notes:
         operator.report({"WARNING"}, translate(note))
+
+
+def extract_again(context: bpy.types.Context) -> None:
+    """As the panel's button does."""
+    way = "EXEC_DEFAULT" if bpy.app.background else "INVOKE_DEFAULT"
+    values = context.scene.keypose.values_for(focus(context))
+    bpy.ops.keypose.extract(way, True, scope="SELECTED", **values)
 
 
 class KEYPOSE_OT_extract(OptionProperties, Task):
@@ -78,6 +92,8 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
         layout.prop(self, "pins")
         layout.separator()
         draw_clean_up(layout, self)
+        for name in names_in("LOOP"):
+            layout.prop(self, name)
         draw_method(layout, self)
 
 

@@ -207,7 +207,9 @@ class KEYPOSE_OT_add_preset(AddPresetBase, bpy.types.Operator):
     preset_menu = "KEYPOSE_PT_presets"
     preset_subdir = "keypose"
     preset_values = [
-        f"bpy.context.scene.keypose.{name}" for name in OPTIONS if name not in names_in("CLIP")
+        f"bpy.context.scene.keypose.{name}"
+        for name in OPTIONS
+        if name not in (*names_in("CLIP"), "cycle")
     ]
 
 

@@ -14,6 +14,8 @@ from ..core.model.motion import Motion
 from ..core.steps import Array, Steps, chunks
 from . import playing
 from .actions import Clip, Clips, copying, keys
+from .actions.adding import added_curves
+from .actions.copying import Added
 from .subjects import joints
 from .subjects.subject import Subject
 from .subjects.tails import tails_of
@@ -31,25 +33,26 @@ class Evaluator:
     def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
         """(J, 4, 3, T): the joints' world transforms; of the source if there are no curves."""
         with ExitStack() as undo:
-            new = {} if parts is None else self._keys(parts)
+            new, added = self._keys(parts or ())
             for block, own in (self.source if parts is None else self.base).items():
                 clip = own
                 if parts is not None:
-                    clip = copying.rekeyed(own, new)
+                    clip = copying.rekeyed(own, new, added if block == self.subject.obj else ())
                     undo.callback(bpy.data.actions.remove, clip.action)
                 # Under an active action the NLA plays too; a strip is measured on its own.
                 play = playing.solo if playing.strip_of(block) else playing.active
                 undo.enter_context(play(block, clip))
             return played(self.subject.owners(), times, self.motion.rig.size)
 
-    def _keys(self, parts: Sequence[Part]) -> dict[bpy.types.FCurve, Array]:
+    def _keys(self, parts: Sequence[Part]) -> tuple[dict[bpy.types.FCurve, Array], list[Added]]:
         channels, ids = self.subject.channels(self.base), self.motion.ids
-        return {
-            channels[ids[row]].curve: found
+        new = {
+            ids[row]: found
             for part in parts
             for row, found in zip(part.channels, keys.hermite(part.curves), strict=True)
-            if ids[row] in channels
         }
+        known = {channel.curve: new.pop(at) for at, channel in channels.items() if at in new}
+        return known, added_curves(self.subject, self.motion, new)
 
 
 def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:

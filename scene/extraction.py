@@ -15,8 +15,9 @@ from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
 from ..core.progress import one_of, share
 from ..core.steps import Array, Steps
-from . import playing, results, subjects, unkeyed
+from . import courses, playing, results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, stack, writing
+from .courses import Fittings
 from .edit import history, keeping, layers
 from .edit.keeping import Kept
 from .evaluator import Evaluator
@@ -44,12 +45,13 @@ class Reduction:
     wanted: Motion | None = None  # what the keys and a detail layer are to play together
     replaces: Clips | None = None  # the results that `base` only stands in for
     keeps_amounts: bool = False  # of the detail that plays now
+    fittings: Fittings | None = None  # if this result or the one before it stands alone
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
     """The source of the object's first subject."""
     subject = subjects.lead(obj)
-    return reading.read(subject, _clips(subject, options)[0], options)
+    return courses.read(subject, _clips(subject, options)[0], options)
 
 
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
@@ -70,10 +72,12 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
 
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
-    reductions, passed_over = [], []
+    reductions: list[Reduction] = []
+    passed_over = []
     for number, request in enumerate(requests):
         try:
-            reductions.append((yield from one_of(number, len(requests), _reduce(request))))
+            steps = _reduce(_in_step(request, reductions))
+            reductions.append((yield from one_of(number, len(requests), steps)))
         except reading.NothingToReduceError as error:
             passed_over.append(error)
         except KeyposeError as error:
@@ -86,20 +90,31 @@ def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     return [reduction.report for reduction in reductions]
 
 
+def _in_step(request: Request, done: list[Reduction]) -> Request:
+    """Props and shape keys loop over the same frames as their character."""
+    subject, options = request.subject, request.options
+    for lead in done if options.loop and not subject.is_skeleton else ():
+        if lead.report.course and courses.belongs_to(subject, lead.subject):
+            start, end = courses.frames_for(subject, lead.subject, lead.report.course)
+            return Request(subject, replace(options, cycle=0, frame_start=start, frame_end=end))
+    return request
+
+
 def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Analysis]:
     source, _ = _clips(subject, options)
     if kept:
         whole = replace(options, frame_start=None, frame_end=None)
-        motion = yield from reading.read(subject, source, whole, strays=_is_partial(options))
-        reading.check_range(kept.edits.span, options)
+        motion = yield from courses.read(subject, source, whole, strays=_is_partial(options))
+        motion, edits = courses.with_edits(subject, motion, kept, options)
+        reading.check_range(edits.span, options)
         # The edits add and take away channels, and an evaluator goes by its motion's.
-        layout = with_own_curves(motion.during(slice(1)), kept.edits)
+        layout = with_own_curves(motion.during(slice(1)), edits)
         evaluator = _evaluator(subject, source, kept.clips, layout)
-        unedited, edits = _evaluator(subject, source, source, motion), kept.edits
+        unedited = _evaluator(subject, source, source, motion)
         if reading.stray_keys(motion):
             edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
         return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
-    motion = yield from share(0, 0.2, reading.read(subject, source, options, strays=False))
+    motion = yield from share(0, 0.2, courses.read(subject, source, options, strays=False))
     evaluator = _evaluator(subject, source, source, motion)
     return (yield from share(0.2, 1, pipeline.study(motion, options, evaluator)))
 
@@ -109,6 +124,8 @@ def _reduce(request: Request) -> Steps[Reduction]:
     source, base = _clips(subject, options)
     if kept := keeping.wanted(subject, options):
         base = kept.clips
+        if _is_partial(options) and courses.any_in(base):
+            raise KeyposeError("Extract the whole clip first: its loop or root motion has edits")
     done = 0.0
     if analysis is None or not analysis.suits(options, kept.edits if kept else None):
         analysis, done = (yield from share(0, STUDY, _analyse(subject, options, kept))), STUDY
@@ -137,15 +154,21 @@ def _fitted(
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
-    new = writing.new_keys(subject, source, base, motion, found, mark, bool(kept), options.alters)
-    report = _with_keys_counted(found.report, source, base, new, mark)
+    fittings = None
+    if options.stands_alone or (kept and courses.any_in(base)):
+        new, fittings = courses.keys_for(subject, base, analysis, found, mark)
+    else:
+        new = writing.new_keys(
+            subject, source, base, motion, found, mark, bool(kept), options.alters
+        )
+    report = _with_keys_counted(found.report, source, base, new, fittings, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
     strays = [] if _is_partial(options) else reading.stray_keys(motion)
     report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", each) for each in strays)])
     wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
-    return Reduction(base, new, report, kept, subject, summed, keeps_amounts=options.keep_edits)
+    return Reduction(base, new, report, kept, subject, summed, None, options.keep_edits, fittings)
 
 
 def assign(reductions: list[Reduction]) -> None:
@@ -157,12 +180,15 @@ def assign(reductions: list[Reduction]) -> None:
         try:
             for block, each in pending.items():
                 base = each.base[block]
-                built[block] = copying.rekeyed(base, each.keys)
+                own = each.fittings.of(block) if each.fittings else Fittings()
+                built[block] = copying.rekeyed(base, own.cut | each.keys, own.added)
+                if each.fittings:
+                    own.apply(block, built[block], results.source_of(base))
                 rekeyed[block] = {
                     (base.path_of(c), c.array_index) for c in base.curves if c in each.keys
                 }
                 if each.wanted:
-                    layers.add_detail(block, built[block], base)
+                    layers.add_detail(block, built[block], None if each.fittings else base)
                     layers.rewrite(each.subject, each.wanted, {block: built[block]})
                     if each.keeps_amounts:
                         shown = results.shown_or_aside(block, each.subject.clips()[block])
@@ -177,8 +203,11 @@ def assign(reductions: list[Reduction]) -> None:
             report = each.report.retimed(times.to_source) if times else each.report
             if earlier := results.report_of(base):
                 report = report.with_contacts_of(earlier)
+                report = replace(report, course=earlier.course) if each.replaces else report
             results.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
             keeping.remember(block, kept)
+            if report.course and report.course.is_loop:  # or keying one end would open the seam
+                bpy.context.scene.tool_settings.use_keyframe_cycle_aware = True
 
 
 def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> Evaluator | None:
@@ -186,12 +215,19 @@ def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> 
 
 
 def _with_keys_counted(
-    report: Report, source: Clips, base: Clips, new: dict[bpy.types.FCurve, Array], mark: bool
+    report: Report,
+    source: Clips,
+    base: Clips,
+    new: dict[bpy.types.FCurve, Array],
+    fittings: Fittings | None,
+    mark: bool,
 ) -> Report:
     """A source that was keyed by hand has far fewer keys than samples."""
     before = sum(len(keys.points(curve)) for clip in source.values() for curve in clip.curves)
     kept = [curve for clip in base.values() for curve in clip.curves if curve not in new]
-    after = sum(map(len, [*new.values(), *map(keys.points, kept)]))
+    more = fittings or Fittings()
+    others = [*(more.cut.get(c, keys.points(c)) for c in kept), *(c.keys for c in more.added)]
+    after = sum(map(len, [*new.values(), *others]))
     notes = report.notes + ([Note("MORE_KEYS", after, before)] if after > before else [])
     if mark:
         types = [*(each["type"] for each in new.values()), *(keys.get(c, "type") for c in kept)]
@@ -200,7 +236,8 @@ def _with_keys_counted(
 
 
 def _is_partial(options: Options) -> bool:
-    return options.selected_only or (options.frame_start, options.frame_end) != (None, None)
+    has_range = (options.frame_start, options.frame_end) != (None, None)
+    return options.selected_only or (has_range and not options.stands_alone)
 
 
 def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
@@ -214,6 +251,6 @@ def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
         if options.layered and (reason := stack.obstacle(data, strip)):
             raise KeyposeError(reason)
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in current.items()}
-    if not _is_partial(options):
+    if not _is_partial(options) or courses.any_in(current):
         return source, source
     return source, {block: results.as_named(block, clip) for block, clip in current.items()}

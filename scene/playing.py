@@ -8,7 +8,7 @@ import bpy
 
 from ..core.messages import Message
 from . import unkeyed
-from .actions import Clip, clips, hand_to, held_by, stack
+from .actions import Clip, clips, hand_to, held_by, spares, stack
 
 
 def obstacle(block: bpy.types.ID) -> Message | None:
@@ -97,6 +97,7 @@ def put(block: bpy.types.ID, holder: Any, clip: Clip | None) -> None:
     """Give the active action or a strip another clip. Detail layers come and go with theirs."""
     with _untweaked(block):
         stack.lift(block.animation_data, holder)
+        spares.put_back(block, spares.resting(block, held_by(holder)))
         hand_to(holder, clip)
         stack.lay(block.animation_data, holder)
 
@@ -164,6 +165,8 @@ def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
             clip = clip.copy()
             undo.callback(bpy.data.actions.remove, clip.action)
         undo.enter_context(stack.without_detail(data, data))
+        for each in (clip, current(block)):
+            undo.enter_context(spares.at_rest(block, each))
         undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
         yield

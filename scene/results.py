@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.edit.time_map import TimeMap
 from ..core.errors import KeyposeError
-from ..core.measure.report import Report
+from ..core.measure.report import Course, Report
 from ..core.steps import Array
 from . import playing, records, unkeyed
 from .actions import Clip, copying, held_by, keys, naming, stack
@@ -51,6 +51,12 @@ def report_of(clip: Clip) -> Report | None:
     if not is_result(clip) or _record(clip)["version"] > VERSION:
         return None
     return records.report(_record(clip))
+
+
+def course_of(clip: Clip) -> Course | None:
+    """Only a loop has one, and a result whose travel was taken out."""
+    report = report_of(clip)
+    return report.course if report else None
 
 
 def time_map(clip: Clip) -> TimeMap:
@@ -211,7 +217,7 @@ def adopt(
         detail.action.name = cuts.clip_name(source.action) + DETAIL
         for _, strip in stack.places(obj.animation_data, result):
             strip.name = detail.action.name
-    elif shared := _action_to_share(source):
+    elif not report.course and (shared := _action_to_share(source)):
         draft, result = result, copying.add_slot(shared, result, {})
         playing.assign(obj, result)
         bpy.data.actions.remove(draft.action)
@@ -259,7 +265,8 @@ def _action_to_share(source: Clip) -> bpy.types.Action | None:
         found = [] if action.library else list(filter(is_result, records.results_in(action)))
         sources = list(map(source_of, found))
         fits = source not in sources and all(each.action == source.action for each in sources)
-        if fits and stack.DETAIL not in action and not all(map(is_edited, found)):
+        fits &= stack.DETAIL not in action
+        if fits and not all(map(is_edited, found)) and not any(map(course_of, found)):
             return action
     return None
 

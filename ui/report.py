@@ -64,7 +64,7 @@ class KEYPOSE_UL_main_poses(bpy.types.UIList):
         obj = focus(bpy.context)
         pose = key_poses.listed(clip_of(obj))[index]
         split = layout.split(factor=0.35)
-        split.label(text=_frame(obj, pose.frame), translate=False)
+        split.label(text=frame_text(obj, pose.frame), translate=False)
         split.label(text=_roles(pose)[0][0], translate=False)
 
     def draw_filter(self, _context: bpy.types.Context, _layout: bpy.types.UILayout) -> None:
@@ -82,11 +82,11 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
     for name, value in figures(
         replace(found, key_frames=key_poses.frames(clip_of(obj)).tolist())
     ).items():
-        _pair(column, name, value)
+        pair(column, name, value)
     if change := following.change(obj):
         box = layout.box().column(align=True)
-        _pair(box, "Your Edits", f"{change.worst:.2f} %")
-        place = pgettext_iface("{} on frame {}").format(change.name, _frame(obj, change.frame))
+        pair(box, "Your Edits", f"{change.worst:.2f} %")
+        place = pgettext_iface("{} on frame {}").format(change.name, frame_text(obj, change.frame))
         paragraph(box, place, "NONE")
         paragraph(box, pgettext_iface("The errors are what the fit missed"), "INFO")
     if found.from_raw:
@@ -113,7 +113,7 @@ def figures(found: Report) -> dict[str, str]:
     }
 
 
-def _pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
+def pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
     """Each side takes the room that it needs, where fixed columns would cut one short."""
     row = layout.row()
     for text, side in ((pgettext_iface(name), "LEFT"), (value, "RIGHT")):
@@ -125,8 +125,8 @@ def _pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
 def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) -> None:
     amounts = " / ".join(f"{each:.3g}" for each in (worst.error, worst.limit) if each is not None)
     unit = worst.unit.replace("%", " %")
-    _pair(layout, MEASURES.get(worst.measure, worst.measure), amounts + unit)
-    place = pgettext_iface("{} on frame {}").format(worst.name, _frame(obj, worst.frame))
+    pair(layout, MEASURES.get(worst.measure, worst.measure), amounts + unit)
+    place = pgettext_iface("{} on frame {}").format(worst.name, frame_text(obj, worst.frame))
     paragraph(layout, place, "NONE")
 
 
@@ -134,12 +134,12 @@ def _cleaning(
     layout: bpy.types.UILayout, obj: bpy.types.Object, found: Report, distance: Distance
 ) -> None:
     layout.label(text="From the Raw Capture")
-    _pair(layout, "Mean", f"{distance.mean:.2f} %")
-    _pair(layout, "Worst", f"{distance.worst:.2f} %")
-    place = pgettext_iface("{} on frame {}").format(distance.name, _frame(obj, distance.frame))
+    pair(layout, "Mean", f"{distance.mean:.2f} %")
+    pair(layout, "Worst", f"{distance.worst:.2f} %")
+    place = pgettext_iface("{} on frame {}").format(distance.name, frame_text(obj, distance.frame))
     paragraph(layout, place, "NONE")
     for kind, count in Counter(each.kind for each in found.repairs).items():
-        _pair(layout, REPAIRS.get(kind, kind), f"{count:,}")
+        pair(layout, REPAIRS.get(kind, kind), f"{count:,}")
     if found.repairs:
         layout.operator("keypose.jump_to_repair", icon="NEXT_KEYFRAME")
         now = current_frame(obj, bpy.context.scene)
@@ -165,5 +165,5 @@ def _roles(pose: MainPose) -> list[tuple[str, str]]:
     return [(pgettext_iface(label), name) for label, name in known] or list(pairs)
 
 
-def _frame(obj: bpy.types.Object, frame: float) -> str:
+def frame_text(obj: bpy.types.Object, frame: float) -> str:
     return f"{round(scene_frames(obj, frame), 2):.10g}"

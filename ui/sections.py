@@ -14,6 +14,7 @@ from ..state import analyses, status
 from ..state.clips import clip_of, source_of, subject_of
 from .cleaning import clean_up
 from .edit import edit
+from .looping import loop
 from .report import report
 from .splitting import split
 from .text import paragraph
@@ -107,5 +108,6 @@ SECTIONS = {
     "Part of the Clip": part,
     "Display": display,
     "Edit": edit,
+    "Loop": loop,
     "Export": export,
 }

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import lds
 from ..edit.change import Edits
-from ..measure.report import Repair
+from ..measure.report import Course, Repair
 from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import AXES, Kinematics, with_unit_axes, world_of
 from ..model.levers import radians_per_unit
@@ -46,6 +46,7 @@ SHAPING = (
     "selected_only",
     "denoise_strength",
     "contacts",
+    "cycle",
     *ALTERING,
 )
 
@@ -77,6 +78,7 @@ class Analysis:
     raw_world: Array | None  # as `world`, for those
     repairs: tuple[Repair, ...]
     is_noisy: bool
+    course: Course | None
 
     def suits(self, options: Options, edits: Edits | None = None) -> bool:
         """Whether an analysis for those options and edits would be this one."""
@@ -116,10 +118,11 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     if touching is None:
         time = prepared.edits.times if prepared.edits else None
         touching = with_spans(contacts(samples, body, ends), options.contacts, samples, body, time)
-    else:
+    elif options.lock_feet:
         locked = locked_points(samples, ground, ends, touching)
+    may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
-    slides = locked is None and is_sliding(samples, ground, ends, body, touching)
+    slides = may_slide and is_sliding(samples, ground, ends, body, touching)
     weights = np.maximum(levers, response.side_effects)
     division = Division([moving], [], [])
     states = np.zeros((len(motion.times), 0))
@@ -170,6 +173,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         raw_world=raw_world,
         repairs=prepared.repairs,
         is_noisy=prepared.is_noisy,
+        course=prepared.course,
     )
 
 

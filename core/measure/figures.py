@@ -116,6 +116,7 @@ def measure(
         locked=options.lock_feet,
         from_raw=from_raw,
         repairs=sorted(analysis.repairs, key=lambda each: each.start),
+        course=analysis.course,
     )
 
 
@@ -207,9 +208,11 @@ def _notes(
         notes.append(Note("EARLIER_RESULT"))
     if options.layered:
         notes.append(Note("LAYERS"))
-    if analysis.raw:
+    if options.denoise or options.lock_feet:
         notes.append(Note("DENOISED"))
-    if analysis.is_noisy and not analysis.options.denoise:
+    if analysis.course and analysis.course.is_lone:
+        notes.append(Note("LONE_CYCLE"))
+    if analysis.is_noisy and not options.denoise:
         notes.append(Note("NOISY"))
     if analysis.is_sliding:
         notes.append(Note("SLIDES"))

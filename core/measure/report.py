@@ -64,6 +64,32 @@ class Distance:
 
 
 @dataclass(frozen=True)
+class Cycle:
+    """A stretch of the source, and how the hips travel over it."""
+
+    start: float
+    end: float
+    speed: float  # in world units a second
+    stride: float  # in world units, along the ground
+    turn: float  # in degrees, to the left
+    is_lone: bool  # it ends as it began, but the motion around it does not repeat
+
+
+@dataclass(frozen=True)
+class Course(Cycle):
+    """The stretch that became a loop, or whose travel was taken out."""
+
+    is_loop: bool
+    root: str  # the bone or object that was given the travel, if any was
+    cycles: list[Cycle]  # the best that were found, in order
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Course":
+        nested: dict[str, Any] = {"cycles": [Cycle(**each) for each in stored["cycles"]]}
+        return cls(**stored | nested)
+
+
+@dataclass(frozen=True)
 class Report:
     method: str
     key_frames: list[float]
@@ -87,6 +113,7 @@ class Report:
     locked: bool = False  # whether the contacts were locked
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
+    course: Course | None = None  # only with `loop` or `root_motion`; in the source's frames
 
     @property
     def worst_first(self) -> list[Worst]:
@@ -103,7 +130,7 @@ class Report:
                 return True
             return earlier.key_frames[0] <= span.start and span.end <= earlier.key_frames[-1]
 
-        if not (earlier.contacts and earlier.key_frames):
+        if not (earlier.contacts and earlier.key_frames) or self.course or earlier.course:
             return self
         anew = {*self.set_contacts, *earlier.set_contacts}
         found = [span for span in earlier.contacts if span.name not in anew]
@@ -152,5 +179,6 @@ class Report:
             "contacts": [Span(**span) for span in stored.get("contacts", ())],
             "from_raw": Distance(**distance) if (distance := stored.get("from_raw")) else None,
             "repairs": [Repair(**repair) for repair in stored.get("repairs", ())],
+            "course": Course.restored(course) if (course := stored.get("course")) else None,
         }
         return cls(**{name: value for name, value in (stored | nested).items() if name in known})

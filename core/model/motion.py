@@ -44,6 +44,9 @@ class Motion:
     key_times: Array | None = None  # where the source has keys
     fps: float = 24
     mount: Array | None = None  # (4, 3, T), for a branch: the world transform that it hangs from
+    spares: frozenset[Hashable] = (
+        frozenset()
+    )  # the ids of channels that the source has no curve for
 
     def pose(self, values: Array) -> Array:
         """(11, J, n): every component of every joint, for (C, n) channel values."""
@@ -56,6 +59,18 @@ class Motion:
     def is_rotation(self) -> Array:
         """(C,)"""
         return (self.components >= ROTATION.start) & (self.components < ROTATION.stop)
+
+    @property
+    def is_spare(self) -> Array:
+        """(C,)"""
+        rows = [row for row, each in enumerate(self.ids) if each in self.spares]
+        return np.isin(np.arange(len(self.free)), rows)
+
+    def freed(self, joints: Iterable[int], moving: bool = True, turning: bool = True) -> "Motion":
+        """With these joints' spare locations and rotations free to change. It shares the values."""
+        kinds = np.where(self.is_rotation, turning, moving)
+        wanted = self.is_spare & kinds & np.isin(self.joints, list(joints))
+        return replace(self, free=self.free | wanted)
 
     @cached_property
     def properties(self) -> Array:

@@ -1,23 +1,26 @@
 """Stage 1: the motion as the later stages want it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..analyse.contacts import Contact, on_samples
 from ..edit.change import Edits
-from ..measure.report import Repair
+from ..measure.report import Course, Repair
 from ..model.evaluator import Evaluator
 from ..model.levers import levers
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
 from ..options import Options
 from ..steps import Array, Steps
+from .closing import joined
+from .course import shaped
 from .denoise import denoised
 from .denoise.noise import is_noisy
 from .edited import changed, retimed, with_own_curves
 from .lock_feet import locked, player
-from .loops import Seam, seam_of
+from .loops import Seam, seam_of, windings
 from .t_pose import starts_with_t_pose
 from .unwrap import unwrapped
 
@@ -32,7 +35,8 @@ class Prepared:
     raw: Motion | None = None  # the motion before the options altered it, if they did
     repairs: tuple[Repair, ...] = ()
     is_noisy: bool = False  # before any cleaning
-    contacts: tuple[Contact, ...] | None = None  # those that were locked
+    contacts: tuple[Contact, ...] | None = None  # if they are known already
+    course: Course | None = None
 
 
 def prepare(
@@ -51,11 +55,14 @@ def prepare(
     noisy = is_noisy(motion.samples, lever)
     if options.denoise:
         motion, seam, repairs = yield from denoised(motion, seam, lever, noisy, options)
-    contacts = None
-    if options.lock_feet:
-        motion, contacts = yield from locked(
-            motion, seam, player(evaluator, motion), options.contacts
-        )
+    contacts, course, play = None, None, player(evaluator, motion)
+    if raw and options.stands_alone:
+        own = yield from shaped(motion, raw, lever, play, options)
+        motion, raw, seam, contacts, course = own
+        t_pose, lever, repairs = None, levers(motion), _within(motion, repairs)
+    elif options.lock_feet:
+        motion, contacts = yield from locked(motion, seam, play, options.contacts)
+    if options.stands_alone or options.lock_feet:
         motion = _without_rounding_noise(motion, lever)
     return Prepared(
         motion,
@@ -66,37 +73,59 @@ def prepare(
         repairs=tuple(repairs),
         is_noisy=noisy,
         contacts=contacts,
+        course=course,
     )
 
 
 def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
     """The last step, since the user edited what all the others gave. It takes a whole clip."""
-    start, t_pose = options.frame_start, prepared.t_pose
+    start, end, t_pose = options.frame_start, options.frame_end, prepared.t_pose
+    if prepared.course:
+        start, end = edits.times.to_result(prepared.motion.times[[0, -1]]).tolist()
     if t_pose:
         start = float(edits.times.to_result(prepared.motion.times[0]))
         t_pose = with_own_curves(changed(t_pose, edits), edits)
 
     def edited(motion: Motion) -> Motion:
-        motion = retimed(motion, edits, start, options.frame_end)
+        motion = retimed(motion, edits, start, end)
         return with_own_curves(changed(motion, edits), edits)
 
-    motion = edited(prepared.motion)
+    motion, seam = edited(prepared.motion), None
+    if options.loop:
+        motion, seam = _closed_again(motion, prepared)
     lever = levers(motion)
     motion = _without_rounding_noise(motion, lever)
-    first, last = motion.times[[0, -1]]
     repairs = (each.retimed(lambda f: float(edits.times.to_result(f))) for each in prepared.repairs)
     return replace(
         prepared,
         motion=motion,
         t_pose=t_pose,
-        seam=seam_of(motion, lever),
+        seam=seam or seam_of(motion, lever),
         levers=lever,
         edits=edits,
         contacts=prepared.contacts
         and on_samples(prepared.contacts, motion.samples.times, edits.times),
         raw=prepared.raw and edited(prepared.raw),
-        repairs=tuple(each for each in repairs if each.end >= first and each.start <= last),
+        repairs=tuple(_within(motion, repairs)),
     )
+
+
+def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
+    """An edit to one end of a loop reaches the other. One that travels may change its stride."""
+    assert unedited.seam is not None
+    ends, seam = motion.values[:, [0, -1]], unedited.seam
+    rows = {each: row for row, each in enumerate(unedited.motion.ids)}
+    before = np.array([rows.get(each, 0) for each in motion.ids])  # a new curve is not free
+    changes = np.abs(ends - unedited.motion.values[before][:, [0, -1]])
+    signs, offsets = windings(motion)
+    travels = (seam.offsets[before] != 0) & ~motion.is_rotation & motion.free
+    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets))
+    return joined(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
+
+
+def _within(motion: Motion, repairs: Iterable[Repair]) -> list[Repair]:
+    first, last = motion.times[[0, -1]]
+    return [each for each in repairs if each.end >= first and each.start <= last]
 
 
 def _without_rounding_noise(motion: Motion, lever: Array) -> Motion:

@@ -104,12 +104,12 @@ def _solved(
     for plain in chains(rig, world):
         rows = [each.rows(motion.times) for each in found if each.joint == plain.end]
         rows = [span for span in rows if span.stop > span.start]
-        if rows and (setups := _setups(motion, plain, rows, play)):
+        if rows and (setups := limb_setups(motion, plain, rows, play)):
             limbs.append((setups, rows))
     if not limbs:
         return motion
     hips = moving_hips(motion.during(slice(1)), [setups[0] for setups, _ in limbs], play)
-    motion = _with_fixed_controls(motion, [each for setups, _ in limbs for each in setups], hips)
+    motion = with_fixed_controls(motion, [each for setups, _ in limbs for each in setups], hips)
     if hips is not None and ground.travel.any():
         shift_joint(motion, world, hips, ground.axes.T @ ground.travel)
         world = play(motion)
@@ -154,7 +154,7 @@ def _ease(motion: Motion, before: Motion, joint: int, down: Array) -> None:
     set_rotation(motion, joint, multiply(old, turn / norm(turn)))
 
 
-def _setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:
+def limb_setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:
     """The ways in which the limb is posed during its contacts, by controls that have curves."""
     turning = set(motion.joints[motion.free & motion.is_rotation].tolist())
     moving = set(motion.joints[motion.free & (motion.components < LOCATION.stop)].tolist())
@@ -170,7 +170,7 @@ def _setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> l
     ]
 
 
-def _with_fixed_controls(motion: Motion, limbs: list[Chain], hips: int | None) -> Motion:
+def with_fixed_controls(motion: Motion, limbs: list[Chain], hips: int | None) -> Motion:
     """A copy in which the solver cannot change what has no curve."""
     wider = with_controls(motion, limbs, hips)
     return replace(wider, free=wider.free & (np.arange(len(wider.free)) < len(motion.free)))

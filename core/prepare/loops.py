@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..model import rotations
+from ..model.curves import LEFT, RIGHT, Part
 from ..model.motion import Motion
 from ..model.rig import LOCATION
 from ..steps import Array
@@ -27,16 +28,7 @@ class Seam:
 
 def seam_of(motion: Motion, levers: Array) -> Seam | None:
     first, last = motion.values[:, 0], motion.values[:, -1]
-    signs, offsets = np.ones_like(first), np.zeros_like(first)
-    for mode, joints, channels in motion.rotations():
-        own = channels >= 0
-        start, end = motion.rotation_values(joints, channels, motion.values[:, [0, -1]]).T.swapaxes(
-            1, 2
-        )
-        if mode == rotations.QUATERNION:
-            signs[channels[own]] = np.broadcast_to(np.sign((start * end).sum(0)), own.shape)[own]
-        else:
-            offsets[channels[own]] = (rotations.unwind(mode, start, end) - start)[own]
+    signs, offsets = windings(motion)
     closes = np.abs(first * signs + offsets - last) * np.maximum(levers, SHORTEST_LEVER) < CLOSED
     carries_most = 2 * (motion.rig.subtree @ motion.rig.seen) > motion.rig.seen.sum()
     travels = (motion.components < LOCATION.stop) & carries_most[motion.joints]
@@ -50,6 +42,41 @@ def seam_of(motion: Motion, levers: Array) -> Seam | None:
     return Seam(signs, np.where(closes, offsets, last - first))
 
 
+def windings(motion: Motion) -> tuple[Array, Array]:
+    """(C,): the signs and the whole turns that lie between the first rotations and the last."""
+    signs, offsets = np.ones_like(motion.values[:, 0]), np.zeros_like(motion.values[:, 0])
+    for mode, joints, channels in motion.rotations():
+        own = channels >= 0
+        start, end = motion.rotation_values(joints, channels, motion.values[:, [0, -1]]).T.swapaxes(
+            1, 2
+        )
+        if mode == rotations.QUATERNION:
+            signs[channels[own]] = np.broadcast_to(np.sign((start * end).sum(0)), own.shape)[own]
+        else:
+            # Angles that have passed through gimbal lock end as the twin of their start.
+            factors = (rotations.twin(mode, start + 1) - rotations.twin(mode, start)).round()
+            factors = np.where(rotations.twin_is_nearer(mode, start, end), factors, 1)
+            signs[channels[own]] = factors[own]
+            offsets[channels[own]] = (rotations.nearest(mode, start, end) - factors * start)[own]
+    return signs, offsets
+
+
+def sealed(motion: Motion, seam: Seam) -> Motion:
+    """With a last pose that is the first to the last digit, so that no lap adds to a gap."""
+    values, ends = motion.values.copy(), motion.free.copy()
+    ends[list(motion.steps)] = False
+    values[ends, -1] = (values[:, 0] * seam.signs + seam.offsets)[ends]
+    return replace(motion, values=values)
+
+
+def smooth_at_seam(part: Part, seam: Seam) -> Part:
+    """With one slope on both sides of the first key and of the last."""
+    knots, signs = part.curves.knots.copy(), seam.signs[part.channels]
+    slopes = (knots[0, RIGHT] + knots[-1, LEFT] * signs) / 2
+    knots[0, ::2], knots[-1, ::2] = slopes, slopes * signs
+    return replace(part, curves=replace(part.curves, knots=knots))
+
+
 def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
     """With more samples past both ends: round the loop if there is a seam, or else straight on."""
     period = len(samples.times) - 1
@@ -60,5 +87,6 @@ def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
         laps, rows = np.divmod(np.arange(-margin, period + 1 + margin), period)
         times = samples.times[rows] + laps * np.ptp(samples.times)
         values = samples.values[:, rows] * np.where(laps % 2, seam.signs[:, None], 1)
-        values = (values + laps * seam.offsets[:, None]).astype(np.float32)
+        gained = np.where(seam.signs[:, None] < 0, laps % 2, laps) * seam.offsets[:, None]
+        values = (values + gained).astype(np.float32)
     return replace(samples, times=times, is_sample=np.ones(len(times), bool), values=values)

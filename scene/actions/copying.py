@@ -1,14 +1,15 @@
 """Copies of one slot that leave out the keys which are about to be replaced."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import bpy
 
 from ...core.steps import Array
 from . import keys, stack
-from .slots import SLOTTED, Clip
+from .slots import SLOTTED, Clip, bone_of
 
+OF_AN_OBJECT = "Object Transforms"  # the group in which Blender keys them
 OF_AN_ACTION = ("use_frame_range", "frame_start", "frame_end", "use_cyclic")
 OF_A_CURVE = (
     "extrapolation",
@@ -22,7 +23,15 @@ OF_A_CURVE = (
 )
 
 
-def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array]) -> Clip:
+class Added(NamedTuple):
+    """A curve that a clip has yet to get."""
+
+    path: str
+    axis: int
+    keys: Array
+
+
+def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array], added: Iterable[Added] = ()) -> Clip:
     """A new action with this slot alone, and with new keys for some of its curves."""
     old, action = clip.action, bpy.data.actions.new(clip.action.name)
     try:
@@ -31,7 +40,10 @@ def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array]) -> Clip:
         action.pop(stack.DETAIL, None)  # which fits the old keys only
         for marker in old.pose_markers:
             _copy(marker, action.pose_markers.new(marker.name))
-        return add_slot(action, clip, new)
+        copy = add_slot(action, clip, new)
+        for each in added:
+            _add_curve(copy, each)
+        return copy
     except BaseException:
         bpy.data.actions.remove(action)
         raise
@@ -66,6 +78,12 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
     for group, copy in groups.items():  # in a swap, a name was still taken the first time
         copy.name = clip.renames.get(group.name, group.name)
     return Clip(action, handle)
+
+
+def _add_curve(clip: Clip, added: Added) -> None:
+    curve, name = clip.curves.new(added.path, index=added.axis), bone_of(added.path) or OF_AN_OBJECT
+    curve.group = clip.bag.groups.get(name) or clip.bag.groups.new(name)
+    keys.write(curve, added.keys)
 
 
 def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new: Array | None) -> None:

@@ -14,7 +14,9 @@ from ...core.options import Options
 from ...core.pipeline import Result
 from ...core.steps import Array, finish
 from ..subjects.subject import Subject
-from . import keys, reading, splicing
+from . import cycling, keys, reading, splicing
+from .adding import added_curves
+from .copying import Added
 from .slots import Clips
 
 
@@ -102,6 +104,23 @@ def new_keys(
             inner = _spanning(found, ends)
             new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
     return {targets[place]: found for place, found in new.items()}
+
+
+def own_keys(
+    subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
+) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[Added]]:
+    """For a result that holds the motion's frames only: new keys, cut ones, and new curves."""
+    targets, ends = subject.channels(base), motion.times[[0, -1]]
+    new = {}
+    for part in result.parts:
+        types = key_types(part.curves.times, result.report)
+        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
+            own = _marked_motion(motion, channel, found) if mark else _spanning(found, ends)
+            new[motion.ids[channel]] = own
+    rekeyed = {c.curve: new[at] for at, c in targets.items() if at in new and not c.curve.lock}
+    others = (curve for clip in base.values() for curve in clip.curves if curve not in rekeyed)
+    cut = {c: cycling.cut(c, ends) for c in others if c.keyframe_points and not c.modifiers}
+    return rekeyed, cut, added_curves(subject, motion, {a: new[a] for a in new if a not in targets})
 
 
 def _marked_motion(motion: Motion, channel: int, poses: Array) -> Array:

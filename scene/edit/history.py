@@ -15,7 +15,7 @@ from ...core.edit.change import Change, Take, between, keyed_frames
 from ...core.edit.time_map import TimeMap
 from ...core.steps import Array
 from .. import playing, records, results
-from ..actions import Clip, keys, naming
+from ..actions import Clip, keys, naming, spares
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
 from ..subjects import joints
@@ -172,6 +172,7 @@ def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
     now, given = (
         {(c.path_of(each), each.array_index) for each in c.curves} for c in (result, source)
     )
+    given |= spares.resting(block, result).keys()  # the extraction keyed those, not the user
     added = [place for place in now - given if place[0].rpartition(".")[2] in TRANSFORMS]
     is_readable = added and results.report_of(result)
     stored = _read(block, result) if is_readable else None

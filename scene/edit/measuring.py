@@ -13,7 +13,7 @@ from ...core.options import Options
 from ...core.prepare.edited import changed, retimed, with_own_curves
 from ...core.prepare.unwrap import unwrapped
 from ...core.steps import Steps
-from .. import results
+from .. import courses, results
 from ..actions import reading
 from ..evaluator import Evaluator
 from ..subjects.subject import Subject
@@ -26,7 +26,7 @@ def change(subject: Subject) -> Steps[Departure | None]:
     Retiming is no departure: each pose is compared with the one that it came from.
     """
     kept = keeping.of(subject, subject.clips())
-    edits = kept.edits
+    edits = courses.own_edits(subject, kept)
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
     is_complete = subject.channels(source).keys() <= edits.places.keys()
     if not edits.places or (is_complete and not any(each.after.keys for each in edits.changes)):

@@ -13,7 +13,7 @@ from ...core.model.levers import levers
 from ...core.model.motion import Motion
 from ...core.steps import Array
 from .. import playing, unkeyed
-from ..actions import keys
+from ..actions import cycling, keys
 from . import ranges
 from .groups import NEAR, covering, grouped
 from .target import Target
@@ -25,7 +25,15 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     """The edit is what was keyed on the frame, and what is posed there but not keyed yet."""
     target.check(frame)
     start, end = target.room(frame, falloff)
+    centres, lap = [frame], cycling.period(target.clip)
+    if lap and end - start < 2 * falloff - NEAR:  # it goes on round the seam
+        falloff, centres = min(falloff, lap / 2), [frame - lap, frame, frame + lap]
+        start, end = target.start, target.end
+    twin = next((each for each in centres if each != frame and start <= each <= end), frame)
+    bends = [c + side * falloff for c in centres for side in (-1, 1)]
+    bends = [frame, *np.unique(np.clip(bends, start, end)).tolist()]
     beside = np.array([_neighbours(curve, frame) for curve in target.curves])
+    across = np.array([_neighbours(curve, twin) for curve in target.curves])
     times = np.unique([*beside.ravel(), frame])
     now = target.motion(times)
     edits = change(now, target.unedited(now, np.array(list(target.free))), now.values)
@@ -40,14 +48,16 @@ def spread_edit(target: Target, frame: float, falloff: float) -> None:
     reach = np.where(keyed[:, None], beside, frame)
     spans = {r: (min(start, reach[r, 0]), max(end, reach[r, 1])) for r in rows.tolist()}
     groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
-    plans = [group.with_frames(start, frame, end) for group in groups]
+    plans = [group.with_frames(*bends) for group in groups]
     frames = np.concatenate([each for each, _ in plans])
     samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
     times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
     poses, now = target.poses(times), target.motion(times)
     edits = change(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
-    narrow = _own(now, edits, frame, beside) * keyed[:, None]
-    faded = (own * keyed + posed)[:, None] * falloff_weights(times, frame, falloff)
+    sides = {twin: across, frame: beside}
+    narrow = sum(_own(now, edits, *side) for side in sides.items()) * keyed[:, None]
+    weights = sum(falloff_weights(times, centre, falloff) for centre in centres)
+    faded = (own * keyed + posed)[:, None] * weights
     goal, whole = (
         replace(each, values=changed(each, changed(each, each.values, -narrow), faded))
         for each in (poses, now)

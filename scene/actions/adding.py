@@ -1,0 +1,19 @@
+"""Curves for the channels that a source has none for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...core.model.motion import Motion
+from ...core.steps import Array
+from ..subjects import joints
+from ..subjects.subject import Subject
+from .copying import Added
+
+
+def added_curves(subject: Subject, motion: Motion, new: Mapping[Any, Array]) -> list[Added]:
+    """Of new keys by channel, those of the spare ones."""
+    owners = subject.owners()
+    places = sorted(place for place in new if place in motion.spares)
+    return [
+        Added(*joints.path_of(owners[j], component), new[j, component]) for j, component in places
+    ]

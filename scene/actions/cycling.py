@@ -1,0 +1,51 @@
+"""Making a result of one cycle repeat by itself."""
+
+import bpy
+import numpy as np
+
+from ...core.model.motion import SAME_FRAME
+from ...core.steps import Array
+from . import copying, keys, splicing
+from .slots import Clip
+
+
+def cut(curve: bpy.types.FCurve, ends: Array) -> Array:
+    """The curve's keys from one frame to another, with one on each."""
+    found = splicing.with_keys_at(curve, np.unique(ends), np.arange(np.ceil(ends[0]), ends[1]))
+    frames = found["co"][:, 0]
+    return found[(frames >= ends[0] - SAME_FRAME) & (frames <= ends[1] + SAME_FRAME)]
+
+
+def repeat(clip: Clip, start: float, end: float, travelling: set[tuple[str, int]]) -> None:
+    """Give the cycle's curves their modifiers. The `travelling` ones start each lap further on."""
+    for curve in clip.curves:
+        if keys.points(curve) and np.allclose(curve.range(), (start, end), 0, SAME_FRAME):
+            _remove_cycles(curve)
+            if not curve.modifiers:
+                cycles = curve.modifiers.new("CYCLES")
+                if (curve.data_path, curve.array_index) in travelling:
+                    cycles.mode_before = cycles.mode_after = "REPEAT_OFFSET"
+    action = clip.action
+    action.use_frame_range = action.use_cyclic = True
+    action.frame_range = start, end
+
+
+def stop(clip: Clip, source: Clip) -> None:
+    """Undo `repeat`, but where the source has cycles of its own."""
+    own = {(source.path_of(c), c.array_index) for c in source.curves if c.modifiers}
+    for curve in clip.curves:
+        if (curve.data_path, curve.array_index) not in own:
+            _remove_cycles(curve)
+    for name in copying.OF_AN_ACTION:
+        setattr(clip.action, name, getattr(source.action, name))
+
+
+def period(clip: Clip) -> float:
+    """The length of a lap in frames, or zero if the clip is no loop."""
+    action = clip.action
+    return float(action.frame_end - action.frame_start) * action.use_cyclic * action.use_frame_range
+
+
+def _remove_cycles(curve: bpy.types.FCurve) -> None:
+    for modifier in [each for each in curve.modifiers if each.type == "CYCLES"]:
+        curve.modifiers.remove(modifier)

@@ -1,0 +1,140 @@
+"""Results that stand alone: loops, and clips whose travel was taken out."""
+
+from dataclasses import dataclass, field, replace
+
+import bpy
+import numpy as np
+
+from ..core.analyse import Analysis
+from ..core.edit.change import Edits
+from ..core.errors import KeyposeError
+from ..core.measure.report import Course
+from ..core.model.motion import SAME_FRAME, Motion
+from ..core.model.rig import ROTATION
+from ..core.options import Options
+from ..core.pipeline import Result
+from ..core.prepare.carry import sharing_spares, with_spares
+from ..core.steps import Array, Steps
+from . import playing, results
+from .actions import Clip, Clips, cycling, reading, spares, writing
+from .actions.copying import Added
+from .edit import history
+from .edit.keeping import Kept
+from .subjects import joints
+from .subjects.subject import Subject
+
+Place = tuple[str, int]  # a data path and an index
+
+
+@dataclass(frozen=True)
+class Fittings:
+    """What such a result needs beside new keys for its curves."""
+
+    obj: bpy.types.ID | None = None  # the block that gets the added curves
+    added: list[Added] = field(default_factory=list)
+    cut: dict[bpy.types.FCurve, Array] = field(default_factory=dict)  # those that are not fitted
+    rest: spares.Values = field(default_factory=dict)
+    lap: tuple[float, float] | None = None
+    travelling: frozenset[tuple[bpy.types.ID, Place]] = frozenset()
+
+    def of(self, block: bpy.types.ID) -> "Fittings":
+        return self if block == self.obj else replace(self, added=[], rest={})
+
+    def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
+        spares.remember(result, self.rest)
+        if self.lap:
+            cycling.repeat(result, *self.lap, {at for own, at in self.travelling if own == block})
+        else:
+            cycling.stop(result, source)
+
+
+def any_in(clips: Clips) -> bool:
+    return any(map(results.course_of, clips.values()))
+
+
+def read(subject: Subject, source: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
+    """The source, with the root where it stood before any result moved it."""
+    motion = yield from reading.read(subject, source, options, strays)
+    obj = subject.obj
+    clip = playing.current(obj)
+    if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
+        rest, still = (
+            history.resting(obj, clip) | spares.resting(obj, clip),
+            motion.rig.still.copy(),
+        )
+        for joint, owner in enumerate(subject.owners() if rest else ()):
+            for component in range(ROTATION.stop) if owner.id_data == obj else ():
+                own = still[component, joint]
+                still[component, joint] = rest.get(joints.path_of(owner, component), own)
+        motion = replace(motion, rig=replace(motion.rig, still=still))
+    return with_spares(motion) if options.stands_alone and subject.is_skeleton else motion
+
+
+def with_edits(
+    subject: Subject, motion: Motion, kept: Kept, options: Options
+) -> tuple[Motion, Edits]:
+    """The edits as changes to the whole source, whatever was cut or keyed for the result."""
+    if not (options.stands_alone or any_in(kept.clips)):
+        return motion, kept.edits
+    if subject.is_skeleton and not options.stands_alone:
+        motion = with_spares(motion)
+    first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
+    return sharing_spares(motion, replace(kept.edits, span=(first, last)))
+
+
+def own_edits(subject: Subject, kept: Kept) -> Edits:
+    """Without the curves that the extraction added, which are not the user's."""
+    added = {
+        (block, at) for block, clip in kept.clips.items() for at in spares.resting(block, clip)
+    }
+    channels, edits = subject.channels(kept.clips), kept.edits
+    ours = {at for at, c in channels.items() if (c.block, (c.path, c.curve.array_index)) in added}
+    return replace(
+        edits,
+        own={at: keys for at, keys in edits.own.items() if at not in ours},
+        places={at: place for at, place in edits.places.items() if at not in ours},
+    )
+
+
+def keys_for(
+    subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
+) -> tuple[dict[bpy.types.FCurve, Array], Fittings]:
+    motion, course, seam = analysis.motion, analysis.course, analysis.seam
+    new, cut, added = writing.own_keys(subject, base, motion, result, mark)
+    owners, channels = subject.owners(), subject.channels(base)
+
+    def place(row: int) -> tuple[bpy.types.ID, Place]:
+        if own := channels.get(motion.ids[row]):
+            return own.block, (own.path, own.curve.array_index)
+        return subject.obj, joints.path_of(owners[motion.joints[row]], motion.components[row])
+
+    still = motion.rig.still
+    rest = {
+        place(row)[1]: float(still[motion.components[row], motion.joints[row]])
+        for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
+    }
+    fittings = Fittings(subject.obj, added, cut, rest)
+    if course and course.is_loop and seam:
+        first, last = motion.times[[0, -1]].tolist()
+        # A rotation that ends under another spelling just starts again.
+        is_steady = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
+        travelling = frozenset(map(place, np.flatnonzero(seam.offsets * is_steady).tolist()))
+        fittings = replace(fittings, lap=(first, last), travelling=travelling)
+    return new, fittings
+
+
+def belongs_to(subject: Subject, lead: Subject) -> bool:
+    return lead.obj in (subject.obj, joints.armature_of(subject.obj))
+
+
+def frames_for(subject: Subject, lead: Subject, course: Course) -> tuple[float, float]:
+    """The lead's cycle in the subject's own time, if that has keys all through it."""
+    (block, clip), *_ = subject.clips().items()
+    in_scene = playing.scene_frames(next(iter(lead.clips())), np.array([course.start, course.end]))
+    start, end = sorted(playing.action_frames(block, in_scene).tolist())
+    source = results.source_of(clip)
+    ends = [frame for curve in source.curves for frame in curve.range()]
+    if min(ends) > start + SAME_FRAME or max(ends) < end - SAME_FRAME:
+        name = source.action.name
+        raise KeyposeError('"{}" has no keys at the ends of the cycle, {} and {}', name, start, end)
+    return start, end

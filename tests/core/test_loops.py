@@ -1,0 +1,106 @@
+"""Finding and closing cycles, and tracks, on motions whose cycle is known."""
+
+from dataclasses import replace
+
+import gaits
+import numpy as np
+import pytest
+from motions import wander
+from scipy.spatial.transform import Rotation
+from skeletons import SIZE, moving, walk
+
+from keypose.core.edit.reach import own_playback, rotation_of, with_channels
+from keypose.core.errors import KeyposeError
+from keypose.core.options import Options
+from keypose.core.prepare import prepare
+from keypose.core.prepare.carry import with_spares
+from keypose.core.prepare.loops import continued
+from keypose.core.steps import finish
+
+
+def prepared(motion, **options):
+    return finish(prepare(with_spares(motion), Options(**options)))
+
+
+def turning(motion, name, angles):
+    """With (T, 3) Euler angles on a bone."""
+    motion = with_channels(motion, [motion.rig.names.index(name)], [])
+    motion.values[-3:] = angles.T
+    return replace(motion, ids=())
+
+
+def place_of(motion, joint):
+    return own_playback(motion)[joint, 3].T * SIZE
+
+
+@pytest.mark.parametrize(("rate", "fps"), [(15, 15), (30, 30), (120, 120), (120, 24)])
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_a_cycle_is_one_stride_at_any_rate(rate, fps, jitter):
+    cycles = prepared(walk(4, rate, fps, jitter=jitter), loop=True).course.cycles
+    assert len(cycles) > 2
+    for cycle in cycles[:3]:
+        assert cycle.end - cycle.start == pytest.approx(gaits.CYCLE * rate, rel=0.015)
+        assert cycle.stride == pytest.approx(gaits.STRIDE, rel=0.015)
+        assert not cycle.is_lone
+
+
+def test_two_strides_are_not_taken_for_one_even_if_they_close_better():
+    motion = walk(5, 30)
+    nod = 0.1 * np.sin(np.pi * motion.times / 36)
+    course = prepared(turning(motion, "Chest", np.outer(nod, (1, 0, 0))), loop=True).course
+    assert {cycle.end - cycle.start for cycle in course.cycles} <= {35, 36, 37}
+
+
+def test_nothing_repeats_in_a_random_motion():
+    rng = np.random.default_rng(0)
+    motion = moving({name: wander(rng, 200, 0.1) for name in ("Chest", "Shin.L", "Shin.R")}, 30)
+    with pytest.raises(KeyposeError, match="Nothing repeats from frame 0 to 199"):
+        prepared(motion, loop=True)
+    assert prepared(motion, loop=True, cycle=0).seam
+
+
+def test_one_kick_is_a_lone_cycle():
+    frames = np.arange(90)
+    kick = np.outer(np.exp(-(((frames - 45) / 10) ** 2)) + frames / 2000, (0, -0.5, 0.3))
+    assert prepared(moving({"Shin.L": kick}, 30), loop=True).course.is_lone
+
+
+def test_pose_and_speed_meet_and_a_bone_gives_half_of_its_gap():
+    motion = walk(1.2, 60)
+    shares = motion.times / 72
+    angles = np.outer(np.sin(2 * np.pi * shares), (0.3, 0.1, 0)) + np.outer(
+        shares**2, (0, 0.2, 0.1)
+    )
+    motion = turning(motion, "Neck", angles)
+    found, neck = prepared(motion, loop=True, cycle=0), motion.rig.names.index("Neck")
+    before = Rotation.from_euler("xyz", angles)
+    after = Rotation.from_quat(np.roll(rotation_of(found.motion, neck).T, -1, 1))
+    assert (after[0].inv() * after[-1]).magnitude() < 1e-6
+    gap = (before[0].inv() * before[-1]).magnitude()
+    assert (before.inv() * after).magnitude().max() < 0.51 * gap
+    values = continued(found.motion, found.seam, 1).values[found.motion.joints == neck]
+    jolts = np.linalg.norm(np.diff(values, 2), axis=0)
+    assert jolts[0] <= jolts[1:-1].max()
+
+
+def test_stairs_keep_climbing_and_in_place_they_do_not():
+    motion = walk(3, 30, rise=0.3)
+    motion.values[-1] += motion.times / 3000
+    climbing, staying = (prepared(motion, loop=True, root_motion=m) for m in ("KEEP", "IN_PLACE"))
+    steps = [np.diff(place_of(each.motion, 1)[[0, -1]], axis=0)[0] for each in (climbing, staying)]
+    assert np.allclose(steps, [(0, -gaits.STRIDE, 0.3), (0, 0, 0)], atol=1e-4)
+
+
+@pytest.mark.parametrize("fps", [24, 120])
+def test_the_track_follows_a_bend_without_the_sway(fps):
+    motion = walk(6, 120, fps)
+    seconds = motion.times / 120
+    sway, heading = np.sin(2 * np.pi * seconds / gaits.CYCLE), 0.1 * seconds
+    track = 7.5 * np.c_[1 - np.cos(heading), -np.sin(heading)]
+    motion.values[:2] = (track + 0.05 * sway[:, None] * np.c_[np.cos(heading), np.sin(heading)]).T
+    motion = turning(motion, "Hips", np.outer(heading + 0.1 * sway, (0, 0, 1)))
+    found = prepared(motion, root_motion="EXTRACT").motion
+    assert np.allclose(own_playback(found)[1:], own_playback(motion)[1:], atol=1e-4)
+    inner = slice(120, -120)
+    assert np.abs(place_of(found, 0)[:, :2] - track)[inner].max() < 0.015
+    assert np.abs(found.values[5] - heading)[inner].max() < 0.01

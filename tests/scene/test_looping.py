@@ -1,0 +1,252 @@
+"""Loops and root motion, as Blender plays them."""
+
+import bpy
+import gaits
+import laps
+import numpy as np
+import pytest
+import rigs
+import walks
+from extracting import action_contents, curve_of, extract, poses_of, refuses, reload
+from playback import curves_of, go_to
+from scipy.spatial.transform import Rotation
+
+import keypose
+
+PERIOD = 30  # frames, at 25 a second
+FRAMES = np.arange(76)
+
+
+def capture(mode="QUATERNION", root=False, ik=False):
+    """A walk in which no two strides are alike: it veers, and the chest twists on and on."""
+    bpy.context.scene.render.fps = 25
+    obj = (walks.ik_walk if ik else walks.fk_walk)(mode, frames=FRAMES)
+    if not ik:
+        for curve in [c for c in curves_of(obj) if "Goal" in c.data_path]:
+            curves_of(obj).remove(curve)
+        hips = obj.pose.bones["Hips"]
+        turns = Rotation.from_rotvec(np.outer(FRAMES, (0, 0, 0.001)))
+        axes = np.array(hips.bone.matrix_local.to_3x3())
+        path = np.cumsum(turns.apply(np.diff(gaits.hips(FRAMES / 25), axis=0, prepend=0)), 0)
+        rigs.key(hips, "location", FRAMES, np.add(path, (0.5, 0.2, 0)) @ axes)
+        rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
+    twist = 0.2 * np.sin(2 * np.pi * FRAMES / PERIOD) + 0.002 * FRAMES
+    rigs.rotate(obj.pose.bones["Chest"], FRAMES, Rotation.from_rotvec(np.outer(twist, (0, 1, 0))))
+    if root:
+        bpy.ops.object.mode_set(mode="EDIT")
+        bones = obj.data.edit_bones
+        tops, bone = [each for each in bones if not each.parent], bones.new("Root")
+        bone.tail, bone.use_deform = (0, 0.3, 0), False
+        for each in tops:
+            each.parent = bone
+        bpy.ops.object.mode_set(mode="OBJECT")
+    return obj
+
+
+def place(obj):
+    obj.location, obj.rotation_euler, obj.scale = (3, -2, 1), (0, 0, 0.7), (0.5, 0.5, 0.5)
+    bpy.context.view_layer.update()
+    return obj
+
+
+def three_laps(obj, report):
+    return laps.played(obj, report.course.start + np.arange(3 * PERIOD + 1))
+
+
+def assert_loops(obj, report):
+    assert report.course.end - report.course.start == PERIOD
+    points = three_laps(obj, report)
+    assert laps.drift(points, PERIOD) < 0.02
+    on_seam, inside = laps.jolts(points, PERIOD)
+    assert on_seam <= inside
+    return points
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "ZXY"])
+@pytest.mark.parametrize("root_motion", ["KEEP", "EXTRACT"])
+def test_a_stride_repeats_and_walks_straight_on(mode, root_motion):
+    obj = place(capture(mode))
+    source = obj.animation_data.action
+    before = action_contents(source)
+    report = extract(loop=True, root_motion=root_motion, tolerance=0.3)
+    points, course, action = assert_loops(obj, report), report.course, obj.animation_data.action
+    assert laps.slides(obj, points, report).max() < 1
+    walked = np.linalg.norm(points[-1, 0, 0] - points[0, 0, 0]) * report.rig_size / 100
+    assert walked == pytest.approx(3 * gaits.STRIDE / 2, rel=0.01)
+    assert course.speed == pytest.approx(gaits.STRIDE / 2 / gaits.CYCLE, rel=0.01)
+    assert course.turn == pytest.approx(np.degrees(0.001 * PERIOD), abs=0.1)
+    assert action.use_cyclic
+    assert action.frame_range[:] == action.curve_frame_range[:] == (course.start, course.end)
+    assert action_contents(source) == before
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "COUNT", "count": 9},
+        {"method": "SUMMARY", "count": 9},
+        {"output": "LAYERS"},
+        {"output": "LAYERS", "root_motion": "EXTRACT"},
+        {"output": "MARK", "root_motion": "IN_PLACE"},
+        {"denoise": True, "lock_feet": True},
+    ],
+    ids=str,
+)
+def test_other_options(options):
+    obj = capture()
+    assert_loops(obj, extract(loop=True, **options))
+    assert len(poses_of(obj)) == options.get("count", len(poses_of(obj)))
+
+
+@pytest.mark.parametrize("root", [False, True])
+@pytest.mark.parametrize("ik", [False, True])
+def test_extract_plays_as_before_and_gives_the_root_back(root, ik, tmp_path):
+    obj = place(capture(root=root, ik=ik))
+    before, name = laps.played(obj, FRAMES), "Root" if root else obj.name
+    for _ in range(2):  # the second starts with the root wherever the first has put it
+        go_to(40)
+        assert extract(root_motion="EXTRACT").course.root == name
+        assert np.linalg.norm(laps.played(obj, FRAMES) - before, axis=-1).max() <= 1
+    owner, track = obj.pose.bones["Root"] if root else obj, []
+    for frame in FRAMES:
+        go_to(frame)
+        track.append((obj.matrix_world @ owner.matrix if root else obj.matrix_world).translation[:])
+    track = np.array(track) * 100 / (1.75 / 2)
+    assert np.abs(track[:, :2] - before[:, 0, 0, :2]).max() < 1.5
+    assert np.ptp(track[:, 2]) < 1e-3
+    obj = reload(tmp_path)
+    bpy.ops.keypose.switch()
+    assert obj.location[:] == (3, -2, 1)
+    assert np.allclose(laps.played(obj, FRAMES), before, atol=1e-3)
+
+
+def test_in_place_keeps_the_sway():
+    obj = place(capture())
+    before = laps.played(obj, FRAMES)
+    extract(root_motion="IN_PLACE", tolerance=0.2)
+    after = laps.played(obj, FRAMES)
+    assert np.abs(after[:, 0, 0, :2] - np.array([3, -2]) * 100 / (1.75 / 2)).max() < 1
+    assert np.allclose(after[..., 2], before[..., 2], atol=0.2)
+    assert np.allclose(after - after[:, :1, :1], before - before[:, :1, :1], atol=0.4)
+
+
+def test_controls_loop_with_the_hips():
+    obj = capture(ik=True)
+    report = extract(loop=True, tolerance=0.3)
+    assert laps.slides(obj, assert_loops(obj, report), report).max() < 1
+
+
+def test_the_next_cycle_and_a_range():
+    obj = capture()
+    offered = extract(loop=True).course.cycles
+    assert bpy.ops.keypose.use_cycle(cycle=2) == {"FINISHED"}
+    assert poses_of(obj)[0] == offered[1].start != offered[0].start
+    report = extract(loop=True, frame_start=40, frame_end=72)
+    assert poses_of(obj)[0] >= 40
+    assert_loops(obj, report)
+    extract(loop=True, cycle=0, frame_start=3, frame_end=64)
+    assert obj.animation_data.action.frame_range[:] == (3, 64)
+    extract(frame_start=10, frame_end=30)
+    assert obj.animation_data.action.frame_range[:] == (0, 75)
+    assert len(bpy.data.actions) == 2
+
+
+def test_refusals():
+    obj = capture()
+    refuses("Nothing repeats from frame 0 to 20", loop=True, frame_end=20)
+    refuses("There is no cycle 9", loop=True, cycle=9)
+    refuses("need all bones", root_motion="IN_PLACE", selected_only=True)
+    curve_of(obj.pose.bones["Hips"], "location", 2).lock = True
+    refuses('"Hips" has a curve that is locked', loop=True)
+    refuses('"Hips" cannot move', root_motion="IN_PLACE")
+
+
+def nod(obj, frame, key):
+    go_to(frame)
+    bone = obj.pose.bones["Chest"]
+    bone.rotation_euler.x += 0.3
+    if key is not None:
+        bone.keyframe_insert("rotation_euler", options=key)
+
+
+@pytest.mark.parametrize("key", [None, set(), {"INSERTKEY_CYCLE_AWARE"}], ids=str)
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_a_spread_edit_goes_round_the_seam(key, output):
+    obj = capture("XYZ")
+    report = extract(loop=True, root_motion="EXTRACT", output=output)
+    nod(obj, report.course.start, key)
+    bpy.ops.keypose.spread_edit(frame=report.course.start, falloff=8)
+    assert_loops(obj, report)
+    for away, nodded in ((0, 0.3), (4, 0.15), (-4, 0.15), (15, 0)):
+        go_to(report.course.end + away)
+        assert obj.pose.bones["Chest"].rotation_euler.x == pytest.approx(nodded, abs=0.02)
+
+
+def test_edits_outlive_the_slider_and_the_loop():
+    obj = place(capture("XYZ"))
+    before = laps.played(obj, FRAMES)
+    report = extract(loop=True, root_motion="EXTRACT")
+    assert bpy.context.scene.tool_settings.use_keyframe_cycle_aware
+    nod(obj, report.course.start, set())
+    assert_loops(obj, extract(loop=True, root_motion="EXTRACT", keep_edits=True, tolerance=0.5))
+    assert curve_of(obj.pose.bones["Chest"], "rotation_euler").evaluate(
+        report.course.end
+    ) == pytest.approx(0.3, abs=0.01)
+    extract(keep_edits=True)
+    assert not any(curve.modifiers for curve in curves_of(obj))
+    assert not obj.animation_data.action.use_cyclic
+    assert np.abs(laps.played(obj, FRAMES) - before)[:, 0].max() <= 1
+
+
+def test_flattened_layers_still_loop_and_give_the_root_back():
+    obj = place(capture())
+    report = extract(loop=True, root_motion="EXTRACT", output="LAYERS")
+    bpy.ops.keypose.flatten()
+    assert_loops(obj, report)
+    bpy.ops.keypose.switch()
+    assert obj.location[:] == (3, -2, 1)
+
+
+def test_a_source_with_root_motion_keeps_it():
+    obj = capture(root=True)
+    extract(root_motion="EXTRACT", output="MARK")
+    del obj.animation_data.action["keypose"]
+    report = extract(loop=True)
+    assert report.course.root == "Root"
+    assert_loops(obj, report)
+
+
+def test_shape_keys_loop_with_their_character():
+    obj = capture()
+    mesh = rigs.skin(obj, each=2)
+    mesh.shape_key_add()
+    shape = mesh.shape_key_add()
+    shape.data[0].co.x += 0.1
+    for frame in FRAMES.tolist():
+        shape.value = 0.5 + 0.4 * np.sin(frame / 7)
+        shape.keyframe_insert("value", frame=frame)
+    course = extract(loop=True, scope="SELECTED").course
+    [curve] = curves_of(mesh.data.shape_keys)
+    assert curve.range()[:] == (course.start, course.end)
+    assert curve.evaluate(course.start) == curve.evaluate(course.end)
+    assert curve.evaluate(course.start + 7) == curve.evaluate(course.end + 7)
+
+
+def test_an_object_that_circles():
+    obj = rigs.cloud(np.eye(3))
+    rigs.activate(obj)
+    angles = 2 * np.pi * FRAMES / PERIOD
+    rigs.key(obj, "location", FRAMES, np.c_[np.cos(angles), np.sin(angles), 0 * angles])
+    rigs.key(obj, "rotation_euler", FRAMES, np.outer(np.sin(angles) + FRAMES / 300, (0, 0, 0.3)))
+    course, curve = keypose.extract(obj, loop=True).course, curve_of(obj, "rotation_euler", 2)
+    assert course.end - course.start == PERIOD
+    assert curve.evaluate(course.start + 5) == curve.evaluate(course.end + 5)
+
+
+def test_rigify_gives_the_travel_to_its_root():
+    obj = rigs.rigify_walk(1.5)
+    frames = np.arange(0, 37, 6)
+    before = laps.played(obj, frames)
+    assert extract(root_motion="EXTRACT", output="MARK").course.root == "root"
+    assert np.abs(laps.played(obj, frames) - before).max() < 0.1
+    assert obj.pose.bones["root"].location.y == pytest.approx(-1.125, abs=0.1)

@@ -1,0 +1,61 @@
+"""The Loop sub-panel: one cycle, the others on offer, and where the travel goes."""
+
+from typing import Any
+
+import bpy
+from bpy.app.translations import pgettext_iface
+
+from ..core.measure.report import Course, Cycle
+from ..state.clips import clip_of, subject_of
+from .report import frame_text, pair
+from .text import length, paragraph
+
+
+def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
+    from ..state import key_poses
+
+    layout.use_property_split = False
+    row = layout.row()
+    row.prop(settings, "loop")
+    number = row.row()
+    number.active = settings.loop
+    number.prop(settings, "cycle")
+    if subject_of(obj).is_skeleton:
+        layout.label(text="Root Motion")
+        layout.column(align=True).prop(settings, "root_motion", expand=True)
+    report = key_poses.report(clip_of(obj))
+    if report and report.course:
+        _course(layout, obj, report.course)
+    else:
+        layout.operator("keypose.use_cycle", text="Make a Loop", icon="LOOP_FORWARDS")
+
+
+def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: Course) -> None:
+    box = layout.box().column(align=True)
+    pair(box, "Frames", _frames(obj, course))
+    _figures(box, course, "Stride" if course.is_loop else "Distance")
+    if course.root:
+        paragraph(box, pgettext_iface('The travel is on "{}"').format(course.root), "INFO")
+    if course.is_loop:
+        tools = bpy.context.scene.tool_settings
+        layout.prop(tools, "use_keyframe_cycle_aware", text="Key Both Ends")
+    if all(cycle.is_lone for cycle in course.cycles):
+        paragraph(layout, pgettext_iface("Nothing repeats in this clip"), "INFO")
+    for number, cycle in enumerate(course.cycles, 1):
+        box = layout.box().column(align=True)
+        is_shown = course.is_loop and (cycle.start, cycle.end) == (course.start, course.end)
+        text = pgettext_iface("Cycle {}: {}").format(number, _frames(obj, cycle))
+        button = box.operator("keypose.use_cycle", text=text, translate=False, depress=is_shown)
+        button.cycle = number
+        if not is_shown:
+            _figures(box, cycle, "Stride")
+
+
+def _figures(layout: bpy.types.UILayout, cycle: Cycle, way: str) -> None:
+    pair(layout, "Speed", f"{length(cycle.speed)}/s")
+    pair(layout, way, length(cycle.stride))
+    pair(layout, "Turn", f"{round(cycle.turn)}°")
+
+
+def _frames(obj: bpy.types.Object, cycle: Cycle) -> str:
+    return f"{frame_text(obj, cycle.start)}-{frame_text(obj, cycle.end)}"
