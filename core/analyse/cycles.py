@@ -96,7 +96,7 @@ def _features(
 
 
 def _returns(poses: Array, speeds: Array, count: int, longest: int) -> tuple[Array, Array, Array]:
-    """For the first frames: after how many the motion is back, its gap, and its spread till then."""
+    """For the first frames: after how many the motion is back, its gap, and its spread so far."""
     lengths, starts = np.arange(1, longest + 1), np.arange(count)[:, None]
     ends = (starts + lengths).clip(max=len(poses) - 1)
     apart, faster = (cdist(x[:count], x, "sqeuclidean")[starts, ends] for x in (poses, speeds))

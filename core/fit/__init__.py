@@ -6,16 +6,17 @@ from ..analyse import Analysis
 from ..choose import Choice, first_plan
 from ..choose.planner import Planner
 from ..model.curves import VALUE, Curves, Part
-from ..model.evaluator import Evaluator, dense
+from ..model.evaluator import Evaluator
 from ..model.motion import Motion
 from ..options import Options
 from ..steps import Array, Steps
 from . import search
 from .goals import Request, goal_for
 from .poses import calm_poses
+from .rehearsal import Rehearsal
 from .stepped import stepped_parts, with_steps
 from .through import through_poses
-from .verify import Verifier, baseline
+from .verify import Verifier
 
 
 def fit(
@@ -53,23 +54,19 @@ def _in_turn(
     """From the hips outwards, so that each part can make up for those that it hangs from."""
     analysis, choice, division = request.analysis, request.choice, request.analysis.division
     parts: list[Part] = []
-    aim = None
+    is_evaluated = analysis.world is not None
+    rehearsal = Rehearsal(request, evaluator, stepped) if evaluator and is_evaluated else None
     for number, channels in enumerate((*division.large, *division.small)):
         on_key_poses = parts and request.options.breakdowns == "DETAILS"
         required = parts[0].curves.times if on_key_poses else choice.required
         if not len(channels):
             parts.append(through_poses(request.source, channels, required))
             continue
-        goal, verifier = goal_for(request, channels, required, parts), None
-        if evaluator and analysis.world is not None:
-            if aim is None:
-                aim = yield from baseline(goal, evaluator, analysis.moving, analysis.world)
-            done = np.concatenate([channels, *(part.channels for part in parts)])
-            later = np.setdiff1d(analysis.moving, done)
-            others = [*parts, *stepped, *([dense(request.source, later)] if len(later) else [])]
-            verifier = Verifier(goal, evaluator, others, aim)
-        elif goal.whole_metric:
-            verifier = Verifier(goal)
+        if rehearsal:
+            goal, verifier = yield from rehearsal.goal_for(channels, required, parts)
+        else:
+            goal = goal_for(request, channels, required, parts)
+            verifier = Verifier(goal) if goal.whole_metric else None
 
         frames, planner = (required, None) if number else (choice.frames, choice.planner)
         if 0 < number < len(division.large):

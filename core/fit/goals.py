@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..analyse import Analysis
+from ..analyse.response import predicted
 from ..choose import Choice
 from ..measure.metric import Metric, on_channels, on_lengths
 from ..model.curves import Part
@@ -37,6 +39,12 @@ class Request:
     source: Motion  # on the timeline, with an earlier result's channels as that plays them
     original: Motion | None  # and without, if that differs
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether an earlier result may give the curves that get no new keys."""
+        options = self.options
+        return options.selected_only or (options.frame_start, options.frame_end) != (None, None)
+
     @classmethod
     def of(
         cls, analysis: Analysis, choice: Choice, options: Options, earlier: Motion | None
@@ -49,8 +57,19 @@ class Request:
         return cls(analysis, choice, options, replace(source, values=values), source)
 
 
+class Mounts(NamedTuple):
+    """(asked, 4, 3, N): where an evaluator puts the joints that the plain ones hang from."""
+
+    source: Array
+    played: Array  # with the parts that have been fitted
+
+
 def goal_for(
-    request: Request, channels: Array, required: Array, fitted: Sequence[Part] = ()
+    request: Request,
+    channels: Array,
+    required: Array,
+    fitted: Sequence[Part] = (),
+    mounts: Mounts | None = None,
 ) -> Goal:
     """For channels that must have keys on some frames, beside the parts fitted so far."""
     analysis, choice, options = request.analysis, request.choice, request.options
@@ -60,19 +79,24 @@ def goal_for(
         request.source.rig,
         analysis.response,
     )
+    if mounts:
+        response = predicted(source)
+        response = replace(response, trusted=np.ones(len(rig), bool))
+    is_evaluated = analysis.world is not None and not mounts
     moved = np.any(response.moves[:, channels], 1)
     # Only the parts on the way to the moved joints matter, unless an evaluator has its own ways.
-    related = (rig.subtree @ moved > 0) | (analysis.world is not None)
+    related = (rig.subtree @ moved > 0) | is_evaluated
     is_first = not fitted
     fitted = [part for part in fitted if related[source.joints[part.channels]].any()]
     played = source.playing(fitted) if fitted else source
     joints, kept = np.arange(len(rig)), np.arange(len(source.values))
-    if analysis.world is not None:
+    if is_evaluated:
         source, original = played, None if fitted else original
     elif branch := _branch(source, channels, moved):
         joints, kept = branch
-        source, played = _on_branch(source, *branch), _on_branch(played, *branch)
-        original = original and _on_branch(original, *branch)
+        source = _on_branch(source, *branch, mounts and mounts.source)
+        played = _on_branch(played, *branch, mounts and mounts.played)
+        original = original and _on_branch(original, *branch, None)
     moving, kinematics = np.searchsorted(kept, channels), Kinematics(played.rig, played)
 
     rounding = PRECISION * max(analysis.survey.extent, 1) / PERCENT
@@ -96,7 +120,7 @@ def goal_for(
     lengths = on_lengths(played, moving)
     metric = metric.adding(on_channels("SIDE_EFFECTS", unpredicted), lengths)
     whole = None
-    if analysis.world is not None or vertices is not None:
+    if is_evaluated or vertices is not None:
         whole = Metric.of(played, moving, played.rig.seen, details).within(tolerance, distance)
         whole = whole.adding(lengths)
 
@@ -122,8 +146,26 @@ def goal_for(
     )
 
 
-def _on_branch(motion: Motion, joints: Array, channels: Array) -> Motion:
-    return motion.branch(joints, channels, world_of(motion, joints[0]))
+def is_plain_branch(request: Request, channels: Array) -> bool:
+    """Whether our kinematics can fit the channels, given the `Mounts`."""
+    motion, asked = request.source, request.source.rig.asked
+    if asked is None or request.is_partial or asked[motion.joints[channels]].any():
+        return False
+    branch = _branch(motion, channels, np.any(predicted(motion).moves[:, channels], 1))
+    return branch is not None and not asked[branch[0][1:]].any()
+
+
+def _on_branch(motion: Motion, joints: Array, channels: Array, posed: Array | None) -> Motion:
+    """`posed` are the world transforms of the joints that an evaluator is asked for."""
+    rig, top = motion.rig, joints[0]
+    if posed is None or rig.asked is None:
+        return motion.branch(joints, channels, world_of(motion, top))
+    above = rig.subtree[:, top] > 0
+    anchor = np.flatnonzero(above & rig.asked)[-1]
+    line = np.append(anchor, np.flatnonzero(above & ~rig.asked))
+    own = np.flatnonzero(np.isin(motion.joints, line[1:]))
+    down = motion.branch(line, own, posed[rig.asked[:anchor].sum()])
+    return motion.branch(joints, channels, Kinematics(down.rig).of(down).world[-1])
 
 
 def _branch(motion: Motion, channels: Array, moved: Array) -> tuple[Array, Array] | None:

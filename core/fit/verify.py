@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..model.curves import Part
-from ..model.evaluator import Evaluator, dense, play
+from ..model.evaluator import CHECKING, Evaluator, play
 from ..model.kinematics import Posed, observed
 from ..model.motion import Motion
 from ..steps import Array, Steps, chunks
@@ -15,21 +15,31 @@ from .goal import Goal
 MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
 LARGEST_CHANGE = 4  # of the bias in one verdict
 SMALL = 0.05  # of a limit: below that, the ratio of two errors says little
+FEWEST_ROWS = 48  # in a step, or numpy's loops along them are too short
 EXTRA_CARE = 1.05  # where a segment failed
 
 
-def baseline(goal: Goal, evaluator: Evaluator, moving: Array, original: Array) -> Steps[Array]:
+def baseline(
+    goal: Goal, evaluator: Evaluator, dense: Sequence[Part], original: Array, is_partial: bool
+) -> Steps[Array]:
     """Where the evaluator should put the joints on each row: as with a key on every one.
 
-    On the samples that is the `original` world, unless channels that stay already miss it.
+    On the samples that is the `original` world, unless curves that stay already miss it.
     """
     motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
     assert goal.whole_metric is not None
-    world = yield from play(evaluator, [dense(motion, moving)], motion)
-    for some in chunks(len(rows), goal.width):
+    unknown = np.flatnonzero(~motion.is_sample | is_partial)
+    played = yield from play(evaluator, dense, motion.during(unknown))
+    world = np.empty((*original.shape[:-1], len(motion.times)), np.float32)
+    for some in chunks(len(world), len(motion.times) // 4, at_least=1):
+        world[some, ..., rows] = original[some]
+        world[some, ..., unknown] = played[some]
+        yield CHECKING
+    for some in chunks(len(rows), goal.width, at_least=1) if is_partial else ():
         poses = motion.during(rows[some])
         both = observed(poses, original[..., some]), observed(poses, world[..., rows[some]])
         world[..., rows[some]] = goal.reachable(goal.whole_metric, rows[some], *both).world
+        yield CHECKING
     return world
 
 
@@ -66,7 +76,7 @@ class Verifier:
             factors[window.segments] = ratios * np.where(true > 1, EXTRA_CARE, 1)
             draft.errors[window.segments] = true
             draft.watched[rows[errors > CLOSE]] = True
-            yield "Checking against Blender"
+            yield CHECKING
         by_row = np.append(factors.repeat(np.diff(draft.keys)), factors[-1])
         by_row[draft.keys[1:]] = np.maximum(by_row[draft.keys[1:]], factors)
         draft.bias[:] *= by_row
@@ -80,19 +90,21 @@ class Verifier:
         if self._evaluator and len(stale):
             parts = [*self._others, part]
             world = yield from play(self._evaluator, parts, goal.motion.during(stale))
-        for some in chunks(len(stale), metric.width, at_least=1):
+        for some in chunks(len(stale), metric.width, FEWEST_ROWS):
             rows = stale[some]
             source, played = goal.motion.during(rows), goal.motion.during(rows)
             played.values[goal.moving] = self._played[:, rows] = values[:, rows]
             states = (
-                metric.state(self._posed(played, world, some), values[:, rows]),
+                metric.state(
+                    self._posed(played, world, np.arange(len(stale))[some]), values[:, rows]
+                ),
                 metric.state(self._posed(source, self._world, rows), source.values[goal.moving]),
             )
             terms = zip(metric.errors(*states), goal.gains(metric, rows), strict=True)
             self._errors[rows] = np.max([(errors * gains).max(0) for errors, gains in terms], 0)
-            yield "Checking against Blender"
+            yield CHECKING
 
-    def _posed(self, motion: Motion, world: Array | None, rows: Array | slice) -> Posed:
+    def _posed(self, motion: Motion, world: Array | None, rows: Array) -> Posed:
         if world is None:
             return self._goal.kinematics.of(motion)
-        return observed(motion, world[..., rows])
+        return observed(motion, world.take(rows, -1))

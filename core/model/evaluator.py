@@ -1,14 +1,18 @@
 """Playback by something other than our own kinematics: Blender, or a file format's player."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
 from typing import Protocol
 
 import numpy as np
 
-from ..steps import Array, Steps, chunks
+from ..steps import STEP_SIZE, Array, Steps
 from .curves import Curves, Part
 from .motion import Motion
 
+CHECKING = "Checking against Blender"
 FEWEST_FRAMES, MOST_CALLS = 64, 32  # a call has a fixed price, so a long take gets longer calls
 
 
@@ -17,15 +21,24 @@ class Evaluator(Protocol):
         """(J, 4, 3, T) world transforms in rig sizes: with these curves, or else of the source."""
 
 
+def ready(evaluator: Evaluator) -> Steps[int | None]:
+    """Some evaluators first get `ready`, and then know how many frames make a short step."""
+    return (yield from evaluator.ready()) if hasattr(evaluator, "ready") else None
+
+
 def play(evaluator: Evaluator, parts: Sequence[Part] | None, motion: Motion) -> Steps[Array]:
     """The world transforms at the motion's times, a few frames to a step."""
-    frames, found = len(motion.times), []
-    for some in chunks(frames, len(motion.rig), max(FEWEST_FRAMES, frames // MOST_CALLS)):
-        times = motion.times[some]
+    frames, joints = len(motion.times), len(motion.rig)
+    usual = max(STEP_SIZE // joints, FEWEST_FRAMES, frames // MOST_CALLS)
+    calls = ceil(frames / ((yield from ready(evaluator)) or usual))
+    world = np.empty((joints, 4, 3, frames), np.float32)
+    for start, stop in pairwise(frames * np.arange(calls + 1) // max(calls, 1)):
+        yield CHECKING
+        times = motion.times[start:stop]
         near = parts and [Part(part.channels, part.curves.around(times)) for part in parts]
-        found.append(evaluator(near, times))
-        yield "Checking against Blender"
-    return np.concatenate(found, -1)
+        world[..., start:stop] = evaluator(near, times)
+    yield CHECKING
+    return world
 
 
 def dense(motion: Motion, channels: Array) -> Part:
@@ -35,12 +48,20 @@ def dense(motion: Motion, channels: Array) -> Part:
 
 def over(evaluator: Evaluator, motion: Motion) -> Evaluator:
     """An evaluator whose source is this motion."""
-    free = np.flatnonzero(motion.free)
+    return _Over(evaluator, motion)
 
-    def evaluate(parts: Sequence[Part] | None, times: Array) -> Array:
+
+@dataclass(frozen=True)
+class _Over:
+    evaluator: Evaluator
+    motion: Motion
+
+    def ready(self) -> Steps[int | None]:
+        return ready(self.evaluator)
+
+    def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
+        motion, free = self.motion, np.flatnonzero(self.motion.free)
         first, last = motion.rows(np.array([times.min(), times.max()]))
         near = motion.during(slice(max(first - 1, 0), last + 2))
         rest = np.setdiff1d(free, np.concatenate([free[:0], *(p.channels for p in parts or ())]))
-        return evaluator([dense(near, rest), *(parts or ())], times)
-
-    return evaluate
+        return self.evaluator([dense(near, rest), *(parts or ())], times)

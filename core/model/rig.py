@@ -38,6 +38,9 @@ class Rig:
     skin: Skin = field(default_factory=Skin)
     cameras: tuple[int, ...] = ()  # the joints whose aim is measured
     still_is_rest: bool = False  # a file's nodes hold their rest pose as values, not as offsets
+    # (J,), where it is known: the joints that an evaluator must pose, with all that they read.
+    # The others only follow their parents.
+    asked: Array | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -82,4 +85,5 @@ class Rig:
             literal=self.literal[joints],
             skin=Skin(numbers[skin.joints[carried]], skin.places[carried], skin.shares[carried]),
             cameras=tuple(int(numbers[joint]) for joint in self.cameras if numbers[joint] >= 0),
+            asked=None,
         )

@@ -11,7 +11,7 @@ from ...core.model.motion import Motion, Number
 from ...core.model.promise import PERCENT
 from ...core.model.rig import NUMBER, Rig, Skin
 from ...core.steps import Array, Steps, chunks
-from .. import evaluator
+from .. import staging
 from ..actions import keys, stack
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Channel, Subject
@@ -81,7 +81,7 @@ def played(
                 values[paths.index(clip.path_of(curve))] = keys.sample(curve, times)
     else:
         for some in chunks(len(times), len(paths) + len(take.rig), at_least=64):
-            with alone(take.clips), evaluator.stage(list({obj, take.obj})) as scene:
+            with alone(take.clips), staging.stage(list({obj, take.obj})) as scene:
                 for row, time in list(enumerate(times.tolist()))[some]:
                     scene.frame_set(int(time // 1), subframe=time % 1)
                     evaluated = block.evaluated_get(scene.view_layers[0].depsgraph)

@@ -277,7 +277,7 @@ def _with_props(rig: Rig, carried: list[bpy.types.Object]) -> Rig:
     numbered = list(enumerate(carried, len(rig)))
     points = [Objects(prop, ()).points(prop, rig.size) for prop in carried]
     owners = np.arange(len(rig), len(rig) + count).repeat(list(map(len, points)))
-    flags = {
+    flags: dict[str, Any] = {
         name: np.append(getattr(rig, name), np.zeros(count, bool))
         for name in ("measured", "predicted", "connected", "literal")
     }

@@ -10,7 +10,7 @@ from ...core.errors import KeyposeError
 from ...core.messages import Message
 from ...core.model.rig import Rig
 from ..actions import Clip, Clips, is_selected
-from . import joints, lead
+from . import inputs, joints, lead
 from .shape_keys import ShapeKeys
 from .skin import read_skin
 from .subject import Subject, animated
@@ -29,7 +29,11 @@ class Armature(Subject):
 
     def rig(self, clips: Clips) -> Rig:
         rig = read_rig(self.obj)
-        return replace(rig, skin=read_skin(self.obj, rig.names[1:], clips))
+        names, asked = rig.names[1:], None
+        if not rig.predicted.all() and joints.is_plain(self.obj):
+            plain = [True, *(_inherits_all(self.obj.data.bones[name]) for name in names)]
+            asked = inputs.asked(self.obj, names, rig.parents, np.array(plain))
+        return replace(rig, skin=read_skin(self.obj, names, clips), asked=asked)
 
     def size(self, _clips: Clips) -> float:
         return joints.rig_size(self.obj)

@@ -130,8 +130,12 @@ def animated(*blocks: bpy.types.ID | None) -> tuple[bpy.types.ID, ...]:
     return tuple(dict.fromkeys(block for block in blocks if block and playing.holders(block)))
 
 
+def plays(curve: bpy.types.FCurve) -> bool:
+    return not (curve.mute or (curve.group and curve.group.mute) or curve.is_empty)
+
+
 def _playing_curves(clips: Clips) -> Iterator[tuple[bpy.types.ID, str, bpy.types.FCurve]]:
     for block, clip in clips.items():
         for curve in clip.curves:
-            if not (curve.mute or (curve.group and curve.group.mute) or curve.is_empty):
+            if plays(curve):
                 yield block, clip.path_of(curve), curve

@@ -11,8 +11,8 @@ import numpy as np
 from ...core.model.rotations import TINY, norm
 from ...core.steps import Array
 from ..actions import keys
-from ..evaluator import stage
 from ..playing import current
+from ..staging import stage
 from .tails import in_armature, positions, skinning
 
 REACH = "keypose_shape_reach"

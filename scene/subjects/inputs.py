@@ -1,0 +1,117 @@
+"""The joints that Blender must pose: those that we cannot predict, and all that they read."""
+
+import re
+from collections.abc import Iterator
+
+import bpy
+import numpy as np
+
+from ...core.steps import Array
+from .subject import CUSTOM
+
+NAMED_BONE = re.compile(r'bones\["((?:[^"\\]|\\.)*)"\]')
+POINTERS = {
+    "target": "subtarget",
+    "pole_target": "pole_subtarget",
+    "space_object": "space_subtarget",
+}
+
+
+def asked(obj: bpy.types.Object, names: list[str], parents: Array, plain: Array) -> Array:
+    """(J,) for the object and the named bones. The `plain` ones inherit all of their parent."""
+    found, joints = ~plain, {name: joint for joint, name in enumerate(names, 1)}
+    found[1:] |= [bool(obj.pose.bones[name].constraints) for name in names]
+    for block, name in _references(obj):
+        if name is None or not (block in {obj, obj.data} or _is_independent(block, obj)):
+            return np.ones(len(plain), bool)
+        if block in {obj, obj.data} and name in joints:
+            found[[joints[bone.name] for bone in _with_handles(obj.data.bones[name])]] = True
+    for joint in range(len(found) - 1, 0, -1):
+        found[parents[joint]] |= found[joint]
+    found[0] = True
+    return found
+
+
+def drivers(*blocks: bpy.types.ID | None) -> list[bpy.types.FCurve]:
+    found = (getattr(block, "animation_data", None) for block in blocks)
+    return [curve for data in found if data for curve in data.drivers]
+
+
+def runs_python(curve: bpy.types.FCurve) -> bool:
+    """Such a driver can read anything, and by name."""
+    return bool(curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression)
+
+
+def settings_read(curve: bpy.types.FCurve, obj: bpy.types.Object) -> set[str] | None:
+    """The paths of the object's custom properties that a driver reads; None if it reads more."""
+    driver, paths = curve.driver, set()
+    for variable in driver.variables:
+        target = variable.targets[0]
+        if variable.type != "SINGLE_PROP" or target.id != obj:
+            return None
+        if not CUSTOM.fullmatch(target.data_path):
+            return None
+        paths.add(target.data_path)
+    return None if driver.type == "SCRIPTED" and "frame" in driver.expression else paths
+
+
+def reads_curves(obj: bpy.types.Object) -> bool:
+    """Whether a constraint follows the curve of a bendy bone."""
+    for constraint in (each for bone in obj.pose.bones for each in bone.constraints):
+        targets = (
+            obj.data.bones.get(each.subtarget) for each in getattr(constraint, "targets", ())
+        )
+        if getattr(constraint, "use_bbone_shape", False) or any(
+            bone and bone.bbone_segments > 1 for bone in targets
+        ):
+            return True
+    return False
+
+
+def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | None]]:
+    """Each block that the rig reads or drives, with the bone's name: None if it can be any."""
+    if obj.parent:
+        yield obj.parent, ""
+    for owner in (obj, *obj.pose.bones):
+        for constraint in owner.constraints:
+            for link in (constraint, *getattr(constraint, "targets", ())):
+                for pointer, bone in POINTERS.items():
+                    if target := getattr(link, pointer, None):
+                        yield target, getattr(link, bone, "")
+    for curve in drivers(obj, obj.data):
+        yield obj, None if runs_python(curve) else _bone_in(curve.data_path)
+        for target in (each for variable in curve.driver.variables for each in variable.targets):
+            if target.id:
+                yield from (
+                    (target.id, target.bone_target),
+                    (target.id, _bone_in(target.data_path)),
+                )
+
+
+def _bone_in(path: str) -> str | None:
+    """None where a path reaches a bone by its number, or leads on from it to another struct."""
+    found = NAMED_BONE.search(path)
+    if not found:
+        return None if "bones" in path else ""
+    leads_on = "." in path[found.end() + 1 :].partition("[")[0]
+    return None if leads_on else str(bpy.utils.unescape_identifier(found[1]))
+
+
+def _is_independent(block: bpy.types.ID, obj: bpy.types.Object) -> bool:
+    """Whether it surely does not follow the rig in its turn."""
+    if block == obj or drivers(block, getattr(block, "data", None)):
+        return False
+    if not isinstance(block, bpy.types.Object):
+        return True
+    bones = block.pose.bones if block.pose else ()
+    if block.modifiers or any(owner.constraints for owner in (block, *bones)):
+        return False
+    return not block.parent or _is_independent(block.parent, obj)
+
+
+def _with_handles(bone: bpy.types.Bone) -> list[bpy.types.Bone]:
+    """A constraint can follow a bendy bone's curve, which its neighbours shape."""
+    if bone.bbone_segments == 1:
+        return [bone]
+    handles = bone.bbone_custom_handle_start, bone.bbone_custom_handle_end
+    return [bone, *filter(None, handles), *bone.children]
