@@ -80,7 +80,7 @@ def whole_rigify():
     bpy.ops.object.armature_human_metarig_add()
     bpy.ops.pose.rigify_generate()
     obj, frames, rng = bpy.context.object, range(240), np.random.default_rng(0)
-    fingers = [name for name in obj.pose.bones.keys() if re.fullmatch(FINGERS, name)]
+    fingers = [bone.name for bone in obj.pose.bones if re.fullmatch(FINGERS, bone.name)]
     turned = ["torso", "chest", "hips", "head", "jaw_master", "hand_ik.L", "hand_ik.R", *fingers]
     rigs.animate(obj, frames, swing=0.2, bones=turned)
     moved = {"torso": (0, 0, -0.2), "foot_ik.L": (0, 0, 0.1), "hand_ik.R": (0.2, -0.2, 0)}

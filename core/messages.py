@@ -19,6 +19,7 @@ NOTES = {
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",
     "LAYERS": "Flatten the layers before using Blender's own exporters",
     "LONE_CYCLE": "Nothing repeats here, so the loop is one action that ends as it began",
+    "NOT_LOOPED": "Nothing repeats in this clip",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
 

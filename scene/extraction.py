@@ -134,7 +134,7 @@ def _reduce(request: Request) -> Steps[Reduction]:
 
 def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:
     """New keys for clips that need not be assigned."""
-    motion = yield from reading.read(subject, clips, options, strays=False)
+    motion = yield from courses.read(subject, clips, options, strays=False)
     analysis = yield from pipeline.study(motion, options, _evaluator(subject, clips, clips, motion))
     return (yield from _fitted(subject, options, analysis, clips, clips, None))
 

@@ -1,9 +1,14 @@
-"""Extract key poses from FILE, or from a generated walk, jump and backflip."""
+"""Take a generated, noisy capture all the way to a game file, or extract key poses from FILE."""
+
+from __future__ import annotations
 
 import sys
 from pathlib import Path
 
 from blender import CHECKOUT, TOOLS, argument_parser, find_blender
+
+START = ["-b", "--factory-startup", "--python-exit-code", "1", "--python"]
+TO_CLIPS = ["--denoise", "--lock-feet", "--split", "--to-origin", "--to-start"]
 
 
 def main() -> int:
@@ -13,19 +18,27 @@ def main() -> int:
     options = parser.parse_args()
     if options.file and not options.file.is_file():
         parser.error(f"{options.file} is not a file")
-    blender = find_blender(options.blender)
-    start = ["-b", "--factory-startup", "--python-exit-code", "1", "--python"]
-    out = options.out.resolve()
+    blender, out = find_blender(options.blender), options.out.resolve()
     clip = options.file.resolve() if options.file else out / "sample.bvh"
+    batch: list[str | Path] = [CHECKOUT / "batch.py", "--", clip, "--out", out]
+    made = {
+        label: out / f"{clip.stem}.{suffix}"
+        for label, suffix in (("Scene", "blend"), ("Report", "json"), ("Picture", "png"))
+    }
+    scripts = [batch]
     if not options.file:
         out.mkdir(parents=True, exist_ok=True)
-        # Inside Blender, because this Python may have no numpy.
-        if status := blender.run(*start, TOOLS / "sample_motion.py", "--", clip):
+        made |= {"Loop": out / "sneak.blend", "Game file": out / "sneak.glb"}
+        scripts = [
+            [TOOLS / "sample_motion.py", "--", clip],  # this Python may have no numpy
+            [*batch, *TO_CLIPS],
+            [TOOLS / "demo_loop.py", "--", made["Scene"], made["Loop"], made["Game file"]],
+        ]
+    for script in scripts:
+        if status := blender.run(*START, *script):
             return status
-    if status := blender.run(*start, CHECKOUT / "batch.py", "--", clip, "--out", out):
-        return status
-    for label, suffix in (("Scene", "blend"), ("Report", "json"), ("Picture", "png")):
-        print(f"{label + ':':9}{out / clip.stem}.{suffix}")
+    for label, path in made.items():
+        print(f"{label + ':':11}{path}")
     return 0
 
 

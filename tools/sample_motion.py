@@ -76,20 +76,46 @@ LEAPS = [
 ]
 # fmt: on
 TIME = np.arange(round(POSES[-1, 0] * FPS) + 1) / FPS
+JITTER, SPIKE, SPIKES = 0.5, 25, 0.0005  # The last is the share of the angles that have one.
 
 
 def write_sample(path: str | Path) -> None:
     """Write the clip as a BVH file."""
+    _write(path, _channels())
+
+
+def write_take(path: str | Path) -> None:
+    """A long take from a cheap suit: each feat repeated, a second walk, jitter and spikes."""
+    clip, walk = _channels(), [(0, 1.4), *[(1.4, 2.5)] * 6, (2.5, 3.7)]
+    stretches = [*walk, *[(3.7, 5.9)] * 3, *[(5.9, 8.8)] * 2, *walk]
+    rows = [clip[:1]]
+    for start, end in stretches:
+        part = clip[round(start * FPS) : round(end * FPS) + 1]
+        gap = rows[-1][-1] - part[0]
+        stays = np.append([0, 0, gap[2]], 360 * np.round(gap[3:] / 360))  # travel and whole turns
+        fading = np.linspace(1, 0, len(part))[:, None] ** 4
+        rows.append((part + stays + fading * (gap - stays))[1:])
+    take, rng = np.concatenate(rows), np.random.default_rng(0)
+    angles = take[:, 3:]
+    angles += rng.normal(0, JITTER, angles.shape) + SPIKE * (rng.random(angles.shape) < SPIKES)
+    _write(path, take)
+
+
+def _channels() -> np.ndarray:
+    """(frames, channels), in the order of a BVH file."""
     hips, rotations = _perform()
-    joints = list(_descend("Hips"))
     columns = [hips]
-    for joint in joints:
+    for joint in _descend("Hips"):
         parent = SKELETON[joint][0]
         inverse = rotations[parent].transpose(0, 2, 1) if parent else np.eye(3)
         columns.append(_euler_zyx(inverse @ rotations[joint]))
-    header = ["HIERARCHY", *_declare("Hips"), "MOTION", f"Frames: {len(TIME)}"]
+    return np.hstack(columns)
+
+
+def _write(path: str | Path, channels: np.ndarray) -> None:
+    header = ["HIERARCHY", *_declare("Hips"), "MOTION", f"Frames: {len(channels)}"]
     header.append(f"Frame Time: {1 / FPS:.7f}")
-    np.savetxt(path, np.hstack(columns), fmt="%.5f", header="\n".join(header), comments="")
+    np.savetxt(path, channels, fmt="%.5f", header="\n".join(header), comments="")
 
 
 def _perform() -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -274,4 +300,4 @@ def _declare(joint: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    write_sample(sys.argv[-1])
+    write_take(sys.argv[-1])

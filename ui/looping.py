@@ -44,7 +44,7 @@ def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: Course) -
     for number, cycle in enumerate(course.cycles, 1):
         box = layout.box().column(align=True)
         is_shown = course.is_loop and (cycle.start, cycle.end) == (course.start, course.end)
-        text = pgettext_iface("Cycle {}: {}").format(number, _frames(obj, cycle))
+        text = pgettext_iface("Cycle {}, at {}").format(number, _frames(obj, cycle))
         button = box.operator("keypose.use_cycle", text=text, translate=False, depress=is_shown)
         button.cycle = number
         if not is_shown:

@@ -69,8 +69,6 @@ class Sidebar:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         layout.use_property_split, layout.use_property_decorate = True, False
         for title, draw in sections.SECTIONS.items():
-            if draw is sections.export and not subject_of(obj).is_skeleton:
-                continue
             header, body = layout.panel(f"keypose_{draw.__name__}", default_closed=True)
             header.label(text=title)
             if body:

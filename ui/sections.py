@@ -91,23 +91,25 @@ def display(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) ->
                 layout.operator("keypose.calculate_ghosts", icon="ONIONSKIN_ON")
 
 
-def export(layout: bpy.types.UILayout, _obj: bpy.types.Object, _settings: Any) -> None:
+def export(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
     column = layout.column(align=True)
-    column.operator("keypose.save_storyboard", icon="IMAGE_DATA")
     column.operator("keypose.export_gltf", icon="EXPORT")
     column.operator("keypose.export_fbx", icon="EXPORT")
+    if subject_of(obj).is_skeleton:
+        column.operator("keypose.save_storyboard", icon="IMAGE_DATA")
 
 
+# In the order of the work.
 SECTIONS = {
     "Clean Up": clean_up,
     "Split": split,
     "Method": method,
-    "Report": report,
-    "Error Chart": error_chart,
     "Pins": pins,
     "Part of the Clip": part,
-    "Display": display,
+    "Report": report,
+    "Error Chart": error_chart,
     "Edit": edit,
     "Loop": loop,
     "Export": export,
+    "Display": display,
 }

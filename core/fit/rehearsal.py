@@ -17,7 +17,8 @@ class Rehearsal:
         self._request, self._evaluator = request, evaluator
         analysis, motion = request.analysis, request.source
         still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
-        self._fixed = [*stepped, dense(motion.during(np.array([0, -1])), still)]
+        # The still ones go first, since a file's player sets whole properties.
+        self._fixed = [dense(motion.during(np.array([0, -1])), still), *stepped]
         self._aim: Array | None = None
         self._mounts: Mounts | None = None
 
@@ -44,8 +45,5 @@ class Rehearsal:
         moving = self._request.analysis.moving
         done = np.concatenate([moving[:0], *left_out, *(part.channels for part in fitted)])
         later = np.setdiff1d(moving, done)
-        return [
-            *fitted,
-            *self._fixed,
-            *([dense(self._request.source, later)] if len(later) else []),
-        ]
+        rest = [dense(self._request.source, later)] if len(later) else []
+        return [*self._fixed, *fitted, *rest]

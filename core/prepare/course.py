@@ -25,6 +25,10 @@ from .root_motion import clear_of_gimbal_lock, rooted, smooth_track, straight_tr
 ONE_CYCLE = 0.9  # a closed source whose best cycle is this share of it is that cycle
 
 
+class NothingRepeatsError(KeyposeError):
+    """The motion has no cycle to loop."""
+
+
 class Shaped(NamedTuple):
     motion: Motion
     raw: Motion  # over the same frames, and with the root in the same place
@@ -127,11 +131,11 @@ def _planted(
 
 def _chosen(found: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle:
     if frames <= SHORTEST:
-        raise KeyposeError("A loop needs more than {} frames", SHORTEST)
+        raise NothingRepeatsError("A loop needs more than {} frames", SHORTEST)
     if not number:
         return whole
     if not found:
-        raise KeyposeError(
+        raise NothingRepeatsError(
             "Nothing repeats from frame {} to {}. Cycle 0 closes all of that anyway",
             whole.start,
             whole.end,

@@ -63,8 +63,9 @@ def locked(
 
     ground, whole, listed, margin = ground_of(motion, body, ends), motion, found, 0
     if seam:
-        margin = min(length - 1, round(AROUND * motion.rate))
-        whole, listed = continued(motion, seam, margin), _laps(found, np.ptp(motion.times))
+        margin = round(AROUND * motion.rate)
+        whole = continued(motion, seam, margin)
+        listed = _laps(found, np.ptp(motion.times), margin // (length - 1) + 1)
         world, ground = play(whole), replace(ground, travel=np.zeros((3, len(whole.times))))
     feet = [limb.end for limb in legs(rig, body, ends)]
     solved = yield from _solved(whole, world, ground, listed, feet, play)
@@ -194,8 +195,8 @@ def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, floor: A
             turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
 
 
-def _laps(found: Sequence[Contact], period: float) -> tuple[Contact, ...]:
-    """With the laps before and after. A contact that crosses the seam is one."""
+def _laps(found: Sequence[Contact], period: float, laps: int) -> tuple[Contact, ...]:
+    """With so many laps before and after. A contact that crosses the seam is one."""
     return tuple(
         Contact(joint, *span)
         for joint in {contact.joint for contact in found}
@@ -203,7 +204,7 @@ def _laps(found: Sequence[Contact], period: float) -> tuple[Contact, ...]:
             (round(each.start + lap, 4), round(each.end + lap, 4))
             for each in found
             if each.joint == joint
-            for lap in (-period, 0, period)
+            for lap in (period * np.arange(-laps, laps + 1)).tolist()
         )
     )
 

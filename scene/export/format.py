@@ -11,6 +11,7 @@ from ...core.errors import KeyposeError
 from ...core.measure.report import Report
 from ...core.messages import Note
 from ...core.options import Options
+from ...core.progress import one_of, share
 from ...core.steps import Steps
 from ...formats.whole_file import write_whole
 from .. import subjects
@@ -20,6 +21,8 @@ from .takes import Pair, Take, animations, carrier, on_its_armature, read_take
 
 Document = TypeVar("Document", bound=SupportsBytes)
 Channel = TypeVar("Channel")
+
+READING = 0.15  # the share of an export's time that goes before the fit
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,9 @@ class Format(Generic[Document, Channel]):
         if not path.parent.is_dir():
             raise KeyposeError('The folder "{}" does not exist', path.parent)
         asked = []
-        for obj, clip in clips:
-            asked += [(yield from read_take(obj, clip, options, interpolation))]
+        for number, (obj, clip) in enumerate(clips):
+            steps = one_of(number, len(clips), read_take(obj, clip, options, interpolation))
+            asked += [(yield from share(0, READING, steps))]
         placed = {}
         for take in asked:
             if carrier(take, asked) is take:
@@ -85,9 +89,11 @@ class Format(Generic[Document, Channel]):
         channels: dict[Take, list[Channel]] = {take: [] for take in takes}
         reports: dict[Take, Report] = {}
         moving = [take for take in takes if not isinstance(take.subject, ShapeKeys)]
-        for obj in dict.fromkeys(take.obj for take in moving):
+        objects = dict.fromkeys(take.obj for take in moving)
+        for number, obj in enumerate(objects):
             own = [take for take in moving if take.obj == obj]
-            for take, found in zip(own, (yield from self.nodes(document, own)), strict=True):
+            fitting = share(READING, 1, one_of(number, len(objects), self.nodes(document, own)))
+            for take, found in zip(own, (yield from fitting), strict=True):
                 channels[take], reports[take] = found
         for take in takes:
             still = []

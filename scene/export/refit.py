@@ -22,11 +22,14 @@ from ...core.model.promise import PERCENT, PLANTED_SHARE
 from ...core.model.rig import Rig
 from ...core.options import MIN_TOLERANCE, Options
 from ...core.prepare.unwrap import in_between
+from ...core.progress import one_of, share
 from ...core.steps import Array, Steps
 from . import steps
 from .skeleton import NOISE, Skeleton, changes
 from .takes import Take
 from .viewer import Viewer, with_unit_quaternions
+
+STUDY = 0.2  # the share of a refit's time that goes into the analysis
 
 
 class Track(NamedTuple):
@@ -44,7 +47,16 @@ class Refit:
     rounded: bool  # whether the rotations may be stored as the `Storage` rounds them
 
 
-def refit_take(skeleton: Skeleton, take: Take, storage: Storage | None = None) -> Steps[Refit]:
+def refit_takes(
+    skeletons: list[Skeleton], takes: list[Take], storage: Storage | None = None
+) -> Steps[list[Refit]]:
+    found = []
+    for number, pair in enumerate(zip(skeletons, takes, strict=True)):
+        found += [(yield from one_of(number, len(takes), _refit_take(*pair, storage)))]
+    return found
+
+
+def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Steps[Refit]:
     pose, noise = skeleton.pose, skeleton.noise
     pose = np.where(changes(pose, noise)[..., None], pose, pose[..., :1])
     joints, components = np.nonzero(skeleton.keyed.T)
@@ -97,9 +109,8 @@ def _refit(
     motion = _with_blends(steps.as_steps(samples, tracks, jumps, only), take.between)
     if take.interpolation == "LINEAR":
         analysis = yield from _studied(motion, take, options, viewer)
-        found, rounded = yield from pipeline.reduce_to_lines(
-            analysis, options, tracks, storage or Storage(), viewer
-        )
+        fitting = pipeline.reduce_to_lines(analysis, options, tracks, storage or Storage(), viewer)
+        found, rounded = yield from share(STUDY, 1, fitting)
     else:
         found, rounded = (yield from _on_key_poses(motion, take, options, viewer)), False
 
@@ -123,7 +134,7 @@ def _studied(
     motion: Motion, take: Take, options: Options, viewer: Viewer | None
 ) -> Steps[Analysis]:
     """The feet that a result has locked are held as tightly in the file."""
-    analysis = yield from pipeline.study(motion, options, viewer)
+    analysis = yield from share(0, STUDY, pipeline.study(motion, options, viewer))
     if not take.locked or analysis.world is None:
         return analysis
     samples, rig = analysis.samples, motion.rig
@@ -151,7 +162,9 @@ def _on_key_poses(
         options = replace(
             options, count=len({*required, *options.pins, times[0], times[-1]} & {*times})
         )
-    return (yield from pipeline.reduce(analysis, options, viewer, required=required))
+    return (
+        yield from share(STUDY, 1, pipeline.reduce(analysis, options, viewer, required=required))
+    )
 
 
 def columns(curves: Curves, own: Array) -> Curves:

@@ -12,7 +12,7 @@ from ...core.steps import Array, Steps
 from ...formats.fbx import SCENE, TRANSFORM, Document, Track
 from ..export import numbers
 from ..export.nodes import nodes_of, parents_among
-from ..export.refit import columns, refit_numbers, refit_take
+from ..export.refit import columns, refit_numbers, refit_takes
 from ..export.skeleton import Layout, read_skeletons
 from ..export.takes import Take
 from .eulers import with_eulers
@@ -48,8 +48,8 @@ def animate_nodes(document: Document, takes: list[Take]) -> Steps[list[tuple[lis
             document.hang(own[joint], document.add_empty(f"{rig.names[joint]}.mount", own[parent]))
 
     found = []
-    for take, skeleton in zip(takes, skeletons, strict=True):
-        refit, tracks = (yield from refit_take(skeleton, take)), []
+    for take, refit in zip(takes, (yield from refit_takes(skeletons, takes)), strict=True):
+        tracks = []
         for joint, components, curves in refit.tracks:
             kind = STARTS.index(components[0])
             channels = _channels(take, curves, conversions[joint][kind])

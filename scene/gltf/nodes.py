@@ -11,7 +11,7 @@ from ...formats import glb
 from ...formats.glb import PATHS, Channel, Document
 from ..export import numbers
 from ..export.nodes import nodes_of, parents_among
-from ..export.refit import refit_numbers, refit_take
+from ..export.refit import refit_numbers, refit_takes
 from ..export.skeleton import Layout, read_skeletons
 from ..export.takes import Take
 
@@ -29,8 +29,8 @@ def animate_nodes(
     for joint, (node, parent) in enumerate(zip(own, rig.parents, strict=True)):
         document.hang(node, own[parent] if joint else None, rig.still[:, joint])
     found = []
-    for take, skeleton in zip(takes, skeletons, strict=True):
-        refit, channels = (yield from refit_take(skeleton, take, STORAGE)), []
+    for refit in (yield from refit_takes(skeletons, takes, STORAGE)):
+        channels = []
         for joint, components, curves in refit.tracks:
             path = next(path for path, listed in PATHS.items() if components[0] in listed)
             rounded = refit.rounded and components[0] == ROTATION.start

@@ -3,12 +3,17 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import bpy
+import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.measure.report import Report
+from ...core.messages import Note
 from ...core.options import Options
+from ...core.prepare.course import NothingRepeatsError
+from ...core.progress import share
 from ...core.splitting import Splitting
 from ...core.steps import Array, Steps
 from .. import extraction, fingerprint, pictures, playing, records, results, storyboard, unkeyed
@@ -21,6 +26,7 @@ from .spans import Span
 from .takes import Take, family, options_at
 
 LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
+CUTTING = 0.2  # the share of a split's time that goes before the first extraction
 
 
 @dataclass
@@ -45,14 +51,16 @@ def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list
     pieces = [Piece(span, (1 - span.start) * splitting.to_start) for span in spans]
     lead, clips = take.members[0]
     try:
-        yield from _cut(take, pieces)
+        yield from share(0, CUTTING, _cut(take, pieces))
         origin = None
         if splitting.to_origin:
             whole = replace(take.options, pins=(), selected_only=False)
             origin = Origin.of(lead, (yield from reading.read(lead, clips, whole)))
-        for piece in pieces:
+        bounds = np.cumsum([0, *(span.end - span.start for span in spans)])
+        bounds = CUTTING + (1 - CUTTING) * bounds / bounds[-1]
+        for piece, (start, end) in zip(pieces, pairwise(bounds), strict=True):
             try:
-                yield from _reduce(take, piece, origin)
+                yield from share(start, end, _reduce(take, piece, origin))
             except KeyposeError as error:
                 raise KeyposeError('With "{}": {}', piece.span.name, error.message) from None
             if splitting.as_assets and lead.is_skeleton:
@@ -115,12 +123,30 @@ def _reduce(take: Take, piece: Piece, origin: Origin | None) -> Steps[None]:
             if not (yield from origin.move(own, start, end)):
                 why = 'No location curves move all of "{}": switch off Move to Origin'
                 raise KeyposeError(why, subject.obj.name)
-        options = _options(take.options, piece, subject)
         try:
-            piece.reductions.append((yield from extraction.reduce_clips(subject, options, own)))
+            piece.reductions.append((yield from _reduced(subject, own, take.options, piece)))
         except reading.NothingToReduceError:
             if number == 0:
                 raise
+
+
+def _reduced(
+    subject: Subject, own: Clips, options: Options, piece: Piece
+) -> Steps[extraction.Reduction]:
+    """A clip loops if it can, and what plays along with it loops over the same frames."""
+    options = _options(options, piece, subject)
+    if piece.reductions and options.loop:
+        course = piece.report.course
+        if course and course.is_loop:
+            options = replace(options, cycle=0, frame_start=course.start, frame_end=course.end)
+        else:
+            options = replace(options, loop=False)
+    try:
+        return (yield from extraction.reduce_clips(subject, options, own))
+    except NothingRepeatsError:
+        found = yield from extraction.reduce_clips(subject, replace(options, loop=False), own)
+        found.report.notes.append(Note("NOT_LOOPED"))
+        return found
 
 
 def _options(options: Options, piece: Piece, subject: Subject) -> Options:

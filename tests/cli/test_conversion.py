@@ -55,6 +55,7 @@ def test_every_option_has_a_flag():
     words += '--denoise-strength 2 --lock-feet --contacts {"Foot":[[1,4]]} '
     words += "--velocity-weight 1 --min-length 2 --frame-start -2 --frame-end 9 --pins=-1,4 "
     lines = words + "--selected-only", "--tolerance 2 --breakdowns none --keep-edits"
+    lines += ("--loop --cycle 2 --root-motion in_place",)
     parsed = [arguments.parse(f"a --out b {line}".split(), "batch")[1].options for line in lines]
     for field in fields(Options):
         assert any(getattr(options, field.name) != field.default for options in parsed), field.name

@@ -1,4 +1,4 @@
-"""Which clips play together in a file, and locked feet, in both formats."""
+"""Which clips play together in a file, locked feet and root motion, in both formats."""
 
 import addon_utils
 import numpy as np
@@ -9,6 +9,7 @@ from fbx_players import in_blender, ufbx_player
 from models import contents
 from motions import wander
 from playback import rig_size
+from strides import PERIOD, capture
 from walks import FRAMES as WALK
 from walks import fk_walk
 
@@ -136,3 +137,19 @@ def test_locked_feet_stay_locked(origins, path, kind, interpolation):
     for each in report.contacts:
         during = (each.start <= WALK) & (each.end >= WALK), names.index(each.name)
         assert gap(found[during], wanted[during]) <= 0.034 * rig_size(obj) / 100
+
+
+@both
+@pytest.mark.parametrize("root", [False, True])
+def test_a_loops_root_carries_the_stride_and_the_body_comes_back_to_it(origins, path, kind, root):
+    obj = capture(root=root)
+    take = obj.animation_data.action.name
+    course = extract(loop=True, root_motion="EXTRACT").course
+    finish({"glb": gltf, "fbx": fbx}[kind].export(obj, path, Options()))
+    frames, names = course.start + np.arange(PERIOD + 1), [course.root, "Hips", "Foot.L"]
+    found = origins(take, frames, names)
+    assert gap(found, in_scene(frames, names)) < 0.02 * rig_size(obj)
+    track, body = found[:, 0], found[:, 1:] - found[:, :1]
+    assert gap(track, np.linspace(track[0], track[-1], len(frames))) < 1e-4
+    assert gap(track[0], track[-1]) == pytest.approx(course.stride, rel=1e-3)
+    assert gap(body[0], body[-1]) < 1e-3

@@ -15,7 +15,7 @@ from keypose.ui.zh_hans import TEXTS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SENTENCE = re.compile(r'([A-Z"{↑→]|scipy).*[a-zA-Z}",] [a-zA-Z"]|[A-Z][a-z]+$')
-NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose"}
+NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose", "Object Transforms"}
 NAMES |= {"Lcl Translation", "Lcl Rotation", "Lcl Scaling"}  # properties in an FBX file
 
 
@@ -45,7 +45,10 @@ def texts_in_the_code():
                 tree = ast.parse(path.read_text(encoding="utf-8"))
                 stages = (node.value for node in ast.walk(tree) if isinstance(node, ast.Yield))
                 yield from filter(None, map(template, stages))
-                has_labels = layer in {"ui", "operators"} or path.name == "options.py"
+                has_labels = layer in {"ui", "operators"} or path.name in {
+                    "options.py",
+                    "splitting.py",
+                }
                 for text in literals(tree):
                     if SENTENCE.match(text) and (" " in text or has_labels):
                         yield text

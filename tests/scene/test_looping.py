@@ -6,41 +6,11 @@ import laps
 import numpy as np
 import pytest
 import rigs
-import walks
 from extracting import action_contents, curve_of, extract, poses_of, refuses, reload
 from playback import curves_of, go_to
-from scipy.spatial.transform import Rotation
+from strides import FRAMES, PERIOD, capture
 
 import keypose
-
-PERIOD = 30  # frames, at 25 a second
-FRAMES = np.arange(76)
-
-
-def capture(mode="QUATERNION", root=False, ik=False):
-    """A walk in which no two strides are alike: it veers, and the chest twists on and on."""
-    bpy.context.scene.render.fps = 25
-    obj = (walks.ik_walk if ik else walks.fk_walk)(mode, frames=FRAMES)
-    if not ik:
-        for curve in [c for c in curves_of(obj) if "Goal" in c.data_path]:
-            curves_of(obj).remove(curve)
-        hips = obj.pose.bones["Hips"]
-        turns = Rotation.from_rotvec(np.outer(FRAMES, (0, 0, 0.001)))
-        axes = np.array(hips.bone.matrix_local.to_3x3())
-        path = np.cumsum(turns.apply(np.diff(gaits.hips(FRAMES / 25), axis=0, prepend=0)), 0)
-        rigs.key(hips, "location", FRAMES, np.add(path, (0.5, 0.2, 0)) @ axes)
-        rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
-    twist = 0.2 * np.sin(2 * np.pi * FRAMES / PERIOD) + 0.002 * FRAMES
-    rigs.rotate(obj.pose.bones["Chest"], FRAMES, Rotation.from_rotvec(np.outer(twist, (0, 1, 0))))
-    if root:
-        bpy.ops.object.mode_set(mode="EDIT")
-        bones = obj.data.edit_bones
-        tops, bone = [each for each in bones if not each.parent], bones.new("Root")
-        bone.tail, bone.use_deform = (0, 0.3, 0), False
-        for each in tops:
-            each.parent = bone
-        bpy.ops.object.mode_set(mode="OBJECT")
-    return obj
 
 
 def place(obj):
@@ -128,6 +98,12 @@ def test_in_place_keeps_the_sway():
     assert np.abs(after[:, 0, 0, :2] - np.array([3, -2]) * 100 / (1.75 / 2)).max() < 1
     assert np.allclose(after[..., 2], before[..., 2], atol=0.2)
     assert np.allclose(after - after[:, :1, :1], before - before[:, :1, :1], atol=0.4)
+
+
+def test_locked_feet_hold_in_every_lap():
+    obj = capture(pace=1.2)
+    report = extract(loop=True, lock_feet=True)
+    assert laps.slides(obj, assert_loops(obj, report), report).max() < 0.1
 
 
 def test_controls_loop_with_the_hips():

@@ -236,6 +236,22 @@ def test_cancelling_or_failing_changes_nothing(rig):
     assert not results.is_result(playing.current(rig))
 
 
+def test_each_clip_loops_if_it_can_and_gives_its_travel_to_the_root():
+    obj = performer([("walk", 4), ("idle", 3)])
+    mark((1, "Walk"), (100, "Rest"))
+    before = heads(obj, [20, 150])
+    ops.split(loop=True, root_motion="EXTRACT")
+    ops.show_clip(name="Walk")
+    assert bpy.data.actions["Walk"].use_cyclic
+    assert results.report_of(playing.current(obj)).course.root == obj.name
+    ops.show_clip(name="Rest")
+    assert not bpy.data.actions["Rest"].use_cyclic
+    assert "NOT_LOOPED" in [note.code for note in results.report_of(playing.current(obj)).notes]
+    assert np.allclose(heads(obj, [150]), before[1], atol=0.02)
+    ops.show_clip()
+    assert np.allclose(heads(obj, [20, 150]), before, atol=1e-5)
+
+
 def test_an_object_is_split_too():
     obj = rigs.cloud(np.eye(3))
     rigs.activate(obj)

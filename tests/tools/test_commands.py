@@ -6,7 +6,11 @@ import subprocess
 from pathlib import Path
 
 import bpy
+import laps
+import numpy as np
 import pytest
+from models import contents
+from playback import rig_size
 from profiles import site_folder
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
@@ -67,13 +71,20 @@ def test_the_demo_refuses_a_missing_file(tool):
 
 
 @pytest.mark.slow
-def test_the_demo_leaves_a_scene_a_report_and_a_picture(tool, tmp_path):
+def test_the_demo_does_the_whole_job(tool, tmp_path):
     result = tool("demo.py")
     assert result.returncode == 0, result.stdout + result.stderr
     scene, report, picture = (tmp_path / f"out/sample.{end}" for end in ("blend", "json", "png"))
     assert all(str(path) in result.stdout for path in (scene, report, picture))
-    (action,) = json.loads(report.read_text())["actions"]
-    assert len(action["key_frames"]) > 2
+    names = [action["name"] for action in json.loads(report.read_text())["actions"]]
+    assert [names[0], names[-1]] == ["sample A", "sample A 2"]
     assert bpy.data.images.load(str(picture)).size[0] > 0
-    bpy.ops.wm.open_mainfile(filepath=str(scene))
-    assert len(bpy.data.actions) == 2
+    assert [each["name"] for each in contents(tmp_path / "out/sneak.glb")["animations"]] == [
+        "Sneak"
+    ]
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out/sneak.blend"))
+    obj, action = bpy.context.object, bpy.data.actions["Sneak"]
+    period = round(action.frame_end - action.frame_start)
+    points = laps.played(obj, action.frame_start + np.arange(3 * period + 1))
+    assert laps.drift(points, period) < 0.05
+    assert points[:, 0, 0, 2].max() * rig_size(obj) / 100 < 0.82  # the hips, which crouch

@@ -9,6 +9,8 @@ import pytest
 from fetch import MODULES
 from window.remote import open_window
 
+from keypose.ui.sections import SECTIONS
+
 pytestmark = pytest.mark.skipif(
     os.environ.get("KEYPOSE_BLENDER") in MODULES, reason="the bpy module has no window"
 )
@@ -16,6 +18,7 @@ pytestmark = pytest.mark.skipif(
 # Rows of the panel, in pixels below the top of the sidebar.
 BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 183, 214
 SECTION = 25 if bpy.app.version < (5, 0) else 21
+REPORT = list(SECTIONS).index("Report")
 LIST = 200  # a row of the main poses, above the bottom of the sidebar when scrolled down
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
@@ -238,7 +241,7 @@ def test_by_limb_the_slider_previews_the_main_poses(window):
 
 def test_a_click_in_the_list_goes_to_that_main_pose(window):
     press(window, BUTTON)
-    window.click(*panel_row(window, FIRST_SECTION + 2 * SECTION))
+    window.click(*panel_row(window, FIRST_SECTION + REPORT * SECTION))
     window.move(*panel_row(window, BUTTON - 25))
     window.xdotool("click", "--repeat", 30, "--delay", 5, 5)  # scroll to the end
     _, _, _, height = window.box("VIEW_3D", "UI")
@@ -246,7 +249,7 @@ def test_a_click_in_the_list_goes_to_that_main_pose(window):
     row = window.get("bpy.context.window_manager.keypose_main_poses.current")
     window.move(*panel_row(window, height - 20))
     window.xdotool("click", "--repeat", 40, "--delay", 5, 4)
-    window.click(*panel_row(window, FIRST_SECTION + 2 * SECTION))
+    window.click(*panel_row(window, FIRST_SECTION + REPORT * SECTION))
     assert row >= 0
 
 
