@@ -23,7 +23,7 @@ from .contacts import Contact, contacts, with_spans
 from .costs import Costs, segment_costs
 from .events import Event, events
 from .ground import ground_of
-from .parts import Division, detail_limits, divided, stepped_channels
+from .parts import Division, detail_limits, divided, steady_channels, stepped_channels
 from .paths import foretelling
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
@@ -94,7 +94,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     motion, samples, levers = prepared.motion, prepared.motion.samples, prepared.levers
     rig, kinematics = motion.rig, Kinematics(motion.rig, motion)
     stepped = stepped_channels(motion) & options.by_tolerance  # a count rekeys them too
-    moving = np.flatnonzero(motion.free & ~stepped & (np.ptp(motion.values, axis=1) > 0))
+    moving = np.flatnonzero(motion.free & ~stepped & ~steady_channels(motion))
 
     raw = prepared.raw and prepared.raw.samples
     world, raw_world, response = None, None, predicted(motion)

@@ -8,10 +8,12 @@ import numpy as np
 from ..model.levers import radians_per_unit
 from ..model.motion import Motion
 from ..model.promise import DETAIL_SHARE, FINEST_DISTANCE, FINEST_TURN
-from ..model.rig import NUMBER
+from ..model.rig import LOCATION, NUMBER
 from ..steps import Array
 from .anatomy import Anatomy
 from .response import Response
+
+STRAIGHT = 2e-6  # of the largest value: what single precision makes of a line
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,22 @@ def stepped_channels(motion: Motion) -> Array:
         changes = np.flatnonzero(np.diff(motion.values[channel])) + 1
         found[channel] = np.isin(changes, motion.rows(spans[:, 1])).all()
     return found & motion.free
+
+
+def steady_channels(motion: Motion) -> Array:
+    """(C,): the still ones, and locations that go straight on at one speed, as a loop's root does.
+
+    They need no fit, which would only bend them to make up for other channels.
+    """
+    found = np.ptp(motion.values, axis=1) == 0
+    rows = np.flatnonzero(~found & (motion.components < LOCATION.stop))
+    if not len(rows) or found.sum() + len(rows) == len(found):
+        return found
+    values, shares = motion.values[rows], (motion.times - motion.times[0]) / np.ptp(motion.times)
+    bends = np.abs(values - values[:, :1] - np.outer(values[:, -1] - values[:, 0], shares)).max(1)
+    bent = rows[bends > STRAIGHT * np.abs(values).max()]
+    found[rows] = ~np.isin(motion.properties[rows], motion.properties[bent])
+    return found
 
 
 def channels_of(joints: Array, motion: Motion, response: Response) -> Array:

@@ -71,6 +71,7 @@ def hold(
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,
+    loops: bool = False,
 ) -> Held:
     """Both motions have the same times. `candidates` are the joints that may be a rig's controls.
 
@@ -93,6 +94,8 @@ def hold(
         edits = np.maximum(carried, end_errors(plain, rig, world, fitted))
         is_edited = _worst(edits, spans) > HELD
         moved = is_edited & (_worst(errors, spans) > HELD)
+        if loops and (spans[0, 0], spans[-1, 1]) == (0, len(times)):  # one contact, cut by the seam
+            moved[[0, -1]] = moved[[0, -1]].any()
         if selected is not None and not _is_selected(plain, edited, selected, play):
             continue
         count += int(moved.sum())
@@ -105,7 +108,7 @@ def hold(
                 chain = controlled(edited.during(np.array([row])), plain, candidates, play)
             if chain is None or any(chain == earlier.chain for earlier in corrections):
                 break
-            target, changed = _target(chain, edited, world, wanted, spans, moved)
+            target, changed = _target(chain, edited, world, wanted, spans, moved, loops)
             rows = np.flatnonzero(changed)
             near, joints = _solved(edited, source, target, rows, world, play)
             after = play(near)
@@ -168,7 +171,13 @@ def _within(spans: Array, length: int) -> Array:
 
 
 def _target(
-    chain: Chain, motion: Motion, world: Array, wanted: Array, spans: Array, moved: Array
+    chain: Chain,
+    motion: Motion,
+    world: Array,
+    wanted: Array,
+    spans: Array,
+    moved: Array,
+    loops: bool,
 ) -> tuple[Target, Array]:
     """The source's path during the contacts that have moved, and the rows that this changes.
 
@@ -185,6 +194,11 @@ def _target(
     after = np.minimum.accumulate(np.where(planted, rows, len(rows))[::-1])[::-1]
     since = seconds - np.append(seconds, -1e9)[before]
     until = np.append(seconds, 1e9)[after] - seconds
+    first, last = spans[0, 0], spans[-1, 1] - 1
+    if loops:  # a step goes on round the seam
+        before[:first], since[:first] = last, seconds[:first] - seconds[last] + np.ptp(seconds)
+        later = slice(last + 1, None)
+        after[later], until[later] = first, seconds[first] - seconds[later] + np.ptp(seconds)
     held = np.append(_within(spans[moved], len(rows)), False)
     length = (since + until).clip(1e-9)
 
@@ -197,10 +211,9 @@ def _target(
     carried += held[after] * shares * gaps.take(after, 1, mode="clip")
     carried *= length <= STEP
     # A step that the clip's start or end cuts short has only one contact to go by.
-    first, last = spans[0, 0], spans[-1, 1] - 1
-    if held[first] and seconds[first] - seconds[0] <= STEP:
+    if not loops and held[first] and seconds[first] - seconds[0] <= STEP:
         carried[:, :first] = gaps[:, first, None]
-    if held[last] and seconds[-1] - seconds[last] <= STEP:
+    if not loops and held[last] and seconds[-1] - seconds[last] <= STEP:
         carried[:, last:] = gaps[:, last, None]
     offsets = weights * gaps + (1 - weights) * carried
     target = Target(chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights)
@@ -286,10 +299,13 @@ def hold_edits(
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,
+    loops: bool = False,
 ) -> Held:
     """As `hold`, for motions with the same channels, without playing what has not been edited."""
     if not len(rows := edited_rows(edited, unedited or source, contacts)):
         return Held(edited, [], 0, [])
+    if loops:
+        return hold(edited, source, contacts, play, candidates, selected, unedited, loops)
     near, fitted = edited.during(rows), unedited.during(rows) if unedited else None
     held = hold(near, source.during(rows), contacts, play, candidates, selected, fitted)
 

@@ -100,7 +100,7 @@ def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[
 def _with_still_channels(
     analysis: Analysis, parts: list[Part], choice: Choice, options: Options
 ) -> list[Part]:
-    """They pass flat through the key poses, or the main poses if each limb has its own keys."""
+    """They pass straight through the key poses, or the main poses if each limb has its own keys."""
     motion = analysis.motion
     still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
     by_limb = options.by_tolerance and options.breakdowns == "LIMBS" and not options.layered
@@ -121,6 +121,9 @@ def _with_still_channels(
 def joined(motion: Motion, part: Part, still: Array) -> Part:
     channels, times = np.union1d(part.channels, still).astype(int), part.curves.times
     knots = np.zeros((len(times), 3, len(channels)))
-    knots[:, VALUE] = motion.values[channels, 0]
+    first, last = motion.values[:, [0, -1]][channels].T.astype(float)
+    slopes = (last - first) / (np.ptp(motion.times) or 1)  # of the steady ones
+    knots[:, VALUE] = first + np.outer(times - motion.times[0], slopes)
+    knots[:, ::2] = slopes
     knots[..., np.searchsorted(channels, part.channels)] = part.curves.knots
     return Part(channels, Curves(times, knots))

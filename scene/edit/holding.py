@@ -64,7 +64,8 @@ def hold_contacts(
     with unkeyed.kept():
         if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
             original = unedited or _without_edits(subject, clip, edited, contacts, play)
-        held = hold_edits(edited, original, contacts, play, candidates, selected, unedited)
+        loops = bool((course := results.course_of(clip)) and course.is_loop)
+        held = hold_edits(edited, original, contacts, play, candidates, selected, unedited, loops)
         _write(subject, clip, held)
     return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
 
@@ -104,7 +105,10 @@ def _motions(
     """What the result plays, and the source with the same channels and the same timing."""
     curves = [each.curve for each in originals.values()]
     first, last = np.transpose([curve.range() for curve in curves])
-    times = samples = _with_samples(ranges.frames_of(first.min(), last.max()), curves)
+    course = results.course_of(clip)
+    ends = (course.start, course.end) if course else (first.min(), last.max())
+    samples = _with_samples(ranges.frames_of(*ends), curves)
+    times = samples = samples[(samples >= ends[0]) & (samples <= ends[1])]
     if time := results.time_map(clip):
         times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
         if (detail := detail_of(clip)) and detail.curves:

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import rigs
 from extracting import action_contents, curve_of, extract, poses_of, refuses, reload
-from playback import curves_of, go_to
+from playback import curves_of, go_to, measured_bones
 from strides import FRAMES, PERIOD, capture
+from walks import move
 
 import keypose
 
@@ -156,6 +157,17 @@ def test_a_spread_edit_goes_round_the_seam(key, output):
     for away, nodded in ((0, 0.3), (4, 0.15), (-4, 0.15), (15, 0)):
         go_to(report.course.end + away)
         assert obj.pose.bones["Chest"].rotation_euler.x == pytest.approx(nodded, abs=0.02)
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_contacts_are_held_round_the_seam(output):
+    obj = capture()
+    report = extract(loop=True, output=output)
+    feet = [bone.name.startswith("Foot") for bone in measured_bones(obj)]
+    before = three_laps(obj, report)[:, feet]
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    assert np.abs(assert_loops(obj, report)[:, feet] - before)[..., 2].max() < 1
 
 
 def test_edits_outlive_the_slider_and_the_loop():
