@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,7 +25,7 @@ from .costs import Costs, segment_costs
 from .events import Event, events
 from .ground import ground_of
 from .parts import Division, detail_limits, divided, steady_channels, stepped_channels
-from .paths import foretelling
+from .paths import curve_paths, seen_paths
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
 from .slide import is_sliding, locked_points
@@ -140,13 +141,13 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         moments = yield from events(samples, body, touching, ends, axes, states[motion.is_sample])
         weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
 
-    costs = []
+    costs, planted = [], found.planted[:, 1] & options.by_tolerance
+    order = 2 if options.by_tolerance else 3  # by count no promise binds the curves between samples
     for channels in division.large if _needs_costs(options) else ():
-        paths = foretelling(samples, channels, weights, response, ends, found, options.by_tolerance)
-        # By count no promise binds the curves to the chord between samples.
-        costs += [
-            (yield from segment_costs(samples.times, *paths, 2 if options.by_tolerance else 3))
-        ]
+        own = samples, channels, weights
+        seen = partial(seen_paths, *own, response, ends, planted, options.by_tolerance)
+        curves = partial(curve_paths, *own, planted)
+        costs += [(yield from segment_costs(samples.times, seen, curves, order))]
     return Analysis(
         options=options,
         motion=motion,

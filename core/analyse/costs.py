@@ -4,6 +4,7 @@ Candidates come in levels, like an image pyramid: each has segments twice as lon
 between nodes twice as far apart. So a few dozen candidates per frame cover every length.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -34,20 +35,24 @@ class Costs:
     errors: Array  # in rig sizes
 
 
-def segment_costs(times: Array, points: Paths, curves: Paths, order: int) -> Steps[Costs]:
-    """For paths on the samples.
+def segment_costs(
+    times: Array, points: Callable[[], Paths], curves: Callable[[], Paths], order: int
+) -> Steps[Costs]:
+    """For paths on the samples, which are made in turn: a long take has no room for both.
 
     Between samples, the cubic must stay near a polynomial whose differences of this order vanish.
     """
     first, last = int(np.floor(times[0])), int(np.ceil(times[-1]))
-    if first == last or not len(curves.values):
+    if first == last or not len((paths := curves()).values):
         return Costs(np.array([first]), np.array([last]), np.zeros(1, np.float32))
     stride = 2 ** int(np.clip(np.round(-np.log2(np.median(np.diff(times)))), 0, FINEST))
     even = np.linspace(first, last, (last - first) * stride + 1)
-    starts, ends, errors = yield from misfits(curves.at(times, even), order)
-    if len(points.values):
-        _, _, seen = yield from misfits(points.at(times, even), order)
+    starts, ends, errors = yield from misfits(paths.at(times, even), order)
+    del paths
+    if len((paths := points()).values):
+        seen = (yield from misfits(paths.at(times, even), order))[2]
         errors = np.clip(seen, CURVE_BOUNDS[0] * errors, CURVE_BOUNDS[1] * errors)
+    del paths
     whole = np.flatnonzero((starts % stride == 0) & (ends % stride == 0))
     whole = whole[np.lexsort((starts[whole], ends[whole]))]
     starts, ends = ((nodes[whole] // stride + first).astype(np.int32) for nodes in (starts, ends))
@@ -66,7 +71,7 @@ def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
         errors[lengths * step == 1] = 0
         rows, starts = np.nonzero(np.arange(nodes) + lengths[:, None] <= nodes)
         ends = np.minimum((starts + lengths[rows]) * step, last)
-        found.append((starts * step, ends, errors[rows, starts]))
+        found.append((np.int32(starts * step), np.int32(ends), errors[rows, starts]))
         if nodes <= LONGEST:
             starts, ends, errors = (np.concatenate(column) for column in zip(*found, strict=True))
             return starts, ends, errors

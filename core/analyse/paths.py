@@ -10,7 +10,6 @@ from ..model.rig import NUMBER, ROTATION, SCALE, Rig
 from ..model.rotations import norm
 from ..steps import Array
 from .response import Response
-from .survey import Survey
 
 # A joint's components go three to a path. These are the first of each.
 FIRSTS = np.array([0, ROTATION.start, ROTATION.start + 3, SCALE.start, NUMBER])
@@ -40,17 +39,17 @@ class Paths:
         return Paths(np.concatenate(values), np.concatenate(weights))
 
 
-def foretelling(
+def seen_paths(
     samples: Motion,
     channels: Array,
     weights: Array,
     response: Response,
     ends: Array,
-    survey: Survey,
+    planted: Array,
     by_tolerance: bool,
-) -> tuple[Paths, Paths]:
-    """For some channels: what one sees of them, and their own curves."""
-    rig, planted = samples.rig, survey.planted[:, 1] & by_tolerance
+) -> Paths:
+    """What one sees of some channels. `planted` is (J, T), for the tails."""
+    rig = samples.rig
     owned = np.isin(np.arange(len(rig)), samples.joints[channels]) | ~rig.predicted
     elsewhere = (
         np.isin(np.arange(len(rig)), samples.joints[np.ptp(samples.values, axis=1) > 0]) & ~owned
@@ -63,9 +62,7 @@ def foretelling(
     own = channels[
         ~shown | (by_tolerance & (weights[channels] < SHORT) & samples.is_rotation[channels])
     ]
-    if len(own):
-        seen += _curve_paths(samples, own, weights, planted)
-    return seen, _curve_paths(samples, channels, weights, planted)
+    return seen + curve_paths(samples, own, weights, planted) if len(own) else seen
 
 
 def _point_paths(points: Array, tightness: Array) -> Paths:
@@ -73,7 +70,7 @@ def _point_paths(points: Array, tightness: Array) -> Paths:
     return Paths(points, np.broadcast_to(tightness[:, None].astype(np.float32), points.shape))
 
 
-def _curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array) -> Paths:
+def curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array) -> Paths:
     """The curves themselves, which can swing wildly while the body moves smoothly."""
     rig, components = samples.rig, samples.components[channels]
     kinds = np.searchsorted(FIRSTS, components, "right") - 1

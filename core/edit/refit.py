@@ -7,7 +7,7 @@ import numpy as np
 from ..fit.draft import Draft, Effort
 from ..fit.goal import Goal
 from ..fit.goals import TETHER_BY_COUNT
-from ..fit.rules import Rules
+from ..fit.rules import CORNER, FIXED_SLOPE, FIXED_VALUE, Rules
 from ..measure.metric import Metric, on_lengths
 from ..model.basis import Basis
 from ..model.curves import VALUE, Curves, Part
@@ -96,11 +96,13 @@ def _in_world(source: Motion, played: Motion, piece: Piece, part: Part, weights:
     source, played = source.during(rows), played.during(rows)
     own = np.ptp(source.values[piece.channels], axis=1) > 0
     moving, keys, rig = piece.channels[own], source.rows(piece.times), source.rig
-    corner, fixed_slope, fixed_value = np.zeros((3, len(moving), len(source.times)), bool)
-    frozen = _frozen(piece)[..., own].T
-    corner[:, keys] = ~piece.aligned[:, own].T
-    fixed_slope[:, keys], fixed_value[:, keys] = frozen[:, 0], frozen[:, VALUE]
-    values, no_rows = source.values[moving], np.zeros(len(source.times), bool)
+    flags, frozen = np.zeros((len(moving), len(source.times)), np.uint8), _frozen(piece)[..., own].T
+    flags[:, keys] = (
+        CORNER * ~piece.aligned[:, own].T
+        + FIXED_SLOPE * frozen[:, 0]
+        + FIXED_VALUE * frozen[:, VALUE]
+    )
+    no_rows = np.zeros(len(source.times), bool)
     metric = Metric.of(played, moving, rig.seen).within(1, 1).adding(on_lengths(played, moving))
     goal = Goal(
         source=source,
@@ -114,7 +116,7 @@ def _in_world(source: Motion, played: Motion, piece: Piece, part: Part, weights:
         required=no_rows,
         exact=no_rows,
         whole_body=False,
-        rules=Rules(values, np.zeros_like(values), corner, fixed_slope, fixed_value),
+        rules=Rules(source, moving, flags, np.zeros(flags.shape), np.arange(len(no_rows))),
         tether=TETHER_BY_COUNT,
         original=None,
     )

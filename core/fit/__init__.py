@@ -52,32 +52,38 @@ def _in_turn(
     request: Request, evaluator: Evaluator | None, stepped: list[Part]
 ) -> Steps[list[Part]]:
     """From the hips outwards, so that each part can make up for those that it hangs from."""
-    analysis, choice, division = request.analysis, request.choice, request.analysis.division
+    analysis, division = request.analysis, request.analysis.division
     parts: list[Part] = []
     is_evaluated = analysis.world is not None
     rehearsal = Rehearsal(request, evaluator, stepped) if evaluator and is_evaluated else None
     for number, channels in enumerate((*division.large, *division.small)):
-        on_key_poses = parts and request.options.breakdowns == "DETAILS"
-        required = parts[0].curves.times if on_key_poses else choice.required
-        if not len(channels):
-            parts.append(through_poses(request.source, channels, required))
-            continue
-        if rehearsal:
-            goal, verifier = yield from rehearsal.goal_for(channels, required, parts)
-        else:
-            goal = goal_for(request, channels, required, parts)
-            verifier = Verifier(goal) if goal.whole_metric else None
-
-        frames, planner = (required, None) if number else (choice.frames, choice.planner)
-        if 0 < number < len(division.large):
-            planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
-            planner = planner.favouring(np.concatenate([part.curves.times for part in parts]))
-            frames = yield from first_plan(planner, choice.distance)
-        draft = yield from search.by_tolerance(goal, frames, planner, choice.distance, verifier)
-        parts.append(Part(channels, draft.curves))
+        parts.append((yield from _part(request, number, channels, parts, rehearsal)))
         if not number and division.legs_and_hips:
             parts = yield from _parted(request, parts[0], division.legs_and_hips)
     return parts
+
+
+def _part(
+    request: Request, number: int, channels: Array, fitted: list[Part], rehearsal: Rehearsal | None
+) -> Steps[Part]:
+    analysis, choice = request.analysis, request.choice
+    on_key_poses = fitted and request.options.breakdowns == "DETAILS"
+    required = fitted[0].curves.times if on_key_poses else choice.required
+    if not len(channels):
+        return through_poses(request.source, channels, required)
+    if rehearsal:
+        goal, verifier = yield from rehearsal.goal_for(channels, required, fitted)
+    else:
+        goal = goal_for(request, channels, required, fitted)
+        verifier = Verifier(goal) if goal.whole_metric else None
+
+    frames, planner = (required, None) if number else (choice.frames, choice.planner)
+    if 0 < number < len(analysis.division.large):
+        planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
+        planner = planner.favouring(np.concatenate([part.curves.times for part in fitted]))
+        frames = yield from first_plan(planner, choice.distance)
+    draft = yield from search.by_tolerance(goal, frames, planner, choice.distance, verifier)
+    return Part(channels, draft.curves)
 
 
 def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[Part]]:

@@ -11,6 +11,7 @@ from ..steps import STEP_SIZE, Array, Steps
 from .first_order import FirstOrder
 from .goal import Goal
 from .optimise import descend
+from .rules import CORNER
 from .window import Trial, Window
 
 SHORT = 4  # with no more samples than this, a cubic could swing wide between them
@@ -97,7 +98,7 @@ class Draft:
         """
         for window in self.windows(chosen):
             knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
-            aligned = ~self.goal.rules.corner[:, self.keys[window.keys]].T
+            aligned = ~self.goal.rules.has(CORNER, self.keys[window.keys])
             aligned |= (knots[:, LEFT] == knots[:, RIGHT]) & keep_aligned
             if (new := np.isinf(self.errors[window.segments])).any():
                 values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
@@ -126,8 +127,7 @@ class Draft:
         old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         stays, knots = self.keys[old] == keys, self.knots[old]
         knots[~stays] = self.goal.rules.knots(keys[~stays])
-        same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
-        errors = np.where(same, np.append(self.errors, np.inf)[old[:-1]], np.inf)
+        errors = carried_errors(self.keys, self.errors, keys)
         by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}
         return replace(self, keys=keys, knots=knots, errors=errors, **by_row)
 
@@ -142,3 +142,11 @@ class Draft:
         draft.knots[touched[keys]] = other.knots[touched[other.keys]]
         draft.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
         return draft
+
+
+def carried_errors(keys: Array, errors: Array, new_keys: Array) -> Array:
+    """For the segments between the new keys: those that stay keep theirs, and others have none."""
+    old = np.minimum(np.searchsorted(keys, new_keys), len(keys) - 1)
+    stays = keys[old] == new_keys
+    same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
+    return np.where(same, np.append(errors, np.inf)[old[:-1]], np.inf)

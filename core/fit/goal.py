@@ -41,6 +41,11 @@ class Goal:
         return np.where(self.motion.is_sample, 1, ARC_MARGIN / BETWEEN_SAMPLES).astype(np.float32)
 
     @property
+    def values(self) -> Array:
+        """(moving, N): a copy of the source's."""
+        return np.asarray(self.motion.values[self.moving])
+
+    @property
     def width(self) -> int:
         return max(len(self.motion.rig), self.metric.width)
 
@@ -55,7 +60,7 @@ class Goal:
         for measure in metric.measures:
             gains = (1 / measure.limits[:, None]).astype(np.float32) * strictness.astype(np.float32)
             if measure.name == "ENDS":
-                gains *= self.tightness[measure.owners[::2]].take(rows, -1).reshape(gains.shape)
+                gains *= self.tightness.take(rows, -1)[measure.owners[::2]].reshape(gains.shape)
             found.append(gains)
         return found
 

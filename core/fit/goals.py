@@ -88,15 +88,18 @@ def goal_for(
     related = (rig.subtree @ moved > 0) | is_evaluated
     is_first = not fitted
     fitted = [part for part in fitted if related[source.joints[part.channels]].any()]
-    played = source.playing(fitted) if fitted else source
     joints, kept = np.arange(len(rig)), np.arange(len(source.values))
-    if is_evaluated:
-        source, original = played, None if fitted else original
-    elif branch := _branch(source, channels, moved):
+    if not is_evaluated and (branch := _branch(source, channels, moved)):
         joints, kept = branch
+        own = np.union1d(kept, np.flatnonzero(related[source.joints]))
+        played, places = _playing(source, own, fitted), np.searchsorted(own, kept)
+        played = _on_branch(played, joints, places, mounts and mounts.played)
         source = _on_branch(source, *branch, mounts and mounts.source)
-        played = _on_branch(played, *branch, mounts and mounts.played)
         original = original and _on_branch(original, *branch, None)
+    else:
+        played = source.playing(fitted) if fitted else source
+        if is_evaluated:
+            source, original = played, None if fitted else original
     moving, kinematics = np.searchsorted(kept, channels), Kinematics(played.rig, played)
 
     rounding = PRECISION * max(analysis.survey.extent, 1) / PERCENT
@@ -125,9 +128,7 @@ def goal_for(
         whole = whole.adding(lengths)
 
     levers = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
-    seam = analysis.seam and replace(
-        analysis.seam, signs=analysis.seam.signs[channels], offsets=analysis.seam.offsets[channels]
-    )
+    seam = analysis.seam and analysis.seam.of(channels)
     return Goal(
         source=source,
         motion=played,
@@ -153,6 +154,16 @@ def is_plain_branch(request: Request, channels: Array) -> bool:
         return False
     branch = _branch(motion, channels, np.any(predicted(motion).moves[:, channels], 1))
     return branch is not None and not asked[branch[0][1:]].any()
+
+
+def _playing(motion: Motion, channels: Array, parts: Sequence[Part]) -> Motion:
+    """Only these channels, as the parts play them."""
+    some = []
+    for part in parts:
+        own = np.isin(part.channels, channels)
+        some += [Part(np.searchsorted(channels, part.channels[own]), part.curves.columns(own))]
+    whole = np.arange(len(motion.rig))
+    return replace(motion.branch(whole, channels), rig=motion.rig).playing(some)
 
 
 def _on_branch(motion: Motion, joints: Array, channels: Array, posed: Array | None) -> Motion:

@@ -98,14 +98,15 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     samples = np.flatnonzero(motion.is_sample)
     count = -(-len(samples) * goal.width // (STRETCH * STEP_SIZE))
     edges = samples[np.unique(np.linspace(0, len(samples) - 1, count + 1).astype(int))]
-    keyed, values = np.zeros(goal.rules.values.shape, bool), goal.rules.values.copy()
+    values = goal.values
+    keyed = np.zeros(values.shape, bool)
     for first, last in pairwise(edges.tolist()):
         rows = samples[(samples >= first) & (samples <= last)]
         some = _during(goal, rows)
         rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(some)
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
-            some.rules.values * goal.levers[:, None] / HOPE,
+            some.values * goal.levers[:, None] / HOPE,
             _tightness(some, rough),
             tracks,
             motion.quaternions(goal.moving),
@@ -133,7 +134,7 @@ def _during(goal: Goal, rows: Array) -> Goal:
         tightness=goal.tightness[..., rows],
         required=goal.required[rows],
         exact=goal.exact[rows],
-        rules=replace(goal.rules, values=goal.rules.values[:, rows]),
+        rules=replace(goal.rules, motion=motion),
     )
 
 
@@ -142,7 +143,7 @@ def _tightness(goal: Goal, rough: FirstOrder | None) -> Array:
     rows = np.arange(len(goal.motion.times))
     ones = np.ones(len(rows), np.float32)
     gauge: Gauge = FirstOrderGauge(rough, rows, ones) if rough else ExactGauge(goal, rows, ones)
-    values = goal.rules.values.astype(np.float32)
+    values = goal.values.astype(np.float32)
     reading = gauge.gaps(values, 0 * values)[1]
     inertia = gauge.inertia(reading, [gains**2 * ones for gains in gauge.gains])
     ratio = np.sqrt(inertia) / np.maximum(goal.levers[:, None], 1e-9)
@@ -153,7 +154,7 @@ class Check:
     """A goal's exact errors. A round changes few rows, and only those are posed again."""
 
     def __init__(self, goal: Goal) -> None:
-        self._goal, self._values = goal, np.full(goal.rules.values.shape, np.nan, np.float32)
+        self._goal, self._values = goal, np.full(goal.values.shape, np.nan, np.float32)
         count = len(goal.motion.times)
         self._errors = [np.zeros((len(m.limits), count), np.float32) for m in goal.metric.measures]
 
@@ -163,7 +164,7 @@ class Check:
         if len(rows := np.flatnonzero((values != self._values).any(0))):
             gauge = ExactGauge(self._goal, rows, np.ones(len(rows), np.float32))
             self._values, some = values, values.take(rows, 1)
-            gaps = gauge.gaps(some, some - self._goal.rules.values[:, rows])[0]
+            gaps = gauge.gaps(some, some - self._goal.rules.values(rows))[0]
             for errors, own, gains in zip(self._errors, gaps, gauge.gains, strict=True):
                 errors[:, rows] = norm(own, 1) * gains
         return self._errors
@@ -180,7 +181,7 @@ class Stretch:
 
     def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
         """(moving, rows): where the keys are, and their values there."""
-        source, rounds = self.goal.rules.values.astype(float), 0
+        source, rounds = self.goal.values.astype(float), 0
         exact, near = np.zeros(source.shape, bool), np.ones(source.shape[1], bool)
         exact[:, self.goal.exact] = exact[:, [0, -1]] = True
         keyed, values = exact | planned, source.copy()
@@ -284,7 +285,7 @@ class Stretch:
 
     def _bows(self, keyed: Array, lines: Lines) -> Array:
         """(moving, rows): how far each channel's track is from its chords."""
-        source = self.goal.rules.values
+        source = self.goal.values
         straight = lines.evaluate(source[keyed])
         bows = np.abs(straight - source)
         if (others := self._reblended(keyed, straight)) is not None:

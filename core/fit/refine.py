@@ -41,7 +41,7 @@ def split(draft: Draft, chosen: Array) -> Draft:
     draft = draft.rekeyed(np.union1d(draft.keys, added).astype(int))
     keys = np.searchsorted(draft.keys, exact)
     draft.exact[exact] = True
-    draft.knots[keys, VALUE] = goal.rules.values[:, exact].T
+    draft.knots[keys, VALUE] = goal.rules.values(np.array(exact, int)).T
     draft.errors[np.clip([keys - 1, keys], 0, len(draft.errors) - 1)] = np.inf
     return draft
 

@@ -17,49 +17,74 @@ SUDDEN = 0.4  # the share of the bend that is gone an instant away; no swing und
 PEAK = 0.1  # seconds: a key is on a peak if nothing this near is higher
 
 
+# What a key must be, as bits.
+CORNER = 1  # the tangent may break
+FIXED_SLOPE = 2  # on a peak, in a step, and at the seam of a loop
+FIXED_VALUE = 4  # in a step
+FLAT = 8  # in a step
+
+
 @dataclass(frozen=True)
 class Rules:
-    """Each array is (moving, N), by channel and row."""
+    """For the moving channels of a timeline. A long take has no room for copies of its values."""
 
-    values: Array  # the source's
-    slopes: Array  # the source's, without its jitter; zero on a peak
-    corner: Array  # the tangent may break
-    fixed_slope: Array  # on a peak, in a step, and at the seam of a loop
-    fixed_value: Array  # in a step
+    motion: Motion
+    moving: Array
+    flags: Array  # (moving, N)
+    sample_slopes: Array  # (moving, samples): the source's, without its jitter; zero on a peak
+    before: Array  # (N,), the last sample up to each row
+
+    def values(self, rows: Array) -> Array:
+        """(moving, n): the source's."""
+        return self.motion.values.take(rows, 1)[self.moving]
+
+    def slopes(self, rows: Array) -> Array:
+        """(n, moving)"""
+        return np.where(self.has(FLAT, rows), 0, self.sample_slopes[:, self.before[rows]].T)
+
+    def has(self, flag: int, rows: Array) -> Array:
+        """(n, moving)"""
+        return self.flags[:, rows].T & flag > 0
 
     def knots(self, rows: Array) -> Array:
         """(n, 3, moving): keys on the source."""
-        knots = np.empty((len(rows), 3, len(self.values)))
-        knots[:, VALUE] = self.values[:, rows].T
-        knots[:, LEFT] = knots[:, RIGHT] = self.slopes[:, rows].T
+        knots = np.empty((len(rows), 3, len(self.moving)))
+        knots[:, VALUE] = self.values(rows).T
+        knots[:, LEFT] = knots[:, RIGHT] = self.slopes(rows)
         return knots
 
     def frozen(self, rows: Array) -> Array:
         """(n, 3, moving)"""
-        slope = self.fixed_slope[:, rows].T
-        return np.stack([slope, self.fixed_value[:, rows].T, slope], 1)
+        slope = self.has(FIXED_SLOPE, rows)
+        return np.stack([slope, self.has(FIXED_VALUE, rows), slope], 1)
+
+    def fixing(self, rows: Array, chosen: Array) -> "Rules":
+        """With the (n, moving) chosen keys fixed too."""
+        flags = self.flags.copy()
+        flags[:, rows] |= chosen.T * np.uint8(FIXED_SLOPE | FIXED_VALUE)
+        return replace(self, flags=flags)
 
 
 def rules(
     motion: Motion, moving: Array, levers: Array, seam: Seam | None, options: Options
 ) -> Rules:
     """For a timeline. By count error alone shapes the curves, except at the seam of a loop."""
-    values = motion.values if len(moving) == len(motion.values) else motion.values[moving]
-    found = Rules(values, np.empty_like(values), *np.zeros((3, *values.shape), bool))
     before = np.cumsum(motion.is_sample) - 1
     after = np.minimum(before + ~motion.is_sample, before[-1])
+    flags = np.empty((len(moving), len(before)), np.uint8)
+    slopes = np.empty((len(moving), before[-1] + 1), np.float32)
     for some in chunks(len(moving), len(motion.times) // 8, at_least=1):
-        samples = replace(motion, values=values[some], mount=None).samples
+        samples = replace(motion, values=motion.values[moving[some]], mount=None).samples
         own = seam and seam.of(some)
-        slopes, corner, fixed = _on_samples(samples, levers[some], own, options)
-        found.slopes[some], found.corner[some] = slopes.take(before, 1), corner.take(before, 1)
-        found.fixed_slope[some] = fixed.take(before, 1) & fixed.take(after, 1)
+        slopes[some], corner, fixed = _on_samples(samples, levers[some], own, options)
+        flags[some] = corner.take(before, 1) * np.uint8(CORNER)
+        flags[some] |= (fixed.take(before, 1) & fixed.take(after, 1)) * np.uint8(FIXED_SLOPE)
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.steps[channel]) if channel in motion.steps else ():
-            found.slopes[row, start + 1 : end] = 0
-            found.fixed_slope[row, start + 1 : end] = found.fixed_value[row, start:end] = True
-            found.corner[row, start : end + 1] = True
-    return found
+            flags[row, start + 1 : end] |= FLAT | FIXED_SLOPE
+            flags[row, start:end] |= FIXED_VALUE
+            flags[row, start : end + 1] |= CORNER
+    return Rules(motion, moving, flags, slopes, before)
 
 
 def _on_samples(

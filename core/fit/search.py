@@ -9,9 +9,10 @@ from ..model.curves import Curves
 from ..model.promise import PERCENT
 from ..steps import Array, Steps
 from . import refine
-from .draft import CLOSE, Draft, Effort
+from .draft import CLOSE, Draft, Effort, carried_errors
 from .first_order import FirstOrder
 from .goal import Goal
+from .rules import CORNER
 from .tangents import align_tangents
 from .verify import Verifier
 from .wiggles import straightened
@@ -50,13 +51,9 @@ def by_tolerance(
     else:
         yield from draft.improve(draft.everything, ())
         draft = yield from _repaired(draft, ())
-    for _ in range(UNWIGGLINGS):
-        if not (straight := (yield from straightened(draft))):
-            break
-        yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
-        draft = yield from _repaired(straight, QUICK)
+    draft = yield from _unwiggled(draft)
 
-    breakable = np.any(goal.rules.corner[:, draft.keys], 0)
+    breakable = np.any(goal.rules.has(CORNER, draft.keys), 1)
     limit = UNSURE if verifier else 1
     yield from align_tangents(draft, breakable[:-1] | breakable[1:], limit, ALIGN_BY_TOLERANCE)
 
@@ -65,8 +62,9 @@ def by_tolerance(
         yield from _look_between(draft, changed)
         if verifier:
             yield from verifier.judge(draft, final=True)
-        before, draft = draft, (yield from _repaired(draft.copy(), QUICK))
-        changed = before.rekeyed(draft.keys).errors != draft.errors
+        keys, errors = draft.keys, draft.errors.copy()
+        draft = yield from _repaired(draft, QUICK)
+        changed = carried_errors(keys, errors, draft.keys) != draft.errors
     return draft
 
 
@@ -95,6 +93,15 @@ def _planned(
         yield from keyed.improve(keyed.everything, STEADY, 1)
         keyed = yield from refine.thinned((yield from _repaired(keyed, QUICK)), QUICK)
         draft = min(keyed, draft, key=lambda each: len(each.keys))
+    return draft
+
+
+def _unwiggled(draft: Draft) -> Steps[Draft]:
+    for _ in range(UNWIGGLINGS):
+        if not (straight := (yield from straightened(draft))):
+            break
+        yield from straight.improve(refine.widened(straight.errors > 1), PRESSING, 1)
+        draft = yield from _repaired(straight, QUICK)
     return draft
 
 
@@ -134,7 +141,7 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[Draft]:
         draft = yield from refine.shifted(draft, shift, STEADY)
 
     yield from draft.improve(draft.everything, STEADY)
-    if goal.rules.corner.any():
+    if (goal.rules.flags & CORNER).any():
         yield from align_tangents(draft, draft.everything, draft.errors.max(), ALIGN_BY_COUNT)
     for share, steps in THOROUGH:
         # Pressing only on the worst lets all other segments settle on their lowest mean error.

@@ -5,6 +5,7 @@ import numpy as np
 from ..model.curves import LEFT, RIGHT
 from ..steps import Array, Steps
 from .draft import Draft
+from .rules import CORNER
 from .window import Trial, Window
 
 # Where the limit is passed, tangents are broken again, down to these shares of the largest effect.
@@ -20,11 +21,12 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
         before, frozen = draft.knots[window.keys], draft.frozen(window)
         values = window.basis.evaluate(before)
         # An impact on a peak stays a corner, or else becomes flat like any other peak.
-        flat = (draft.goal.rules.slopes[:, draft.keys[window.keys]].T == 0) & ~frozen[:, ::2].any(1)
+        rules, rows = draft.goal.rules, draft.keys[window.keys]
+        flat = (rules.slopes(rows) == 0) & ~frozen[:, ::2].any(1)
         left, right = before[:, LEFT], before[:, RIGHT]
         kinks = np.where(flat, np.abs(left) + np.abs(right), np.abs(left - right))
         kinks *= draft.goal.levers * reaches[window.keys, None]
-        smooth = ~draft.goal.rules.corner[:, draft.keys[window.keys]].T
+        smooth = ~rules.has(CORNER, rows)
         wanted = smooth | (kinks <= share * limit)
         for retreat in RETREATS:
             knots, held = _tied(before, wanted, frozen), frozen.copy()

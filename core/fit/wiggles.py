@@ -23,16 +23,11 @@ def straightened(draft: Draft) -> Steps[Draft | None]:
     if not chosen.any():
         return None
 
-    fixed_slope, fixed_value = goal.rules.fixed_slope.copy(), goal.rules.fixed_value.copy()
-    knots = np.where(
-        chosen[:, None], _monotone(goal.rules.knots(draft.keys), draft.frames), draft.knots
-    )
+    free = chosen[:, None].repeat(3, 1)
     seam = [0, -1]  # where a slope is fixed at the ends, the two belong together
-    knots[seam] = np.where(goal.rules.frozen(draft.keys[seam]), draft.knots[seam], knots[seam])
-    fixed_slope[:, draft.keys] |= chosen.T
-    fixed_value[:, draft.keys] |= chosen.T
-    rules = replace(goal.rules, fixed_slope=fixed_slope, fixed_value=fixed_value)
-    draft = replace(draft.copy(), goal=replace(goal, rules=rules), knots=knots)
+    free[seam] &= ~goal.rules.frozen(draft.keys[seam])
+    draft = replace(draft.copy(), goal=replace(goal, rules=goal.rules.fixing(draft.keys, chosen)))
+    np.copyto(draft.knots, _monotone(goal.rules.knots(draft.keys), draft.frames), where=free)
     touched = np.any(chosen, 1)
     for window in draft.windows(touched[:-1] | touched[1:]):
         draft.take(window, window.play(draft.knots[window.keys]))
@@ -53,7 +48,7 @@ def _wiggling(draft: Draft) -> Steps[Array]:
     for some in chunks(len(turning), len(rows) // 3, at_least=3):
         channels = turning[some]
         ours = units[channels] * basis.evaluate(draft.knots[..., channels])
-        source = units[channels] * goal.rules.values[channels][:, rows]
+        source = units[channels] * motion.values[goal.moving[channels]][:, rows]
         for row in np.flatnonzero(np.ptp(ours - source, axis=1) >= WIGGLE - IN_THE_SOURCE):
             for first, last in _added_swings(ours[row], source[row]):
                 before = np.searchsorted(draft.keys, rows[first], "right") - 1
@@ -67,7 +62,7 @@ def _monotone(knots: Array, frames: Array) -> Array:
     chords = np.diff(knots[:, VALUE], axis=0) / np.diff(frames)[:, None]
     for side in (np.vstack([chords[:1], chords]), np.vstack([chords, chords[-1:]])):
         bounds = STEEPEST * side[:, None]
-        knots[:, ::2] = knots[:, ::2].clip(np.minimum(bounds, 0), np.maximum(bounds, 0))
+        knots[:, ::2].clip(np.minimum(bounds, 0), np.maximum(bounds, 0), knots[:, ::2])
     return knots
 
 

@@ -51,7 +51,7 @@ class Window:
         self.basis: Any = lines or Basis(
             motion.times[keys[self.keys]], motion.times[rows], self.local.repeat(counts)
         )
-        self.values = goal.rules.values.take(rows, 1)
+        self.values = goal.rules.values(rows)
 
         bare = goal.are_neighbours(keys[segments], keys[segments + 1])
         self.counted = motion.is_sample[rows] | ~bare.repeat(counts)

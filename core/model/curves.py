@@ -44,6 +44,11 @@ class Curves:
             values = np.where(held.T, near.knots[keys, VALUE].T, values)
         return values
 
+    def columns(self, own: Array) -> "Curves":
+        """Those of some channels."""
+        constant = None if self.constant is None else self.constant[:, own]
+        return Curves(self.times, self.knots[..., own], constant if np.any(constant) else None)
+
     def around(self, times: Array) -> "Curves":
         """Only the keys that shape the curves at these ascending times."""
         first, last = segments_at(self.times, times[[0, -1]]) if len(self.times) > 1 else (0, 0)

@@ -172,8 +172,7 @@ def columns(curves: Curves, own: Array) -> Curves:
     if not (np.ptp(knots[:, VALUE], axis=0).any() or knots[:, ::2].any()):
         ends = np.unique([0, len(knots) - 1])
         return Curves(curves.times[ends], knots[ends])
-    constant = None if curves.constant is None else curves.constant[:, own]
-    return Curves(curves.times, knots, constant if np.any(constant) else None)
+    return curves.columns(own)
 
 
 def _with_blends(samples: Motion, frames: Array) -> Motion:
