@@ -84,6 +84,8 @@ def read_take(
         options = replace(options, breakdowns="DETAILS")
     if as_it_is or any(results.is_result(clips[block]) for block in given):
         options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")
+    if results.is_result(lead) and cuts.record(results.source_of(lead).action):
+        options = options.unaltering  # of a take's clips, some loop and others do not
     if interpolation == "LINEAR":
         options = replace(options, pins=())
     options = replace(options, output="REDUCE")
