@@ -1,15 +1,21 @@
 """The buttons that write a file."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import bpy
 from bpy.app.translations import pgettext_rpt
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from ..state.clips import focus, source_of
+from ..state.clips import clip_of, focus, source_of
 from .base import Task, Work
 from .extract import tell
+from .messages import translate
+
+if TYPE_CHECKING:
+    from ..scene.export.format import Format
 
 
 class FileTask(ExportHelper, Task):
@@ -19,7 +25,7 @@ class FileTask(ExportHelper, Task):
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if not self.properties.is_property_set("filepath", ghost=False):
-            name = bpy.path.clean_name(source_of(focus(context)).action.name) + self.filename_ext
+            name = bpy.path.clean_name(self.stem(focus(context))) + self.filename_ext
             folder = Path(self.properties.filepath or bpy.data.filepath).parent
             self.properties.filepath = str(folder / name)
         return ExportHelper.invoke(self, context, event)
@@ -30,6 +36,12 @@ class FileTask(ExportHelper, Task):
         if self.options.is_invoke and not bpy.app.background:
             return Task.invoke(self, context, None)
         return Task.execute(self, context)
+
+    def stem(self, obj: bpy.types.Object) -> str:
+        from ..scene.split import cuts
+
+        source = source_of(obj).action
+        return cuts.clip_name(clip_of(obj).action if cuts.record(source) else source)
 
     @property
     def path(self) -> Path:
@@ -56,6 +68,33 @@ class Export(FileTask):
     deform_only: BoolProperty(
         name="Deformation Bones Only", description="Leave out the bones that only control others"
     )
+    all_clips: BoolProperty(
+        name="All Clips",
+        description="Write every clip that the take was split into, each as an animation",
+        options={"SKIP_SAVE"},
+    )
+
+    def stem(self, obj: bpy.types.Object) -> str:
+        from ..scene.split import cuts
+
+        return str(cuts.whole(source_of(obj)).action.name) if self.all_clips else super().stem(obj)
+
+    def write(self, kind: "Format", obj: bpy.types.Object) -> Work:
+        from ..scene.split import clips
+
+        options = bpy.context.scene.keypose.options_for(obj)
+        how = self.deform_only, self.interpolation
+        if not self.all_clips:
+            tell(self, (yield from kind.export(obj, self.path, options, *how)))
+            return
+        pairs = clips.all_of(obj)
+        options = replace(options, pins=(), contacts="")  # which name frames of one action
+        reports = yield from kind.export_clips(pairs, self.path, options, *how)
+        for (_, own), report in zip(pairs, reports, strict=True):
+            name = next(iter(own.values())).action.name
+            for note in report.notes:
+                self.report({"WARNING"}, f"{name}: {translate(note)}")
+        self.report({"INFO"}, pgettext_rpt("Clips exported: {}").format(len(pairs)))
 
 
 class KEYPOSE_OT_export_gltf(Export):
@@ -84,9 +123,7 @@ class KEYPOSE_OT_export_gltf(Export):
     def work(self, obj: bpy.types.Object) -> Work:
         from ..scene import gltf
 
-        options = bpy.context.scene.keypose.options_for(obj)
-        steps = gltf.export(obj, self.path, options, self.deform_only, self.interpolation)
-        tell(self, (yield from steps))
+        yield from self.write(gltf.GLTF, obj)
 
 
 class KEYPOSE_OT_export_fbx(Export):
@@ -119,6 +156,4 @@ class KEYPOSE_OT_export_fbx(Export):
     def work(self, obj: bpy.types.Object) -> Work:
         from ..scene import fbx
 
-        options = bpy.context.scene.keypose.options_for(obj)
-        steps = fbx.export(obj, self.path, options, self.deform_only, self.interpolation)
-        tell(self, (yield from steps))
+        yield from self.write(fbx.FBX, obj)

@@ -39,9 +39,10 @@ def split(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> 
             row = column.row(align=True)
             row.active = name != "sensitivity" or not splitting.count
             row.prop(splitting, name)
-    if is_clip:
-        layout.menu(
-            "KEYPOSE_MT_clips", text=clip_of(obj).action.name, translate=False, icon="ACTION"
-        )
-    elif cuts.of(source):
-        layout.menu("KEYPOSE_MT_clips", icon="ACTION")
+    if not cuts.of(cuts.whole(source)):
+        return
+    shown = {"text": clip_of(obj).action.name, "translate": False} if is_clip else {}
+    layout.menu("KEYPOSE_MT_clips", icon="ACTION", **shown)
+    column = layout.column(align=True)
+    column.operator("keypose.export_gltf", text="All Clips as glTF", icon="EXPORT").all_clips = True
+    column.operator("keypose.export_fbx", text="All Clips as FBX", icon="EXPORT").all_clips = True

@@ -356,6 +356,12 @@ TEXTS = {
     "Cubic": "三次",
     "The smallest file, which plays right everywhere": "文件最小，且在各处都能正确播放",
     "The key poses with their tangents. three.js, glTFast and UnityGLTF honour them; Godot, Unreal, Blender's own importer and optimisers do not": "关键姿态及其切线。three.js、glTFast 和 UnityGLTF 会遵循切线；Godot、Unreal、Blender 自带的导入器和优化工具则不会",
+    "All Clips": "所有片段",
+    "All Clips as glTF": "所有片段导出为 glTF",
+    "All Clips as FBX": "所有片段导出为 FBX",
+    "Write every clip that the take was split into, each as an animation": "写入这条录制拆分出的所有片段，每个片段为一个动画",
+    "Clips exported: {}": "导出的片段：{}",
+    '"{}" has no clips: split it first': "“{}”没有片段：请先拆分",
     "Deformation Bones Only": "仅形变骨骼",
     "Leave out the bones that only control others": "不导出仅用于控制其他骨骼的骨骼",
     # Progress

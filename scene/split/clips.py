@@ -78,13 +78,10 @@ def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list
 
 def show(obj: bpy.types.Object, cut: Clip | None) -> None:
     """Play a cut's result with its shape keys and props, or else the whole take."""
-    group = cut and cuts.record(cut.action)["group"]
-    playing_now = {b: clip for each in family(obj) for b, clip in each.clips().items()}
     with unkeyed.kept():
-        for block, clip in playing_now.items():
+        for block, clip in _playing(obj).items():
             take = cuts.whole(results.source_of(clip))
-            own = cuts.of(take)
-            wanted = next((c for c in own if cuts.record(c.action)["group"] == group), take)
+            wanted = (cut and cuts.along_with(cut, take)) or take
             data = block.animation_data
             strips = (held_by(place) for place in playing.holders(block) if place != data)
             in_strip = take in (results.source_of(each) for each in strips if each)
@@ -93,6 +90,22 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
                 playing.put(block, data, None)
             else:  # never in the take's strip, whose frames are not the clip's
                 playing.put(block, data, results.counterpart(wanted, block) or wanted)
+
+
+def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
+    """Each clip of the object's take with its shape keys and props, as an export takes them."""
+    takes = {block: cuts.whole(results.source_of(clip)) for block, clip in _playing(obj).items()}
+    subject, lead, found = family(obj)[0], next(iter(takes.values())), []
+    for cut in cuts.of(lead):
+        own = {b: each for b, take in takes.items() if (each := cuts.along_with(cut, take))}
+        found.append((subject, {b: results.counterpart(c, b) or c for b, c in own.items()}))
+    if not found:
+        raise KeyposeError('"{}" has no clips: split it first', lead.action.name)
+    return found
+
+
+def _playing(obj: bpy.types.Object) -> Clips:
+    return {block: clip for each in family(obj) for block, clip in each.clips().items()}
 
 
 def _cut(take: Take, pieces: list[Piece]) -> Steps[None]:

@@ -38,6 +38,12 @@ def of(take: Clip) -> list[Clip]:
     return sorted(cuts, key=lambda cut: record(cut.action)["start"])
 
 
+def along_with(cut: Clip, take: Clip) -> Clip | None:
+    """The take's cut that was made together with this one."""
+    group = record(cut.action)["group"]
+    return next((each for each in of(take) if record(each.action)["group"] == group), None)
+
+
 def clip_name(source: bpy.types.Action) -> str:
     """What a cut's results and exports are called. Any other action goes by its own name."""
     return str(source.name.removesuffix(SUFFIX) if record(source) else source.name)

@@ -1,6 +1,7 @@
 """Which clips play together in a file, locked feet and root motion, in both formats."""
 
 import addon_utils
+import bpy
 import numpy as np
 import pytest
 import rigs
@@ -153,3 +154,27 @@ def test_a_loops_root_carries_the_stride_and_the_body_comes_back_to_it(origins, 
     assert gap(track, np.linspace(track[0], track[-1], len(frames))) < 1e-4
     assert gap(track[0], track[-1]) == pytest.approx(course.stride, rel=1e-3)
     assert gap(body[0], body[-1]) < 1e-3
+
+
+@both
+@pytest.mark.parametrize("shown", ["", "Jump"])
+def test_all_clips_of_a_split_go_into_one_file(armed, origins, path, kind, shown):
+    (obj, blade), names, ops = armed, ["Tip", "Blade"], bpy.ops.keypose
+    export = {"glb": ops.export_gltf, "fbx": ops.export_fbx}[kind]
+    rigs.animate(obj, FRAMES)
+    fidget(blade, "Sway", 2)
+    rigs.activate(obj)
+    spans = {"Walk": FRAMES[:15], "Jump": FRAMES[15:]}
+    wanted = {name: in_scene(frames, names) for name, frames in spans.items()}
+    with pytest.raises(RuntimeError, match="split it first"):
+        export(filepath=str(path), all_clips=True)
+    for name, frames in spans.items():
+        bpy.context.scene.timeline_markers.new(name, frame=frames[0])
+    bpy.context.scene.keypose.set_pinned(obj, [20])
+    bpy.context.scene.keypose.loop = True  # nothing repeats, so the clips stay whole
+    ops.split(to_start=True)
+    ops.show_clip(name=shown)
+    export(filepath=str(path), all_clips=True, interpolation="CUBIC" if shown else "LINEAR")
+    for name, frames in spans.items():
+        assert gap(origins(name, frames, names), wanted[name]) <= rig_size(obj) / 100
+    assert kind == "fbx" or [each["name"] for each in contents(path)["animations"]] == list(spans)
