@@ -83,13 +83,15 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
             take = cuts.whole(results.source_of(clip))
             wanted = (cut and cuts.along_with(cut, take)) or take
             data = block.animation_data
-            strips = (held_by(place) for place in playing.holders(block) if place != data)
+            strips = map(held_by, playing.playing_strips(data))
             in_strip = take in (results.source_of(each) for each in strips if each)
             clip.keep()
             if wanted == take and in_strip:
                 playing.put(block, data, None)
-            else:  # never in the take's strip, whose frames are not the clip's
-                playing.put(block, data, results.counterpart(wanted, block) or wanted)
+                if (meant := playing.current(block)) and results.source_of(meant) == take:
+                    continue
+            # Never in the take's strip, whose frames are not the clip's.
+            playing.put(block, data, results.counterpart(wanted, block) or wanted)
 
 
 def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:

@@ -261,3 +261,17 @@ def test_an_object_is_split_too():
     assert [name for _, name in markers()] == ["A", "Idle"]
     ops.split(to_origin=True, as_assets=True)
     assert names() == ["A", "Idle", "Take"]
+
+
+@pytest.mark.parametrize("muted", [True, False])
+def test_the_whole_take_comes_back_when_it_is_also_in_a_track(rig, muted):
+    data = rig.animation_data
+    take = data.action
+    for action in (take, take.copy()):  # as the glTF importer stashes them
+        track = data.nla_tracks.new()
+        track.strips.new(action.name, 1, action).select = False
+        track.mute = muted
+    ops.split(tolerance=5)
+    ops.show_clip(name="Jump")
+    ops.show_clip()
+    assert data.action == take
