@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -60,7 +61,7 @@ def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list
         bounds = CUTTING + (1 - CUTTING) * bounds / bounds[-1]
         for piece, (start, end) in zip(pieces, pairwise(bounds), strict=True):
             try:
-                yield from share(start, end, _reduce(take, piece, origin))
+                yield from share(start, end, _reduce(take, piece, origin, splitting.to_start))
             except KeyposeError as error:
                 raise KeyposeError('With "{}": {}', piece.span.name, error.message) from None
             if splitting.as_assets and lead.is_skeleton:
@@ -130,19 +131,23 @@ def _bounds(take: Take, block: bpy.types.ID, span: Span) -> tuple[float, float]:
     return start, end
 
 
-def _reduce(take: Take, piece: Piece, origin: Origin | None) -> Steps[None]:
-    for number, (subject, clips) in enumerate(take.members):
-        own = {block: piece.cuts[block] for block in clips}
-        if number == 0 and origin:
-            start, end = piece.span.start + piece.delay, piece.span.end + piece.delay
-            if not (yield from origin.move(own, start, end)):
-                why = 'No location curves move all of "{}": switch off Move to Origin'
-                raise KeyposeError(why, subject.obj.name)
-        try:
-            piece.reductions.append((yield from _reduced(subject, own, take.options, piece)))
-        except reading.NothingToReduceError:
-            if number == 0:
-                raise
+def _reduce(take: Take, piece: Piece, origin: Origin | None, to_start: bool) -> Steps[None]:
+    (lead, own), *others = ((s, {b: piece.cuts[b] for b in clips}) for s, clips in take.members)
+    start, end = piece.span.start + piece.delay, piece.span.end + piece.delay
+    if take.options.loop and (origin or to_start):  # it is the cycle that must start there
+        trial = yield from share(0, 0.5, _reduced(lead, own, take.options, piece))
+        if (course := trial.report.course) and course.is_loop:
+            later = (1 - course.start) * to_start
+            start, end, piece.delay = course.start + later, course.end + later, piece.delay + later
+            for cut in piece.cuts.values():
+                cutting.postpone(cut, later)
+    if origin and not (yield from origin.move(own, start, end)):
+        why = 'No location curves move all of "{}": switch off Move to Origin'
+        raise KeyposeError(why, lead.obj.name)
+    piece.reductions.append((yield from _reduced(lead, own, take.options, piece)))
+    for subject, clips in others:
+        with suppress(reading.NothingToReduceError):
+            piece.reductions.append((yield from _reduced(subject, clips, take.options, piece)))
 
 
 def _reduced(

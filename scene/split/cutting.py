@@ -52,6 +52,19 @@ def cut(clip: Clip, own: Keys, start: float, end: float, delay: float) -> Clip:
     return copy
 
 
+def postpone(clip: Clip, delay: float) -> None:
+    for curve in clip.curves:
+        shift(curve, (delay, 0))
+    for marker in clip.action.pose_markers:
+        marker.frame += round(delay)
+
+
+def shift(curve: bpy.types.FCurve, offset: tuple[float, float]) -> None:
+    found = shifted(keys.read(curve), offset)
+    curve.keyframe_points.clear()
+    keys.write(curve, found)
+
+
 def shifted(found: Array, offset: tuple[float, float]) -> Array:
     """A copy of the keys, moved in time and value."""
     found = found.copy()

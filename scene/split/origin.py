@@ -17,10 +17,10 @@ from ...core.model.rig import LOCATION
 from ...core.model.rotations import norm
 from ...core.steps import Array, Steps
 from .. import evaluator
-from ..actions import Clips, keys
+from ..actions import Clips
 from ..export.takes import alone
 from ..subjects.subject import Subject
-from .cutting import shifted
+from . import cutting
 
 CHECKS = 3  # frames of a cut on which the move is checked
 SLACK = 1e-3  # rig sizes
@@ -95,6 +95,4 @@ class Origin:
         channels = self.subject.channels(clips)
         for axis, amount in enumerate(amounts):
             if amount and (channel := channels.get((joint, axis))):
-                found = shifted(keys.read(channel.curve), (0, amount))
-                channel.curve.keyframe_points.clear()
-                keys.write(channel.curve, found)
+                cutting.shift(channel.curve, (0, amount))

@@ -275,3 +275,15 @@ def test_the_whole_take_comes_back_when_it_is_also_in_a_track(rig, muted):
     ops.show_clip(name="Jump")
     ops.show_clip()
     assert data.action == take
+
+
+@pytest.mark.parametrize("root_motion", ["KEEP", "IN_PLACE", "EXTRACT"])
+def test_a_loop_starts_at_the_origin_and_at_frame_1(root_motion):
+    obj = performer([("squat", 3), ("walk", 5)])
+    mark((1, "Squat"), (50, "Walk"))
+    ops.split(loop=True, root_motion=root_motion, to_origin=True, to_start=True)
+    ops.show_clip(name="Walk")
+    assert bpy.data.actions["Walk"].use_cyclic
+    assert bpy.data.actions["Walk"].frame_range[0] == poses_of(obj)[0] == 1
+    go_to(1)
+    assert (obj.matrix_world @ obj.pose.bones["Hips"].head)[:2] == pytest.approx((0, 0), abs=0.03)
