@@ -117,7 +117,7 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
                 undo.enter_context(playing.solo(block, clip, with_detail=False))
                 data = block.animation_data
                 undo.enter_context(playing.changed(data, use_nla=True))
-                undo.callback(stack.lift, data, data)
+                undo.callback(playing.put, block, data, None)
         [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
         found = subject.clips()
     for block, result in found.items():

@@ -238,7 +238,7 @@ def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
         for block in piece.cuts:
             data = block.animation_data
             piece.results[block] = held_by(data) or piece.cuts[block]
-            stack.lift(data, data)
+            playing.put(block, data, None)  # also brings back a root that took the travel
     if as_asset:
         action = piece.results[take.block].action
         action.asset_mark()

@@ -240,7 +240,10 @@ def test_each_clip_loops_if_it_can_and_gives_its_travel_to_the_root():
     obj = performer([("walk", 4), ("idle", 3)])
     mark((1, "Walk"), (100, "Rest"))
     before = heads(obj, [20, 150])
+    ops.split(root_motion="EXTRACT")
+    assert np.allclose(heads(obj, [20, 150]), before, atol=1e-5)
     ops.split(loop=True, root_motion="EXTRACT")
+    assert np.allclose(heads(obj, [20, 150]), before, atol=1e-5)
     ops.show_clip(name="Walk")
     assert bpy.data.actions["Walk"].use_cyclic
     assert results.report_of(playing.current(obj)).course.root == obj.name
