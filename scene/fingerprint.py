@@ -14,6 +14,7 @@ INCIDENTAL = {
     "tag",
     "use_fake_user",
     "use_extra_user",
+    "preview",  # Blender draws and scales it when it likes
     "active",
     "frame_range",  # follows from the keys of all slots, or from `frame_start` and `frame_end`
     "select",

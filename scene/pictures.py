@@ -40,6 +40,13 @@ def set_preview(block: bpy.types.ID, pixels: Array) -> None:
     preview.image_pixels_float.foreach_set(for_blender(pixels).ravel())
 
 
+def copy_preview(old: bpy.types.ID, new: bpy.types.ID) -> None:
+    if old.preview:
+        preview = new.preview_ensure()
+        preview.image_size = old.preview.image_size
+        preview.image_pixels.foreach_set(old.preview.image_pixels[:])
+
+
 def for_blender(pixels: Array) -> Array:
     """RGB bytes from the top down, as RGBA floats from the bottom up."""
     floats = np.ones((*pixels.shape[:2], 4), np.float32)

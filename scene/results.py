@@ -10,7 +10,7 @@ from ..core.edit.time_map import TimeMap
 from ..core.errors import KeyposeError
 from ..core.measure.report import Course, Report
 from ..core.steps import Array
-from . import playing, records, unkeyed
+from . import pictures, playing, records, unkeyed
 from .actions import Clip, copying, held_by, keys, naming, stack
 from .actions.slots import SLOTTED, renamed_path
 from .edit import layers
@@ -88,6 +88,17 @@ def report_now(clip: Clip) -> Report | None:
 
 def is_edited(clip: Clip) -> bool:
     return bool(_record(clip)["fingerprint"] != records.whole(clip))
+
+
+def is_first(clip: Clip) -> bool:
+    """Whether its source has been extracted only this once."""
+    return bool(_record(clip)["serial"] == 1)
+
+
+def mark_as_asset(result: Clip) -> None:
+    """For a result that has just been made, so that this does not count as the user's edit."""
+    result.action.asset_mark()
+    _amend(result, fingerprint=records.whole(result))
 
 
 def is_measured(clip: Clip) -> bool:
@@ -210,6 +221,9 @@ def adopt(
     result.action.pop(PROPERTY, None)  # the record of `base`
     playing.assign(obj, result)
     _put_aside(obj, source, None)
+    if untouched and previous.action.asset_data:  # only a split makes such an asset
+        result.action.asset_mark()
+        pictures.copy_preview(previous.action, result.action)
     if untouched:
         _discard(previous, source)
     if detail := stack.detail_of(result):
