@@ -75,7 +75,7 @@ def read_take(
     if interpolation not in {"LINEAR", "CUBIC"}:
         raise KeyposeError('The interpolation must be LINEAR or CUBIC, not "{}"', interpolation)
     subject, given = (obj, clip) if isinstance(clip, dict) else subject_with(obj, clip)
-    lead, everything = next(iter(given.values())), given | _playing_along(subject, given)
+    lead, everything = next(iter(given.values())), given | playing_along(subject, given)
     # Linear keys are no key poses, so they follow whatever a count has made of the motion.
     as_it_is = interpolation == "LINEAR" and not options.by_tolerance
     clips = {block: _played(block, each, as_it_is) for block, each in everything.items()}
@@ -209,7 +209,7 @@ def alone(clips: Clips) -> Iterator[None]:
         yield
 
 
-def _playing_along(subject: Subject, given: Clips) -> Clips:
+def playing_along(subject: Subject, given: Clips) -> Clips:
     """The clips of props and shape keys belong to the clip that plays with them."""
     now = {block: results.source_of(clip) for block, clip in subject.clips().items()}
     is_current = all(now.get(block) == results.source_of(clip) for block, clip in given.items())
