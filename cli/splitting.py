@@ -1,5 +1,6 @@
 """`--split`: a clip for each activity of an action."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -11,9 +12,10 @@ from ..core.model.motion import as_frames
 from ..core.steps import finish
 from ..scene import results
 from ..scene.actions import Clips
+from ..scene.export.takes import playing_along
 from ..scene.split import clips as split_clips
 from ..scene.split import spans
-from ..scene.split.takes import Take
+from ..scene.split.takes import Take, companions
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
@@ -21,11 +23,17 @@ LONGEST_STEM = 32  # bytes of the take's name, so that the label still fits
 
 
 def take_of(subject: Subject, clips: Clips, settings: Settings) -> Take:
-    """The action that plays is cut with its shape keys and props, and any other alone."""
+    """An action is cut with the shape keys and props that an export would play along with it."""
     if clips == subject.clips():
         return Take.of(subject.obj, settings.options)
-    sources = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
-    return Take([(subject, sources)], settings.options, TimeMap())
+    along = playing_along(subject, clips)
+    others = ((s, {b: along[b] for b in s.blocks if b in along}) for s in companions(subject.obj))
+    members = [(subject, clips), *((replace(s, blocks=tuple(o)), o) for s, o in others if o)]
+    sources = [
+        (each, {b: results.as_named(b, results.source_of(clip)) for b, clip in own.items()})
+        for each, own in members
+    ]
+    return Take(sources, settings.options, TimeMap())
 
 
 def split(take: Take, settings: Settings, scene: bpy.types.Scene | None) -> list[split_clips.Piece]:

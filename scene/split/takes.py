@@ -26,10 +26,15 @@ from .spans import Span
 
 def family(obj: bpy.types.Object) -> list[Subject]:
     """The object's first subject, and the shape keys, lenses and props that play along with it."""
-    lead = subjects.lead(obj)
-    carried = props(obj) if lead.is_skeleton else []
-    others = [*subjects.with_companions(obj), *(s for prop in carried for s in subjects.of(prop))]
-    return subjects.distinct([lead, *(each for each in others if not each.obstacle())])
+    others = (each for each in companions(obj) if not each.obstacle())
+    return subjects.distinct([subjects.lead(obj), *others])
+
+
+def companions(obj: bpy.types.Object) -> list[Subject]:
+    """All the subjects of the object and of its props, whether they play a clip now or not."""
+    carried = props(obj) if obj.type == "ARMATURE" else []
+    others = (each for prop in carried for each in subjects.of(prop))
+    return subjects.distinct([*subjects.with_companions(obj), *others])
 
 
 def options_at(

@@ -69,3 +69,22 @@ def test_a_split_is_another_result_and_its_flags_need_it(batch, capture, report)
         "start": 1,
         "end": 40,
     }
+
+
+@pytest.mark.parametrize("playing", [True, False])
+def test_each_stashed_action_takes_its_own_props_along(batch, tmp_path, playing):
+    obj = rigs.armature(rigs.chain())
+    blade = rigs.prop(obj, "Tip")
+    for seed, name in enumerate(["Walk", "Run"]):
+        rigs.new_action(obj, name)
+        rigs.animate(obj, range(1, 31), seed)
+        rigs.new_action(blade, f"Blade {name}")
+        rigs.key(blade, "location", [1, 30], [(0, 0, 0), (seed + 1, 0, 0)])
+        for data in (obj.animation_data, blade.animation_data):
+            track = data.nla_tracks.new()
+            track.name, track.mute = name, True
+            track.strips.new(name, 1, data.action).select = False
+            data.action = data.action if playing else None
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "take.blend"))
+    assert batch("take.blend", "--split", "--format", "glb") == 0
+    assert sorted(animations(tmp_path / "out/take.glb")[0]) == ["Run A", "Walk A"]
