@@ -39,9 +39,10 @@ class FileTask(ExportHelper, Task):
 
     def stem(self, obj: bpy.types.Object) -> str:
         from ..scene.split import cuts
+        from ..state import splits
 
         source = source_of(obj).action
-        return cuts.clip_name(clip_of(obj).action if cuts.record(source) else source)
+        return splits.name_of(clip_of(obj)) if cuts.record(source) else str(source.name)
 
     @property
     def path(self) -> Path:

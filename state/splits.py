@@ -8,4 +8,8 @@ from ..scene.split import cuts
 def by_name(clip: Clip) -> dict[str, Clip]:
     """The cuts of the take that a clip is or belongs to, under their results' names."""
     own = cuts.of(cuts.whole(results.source_of(clip)))
-    return {(results.counterpart(cut) or cut).action.name: cut for cut in own}
+    return {name_of(results.counterpart(cut) or cut): cut for cut in own}
+
+
+def name_of(clip: Clip) -> str:
+    return cuts.clip_name(clip.action).replace(results.POSES, "")

@@ -23,6 +23,7 @@ class KEYPOSE_MT_clips(bpy.types.Menu):
 
 def split(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
     from ..scene.split import cuts
+    from ..state import splits
 
     splitting, source = bpy.context.window_manager.keypose_splitting, source_of(obj)
     layout.use_property_split = False
@@ -41,7 +42,7 @@ def split(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> 
             row.prop(splitting, name)
     if not cuts.of(cuts.whole(source)):
         return
-    shown = {"text": clip_of(obj).action.name, "translate": False} if is_clip else {}
+    shown = {"text": splits.name_of(clip_of(obj)), "translate": False} if is_clip else {}
     layout.menu("KEYPOSE_MT_clips", icon="ACTION", **shown)
     column = layout.column(align=True)
     column.operator("keypose.export_gltf", text="All Clips as glTF", icon="EXPORT").all_clips = True

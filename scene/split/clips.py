@@ -206,7 +206,7 @@ def _is_spare(cut: Clip, made: list[Clip]) -> bool:
         and action.users == action.use_fake_user + len(own)
         and cuts.record(action)["fingerprint"] == _fingerprint(cut)
         and all(each.action.users == each.action.use_fake_user for each in own)
-        and not any(map(results.is_edited, own))
+        and all(results.is_first(each) and not results.is_edited(each) for each in own)
     )
 
 
@@ -240,10 +240,9 @@ def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
             piece.results[block] = held_by(data) or piece.cuts[block]
             playing.put(block, data, None)  # also brings back a root that took the travel
     if as_asset:
-        action = piece.results[take.block].action
-        action.asset_mark()
+        results.mark_as_asset(result := piece.results[take.block])
         if piece.preview is not None:
-            pictures.set_preview(action, piece.preview)
+            pictures.set_preview(result.action, piece.preview)
 
 
 def _free(name: str) -> str:

@@ -199,7 +199,7 @@ def test_layers_play_like_the_take(rig):
     ops.split(output="LAYERS")
     assert not rig.animation_data.nla_tracks
     assert rig.animation_data.action_blend_type == "REPLACE"
-    ops.show_clip(name="Jump Keypose (poses layer)")
+    ops.show_clip(name="Jump")
     assert np.abs(heads(rig, range(31, 61)) - before).max() < 1e-3
     ops.show_clip()
     count = len(bpy.data.actions)
@@ -290,3 +290,30 @@ def test_a_loop_starts_at_the_origin_and_at_frame_1(root_motion):
     assert bpy.data.actions["Walk"].frame_range[0] == poses_of(obj)[0] == 1
     go_to(1)
     assert (obj.matrix_world @ obj.pose.bones["Hips"].head)[:2] == pytest.approx((0, 0), abs=0.03)
+
+
+def test_an_asset_is_replaced_like_any_clip_until_the_user_files_it(rig, tmp_path):
+    ops.split(as_assets=True)
+    reload(tmp_path)
+    ops.split(as_assets=True)
+    assert names() == ["Jump", "Take", "Walk"]
+    pixels = bpy.data.actions["Jump"].preview.image_pixels[:]
+    ops.show_clip(name="Jump")
+    extract(tolerance=5)
+    assert names() == ["Jump", "Take", "Walk"]
+    assert bpy.data.actions["Jump"].asset_data
+    assert bpy.data.actions["Jump"].preview.image_pixels[:] == pixels
+    bpy.data.actions["Walk"].asset_data.tags.new("Hero")
+    ops.show_clip()
+    ops.split()
+    assert "Hero" in bpy.data.actions["Walk"].asset_data.tags
+
+
+def test_splitting_again_keeps_a_clip_that_has_its_own_settings(rig):
+    ops.split()
+    ops.show_clip(name="Jump")
+    extract(loop=True, cycle=0)
+    ops.show_clip()
+    ops.split()
+    assert names() == ["Jump", "Jump 2", "Take", "Walk"]
+    assert bpy.data.actions["Jump"].use_cyclic
