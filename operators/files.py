@@ -75,6 +75,13 @@ class Export(FileTask):
         options={"SKIP_SAVE"},
     )
 
+    def draw(self, _context: bpy.types.Context) -> None:
+        """Blender's own layout cuts the labels off."""
+        self.layout.label(text="Interpolation")
+        self.layout.row().prop(self, "interpolation", expand=True)
+        self.layout.prop(self, "deform_only")
+        self.layout.prop(self, "all_clips")
+
     def stem(self, obj: bpy.types.Object) -> str:
         from ..scene.split import cuts
 
