@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import bpy
 from bpy.app.translations import pgettext_rpt
@@ -13,9 +13,6 @@ from ..state.clips import clip_of, focus, source_of
 from .base import Task, Work
 from .extract import tell
 from .messages import translate
-
-if TYPE_CHECKING:
-    from ..scene.export.format import Format
 
 
 class FileTask(ExportHelper, Task):
@@ -87,7 +84,7 @@ class Export(FileTask):
 
         return str(cuts.whole(source_of(obj)).action.name) if self.all_clips else super().stem(obj)
 
-    def write(self, kind: "Format", obj: bpy.types.Object) -> Work:
+    def write(self, kind: Any, obj: bpy.types.Object) -> Work:
         from ..scene.split import clips
 
         options = bpy.context.scene.keypose.options_for(obj)
