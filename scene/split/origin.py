@@ -24,6 +24,7 @@ from . import cutting
 
 CHECKS = 3  # frames of a cut on which the move is checked
 SLACK = 1e-3  # rig sizes
+NEAR = 0.25  # rig sizes: about as far as hips lean from over the feet
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Origin:
         ends = heads_and_tails(posed.world, rig.tails)[..., 0]
         hips = anatomy(rig, ends).hips if subject.is_skeleton else 0
         body = rig.seen & ((travelling @ rig.subtree > 0) | ~rig.predicted)
+        # A foot that is planted throughout belongs to the body too, unlike a root.
+        body[rig.skin.joints] |= (rig.subtree @ travelling == 0)[rig.skin.joints]
         body[hips] = True
         return cls(subject, hips, ways, body, rig.size)
 
@@ -76,7 +79,9 @@ class Origin:
                 return True
             for joint, amount in made:
                 self._shift(clips, joint, -amount)
-        return not self.ways  # without a location curve, it is there already
+        # What has no curves to move it may be there already, as a clip that is played in place.
+        away = (before[self.hips, :2, 0] - before[0, :2, 0]) if self.hips else before[0, :2, 0]
+        return not self.ways or bool(norm(away) < NEAR)
 
     def _heads(self, clips: Clips, frames: Array) -> Array:
         with alone(clips):

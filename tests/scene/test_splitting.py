@@ -317,3 +317,22 @@ def test_splitting_again_keeps_a_clip_that_has_its_own_settings(rig):
     ops.split()
     assert names() == ["Jump", "Jump 2", "Take", "Walk"]
     assert bpy.data.actions["Jump"].use_cyclic
+
+
+@pytest.mark.parametrize("keyed", [True, False])
+def test_moving_to_the_origin_leaves_no_planted_foot_behind(keyed):
+    bones = rigs.humanoid() | {"Foot": (None, (0.2, 0, 0), (0.2, -0.3, 0))}
+    obj = rigs.armature(bones)
+    rigs.skin(obj)
+    rigs.activate(obj)
+    rigs.key(obj.pose.bones["Hips"], "location", [1, 20], [(0, 0, 0), (0.3, 0, 0)])
+    if keyed:
+        rigs.key(obj.pose.bones["Foot"], "location", [1, 20], np.zeros((2, 3)))
+    mark((10, "Lean"))
+    before = heads(obj, [10])[0]
+    ops.split(to_origin=True)
+    ops.show_clip(name="Lean")
+    rows = [obj.pose.bones.find(name) for name in ("Hips", "Foot")]
+    hips, foot = (heads(obj, [10])[0] - before)[rows]
+    assert foot == pytest.approx(hips, abs=1e-4)
+    assert hips[0] == pytest.approx(-before[rows[0], 0] * keyed, abs=1e-4)
