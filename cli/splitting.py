@@ -55,5 +55,5 @@ def split(take: Take, settings: Settings, scene: bpy.types.Scene | None) -> list
 
 def entry(piece: split_clips.Piece) -> dict[str, Any]:
     """What the report says of a clip's place in its take."""
-    start, end = as_frames(np.array([piece.span.start, piece.span.end]))
+    start, end = as_frames(np.round([piece.span.start, piece.span.end], 2))
     return {"name": piece.name, "marker": piece.span.name, "start": start, "end": end}
