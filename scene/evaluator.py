@@ -60,7 +60,7 @@ class Evaluator:
         if asked is None or any(map(inputs.runs_python, inputs.drivers(obj, obj.data))):
             return None
         clip, channels = self.base[obj], self.subject.channels(self.base)
-        if stack.detail_of(clip) or not channels.keys() >= set(motion.ids):
+        if stack.detail_of(clip) or not channels.keys() >= set(motion.ids) - motion.spares:
             return None
         yield CHECKING
         times = np.unique(np.linspace(motion.times[0], motion.times[-1], CHECKS).round())

@@ -17,6 +17,7 @@ from .actions import Clip, hand_to, keys
 from .actions.slots import SLOTTED
 from .doubles import Doubles, value_at
 from .staging import go_to
+from .subjects import joints
 from .subjects.subject import Channels, plays
 
 # Joints times frames in a step. One that Blender poses takes as long as this many of our own.
@@ -38,12 +39,19 @@ class StandIn:
         self.doubles = Doubles(self._obj, spare, motion.times[0])
 
         # The motion's channels come first among the rows, and then all other curves that play.
-        own = [channels[place].curve for place in motion.ids]
+        own = [channels[place].curve if place in channels else None for place in motion.ids]
         taken = set(own)
         others = [curve for curve in clip.curves if curve not in taken and plays(curve)]
-        self._curves = [*own, *others]
-        self._paths = [(clip.path_of(curve), curve.array_index) for curve in self._curves]
+        self._curves: list[Any] = [*own, *others]
+        self._paths = [
+            (clip.path_of(curve), curve.array_index)
+            if curve
+            else joints.path_of(owners[motion.joints[row]], motion.components[row])
+            for row, curve in enumerate(self._curves)
+        ]
         self._levels = np.array([np.nan] * len(own) + [_level(each) for each in others], np.float32)
+        for row in (row for row, curve in enumerate(own) if curve is None):  # a spare channel
+            self._levels[row] = motion.rig.still[motion.components[row], motion.joints[row]]
         self._is_read = np.append(asked[motion.joints], np.ones(len(others), bool))
 
         is_pose = (motion.joints > 0) & (motion.components != NUMBER)

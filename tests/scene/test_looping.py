@@ -12,6 +12,10 @@ from strides import FRAMES, PERIOD, capture
 from walks import move
 
 import keypose
+from keypose.core.options import Options
+from keypose.core.steps import finish
+from keypose.scene import extraction, subjects
+from keypose.scene.evaluator import Evaluator
 
 
 def place(obj):
@@ -238,3 +242,10 @@ def test_rigify_gives_the_travel_to_its_root():
     assert extract(root_motion="EXTRACT", output="MARK").course.root == "root"
     assert np.abs(laps.played(obj, frames) - before).max() < 0.1
     assert obj.pose.bones["root"].location.y == pytest.approx(-1.125, abs=0.1)
+
+
+def test_a_control_rig_is_played_on_a_stand_in():
+    obj, options = capture(root=True, ik=True), Options(root_motion="EXTRACT")
+    subject, motion = subjects.lead(obj), finish(extraction.read(obj, options))
+    assert motion.spares
+    assert finish(Evaluator(subject, subject.clips(), subject.clips(), motion).ready())
