@@ -119,5 +119,6 @@ def _on_samples(
         slopes[fixed] = 0
         corner, fixed = impact, fixed & ~impact
     if seam:
-        corner[:, [0, -1]], fixed[:, [0, -1]] = impact[:, [0]], ~impact[:, [0]]
+        breaks = impact[:, [0]] & (not options.loop)  # a loop that we close gets one slope there
+        corner[:, [0, -1]], fixed[:, [0, -1]] = breaks, ~breaks
     return slopes, corner, fixed

@@ -249,3 +249,12 @@ def test_a_control_rig_is_played_on_a_stand_in():
     subject, motion = subjects.lead(obj), finish(extraction.read(obj, options))
     assert motion.spares
     assert finish(Evaluator(subject, subject.clips(), subject.clips(), motion).ready())
+
+
+def test_an_impact_on_the_seam_keeps_the_tolerance():
+    obj = rigs.cloud(np.eye(3))
+    rigs.activate(obj)
+    frames = np.arange(PERIOD + 1)
+    heights = 3 * np.sin(np.pi * frames / PERIOD)
+    rigs.key(obj, "location", frames, np.outer(heights, (0, 0, 1)))
+    assert keypose.extract(obj, loop=True, cycle=0).worst_error <= 1
