@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..analyse.contacts import Contact
-from ..analyse.cycles import SHORTEST, cycles, described
+from ..analyse.cycles import OFFERED, ONWARDS, SHORTEST, cycles, described
 from ..analyse.travel import Travel, is_body, travel_of, varying
 from ..edit.reach import Player
 from ..errors import KeyposeError
@@ -107,11 +107,19 @@ def _cycles(
     """On whole frames, where a user can key both ends."""
     rows = np.flatnonzero(motion.times == motion.times.round())
     found = yield from cycles(motion, world, travel, levers, rows)
-    if is_closed and all(
-        each.end - each.start > ONE_CYCLE * np.ptp(motion.times) for each in found
-    ):
-        return [described(motion, world, travel, 0, -1)]
-    return found
+    parts = [each for each in found if each.end - each.start <= ONE_CYCLE * np.ptp(motion.times)]
+    is_closed |= any(each.end - each.start == np.ptp(motion.times) for each in found)
+    if not is_closed or (parts and _recurs(parts[0], parts)):
+        return found
+    # A loop that someone made comes before a part of it that only happens to close.
+    return [described(motion, world, travel, 0, -1), *parts][:OFFERED]
+
+
+def _recurs(cycle: Cycle, found: list[Cycle]) -> bool:
+    """Whether one of much the same length starts at least half of it away."""
+    length = cycle.end - cycle.start
+    alike = (each for each in found if abs(each.end - each.start - length) < ONWARDS * length)
+    return any(2 * abs(each.start - cycle.start) >= length for each in alike)
 
 
 def _planted(

@@ -258,3 +258,16 @@ def test_an_impact_on_the_seam_keeps_the_tolerance():
     heights = 3 * np.sin(np.pi * frames / PERIOD)
     rigs.key(obj, "location", frames, np.outer(heights, (0, 0, 1)))
     assert keypose.extract(obj, loop=True, cycle=0).worst_error <= 1
+
+
+@pytest.mark.parametrize(("shakes", "length"), [(1.3, 75), (4, 10)])
+def test_a_closed_source_stays_whole_unless_a_part_repeats(shakes, length):
+    obj = rigs.cloud(np.eye(3))
+    rigs.activate(obj)
+    angles = 2 * np.pi * (FRAMES / 10 - 1.5).clip(0, shakes)
+    raised = np.interp(FRAMES, (0, 12, 60, 75), (0, 1, 1, 0))
+    path = np.c_[0.2 * np.cos(angles), 0.2 * np.sin(angles), 1 + 0 * angles]
+    rigs.key(obj, "location", FRAMES, path * raised[:, None])
+    course = keypose.extract(obj, loop=True).course
+    assert course.end - course.start == length
+    assert any(each.end - each.start == 10 for each in course.cycles)
