@@ -5,7 +5,7 @@ import numpy as np
 
 from ...core.model.motion import SAME_FRAME
 from ...core.steps import Array
-from . import copying, keys, splicing
+from . import copying, keys, splicing, strides
 from .slots import Clip
 
 
@@ -28,6 +28,7 @@ def repeat(clip: Clip, start: float, end: float, travelling: set[tuple[str, int]
     action = clip.action
     action.use_frame_range = action.use_cyclic = True
     action.frame_range = start, end
+    strides.note(action)
 
 
 def stop(clip: Clip, source: Clip) -> None:
@@ -36,6 +37,7 @@ def stop(clip: Clip, source: Clip) -> None:
     for curve in clip.curves:
         if (curve.data_path, curve.array_index) not in own:
             _remove_cycles(curve)
+    clip.action.pop(strides.ENDS, None)
     for name in copying.OF_AN_ACTION:
         setattr(clip.action, name, getattr(source.action, name))
 

@@ -271,3 +271,31 @@ def test_a_closed_source_stays_whole_unless_a_part_repeats(shakes, length):
     course = keypose.extract(obj, loop=True).course
     assert course.end - course.start == length
     assert any(each.end - each.start == 10 for each in course.cycles)
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+@pytest.mark.parametrize("end", ["start", "end"])
+def test_hips_that_are_keyed_on_one_end_keep_the_stride(end, output):
+    obj = capture()
+    report = extract(loop=True, output=output)
+    before, hips = three_laps(obj, report)[::PERIOD, 0, 0], obj.pose.bones["Hips"]
+    go_to(getattr(report.course, end))
+    hips.location = np.add(hips.location, (0.02, -0.04, 0.02))
+    hips.keyframe_insert("location", options={"INSERTKEY_CYCLE_AWARE"})
+    moves = three_laps(obj, report)[::PERIOD, 0, 0] - before
+    assert np.linalg.norm(moves[0]) > 2
+    assert np.allclose(moves, moves[0], atol=0.01)
+    bpy.ops.keypose.hold_contacts()
+    assert laps.drift(three_laps(obj, report), PERIOD) < 0.05
+
+
+def test_without_key_both_ends_the_stride_can_change():
+    obj = capture()
+    extract(loop=True)
+    bpy.context.scene.tool_settings.use_keyframe_cycle_aware = False
+    first, *_, last = curve_of(obj.pose.bones["Hips"], "location", 2).keyframe_points
+    before = first.co.y
+    last.co.y += 0.1
+    obj.animation_data.action.update_tag()
+    bpy.context.view_layer.update()
+    assert first.co.y == before

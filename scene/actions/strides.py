@@ -1,0 +1,65 @@
+"""Keeping a loop's stride when one of its ends is edited.
+
+Blender's cycle-aware keying passes over the curves that travel, so hips that were lowered on the
+first pose would climb with every lap.
+"""
+
+import json
+
+import bpy
+
+from .slots import clips
+
+ENDS = "_keypose_ends"  # on a loop's action, so that an undo takes it back with the keys
+
+
+def note(action: bpy.types.Action) -> None:
+    """Remember the first and the last key of each curve that travels."""
+    action[ENDS] = json.dumps(list(map(_ends, _travelling(action))))
+
+
+@bpy.app.handlers.persistent
+def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    for block in [update.id.original for update in depsgraph.updates]:
+        if isinstance(block, bpy.types.Action) and ENDS in block and not block.library:
+            _follow(block, scene.tool_settings.use_keyframe_cycle_aware)
+
+
+@bpy.app.handlers.persistent
+def follow_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
+    """A frame change takes a script's edits along, without an update of their own."""
+    if bpy.app.is_job_running("RENDER"):  # which calls this from a thread of its own
+        return
+    for layer in scene.view_layers:
+        if layer.depsgraph:
+            follow_edits(scene, layer.depsgraph)
+
+
+def _follow(action: bpy.types.Action, both_ends: bool) -> None:
+    curves, before = _travelling(action), json.loads(action[ENDS])
+    now = list(map(_ends, curves))
+    if now == before:
+        return
+    if both_ends and len(now) == len(before):
+        for curve, old, new in zip(curves, before, now, strict=True):
+            start, first, end, last = (b - a for a, b in zip(old, new, strict=True))
+            if not (start or end) and bool(first) != bool(last):
+                key = curve.keyframe_points[-1 if first else 0]
+                for point in (key.co, key.handle_left, key.handle_right):
+                    point.y += first + last
+                action.update_tag()
+    note(action)
+
+
+def _travelling(action: bpy.types.Action) -> list[bpy.types.FCurve]:
+    return [
+        curve
+        for clip in clips(action, None)
+        for curve in clip.curves
+        if len(curve.keyframe_points) > 1
+        and any(m.type == "CYCLES" and m.mode_after == "REPEAT_OFFSET" for m in curve.modifiers)
+    ]
+
+
+def _ends(curve: bpy.types.FCurve) -> list[float]:
+    return [*curve.keyframe_points[0].co, *curve.keyframe_points[-1].co]
