@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene.actions import stack
+from ..scene.actions import stack, strides
 from ..state import cache, status
 from . import (
     cleaning,
@@ -70,6 +70,8 @@ CLASSES = (
 )
 HANDLERS = (
     (bpy.app.handlers.frame_change_pre, stack.follow_actions),
+    (bpy.app.handlers.depsgraph_update_post, strides.follow_edits),
+    (bpy.app.handlers.frame_change_pre, strides.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
     (bpy.app.handlers.frame_change_pre, cache.drop_pending),
     (bpy.app.handlers.undo_post, cache.clear),
