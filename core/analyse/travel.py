@@ -20,6 +20,7 @@ from .anatomy import anatomy
 from .ground import ground_of
 
 UPRIGHT = 0.5  # the squared cosine of half a tilt: past a right angle, a body faces nowhere
+EVEN = 1e-3  # two scales that differ by a smaller share are the same
 LEVEL = 0.01  # radians: a root bone tilts no more
 
 
@@ -35,6 +36,12 @@ class Travel:
         """(T,): where a joint is on the ground, and how high."""
         x, y, height = self.axes @ world[joint, HEAD].astype(float)
         return x + 1j * y, height
+
+    def is_round(self, world: Array) -> bool:
+        """Whether the root is scaled alike all round the vertical, so that a turn bends nothing."""
+        axes = self.axes @ world[self.root, AXES, :, 0].T
+        shape = axes @ axes.T
+        return bool(np.abs(shape[:2] / shape[0, 0] - np.eye(2, 3)).max() < EVEN)
 
     def headings(self, motion: Motion, world: Array, joint: int) -> Array:
         """(T,): how far a joint has turned about the vertical from its rest pose, unwrapped."""

@@ -14,12 +14,13 @@ from ..errors import KeyposeError
 from ..model.kinematics import AXES, HEAD
 from ..model.motion import Motion
 from ..model.rig import LOCATION, ROTATION
-from ..model.rotations import conjugate, from_matrix, log, multiply, norm
+from ..model.rotations import TINY, conjugate, from_matrix, log, multiply, norm
 from ..steps import Array, Steps
 from .unwrap import unwrapped
 
 ROUNDS = 3  # a plain skeleton needs one; uneven scales need more
 THERE = 1e-5  # in rig sizes and radians
+SHEARED = 1e-4  # the cosine between two axes
 LEFT_BEHIND = 0.005  # in rig sizes
 
 
@@ -103,6 +104,8 @@ def carried(
     is_part = rig.measured & (np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND)
     is_part &= rig.subtree[movers].any(0) | ~rig.predicted
     is_part[travel.bases] = False
+    if not travel.is_round(world):  # such a body changes its shape as it turns
+        is_part &= np.isin(np.arange(len(rig)), movers)
     misses = norm(now[:, HEAD] - wanted[:, HEAD], 1).max(1) * is_part
     if misses.max() > LEFT_BEHIND:
         raise KeyposeError(
@@ -116,11 +119,14 @@ def carried(
 
 def shift_joints(motion: Motion, world: Array, joints: Array, shifts: Array, play: Player) -> None:
     """In place, move joints that do not carry each other by (n, 3, T) vectors of the world."""
-    if motion.rig.predicted[joints].all():
+    axes = world[joints][:, AXES]
+    axes = axes / (norm(axes, 2)[:, :, None] + TINY)
+    is_square = np.abs((axes * np.roll(axes, 1, 1)).sum(2)).max(initial=0) < SHEARED
+    if is_square and motion.rig.predicted[joints].all():
         for joint, shift in zip(joints.tolist(), shifts, strict=True):
             shift_joint(motion, world, joint, shift)
         return
-    # A control's location may count along any axes, so each is tried.
+    # The location of a control or a sheared bone may count along any axes, so each is tried.
     own, step = np.isin(motion.joints, joints) & motion.free, SHIFT * motion.rig.size
     rows = [own & (motion.components == axis) for axis in range(LOCATION.stop)]
     tried = (replace(motion, values=motion.values + np.float32(step) * r[:, None]) for r in rows)

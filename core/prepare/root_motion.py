@@ -97,7 +97,8 @@ def rooted(
         move = Move(track.places, home, 0 * track.headings, -track.rises)
         return (yield from carried(motion, world, travel, play, move, None))[0]
     first = travel.headings(motion.during(slice(1)), world[..., :1], travel.root)
-    move = Move(home, track.places, track.headings - first, track.rises)
+    turns = (track.headings - first) * travel.is_round(world)
+    move = Move(home, track.places, turns, track.rises)
     return (yield from carried(motion, world, travel, play, None, move))[0]
 
 

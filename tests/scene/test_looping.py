@@ -299,3 +299,13 @@ def test_without_key_both_ends_the_stride_can_change():
     obj.animation_data.action.update_tag()
     bpy.context.view_layer.update()
     assert first.co.y == before
+
+
+def test_an_unevenly_scaled_rig():
+    obj = place(capture())
+    obj.scale = 1, 1.5, 0.8
+    before = laps.played(obj, FRAMES)
+    extract(root_motion="EXTRACT")
+    assert np.linalg.norm(laps.played(obj, FRAMES) - before, axis=-1).max() <= 1
+    points = assert_loops(obj, extract(loop=True))
+    assert points[-1, 0, 0, 2] == pytest.approx(points[0, 0, 0, 2], abs=0.05)
