@@ -144,12 +144,12 @@ def _chosen(found: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle
         return whole
     if not found:
         raise NothingRepeatsError(
-            "Nothing repeats from frame {} to {}. Cycle 0 closes all of that anyway",
+            "Nothing repeats from frame {} to {}. Switch Loop off, or set Cycle to 0 to close it",
             whole.start,
             whole.end,
         )
     if number > len(found):
-        raise KeyposeError("There is no cycle {}: this clip offers {}", number, len(found))
+        raise KeyposeError("There is no cycle {}: set Cycle to {} or less", number, len(found))
     return found[number - 1]
 
 
