@@ -28,7 +28,7 @@ from .parts import Division, detail_limits, divided, steady_channels, stepped_ch
 from .paths import curve_paths, seen_paths
 from .pose_vectors import pose_vectors
 from .response import Response, predicted, probe
-from .slide import is_sliding, locked_points
+from .slide import LOCKED, is_sliding, locked_points
 from .survey import Survey, survey
 
 if TYPE_CHECKING:
@@ -120,7 +120,9 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         time = prepared.edits.times if prepared.edits else None
         touching = with_spans(contacts(samples, body, ends), options.contacts, samples, body, time)
     elif options.lock_feet:
-        locked = locked_points(samples, ground, ends, touching)
+        # In place, the ground's speed is only estimated, so even a locked point seems to wander.
+        within = np.inf if options.root_motion == "IN_PLACE" else LOCKED
+        locked = locked_points(samples, ground, ends, touching, within)
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
     slides = may_slide and is_sliding(samples, ground, ends, body, touching)

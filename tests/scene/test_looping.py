@@ -309,3 +309,13 @@ def test_an_unevenly_scaled_rig():
     assert np.linalg.norm(laps.played(obj, FRAMES) - before, axis=-1).max() <= 1
     points = assert_loops(obj, extract(loop=True))
     assert points[-1, 0, 0, 2] == pytest.approx(points[0, 0, 0, 2], abs=0.05)
+
+
+def test_locked_feet_hold_on_ground_that_moves_at_the_reported_speed():
+    obj = capture(pace=1.2)
+    rigs.add_noise(obj, 0.01)
+    travelling = three_laps(obj, extract(loop=True, lock_feet=True))
+    report = extract(loop=True, lock_feet=True, root_motion="IN_PLACE")
+    step = (travelling[PERIOD, 0, 0] - travelling[0, 0, 0]) / PERIOD
+    ground = np.outer(np.arange(3 * PERIOD + 1), step)[:, None, None]
+    assert laps.slides(obj, three_laps(obj, report) + ground, report).max() < 0.1
