@@ -23,7 +23,7 @@ LONGEST = 5.0, 600  # seconds or frames, whichever is more: a scene may be at th
 COMPONENTS = 16  # of the poses: the rest is mostly jitter
 SPEED = 0.1  # of the cycle: a gap in speed counts as the gap in pose that it opens in this time
 RETURNS = 0.55  # a smaller gap ends a cycle, so that two are never taken for one
-REPEATS = 0.35  # and one this small can be closed
+ALIKE = 0.35  # a motion that does not go on repeating must come back this near
 FAINT = 0.002  # in rig sizes: added to each gap, so that a tremor never beats a stride
 TURNING = 0.2  # a cycle that turns by a radian is as much worse as one with this gap
 LONE = 0.2  # and so is an action that only ends as it began, like one kick
@@ -47,10 +47,12 @@ def cycles(
         found.append(_returns(poses[near], speeds[near], some.stop - some.start, longest))
         yield "Finding the cycle"
     lengths, gaps, spreads = map(np.concatenate, zip(*found, strict=True))
-    starts = np.flatnonzero(gaps < REPEATS)
+    starts = np.flatnonzero(gaps < RETURNS)
+    is_lone = ~_goes_on(poses, starts, lengths, gaps, spreads)
+    is_cycle = ~is_lone | (gaps[starts] < ALIKE)
+    starts, is_lone = starts[is_cycle], is_lone[is_cycle]
     ends = starts + lengths[starts]
     turns = np.angle(np.exp(1j * (headings[ends] - headings[starts])))
-    is_lone = ~_goes_on(poses, starts, lengths, gaps, spreads)
     costs = gaps[starts] + TURNING * np.abs(turns) + LONE * is_lone
 
     best: list[Cycle] = []
@@ -118,5 +120,5 @@ def _goes_on(poses: Array, starts: Array, lengths: Array, gaps: Array, spreads: 
     for share in (-ONWARDS, ONWARDS):
         other = (starts + np.round(share * own).astype(int)).clip(0, len(gaps) - 1)
         is_alike = (gaps[other] < RETURNS) & (np.abs(lengths[other] - own) < ONWARDS * own)
-        found |= is_alike & (norm(poses[other] - poses[starts], 1) > REPEATS * spreads[starts])
+        found |= is_alike & (norm(poses[other] - poses[starts], 1) > ALIKE * spreads[starts])
     return found

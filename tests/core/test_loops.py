@@ -51,6 +51,13 @@ def test_two_strides_are_not_taken_for_one_even_if_they_close_better():
     assert {cycle.end - cycle.start for cycle in course.cycles} <= {35, 36, 37}
 
 
+def test_a_walk_has_a_stride_while_the_body_bends_ever_further():
+    motion = walk(2.5, 30)
+    bend = np.outer(motion.times, (0.007, 0, 0))
+    course = prepared(turning(motion, "Chest", bend), loop=True).course
+    assert course.end - course.start == pytest.approx(36, abs=1)
+
+
 def test_nothing_repeats_in_a_random_motion():
     rng = np.random.default_rng(0)
     motion = moving({name: wander(rng, 200, 0.1) for name in ("Chest", "Shin.L", "Shin.R")}, 30)
