@@ -18,7 +18,6 @@ from ...core.messages import Note
 from ...core.model.curves import VALUE, Curves
 from ...core.model.kinematics import heads_and_tails
 from ...core.model.motion import Motion
-from ...core.model.promise import PERCENT, PLANTED_SHARE
 from ...core.model.rig import Rig
 from ...core.options import MIN_TOLERANCE, Options
 from ...core.prepare.unwrap import in_between
@@ -142,8 +141,8 @@ def _studied(
     contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
     ends = heads_and_tails(analysis.world, rig.tails)
     ground = ground_of(samples, anatomy(rig, ends[..., 0]), ends)
-    within = PLANTED_SHARE * PERCENT * max(options.tolerance, 1)  # the result has strayed a little
-    return replace(analysis, locked=locked_points(samples, ground, ends, contacts, within))
+    # The result has strayed a little, and in place the ground's speed is only estimated.
+    return replace(analysis, locked=locked_points(samples, ground, ends, contacts, np.inf))
 
 
 def _on_key_poses(
