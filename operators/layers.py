@@ -7,9 +7,8 @@ import bpy
 from ..core.errors import KeyposeError
 from ..core.options import MIN_TOLERANCE, OPTIONS
 from ..scene.actions import is_selected, stack
-from ..state import cache
 from ..state.clips import clip_of, focus, obstacle, subject_of
-from .base import OnSubject
+from .base import OnSubject, Task, Work
 from .extract import tell
 
 AMOUNT: dict[str, Any] = {
@@ -65,14 +64,18 @@ class KeyposeDetail(bpy.types.PropertyGroup):
     selected_only: bpy.props.BoolProperty(**SELECTED_ONLY, options=set())
 
 
+def _check_layered(obj: bpy.types.Object) -> None:
+    if stack.detail_of(clip_of(obj)) is None:
+        raise KeyposeError("Extract with the output Layers first")
+
+
 class OnLayers(OnSubject):
     bl_options = {"REGISTER", "UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = focus(context)
-        if stack.detail_of(clip_of(obj)) is None:
-            return self.refuse("Extract with the output Layers first")
         try:
+            _check_layered(obj)
             self.change(obj)
         except KeyposeError as error:
             return self.refuse(error)
@@ -108,10 +111,11 @@ class KEYPOSE_OT_restore_detail(OnLayers):
             results.show(block, clip)
 
 
-class KEYPOSE_OT_flatten(OnLayers):
+class KEYPOSE_OT_flatten(Task):
     bl_idname = "keypose.flatten"
     bl_label = "Flatten"
     bl_description = "Merge the poses and the detail into one action, within the tolerance"
+    bl_options = {"REGISTER", "UNDO"}
 
     tolerance: bpy.props.FloatProperty(
         name="Tolerance",
@@ -120,11 +124,10 @@ class KEYPOSE_OT_flatten(OnLayers):
         min=MIN_TOLERANCE,
     )
 
-    def change(self, obj: bpy.types.Object) -> None:
+    def work(self, obj: bpy.types.Object) -> Work:
         from ..scene import subjects
         from ..scene.edit.flattening import flatten
 
-        with cache.unwatched():
-            reports = flatten(subjects.with_companions(obj), self.tolerance)
-        for report in reports:
+        _check_layered(obj)
+        for report in (yield from flatten(subjects.with_companions(obj), self.tolerance)):
             tell(self, report)

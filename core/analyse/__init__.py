@@ -118,7 +118,8 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     touching, locked = prepared.contacts, None
     if touching is None:
         time = prepared.edits.times if prepared.edits else None
-        touching = with_spans(contacts(samples, body, ends), options.contacts, samples, body, time)
+        touching = yield from contacts(samples, body, ends)
+        touching = with_spans(touching, options.contacts, samples, body, time)
     elif options.lock_feet:
         # In place, the ground's speed is only estimated, so even a locked point seems to wander.
         within = np.inf if options.root_motion == "IN_PLACE" else LOCKED

@@ -18,10 +18,12 @@ from ..model.rest import rest_world
 from ..model.rig import Rig
 from ..model.rotations import norm
 from ..spans import parse_spans
-from ..steps import Array
+from ..steps import Array, Steps
 from .anatomy import Anatomy, anatomy
 from .ground import TREADMILL, blur_for, followed, ground_of, legs, points_of
 from .peaks import runs, summits
+
+STAGE = "Finding the contacts"
 
 RESTING = 0.06  # a limb that moves at this share of a brisk swing is at rest
 RESTING_BOUNDS = 0.01, 0.15  # that speed is kept within these, for idles and sprints
@@ -53,7 +55,7 @@ class Contact:
         return slice(int(first), int(stop))
 
 
-def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]:
+def contacts(samples: Motion, body: Anatomy, ends: Array) -> Steps[tuple[Contact, ...]]:
     """For the (J, 2, 3, T) paths of the heads and tails."""
     rig, seconds = samples.rig, samples.times / samples.fps
     if len(seconds) < 3 or not body.limbs:
@@ -61,8 +63,10 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
     under = ground_of(samples, body, ends)
     paths = [under.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
     blur = blur_for(np.concatenate(paths), samples.rate)
+    yield STAGE
     places, velocities = zip(*(followed(own, samples, blur) for own in paths), strict=True)
     hips, hips_velocity = followed(under.upright(ends[body.hips, 0]), samples, blur)
+    yield STAGE
     ground, feet = under.velocity, [limb.end for limb in legs(rig, body, ends)]
     speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
@@ -87,6 +91,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> tuple[Contact, ...]
     for limb, place, track, speed, height, is_low in zip(
         body.limbs, places, tracks, speeds, heights, low, strict=True
     ):
+        yield STAGE
         spans = [
             (first, stop)
             for first, stop in runs(speed < LEAVING * resting).tolist()

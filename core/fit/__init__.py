@@ -41,7 +41,7 @@ def fit(
         parts = yield from _in_turn(request, evaluator, stepped)
     else:
         request = yield from Request.of(analysis, choice, options, earlier)
-        goal = goal_for(request, analysis.moving, choice.required)
+        goal = yield from goal_for(request, analysis.moving, choice.required)
         draft = yield from search.by_count(goal, choice.frames, choice.planner)
         parts = [Part(analysis.moving, draft.curves)]
     parts = _with_still_channels(analysis, parts, choice, options)
@@ -74,7 +74,7 @@ def _part(
     if rehearsal:
         goal, verifier = yield from rehearsal.goal_for(channels, required, fitted)
     else:
-        goal = goal_for(request, channels, required, fitted)
+        goal = yield from goal_for(request, channels, required, fitted)
         verifier = Verifier(goal) if goal.whole_metric else None
 
     frames, planner = (required, None) if number else (choice.frames, choice.planner)
@@ -94,7 +94,7 @@ def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[
         for own in apart
     ]
     for number, part in enumerate(parts):
-        goal = goal_for(
+        goal = yield from goal_for(
             request, part.channels, request.choice.required, parts[:number] + parts[number + 1 :]
         )
         parts[number] = Part(

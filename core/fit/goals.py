@@ -70,7 +70,7 @@ def goal_for(
     required: Array,
     fitted: Sequence[Part] = (),
     mounts: Mounts | None = None,
-) -> Goal:
+) -> Steps[Goal]:
     """For channels that must have keys on some frames, beside the parts fitted so far."""
     analysis, choice, options = request.analysis, request.choice, request.options
     source, original, rig, response = (
@@ -141,7 +141,7 @@ def goal_for(
         required=np.isin(played.times, required),
         exact=np.isin(played.times, choice.exact),
         whole_body=is_first and not (options.by_tolerance and options.breakdowns == "LIMBS"),
-        rules=rules(played, moving, levers, seam, options),
+        rules=(yield from rules(played, moving, levers, seam, options)),
         tether=TETHER_BY_TOLERANCE if options.by_tolerance else TETHER_BY_COUNT,
         original=original,
     )

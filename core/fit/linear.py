@@ -66,7 +66,7 @@ def fit_lines(
         if rounded := loss < ROUNDING_SHARE * choice.distance:
             choice = replace(choice, distance=choice.distance - loss)
         request = yield from Request.of(analysis, choice, options, None)
-        goal = goal_for(request, moving, choice.required)
+        goal = yield from goal_for(request, moving, choice.required)
         storage = storage if rounded else replace(storage, rounding=None)
         parts += yield from with_linear_keys(goal, tracks[moving], storage)
     return (*parts, *stepped_parts(motion, analysis.stepped)), rounded

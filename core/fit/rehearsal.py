@@ -32,8 +32,8 @@ class Rehearsal:
             if self._mounts is None:
                 played = yield from play(evaluator, self._whole(fitted), request.source)
                 self._mounts = Mounts(self._aim[asked], played[asked])
-            return goal_for(request, channels, required, fitted, self._mounts), None
-        goal, self._mounts = goal_for(request, channels, required, fitted), None
+            return (yield from goal_for(request, channels, required, fitted, self._mounts)), None
+        goal, self._mounts = (yield from goal_for(request, channels, required, fitted)), None
         if self._aim is None:
             assert world is not None
             sources = self._whole(())

@@ -9,7 +9,7 @@ from ..model.curves import LEFT, RIGHT, VALUE
 from ..model.motion import Motion
 from ..options import Options
 from ..prepare.loops import Seam, continued
-from ..steps import Array, chunks
+from ..steps import Array, Steps, chunks
 
 INSTANT = 1 / 30  # seconds: a change of speed that takes no longer is an impact
 JOLT = 3.2  # in limits: a smaller kink can be rounded off
@@ -67,7 +67,7 @@ class Rules:
 
 def rules(
     motion: Motion, moving: Array, levers: Array, seam: Seam | None, options: Options
-) -> Rules:
+) -> Steps[Rules]:
     """For a timeline. By count error alone shapes the curves, except at the seam of a loop."""
     before = np.cumsum(motion.is_sample) - 1
     after = np.minimum(before + ~motion.is_sample, before[-1])
@@ -79,6 +79,7 @@ def rules(
         slopes[some], corner, fixed = _on_samples(samples, levers[some], own, options)
         flags[some] = corner.take(before, 1) * np.uint8(CORNER)
         flags[some] |= (fixed.take(before, 1) & fixed.take(after, 1)) * np.uint8(FIXED_SLOPE)
+        yield "Fitting curves"
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.steps[channel]) if channel in motion.steps else ():
             flags[row, start + 1 : end] |= FLAT | FIXED_SLOPE

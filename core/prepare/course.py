@@ -126,7 +126,10 @@ def _planted(
     motion: Motion, seam: Seam | None, captured: Array | None, play: Player, options: Options
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
     """With its contacts. `captured` is the world from before the loop was closed."""
-    found, names = firm_contacts(motion, seam, play, options.contacts), motion.rig.names
+    found, names = (
+        (yield from firm_contacts(motion, seam, play, options.contacts)),
+        motion.rig.names,
+    )
     if seam and captured is not None:
         motion = yield from replanted(motion, seam, captured, found, play)
     if not options.lock_feet:

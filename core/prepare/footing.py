@@ -27,13 +27,14 @@ LOOSE = 0.01  # how much a foot's speed counts in the air
 
 def firm_contacts(
     motion: Motion, seam: Seam | None, play: Player, spans: str
-) -> tuple[Contact, ...]:
+) -> Steps[tuple[Contact, ...]]:
     """With the user's `spans`. A loop's are from the middle of three laps: the seam cuts none."""
     samples = motion.samples
     laps = continued(samples, seam, len(samples.times) - 1) if seam else samples
     ends = heads_and_tails(play(laps), motion.rig.tails)
     body = anatomy(motion.rig, ends[..., 0])
-    found = firm(laps, ground_of(laps, body, ends), ends, contacts(laps, body, ends))
+    found = yield from contacts(laps, body, ends)
+    found = firm(laps, ground_of(laps, body, ends), ends, found)
     return with_spans(on_samples(found, samples.times, None), spans, samples, body)
 
 

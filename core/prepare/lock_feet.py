@@ -51,7 +51,7 @@ def locked(
     world = play(motion)
     ends = heads_and_tails(world, rig.tails)
     body, sampled = anatomy(rig, ends[..., 0]), ends[..., motion.is_sample]
-    found = contacts(samples := motion.samples, body, sampled)
+    found = yield from contacts(samples := motion.samples, body, sampled)
     # A head rolls over the floor, and to hold it would wring the neck.
     bearing = [limb.end for limb in paired(rig, body.limbs) or body.limbs]
     found = tuple(each for each in found if each.joint in bearing)

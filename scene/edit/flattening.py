@@ -8,13 +8,13 @@ import bpy
 from ...core.errors import KeyposeError
 from ...core.measure.report import Report
 from ...core.options import Options
-from ...core.steps import finish
+from ...core.steps import Steps
 from .. import extraction, records
 from ..subjects.subject import Subject
 from . import keeping, layers
 
 
-def flatten(subjects: list[Subject], tolerance: float) -> list[Report]:
+def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
     """Fit what the layers play, edits and Detail included, within the tolerance. All or nothing."""
     options = Options(tolerance=tolerance)
     reductions = []
@@ -25,7 +25,8 @@ def flatten(subjects: list[Subject], tolerance: float) -> list[Report]:
                 merged[block] = layers.merged(block, clip)
                 merged[block].action.pop(records.PROPERTY, None)
                 undo.callback(bpy.data.actions.remove, merged[block].action)
-            reduction = finish(extraction.reduce_clips(subject, options, merged))
+                yield "Reading the action"
+            reduction = yield from extraction.reduce_clips(subject, options, merged)
             kept = keeping.wanted(subject, replace(options, keep_edits=True))
             reductions.append(replace(reduction, kept=kept, replaces=subject.clips()))
         if not reductions:

@@ -26,7 +26,9 @@ def draft_of(motion, beside_another_part):
     request = finish(Request.of(analysis, choice, options, None))
 
     def fitted(channels, *others):
-        draft = Draft.through(goal_for(request, channels, choice.required, others), choice.frames)
+        draft = Draft.through(
+            finish(goal_for(request, channels, choice.required, others)), choice.frames
+        )
         finish(draft.improve(draft.everything, ()))
         return draft
 

@@ -130,7 +130,7 @@ def test_hops_that_never_come_to_rest_are_contacts():
     motion = posed(np.tile((0, 0, -0.05), (len(SECONDS), 1)), feet)
     motion.values[0] += 0.08 * np.cos(2 * np.pi * SECONDS / 1.2)
     ends = ends_of(motion)
-    found = contacts(motion, anatomy(motion.rig, ends[..., 0]), ends)
+    found = finish(contacts(motion, anatomy(motion.rig, ends[..., 0]), ends))
     middles = [(each.start + each.end) / 2 / RATE for each in found]
     assert middles == pytest.approx(np.arange(0.3, DURATION, 0.6), abs=0.05)
 
@@ -189,7 +189,7 @@ def test_short_steps_that_slide_are_noticed(travel, slides):
     motion.values[1] *= travel
     ends = ends_of(motion)
     body = anatomy(motion.rig, ends[..., 0])
-    ground, found = ground_of(motion, body, ends), contacts(motion, body, ends)
+    ground, found = ground_of(motion, body, ends), finish(contacts(motion, body, ends))
     assert is_sliding(motion, ground, ends, body, found) == slides
 
 
@@ -197,6 +197,6 @@ def test_a_head_on_the_floor_is_not_held_by_its_neck():
     raw = with_channels(moving({"Hips": np.outer(SECONDS, (0.005, 0, 0))}, RATE), [1], [])
     raw.values[3] = np.pi
     ends = ends_of(raw)
-    [down] = contacts(raw, anatomy(raw.rig, ends[..., 0]), ends)
+    [down] = finish(contacts(raw, anatomy(raw.rig, ends[..., 0]), ends))
     assert raw.rig.names[down.joint] == "Head"
     assert not finish(locked(raw))[1]
