@@ -17,6 +17,7 @@ from scipy.interpolate import make_interp_spline
 from keypose.core import segmentation
 from keypose.core.analyse.pose_vectors import pose_vectors
 from keypose.core.choose import choose
+from keypose.core.model.levers import levers
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, pictures, playing, storyboard
@@ -38,7 +39,7 @@ def uniform(analysis, options):
 
 def simplified(analysis, options):
     """Lim and Thalmann: keep adding the pose that lies furthest from the polyline so far."""
-    points = pose_vectors(analysis.motion, analysis.levers)
+    points = pose_vectors(analysis.motion, levers(analysis.motion))
     rows = np.array([0, len(points) - 1])
     while len(rows) < options.count:
         before = np.searchsorted(rows[1:-1], np.arange(len(points)), "right")
@@ -51,7 +52,7 @@ def simplified(analysis, options):
 
 
 def raw(analysis, options):
-    vectors = pose_vectors(analysis.motion, analysis.levers)
+    vectors = pose_vectors(analysis.motion, levers(analysis.motion))
     points = segmentation.features(vectors, options.velocity_weight)
     return finish(segmentation.key_rows(points, options.count, options.min_length))
 

@@ -37,7 +37,7 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
         )
     for note in report.notes:
-        operator.report({"WARNING"}, translate(note))
+        operator.report({"INFO" if note.code == "DENOISED" else "WARNING"}, translate(note))
 
 
 def extract_again(context: bpy.types.Context) -> None:

@@ -55,19 +55,22 @@ def any_in(clips: Clips) -> bool:
 def read(subject: Subject, source: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
     """The source, with the root where it stood before any result moved it."""
     motion = yield from reading.read(subject, source, options, strays)
-    obj = subject.obj
-    clip = playing.current(obj)
+    clip = playing.current(subject.obj)
     if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
-        rest, still = (
-            history.resting(obj, clip) | spares.resting(obj, clip),
-            motion.rig.still.copy(),
-        )
-        for joint, owner in enumerate(subject.owners() if rest else ()):
-            for component in range(ROTATION.stop) if owner.id_data == obj else ():
-                own = still[component, joint]
-                still[component, joint] = rest.get(joints.path_of(owner, component), own)
+        rest = history.resting(subject.obj, clip) | spares.resting(subject.obj, clip)
+        still = put_back(subject, motion.rig.still, rest)
         motion = replace(motion, rig=replace(motion.rig, still=still))
     return with_spares(motion) if options.stands_alone and subject.is_skeleton else motion
+
+
+def put_back(subject: Subject, still: Array, rest: spares.Values) -> Array:
+    """A rig's (10, J) still values, with some of the object's where they stood."""
+    still = still.copy()
+    for joint, owner in enumerate(subject.owners() if rest else ()):
+        for component in range(ROTATION.stop) if owner.id_data == subject.obj else ():
+            own = still[component, joint]
+            still[component, joint] = rest.get(joints.path_of(owner, component), own)
+    return still
 
 
 def with_edits(

@@ -13,8 +13,8 @@ import numpy as np
 from ..core.model.kinematics import Kinematics, heads_and_tails
 from ..core.model.rig import NUMBER
 from ..core.steps import Array, Steps
-from ..scene import evaluator, results
-from ..scene.actions import Clip
+from ..scene import courses, evaluator, results
+from ..scene.actions import Clip, spares
 from ..scene.edit import layers
 from ..scene.subjects.armature import Armature, read_rig
 from ..scene.subjects.joints import TRANSFORMS, rig_size
@@ -65,7 +65,11 @@ class Ghost:
         joints, components, rows = self._channels.fetch(blocks, clip.slot, lambda: _rows(obj, clip))
         kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
         rig = kinematics.rig
-        pose = np.repeat(rig.still[..., None], len(times), -1)
+        # The result that plays may have carried off a root that this clip has no curves for.
+        still = courses.put_back(
+            Armature(obj, (obj,)), rig.still, spares.resting(obj, clip_of(obj))
+        )
+        pose = np.repeat(still[..., None], len(times), -1)
         layered = layers.properties(obj, clip).items()
         sums = {path: each.with_detail(each.posed(frames), frames, True) for path, each in layered}
         values = [

@@ -1,10 +1,13 @@
 """The figures behind the overlays. `tests/window` looks at the drawing."""
 
 import bpy
+import laps
 import numpy as np
 import pytest
 import rigs
 from extracting import extract, poses_of
+from playback import go_to, rig_size
+from strides import capture
 
 from keypose.state import key_poses, skeletons
 from keypose.state.clips import clip_of, source_of
@@ -64,3 +67,15 @@ def test_a_key_that_a_script_inserts_shows_after_a_frame_change(output):
         obj.pose.bones["Upper"].keyframe_insert("location", frame=frame)
         bpy.context.scene.frame_set(6)
         assert frame in key_poses.frames(clip_of(obj))
+
+
+@pytest.mark.parametrize("root", [False, True])
+@pytest.mark.parametrize("ik", [False, True])
+def test_the_source_ghost_is_not_carried_along_by_root_motion(root, ik):
+    obj, frames = capture(root=root, ik=ik), np.array([10.0, 60.0])
+    before = laps.played(obj, frames) * rig_size(obj) / 100
+    bpy.ops.keypose.extract(root_motion="EXTRACT")
+    go_to(40)
+    bpy.ops.keypose.calculate_ghosts()
+    ghost = skeletons.source_ghost.at(obj, source_of(obj), frames)
+    assert np.allclose(np.sort(ghost, 1), np.sort(before, 1), atol=1e-4)  # in any order of bones
