@@ -134,7 +134,7 @@ class Canvas:
             shares *= BESIDE_CHANGE
             edits = pgettext_iface("Your edits, up to {} %").format(f"{change.worst:.3g}")
             fit = pgettext_iface("Fit error, up to the limits for {} %").format(f"{ceiling:.3g}")
-            labels = [(edits, self.colors.change), (fit, self.colors.error)]
+            labels = [(edits, self.colors.change), (fit, self.colors.error)][: 1 + bool(ceiling)]
         heights = self.columns.peaks(frames, shares)[x] * height
         _rectangles(x, x + 1, self.floor, self.floor + heights, self.colors.error, 0.7)
         _rectangles(*runs(covered), top, top + 1, self.colors.ink, 0.3)

@@ -86,6 +86,7 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> Steps[tuple[Contact
         along = np.array([(velocity * ground).sum(1).min(0) for velocity in velocities])
         low = near_floor & (along > KEEPING_UP * norm(ground) ** 2)
 
+    onward = (hips - ground * seconds)[:2]
     floor = minimum_filter1d(lowest, round(FLOOR_SECONDS * samples.rate) | 1)
     found = []
     for limb, place, track, speed, height, is_low in zip(
@@ -95,7 +96,8 @@ def contacts(samples: Motion, body: Anatomy, ends: Array) -> Steps[tuple[Contact
         spans = [
             (first, stop)
             for first, stop in runs(speed < LEAVING * resting).tolist()
-            if (speed[first:stop] < resting[first:stop]).any() and not _is_apex(height, first, stop)
+            if (speed[first:stop] < resting[first:stop]).any()
+            and not _is_apex(height, onward, first, stop)
         ]
         alone = (heights < height + LOW).sum(0) == 1
         own = []
@@ -176,8 +178,13 @@ def _slip(velocities: Array, ground: Array) -> Array:
     return np.asarray(velocities - shares.clip(*UNEVEN) * ground)
 
 
-def _is_apex(height: Array, first: int, stop: int) -> bool:
-    """At the top of a jump a foot is still too, but it comes from below and goes back there."""
+def _is_apex(height: Array, hips: Array, first: int, stop: int) -> bool:
+    """At the top of a jump a foot is still too, but it comes from below and goes back there.
+
+    So does one whose toes dip as it swings, but there the (2, T) hips walk past it.
+    """
+    if norm(hips[:, stop - 1] - hips[:, first]) > LEANED_ON:
+        return False
     reach = stop - first + 1
     before, after = height[max(first - reach, 0) : first + 1], height[stop - 1 : stop + reach]
     top = height[first:stop].max()

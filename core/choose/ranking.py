@@ -19,7 +19,9 @@ def best(times: Array, states: Array, required: Array, main: Array, count: int) 
         rows = rows[ranks[rows] == rank]
         shares = (times[rows, None] - times[first]) / (times[last] - times[first])
         strays = norm(states[rows] - states[first] - shares * (states[last] - states[first]), 1)
-        row = rows[strays.argmax()] if strays.any() else rows[len(rows) // 2]
+        # Or a motion that repeats would give all its poses to one end.
+        central = strays * np.sqrt(shares * (1 - shares))[:, 0]
+        row = rows[central.argmax()] if strays.any() else rows[len(rows) // 2]
         return rank, -strays.max() * (last - first), first - last, first, row, last
 
     chosen = np.searchsorted(times, required).tolist()

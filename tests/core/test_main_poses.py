@@ -14,6 +14,7 @@ from keypose.core import pipeline
 from keypose.core.analyse.events import Event
 from keypose.core.analyse.peaks import reversals, summits
 from keypose.core.choose import choose
+from keypose.core.choose.ranking import best
 from keypose.core.options import Options
 from keypose.core.steps import finish
 
@@ -139,3 +140,10 @@ def test_no_other_choice_of_poses_costs_less(seed, monkeypatch):
     motion = moving({"Hips": states}, 24)
     found = finish(main_poses.main_poses(motion, states, events, pins))
     assert cost(found) == pytest.approx(min(map(cost, choices)), rel=1e-4)
+
+
+def test_a_few_poses_for_layers_are_spread_over_a_motion_that_repeats():
+    times = np.arange(601.0)
+    states = np.cos(2 * np.pi * times / 60)[:, None]
+    chosen = best(times, states, times[[0, -1]], times[::30], 9)
+    assert np.diff(chosen).max() <= 150

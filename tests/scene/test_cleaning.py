@@ -7,7 +7,7 @@ import things
 from extracting import contents, curve_of, extract, refuses
 from playback import Recording, curves_of, keys_of
 from rigs import add_noise, animate, armature, chain
-from sample_motion import write_sample
+from sample_motion import write_sample, write_take
 
 from keypose.scene import files, playing, results
 
@@ -119,3 +119,13 @@ def test_other_subjects(make, change):
     frame = report.repairs[0].start
     for curve in curves_of(block):
         assert abs(np.diff([curve.evaluate(frame + step) for step in (-1, 0, 1)], 2)) < 0.1
+
+
+def test_no_step_is_lost_where_cleaned_toes_dip_below_the_floor(tmp_path):
+    write_take(path := tmp_path / "take.bvh")
+    bpy.ops.keypose.open_motion(filepath=str(path))
+    report = extract(denoise=True, frame_start=1370, frame_end=1780)
+    for foot in ("LeftFoot", "RightFoot"):
+        starts = [contact.start for contact in report.contacts if contact.name == foot][1:]
+        assert np.diff(starts) == pytest.approx([66] * (len(starts) - 1), abs=4)
+        assert len(starts) >= 5
