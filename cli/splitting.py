@@ -12,7 +12,7 @@ from ..core.model.motion import as_frames
 from ..core.steps import finish
 from ..scene import results
 from ..scene.actions import Clips
-from ..scene.export.takes import playing_along
+from ..scene.export.partners import playing_along
 from ..scene.split import clips as split_clips
 from ..scene.split import spans
 from ..scene.split.takes import Take, companions
