@@ -22,7 +22,7 @@ class Doubles:
         with self.made(()) as (copy, scene):
             depsgraph = go_to(scene, time)
             # By way of another object, which would follow the real rig and not the trial.
-            self.follow_original = any(each.original == obj for each in depsgraph.objects)
+            self.follow_original = obj.evaluated_get(depsgraph).is_evaluated
             settled = dict(_settled(copy, copy.evaluated_get(depsgraph)))
         self._settled = settled
 

@@ -1,0 +1,181 @@
+"""Trial poses are played on a small copy of the rig, which must play like the rig itself."""
+
+import bpy
+import numpy as np
+import pytest
+from extracting import extract, reduces
+from playback import go_to
+from rigs import animate, armature, humanoid, key, new_action, rigify, skin
+
+from keypose.core.model.evaluator import dense
+from keypose.core.options import Options
+from keypose.core.steps import finish
+from keypose.scene import extraction, playing, subjects
+from keypose.scene.evaluator import Evaluator
+from keypose.scene.stand_in import MOST_CURVES
+
+pytestmark = pytest.mark.slow
+
+KINDS = "actions", "armatures", "objects", "scenes"
+
+
+def empty(name="Target"):
+    obj = bpy.data.objects.new(name, None)
+    bpy.context.scene.collection.objects.link(obj)
+    return obj
+
+
+def constrain(obj, bone, kind, **settings):
+    constraint = obj.pose.bones[bone].constraints.new(kind)
+    for name, value in settings.items():
+        setattr(constraint, name, value)
+    return constraint
+
+
+def limited(obj):
+    constrain(obj, "Head", "LIMIT_ROTATION", owner_space="LOCAL", use_limit_x=True, max_x=0.1)
+
+
+def mirrored(obj):
+    constrain(obj, "Hand.L", "COPY_ROTATION", target=obj, subtarget="Foot.R")
+
+
+def watching(obj):
+    target = empty()
+    key(target, "location", [1, 60], [(1, -2, 2), (-1, -2, 1)])
+    constrain(obj, "Head", "DAMPED_TRACK", target=target)
+
+
+def reaching(obj):
+    target = empty()
+    target.location = 0.3, -0.2, 1.2
+    constrain(obj, "Hand.L", "IK", target=target, chain_count=3)
+
+
+def driven(obj):
+    driver = obj.pose.bones["Head"].driver_add("location", 0).driver
+    target = driver.variables.new().targets[0]
+    target.id, target.data_path = obj, 'pose.bones["Foot.R"].rotation_euler[0]'
+    driver.expression = "var / 4"
+
+
+def relayed(obj):
+    """The head follows the rig's own hand, by way of another object."""
+    relay = empty("Relay")
+    relay.parent, relay.parent_type, relay.parent_bone = obj, "BONE", "Hand.L"
+    constrain(obj, "Head", "DAMPED_TRACK", target=relay)
+
+
+def relayed_by_a_driver(obj):
+    relay = empty("Relay")
+    relay.hide_viewport = True
+    target = relay.driver_add("location", 0).driver.variables.new().targets[0]
+    target.id, target.data_path = obj, 'pose.bones["Foot.R"].rotation_euler[0]'
+    relay.animation_data.drivers[0].driver.type = "SUM"
+    constrain(obj, "Head", "DAMPED_TRACK", target=relay)
+
+
+def person(rigged):
+    obj = animate(armature(humanoid(fingers=True), mode="XYZ"))
+    rigged(obj)
+    return obj
+
+
+def evaluator_of(obj):
+    subject = subjects.lead(obj)
+    clips = subject.clips()
+    return Evaluator(subject, clips, clips, finish(extraction.read(obj, Options())))
+
+
+def ends_in_the_scene(obj, names, frames):
+    found = []
+    for frame in frames:
+        go_to(frame)
+        bones = [obj.pose.bones[name] for name in names]
+        found.append([*(bone.head.copy() for bone in bones), *(bone.tail.copy() for bone in bones)])
+    return np.transpose(found, (1, 2, 0))
+
+
+def assert_plays_a_trial(obj, has_stand_in):
+    """Another take is the trial, and the scene's own playback of that take is the reference."""
+    source = playing.current(obj)
+    new_action(obj, "Trial")
+    trial = finish(extraction.read(animate(obj, seed=1), Options()))
+    names, frames = trial.rig.names[1:], trial.times[::7]
+    expected = ends_in_the_scene(obj, names, frames)
+    playing.assign(obj, source)
+
+    evaluator = evaluator_of(obj)
+    assert (finish(evaluator.ready()) is not None) == has_stand_in
+    assert list(evaluator.motion.ids) == list(trial.ids)
+    evaluator([], frames)  # what it remembers of these frames must not answer for the trial
+    world = evaluator([dense(trial, np.arange(len(trial.ids)))], frames)[1:] * trial.rig.size
+    lengths = np.array([obj.data.bones[name].length for name in names])[:, None, None]
+    found = np.concatenate([world[:, 3], world[:, 3] + lengths * world[:, 1]])
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("rigged", [limited, mirrored, watching, reaching, driven])
+def test_a_stand_in_plays_a_trial_like_the_rig(rigged):
+    assert_plays_a_trial(person(rigged), has_stand_in=True)
+
+
+@pytest.mark.parametrize("rigged", [relayed, relayed_by_a_driver])
+def test_a_rig_that_follows_itself_through_another_object_has_none(rigged):
+    assert_plays_a_trial(person(rigged), has_stand_in=False)
+
+
+def test_a_stand_in_with_too_many_curves_for_an_action():
+    obj = rigify()
+    new_action(obj)
+    assert 3 * len(obj.pose.bones) > 1.5 * MOST_CURVES
+    assert_plays_a_trial(animate(obj), has_stand_in=True)
+
+
+def test_the_mesh_is_not_deformed_for_a_trial():
+    obj = person(reaching)
+    mesh = skin(obj)
+    evaluator, seen = evaluator_of(obj), []
+    finish(evaluator.ready())
+
+    def note(_scene, depsgraph):
+        seen.append([each.evaluated_get(depsgraph).is_evaluated for each in (obj, mesh)])
+
+    bpy.app.handlers.frame_change_post.append(note)
+    try:
+        evaluator([], evaluator.motion.times[:3])
+    finally:
+        bpy.app.handlers.frame_change_post.remove(note)
+    assert seen == [[False, False]] * 3
+
+
+@pytest.mark.parametrize("mode", ["OBJECT", "POSE"])
+def test_the_user_is_left_in_their_mode_with_nothing_new_but_the_result(mode):
+    obj = person(reaching)
+    bpy.ops.object.mode_set(mode=mode)
+    before = {kind: set(getattr(bpy.data, kind)) for kind in KINDS}
+    reduces(obj)
+    new = {block for kind in KINDS for block in set(getattr(bpy.data, kind)) - before[kind]}
+    assert new == {obj.animation_data.action}
+    assert (bpy.context.object, obj.mode) == (obj, mode)
+    assert len(obj.data.bones) == len(humanoid(fingers=True))
+
+
+def test_no_copy_outlives_a_step():
+    obj = person(reaching)
+    counts = [len(getattr(bpy.data, kind)) for kind in KINDS]
+    for _ in extraction.extract(obj, Options()):
+        assert [len(getattr(bpy.data, kind)) for kind in KINDS] == counts
+    assert obj.animation_data.action.name.endswith("Keypose")
+
+
+def test_another_armature_in_edit_mode_keeps_its_new_bone():
+    obj, other = person(reaching), armature(humanoid(), "Other")
+    bpy.ops.object.mode_set(mode="EDIT")
+    other.data.edit_bones.new("Tail").tail = 0, 1, 0
+    with bpy.context.temp_override(object=obj, active_object=obj):
+        extract()
+    assert other.mode == "EDIT"
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert "Tail" in other.data.bones
+    assert len(other.data.bones) == len(humanoid()) + 1
