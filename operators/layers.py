@@ -105,10 +105,10 @@ class KEYPOSE_OT_restore_detail(OnLayers):
     bl_description = "Put the detail layer back into the NLA, in step with the poses"
 
     def change(self, obj: bpy.types.Object) -> None:
-        from ..scene import results
+        from ..scene import switching
 
         for block, clip in subject_of(obj).clips().items():
-            results.show(block, clip)
+            switching.show(block, clip)
 
 
 class KEYPOSE_OT_flatten(Task):

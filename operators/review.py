@@ -73,7 +73,7 @@ class KEYPOSE_OT_switch(OnSubject):
     scope: scope_property()
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene import results, subjects
+        from ..scene import subjects, switching
         from ..scene.edit import history
 
         obj, settings = focus(context), context.scene.keypose
@@ -88,7 +88,7 @@ class KEYPOSE_OT_switch(OnSubject):
         blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
         try:
             with cache.unwatched(), history.released(blocks):
-                results.switch([block_of(obj), *blocks])
+                switching.switch([block_of(obj), *blocks])
         except KeyposeError as error:
             return self.refuse(error)
         for each, stored in pinned.items():

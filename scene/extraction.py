@@ -15,7 +15,7 @@ from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
 from ..core.progress import one_of, share
 from ..core.steps import Array, Steps
-from . import courses, playing, results, subjects, unkeyed
+from . import adopting, courses, playing, results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, stack, writing
 from .courses import Fittings
 from .edit import history, keeping, layers
@@ -204,7 +204,7 @@ def assign(reductions: list[Reduction]) -> None:
             if earlier := results.report_of(base):
                 report = report.with_contacts_of(earlier)
                 report = replace(report, course=earlier.course) if each.replaces else report
-            results.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
+            adopting.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
             keeping.remember(block, kept)
             if report.course and report.course.is_loop:  # or keying one end would open the seam
                 bpy.context.scene.tool_settings.use_keyframe_cycle_aware = True
