@@ -143,7 +143,7 @@ def test_the_mesh_is_not_deformed_for_a_trial():
 
     bpy.app.handlers.frame_change_post.append(note)
     try:
-        evaluator([], evaluator.motion.times[:3])
+        evaluator([], evaluator.motion.times[1:4])
     finally:
         bpy.app.handlers.frame_change_post.remove(note)
     assert seen == [[False, False]] * 3
