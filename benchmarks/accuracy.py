@@ -15,6 +15,7 @@ from typing import NamedTuple, get_type_hints
 import decimate
 import numpy as np
 import takes
+from extracting import with_mended_tails
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from playback import Recording, curves_of, keyed_frames
@@ -164,7 +165,7 @@ def by_tolerance(paths, args):
     heading(f"At a tolerance of {args.tolerance:g} %", *columns, "seconds", "promise")
     for path in paths:
         obj = takes.load(path)
-        source = Recording(obj)
+        source = with_mended_tails(obj)
         seconds = timed(takes.extract, tolerance=args.tolerance)
         frames, errors = takes.report(obj).key_frames, source.errors()
         between = source.overshoot(frames)

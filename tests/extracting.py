@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from playback import Recording, assert_promise, curves_of, keyed_frames, keys_of
+from playback import Recording, assert_promise, curves_of, keyed_frames, keys_of, measured_bones
 
 from keypose.scene import playing, results
 from keypose.scene.subjects.armature import read_rig
@@ -31,11 +31,16 @@ def reduces(obj, frames=None, **options):
     return report
 
 
-def reduces_with_mended_tails(obj):
-    """As `reduces`, where an importer made the tails up. The caller checks the size."""
+def with_mended_tails(obj):
+    """A recording of a rig whose tails an importer may have made up."""
     rig = read_rig(obj)
     tails = dict(zip(rig.names, rig.tails.tolist(), strict=True))
-    source = Recording(obj, size=rig.size, tails=[tails[bone.name] for bone in obj.data.bones])
+    return Recording(obj, size=rig.size, tails=[tails[bone.name] for bone in measured_bones(obj)])
+
+
+def reduces_with_mended_tails(obj):
+    """As `reduces`, where an importer made the tails up. The caller checks the size."""
+    source = with_mended_tails(obj)
     report = extract()
     assert_promise(source, report.key_frames)
     assert len(report.key_frames) <= report.samples / 2
