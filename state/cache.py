@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import bpy
 
+from ..scene import pending
+
 T = TypeVar("T")
 
 _caches: list["Cache"] = []
@@ -28,6 +30,7 @@ class Cache(Generic[T]):
 
     def drop(self) -> None:
         self.blocks: tuple[int, ...] = ()
+        self.kinds: set[str] = set()
         self._request: Hashable = None
         self._value: T | None = None
 
@@ -36,6 +39,7 @@ class Cache(Generic[T]):
 
     def put(self, blocks: tuple[bpy.types.ID, ...], request: Hashable, value: T) -> None:
         self.blocks, self._request, self._value = _identify(blocks), request, value
+        self.kinds = {block.id_type for block in blocks}
 
     def fetch(
         self, blocks: tuple[bpy.types.ID, ...], request: Hashable, compute: Callable[[], T]
@@ -76,12 +80,9 @@ def drop_edited(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
 
 @bpy.app.handlers.persistent
 def drop_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
-    """A frame change takes a script's edits along, and afterwards they look like playback."""
-    if bpy.app.is_job_running("RENDER"):  # which calls this from a thread of its own
-        return
-    for layer in scene.view_layers:
-        if layer.depsgraph:
-            drop_edited(scene, layer.depsgraph)
+    for cache in _caches if _watching else ():
+        if any(pending.has_edits(scene, kind) for kind in cache.kinds):
+            cache.drop()
 
 
 @bpy.app.handlers.persistent

@@ -5,9 +5,11 @@ first pose would climb with every lap.
 """
 
 import json
+from collections.abc import Iterable
 
 import bpy
 
+from .. import pending
 from .slots import clips
 
 ENDS = "_keypose_ends"  # on a loop's action, so that an undo takes it back with the keys
@@ -20,19 +22,19 @@ def note(action: bpy.types.Action) -> None:
 
 @bpy.app.handlers.persistent
 def follow_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    for block in [update.id.original for update in depsgraph.updates]:
-        if isinstance(block, bpy.types.Action) and ENDS in block and not block.library:
-            _follow(block, scene.tool_settings.use_keyframe_cycle_aware)
+    _follow_all([update.id.original for update in depsgraph.updates], scene)
 
 
 @bpy.app.handlers.persistent
 def follow_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
-    """A frame change takes a script's edits along, without an update of their own."""
-    if bpy.app.is_job_running("RENDER"):  # which calls this from a thread of its own
-        return
-    for layer in scene.view_layers:
-        if layer.depsgraph:
-            follow_edits(scene, layer.depsgraph)
+    if pending.has_edits(scene, "ACTION"):
+        _follow_all(bpy.data.actions, scene)
+
+
+def _follow_all(blocks: Iterable[bpy.types.ID], scene: bpy.types.Scene) -> None:
+    for block in blocks:
+        if isinstance(block, bpy.types.Action) and ENDS in block and not block.library:
+            _follow(block, scene.tool_settings.use_keyframe_cycle_aware)
 
 
 def _follow(action: bpy.types.Action, both_ends: bool) -> None:

@@ -79,3 +79,21 @@ def test_the_source_ghost_is_not_carried_along_by_root_motion(root, ik):
     bpy.ops.keypose.calculate_ghosts()
     ghost = skeletons.source_ghost.at(obj, source_of(obj), frames)
     assert np.allclose(np.sort(ghost, 1), np.sort(before, 1), atol=1e-4)  # in any order of bones
+
+
+def test_a_frame_change_never_reads_what_a_script_has_just_deleted():
+    """The graph still points at such blocks, and reading them would crash Blender."""
+    obj = rigs.animate(rigs.armature(rigs.chain()))
+    extract()
+    for _ in range(20):
+        others = [rigs.animate(rigs.armature(rigs.chain()), [1, 2]) for _ in range(3)]
+        bpy.context.scene.frame_set(5)
+        before = key_poses.frames(clip_of(obj)).tolist()
+        actions = [each.animation_data.action for each in others]
+        for block in (*others, *actions):
+            block.update_tag()
+        bpy.data.batch_remove([*others, *actions])
+        litter = [b"\x7f" * size for size in range(500, 3000, 8) for _ in range(4)]
+        bpy.context.scene.frame_set(6)
+        del litter
+        assert key_poses.frames(clip_of(obj)).tolist() == before
