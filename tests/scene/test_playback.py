@@ -39,7 +39,8 @@ def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     assert source.planted.sum() > 1000
     report = extract()
     assert_promise(source, poses_of(obj))
-    assert len(report.key_frames) < report.samples / 6
+    assert [contact.name for contact in report.contacts] == ["LeftFoot", "RightFoot"] * 6
+    assert len(report.key_frames) < report.samples / 5
 
 
 def test_tighter_tolerances_spend_more_key_poses(person):

@@ -312,6 +312,18 @@ def test_ghosts_appear_in_the_viewport(window):
     assert (tinted() > plain + 25).all()
 
 
+@pytest.fixture
+def tall_sidebar(window):
+    """Beside the dope sheet, the last sections open below the window's edge."""
+    toggle = 'with within("VIEW_3D"): bpy.ops.screen.screen_full_area()'
+    window.run(toggle)
+    window.settle()
+    yield
+    window.run(toggle)
+    window.settle()
+
+
+@pytest.mark.usefixtures("tall_sidebar")
 def test_every_section_draws(window):
     press(window, BUTTON)
     window.run("""
