@@ -35,4 +35,6 @@ def test_splicing_changes_only_its_range(limb):
         found = keys.read(curve)
         for field in keys.SHAPE_FIELDS:
             parts = old[old["co"][:, 0] < 20], new, old[old["co"][:, 0] > 40]
-            assert np.array_equal(found[field], np.concatenate([part[field] for part in parts]))
+            expected = np.concatenate([part[field] for part in parts])
+            # Blender realigns the handles, which can change their last bit.
+            np.testing.assert_allclose(found[field], expected, rtol=1e-6, atol=1e-6)
