@@ -17,7 +17,9 @@ Record = dict[str, Any]
 def _from_1(record: Record) -> Record:
     """Version 1's checksums missed many edits, so its results never count as untouched."""
     shape = record["fingerprint"][:8]
-    return record | {"fingerprint": "", "shape": shape, "names": "{}"}
+    notes = json.loads(record["report"])["notes"]
+    denoised = "Errors are measured from the smoothed motion" in notes
+    return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
 
 
 UPGRADES = {1: _from_1}

@@ -80,12 +80,13 @@ def read_take(
     as_it_is = interpolation == "LINEAR" and not options.by_tolerance
     clips = {block: _played(block, each, as_it_is) for block, each in everything.items()}
     options = replace(options, frame_start=None, frame_end=None, selected_only=False)
+    options = replace(options, loop=False, root_motion="KEEP")  # only a result brings those
     if options.breakdowns == "LIMBS":  # a file's key poses are whole
         options = replace(options, breakdowns="DETAILS")
     if as_it_is or any(results.is_result(clips[block]) for block in given):
         options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")
-    if results.is_result(lead) and cuts.record(results.source_of(lead).action):
-        options = options.unaltering  # of a take's clips, some loop and others do not
+    if results.is_result(lead):  # the options may have been set for another clip since
+        options = options.unaltering
     if interpolation == "LINEAR":
         options = replace(options, pins=())
     options = replace(options, output="REDUCE")

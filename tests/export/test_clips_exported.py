@@ -178,3 +178,19 @@ def test_all_clips_of_a_split_go_into_one_file(armed, origins, path, kind, shown
     for name, frames in spans.items():
         assert gap(origins(name, frames, names), wanted[name]) <= rig_size(obj) / 100
     assert kind == "fbx" or [each["name"] for each in contents(path)["animations"]] == list(spans)
+
+
+@both
+@pytest.mark.parametrize("extracted", [False, True])
+def test_settings_left_from_another_clip_change_no_file(origins, path, kind, extracted):
+    obj, settings = capture(), bpy.context.scene.keypose
+    take, names = obj.animation_data.action.name, ["Hips", "Foot.L"]
+    frames = np.arange(obj.animation_data.action.frame_range[1] + 1)
+    wanted = in_scene(frames, names)
+    if extracted:
+        extract()
+    settings.loop, settings.root_motion = True, "IN_PLACE"
+    {"glb": bpy.ops.keypose.export_gltf, "fbx": bpy.ops.keypose.export_fbx}[kind](
+        filepath=str(path)
+    )
+    assert gap(origins(take, frames, names), wanted) < 0.011 * rig_size(obj)

@@ -50,6 +50,14 @@ def test_a_first_version_result_follows_a_renamed_bone(walk):
     assert [curve.data_path for curve in curves_of(walk)] == paths
 
 
+def test_a_first_version_result_that_was_denoised_does_not_stand_for_its_source(walk):
+    clip = playing.current(walk)
+    assert not results.is_altered(clip)
+    record, notes = clip.action["keypose"], ["Errors are measured from the smoothed motion"]
+    record["report"] = json.dumps(json.loads(record["report"]) | {"notes": notes})
+    assert results.is_altered(clip)
+
+
 def test_first_version_settings_are_whole(walk):
     stored = bpy.context.scene.keypose
     assert (stored.tolerance, stored.handles, stored.show_ghosts) == (2, "SMOOTH", True)
