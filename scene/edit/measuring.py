@@ -51,7 +51,7 @@ def _before_first_keys(source: Motion, edits: Edits) -> Motion:
     """What the source has no curve for is now wherever the user's keys have put it."""
     still = source.rig.still.copy()
     for each in edits.changes[::-1]:
-        for place in each.before.keys.keys() - set(source.ids):
+        for place in (each.before.keys.keys() & edits.places.keys()) - set(source.ids):
             joint, component = edits.places[place]
             if component != NUMBER:
                 still[component, joint] = each.before.keys[place][0, keyed.VALUE]
