@@ -1,26 +1,27 @@
-"""Taking up the panel's offer to clean a capture."""
+"""Taking up the panel's offers to clean a capture.
 
-import bpy
+Each has its own operator, since a button that moves up under the mouse would keep the
+properties of the one before it.
+"""
 
-from ..core.options import OPTIONS, names_in
-from .base import OnSubject
-from .extract import extract_again
+from typing import Any
 
-SWITCHES = [name for name in names_in("CLEAN_UP") if OPTIONS[name].default is False]
+from .extract import Offer
 
 
-class KEYPOSE_OT_clean_up(OnSubject):
-    bl_idname = "keypose.clean_up"
-    bl_label = "Clean Up"
+class KEYPOSE_OT_remove_noise(Offer):
+    bl_idname = "keypose.remove_noise"
+    bl_label = "Remove the Noise"
     bl_description = "Switch this on under Clean Up, and extract again"
-    bl_options = {"INTERNAL"}
 
-    option: bpy.props.EnumProperty(
-        items=[(name, OPTIONS[name].label, OPTIONS[name].description) for name in SWITCHES],
-        options={"HIDDEN", "SKIP_SAVE"},
-    )
+    def changes(self) -> dict[str, Any]:
+        return {"denoise": True}
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        setattr(context.scene.keypose, self.option, True)
-        extract_again(context)
-        return {"FINISHED"}
+
+class KEYPOSE_OT_lock_feet(Offer):
+    bl_idname = "keypose.lock_feet"
+    bl_label = "Lock the Feet"
+    bl_description = KEYPOSE_OT_remove_noise.bl_description
+
+    def changes(self) -> dict[str, Any]:
+        return {"lock_feet": True}

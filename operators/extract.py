@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bpy
 from bpy.app.translations import pgettext_rpt
 
-from ..core.messages import Message
-from ..core.options import names_in
+from ..core.messages import Message, Note
+from ..core.options import Options, names_in
 from ..core.progress import share
 from ..state import analyses
-from ..state.clips import focus
 from .base import Task, Work, scope_property
 from .messages import translate
 from .properties import (
@@ -29,6 +28,10 @@ if TYPE_CHECKING:
     from ..core.measure.report import Report
 
 
+def level_of(note: Note) -> set[str]:
+    return {"INFO" if note.code == "DENOISED" else "WARNING"}
+
+
 def tell(operator: bpy.types.Operator, report: Report) -> None:
     summary = pgettext_rpt("{} key poses, worst error {} %")
     operator.report({"INFO"}, summary.format(len(report.key_frames), f"{report.worst_error:.2f}"))
@@ -37,14 +40,45 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
         )
     for note in report.notes:
-        operator.report({"INFO" if note.code == "DENOISED" else "WARNING"}, translate(note))
+        operator.report(level_of(note), translate(note))
 
 
-def extract_again(context: bpy.types.Context) -> None:
-    """As the panel's button does."""
-    way = "EXEC_DEFAULT" if bpy.app.background else "INVOKE_DEFAULT"
-    values = context.scene.keypose.values_for(focus(context))
-    bpy.ops.keypose.extract(way, True, scope="SELECTED", **values)
+def _extract(task: Task, obj: bpy.types.Object, options: Options, selected: bool) -> Work:
+    from ..scene import extraction, results
+    from ..scene.actions.reading import NothingToReduceError
+    from .selection import requests
+
+    shown = obj if selected else bpy.context.object
+    first, *others = requests(shown, options, selected)
+    studied = extraction.STUDY / (1 + len(others))
+    with suppress(NothingToReduceError):  # the others may have something
+        # A script can edit curves without Blender noticing, so it gets a fresh analysis.
+        steps = analyses.analyse(shown, options, reuse=task.options.is_invoke)
+        first = replace(first, analysis=(yield from share(0, studied, steps)))
+    previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+    replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
+    for report in (yield from share(studied, 1, extraction.extract_all([first, *others]))):
+        tell(task, report)
+    now = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+    uids = replaced - {clip.action.session_uid for clip in now}
+    for kept in (action for action in bpy.data.actions if action.session_uid in uids):
+        message = pgettext_rpt('The previous result is kept as "{}"')
+        task.report({"INFO"}, message.format(kept.name))
+
+
+class Offer(Task):
+    """Extracts as the panel's button does, with some settings changed. They stay if it works."""
+
+    bl_options = {"INTERNAL", "UNDO"}
+
+    def changes(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def work(self, obj: bpy.types.Object) -> Work:
+        values = bpy.context.scene.keypose.values_for(obj) | self.changes()
+        yield from _extract(self, obj, as_options(values), selected=True)
+        for name, value in self.changes().items():
+            setattr(bpy.context.scene.keypose, name, value)
 
 
 class KEYPOSE_OT_extract(OptionProperties, Task):
@@ -56,28 +90,8 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
     scope: scope_property()
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene import extraction, results
-        from ..scene.actions.reading import NothingToReduceError
-        from .selection import requests
-
         options = as_options(values_of(self.properties))
-        selected = self.scope == "SELECTED"
-        shown = obj if selected else bpy.context.object
-        first, *others = requests(shown, options, selected)
-        studied = extraction.STUDY / (1 + len(others))
-        with suppress(NothingToReduceError):  # the others may have something
-            # A script can edit curves without Blender noticing, so it gets a fresh analysis.
-            steps = analyses.analyse(shown, options, reuse=self.options.is_invoke)
-            first = replace(first, analysis=(yield from share(0, studied, steps)))
-        previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
-        replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
-        for report in (yield from share(studied, 1, extraction.extract_all([first, *others]))):
-            tell(self, report)
-        now = [clip for each in (first, *others) for clip in each.subject.clips().values()]
-        uids = replaced - {clip.action.session_uid for clip in now}
-        for kept in (action for action in bpy.data.actions if action.session_uid in uids):
-            message = pgettext_rpt('The previous result is kept as "{}"')
-            self.report({"INFO"}, message.format(kept.name))
+        return _extract(self, obj, options, selected=self.scope == "SELECTED")
 
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout

@@ -1,24 +1,17 @@
 """Choosing one of the cycles that the panel offers."""
 
-import bpy
+from typing import Any
 
-from .base import OnSubject
-from .extract import extract_again
+from .extract import Offer
 from .properties import as_property
 
 
-class KEYPOSE_OT_use_cycle(OnSubject):
+class KEYPOSE_OT_use_cycle(Offer):
     bl_idname = "keypose.use_cycle"
     bl_label = "Use Cycle"
     bl_description = "Switch Loop on with this cycle, and extract again"
-    bl_options = {"INTERNAL"}
 
     cycle: as_property("cycle")
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        context.scene.keypose.loop, context.scene.keypose.cycle = True, self.cycle
-        try:
-            extract_again(context)
-        except RuntimeError as error:  # without a window, the refusal comes back here
-            return self.refuse(str(error).strip().removeprefix("Error: "))
-        return {"FINISHED"}
+    def changes(self) -> dict[str, Any]:
+        return {"loop": True, "cycle": self.cycle}

@@ -9,10 +9,10 @@ from ..operators.properties import draw_clean_up
 from ..state.clips import clip_of, subject_of
 from .text import paragraph
 
-# By the code of a report's note: what the panel says, the option that helps, and its button.
+# By the code of a report's note: what the panel says, and the operator that helps.
 OFFERS = {
-    "NOISY": ("This capture looks noisy", "denoise", "Remove the Noise"),
-    "SLIDES": ("The feet slide in this capture", "lock_feet", "Lock the Feet"),
+    "NOISY": ("This capture looks noisy", "keypose.remove_noise"),
+    "SLIDES": ("The feet slide in this capture", "keypose.lock_feet"),
 }
 
 
@@ -42,7 +42,7 @@ def offers(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
     report = key_poses.report(clip_of(obj))
     for note in report.notes if report else ():
         if note.code in OFFERS:
-            finding, option, label = OFFERS[note.code]
+            finding, operator = OFFERS[note.code]
             box = layout.box().column()
             paragraph(box, pgettext_iface(finding), "INFO")
-            box.operator("keypose.clean_up", text=label, icon="SHADERFX").option = option
+            box.operator(operator, icon="SHADERFX")

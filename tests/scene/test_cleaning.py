@@ -66,7 +66,8 @@ def test_the_click_offers_the_fix_and_one_button_visits_the_repairs():
     assert "NOISY" in codes(report)
     assert raw.errors().worst <= 1
     assert report.from_raw is None
-    bpy.ops.keypose.clean_up(option="denoise")
+    bpy.ops.keypose.remove_noise()
+    assert bpy.context.scene.keypose.denoise
     assert codes(results.report_of(playing.current(obj))) == ["DENOISED"]
     visited = []
     for _ in range(3):

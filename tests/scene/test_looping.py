@@ -15,6 +15,7 @@ import keypose
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
+from keypose.scene.edit import measuring
 from keypose.scene.evaluator import Evaluator
 
 
@@ -319,3 +320,19 @@ def test_locked_feet_hold_on_ground_that_moves_at_the_reported_speed():
     step = (travelling[PERIOD, 0, 0] - travelling[0, 0, 0]) / PERIOD
     ground = np.outer(np.arange(3 * PERIOD + 1), step)[:, None, None]
     assert laps.slides(obj, three_laps(obj, report) + ground, report).max() < 0.1
+
+
+def test_loop_stays_off_when_making_one_fails():
+    rigs.animate(rigs.armature(rigs.humanoid()), range(1, 21))
+    with pytest.raises(RuntimeError, match="Nothing repeats"):
+        bpy.ops.keypose.use_cycle()
+    assert not bpy.context.scene.keypose.loop
+
+
+@pytest.mark.parametrize("loop", [False, True])
+def test_retiming_is_no_departure_where_the_root_has_new_curves(loop):
+    obj = capture()
+    frames = extract(loop=loop, root_motion="EXTRACT").key_frames
+    bpy.ops.keypose.retime_pose(frame=frames[3], to=frames[3] + 1)
+    found = finish(measuring.change(subjects.lead(obj)))
+    assert found is None or found.worst < 2

@@ -338,6 +338,15 @@ settings().use_range = settings().show_ghosts = True
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
 
 
+def test_an_offer_extracts_and_keeps_its_setting_in_one_undo_step(window):
+    state = "[settings().denoise, 'Keypose' in action().name]"
+    window.run('with within("VIEW_3D"): bpy.ops.keypose.remove_noise("INVOKE_DEFAULT", True)')
+    window.until(IDLE)
+    assert window.get(state) == [True, True]
+    window.run("bpy.ops.ed.undo()")
+    assert window.get(state) == [False, False]
+
+
 def test_the_button_takes_the_selection_in_one_undo_step(window):
     window.run("""
 import things
