@@ -18,7 +18,7 @@ def _from_1(record: Record) -> Record:
     """Version 1's checksums missed many edits, so its results never count as untouched."""
     shape = record["fingerprint"][:8]
     notes = json.loads(record["report"])["notes"]
-    denoised = "Errors are measured from the smoothed motion" in notes
+    denoised = any(note.endswith("from the smoothed motion") for note in notes)
     return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
 
 
