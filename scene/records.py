@@ -17,8 +17,8 @@ Record = dict[str, Any]
 def _from_1(record: Record) -> Record:
     """Version 1's checksums missed many edits, so its results never count as untouched."""
     shape = record["fingerprint"][:8]
-    notes = json.loads(record["report"])["notes"]
-    denoised = any(note.endswith("from the smoothed motion") for note in notes)
+    # The end of a note. Parsing the report would cost too much, as every redraw comes here.
+    denoised = 'from the smoothed motion"' in record["report"]
     return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
 
 
