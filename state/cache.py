@@ -80,8 +80,12 @@ def drop_edited(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None
 
 @bpy.app.handlers.persistent
 def drop_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
-    for cache in _caches if _watching else ():
-        if any(pending.has_edits(scene, kind) for kind in cache.kinds):
+    if not _watching:
+        return
+    kinds = {kind for cache in _caches for kind in cache.kinds}
+    edited = {kind for kind in kinds if pending.has_edits(scene, kind)}
+    for cache in _caches:
+        if not edited.isdisjoint(cache.kinds):
             cache.drop()
 
 
