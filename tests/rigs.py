@@ -101,6 +101,13 @@ def prop(obj, bone, length=1.0):
     return blade
 
 
+def constrain(bone, kind, **settings):
+    constraint = bone.constraints.new(kind)
+    for name, value in settings.items():
+        setattr(constraint, name, value)
+    return constraint
+
+
 def quadruped():
     back = [(0, y, z) for y, z in ((0.4, 0.5), (0, 0.52), (-0.4, 0.5), (-0.7, 0.7))]
     bones = limb(None, ["Hips", "Chest", "Head"], *back)

@@ -12,6 +12,7 @@ from rigs import (
     animate,
     armature,
     chain,
+    constrain,
     humanoid,
     key,
     quadruped,
@@ -169,16 +170,13 @@ def controlled():
     return obj
 
 
-def constrain(bone, kind, **settings):
-    constraint = bone.constraints.new(kind)
-    for name, value in {"target": bone.id_data, "subtarget": "Control", **settings}.items():
-        setattr(constraint, name, value)
-    return constraint
+def follow_control(bone, kind, **settings):
+    return constrain(bone, kind, target=bone.id_data, subtarget="Control", **settings)
 
 
 def reaching():
     obj = animate(controlled(), travel=0.15, bones=["Control"])
-    constrain(obj.pose.bones["Tip"], "IK", chain_count=3)
+    follow_control(obj.pose.bones["Tip"], "IK", chain_count=3)
     return obj
 
 
@@ -197,13 +195,13 @@ def test_a_count_on_an_ik_rig_reports_what_blender_plays(options):
 @pytest.mark.parametrize("kind", ["COPY_ROTATION", "DAMPED_TRACK", "STRETCH_TO", "CHILD_OF"])
 def test_constraints(kind):
     obj = animate(controlled(), travel=0.05)
-    constrain(obj.pose.bones["Upper"], kind)
+    follow_control(obj.pose.bones["Upper"], kind)
     reduces(obj)
 
 
 def test_a_constraint_whose_influence_is_animated():
     obj = animate(controlled())
-    key(constrain(obj.pose.bones["Upper"], "COPY_ROTATION"), "influence", [20, 40], [0, 1])
+    key(follow_control(obj.pose.bones["Upper"], "COPY_ROTATION"), "influence", [20, 40], [0, 1])
     reduces(obj)
 
 

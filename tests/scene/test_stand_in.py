@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from extracting import extract, reduces
 from playback import go_to
-from rigs import animate, armature, humanoid, key, new_action, rigify, skin
+from rigs import animate, armature, constrain, humanoid, key, new_action, rigify, skin
+from things import linked
 
 from keypose.core.model.evaluator import dense
 from keypose.core.options import Options
@@ -19,37 +20,26 @@ pytestmark = pytest.mark.slow
 KINDS = "actions", "armatures", "objects", "scenes"
 
 
-def empty(name="Target"):
-    obj = bpy.data.objects.new(name, None)
-    bpy.context.scene.collection.objects.link(obj)
-    return obj
-
-
-def constrain(obj, bone, kind, **settings):
-    constraint = obj.pose.bones[bone].constraints.new(kind)
-    for name, value in settings.items():
-        setattr(constraint, name, value)
-    return constraint
-
-
 def limited(obj):
-    constrain(obj, "Head", "LIMIT_ROTATION", owner_space="LOCAL", use_limit_x=True, max_x=0.1)
+    constrain(
+        obj.pose.bones["Head"], "LIMIT_ROTATION", owner_space="LOCAL", use_limit_x=True, max_x=0.1
+    )
 
 
 def mirrored(obj):
-    constrain(obj, "Hand.L", "COPY_ROTATION", target=obj, subtarget="Foot.R")
+    constrain(obj.pose.bones["Hand.L"], "COPY_ROTATION", target=obj, subtarget="Foot.R")
 
 
 def watching(obj):
-    target = empty()
+    target = linked("Target", None)
     key(target, "location", [1, 60], [(1, -2, 2), (-1, -2, 1)])
-    constrain(obj, "Head", "DAMPED_TRACK", target=target)
+    constrain(obj.pose.bones["Head"], "DAMPED_TRACK", target=target)
 
 
 def reaching(obj):
-    target = empty()
+    target = linked("Target", None)
     target.location = 0.3, -0.2, 1.2
-    constrain(obj, "Hand.L", "IK", target=target, chain_count=3)
+    constrain(obj.pose.bones["Hand.L"], "IK", target=target, chain_count=3)
 
 
 def driven(obj):
@@ -61,18 +51,18 @@ def driven(obj):
 
 def relayed(obj):
     """The head follows the rig's own hand, by way of another object."""
-    relay = empty("Relay")
+    relay = linked("Relay", None)
     relay.parent, relay.parent_type, relay.parent_bone = obj, "BONE", "Hand.L"
-    constrain(obj, "Head", "DAMPED_TRACK", target=relay)
+    constrain(obj.pose.bones["Head"], "DAMPED_TRACK", target=relay)
 
 
 def relayed_by_a_driver(obj):
-    relay = empty("Relay")
+    relay = linked("Relay", None)
     relay.hide_viewport = True
     target = relay.driver_add("location", 0).driver.variables.new().targets[0]
     target.id, target.data_path = obj, 'pose.bones["Foot.R"].rotation_euler[0]'
     relay.animation_data.drivers[0].driver.type = "SUM"
-    constrain(obj, "Head", "DAMPED_TRACK", target=relay)
+    constrain(obj.pose.bones["Head"], "DAMPED_TRACK", target=relay)
 
 
 def person(rigged):
