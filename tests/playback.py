@@ -48,8 +48,26 @@ def measured_bones(obj):
     return [bone for bone in obj.data.bones if bone.use_deform] or list(obj.data.bones)
 
 
+def root_bones(obj):
+    """The bones above the hips, and those beside the body that start where the topmost does."""
+    bones = obj.data.bones
+    way, level = [], [bone for bone in bones if not bone.parent]
+    while heavy := [bone for bone in level if len(bone.children_recursive) >= len(bones) / 2]:
+        hips, level = heavy[0], heavy[0].children
+        way.append(hips)
+        here = [bone for bone in bones if (bone.head_local - way[0].head_local).length < 1e-4]
+        if len(level) > 1 and hips not in here:
+            body = hips.children_recursive
+            if hips.use_connect or not any(len(bone.children) > 1 for bone in body):
+                return []
+            return way[:-1] + [bone for bone in here if bone not in body]
+    return []
+
+
 def rig_size(obj):
-    ends = np.array([(bone.head_local, bone.tail_local) for bone in measured_bones(obj)])
+    roots, bones = root_bones(obj), measured_bones(obj)
+    body = [bone for bone in bones if bone not in roots] or bones
+    ends = np.array([(bone.head_local, bone.tail_local) for bone in body])
     return float((np.ptp(ends, axis=(0, 1)) * np.abs(obj.matrix_world.to_scale())).max())
 
 

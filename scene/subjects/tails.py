@@ -5,6 +5,7 @@ import numpy as np
 
 from ...core.model.rotations import TINY, norm
 from ...core.steps import Array
+from .roots import root_bones
 
 TOO_LONG = 4  # times the way to the next joint
 ASTRAY = np.cos(np.radians(45))  # from that way
@@ -14,6 +15,13 @@ VERTICES = 1000  # of each mesh, enough to find how far the skin reaches
 
 def measured_bones(obj: bpy.types.Object) -> list[bpy.types.Bone]:
     return [bone for bone in obj.data.bones if bone.use_deform] or list(obj.data.bones)
+
+
+def in_body(obj: bpy.types.Object) -> Array:
+    """(M,): the measured bones but for the root bones, unless there are no others."""
+    roots = root_bones(obj)
+    is_root = np.array([bone in roots for bone in measured_bones(obj)], bool)
+    return ~is_root | is_root.all()
 
 
 def is_end_marker(bone: bpy.types.Bone) -> bool:
@@ -60,7 +68,7 @@ def rest_ends(obj: bpy.types.Object) -> Array:
 
     stretch = np.median(norm(own[parents[only]], 1) / norm(links[only], 1))
     astray = np.median((_unit(own[parents[only]]) * _unit(links[only])).sum(1)) < ASTRAY
-    span = np.ptp(heads, axis=0).max()
+    span = np.ptp(heads[in_body(obj)], axis=0).max()
     made_up = (norm(own, 1) > TOO_LONG / 2 * span) | astray | (stretch > TOO_LONG)
     if not made_up.any():
         return ends

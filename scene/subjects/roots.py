@@ -1,0 +1,34 @@
+"""Root bones, which place a body in the world and are no part of it."""
+
+from collections import Counter
+
+import bpy
+
+SAME_PLACE = 1e-3  # of the way to the hips
+
+
+def root_bones(obj: bpy.types.Object) -> set[bpy.types.Bone]:
+    """The bones above the hips, and the helpers that lie at the same place as the topmost.
+
+    The hips are the first fork away from the topmost bone. They are not connected to their parent,
+    carry most of the bones, and fork again further on. A chain, or an arm with a hand, has none.
+    Where the hips are the topmost bone, the chest may pass for them. That only leaves out bones
+    in the middle of the body, which do not change its box.
+    """
+    bones = obj.data.bones[:]
+    child_counts = Counter(bone.parent for bone in bones)
+    ancestors = {bone: bone.parent_recursive for bone in bones}
+    loads = Counter(above for bone in bones for above in ancestors[bone])
+    trunk = [bone for bone, load in loads.most_common() if 2 * load >= len(bones)]
+    if not trunk:
+        return set()
+    origin = trunk[0].head_local
+    near = SAME_PLACE * max((bone.head_local - origin).length for bone in trunk)
+    at_origin = {bone for bone in bones if (bone.head_local - origin).length <= near}
+    hips = next((bone for bone in trunk if child_counts[bone] > 1 and bone not in at_origin), None)
+    if hips is None or hips.use_connect:
+        return set()
+    body = {bone for bone in bones if hips in ancestors[bone]}
+    if all(child_counts[bone] < 2 for bone in body):
+        return set()
+    return {*ancestors[hips], *(at_origin - body)}
