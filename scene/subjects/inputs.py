@@ -37,6 +37,16 @@ def drivers(*blocks: bpy.types.ID | None) -> list[bpy.types.FCurve]:
     return [curve for data in found if data for curve in data.drivers]
 
 
+def upstream(*blocks: bpy.types.ID) -> set[bpy.types.ID]:
+    """All that the blocks follow, directly or not: parents, targets and what drivers read."""
+    reached, waiting = set[bpy.types.ID](), list(blocks)
+    while waiting:
+        fresh = set(_followed_by(waiting.pop())) - reached
+        reached |= fresh
+        waiting += fresh
+    return reached
+
+
 def runs_python(curve: bpy.types.FCurve) -> bool:
     """Such a driver can read anything, and by name."""
     return bool(curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression)
@@ -68,16 +78,31 @@ def reads_curves(obj: bpy.types.Object) -> bool:
     return False
 
 
-def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | None]]:
-    """Each block that the rig reads or drives, with the bone's name: None if it can be any."""
-    if obj.parent:
-        yield obj.parent, ""
-    for owner in (obj, *obj.pose.bones):
+def _followed_by(block: bpy.types.ID) -> Iterator[bpy.types.ID]:
+    variables = (variable for curve in drivers(block) for variable in curve.driver.variables)
+    yield from (target.id for variable in variables for target in variable.targets if target.id)
+    if isinstance(block, bpy.types.Object):
+        deformers = (getattr(modifier, "object", None) for modifier in block.modifiers)
+        shape_keys = getattr(block.data, "shape_keys", None)
+        yield from filter(None, (block.parent, block.data, shape_keys, *deformers))
+        yield from (target for target, _ in _constraint_targets(block))
+
+
+def _constraint_targets(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.Object, str]]:
+    """Each target of the object's and its bones' constraints, with the bone's name if any."""
+    for owner in (obj, *(obj.pose.bones if obj.pose else ())):
         for constraint in owner.constraints:
             for link in (constraint, *getattr(constraint, "targets", ())):
                 for pointer, bone in POINTERS.items():
                     if target := getattr(link, pointer, None):
                         yield target, getattr(link, bone, "")
+
+
+def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | None]]:
+    """Each block that the rig reads or drives, with the bone's name: None if it can be any."""
+    if obj.parent:
+        yield obj.parent, ""
+    yield from _constraint_targets(obj)
     for curve in drivers(obj, obj.data):
         yield obj, None if runs_python(curve) else _bone_in(curve.data_path)
         for target in (each for variable in curve.driver.variables for each in variable.targets):
