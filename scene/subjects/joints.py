@@ -12,7 +12,7 @@ from ...core.model.rotations import AXIS_ANGLE, QUATERNION
 from ...core.steps import Array
 from .. import playing
 from ..actions import stack
-from .tails import in_body, is_end_marker, measured_bones, rest_ends
+from .tails import in_body, is_end_marker, measured_bones, placeholders, rest_ends
 
 ROTATION_PROPERTY = {QUATERNION: "rotation_quaternion", AXIS_ANGLE: "rotation_axis_angle"}
 TRANSFORMS = ("location", "rotation_", "scale")
@@ -27,7 +27,7 @@ def properties(owner: bpy.types.Object | bpy.types.PoseBone) -> tuple[tuple[str,
 def rig_size(obj: bpy.types.Object) -> float:
     """The longest side of the box around the body at rest, in world units."""
     ends = rest_ends(obj)
-    markers = [is_end_marker(bone) for bone in measured_bones(obj)]
+    markers = placeholders(obj, ends) | [is_end_marker(bone) for bone in measured_bones(obj)]
     ends[markers, 1] = ends[markers, 0]
     return float((np.ptp(ends[in_body(obj)], axis=(0, 1)) * scale(obj)).max())
 

@@ -10,6 +10,7 @@ from .roots import root_bones
 TOO_LONG = 4  # times the way to the next joint
 ASTRAY = np.cos(np.radians(45))  # from that way
 FEWEST_LINKS = 3  # fewer do not tell how the skeleton was made
+STUB = 0.1  # of the box around the joints: the longest placeholder for a tail
 VERTICES = 1000  # of each mesh, enough to find how far the skin reaches
 
 
@@ -27,6 +28,21 @@ def in_body(obj: bpy.types.Object) -> Array:
 def is_end_marker(bone: bpy.types.Bone) -> bool:
     """FBX files mark where a limb ends with one more joint, so nothing is there beyond its head."""
     return bool(bone.name.lower().endswith("_end") and bone.parent and not bone.children)
+
+
+def placeholders(obj: bpy.types.Object, ends: Array) -> Array:
+    """(M,): the tips of the limbs, if all are short and lie along one axis, as no body's do.
+
+    A BVH must give each limb an end site, and writers that know none put in any.
+    """
+    parents, body = {bone.parent for bone in obj.data.bones}, in_body(obj)
+    is_tip = body & np.array([bone not in parents for bone in measured_bones(obj)], bool)
+    ways = ends[is_tip, 1] - ends[is_tip, 0]
+    if len(ways) < FEWEST_LINKS:
+        return np.zeros_like(is_tip)
+    are_parallel = np.abs(_unit(ways) @ _unit(ways)[0]).min() > 1 - 1e-6
+    are_short = norm(ways, 1).max() < STUB * np.ptp(ends[body, 0], axis=0).max()
+    return np.asarray(is_tip & are_parallel & are_short)
 
 
 def skinning(mesh: bpy.types.Object, obj: bpy.types.Object) -> list[bpy.types.Modifier]:

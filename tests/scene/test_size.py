@@ -45,7 +45,7 @@ def test_a_body_far_from_its_root_keeps_its_own_tolerance():
 def arm():
     bones = limb(None, ["Arm", "Forearm", "Hand"], *((0, 0, z) for z in (0, 0.9, 1.7, 1.8)))
     for finger in range(5):
-        path = ((0.02 * finger, 0, z) for z in (1.8, 1.9, 2))
+        path = ((0.2 * finger * (z - 1.7), 0, z) for z in (1.8, 1.9, 2))
         bones |= limb("Hand", [f"Finger{finger}a", f"Finger{finger}b"], *path)
     return bones
 
@@ -55,3 +55,15 @@ def test_what_has_no_hips_counts_whole(bones):
     obj = armature(bones())
     assert read_rig(obj).size == pytest.approx(2)
     assert rig_size(obj) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("stub", [(0.05, 0, 0), (0, 0, 0.1), (0, 0, -0.001)])
+def test_end_sites_that_are_placeholders_do_not_count(stub):
+    bones = humanoid()
+    parents = {parent for parent, *_ in bones.values()}
+    for name in bones.keys() - parents:
+        parent, head, _ = bones[name]
+        bones[name] = parent, head, np.add(head, stub)
+    obj = armature(bones)
+    assert read_rig(obj).size == pytest.approx(1.5 - 0.08)
+    assert rig_size(obj) == pytest.approx(1.5 - 0.08)
