@@ -13,6 +13,7 @@ from . import importing, playing, records, results, subjects, unkeyed
 from .actions import Clip, Clips, clips, held_by, stack
 from .playing import holders
 from .subjects.armature import Armature
+from .subjects.sockets import sockets
 from .subjects.subject import Subject
 
 Dialect = importing.Dialect
@@ -101,11 +102,13 @@ def armatures() -> list[bpy.types.Object]:
 
 
 def takes() -> list[tuple[Subject, Clips]]:
-    """Every subject with each set of clips that it has. Armatures come first."""
+    """Every subject with each set of clips that it has. Armatures come first; sockets have none."""
     found: list[tuple[Subject, Clips]] = [
         (Armature(obj, (obj,)), {obj: clip}) for obj, clip in animations()
     ]
+    unseen = sockets(bpy.data.objects)
     objects = (obj for obj in bpy.data.objects if obj.users_scene and obj.type != "ARMATURE")
+    objects = (obj for obj in objects if obj not in unseen)
     for subject in subjects.distinct(each for obj in objects for each in subjects.of(obj)):
         for take in _takes_of(subject):
             own = replace(subject, blocks=tuple(take))
@@ -138,12 +141,15 @@ def animations() -> list[tuple[bpy.types.Object, Clip]]:
             if clip.curves:
                 found.setdefault((obj, results.source_of(clip)), clip)
     taken = {source for _, source in found}
-    for action in bpy.data.actions:
-        if not (records.results_in(action) or stack.is_detail(action)):
-            for clip in clips(action):
-                if clip not in taken and (obj := _best_fit(rigs, clip)):
-                    found[obj, clip] = clip
+    for action in _sources():
+        for clip in clips(action):
+            if clip not in taken and (obj := _best_fit(rigs, clip)):
+                found[obj, clip] = clip
     return [(obj, clip) for (obj, _), clip in found.items()]
+
+
+def _sources() -> list[bpy.types.Action]:
+    return [a for a in bpy.data.actions if not (records.results_in(a) or stack.is_detail(a))]
 
 
 def _best_fit(rigs: list[bpy.types.Object], clip: Clip) -> bpy.types.Object | None:

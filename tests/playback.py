@@ -68,6 +68,11 @@ def rig_size(obj):
     roots, bones = root_bones(obj), measured_bones(obj)
     body = [bone for bone in bones if bone not in roots] or bones
     ends = np.array([(bone.head_local, bone.tail_local) for bone in body])
+    tips = [not bone.children for bone in body]
+    stubs = ends[tips, 1] - ends[tips, 0]
+    are_short = np.all(np.linalg.norm(stubs, axis=1) < np.ptp(ends[:, 0], axis=0).max() / 10)
+    if len(stubs) > 2 and are_short and np.linalg.matrix_rank(stubs, 1e-3 * abs(stubs).max()) == 1:
+        ends[tips, 1] = ends[tips, 0]  # placeholders, all along one axis
     return float((np.ptp(ends, axis=(0, 1)) * np.abs(obj.matrix_world.to_scale())).max())
 
 
@@ -106,8 +111,16 @@ class View(NamedTuple):
     details: np.ndarray  # the small parts' locations and angles
 
 
+def is_socket(obj):
+    """A bare empty on a bone, without keys, that nothing hangs from or aims at."""
+    owners = [o for x in bpy.context.scene.objects for o in (x, *(x.pose.bones if x.pose else ()))]
+    targets = [getattr(each, "target", None) for owner in owners for each in owner.constraints]
+    is_bare = obj.type == "EMPTY" and not (obj.instance_collection or obj.children)
+    return is_bare and obj.parent_bone and not obj.animation_data and obj not in targets
+
+
 def followers(obj):
-    """The objects that the armature deforms or carries."""
+    """The objects that the armature deforms or carries, but for sockets."""
     found = [obj]
     for leader in found:
         for other in bpy.context.scene.objects:
@@ -115,7 +128,7 @@ def followers(obj):
             leaders += [each.object for each in other.modifiers if each.type == "ARMATURE"]
             if leader in leaders and other not in found:
                 found.append(other)
-    return found[1:]
+    return [other for other in found[1:] if not is_socket(other)]
 
 
 def vertices(obj):

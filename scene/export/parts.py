@@ -6,6 +6,7 @@ import bpy
 
 from .. import playing
 from ..subjects.joints import armature_of
+from ..subjects.sockets import sockets
 
 
 def parts(obj: bpy.types.Object) -> set[bpy.types.Object]:
@@ -28,7 +29,8 @@ def parts(obj: bpy.types.Object) -> set[bpy.types.Object]:
 def props(armature: bpy.types.Object) -> list[bpy.types.Object]:
     """The carried objects that also move on their own, parents first."""
     loose = (part for part in parts(armature) - {armature} if not is_skinned(part))
-    moving = (part for part in loose if is_animated(part) or part.constraints)
+    moving = {part for part in loose if is_animated(part) or part.constraints}
+    moving -= sockets(moving)
     return sorted(moving, key=lambda part: (len(list(ancestors(part))), part.name))
 
 

@@ -9,6 +9,7 @@ from ...core.steps import Array
 from .. import evaluator, playing
 from ..actions import Clips
 from .objects import corners
+from .sockets import sockets
 from .subject import animated
 
 CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE"}
@@ -25,6 +26,8 @@ def carried(
         for bone, way in _holds(prop, obj, ())
         if bone or prop not in skinned
     ]
+    unseen = sockets(prop for prop, _, _ in holds)
+    holds = [hold for hold in holds if hold[0] not in unseen]
     if not holds:
         return
     props = list(dict.fromkeys(prop for prop, _, _ in holds))
