@@ -28,6 +28,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     """What the report says of the file's actions. One that fails is left as it was."""
     notes = files.load(path, settings.bvh)
     animations, failures = files.takes(), files.broken_links()
+    failures += [f'"{name}" fits no armature: none has its bones' for name in files.unfitting()]
+    notes += [f'"{name}" is left as it is: nothing plays it' for name in files.unassigned()]
     if settings.bones:
         animations = [take for take in animations if take[0].is_skeleton]
     if not animations and not failures:

@@ -34,3 +34,6 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
     except (KeyposeError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("Error: There is not enough memory", file=sys.stderr)
+        return 1

@@ -67,7 +67,7 @@ class Run:
                     reply = ask(drafts=drafts, settings=settings.as_json())
                     for kept in result.publish(drafts, reply):
                         self.progress.tell(f"Your edited version is kept as {kept}")
-        except (KeyposeError, OSError) as error:
+        except (KeyposeError, OSError, MemoryError) as error:
             self.progress.failed(job.path, workers.cause(error, path))
         else:
             if reply["failures"]:

@@ -41,10 +41,8 @@ def answer(request: Message) -> Message:
 
         with redirect_stdout(chatter), redirect_stderr(chatter):
             return convert(path, request["drafts"], Settings.from_json(request["settings"]))
-    except (KeyposeError, OSError) as error:
+    except (KeyposeError, OSError, MemoryError) as error:
         return {"error": cause(error, path)}
-    except MemoryError:
-        return {"error": "There is not enough memory"}
     except Exception as error:  # a fault of ours must not stop the other files
         place = traceback.extract_tb(error.__traceback__)[-1]
         return {"error": f"A bug in Keypose: {error!r} at {place.filename}:{place.lineno}"}
@@ -52,6 +50,8 @@ def answer(request: Message) -> Message:
 
 def cause(error: Exception, path: str) -> str:
     """Why the input at this path failed."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory"
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return error.strerror + ("" if error.filename in (None, path) else f": {error.filename}")

@@ -148,8 +148,33 @@ def animations() -> list[tuple[bpy.types.Object, Clip]]:
     return [(obj, clip) for (obj, _), clip in found.items()]
 
 
+def unfitting() -> list[str]:
+    """The names of the actions with bone curves that no armature holds, or has the bones for."""
+    placed = {results.source_of(clip) for _, clip in animations()}
+    return [
+        action.name
+        for action in _sources()
+        if any(clip not in placed and _has_bone_curves(clip) for clip in clips(action))
+    ]
+
+
+def unassigned() -> list[str]:
+    """The names of the other actions that nothing holds, so that it is unknown what they move."""
+    return [
+        action.name
+        for action in _sources()
+        if action.users == action.use_fake_user
+        and any(clip.curves for clip in clips(action, None))
+        and not any(map(_has_bone_curves, clips(action)))
+    ]
+
+
 def _sources() -> list[bpy.types.Action]:
     return [a for a in bpy.data.actions if not (records.results_in(a) or stack.is_detail(a))]
+
+
+def _has_bone_curves(clip: Clip) -> bool:
+    return any(curve.data_path.startswith("pose.bones") for curve in clip.curves)
 
 
 def _best_fit(rigs: list[bpy.types.Object], clip: Clip) -> bpy.types.Object | None:

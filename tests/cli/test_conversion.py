@@ -1,6 +1,7 @@
 """What a batch run makes of one file."""
 
 from dataclasses import fields
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -163,3 +164,38 @@ def test_a_file_without_an_armature_is_reduced(tmp_path):
     found = conversion.convert(path, drafts, settings)
     assert not found["failures"]
     assert [len(each["key_frames"]) < 45 for each in found["actions"]] == [True] * 3
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_an_action_that_fits_no_armature_is_a_failure(batch, capsys, alone):
+    other = rigs.armature(rigs.quadruped())
+    rigs.new_action(other, "Trot").use_fake_user = True
+    bpy.data.objects.remove(rigs.animate(other))
+    obj = rigs.armature(rigs.chain())
+    if not alone:
+        rigs.animate(obj)
+    files.save("take.blend")
+    assert batch("take.blend") == 1
+    assert '"Trot" fits no armature' in capsys.readouterr().err
+    assert Path("out/take.blend").exists() != alone
+
+
+def test_an_action_that_nothing_plays_gets_a_note(batch, report):
+    thing = rigs.cloud([])
+    rigs.new_action(thing, "Spin").use_fake_user = True
+    rigs.key(thing, "location", [1, 9], np.eye(2, 3))
+    bpy.data.objects.remove(thing)
+    rigs.animate(rigs.armature(rigs.chain()))
+    files.save("take.blend")
+    assert batch("take.blend") == 0
+    assert '"Spin" is left as it is: nothing plays it' in report()["actions"][0]["notes"]
+
+
+@pytest.mark.parametrize(
+    "place",
+    ["cli.conversion.convert", "cli.outputs.Result.publish", "scene.extraction.extract_all"],
+)
+def test_running_out_of_memory_names_the_file(batch, capture, capsys, monkeypatch, place):
+    monkeypatch.setattr(f"keypose.{place}", lambda *_: np.empty(2**60, np.uint8))
+    assert batch(capture()) == 1
+    assert capsys.readouterr().err.strip().endswith("take.bvh: There is not enough memory")
