@@ -6,6 +6,7 @@ from ..scene.actions import stack, strides
 from ..state import cache, status
 from . import (
     cleaning,
+    clip_settings,
     contacts,
     extract,
     files,
@@ -20,9 +21,11 @@ from . import (
     review,
     settings,
     splitting,
+    switching_off,
 )
 
 CLASSES = (
+    clip_settings.KeyposeClipSettings,
     settings.KeyposePins,
     settings.KeyposeSettings,
     settings.KeyposeSliders,
@@ -30,6 +33,7 @@ CLASSES = (
     settings.KEYPOSE_OT_add_preset,
     settings.KEYPOSE_OT_use_preview_range,
     settings.KEYPOSE_OT_use_knee,
+    *switching_off.OPERATORS.values(),
     extract.KEYPOSE_OT_extract,
     extract.KEYPOSE_OT_analyse,
     cleaning.KEYPOSE_OT_remove_noise,

@@ -13,6 +13,7 @@ from ..core.messages import Message, Note
 from ..core.options import Options, names_in
 from ..core.progress import share
 from ..state import analyses
+from ..state.clips import subject_of
 from .base import Task, Work, scope_property
 from .messages import translate
 from .properties import (
@@ -43,18 +44,21 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
         operator.report(level_of(note), translate(note))
 
 
-def _extract(task: Task, obj: bpy.types.Object, options: Options, selected: bool) -> Work:
+def _extract(
+    task: Task, obj: bpy.types.Object, options: Options, selected: bool, per_clip: bool
+) -> Work:
     from ..scene import extraction, results
     from ..scene.actions.reading import NothingToReduceError
     from .selection import requests
 
     shown = obj if selected else bpy.context.object
-    first, *others = requests(shown, options, selected)
+    first, *others = requests(shown, options, selected, per_clip)
     studied = extraction.STUDY / (1 + len(others))
-    with suppress(NothingToReduceError):  # the others may have something
-        # A script can edit curves without Blender noticing, so it gets a fresh analysis.
-        steps = analyses.analyse(shown, options, reuse=task.options.is_invoke)
-        first = replace(first, analysis=(yield from share(0, studied, steps)))
+    if first.subject == subject_of(shown):  # and not the character that carries it
+        with suppress(NothingToReduceError):  # the others may have something
+            # A script can edit curves without Blender noticing, so it gets a fresh analysis.
+            steps = analyses.analyse(shown, options, reuse=task.options.is_invoke)
+            first = replace(first, analysis=(yield from share(0, studied, steps)))
     previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
     replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
     for report in (yield from share(studied, 1, extraction.extract_all([first, *others]))):
@@ -67,7 +71,7 @@ def _extract(task: Task, obj: bpy.types.Object, options: Options, selected: bool
 
 
 class Offer(Task):
-    """Extracts as the panel's button does, with some settings changed. They stay if it works."""
+    """Extracts as the panel's button does, with settings that the clip keeps if it works."""
 
     bl_options = {"INTERNAL", "UNDO"}
 
@@ -76,7 +80,7 @@ class Offer(Task):
 
     def work(self, obj: bpy.types.Object) -> Work:
         values = bpy.context.scene.keypose.values_for(obj) | self.changes()
-        yield from _extract(self, obj, as_options(values), selected=True)
+        yield from _extract(self, obj, as_options(values), selected=True, per_clip=True)
         for name, value in self.changes().items():
             setattr(bpy.context.scene.keypose, name, value)
 
@@ -88,10 +92,15 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
     bl_options = {"REGISTER", "UNDO"}
 
     scope: scope_property()
+    per_clip: bpy.props.BoolProperty(
+        name="Own Settings",
+        description="Give each other selected clip its own clean-up, loop and range",
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
 
     def work(self, obj: bpy.types.Object) -> Work:
         options = as_options(values_of(self.properties))
-        return _extract(self, obj, options, selected=self.scope == "SELECTED")
+        return _extract(self, obj, options, self.scope == "SELECTED", self.per_clip)
 
     def draw(self, _context: bpy.types.Context) -> None:
         layout = self.layout

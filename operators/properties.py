@@ -36,12 +36,7 @@ class OptionProperties:
     """Gives an operator every option."""
 
 
-class ClampedProperties:
-    """Gives the scene's settings every option."""
-
-
 OptionProperties.__annotations__ = {name: as_property(name) for name in OPTIONS}
-ClampedProperties.__annotations__ = {name: as_property(name, clamped=True) for name in OPTIONS}
 
 
 def values_of(properties: Any) -> dict[str, Any]:
@@ -54,14 +49,19 @@ def values_of(properties: Any) -> dict[str, Any]:
 
 
 def as_options(values: dict[str, Any]) -> Options:
-    typed = dict(values)
-    for name, value in values.items():
+    return Options(**typed(values))
+
+
+def typed(values: dict[str, Any]) -> dict[str, Any]:
+    """The options among an operator's arguments, as `Options` takes them."""
+    options = {name: value for name, value in values.items() if name in OPTIONS}
+    for name, value in options.items():
         if isinstance(OPTIONS[name].default, float):
             # Blender keeps single precision, in which 0.1 is 0.10000000149.
-            typed[name] = float(f"{value:.7g}")
+            options[name] = float(f"{value:.7g}")
         elif isinstance(OPTIONS[name].default, tuple):
-            typed[name] = parse_pins(value)
-    return Options(**typed)
+            options[name] = parse_pins(value)
+    return options
 
 
 def by_tolerance(owner: Any) -> bool:

@@ -8,13 +8,17 @@ from ..core.options import Options
 from ..scene import playing, results, subjects
 from ..scene.extraction import Request
 from ..scene.subjects.subject import Subject
-from ..state.clips import action_frames, obstacle, scene_frames, subject_of
+from ..state.clips import action_frames, character_of, obstacle, scene_frames, subject_of
+from .properties import typed
 
 
-def requests(obj: bpy.types.Object, options: Options, selected: bool) -> list[Request]:
-    """The options are those of the object's first subject, which comes first.
+def requests(
+    obj: bpy.types.Object, options: Options, selected: bool, per_clip: bool
+) -> list[Request]:
+    """The options are those of the object's first subject.
 
-    Its range holds for all, in scene time. Other selected objects have pins of their own.
+    Its range holds for all, in scene time. Other selected objects have pins of their own. With
+    `per_clip`, other characters also have their own clean-up, loop and range.
     """
     lead, found = subject_of(obj), {}
     pins = scene_frames_of(obj, options.pins)
@@ -25,8 +29,26 @@ def requests(obj: bpy.types.Object, options: Options, selected: bool) -> list[Re
                 own = each != obj and not obstacle(each)
                 stored = bpy.context.scene.keypose.pinned(each) if own else ()
                 found[subject] = pins if each == obj else scene_frames_of(each, stored)
-    rest = subjects.distinct([lead, *found])[1:]
-    return [Request(lead, options), *(Request(s, _for(s, obj, options, found[s])) for s in rest)]
+    asked = [Request(lead, options)]
+    for subject in subjects.distinct([lead, *found])[1:]:
+        character = character_of(subject.obj)
+        if per_clip and not obstacle(character) and character != character_of(obj):
+            wanted = _for(subject, character, _of_clip(character, options), found[subject])
+        else:
+            wanted = _for(subject, obj, options, found[subject])
+        asked.append(Request(subject, wanted))
+    # Props come after their character, over whose frames they loop.
+    return sorted(asked, key=lambda request: _is_prop(request.subject.obj))
+
+
+def _is_prop(obj: bpy.types.Object) -> bool:
+    return character_of(obj) != obj
+
+
+def _of_clip(obj: bpy.types.Object, options: Options) -> Options:
+    """With the clean-up, loop and range of the object's clip."""
+    whole = replace(options, frame_start=None, frame_end=None)
+    return replace(whole, **typed(bpy.context.scene.keypose.clip_values_for(obj)))
 
 
 def scene_frames_of(obj: bpy.types.Object, frames: tuple[float, ...]) -> list[float]:

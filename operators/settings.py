@@ -1,6 +1,6 @@
 """The panel's settings and the pins, as the scene saves them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import bpy
@@ -17,14 +17,13 @@ from bpy.props import (
 
 from ..core.options import OPTIONS, Options, names_in, parse_pins
 from ..core.spans import Spans, parse_spans, spans_text
-from ..scene.actions import stored_clip
 from ..state import status
 from ..state.clips import action_frames, source_of
-from . import live
-from .properties import ClampedProperties, as_options, as_property
+from . import clip_settings, live
+from .clip_settings import ActiveClipProperties, KeyposeClipSettings
+from .migration import UPGRADES
+from .properties import as_options, as_property
 
-# By format version, the step that brings stored settings to the next one.
-UPGRADES: dict[int, Callable[[Any], None]] = {}
 VERSION = len(UPGRADES) + 1
 PRESETS = {
     "Faithful": (0.25, "For close-ups: hard to tell from the source"),
@@ -44,6 +43,15 @@ def _switch(name: str, description: str, default: bool = False) -> Any:
     )
 
 
+class SharedProperties:
+    """Gives the scene's settings the options that hold for every clip."""
+
+
+SharedProperties.__annotations__ = {
+    name: as_property(name, clamped=True) for name in OPTIONS if name not in clip_settings.DEFAULTS
+}
+
+
 class KeyposePins(bpy.types.PropertyGroup):
     """The pins and contacts of one source clip, in its own time. It is never written to itself."""
 
@@ -54,15 +62,13 @@ class KeyposePins(bpy.types.PropertyGroup):
     bones: StringProperty(options={"HIDDEN"})  # as they were named when the contacts were set
 
 
-class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
+class KeyposeSettings(ActiveClipProperties, SharedProperties, bpy.types.PropertyGroup):
     version: IntProperty(options={"HIDDEN"})
     tolerance: as_property("tolerance", clamped=True, update=live.slider_moved)
     count: as_property("count", clamped=True, update=live.slider_moved)
-    frame_start: as_property("frame_start", default=1, precision=0, update=_redraw)
-    frame_end: as_property("frame_end", default=250, precision=0, update=_redraw)
     keep_edits: as_property("keep_edits", default=True)
     pins: CollectionProperty(type=KeyposePins, options={"HIDDEN"})
-    use_range: _switch("Frame Range", "Extract from these frames only, and keep the rest as it is")
+    clips: CollectionProperty(type=KeyposeClipSettings, options={"HIDDEN"})
     use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)
     show_key_poses: _switch(
         "Key Poses", "Grey out all but the key poses in the dope sheet and the timeline", True
@@ -88,12 +94,17 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
 
     def values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
         """The arguments of `bpy.ops.keypose.extract` that these settings stand for."""
-        values = {name: getattr(self, name) for name in OPTIONS}
+        values = {name: getattr(self, name) for name in SharedProperties.__annotations__}
         pins = self.pins_for(obj)
         values["pins"] = pins.frames if pins else ""
         values["contacts"] = self.contacts_for(obj)
+        return values | self.clip_values_for(obj) | {"per_clip": True}
+
+    def clip_values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
+        """The clean-up, loop and range of the object's clip, with frames in its own time."""
+        values = clip_settings.read(self, clip_settings.clip_for(obj))
         ends = [action_frames(obj, values.pop(end)) for end in ("frame_start", "frame_end")]
-        if self.use_range:
+        if values.pop("use_range"):
             backwards = action_frames(obj, 1) < action_frames(obj, 0)
             values["frame_start"], values["frame_end"] = ends[::-1] if backwards else ends
         return values
@@ -102,9 +113,8 @@ class KeyposeSettings(ClampedProperties, bpy.types.PropertyGroup):
         return as_options(self.values_for(obj))
 
     def pins_for(self, obj: bpy.types.Object) -> KeyposePins | None:
-        source = source_of(obj)
-        found = (p for p in self.pins if p.action and stored_clip(p.action, p.slot) == source)
-        return next(found, None)
+        pins: KeyposePins | None = clip_settings.entry_for(self.pins, source_of(obj))
+        return pins
 
     def pinned(self, obj: bpy.types.Object) -> tuple[float, ...]:
         pins = self.pins_for(obj)

@@ -38,6 +38,14 @@ def subject_of(obj: bpy.types.Object | None) -> Subject:
     return subjects.lead(obj)
 
 
+def character_of(obj: bpy.types.Object) -> bpy.types.Object:
+    """The animated armature that carries or deforms the object, or else the object itself."""
+    from ..scene.subjects.joints import armature_of
+
+    armature = None if obj.type == "ARMATURE" else armature_of(obj)
+    return obj if obstacle(armature) else armature
+
+
 def block_of(obj: bpy.types.Object) -> bpy.types.ID:
     """The block whose clip stands for the object's subject."""
     return next(iter(subject_of(obj).clips()))

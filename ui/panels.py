@@ -12,6 +12,7 @@ from ..operators.settings import PRESETS, VERSION
 from ..state import status
 from ..state.clips import clip_of, focus, obstacle, subject_of
 from . import cleaning, sections
+from .in_effect import in_effect
 from .text import caption, length, paragraph
 
 
@@ -64,6 +65,7 @@ class Sidebar:
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)
+        in_effect(layout, settings)
         cleaning.offers(layout, obj, settings)
         if settings.version > VERSION:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")

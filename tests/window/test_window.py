@@ -329,13 +329,26 @@ def test_every_section_draws(window):
     window.run("""
 bpy.context.scene.frame_set(50)
 bpy.ops.keypose.pin_frame()
-settings().use_range = settings().show_ghosts = True
+settings().show_ghosts = True
 """)
     for section in range(window.get("len(keypose.ui.sections.SECTIONS)")):
         closed = window.screenshot()
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
         assert (window.screenshot() != closed).any(-1).sum() > 3000
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
+
+
+def test_what_alters_the_motion_is_switched_off_in_the_closed_panel(window):
+    press(window, BUTTON)
+    window.run("settings().denoise = settings().loop = settings().use_range = True")
+    state = "[settings().denoise, settings().loop, settings().use_range]"
+    left, _, width, _ = window.box("VIEW_3D", "UI")
+    for wanted in ([False, True, True], [False, False, True], [False, False, False]):
+        window.settle()
+        window.click(left + width - 50, panel_row(window, FIRST_SECTION + 8)[1])
+        assert window.get(state) == wanted
+    window.run("bpy.ops.ed.undo()")
+    assert window.get(state) == [False, False, True]
 
 
 def test_an_offer_extracts_and_keeps_its_setting_in_one_undo_step(window):

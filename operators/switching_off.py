@@ -1,0 +1,27 @@
+"""Switching off what changes the next extraction, from the closed panel.
+
+These are buttons, since a checkbox that vanishes when it is pressed makes no undo step. Each has
+its own operator, since one that moves up under the mouse would keep the properties of the last.
+"""
+
+import bpy
+
+from ..core.options import ALTERING
+
+
+def _operator(name: str) -> type[bpy.types.Operator]:
+    class SwitchOff(bpy.types.Operator):
+        bl_idname = f"keypose.switch_off_{name}"
+        bl_label = "Switch Off"
+        bl_description = "Switch this off, from the next extraction on"
+        bl_options = {"UNDO", "INTERNAL"}
+
+        def execute(self, context: bpy.types.Context) -> set[str]:
+            settings = context.scene.keypose
+            setattr(settings, name, settings.bl_rna.properties[name].default)
+            return {"FINISHED"}
+
+    return SwitchOff
+
+
+OPERATORS = {name: _operator(name) for name in (*ALTERING, "use_range", "selected_only")}

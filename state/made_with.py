@@ -1,0 +1,54 @@
+"""Which clean-up, loop and root motion a result was made with, as far as it shows them."""
+
+from typing import Any
+
+from ..core.measure.report import Course, Report
+from ..core.model.promise import PERCENT
+from ..scene import results
+from ..scene.actions import Clip
+from . import key_poses
+
+
+def made_with(result: Clip, likely: dict[str, Any]) -> dict[str, Any]:
+    """The options that differ from their defaults. `likely` gives what a report does not say."""
+    if not (report := key_poses.report(result)):
+        return {}
+    options: dict[str, Any] = {}
+    if _is_denoised(result, report, likely["denoise"]):
+        options |= {"denoise": True, "denoise_strength": likely["denoise_strength"]}
+    if report.locked:
+        options["lock_feet"] = True
+    if course := report.course:
+        options["root_motion"] = _root_motion(result, course, report.rig_size)
+        if course.is_loop:
+            options |= {"loop": True, "cycle": _cycle(course)}
+    return options
+
+
+def _is_denoised(result: Clip, report: Report, likely: bool) -> bool:
+    codes = {note.code for note in report.notes}
+    if report.locked:  # which leaves the same note as denoising does
+        return bool(report.repairs) or (likely and "NOISY" not in codes)
+    # The earliest notes have no codes, and denoising was all that altered a motion then.
+    return "DENOISED" in codes or ("TEXT" in codes and results.is_altered(result))
+
+
+def _root_motion(result: Clip, course: Course, rig_size: float) -> str:
+    if course.root:
+        return "EXTRACT"
+    if not course.is_loop:
+        return "IN_PLACE"
+    travels = any(
+        modifier.type == "CYCLES" and modifier.mode_after == "REPEAT_OFFSET"
+        for curve in result.curves
+        if curve.data_path.endswith("location")
+        for modifier in curve.modifiers
+    )
+    return "IN_PLACE" if course.stride > PERCENT * rig_size and not travels else "KEEP"
+
+
+def _cycle(course: Course) -> int:
+    """Zero closes the whole range, which is none of those on offer."""
+    spans = [(cycle.start, cycle.end) for cycle in course.cycles]
+    looped = course.start, course.end
+    return spans.index(looped) + 1 if looped in spans else 0
