@@ -32,11 +32,11 @@ def _bones(obj: bpy.types.Object, selected_only: bool) -> set[str] | None:
 
 
 def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> None:
-    from ..scene import subjects
+    from ..scene import characters
     from ..scene.edit import layers
 
     bones = _bones(obj, selected_only)
-    for subject in subjects.with_companions(obj) if bones is None else [subject_of(obj)]:
+    for subject in characters.whole(obj) if bones is None else [subject_of(obj)]:
         for block, clip in subject.clips().items():
             layers.set_amount(block, clip, amount, bones)
             clip.action.update_tag()  # what is known of a result goes by its poses
@@ -125,9 +125,9 @@ class KEYPOSE_OT_flatten(Task):
     )
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene import subjects
+        from ..scene import characters
         from ..scene.edit.flattening import flatten
 
         _check_layered(obj)
-        for report in (yield from flatten(subjects.with_companions(obj), self.tolerance)):
+        for report in (yield from flatten(characters.whole(obj), self.tolerance)):
             tell(self, report)

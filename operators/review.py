@@ -73,7 +73,7 @@ class KEYPOSE_OT_switch(OnSubject):
     scope: scope_property()
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene import subjects, switching
+        from ..scene import characters, subjects, switching
         from ..scene.edit import history
 
         obj, settings = focus(context), context.scene.keypose
@@ -84,7 +84,7 @@ class KEYPOSE_OT_switch(OnSubject):
             for each in objects
             if (pins := settings.pins_for(each))
         }
-        found = (subject for each in objects for subject in subjects.with_companions(each))
+        found = (subject for each in objects for subject in characters.whole(each))
         blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
         try:
             with cache.unwatched(), history.released(blocks):

@@ -21,6 +21,7 @@ from .actions.copying import Added
 from .edit import history
 from .edit.keeping import Kept
 from .subjects import joints
+from .subjects.ensemble import Ensemble
 from .subjects.subject import Subject
 
 Place = tuple[str, int]  # a data path and an index
@@ -30,18 +31,19 @@ Place = tuple[str, int]  # a data path and an index
 class Fittings:
     """What such a result needs beside new keys for its curves."""
 
-    obj: bpy.types.ID | None = None  # the block that gets the added curves
     added: list[Added] = field(default_factory=list)
     cut: dict[bpy.types.FCurve, Array] = field(default_factory=dict)  # those that are not fitted
-    rest: spares.Values = field(default_factory=dict)
+    rest: dict[tuple[bpy.types.ID, Place], float] = field(default_factory=dict)
     lap: tuple[float, float] | None = None
     travelling: frozenset[tuple[bpy.types.ID, Place]] = frozenset()
 
     def of(self, block: bpy.types.ID) -> "Fittings":
-        return self if block == self.obj else replace(self, added=[], rest={})
+        return replace(self, added=[curve for curve in self.added if curve.block == block])
 
     def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
-        spares.remember(result, self.rest)
+        spares.remember(
+            result, {at: value for (own, at), value in self.rest.items() if own == block}
+        )
         if self.lap:
             cycling.repeat(result, *self.lap, {at for own, at in self.travelling if own == block})
         else:
@@ -54,20 +56,41 @@ def any_in(clips: Clips) -> bool:
 
 def read(subject: Subject, source: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
     """The source, with the root where it stood before any result moved it."""
-    motion = yield from reading.read(subject, source, options, strays)
-    clip = playing.current(subject.obj)
-    if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
-        rest = history.resting(subject.obj, clip) | spares.resting(subject.obj, clip)
-        still = put_back(subject, motion.rig.still, rest)
-        motion = replace(motion, rig=replace(motion.rig, still=still))
+    if isinstance(subject, Ensemble):
+        motion = yield from _read_together(subject, source, options, strays)
+    else:
+        motion = yield from reading.read(subject, source, options, strays)
+    for obj in subject.objects():
+        clip = playing.current(obj)
+        if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
+            rest = history.resting(obj, clip) | spares.resting(obj, clip)
+            still = put_back(subject, motion.rig.still, rest, obj)
+            motion = replace(motion, rig=replace(motion.rig, still=still))
     return with_spares(motion) if options.stands_alone and subject.is_skeleton else motion
 
 
-def put_back(subject: Subject, still: Array, rest: spares.Values) -> Array:
-    """A rig's (10, J) still values, with some of the object's where they stood."""
-    still = still.copy()
+def _read_together(
+    subject: Ensemble, source: Clips, options: Options, strays: bool
+) -> Steps[Motion]:
+    """Over the armature's frames, unless it only has a pose and follows the others."""
+    own = {subject.obj: source[subject.obj]}
+    body = yield from reading.read(subject.body, own, replace(options, pins=()), strays)
+    if len(body.times) == 1:
+        return (yield from reading.read(subject, source, options, strays))
+    first, last = body.times[[0, -1]].tolist()
+    motion = yield from reading.read(
+        subject, source, replace(options, frame_start=first, frame_end=last)
+    )
+    return replace(motion, key_times=body.key_times)
+
+
+def put_back(
+    subject: Subject, still: Array, rest: spares.Values, obj: bpy.types.Object | None = None
+) -> Array:
+    """A rig's (10, J) still values, with some of one object's where they stood."""
+    still, obj = still.copy(), obj or subject.obj
     for joint, owner in enumerate(subject.owners() if rest else ()):
-        for component in range(ROTATION.stop) if owner.id_data == subject.obj else ():
+        for component in range(ROTATION.stop) if owner.id_data == obj else ():
             own = still[component, joint]
             still[component, joint] = rest.get(joints.path_of(owner, component), own)
     return still
@@ -79,7 +102,8 @@ def with_edits(
     """The edits as changes to the whole source, whatever was cut or keyed for the result."""
     if not (options.stands_alone or any_in(kept.clips)):
         return motion, kept.edits
-    if subject.is_skeleton and not options.stands_alone:
+    has_spares = subject.is_skeleton or any(spares.resting(*pair) for pair in kept.clips.items())
+    if has_spares and not (options.stands_alone and subject.is_skeleton):
         motion = with_spares(motion)
     first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
     return sharing_spares(motion, replace(kept.edits, span=(first, last)))
@@ -109,14 +133,15 @@ def keys_for(
     def place(row: int) -> tuple[bpy.types.ID, Place]:
         if own := channels.get(motion.ids[row]):
             return own.block, (own.path, own.curve.array_index)
-        return subject.obj, joints.path_of(owners[motion.joints[row]], motion.components[row])
+        owner = owners[motion.joints[row]]
+        return owner.id_data, joints.path_of(owner, motion.components[row])
 
     still = motion.rig.still
     rest = {
-        place(row)[1]: float(still[motion.components[row], motion.joints[row]])
+        place(row): float(still[motion.components[row], motion.joints[row]])
         for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
     }
-    fittings = Fittings(subject.obj, added, cut, rest)
+    fittings = Fittings(added, cut, rest)
     if course and course.is_loop and seam:
         first, last = motion.times[[0, -1]].tolist()
         # A rotation that ends under another spelling just starts again.

@@ -82,7 +82,7 @@ class Evaluator:
             for block, own in (self.source if parts is None else self.base).items():
                 clip = own
                 if parts or (parts is not None and stack.detail_of(own)):
-                    clip = copying.rekeyed(own, new, added if block == self.subject.obj else ())
+                    clip = copying.rekeyed(own, new, [c for c in added if c.block == block])
                     undo.callback(bpy.data.actions.remove, clip.action)
                 elif _plays_already(block, own):
                     continue

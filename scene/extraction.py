@@ -15,7 +15,7 @@ from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
 from ..core.progress import one_of, share
 from ..core.steps import Array, Steps
-from . import adopting, courses, playing, results, subjects, unkeyed
+from . import adopting, characters, courses, playing, results, subjects, unkeyed
 from .actions import Clips, copying, keys, naming, reading, stack, writing
 from .courses import Fittings
 from .edit import history, keeping, layers
@@ -57,6 +57,7 @@ def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
     """Read and model the source of the object's first subject. Changes nothing."""
     subject = subjects.lead(obj)
+    subject = characters.as_one(subject) if options.stands_alone else subject
     return _analyse(subject, options, keeping.wanted(subject, options))
 
 
@@ -72,6 +73,7 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
 
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
+    requests = _as_characters(requests)
     reductions: list[Reduction] = []
     passed_over = []
     for number, request in enumerate(requests):
@@ -88,6 +90,24 @@ def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
         raise passed_over[0]
     assign(reductions)
     return [reduction.report for reduction in reductions]
+
+
+def _as_characters(requests: Sequence[Request]) -> list[Request]:
+    """A rig and its objects are looped and moved as one, and leave their loop together."""
+    asked = {request.subject: request for request in requests}
+    for rig in [request for request in requests if request.subject.is_skeleton]:
+        if not rig.options.stands_alone:
+            whole = replace(rig.options, frame_start=None, frame_end=None, selected_only=False)
+            for other in characters.on_same_course(rig.subject):
+                asked.setdefault(other, Request(other, replace(whole, pins=(), contacts="")))
+            continue
+        ensemble = characters.as_one(rig.subject, list(asked))
+        blocks = ensemble.blocks
+        joined = [asked.pop(s) for s in list(asked) if s != rig.subject and s.blocks[0] in blocks]
+        pins = tuple(sorted({pin for each in (rig, *joined) for pin in each.options.pins}))
+        analysis = rig.analysis if ensemble == characters.as_one(rig.subject) else None
+        asked[rig.subject] = Request(ensemble, replace(rig.options, pins=pins), analysis)
+    return list(asked.values())
 
 
 def _in_step(request: Request, done: list[Reduction]) -> Request:

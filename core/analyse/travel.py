@@ -28,9 +28,9 @@ LEVEL = 0.01  # radians: a root bone tilts no more
 class Travel:
     axes: Array  # (3, 3): turns the world so that Z is up
     hips: int
-    root: int  # the root bone, or else the object
+    root: int  # the root bone, or else the object or its vehicle
     bases: Array  # the joints that the body stands on: the object, and any root bones
-    movers: Array  # the hips, and the controls that do not hang from them
+    movers: Array  # the hips, and the controls and objects that do not hang from them
 
     def places(self, world: Array, joint: int) -> tuple[Array, Array]:
         """(T,): where a joint is on the ground, and how high."""
@@ -71,7 +71,7 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     heights = np.median(axes[2] @ world[:, HEAD], axis=1)
     lowest = (axes[2] @ ends[rig.measured]).min((0, 1))
     is_low = 2 * heights < heights[body.hips] + np.median(lowest)
-    is_base = carries[:, body.hips] & (np.arange(len(rig)) != body.hips)
+    is_base = carries[:, body.hips] & (np.arange(len(rig)) != body.hips) & ~rig.is_external
     for joint in np.flatnonzero(is_base)[1:].tolist():
         ups = rotated(conjugate(from_matrix(world[joint, AXES])), axes[2, :, None])
         is_level = np.ptp(ups, axis=1).max() < LEVEL
@@ -86,7 +86,9 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     moves = varies | (is_placed & carries[:, rig.measured & ~rig.predicted].any(1))
     moves[body.hips] = True
     moves &= (rig.predicted | is_placed) & ~is_base
+    moves |= rig.is_external
     movers = np.flatnonzero(moves & ~others[moves].any(0))
+    root = next((joint for joint in movers.tolist() if others[joint, 0]), root)
     return Travel(axes, body.hips, root, np.flatnonzero(is_base), movers)
 
 
@@ -106,6 +108,7 @@ def _carries(motion: Motion, world: Array, play: Player) -> Array:
     """(J, J): whether the column's joint goes along with the row's, by constraints too."""
     rig = motion.rig
     carries = rig.subtree > 0
+    carries[0, rig.is_external & ~rig.predicted] = False
     tried = np.flatnonzero(placed_joints(motion) | (rig.parents == 0))
     if not rig.predicted.all():
         nudged, first = motion.freed(tried).during(np.zeros(len(tried), int)), world[..., :1]

@@ -37,6 +37,8 @@ class Rig:
     size: float  # in world units
     skin: Skin = field(default_factory=Skin)
     cameras: tuple[int, ...] = ()  # the joints whose aim is measured
+    followed: tuple[int, ...] = ()  # objects after the bones that move them, such as IK targets
+    props: tuple[int, ...] = ()  # and those that only go with them
     still_is_rest: bool = False  # a file's nodes hold their rest pose as values, not as offsets
     # (J,), where it is known: the joints that an evaluator must pose, with all that they read.
     # The others only follow their parents.
@@ -66,11 +68,20 @@ class Rig:
         found[self.skin.joints] = found[list(self.cameras)] = True
         return found
 
+    @cached_property
+    def is_external(self) -> Array:
+        """(J,): the objects that go with a skeleton. One that hangs from no joint has parent 0."""
+        return np.isin(np.arange(len(self)), self.followed + self.props)
+
     def subset(self, joints: Array) -> "Rig":
         """Some joints, which all hang from the first of them."""
         numbers = np.full(len(self), -1)
         numbers[joints] = np.arange(len(joints))
         skin, carried = self.skin, numbers[self.skin.joints] >= 0
+
+        def renumbered(some: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(int(numbers[joint]) for joint in some if numbers[joint] >= 0)
+
         return replace(
             self,
             names=[self.names[joint] for joint in joints],
@@ -84,6 +95,8 @@ class Rig:
             connected=self.connected[joints],
             literal=self.literal[joints],
             skin=Skin(numbers[skin.joints[carried]], skin.places[carried], skin.shares[carried]),
-            cameras=tuple(int(numbers[joint]) for joint in self.cameras if numbers[joint] >= 0),
+            cameras=renumbered(self.cameras),
+            followed=renumbered(self.followed),
+            props=renumbered(self.props),
             asked=None,
         )

@@ -22,6 +22,7 @@ ROUNDS = 3  # a plain skeleton needs one; uneven scales need more
 THERE = 1e-5  # in rig sizes and radians
 SHEARED = 1e-4  # the cosine between two axes
 LEFT_BEHIND = 0.005  # in rig sizes
+GRIPPED = 0.1  # in rig sizes, about a hand's length: a prop that strays less from a bone is held
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,13 @@ def carried(
         joint = np.array([travel.root])
         motion, now = yield from _placed(motion, now, joint, root.of(now[joint], travel.axes), play)
     motion, now = yield from _placed(motion, now, movers, wanted[movers], play)
+    for prop in rig.props if travel.is_round(world) else ():  # one that is only held for a while
+        if norm(now[prop, HEAD] - wanted[prop, HEAD]).max() > LEFT_BEHIND:
+            motion, now = yield from _placed(motion, now, np.array([prop]), wanted[[prop]], play)
 
-    is_part = rig.measured & (np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND)
+    is_part = (rig.measured | rig.is_external) & (
+        np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
+    )
     is_part &= rig.subtree[movers].any(0) | ~rig.predicted
     is_part[travel.bases] = False
     if not travel.is_round(world):  # such a body changes its shape as it turns
@@ -113,8 +119,34 @@ def carried(
             rig.names[int(np.argmax(misses > LEFT_BEHIND))],
         )
     steps = {row: own for row, own in motion.steps.items() if motion.joints[row] not in movers}
-    moved = motion.free & np.isin(motion.joints, [travel.root, *movers])
+    moved = motion.free & np.isin(motion.joints, [travel.root, *movers, *rig.props])
     return replace(motion, values=unwrapped(replace(motion, free=moved)).values, steps=steps), now
+
+
+def in_hand(motion: Motion, captured: Array, travel: Travel, play: Player) -> Steps[Motion]:
+    """With each prop that is keyed to stay by a bone back by it, as in the `captured` world."""
+    props, bones = np.intersect1d(travel.movers, motion.rig.props), motion.rig.measured
+    if not len(props):
+        return motion
+    motion = replace(motion, values=motion.values.copy())
+    world, before = play(motion), _matrices(captured)
+    into_bones = np.linalg.pinv(before[bones])
+    for prop in props.tolist():
+        grips = into_bones @ before[prop]
+        slips = np.linalg.norm(np.ptp(grips[..., :3, HEAD], axis=1), axis=1)
+        slips *= norm(captured[bones, 0, :, 0], 1)
+        if slips.min() < GRIPPED:
+            wanted = _matrices(world[bones])[slips.argmin()] @ grips[slips.argmin()]
+            wanted = wanted[None, :, :3].transpose(0, 3, 2, 1)
+            motion, world = yield from _placed(motion, world, np.array([prop]), wanted, play)
+    return motion
+
+
+def _matrices(world: Array) -> Array:
+    """(n, T, 4, 4) for (n, 4, 3, T) transforms."""
+    matrices = np.tile(np.eye(4), (len(world), world.shape[-1], 1, 1))
+    matrices[..., :3, :] = world.transpose(0, 3, 2, 1)
+    return matrices
 
 
 def shift_joints(motion: Motion, world: Array, joints: Array, shifts: Array, play: Player) -> None:

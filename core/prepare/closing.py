@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..analyse.travel import Travel, is_body
-from ..edit.reach import Player, rotation_of, set_rotation
+from ..edit.reach import Player, own_playback, rotation_of, set_rotation
 from ..errors import KeyposeError
+from ..model.kinematics import HEAD
 from ..model.motion import Motion
-from ..model.rotations import conjugate, exp, log, multiply
+from ..model.rotations import conjugate, exp, log, multiply, norm
 from ..steps import Array, Steps
 from .carry import Move, carried, shift_joints
 from .loops import CLOSED, Seam, continued, sealed, windings
@@ -37,15 +38,26 @@ def closed(
 
     stride, rise = stride * (abs(stride) > NOWHERE), rise * (abs(rise) > STAIR)
     step = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
-    motion = motion.freed(travel.movers, moving=bool(step.any()), turning=False)
-    start, steps = motion.during(np.zeros(1, int)), np.tile(step, (len(travel.movers), 1, 1))
-    shift_joints(start, world[..., :1], travel.movers, steps, play)
+    movers = _travelling(motion, world, travel, step[:, 0])
+    motion = motion.freed(movers, moving=bool(step.any()), turning=False)
+    start, steps = motion.during(np.zeros(1, int)), np.tile(step, (len(movers), 1, 1))
+    shift_joints(start, world[..., :1], movers, steps, play)
     offsets = (start.values - motion.values[:, :1])[:, 0]
     offsets[np.abs(offsets) < 1e-5 * np.abs(offsets).max()] = 0  # the rounding of a turned rig
     motion = _turned_home(motion)
     signs, turned = windings(motion)
     seam = Seam(signs, turned + offsets)
     return joined(motion, seam), seam
+
+
+def _travelling(motion: Motion, world: Array, travel: Travel, step: Array) -> Array:
+    """The movers that start each lap a step further on. An object must get there by itself."""
+    if not is_body(motion):  # its parent may be what travels
+        world = own_playback(motion)
+    gone = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
+    keeps_up = norm(gone - step, 1) < norm(gone, 1)
+    is_bone = is_body(motion) & ~motion.rig.is_external[travel.movers]
+    return np.asarray(travel.movers[keeps_up | is_bone])
 
 
 def joined(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
@@ -72,7 +84,7 @@ def _turned_home(motion: Motion) -> Motion:
 
 def check_free(motion: Motion, levers: Array) -> None:
     gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * levers
-    gaps[list(motion.numbers)] = 0
+    gaps[list(motion.numbers)] = gaps[np.isin(motion.joints, motion.rig.props)] = 0
     for joint in motion.joints[~motion.free & (gaps > CLOSED)]:
         name = motion.rig.names[joint]
         raise KeyposeError(

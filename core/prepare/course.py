@@ -16,10 +16,11 @@ from ..model.rig import LOCATION
 from ..options import Options
 from ..spans import by_bone, parse_spans, spans_text
 from ..steps import Array, Steps
-from .closing import check_free, closed
+from .carry import in_hand
+from .closing import check_free, closed, joined
 from .footing import firm_contacts, replanted
 from .lock_feet import locked
-from .loops import Seam, sealed, seam_of, windings
+from .loops import CLOSED, Seam, sealed, seam_of, windings
 from .root_motion import clear_of_gimbal_lock, rooted, smooth_track, straight_track
 
 ONE_CYCLE = 0.9  # a closed source whose best cycle is this share of it is that cycle
@@ -65,6 +66,8 @@ def shaped(
     contacts = None
     if is_body(motion):
         motion, contacts = yield from _planted(motion, seam, captured, play, options)
+    if seam and captured is not None and motion.rig.props:
+        motion = joined((yield from in_hand(motion, captured, travel, play)), seam)
 
     moves_root = is_body(motion) and (in_place or extracts)
     if moves_root:
@@ -78,7 +81,7 @@ def shaped(
             track = clear_of_gimbal_lock(motion, world, travel, track)
         motion = yield from rooted(motion, world, travel, play, track, in_place)
         raw = yield from rooted(raw, play(raw), travel, play, track, in_place)
-        seam = seam and _seam_with_root(motion, travel.root if extracts else -1)
+        seam = seam and _seam_with_root(motion, levers, travel.root if extracts else -1)
     if seam:
         motion = sealed(motion, seam)
     root = motion.rig.names[travel.root] if moves_root and extracts else ""
@@ -156,8 +159,10 @@ def _chosen(found: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle
     return found[number - 1]
 
 
-def _seam_with_root(motion: Motion, root: int) -> Seam:
-    """Of a closed motion in which only the root travels."""
+def _seam_with_root(motion: Motion, levers: Array, root: int) -> Seam:
+    """Of a closed motion in which only the root travels, and what does not hang from it."""
     signs, offsets = windings(motion)
-    travels = (motion.joints == root) & (motion.components < LOCATION.stop)
-    return Seam(signs, np.where(travels, motion.values[:, -1] - motion.values[:, 0], offsets))
+    gone = motion.values[:, -1] - motion.values[:, 0]
+    travels = (motion.joints == root) | (motion.free & (np.abs(gone) * levers > CLOSED))
+    travels[list(motion.steps)] = False
+    return Seam(signs, np.where(travels & (motion.components < LOCATION.stop), gone, offsets))

@@ -15,5 +15,6 @@ def added_curves(subject: Subject, motion: Motion, new: Mapping[Any, Array]) -> 
     owners = subject.owners()
     places = sorted(place for place in new if place in motion.spares)
     return [
-        Added(*joints.path_of(owners[j], component), new[j, component]) for j, component in places
+        Added(owners[j].id_data, *joints.path_of(owners[j], component), new[j, component])
+        for j, component in places
     ]

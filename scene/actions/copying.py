@@ -26,6 +26,7 @@ OF_A_CURVE = (
 class Added(NamedTuple):
     """A curve that a clip has yet to get."""
 
+    block: bpy.types.ID
     path: str
     axis: int
     keys: Array

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import bpy
 import numpy as np
 
 from ...core.edit.time_map import TimeMap
 from ...core.edit.warp import landed, warp
 from ...core.errors import KeyposeError
 from ...core.steps import Array
-from .. import playing, results
+from .. import characters, playing, results
 from ..actions import keys
+from ..subjects.subject import Subject
 from .groups import NEAR, Group, covering, grouped
 from .target import Target
 
@@ -18,7 +20,7 @@ from .target import Target
 def retime_pose(
     target: Target, frame: float, to: float, falloff: float, pins: Sequence[float] = ()
 ) -> list[str]:
-    """`pins` are in the source's frames. Returns the meshes whose shape keys could not follow."""
+    """`pins` are in the source's frames. Returns the objects that could not follow."""
     target.check(frame, inner=True)
     start, end = target.room(frame, falloff)
     if not start + NEAR < to < end - NEAR:
@@ -42,12 +44,19 @@ def retime_pose(
     _warp(target, groups, poses, time, settled, (start, frame, end))
 
     left_behind = []
-    for subject in () if target.selected_only else target.subject.companions():
+    for subject in followers(target):
         try:
             _follow(target.companion(subject), target, time, frame)
         except KeyposeError:
             left_behind.append(subject.obj.name)
     return left_behind
+
+
+def followers(target: Target) -> list[Subject]:
+    """The rest of a rig's character, unless some bones are retimed alone."""
+    if target.selected_only or not target.subject.is_skeleton:
+        return []
+    return characters.whole(target.subject.obj, bpy.context.view_layer.objects.selected)[1:]
 
 
 def _follow(target: Target, leader: Target, time: TimeMap, frame: float) -> None:
