@@ -18,14 +18,18 @@ PARTS = (".operators", ".ui", ".cli.command")
 
 def extract(obj: bpy.types.Object, **options: Any) -> Report:
     """Reduce an object and its data, as `bpy.ops.keypose.extract` would, and return the report."""
+    from .core.errors import within_memory
     from .core.options import Options, parse_pins
     from .core.steps import finish
     from .scene import extraction
+    from .scene.edit import exporting
 
     pins = options.pop("pins", ())
     words = pins if hasattr(pins, "__iter__") else [pins]
     text = pins if isinstance(pins, str) else " ".join(map(str, words))
-    return finish(extraction.extract(obj, Options(**options, pins=parse_pins(text))))
+    exporting.restore()
+    with within_memory():
+        return finish(extraction.extract(obj, Options(**options, pins=parse_pins(text))))
 
 
 def register() -> None:
@@ -38,15 +42,11 @@ def unregister() -> None:
         import_module(part, __name__).unregister()
 
 
-# Blender's glTF exporter looks for these three names in every add-on.
+# Blender's glTF exporter looks for these two names in every add-on.
 
 
 def glTF2_pre_export_callback(_settings: Any) -> None:
     import_module(".scene.edit.exporting", __name__).merge_all()
-
-
-def glTF2_post_export_callback(_settings: Any) -> None:
-    import_module(".scene.edit.exporting", __name__).restore()
 
 
 def glTF2ExportUserExtension() -> Any:

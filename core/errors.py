@@ -1,5 +1,8 @@
 """The one error that is meant for users."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from .messages import Message
 
 
@@ -10,3 +13,12 @@ class KeyposeError(Exception):
         finished = isinstance(template, Message)
         self.message = template if finished else Message(template, *arguments)
         super().__init__(self.message)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Refuse work that does not fit, like any other request that cannot be met."""
+    try:
+        yield
+    except MemoryError:
+        raise KeyposeError("There is not enough memory. Try a shorter frame range") from None

@@ -3,14 +3,15 @@
 import bpy
 
 from ..scene.actions import stack, strides
-from ..state import cache, status
+from ..scene.edit import exporting
+from ..state import cache
 from . import (
     cleaning,
     clip_settings,
     contacts,
     extract,
     files,
-    following,
+    guarding,
     hold,
     layers,
     live,
@@ -23,6 +24,7 @@ from . import (
     splitting,
     switching_off,
 )
+from .stopping import stop_work
 
 CLASSES = (
     clip_settings.KeyposeClipSettings,
@@ -79,6 +81,10 @@ HANDLERS = (
     (bpy.app.handlers.frame_change_pre, strides.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
     (bpy.app.handlers.frame_change_pre, cache.drop_pending),
+    (bpy.app.handlers.undo_pre, stop_work),
+    (bpy.app.handlers.redo_pre, stop_work),
+    (bpy.app.handlers.load_pre, stop_work),
+    (bpy.app.handlers.save_pre, exporting.restore),
     (bpy.app.handlers.undo_post, cache.clear),
     (bpy.app.handlers.redo_post, cache.clear),
     (bpy.app.handlers.load_post, cache.clear),
@@ -89,6 +95,7 @@ HANDLERS = (
 
 def register() -> None:
     for cls in CLASSES:
+        guarding.guard(cls)
         bpy.utils.register_class(cls)
     bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
     bpy.types.Scene.keypose_detail = bpy.props.PointerProperty(type=layers.KeyposeDetail)
@@ -107,8 +114,7 @@ def register() -> None:
 
 
 def unregister() -> None:
-    status.stop_all()
-    following.stop()
+    stop_work()
     cache.clear()
     for handlers, handler in HANDLERS:
         handlers.remove(handler)

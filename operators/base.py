@@ -10,7 +10,7 @@ from bpy.app.translations import pgettext_iface
 from ..core.errors import KeyposeError
 from ..core.progress import Progress
 from ..scene.requirements import require_scipy
-from ..state import cache, status
+from ..state import addresses, cache, status
 from ..state.clips import blocks_of, clip_of, focus, obstacle
 from .messages import translate
 
@@ -31,15 +31,26 @@ LOOKING_AROUND = (
 _untouched: cache.Cache[bool] = cache.Cache()
 
 
-def work_a_slice(steps: Work) -> bool:
-    """Whether there is work left afterwards."""
-    deadline = monotonic() + SLICE
-    with cache.unwatched():
-        for stage in steps:
-            status.now.stage = stage
-            if monotonic() > deadline:
-                return True
-    return False
+class Job:
+    """Work that pauses between Blender's callbacks."""
+
+    def __init__(self, steps: Work) -> None:
+        self.steps = steps
+        self._addresses = addresses.around(focus(bpy.context))
+
+    def can_go_on(self) -> bool:
+        return self._addresses <= addresses.around(focus(bpy.context))
+
+    def work_a_slice(self) -> bool:
+        """Whether there is work left afterwards."""
+        deadline = monotonic() + SLICE
+        with cache.unwatched():
+            for stage in self.steps:
+                status.now.stage = stage
+                if monotonic() > deadline:
+                    self._addresses = addresses.around(focus(bpy.context))
+                    return True
+        return False
 
 
 class OnSubject(bpy.types.Operator):
@@ -98,7 +109,7 @@ class Task(Modal):
         status.stop_all()
         context.view_layer.update()
         _untouched.put(self._blocks(focus(context)), None, True)
-        self._steps, self._started = self.work(focus(context)), monotonic()
+        self._job, self._started = Job(self.work(focus(context))), monotonic()
         self._progress = Progress()
         context.window.cursor_modal_set("WAIT")
         return self.begin(context)
@@ -117,7 +128,7 @@ class Task(Modal):
 
     def cancel(self, context: bpy.types.Context) -> None:
         if self in status.now.running:
-            self._steps.close()
+            self._job.steps.close()
             for window in context.window_manager.windows:
                 window.cursor_modal_restore()
                 window.workspace.status_text_set_internal(None)
@@ -128,11 +139,11 @@ class Task(Modal):
         try:
             context.view_layer.update()
             obj = focus(context)
-            if obstacle(obj) or not _untouched.get(self._blocks(obj)):
+            if obstacle(obj) or not (_untouched.get(self._blocks(obj)) and self._job.can_go_on()):
                 why = "Stopped, because the object or its action changed"
                 self.report({"WARNING"}, translate(why))
                 return {"CANCELLED"}
-            unfinished = work_a_slice(self._steps)
+            unfinished = self._job.work_a_slice()
         except KeyposeError as error:
             return self.refuse(error)
         finally:

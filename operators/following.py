@@ -13,14 +13,14 @@ from ..scene.requirements import require_scipy
 from ..state import status
 from ..state.cache import Cache
 from ..state.clips import focus, obstacle, subject_of
-from .base import Work, work_a_slice
+from .base import Job, Work
 
 if TYPE_CHECKING:
     from ..core.measure.departure import Departure
 
 SETTLE, BREATH = 0.25, 0.01  # seconds without an edit, and between two slices of work
 
-_work: Cache[Work] = Cache()  # an edit drops it, so the wait starts again
+_work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
 _measured: Cache[bool] = Cache()
 _latest: dict[tuple[int, ...], Departure | None] = {}  # shown until the next one is ready
 
@@ -36,13 +36,14 @@ def change(obj: bpy.types.Object) -> Departure | None:
 def tick() -> float | None:
     obj = focus(bpy.context)
     if obstacle(obj) or _measured.get(_actions(obj), obj.session_uid):
+        _work.drop()
         return None
     blocks = (*subject_of(obj).blocks, *_actions(obj))
-    work = _work.get(blocks)
-    if work is None or _is_busy():
-        _work.put(blocks, None, _measure(obj))
+    job = _work.get(blocks)
+    if job is None or _is_busy() or not job.can_go_on():
+        _work.put(blocks, None, Job(_measure(obj)))
         return SETTLE
-    unfinished = work_a_slice(work)
+    unfinished = job.work_a_slice()
     status.now.stage = ""  # the panel keeps its button
     if unfinished:
         return BREATH
@@ -54,13 +55,15 @@ def tick() -> float | None:
 def stop() -> None:
     if bpy.app.timers.is_registered(tick):
         bpy.app.timers.unregister(tick)
+    _work.drop()
+    _measured.drop()
     _latest.clear()
 
 
 def _measure(obj: bpy.types.Object) -> Work:
     found = None
     try:
-        with suppress(KeyposeError):  # the next extraction says what is wrong
+        with suppress(KeyposeError, MemoryError):  # the next extraction says what is wrong
             require_scipy()
             from ..scene.edit import measuring
 

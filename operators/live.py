@@ -9,7 +9,7 @@ from ..core.errors import KeyposeError
 from ..scene.requirements import require_scipy
 from ..state import analyses, status
 from ..state.clips import clip_of, focus, obstacle, source_of
-from .base import Modal, Work, work_a_slice
+from .base import Job, Modal, Work
 
 
 def slider_moved(settings: Any, context: bpy.types.Context) -> None:
@@ -44,7 +44,7 @@ class KEYPOSE_OT_follow_slider(Modal):
         self._held = (event.type, event.value) == ("LEFTMOUSE", "PRESS")
         self._abandoned, self._slider_y = False, event.mouse_y
         self._values: dict[str, Any] = {}
-        self._steps: Work | None = None
+        self._job: Job | None = None
         return self.begin(context)
 
     def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
@@ -73,17 +73,19 @@ class KEYPOSE_OT_follow_slider(Modal):
 
     def _follow(self, obj: bpy.types.Object, settings: Any) -> None:
         values = settings.values_for(obj)
-        if self._steps is None and values != self._values:
-            self._values, self._steps = values, self._preview(obj, settings)
-        if self._steps:
-            if not work_a_slice(self._steps):
-                self._steps = None
+        is_stale = not self._job.can_go_on() if self._job else values != self._values
+        if is_stale:
+            self._values, self._job = values, Job(self._preview(obj, settings))
+        if self._job:
+            if not self._job.work_a_slice():
+                self._job = None
             status.redraw("UI")
             status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
 
     @staticmethod
     def _preview(obj: bpy.types.Object, settings: Any) -> Work:
-        with suppress(KeyposeError):  # the fit reports it, if the drag ends on such a value
+        # The fit reports it, if the drag ends on such a value.
+        with suppress(KeyposeError, MemoryError):
             require_scipy()
             from ..core.choose import choose
 

@@ -8,7 +8,7 @@ import bpy
 from bpy.app.translations import pgettext_iface, pgettext_rpt
 from bpy.props import BoolProperty, FloatProperty
 
-from ..core.errors import KeyposeError
+from ..core.errors import KeyposeError, within_memory
 from ..core.messages import Message, listed
 from ..scene.requirements import require_scipy
 from ..state.clips import action_frames, focus, scene_frames
@@ -80,11 +80,15 @@ class Tool(OnSubject):
         return Target(focus(context), self.selected_only, reversible)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
+        return self.finish(self.apply_or_restore(self.target(context, reversible=True)))
+
+    def apply_or_restore(self, target: Target) -> float | None:
         try:
-            moved = self.apply(self.target(context))
-        except KeyposeError as error:
-            return self.refuse(error)
-        return self.finish(moved)
+            with within_memory():
+                return self.apply(target)
+        except KeyposeError:
+            target.restore()
+            raise
 
     def finish(self, moved: float | None) -> set[str]:
         if moved is not None:
@@ -138,7 +142,7 @@ class Drag(Tool):
                 near = action_frames(focus(context), self._grabbed) if aimed else self.frame
                 self.frame = self._target.nearest_pose(near)
             self.to, self._moved = self.frame, None
-            self.apply(self._target)
+            self.apply_or_restore(self._target)
         except KeyposeError as error:
             return self.refuse(error)
         self._show(context, "")
@@ -184,7 +188,7 @@ class Drag(Tool):
         self._target.restore()
         self.to = to
         try:
-            self._moved = self.apply(self._target)
+            self._moved = self.apply_or_restore(self._target)
             self._show(context, "" if self._moved is None else _outcome(self._moved))
         except KeyposeError as error:
             self.to = self.frame

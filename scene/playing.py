@@ -95,7 +95,7 @@ def assign(block: bpy.types.ID, clip: Clip) -> None:
 
 def put(block: bpy.types.ID, holder: Any, clip: Clip | None) -> None:
     """Give the active action or a strip another clip. Detail layers come and go with theirs."""
-    with _untweaked(block):
+    with untweaked(block):
         stack.lift(block.animation_data, holder)
         spares.put_back(block, spares.resting(block, held_by(holder)))
         hand_to(holder, clip)
@@ -134,7 +134,7 @@ def changed(owner: Any, **values: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _untweaked(block: bpy.types.ID) -> Iterator[None]:
+def untweaked(block: bpy.types.ID) -> Iterator[None]:
     """Blender locks the action in tweak mode."""
     with ExitStack() as undo:
         if block.animation_data.use_tweak_mode:
@@ -145,22 +145,10 @@ def _untweaked(block: bpy.types.ID) -> Iterator[None]:
 
 
 @contextmanager
-def swapped(block: bpy.types.ID, holder: Any, clip: Clip) -> Iterator[None]:
-    """Give the active action or a strip another clip for the time being."""
-    before = held_by(holder)
-    with _untweaked(block):
-        hand_to(holder, clip)
-        try:
-            yield
-        finally:
-            hand_to(holder, before)
-
-
-@contextmanager
 def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
     """Make the clip the active action for the time being, without any detail layer."""
     data = block.animation_data or block.animation_data_create()
-    with unkeyed.all_kept((block, clip)), _untweaked(block), ExitStack() as undo:
+    with unkeyed.all_kept((block, clip)), untweaked(block), ExitStack() as undo:
         if clip.renames:
             clip = clip.copy()
             undo.callback(bpy.data.actions.remove, clip.action)

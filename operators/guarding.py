@@ -1,0 +1,45 @@
+"""What holds for every operator: it starts on the user's own actions, and it refuses politely."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import bpy
+
+from ..core.errors import KeyposeError, within_memory
+from ..scene.edit import exporting
+from .messages import translate
+
+Method = Callable[..., set[str]]
+
+
+def guard(cls: type) -> None:
+    if issubclass(cls, bpy.types.Operator):
+        for name in ("execute", "invoke", "modal"):
+            method = getattr(cls, name, None)
+            if method and not hasattr(method, "__wrapped__"):
+                setattr(cls, name, _guarded(method, with_event=name != "execute"))
+
+
+def _guarded(method: Method, with_event: bool) -> Method:
+    """Blender counts a method's arguments, so there is a wrapper for each number."""
+
+    def execute(operator: Any, context: Any) -> set[str]:
+        return _run(method, operator, context)
+
+    def handle(operator: Any, context: Any, event: Any) -> set[str]:
+        return _run(method, operator, context, event)
+
+    return wraps(method)(handle) if with_event else wraps(method)(execute)
+
+
+def _run(method: Method, operator: Any, context: Any, *event: Any) -> set[str]:
+    exporting.restore()
+    try:
+        with within_memory():
+            return method(operator, context, *event)
+    except KeyposeError as error:
+        operator.report({"ERROR"}, translate(error.message))
+    if method.__name__ == "modal" and hasattr(operator, "cancel"):
+        operator.cancel(context)
+    return {"CANCELLED"}
