@@ -80,7 +80,7 @@ def adopt(
 def _discard(result: Clip, source: Clip) -> None:
     """Remove a result, unless something plays it or can switch back to it."""
     action = result.action
-    if action.library:
+    if result.is_linked:
         return
     if len(records.results_in(action)) == 1:
         if action.users == action.use_fake_user:
@@ -98,7 +98,9 @@ def _discard(result: Clip, source: Clip) -> None:
 def _action_to_share(source: Clip) -> bpy.types.Action | None:
     """An action with untouched results of the source's other slots, and none of this one."""
     for action in bpy.data.actions if SLOTTED else ():
-        found = [] if action.library else list(filter(is_result, records.results_in(action)))
+        found = (
+            [] if Clip(action).is_linked else list(filter(is_result, records.results_in(action)))
+        )
         sources = list(map(source_of, found))
         fits = source not in sources and all(each.action == source.action for each in sources)
         fits &= stack.DETAIL not in action

@@ -1,6 +1,7 @@
 """The one call behind the panel, scripts and batch."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import bpy
@@ -51,14 +52,17 @@ class Reduction:
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
     """The source of the object's first subject."""
     subject = subjects.lead(obj)
-    return courses.read(subject, _clips(subject, options)[0], options)
+    with ExitStack() as undo:
+        return (yield from courses.read(subject, _clips(subject, options, undo)[0], options))
 
 
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
     """Read and model the source of the object's first subject. Changes nothing."""
     subject = subjects.lead(obj)
     subject = characters.as_one(subject) if options.stands_alone else subject
-    return _analyse(subject, options, keeping.wanted(subject, options))
+    with ExitStack() as undo:
+        source, _ = _clips(subject, options, undo)
+        return (yield from _analyse(subject, options, source, keeping.wanted(subject, options)))
 
 
 def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
@@ -74,11 +78,16 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
     requests = _as_characters(requests)
+    with ExitStack() as undo:
+        return (yield from _extract_all(requests, undo))
+
+
+def _extract_all(requests: Sequence[Request], undo: ExitStack) -> Steps[list[Report]]:
     reductions: list[Reduction] = []
     passed_over = []
     for number, request in enumerate(requests):
         try:
-            steps = _reduce(_in_step(request, reductions))
+            steps = _reduce(_in_step(request, reductions), undo)
             reductions.append((yield from one_of(number, len(requests), steps)))
         except reading.NothingToReduceError as error:
             passed_over.append(error)
@@ -120,8 +129,9 @@ def _in_step(request: Request, done: list[Reduction]) -> Request:
     return request
 
 
-def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Analysis]:
-    source, _ = _clips(subject, options)
+def _analyse(
+    subject: Subject, options: Options, source: Clips, kept: Kept | None
+) -> Steps[Analysis]:
     if kept:
         whole = replace(options, frame_start=None, frame_end=None)
         motion = yield from courses.read(subject, source, whole, strays=_is_partial(options))
@@ -139,16 +149,17 @@ def _analyse(subject: Subject, options: Options, kept: Kept | None) -> Steps[Ana
     return (yield from share(0.2, 1, pipeline.study(motion, options, evaluator)))
 
 
-def _reduce(request: Request) -> Steps[Reduction]:
+def _reduce(request: Request, undo: ExitStack) -> Steps[Reduction]:
     subject, options, analysis = request.subject, request.options, request.analysis
-    source, base = _clips(subject, options)
+    source, base = _clips(subject, options, undo)
     if kept := keeping.wanted(subject, options):
         base = kept.clips
         if _is_partial(options) and courses.any_in(base):
             raise KeyposeError("Extract the whole clip first: its loop or root motion has edits")
     done = 0.0
     if analysis is None or not analysis.suits(options, kept.edits if kept else None):
-        analysis, done = (yield from share(0, STUDY, _analyse(subject, options, kept))), STUDY
+        steps = _analyse(subject, options, source, kept)
+        analysis, done = (yield from share(0, STUDY, steps)), STUDY
     return (yield from share(done, 1, _fitted(subject, options, analysis, source, base, kept)))
 
 
@@ -260,7 +271,7 @@ def _is_partial(options: Options) -> bool:
     return options.selected_only or (has_range and not options.stands_alone)
 
 
-def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
+def _clips(subject: Subject, options: Options, undo: ExitStack) -> tuple[Clips, Clips]:
     """The sources, and the clips that give whatever this extraction leaves alone."""
     if reason := subject.obstacle():
         raise KeyposeError(reason)
@@ -271,6 +282,8 @@ def _clips(subject: Subject, options: Options) -> tuple[Clips, Clips]:
         if options.layered and (reason := stack.obstacle(data, strip)):
             raise KeyposeError(reason)
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in current.items()}
+    source = {block: layers.as_source(block, clip, undo) for block, clip in source.items()}
     if not _is_partial(options) or courses.any_in(current):
         return source, source
-    return source, {block: results.as_named(block, clip) for block, clip in current.items()}
+    shown = {b: results.as_named(b, clip) for b, clip in current.items() if results.is_result(clip)}
+    return source, source | shown

@@ -144,6 +144,13 @@ def check(clip: Clip) -> None:
         raise KeyposeError(reason)
 
 
+def check_local(*clips: Clip | None) -> None:
+    """Refuse actions whose changes the file would not keep."""
+    for clip in clips:
+        if clip and clip.is_linked:
+            raise KeyposeError('"{}" is linked: make it local first', clip.action.name)
+
+
 def as_named(obj: bpy.types.ID, clip: Clip) -> Clip:
     """A source or a result, with the renames of the object's bones that its curves have missed."""
     current = playing.current(obj)

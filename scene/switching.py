@@ -42,6 +42,8 @@ def show(block: bpy.types.ID, clip: Clip) -> None:
     above, detail = playing.strip_of(block) is not None, stack.detail_of(clip)
     if detail and stack.is_above(detail) != above:
         playing.assign(block, source_of(clip))
+        if detail.is_linked:
+            clip = layers.copied(clip)
         layers.turn(block, clip, above)
     playing.assign(block, clip)
 
@@ -49,7 +51,7 @@ def show(block: bpy.types.ID, clip: Clip) -> None:
 def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     """A source is never changed, so a copy with the bones' new names takes over from it."""
     source = as_named(obj, source_of(result))
-    if not source.renames or result.action.library:
+    if not source.renames or result.is_linked:
         return source
     if report := results.report_of(result):
         found = [replace(c, name=source.renames.get(c.name, c.name)) for c in report.contacts]
@@ -71,8 +73,10 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     is_shared = action.users > action.use_fake_user + (action in results.set_aside(obj))
     if detail := stack.detail_of(result):
         detail = replace(detail, renames=result.renames)
-        detail = detail.copy() if is_shared or action.library else detail.rename()
-    result = result.copy() if is_shared or action.library else result.rename()
+        detail = (
+            detail.copy() if is_shared or result.is_linked or detail.is_linked else detail.rename()
+        )
+    result = result.copy() if is_shared or result.is_linked else result.rename()
     if detail:
         result.action[stack.DETAIL] = detail.action
     result.keep()

@@ -13,13 +13,14 @@ from .text import paragraph
 
 
 def layers(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
-    if stack.detail_of(clip_of(obj)) is None:
+    if (detail := stack.detail_of(clip_of(obj))) is None:
         return
     block, slider = block_of(obj), bpy.context.scene.keypose_detail
     if not stack.is_laid(block.animation_data, playing.strip_of(block)):
         paragraph(layout, pgettext_iface("The detail is not in step with the poses"), "ERROR")
         layout.operator("keypose.restore_detail")
     row = layout.row(align=True)
+    row.enabled = not detail.is_linked
     row.prop(slider, "amount", slider=True)
     if subject_of(obj).is_skeleton:
         row.prop(slider, "selected_only", text="", icon="RESTRICT_SELECT_OFF")

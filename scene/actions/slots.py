@@ -42,6 +42,11 @@ class Clip:
         )
         return next(bags, None)
 
+    @property
+    def is_linked(self) -> bool:
+        """Whether changes to its curves would be gone once the file is opened again."""
+        return bool(self.action.library or self.action.override_library)
+
     def path_of(self, curve: bpy.types.FCurve) -> str:
         return renamed_path(curve.data_path, self.renames)
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from mathutils import Quaternion
 from ...core.edit.detail import Mix
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
-from .. import playing
+from .. import playing, records, results
 from ..actions import Clip, Clips, copying, keys, stack
 from ..actions.slots import bone_of
 from ..actions.stack import detail_of
@@ -134,9 +134,13 @@ def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> Non
 def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
     """Give new poses a copy of the detail of earlier ones, or else one that changes nothing."""
     above = playing.strip_of(block) is not None
-    if earlier and (old := detail_of(earlier)):
-        turn(block, earlier, above)
-        poses.action[stack.DETAIL] = replace(old, renames=earlier.renames).copy().action
+    if earlier and detail_of(earlier):
+        copy = copied(earlier)
+        poses.action[stack.DETAIL] = copy.action[stack.DETAIL]
+        try:
+            turn(block, copy, above)
+        finally:
+            bpy.data.actions.remove(copy.action)
         return
     detail = copying.rekeyed(poses, dict.fromkeys(poses.curves, np.zeros(0, keys.KEY)))
     for name in list(detail.action.keys()):
@@ -159,6 +163,14 @@ def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
                         keys.straight(np.stack(np.broadcast_arrays(ends, mix.neutral[index]), 1)),
                     )
                     _follow(curves.get(index) or next(iter(curves.values())), curve, detail)
+
+
+def copied(poses: Clip) -> Clip:
+    """Both layers as new, local actions."""
+    copy = poses.copy()
+    if detail := detail_of(poses):
+        copy.action[stack.DETAIL] = replace(detail, renames=poses.renames).copy().action
+    return copy
 
 
 def cover(block: bpy.types.ID, poses: Clip, curves: list[bpy.types.FCurve], times: Array) -> None:
@@ -293,6 +305,25 @@ def merged(block: bpy.types.ID, poses: Clip) -> Clip:
     return copying.rekeyed(poses, new)
 
 
+def as_source(block: bpy.types.ID, clip: Clip, undo: ExitStack) -> Clip:
+    """Layers that have lost their source are one themselves, so they are read as their sum.
+
+    That is a new action, which `undo` removes unless it has become the source of a result.
+    """
+    if results.is_result(clip) or not detail_of(clip):
+        return clip
+    whole = merged(block, clip)
+    undo.callback(_remove_unused, whole.action)
+    whole.action.pop(records.PROPERTY, None)
+    whole.action.name = clip.action.name.replace(results.POSES, "")
+    return whole
+
+
+def _remove_unused(action: bpy.types.Action) -> None:
+    if not action.users:
+        bpy.data.actions.remove(action)
+
+
 def amounts(poses: Clip, bones: set[str] | None = None) -> list[float]:
     """How much of each detail curve plays, for these bones or for all."""
     detail = detail_of(poses)
@@ -301,6 +332,7 @@ def amounts(poses: Clip, bones: set[str] | None = None) -> list[float]:
 
 
 def set_amount(block: bpy.types.ID, poses: Clip, share: float, bones: set[str] | None) -> None:
+    results.check_local(detail_of(poses))
     for path, each in properties(block, poses).items():
         if bones is None or bone_of(path) in bones:
             for index, curve in each.detail.items():
@@ -311,7 +343,8 @@ def set_amount(block: bpy.types.ID, poses: Clip, share: float, bones: set[str] |
 
 def copy_amounts(block: bpy.types.ID, earlier: Clip, poses: Clip) -> None:
     """Let as much of each property's detail play as over the earlier poses."""
-    before = properties(block, earlier)
+    # Without a source, the earlier poses were read as they played, fading and all.
+    before = properties(block, earlier) if results.is_result(earlier) else {}
     for path, each in properties(block, poses).items():
         for index, curve in each.detail.items():
             if path in before and (old := before[path].detail.get(index)):

@@ -11,7 +11,7 @@ from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.rig import NUMBER, Rig
 from ...core.steps import Array
 from .. import results
-from ..actions import Clips, keys
+from ..actions import Clips, keys, stack
 from ..subjects.subject import Channels, Subject
 
 FIELDS = keys.KEY.names or ()
@@ -34,8 +34,7 @@ def editable(subject: Subject) -> Clips:
         )
     for clip in found.values():
         results.check(clip)
-        if clip.action.library:
-            raise KeyposeError('"{}" is linked: make it local first', clip.action.name)
+        results.check_local(clip, stack.detail_of(clip))
     return found
 
 

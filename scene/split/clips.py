@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -19,6 +19,7 @@ from ...core.splitting import Splitting
 from ...core.steps import Array, Steps
 from .. import extraction, fingerprint, pictures, playing, records, results, storyboard, unkeyed
 from ..actions import Clip, Clips, held_by, reading, stack
+from ..edit import layers
 from ..export.takes import alone
 from ..subjects.subject import Subject
 from . import cuts, cutting
@@ -56,7 +57,9 @@ def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list
         origin = None
         if splitting.to_origin:
             whole = replace(take.options, pins=(), selected_only=False)
-            origin = Origin.of(lead, (yield from reading.read(lead, clips, whole)))
+            with ExitStack() as undo:
+                sources = {b: layers.as_source(b, clip, undo) for b, clip in clips.items()}
+                origin = Origin.of(lead, (yield from reading.read(lead, sources, whole)))
         bounds = np.cumsum([0, *(span.end - span.start for span in spans)])
         bounds = CUTTING + (1 - CUTTING) * bounds / bounds[-1]
         for piece, (start, end) in zip(pieces, pairwise(bounds), strict=True):
@@ -115,11 +118,13 @@ def _cut(take: Take, pieces: list[Piece]) -> Steps[None]:
     for _, clips in take.members:
         for block, clip in clips.items():
             bounds = [_bounds(take, block, piece.span) for piece in pieces]
-            found = yield from cutting.keys_within(clip, bounds)
-            for piece, own, (start, end) in zip(pieces, found, bounds, strict=True):
-                delay = piece.delay + piece.span.start - start
-                piece.cuts[block] = cutting.cut(clip, own, start, end, delay)
-                yield "Cutting the take"
+            with ExitStack() as undo:
+                whole = layers.as_source(block, clip, undo)
+                found = yield from cutting.keys_within(whole, bounds)
+                for piece, own, (start, end) in zip(pieces, found, bounds, strict=True):
+                    delay = piece.delay + piece.span.start - start
+                    piece.cuts[block] = cutting.cut(whole, own, start, end, delay)
+                    yield "Cutting the take"
 
 
 def _bounds(take: Take, block: bpy.types.ID, span: Span) -> tuple[float, float]:

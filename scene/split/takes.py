@@ -1,6 +1,7 @@
 """A take with all that is cut along with it, and where it is to be cut."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -104,9 +105,12 @@ class Take:
     def activities(self, splitting: Splitting) -> Steps[list[Activity]]:
         subject, clips = self.members[0]
         options = replace(self.options, pins=(), selected_only=False)
-        motion = yield from reading.read(subject, clips, options)
-        evaluator = None if motion.rig.predicted.all() else Evaluator(subject, clips, clips, motion)
-        return (yield from activities(motion, splitting, evaluator))
+        with ExitStack() as undo:
+            clips = {block: layers.as_source(block, clip, undo) for block, clip in clips.items()}
+            motion = yield from reading.read(subject, clips, options)
+            is_plain = motion.rig.predicted.all()
+            evaluator = None if is_plain else Evaluator(subject, clips, clips, motion)
+            return (yield from activities(motion, splitting, evaluator))
 
     def mark(self, scene: bpy.types.Scene, found: list[tuple[float, str]]) -> None:
         """Put a marker where each named stretch begins on the timeline."""
