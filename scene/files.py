@@ -13,7 +13,6 @@ from . import importing, playing, records, results, subjects, unkeyed
 from .actions import Clip, Clips, clips, held_by, stack
 from .playing import holders
 from .subjects.armature import Armature
-from .subjects.sockets import sockets
 from .subjects.subject import Subject
 
 Dialect = importing.Dialect
@@ -102,13 +101,11 @@ def armatures() -> list[bpy.types.Object]:
 
 
 def takes() -> list[tuple[Subject, Clips]]:
-    """Every subject with each set of clips that it has. Armatures come first; sockets have none."""
+    """Every subject with each set of clips that it has. Armatures come first."""
     found: list[tuple[Subject, Clips]] = [
         (Armature(obj, (obj,)), {obj: clip}) for obj, clip in animations()
     ]
-    unseen = sockets(bpy.data.objects)
     objects = (obj for obj in bpy.data.objects if obj.users_scene and obj.type != "ARMATURE")
-    objects = (obj for obj in objects if obj not in unseen)
     for subject in subjects.distinct(each for obj in objects for each in subjects.of(obj)):
         for take in _takes_of(subject):
             own = replace(subject, blocks=tuple(take))

@@ -11,6 +11,7 @@ from ...core.model.rig import Rig, Skin
 from ...core.steps import Array
 from ..actions import Clip, Clips, keys
 from . import joints
+from .sockets import sockets
 from .subject import Subject, animated
 
 SOLID = {"MESH", "CURVE", "SURFACE", "FONT", "META", "LATTICE", "CURVES", "POINTCLOUD", "VOLUME"}
@@ -27,7 +28,7 @@ class Objects(Subject):
 
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:
-        if obj.type == "ARMATURE" or not animated(*cls.blocks_of(obj)):
+        if obj.type == "ARMATURE" or not animated(*cls.blocks_of(obj)) or sockets([obj]):
             return None
         top = above = obj
         while _hangs_from_object(above):

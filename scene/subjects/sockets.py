@@ -16,11 +16,12 @@ ROUNDING = 1e-4  # of a property's largest value: an importer's constant keys di
 
 def sockets(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
     """Those that stand still on a bone, carry nothing but sockets, and are read by nothing."""
-    empties = {obj for obj in objects if obj.type == "EMPTY"}
+    empties = set(filter(_is_still_on_bone, objects))
     if not empties:
         return set()
-    still = {obj for obj in bpy.data.objects if _is_still_on_bone(obj)}
-    users = bpy.data.user_map(subset=still) if still else {}
+    below = {child for obj in empties for child in obj.children_recursive} - empties
+    still = empties | set(filter(_is_still_on_bone, below))
+    users = bpy.data.user_map(subset=still)
     while used := {obj for obj in still if any(_needs(user, obj, still) for user in users[obj])}:
         still -= used
     return still & empties
@@ -36,8 +37,10 @@ def _needs(user: bpy.types.ID, obj: bpy.types.Object, still: set[bpy.types.Objec
 
 
 def _is_still_on_bone(obj: bpy.types.Object) -> bool:
-    if not _is_unseen(obj) or not _has_constant_values(obj):
-        return False
+    return _is_unseen(obj) and _is_on_bone(obj) and _has_constant_values(obj)
+
+
+def _is_on_bone(obj: bpy.types.Object) -> bool:
     if not obj.parent:
         return len(obj.constraints) == 1 and _holds_to_bone(obj.constraints[0])
     return not obj.constraints and (obj.parent_type == "BONE" or _is_still_on_bone(obj.parent))

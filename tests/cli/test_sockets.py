@@ -7,7 +7,8 @@ import rigs
 from extracting import extract, keeps_promise
 from playback import go_to
 
-from keypose.scene import files
+from keypose.scene import files, subjects
+from keypose.scene.subjects import character
 from keypose.scene.subjects.sockets import sockets
 
 FRAMES = np.arange(1, 61)
@@ -51,6 +52,7 @@ def test_a_socket_costs_no_keys_and_is_no_take(rig, change):
     change(empty(rig))
     assert extract().key_frames == alone
     assert [subject.obj for subject, _ in files.takes()] == [rig]
+    assert len(character.members(subjects.lead(rig))) == 1
 
 
 def moving(end):
