@@ -17,8 +17,9 @@ from ..scene.actions import Clip, Clips, stack
 from ..scene.edit import layers
 from ..scene.export.numbers import can_store
 from ..scene.split import cuts, spans
+from ..scene.subjects import inputs
 from ..scene.subjects.subject import Subject
-from . import splitting
+from . import digests, splitting
 from .settings import Settings
 
 MOST_STRIPS = 100  # in one PNG
@@ -27,9 +28,11 @@ MOST_STRIPS = 100  # in one PNG
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
     """What the report says of the file's actions. One that fails is left as it was."""
     notes = files.load(path, settings.bvh)
+    libraries = digests.of_libraries(Path(path), files.libraries())
     animations, failures = files.takes(), files.broken_links()
     failures += [f'"{name}" fits no armature: none has its bones' for name in files.unfitting()]
     notes += [f'"{name}" is left as it is: nothing plays it' for name in files.unassigned()]
+    notes += [f'"{name}" has drivers that need Python: they did not run' for name in _scripted()]
     if settings.bones:
         animations = [take for take in animations if take[0].is_skeleton]
     if not animations and not failures:
@@ -92,7 +95,13 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         for entry, report in zip(exported, finish(steps), strict=True):
             entry[name] = report.as_dict()
     render = bpy.context.scene.render
-    return {"actions": done, "failures": failures, "fps": round(render.fps / render.fps_base, 3)}
+    fps = round(render.fps / render.fps_base, 3)
+    return {"actions": done, "failures": failures, "fps": fps, "libraries": libraries}
+
+
+def _scripted() -> list[str]:
+    objects = (obj for obj in bpy.data.objects if obj.users_scene)
+    return [o.name for o in objects if any(map(inputs.runs_python, inputs.drivers(o, o.data)))]
 
 
 def _prepare(subject: Subject, clips: Clips, settings: Settings) -> None:

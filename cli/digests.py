@@ -3,6 +3,7 @@
 import hashlib
 import json
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -22,6 +23,12 @@ def of_input(path: Path) -> str:
     if not stat.S_ISREG(path.stat().st_mode):  # a pipe could not be read twice
         raise KeyposeError("It is not a regular file")
     return of_files(path, *_buffers(path))
+
+
+def of_libraries(path: Path, libraries: Iterable[str]) -> dict[str, str]:
+    """By their paths from the input's folder. One that is missing has no digest."""
+    paths = {library: path.parent / library.replace("\\", "/") for library in libraries}
+    return {library: of_files(file) if file.is_file() else "" for library, file in paths.items()}
 
 
 def _buffers(path: Path) -> list[Path]:

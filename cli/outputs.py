@@ -105,14 +105,16 @@ class Result:
     def file(self, suffix: str) -> Path:
         return self.folder.file(self.name, suffix)
 
-    def is_current(self) -> bool:
+    def is_current(self, path: Path) -> bool:
         report = self.folder.report(self.name)
+        libraries = report.get("libraries", {})  # earlier reports list none
         return (
             bool(report)
             and report["input"]["sha256"] == self.identity["sha256"]
             and report["settings"] == self.settings.as_json()
             and not report["failures"]
             and all(self.file(suffix).is_file() for suffix in self.settings.suffixes)
+            and libraries == digests.of_libraries(path, libraries)
         )
 
     def sign(self, written: Written) -> None:

@@ -59,7 +59,7 @@ class Run:
         try:
             digest = ask()["sha256"]  # even reading an input can block
             with self.folder.claim(job, digest, settings, wait) as result:
-                if not self.force and result.is_current():
+                if not self.force and result.is_current(job.path):
                     result.sign(self.folder.written(result.name))
                     self.progress.kept()
                     return

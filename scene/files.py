@@ -96,6 +96,13 @@ def broken_links() -> list[str]:
     ]
 
 
+def libraries() -> list[str]:
+    """The linked files that bear on the motion. Relative paths start in the file's folder."""
+    data = bpy.data
+    linked = (*data.collections, *data.objects, *data.armatures, *data.meshes, *data.actions)
+    return sorted({block.library.filepath.removeprefix("//") for block in linked if block.library})
+
+
 def armatures() -> list[bpy.types.Object]:
     return [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
 

@@ -175,3 +175,35 @@ def test_a_missing_library_is_named(batch, tmp_path, capsys, kind):
     Path(library).unlink()
     assert batch("take.blend") == 1
     assert 'rig.blend" is missing' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("relative", [False, True])
+def test_a_changed_library_redoes_the_result(batch, report, tmp_path, capsys, relative):
+    def write_library(bones):
+        bpy.ops.wm.read_homefile(use_empty=True)
+        bpy.data.libraries.write(str(tmp_path / "rig.blend"), {rigs.armature(bones).data})
+
+    write_library(bones := rigs.chain())
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(tmp_path / "rig.blend"), link=True) as (held, wanted):
+        wanted.armatures = held.armatures
+    obj = bpy.data.objects.new("Rig", wanted.armatures[0])
+    bpy.context.scene.collection.objects.link(obj)
+    bpy.context.view_layer.update()
+    rigs.animate(obj, range(1, 21))
+    if relative:
+        obj.data.library.filepath = "//rig.blend"
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "take.blend"), relative_remap=False)
+    assert batch("take.blend") == batch("take.blend") == 0
+    assert "1 up to date" in capsys.readouterr().out
+    write_library(bones | {"Tip": ("Lower", (0, 0, 1.5), (0, 0, 3))})
+    assert batch("take.blend") == 0
+    assert report()["actions"][0]["rig_size"] == pytest.approx(3)
+
+
+def test_drivers_that_did_not_run_get_a_note(batch, report):
+    obj = rigs.animate(rigs.armature(rigs.chain()), range(1, 21))
+    obj.pose.bones["Tip"].driver_add("location", 0).driver.expression = "[0, 1][frame > 5]"
+    files.save("take.blend")
+    assert batch("take.blend") == 0
+    assert '"Rig" has drivers that need Python: they did not run' in report()["actions"][0]["notes"]
