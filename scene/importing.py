@@ -15,7 +15,7 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..formats import bvh, fbx_tree
-from ..formats.reading import fbx_curves, gltf_curves, gltf_file
+from ..formats.reading import fbx_curves, fbx_layers, gltf_curves, gltf_file
 from .actions import clips, mending
 
 OLDEST_ADDON_FBX = 7100
@@ -130,8 +130,9 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
     if not by_addon and "fbx_import" not in dir(bpy.ops.wm):
         raise KeyposeError("Blender cannot read it: before 4.5, it needs binary FBX 7.1 or later")
     rate, copy = fps or fbx_curves.rate(tree), path
+    had_layers = fbx_layers.merge(tree, rate)
     landings = fbx_curves.respell(tree, rate)
-    if landings is not None:
+    if had_layers or landings is not None:
         # As deep as the original, so that a texture's path cannot climb out of the folder.
         copy = Path(folder, *"_" * len(path.parents), path.name)
         copy.parent.mkdir(parents=True)
@@ -153,11 +154,11 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
                 mending.disconnect(obj, curves)
         if landings is not None:
             mending.restore_steps(curves, landings + mending.FIRST_FRAME)
+        if copy != path:
             for image in {*bpy.data.images} - before:
                 _find_again(image, copy.parent, path.parent)
 
-    note = "The FBX's animation layers are not blended: each is an action of its own"
-    return Import(run, rate, (note,) if fbx_curves.has_layers(tree) else ())
+    return Import(run, rate)
 
 
 def _find_again(image: bpy.types.Image, copies: Path, originals: Path) -> None:

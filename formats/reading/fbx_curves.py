@@ -37,32 +37,25 @@ def rate(tree: Tree) -> float:
 
 def respell(tree: Tree, fps: float) -> Array | None:
     """Returns the frames on which steps land, or None if no curve had to change."""
-    tick = fps / _ticks(tree)  # in frames
+    tick = fps / ticks_a_second(tree)  # in frames
     landings = []
     for nodes in _takes(tree):
-        read = ((node, _read(tree, node, tick, fps)) for node in nodes)
+        read = ((node, read_curve(tree, node, tick, fps)) for node in nodes)
         curves = [(node, curve) for node, curve in read if len(curve.frames)]
         if not curves:
             continue
-        frames = _frames([curve for _, curve in curves])
+        frames = take_frames([curve for _, curve in curves])
         for node, curve in curves:
             if _reads_right(curve, frames):
                 continue
             values = curve.play(frames)
             kept = slice(None) if np.ptp(values) else np.unique([0, len(frames) - 1])
-            _write(node, np.round(frames[kept] / tick).astype(np.int64), values[kept])
+            write(node, np.round(frames[kept] / tick).astype(np.int64), values[kept])
             landings.append(_landings(curve, frames))
     return np.unique(np.concatenate(landings)) if landings else None
 
 
-def has_layers(tree: Tree) -> bool:
-    """Whether some take has curves on more than one layer."""
-    links = _links(tree)
-    takes = [take for layer in _layers(tree, links) for take in links[layer]]
-    return len(set(takes)) < len(takes)
-
-
-def _ticks(tree: Tree) -> int:
+def ticks_a_second(tree: Tree) -> int:
     code = tree.root.value("FBXHeaderExtension", "OtherFlags", "TCDefinition")
     is_new = tree.version >= 8000 if code is None else code != 127
     return NEW_TICKS if is_new else OLD_TICKS
@@ -98,7 +91,7 @@ def _channels(node: Node) -> Iterator[Node]:
         yield from _channels(child)
 
 
-def _frames(curves: list[Curve]) -> Array:
+def take_frames(curves: list[Curve]) -> Array:
     """The take's whole frames, and its keys between them unless those are too many."""
     keyed = np.unique(np.concatenate([curve.frames for curve in curves]))
     whole = with_whole_frames(np.unique(keyed[[0, -1]]))
@@ -123,7 +116,7 @@ def _landings(curve: Curve, frames: Array) -> Array:
     return frames[np.searchsorted(frames[:-1], jumps[curve.has(keys.CONSTANT)[:-1]])]
 
 
-def _read(tree: Tree, node: Node, tick: float, fps: float) -> Curve:
+def read_curve(tree: Tree, node: Node, tick: float, fps: float) -> Curve:
     ticks, values, flags, data, weights = (
         _old_keys(node) if node.name == "Channel" else _keys(tree, node)
     )
@@ -179,7 +172,7 @@ def _old_tangents(words: Iterator[Any]) -> tuple[int, list[float], list[float]]:
     return keys.CUBIC | kind, numbers if mode in b"sb" else [0, 0], weights
 
 
-def _write(node: Node, ticks: Array, values: Array) -> None:
+def write(node: Node, ticks: Array, values: Array) -> None:
     fields = {child.name: child for child in node.children}
     if node.name == "Channel":
         rows = zip(ticks.tolist(), values.tolist(), strict=True)

@@ -41,8 +41,7 @@ def frame(scene, take, second):
 
 
 def curves(take):
-    [layer] = each(take.layers)
-    for value in each(layer.anim_values):
+    for value in (value for layer in each(take.layers) for value in each(layer.anim_values)):
         for curve in filter(None, kept(value.curves)):
             keys = each(curve.keyframes)
             yield {

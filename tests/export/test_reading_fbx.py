@@ -1,6 +1,6 @@
 """Blender plays an FBX that was opened as ufbx plays it."""
 
-from dataclasses import replace
+from copy import deepcopy
 
 import addon_utils
 import bpy
@@ -208,17 +208,63 @@ def test_a_texture_is_found(tmp_path, folder):
     assert (image.filepath, image.size[:]) == (str(tmp_path / folder / "skin.png"), (3, 2))
 
 
-def test_layers_get_a_note(tmp_path):
-    path = keyed(tmp_path / "take.fbx", [KINDS["user"]])
-    assert files.load(path) == []
-    tree = Tree(path.read_bytes())
+def layered(path, **settings):
+    """A second layer, with a track of one curve for the rig's every transform.
+
+    Every fourth of those has no track in the first layer.
+    """
+    tree, rng = Tree(keyed(path, [KINDS["user"]]).read_bytes()), np.random.default_rng(0)
     [objects], [links] = tree.root.all("Objects"), tree.root.all("Connections")
-    [layer] = objects.all("AnimationLayer")
-    old, new = layer.raw[1:9], (7).to_bytes(8, "little")
-    objects.children.append(replace(layer, raw=layer.raw.replace(old, new)))
-    to_take = next(link for link in links.children if link.raw[:-8].count(old))
-    links.children.append(replace(to_take, raw=to_take.raw.replace(old, new)))
-    to_layer = next(link for link in links.children if link.raw.endswith(old))
-    to_layer.raw = to_layer.raw.replace(old, new)
+    ids = map(np.int64, range(1, 1000))
+    rows = [(link, *link.values()[1:]) for link in links.children]
+    nodes = {node.values()[0]: node for node in objects.children}
+
+    layer = objects.add("AnimationLayer", next(ids), "Upper\0\1AnimLayer", "")
+    links.add("C", "OO", np.int64(layer[0]), np.int64(objects.value("AnimationStack")))
+    for name, value in settings.items():
+        kind = "Number" if name == "Weight" else "enum"
+        layer.find("Properties70").add("P", name, kind, "", "", value)
+    transforms = [row for row in rows if row[3:] and row[3].startswith(b"Lcl")]
+    for number, (link, old, owner, name) in enumerate(transforms):
+        track, curve = next(ids), next(ids)
+        old_curve = next(nodes[row[1]] for row in rows if row[2] == old)
+        for new, node in ((track, deepcopy(nodes[old])), (curve, deepcopy(old_curve))):
+            node.set(new, node[1], node[2])
+            objects.children.append(node)
+        reach = 40 if name == b"Lcl Rotation" else 0.1
+        values = node.value("KeyValueFloat")
+        node.find("KeyValueFloat").set_array("f", values + reach * rng.uniform(-1, 1, len(values)))
+        links.add("C", "OO", track, np.int64(layer[0]))
+        links.add("C", "OP", track, np.int64(owner), name.decode())
+        links.add("C", "OP", curve, track, "d|X")
+        if number % 4 == 0:
+            links.children.remove(link)
     path.write_bytes(bytes(tree))
-    assert "layers are not blended" in files.load(path)[0]
+    return path
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"Weight": 40.0},
+        {"Weight": 40.0, "RotationAccumulationMode": 1, "ScaleAccumulationMode": 1},
+        {"BlendMode": 1},
+        {"BlendMode": 2, "Weight": 70.0},
+    ],
+)
+def test_layers_are_blended(play, tmp_path, settings):
+    path = layered(tmp_path / "take.fbx", **settings)
+    assert files.load(path) == []
+    assert len(files.animations()) == 1
+    assert difference(play, path) < 1e-4
+
+
+@needs_new_importer
+def test_layers_are_blended_in_an_ascii_file(play, tmp_path):
+    path = layered(tmp_path / "take.fbx", Weight=60.0)
+    nodes = Tree(path.read_bytes()).root.children
+    text = tmp_path / "text.fbx"
+    text.write_text("; FBX 7.4.0 project file\n" + "".join(map(as_text, nodes)))
+    files.load(text)
+    assert difference(play, path) < 1e-4
