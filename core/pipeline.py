@@ -19,7 +19,7 @@ from .measure.report import Report
 from .model.curves import Part
 from .model.evaluator import Evaluator, over
 from .model.motion import Motion, as_frames
-from .options import Options
+from .options import MIN_TOLERANCE, Options
 from .prepare import prepare, t_pose, with_edits
 from .prepare.loops import smooth_at_seam
 from .progress import share
@@ -57,15 +57,20 @@ def reduce(
     evaluator: Evaluator | None = None,
     earlier: Motion | None = None,
     required: Sequence[float] = (),
+    allowance: float = 1,
 ) -> Steps[Result]:
     """`earlier` is the analysis's motion as an earlier result plays it, if some of that stays.
 
     `required` frames become key poses, like pins, but their poses are fitted.
+    The fit uses only a share of the tolerance, its `allowance`, if others' errors add to its own.
     """
     if evaluator and (analysis.edits or analysis.raw):
         evaluator = over(evaluator, analysis.motion)
-    choice = yield from share(0, 0.1, choose(analysis, options, required))
-    parts = yield from share(0.1, 0.9, fit(analysis, choice, options, evaluator, earlier))
+    strict = replace(options, tolerance=max(allowance * options.tolerance, MIN_TOLERANCE))
+    choice = yield from share(0, 0.1, choose(analysis, strict, required))
+    parts = yield from share(0.1, 0.9, fit(analysis, choice, strict, evaluator, earlier))
+    if choice.distance == strict.tolerance:
+        choice = replace(choice, distance=options.tolerance)
     if options.loop and analysis.seam:
         parts = tuple(smooth_at_seam(part, analysis.seam) for part in parts)
     report = yield from share(0.9, 1, measure(analysis, choice, parts, options, evaluator, earlier))

@@ -16,15 +16,18 @@ from ..core.options import Options
 from ..core.prepare.edited import with_own_curves
 from ..core.progress import one_of, share
 from ..core.steps import Array, Steps
-from . import adopting, characters, courses, playing, results, subjects, unkeyed
-from .actions import Clips, copying, keys, naming, reading, stack, writing
+from . import assigning, characters, checking, courses, playing, results, subjects
+from .actions import Clips, keys, naming, reading, stack, writing
 from .courses import Fittings
-from .edit import history, keeping, layers
+from .edit import keeping, layers
 from .edit.keeping import Kept
 from .evaluator import Evaluator
+from .reduction import Reduction
+from .subjects import character
 from .subjects.subject import Subject
 
 STUDY = 0.4  # the share of an extraction's time that goes into the analysis
+REFITS = 5  # after which a report says what plays, even if that is beyond the tolerance
 
 
 @dataclass(frozen=True)
@@ -32,21 +35,6 @@ class Request:
     subject: Subject
     options: Options
     analysis: Analysis | None = None  # one that may save the work
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """A subject's new keys, before anything in the file has changed."""
-
-    base: Clips
-    keys: dict[bpy.types.FCurve, Array]  # for curves of `base`
-    report: Report
-    kept: Kept | None
-    subject: Subject
-    wanted: Motion | None = None  # what the keys and a detail layer are to play together
-    replaces: Clips | None = None  # the results that `base` only stands in for
-    keeps_amounts: bool = False  # of the detail that plays now
-    fittings: Fittings | None = None  # if this result or the one before it stands alone
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
@@ -97,8 +85,57 @@ def _extract_all(requests: Sequence[Request], undo: ExitStack) -> Steps[list[Rep
             raise KeyposeError('With "{}": {}', request.subject.obj.name, error.message) from None
     if not reductions:
         raise passed_over[0]
-    assign(reductions)
+    return (yield from commit(reductions))
+
+
+def commit(reductions: list[Reduction]) -> Steps[list[Report]]:
+    """Check the reductions in Blender, and assign their results in the last step."""
+    with ExitStack() as undo:
+        reductions, built = yield from _checked(reductions, undo)
+        assigning.assign(reductions, built)
     return [reduction.report for reduction in reductions]
+
+
+def checked(reductions: list[Reduction]) -> Steps[list[Reduction]]:
+    """The reductions, refitted if need be, with reports that Blender's playback bears out."""
+    with ExitStack() as undo:
+        return (yield from _checked(reductions, undo))[0]
+
+
+def _checked(reductions: list[Reduction], undo: ExitStack) -> Steps[tuple[list[Reduction], Clips]]:
+    for refits_left in range(REFITS, -1, -1):
+        undo.close()
+        built = undo.enter_context(assigning.building(reductions))
+        verdicts = yield from checking.verdicts(reductions, built)
+        allowances = checking.stricter_allowances(reductions, verdicts)
+        mispredicted = {verdict.subject for verdict in verdicts if verdict.is_mispredicted}
+        if not (refits_left and (allowances or mispredicted)):
+            break
+        refitted = []
+        for reduction in reductions:
+            subject = reduction.subject
+            if subject in mispredicted or subject in allowances:
+                allowance = allowances.get(subject, reduction.allowance)
+                refitted.append(
+                    (yield from _refitted(reduction, allowance, subject in mispredicted))
+                )
+            else:
+                refitted.append(reduction)
+        reductions = refitted
+    return checking.with_played_reports(reductions, verdicts), built
+
+
+def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps[Reduction]:
+    """To another share of the tolerance, or with every trial played in Blender."""
+    subject, options, analysis = reduction.subject, reduction.options, reduction.analysis
+    source, base, kept = reduction.source, reduction.base, reduction.kept
+    is_edited = bool(analysis.edits)  # a flattened result has its edits in its source
+    if in_blender:
+        analysis = yield from _analyse(subject, options, source, kept if is_edited else None, True)
+    new = yield from _fitted(
+        subject, options, analysis, source, base, kept if is_edited else None, allowance
+    )
+    return replace(new, kept=kept, replaces=reduction.replaces)
 
 
 def _as_characters(requests: Sequence[Request]) -> list[Request]:
@@ -130,11 +167,13 @@ def _in_step(request: Request, done: list[Reduction]) -> Request:
 
 
 def _analyse(
-    subject: Subject, options: Options, source: Clips, kept: Kept | None
+    subject: Subject, options: Options, source: Clips, kept: Kept | None, in_blender: bool = False
 ) -> Steps[Analysis]:
+    """With `in_blender`, our own kinematics are trusted for no joint."""
     if kept:
         whole = replace(options, frame_start=None, frame_end=None)
         motion = yield from courses.read(subject, source, whole, strays=_is_partial(options))
+        motion = motion.unpredicted() if in_blender else motion
         motion, edits = courses.with_edits(subject, motion, kept, options)
         reading.check_range(edits.span, options)
         # The edits add and take away channels, and an evaluator goes by its motion's.
@@ -145,6 +184,7 @@ def _analyse(
             edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
         return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
     motion = yield from share(0, 0.2, courses.read(subject, source, options, strays=False))
+    motion = motion.unpredicted() if in_blender else motion
     evaluator = _evaluator(subject, source, source, motion)
     return (yield from share(0.2, 1, pipeline.study(motion, options, evaluator)))
 
@@ -165,8 +205,7 @@ def _reduce(request: Request, undo: ExitStack) -> Steps[Reduction]:
 
 def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:
     """New keys for clips that need not be assigned."""
-    motion = yield from courses.read(subject, clips, options, strays=False)
-    analysis = yield from pipeline.study(motion, options, _evaluator(subject, clips, clips, motion))
+    analysis = yield from _analyse(subject, options, clips, None)
     return (yield from _fitted(subject, options, analysis, clips, clips, None))
 
 
@@ -177,14 +216,17 @@ def _fitted(
     source: Clips,
     base: Clips,
     kept: Kept | None,
+    allowance: float | None = None,
 ) -> Steps[Reduction]:
+    """`allowance` is a share of the tolerance. By default it is the subject's in its character."""
+    allowance = allowance or character.allowance(subject, source)
     motion, mark = analysis.motion, options.output == "MARK"
     # Whatever is left alone keeps its detail layer, and so plays like the source.
     layered = options.layered or (_is_partial(options) and bool(layers.details(base)))
     has_rest = not layered and (options.selected_only if kept else base != source)
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
-    found = yield from pipeline.reduce(analysis, options, evaluator, earlier)
+    found = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
     fittings = None
     if options.stands_alone or (kept and courses.any_in(base)):
         new, fittings = courses.keys_for(subject, base, analysis, found, mark)
@@ -199,46 +241,8 @@ def _fitted(
     report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", each) for each in strays)])
     wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
-    return Reduction(base, new, report, kept, subject, summed, None, options.keep_edits, fittings)
-
-
-def assign(reductions: list[Reduction]) -> None:
-    """Every result is built before the first one is assigned."""
-    pending = {block: each for each in reductions for block in each.base}
-    built: Clips = {}
-    rekeyed = {}
-    with history.released(pending), unkeyed.kept():
-        try:
-            for block, each in pending.items():
-                base = each.base[block]
-                own = each.fittings.of(block) if each.fittings else Fittings()
-                built[block] = copying.rekeyed(base, own.cut | each.keys, own.added)
-                if each.fittings:
-                    own.apply(block, built[block], results.source_of(base))
-                rekeyed[block] = {
-                    (base.path_of(c), c.array_index) for c in base.curves if c in each.keys
-                }
-                if each.wanted:
-                    layers.add_detail(block, built[block], None if each.fittings else base)
-                    layers.rewrite(each.subject, each.wanted, {block: built[block]})
-                    if each.keeps_amounts:
-                        shown = results.shown_or_aside(block, each.subject.clips()[block])
-                        layers.copy_amounts(block, results.as_named(block, shown), built[block])
-        except BaseException:
-            made = (*built.values(), *layers.details(built).values())
-            bpy.data.batch_remove([clip.action for clip in made])
-            raise
-        for block, each in pending.items():
-            base, kept = (each.replaces or each.base)[block], each.kept
-            times = kept and kept.edits.times
-            report = each.report.retimed(times.to_source) if times else each.report
-            if earlier := results.report_of(base):
-                report = report.with_contacts_of(earlier)
-                report = replace(report, course=earlier.course) if each.replaces else report
-            adopting.adopt(block, built[block], base, rekeyed[block], report, bool(kept))
-            keeping.remember(block, kept)
-            if report.course and report.course.is_loop:  # or keying one end would open the seam
-                bpy.context.scene.tool_settings.use_keyframe_cycle_aware = True
+    inputs = subject, options, analysis, source, base, kept, allowance
+    return Reduction(*inputs, found.parts, new, report, summed, fittings)
 
 
 def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> Evaluator | None:

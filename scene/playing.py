@@ -8,7 +8,7 @@ import bpy
 
 from ..core.messages import Message
 from . import unkeyed
-from .actions import Clip, clips, hand_to, held_by, spares, stack
+from .actions import Clip, Clips, clips, hand_to, held_by, spares, stack
 
 
 def obstacle(block: bpy.types.ID) -> Message | None:
@@ -141,6 +141,24 @@ def untweaked(block: bpy.types.ID) -> Iterator[None]:
             for strip in _strips(block.animation_data):  # leaving would resize those that sync
                 undo.enter_context(changed(strip, use_sync_length=False))
             undo.enter_context(changed(block.animation_data, use_tweak_mode=False))
+        yield
+
+
+@contextmanager
+def shown(clips: Clips) -> Iterator[None]:
+    """Play each clip in the place of its block's current one, for the time being.
+
+    The user's own scene must not be updated meanwhile.
+    """
+    with ExitStack() as undo:
+        for block, clip in clips.items():
+            data = block.animation_data
+            holder = strip_of(block) or data
+            undo.enter_context(spares.at_rest(block, current(block)))
+            undo.enter_context(stack.without_detail(data, holder))
+            undo.enter_context(untweaked(block))
+            undo.callback(hand_to, holder, held_by(holder))
+            hand_to(holder, clip)
         yield
 
 

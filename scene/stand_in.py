@@ -1,7 +1,6 @@
 """Trial poses on a copy of an armature, which has only the bones that Blender must pose."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..core.model.motion import Motion
 from ..core.model.rig import NUMBER
 from ..core.steps import Array
 from .actions import Clip, hand_to, keys
-from .actions.slots import SLOTTED
+from .actions.sampled import sampled_clip
 from .doubles import Doubles, value_at
 from .staging import go_to
 from .subjects import joints
@@ -109,8 +108,9 @@ class StandIn:
         curves = {self._paths[row]: values[row] for row in keyed}
         with (
             self.doubles.made({path for path, _ in curves}) as (obj, scene),
-            _playing(obj, curves, times),
+            sampled_clip("OBJECT", curves, times) as clip,
         ):
+            hand_to(obj.animation_data, clip)
             bones = obj.pose.bones
             order = {name: number for number, name in enumerate(bones.keys())}
             tables = {name: _table(bones, name, len(times)) for name in self._poses}
@@ -129,31 +129,6 @@ class StandIn:
         placements = (placements / self._motion.rig.size).astype(np.float32)
         own = matrices[:, [order[name] for name in self._bones]]
         return np.concatenate([placements, own @ placements], 1)[..., :3]
-
-
-@contextmanager
-def _playing(
-    obj: bpy.types.Object, curves: dict[tuple[str, int], Array], times: Array
-) -> Iterator[None]:
-    """Play values by path and index, for the time being."""
-    action = bpy.data.actions.new("Keypose")
-    try:
-        clip = Clip(action)
-        if SLOTTED:
-            slot = action.slots.new("OBJECT", "Keypose")
-            action.layers.new("Layer").strips.new(type="KEYFRAME").channelbags.new(slot)
-            clip = Clip(action, slot.handle)
-        places = np.column_stack([times, times]).astype(np.float32)
-        kinds, made = np.full(len(times), keys.LINEAR, np.int32), clip.curves
-        for (path, index), values in curves.items():
-            points, places[:, 1] = made.new(path, index=index).keyframe_points, values
-            points.add(len(times))
-            points.foreach_set("co", places.ravel())
-            points.foreach_set("interpolation", kinds)
-        hand_to(obj.animation_data, clip)
-        yield
-    finally:
-        bpy.data.actions.remove(action)
 
 
 def _level(curve: bpy.types.FCurve) -> float:

@@ -9,8 +9,10 @@ from ..fit.goal import Goal
 from ..fit.goals import TETHER_BY_COUNT
 from ..fit.rules import CORNER, FIXED_SLOPE, FIXED_VALUE, Rules
 from ..measure.metric import Metric, on_lengths
+from ..measure.playback import worst_error
 from ..model.basis import Basis
 from ..model.curves import VALUE, Curves, Part
+from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import Kinematics
 from ..model.levers import levers
 from ..model.motion import Motion
@@ -47,16 +49,17 @@ def refit(goal: Motion, pieces: list[Piece], in_world: bool = True) -> list[Part
     return parts
 
 
-def distance(before: Motion, after: Motion) -> float:
-    """How far two motions get apart, in percent of rig size. Behind constraints, an estimate."""
+def distance(before: Motion, after: Motion, evaluator: Evaluator | None) -> float:
+    """How far two motions get apart, in percent of rig size. An evaluator plays constraints."""
     rig, numbers = before.rig, np.array(list(before.numbers), int)
     by_channel = np.abs(after.values - before.values).max(1) * levers(before)
-    if not rig.predicted.all():
-        return float(by_channel.max() / PERCENT)
-    metric, kinematics = Metric.of(before, numbers[:0], rig.seen), Kinematics(rig)
-    states = (metric.state(kinematics.of(each), each.values[:0]) for each in (after, before))
-    errors = [by_channel[numbers], *metric.errors(*states)]
-    return float(max(each.max(initial=0) for each in errors) / PERCENT)
+    worlds = [
+        finish(play(over(evaluator, motion), None, motion))
+        if evaluator
+        else Kinematics(rig).of(motion).world
+        for motion in (before, after)
+    ]
+    return max(float(by_channel[numbers].max(initial=0)) / PERCENT, worst_error(rig, *worlds))
 
 
 def _rows(motion: Motion, times: Array) -> slice:

@@ -13,7 +13,14 @@ from ..measure.metric import Metric, on_channels, on_lengths
 from ..model.curves import Part
 from ..model.kinematics import Kinematics, world_of
 from ..model.motion import Motion
-from ..model.promise import LOCKED_SHARE, PERCENT, PLANTED_SHARE, RELOCKED_SHARE, STILL, STILL_SHARE
+from ..model.promise import (
+    LOCKED_SHARE,
+    PERCENT,
+    PLANTED_SHARE,
+    PRECISION,
+    RELOCKED_SHARE,
+    still_limit,
+)
 from ..model.rig import NUMBER
 from ..options import Options
 from ..prepare.unwrap import unwrapped
@@ -26,7 +33,6 @@ from .vertices import telling_vertices
 # Against the points' own weight. By count the error comes first, and a looser one lowers it.
 TETHER_BY_TOLERANCE, TETHER_BY_COUNT = 0.5, 0.03
 MARGIN = 0.997  # Blender plays the curves in single precision
-PRECISION = 8e-7  # and places the points in it too: this share of their distance from the origin
 
 
 @dataclass(frozen=True)
@@ -206,11 +212,8 @@ def _tightness(
     if options.by_tolerance:
         survey = analysis.survey
         found[..., is_sample] = np.where(survey.planted[joints], 1 / PLANTED_SHARE, 1)
-        # The source itself strays from the place that it holds, which uses some of the limit.
-        limit = max(
-            STILL_SHARE * options.tolerance - STILL / PERCENT, STILL_SHARE * options.tolerance / 2
-        )
-        limit /= np.sqrt(2)  # since it can stray to opposite sides, and along several axes
+        # It can stray to opposite sides, and along several axes.
+        limit = still_limit(options.tolerance) / np.sqrt(2)
         still = throughout(survey.still)
         np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
         if analysis.locked is not None:  # the source does not stray there, and leaves all the limit

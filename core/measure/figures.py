@@ -1,6 +1,8 @@
 """The report of a fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -52,58 +54,17 @@ def measure(
     else:
         played = (earlier.samples if earlier else samples).playing(parts)
         world = (yield from play(evaluator, parts, samples)) if evaluator else None
-    kinematics = Kinematics(rig) if earlier or analysis.raw else analysis.kinematics
-    lengths = None if evaluator else kinematics.rigid_lengths
-    details = analysis.details[analysis.moving] if options.by_tolerance else None
-    metric = Metric.of(samples, analysis.moving, rig.seen, details, rigid_lengths=lengths)
-
-    def errors_from(other: Motion, seen: Array | None) -> Steps[Array]:
-        return _errors(metric, kinematics, analysis.moving, (played, world), (other, seen))
-
-    shares, items, sums = yield from errors_from(samples, analysis.world)
-
-    tolerance = options.tolerance if options.by_tolerance else None
-    peaks = [
-        _worst(analysis, each, shares[row], items[row], tolerance)
-        for row, each in enumerate(metric.measures)
-    ]
-    ranked = [peaks[row] for row in np.argsort(-shares.max(1, initial=0), kind="stable")]
-    worst_of = {peak.measure: peak for peak in reversed(ranked)}
-    # The headline figures are distances, wherever the subject has any.
-    names = [each.name for each in metric.measures]
-    distances = [row for row, name in enumerate(names) if name in {*POINTS, "SHAPES", "AIM"}]
-    bones = [row for row, name in enumerate(names) if name in {"ENDS", "SIDES"}]
-    distances = distances or list(range(len(names)))
-    averaged = bones or distances
-    worst = max(distances, key=lambda row: shares[row].max(), default=None)
-    points = sum(len(metric.measures[row].owners) for row in averaged)
-
-    from_raw = None
-    if analysis.raw and distances:
-        gaps, owners, totals = yield from errors_from(analysis.raw, analysis.raw_world)
-        row = max(distances, key=lambda row: gaps[row].max())
-        place = _worst(analysis, metric.measures[row], gaps[row], owners[row], None)
-        mean = float(totals[averaged].mean(1).sum() / max(points, 1))
-        from_raw = Distance(float(gaps[row].max()), mean, place.name, place.frame)
-
+    figures = yield from _error_figures(analysis, options, played, world, bool(earlier))
     key_frames, count = _key_frames(analysis, parts), len(_lead(analysis)) + len(samples.times)
-    bins = np.arange(0, len(samples.times), -(-len(samples.times) // STRIP_BINS))
     return Report(
         method=options.method,
         key_frames=key_frames,
         samples=count,
         keys_removed=max(1 - len(key_frames) / count, 0),
-        worst_error=0.0 if worst is None else float(shares[worst].max()),
-        mean_error=float(sums[averaged].sum() / max(points * count, 1)),
-        worst_bone=rig.names[0] if worst is None else peaks[worst].name,
-        worst_frame=key_frames[0] if worst is None else peaks[worst].frame,
         aligned_share=_aligned_share(parts, analysis.moving),
         rig_size=rig.size,
-        tolerance=tolerance,
+        tolerance=options.tolerance if options.by_tolerance else None,
         notes=_notes(analysis, choice, options, played, earlier),
-        error_frames=as_frames(samples.times[bins]),
-        errors=np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
-        measures=[peak for peak in ranked if peak is worst_of[peak.measure]],
         main_poses=_main_poses(analysis, choice, options) if options.has_main_poses else [],
         part_frames=as_frames(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
@@ -114,10 +75,75 @@ def measure(
         ],
         set_contacts=sorted(parse_spans(options.contacts)),
         locked=options.lock_feet,
-        from_raw=from_raw,
         repairs=sorted(analysis.repairs, key=lambda each: each.start),
         course=analysis.course,
+        **figures,
     )
+
+
+def as_played(
+    report: Report,
+    analysis: Analysis,
+    parts: Sequence[Part],
+    options: Options,
+    source: Array,
+    result: Array,
+) -> Steps[Report]:
+    """The report with the errors between two recordings: (J, 4, 3, samples) world transforms."""
+    recorded, played = replace(analysis, world=source), analysis.samples.playing(parts)
+    return replace(report, **(yield from _error_figures(recorded, options, played, result, False)))
+
+
+def _error_figures(
+    analysis: Analysis, options: Options, played: Motion, world: Array | None, has_earlier: bool
+) -> Steps[dict[str, Any]]:
+    """The report's fields on errors. `world` is where an evaluator put the joints, if one did."""
+    samples, rig = analysis.samples, analysis.motion.rig
+    kinematics = Kinematics(rig) if has_earlier or analysis.raw else analysis.kinematics
+    lengths = kinematics.rigid_lengths if world is None else None
+    details = analysis.details[analysis.moving] if options.by_tolerance else None
+    metric = Metric.of(samples, analysis.moving, rig.seen, details, rigid_lengths=lengths)
+
+    def errors_from(other: Motion, seen: Array | None) -> Steps[Array]:
+        return _errors(metric, kinematics, analysis.moving, (played, world), (other, seen))
+
+    shares, items, sums = yield from errors_from(samples, analysis.world)
+    tolerance = options.tolerance if options.by_tolerance else None
+    peaks = [
+        _worst(analysis, each, shares[row], items[row], tolerance)
+        for row, each in enumerate(metric.measures)
+    ]
+    ranked = [peaks[row] for row in np.argsort(-shares.max(1, initial=0), kind="stable")]
+    worst_of = {peak.measure: peak for peak in reversed(ranked)}
+
+    # The headline figures are distances, wherever the subject has any.
+    names = [each.name for each in metric.measures]
+    distances = [row for row, name in enumerate(names) if name in {*POINTS, "SHAPES", "AIM"}]
+    bones = [row for row, name in enumerate(names) if name in {"ENDS", "SIDES"}]
+    distances = distances or list(range(len(names)))
+    averaged = bones or distances
+    worst = max(distances, key=lambda row: shares[row].max(), default=None)
+    points = sum(len(metric.measures[row].owners) for row in averaged)
+    from_raw = None
+    if analysis.raw and distances:
+        gaps, owners, totals = yield from errors_from(analysis.raw, analysis.raw_world)
+        row = max(distances, key=lambda row: gaps[row].max())
+        place = _worst(analysis, metric.measures[row], gaps[row], owners[row], None)
+        mean = float(totals[averaged].mean(1).sum() / max(points, 1))
+        from_raw = Distance(float(gaps[row].max()), mean, place.name, place.frame)
+    frames = [*_lead(analysis), *as_frames(samples.times[:1])]
+    count = len(_lead(analysis)) + len(samples.times)
+    bins = np.arange(0, len(samples.times), -(-len(samples.times) // STRIP_BINS))
+    return {
+        "worst_error": 0.0 if worst is None else float(shares[worst].max()),
+        "mean_error": float(sums[averaged].sum() / max(points * count, 1)),
+        "worst_bone": rig.names[0] if worst is None else peaks[worst].name,
+        "worst_frame": frames[0] if worst is None else peaks[worst].frame,
+        "error_frames": as_frames(samples.times[bins]),
+        "errors": np.maximum.reduceat(shares.max(0, initial=0), bins).round(5).tolist(),
+        "measures": [peak for peak in ranked if peak is worst_of[peak.measure]],
+        "from_raw": from_raw,
+    }
 
 
 def _errors(

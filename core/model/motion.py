@@ -104,6 +104,11 @@ class Motion:
             mount=None if self.mount is None else some(self.mount),
         )
 
+    def unpredicted(self) -> "Motion":
+        """On a rig whose every joint an evaluator must pose."""
+        rig = replace(self.rig, predicted=np.zeros(len(self.rig), bool), asked=None)
+        return replace(self, rig=rig)
+
     def playing(self, parts: Iterable[Part]) -> "Motion":
         """With some channels as these curves play them."""
         values = self.values.copy()

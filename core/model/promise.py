@@ -16,3 +16,9 @@ RELOCKED_SHARE = 0.012  # and in the file of a locked result, which has strayed 
 AIM = radians(0.3)  # of a camera
 IDLE_SHARE = 0.15  # the tolerance is at most this share of the motion, so that idles still breathe
 ROUNDING = 5e-6  # a channel that moves the body less than this holds rounding noise
+PRECISION = 8e-7  # Blender places a point to within this share of its distance from the origin
+
+
+def still_limit(tolerance: float) -> float:
+    """In percent. The source itself strays from the place that it holds, which uses some of it."""
+    return max(STILL_SHARE * tolerance - STILL / PERCENT, STILL_SHARE * tolerance / 2)

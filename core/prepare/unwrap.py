@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import rotations
-from ..model.motion import Motion
+from ..model.motion import SAME_FRAME, Motion
 from ..steps import Array, chunks
 
 TINY_STEP = 0.004  # over less, a straight line is the arc to within single precision
@@ -32,6 +32,15 @@ def unwrapped(motion: Motion) -> Motion:
             taken = ~fixed & ~clashes & ~motion.rig.literal[joints]
             values[channels[taken]] = smooth[taken]
     return replace(motion, values=values)
+
+
+def resampled(motion: Motion, times: Array) -> Array:
+    """(C, n) values at any times within the motion's own."""
+    nearest = np.searchsorted((motion.times[1:] + motion.times[:-1]) / 2, times)
+    values = motion.values.take(nearest, 1)
+    if (between := np.abs(motion.times[nearest] - times) > SAME_FRAME).any():
+        values[:, between] = in_between(motion, times[between])
+    return values
 
 
 def in_between(motion: Motion, times: Array) -> Array:

@@ -31,5 +31,4 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
             reductions.append(replace(reduction, kept=kept, replaces=subject.clips()))
         if not reductions:
             raise KeyposeError("There are no layers to flatten")
-        extraction.assign(reductions)
-    return [each.report for each in reductions]
+        return (yield from extraction.commit(reductions))

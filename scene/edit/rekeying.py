@@ -15,6 +15,7 @@ from ...core.errors import KeyposeError
 from ...core.model.motion import Motion
 from ...core.steps import Array
 from ..actions import keys
+from ..evaluator import Evaluator
 from . import ranges
 from .groups import NEAR, Group, grouped
 from .target import Target
@@ -127,7 +128,9 @@ def _rekey(target: Target, groups: list[Group], old: float | None, new: float | 
     reached = replace(goal, values=ranges.sample(target.curves, times))
     recent.appendleft(Refit(target.clip.action.session_uid, goal, reached.values))
     target.undo.callback(recent.popleft)
-    return distance(goal, reached)
+    needs_blender = not goal.rig.predicted.all()
+    evaluator = Evaluator(target.subject, target.clips, target.clips, goal)
+    return distance(goal, reached, evaluator if needs_blender else None)
 
 
 def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> Motion:

@@ -17,10 +17,21 @@ from ...core.prepare.course import NothingRepeatsError
 from ...core.progress import share
 from ...core.splitting import Splitting
 from ...core.steps import Array, Steps
-from .. import extraction, fingerprint, pictures, playing, records, results, storyboard, unkeyed
+from .. import (
+    assigning,
+    extraction,
+    fingerprint,
+    pictures,
+    playing,
+    records,
+    results,
+    storyboard,
+    unkeyed,
+)
 from ..actions import Clip, Clips, held_by, reading, stack
 from ..edit import layers
 from ..export.takes import alone
+from ..reduction import Reduction
 from ..subjects.subject import Subject
 from . import cuts, cutting
 from .origin import Origin
@@ -38,7 +49,7 @@ class Piece:
     span: Span
     delay: float  # of the clip's frames
     cuts: Clips = field(default_factory=dict)
-    reductions: list[extraction.Reduction] = field(default_factory=list)
+    reductions: list[Reduction] = field(default_factory=list)
     preview: Array | None = None
     results: Clips = field(default_factory=dict)  # or the cuts, where nothing could be reduced
     name: str = ""
@@ -153,11 +164,10 @@ def _reduce(take: Take, piece: Piece, origin: Origin | None, to_start: bool) -> 
     for subject, clips in others:
         with suppress(reading.NothingToReduceError):
             piece.reductions.append((yield from _reduced(subject, clips, take.options, piece)))
+    piece.reductions[:] = yield from extraction.checked(piece.reductions)
 
 
-def _reduced(
-    subject: Subject, own: Clips, options: Options, piece: Piece
-) -> Steps[extraction.Reduction]:
+def _reduced(subject: Subject, own: Clips, options: Options, piece: Piece) -> Steps[Reduction]:
     """A clip loops if it can, and what plays along with it loops over the same frames."""
     options = _options(options, piece, subject)
     if piece.reductions and options.loop:
@@ -239,7 +249,8 @@ def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
         }
         cut.keep()
     with alone(piece.cuts):
-        extraction.assign(piece.reductions)
+        with assigning.building(piece.reductions) as built:
+            assigning.assign(piece.reductions, built)
         for block in piece.cuts:
             data = block.animation_data
             piece.results[block] = held_by(data) or piece.cuts[block]

@@ -42,11 +42,16 @@ class Camera(Objects):
     def cameras(self) -> list[bpy.types.Object]:
         return [obj for obj in self.members if obj.type == "CAMERA"]
 
-    def size(self, clips: Clips) -> float:
+    def body_size(self) -> None:
+        """A camera is no part of what it films."""
+
+    def own_size(self, clips: Clips) -> float:
         """However far it flies, a step aside shifts the picture no more than its aim may."""
         framing = min(self._distance(camera, clips) for camera in self.cameras()) * AIM / PERCENT
         has_solids = any(obj.type in SOLID for obj in self.members)
-        return min((super().size(clips) if has_solids else self.extent(clips)) or framing, framing)
+        return min(
+            (super().own_size(clips) if has_solids else self.extent(clips)) or framing, framing
+        )
 
     def rig(self, clips: Clips) -> Rig:
         return replace(super().rig(clips), cameras=tuple(map(self.members.index, self.cameras())))

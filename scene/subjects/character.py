@@ -1,9 +1,16 @@
 """A character: a rig with what it carries and what it follows, such as props and IK targets."""
 
 import bpy
+import numpy as np
 
-from . import distinct, inputs, of
+from ..actions import Clips, keys
+from . import distinct, inputs, joints, of
+from .armature import Armature
+from .objects import SOLID, Objects
 from .subject import Subject
+
+# Of the tolerance: for a rig, and for each thing that moves it or moves on it.
+RIG_SHARE, LESSER_SHARE = 0.75, 0.25
 
 
 def drivers_of(subject: Subject) -> list[Subject]:
@@ -29,3 +36,33 @@ def members(subject: Subject) -> list[Subject]:
     parts = [*drivers_of(rig), *followers_of(rig), *rig.companions()]
     parts = [part for part in parts if not part.is_skeleton and part.obj.type != "CAMERA"]
     return distinct([rig, *parts, subject])
+
+
+def moved_by(subject: Subject) -> list[Subject]:
+    """What it moves beyond its own points, animated or not. A rig's points include its props."""
+    moved: list[Subject] = []
+    for obj in set(bpy.context.scene.objects).difference(subject.objects()):
+        is_seen = obj.type == "ARMATURE" or (obj.type in SOLID and not subject.is_skeleton)
+        if is_seen and inputs.upstream(obj).intersection(subject.blocks):
+            if obj.type == "ARMATURE":
+                moved += [Armature.find(obj) or Armature(obj, ())] if obj.data.bones else []
+            elif not joints.armature_of(obj):
+                moved.append(Objects.find(obj) or Objects(obj, (), (obj,)))
+    return sorted(moved, key=lambda follower: follower.obj.name)
+
+
+def allowance(subject: Subject, clips: Clips) -> float:
+    """The share of the tolerance that its fit starts with. Playback may show that it needs less."""
+    if isinstance(subject, Objects) and subject.body_size():
+        return min(LESSER_SHARE, subject.own_size(clips) / subject.size(clips))
+    if not isinstance(subject, Armature | Objects):
+        return 1  # shape keys have their share in their size
+    related = drivers_of(subject) + (followers_of(subject) if subject.is_skeleton else [])
+    adds_errors = (other for other in related if isinstance(other, Armature | Objects))
+    return RIG_SHARE if any(map(_moves, adds_errors)) else 1
+
+
+def _moves(subject: Subject) -> bool:
+    """Importers give constant keys to objects that stand still."""
+    curves = (curve for clip in subject.clips().values() for curve in clip.curves)
+    return any(np.diff(keys.positions(curve)[:, 1]).any() for curve in curves)

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.model.rig import Rig, Skin
 from ...core.steps import Array
 from ..actions import Clip, Clips, keys
-from . import joints
+from . import inputs, joints
 from .sockets import sockets
 from .subject import Subject, animated
 
@@ -63,6 +63,18 @@ class Objects(Subject):
         return any(p.startswith(TRANSFORMS) or self.number_owner(block, p) for p in paths)
 
     def size(self, clips: Clips) -> float:
+        return self.body_size() or self.own_size(clips)
+
+    def body_size(self) -> float | None:
+        """The size of the smallest rig that it moves or that moves it, if there is one."""
+        followed = inputs.upstream(*self.members)
+        rigs = (
+            obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj.data.bones
+        )
+        linked = (rig for rig in rigs if rig in followed or inputs.upstream(rig) & {*self.blocks})
+        return min(map(joints.rig_size, linked), default=None)
+
+    def own_size(self, clips: Clips) -> float:
         """The largest solid object; without one, the longest path, or else how it is drawn."""
         solids = [(np.ptp(corners(obj), axis=0) * joints.scale(obj)).max() for obj in self.members]
         drawn = self.obj.empty_display_size * joints.scale(self.obj).max()
