@@ -185,7 +185,7 @@ def new_action(obj, name="Take"):
 
 def new_slot(obj):
     data = obj.animation_data
-    data.action_slot = data.action.slots.new("OBJECT", obj.name)
+    data.action_slot = data.action.slots.new(obj.id_type, obj.name)
     data.action.layers[0].strips[0].channelbags.new(data.action_slot)
 
 
