@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene.actions import stack, strides
+from ..scene.actions import lockstep, strides
 from ..scene.edit import exporting
 from ..state import cache
 from . import (
@@ -14,6 +14,7 @@ from . import (
     guarding,
     hold,
     layers,
+    laying,
     live,
     looping,
     opening,
@@ -26,7 +27,7 @@ from . import (
 )
 from .stopping import stop_work
 
-CLASSES = (
+CLASSES: tuple[type, ...] = (
     clip_settings.KeyposeClipSettings,
     settings.KeyposePins,
     settings.KeyposeSettings,
@@ -76,7 +77,10 @@ CLASSES = (
     files.KEYPOSE_OT_export_fbx,
 )
 HANDLERS = (
-    (bpy.app.handlers.frame_change_pre, stack.follow_actions),
+    (bpy.app.handlers.depsgraph_update_post, lockstep.follow_edits),
+    (bpy.app.handlers.frame_change_pre, lockstep.follow_pending),
+    (bpy.app.handlers.depsgraph_update_post, laying.watch),
+    (bpy.app.handlers.load_post, laying.note_all),
     (bpy.app.handlers.depsgraph_update_post, strides.follow_edits),
     (bpy.app.handlers.frame_change_pre, strides.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),

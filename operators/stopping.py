@@ -4,7 +4,7 @@ import bpy
 
 from ..scene.edit import exporting
 from ..state import status
-from . import following
+from . import following, laying
 
 
 @bpy.app.handlers.persistent
@@ -12,3 +12,5 @@ def stop_work(*_: object) -> None:
     status.stop_all()
     following.stop()
     exporting.restore()
+    if bpy.app.timers.is_registered(laying.tick):
+        bpy.app.timers.unregister(laying.tick)

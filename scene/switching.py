@@ -42,10 +42,19 @@ def show(block: bpy.types.ID, clip: Clip) -> None:
     above, detail = playing.strip_of(block) is not None, stack.detail_of(clip)
     if detail and stack.is_above(detail) != above:
         playing.assign(block, source_of(clip))
-        if detail.is_linked:
-            clip = layers.copied(clip)
-        layers.turn(block, clip, above)
+        clip = turned(block, clip, above)
     playing.assign(block, clip)
+
+
+def turned(block: bpy.types.ID, poses: Clip, above: bool) -> Clip:
+    """The poses with their detail over or under them; a copy if that is linked or in use."""
+    detail = stack.detail_of(poses)
+    if detail and stack.is_above(detail) != above:
+        if detail.is_linked or detail.action.users > 1 + detail.action.use_fake_user:
+            poses = layers.copied(poses)
+            poses.keep()
+        layers.turn(block, poses, above)
+    return poses
 
 
 def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:

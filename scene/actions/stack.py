@@ -16,7 +16,6 @@ from .slots import SLOTTED, Clip, hand_to, held_by
 DETAIL = "_keypose_detail"  # on the poses' action: the detail's action
 ABOVE = "_keypose_above"  # on the detail's action: whether it lies over the poses
 NAME = "keypose_detail"  # of the track, and of the modifiers that fade the curves
-WAITING = "(waiting) "  # tells a strip that we have muted from one that the user has
 LAPS = 10  # a strip has an end, so a cycle's detail goes on for this many, or to the scene's end
 TIMING = ("action_frame_end", "action_frame_start", "action_frame_end", "scale", "repeat")
 
@@ -52,13 +51,26 @@ def is_laid(data: bpy.types.AnimData, strip: bpy.types.NlaStrip | None) -> bool:
     """Whether the detail is there for the poses in this strip, or else in the active action."""
     if strip is None:
         return bool(under(data)) and data.action_blend_type == "COMBINE"
-    return any(
-        all(
-            abs(getattr(own, name) - getattr(strip, name)) < 1e-3
-            for name in (*TIMING, "frame_start")
-        )
-        for _, own in places(data, held_by(strip))
-    )
+    return any(_has_timing_of(detail, strip) for _, detail in places(data, held_by(strip)))
+
+
+def _has_timing_of(detail: bpy.types.NlaStrip, poses: bpy.types.NlaStrip) -> bool:
+    names = (*TIMING, "use_reverse", "frame_start")
+    return all(abs(getattr(detail, name) - getattr(poses, name)) < 1e-3 for name in names)
+
+
+def keep_in_step(
+    detail: bpy.types.NlaStrip, track: bpy.types.NlaTrack, poses: bpy.types.NlaStrip
+) -> None:
+    """Play the detail whenever the strip in that track plays. What is right already is not set."""
+    if not _has_timing_of(detail, poses):
+        for name in (*TIMING, "use_reverse"):
+            setattr(detail, name, getattr(poses, name))
+        detail.frame_start_ui = poses.frame_start
+    extrapolation = poses.extrapolation if len(track.strips) == 1 else "NOTHING"
+    for name, value in (("extrapolation", extrapolation), ("mute", poses.mute or track.mute)):
+        if getattr(detail, name) != value:
+            setattr(detail, name, value)
 
 
 def blend_type(data: bpy.types.AnimData) -> str:
@@ -91,12 +103,10 @@ def lay(data: bpy.types.AnimData, holder: Any) -> None:
     if detail is None:
         return
     own = next((track for track in data.nla_tracks if holder in track.strips[:]), None)
-    track, strip = _add(data, detail, own)
+    _, strip = _add(data, detail, own)
     if own:
-        for name in (*TIMING, "use_reverse", "mute"):
-            setattr(strip, name, getattr(holder, name))
-        strip.frame_start_ui, strip.blend_type, track.mute = holder.frame_start, "COMBINE", own.mute
-        strip.extrapolation = holder.extrapolation if len(own.strips) == 1 else "NOTHING"
+        strip.blend_type = "COMBINE"
+        keep_in_step(strip, own, holder)
         return
     span(strip, detail)
     strip.extrapolation, data.use_nla = data.action_extrapolation, True
@@ -173,25 +183,3 @@ def without_detail(data: bpy.types.AnimData, holder: Any) -> Iterator[None]:
         data.action_blend_type = blend
         for strip, mute in mutes:
             strip.mute = mute
-
-
-@bpy.app.handlers.persistent
-def follow_actions(*_: object) -> None:
-    """Silence a detail layer while another action is active in place of its poses.
-
-    People switch actions by hand, and the FBX exporter does so for each take.
-    """
-    for block in (*bpy.data.objects, *bpy.data.cameras, *bpy.data.shape_keys):
-        data = block.animation_data
-        if not (data and data.action and data.nla_tracks) or block.library:
-            continue
-        strips = [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
-        wanted = {each.action.get(DETAIL) for each in (data, *strips) if each.action}
-        for strip in strips:
-            if not is_detail(strip.action) or strip.action[ABOVE] or data.use_tweak_mode:
-                continue
-            name = strip.name.removeprefix(WAITING)
-            if strip.action in wanted and name != strip.name:
-                strip.name, strip.mute = name, False
-            elif strip.action not in wanted and not strip.mute:
-                strip.name, strip.mute = WAITING + name, True

@@ -54,6 +54,21 @@ def test_fbx_takes_are_whole_or_named_as_half(source, tmp_path):
     assert max(whole) < 0.02
 
 
+def test_the_fbx_take_of_a_strip_has_its_detail(tmp_path):
+    obj = rigs.animate(rigs.armature(rigs.chain()), swing=0.8, pace=4)
+    source, data = tips(obj, 1), obj.animation_data
+    data.nla_tracks.new().strips.new("Own", 1, data.action).name = "Own"
+    data.action = None
+    extract(output="LAYERS", target="COUNT", count=3)
+    files.retie_context()
+    addon_utils.enable("io_scene_fbx")
+    bpy.ops.export_scene.fbx(filepath=str(path := tmp_path / "take.fbx"))
+    assert np.abs(tips(obj, 1) - source).max() < 1e-3
+    errors = errors_by_take(bpy.ops.import_scene.fbx, path, source)
+    [error] = [error for name, error in errors.items() if "Own" in name]
+    assert error < 0.02
+
+
 def test_gltf_gets_the_sum(source, tmp_path):
     addon_utils.enable("io_scene_gltf2", default_set=True)
     before, entry = snapshot(), bpy.context.preferences.addons.new()

@@ -1,0 +1,61 @@
+"""Poses that are assigned by hand get their detail.
+
+That waits for a timer, since exporters assign every action in turn and must find no new tracks.
+"""
+
+from collections import Counter
+
+import bpy
+
+from ..scene import playing
+from ..scene.actions import hand_to, held_by, lockstep, stack
+from ..state import status
+
+PATIENCE = 0.5  # seconds between two looks, while one of our own jobs runs
+
+# By `session_uid`: how often each block held which poses. Detail that the user deletes stays so.
+_seen: dict[int, Counter[int]] = {}
+
+
+@bpy.app.handlers.persistent
+def note_all(*_: object) -> None:
+    _seen.clear()
+    _seen.update({b.session_uid: poses for b in lockstep.all_blocks() if (poses := _poses(b))})
+
+
+@bpy.app.handlers.persistent
+def watch(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    blocks = lockstep.edited_blocks(depsgraph)
+    changed = any(_poses(block) != _seen.get(block.session_uid, Counter()) for block in blocks)
+    if changed and not bpy.app.timers.is_registered(tick):
+        bpy.app.timers.register(tick)
+
+
+def tick() -> float | None:
+    if status.now.running or bpy.app.is_job_running("RENDER"):
+        return PATIENCE
+    for block in filter(lockstep.is_settled, lockstep.all_blocks()):
+        added = _poses(block) - _seen.pop(block.session_uid, Counter())
+        for holder in playing.holders(block):
+            if holder.action.session_uid in added:
+                _lay(block, holder)
+        if poses := _poses(block):
+            _seen[block.session_uid] = poses
+    return None
+
+
+def _lay(block: bpy.types.ID, holder: bpy.types.AnimData | bpy.types.NlaStrip) -> None:
+    from ..scene import switching
+
+    data, poses = block.animation_data, held_by(holder)
+    assert poses is not None
+    strip = None if holder == data else holder
+    is_short = len(stack.places(data, poses)) < _poses(block)[poses.action.session_uid]
+    if is_short and not stack.is_laid(data, strip) and not stack.obstacle(data, strip):
+        hand_to(holder, switching.turned(block, poses, above=strip is not None))
+        stack.lay(data, holder)
+
+
+def _poses(block: bpy.types.ID) -> Counter[int]:
+    actions = (holder.action for holder in playing.holders(block))
+    return Counter(action.session_uid for action in actions if action.get(stack.DETAIL))
