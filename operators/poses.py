@@ -262,13 +262,18 @@ class KEYPOSE_OT_retime_pose(PoseTool, Drag):
         from ..scene.edit.retiming import retime_pose
 
         pins = bpy.context.scene.keypose.pinned(focus(bpy.context))
+        self._target = target
         self._left_behind = retime_pose(target, self.frame, self.to, self.falloff, pins)
 
     def finish(self, moved: float | None) -> set[str]:
+        from ..scene.edit.retiming import extract_followers
+
+        if self._left_behind:  # only now, so that a cancelled drag leaves no new results
+            self._target.restore()
+            extract_followers(self._target)
+            self.apply(self.target(bpy.context))
         if self._left_behind:
-            text = (
-                "The shape keys of {} keep their timing. Extract them with Reduce or Layers first"
-            )
+            text = "These keep their timing, since their keys cannot be edited: {}"
             self.report({"WARNING"}, translate(Message(text, listed(self._left_behind))))
         return super().finish(moved)
 

@@ -1,6 +1,7 @@
 """Moving a pose in time, and the motion around it with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import bpy
@@ -9,8 +10,9 @@ import numpy as np
 from ...core.edit.time_map import TimeMap
 from ...core.edit.warp import landed, warp
 from ...core.errors import KeyposeError
-from ...core.steps import Array
-from .. import characters, playing, results
+from ...core.options import Options
+from ...core.steps import Array, finish
+from .. import characters, extraction, playing, results
 from ..actions import keys
 from ..subjects.subject import Subject
 from .groups import NEAR, Group, covering, grouped
@@ -57,6 +59,17 @@ def followers(target: Target) -> list[Subject]:
     if target.selected_only or not target.subject.is_skeleton:
         return []
     return characters.whole(target.subject.obj, bpy.context.view_layer.objects.selected)[1:]
+
+
+def extract_followers(target: Target) -> None:
+    """Give results to those that still play their sources, which are never changed."""
+    report = results.report_of(target.clip)
+    options = Options(output="LAYERS" if target.is_layered else "REDUCE", keep_edits=True)
+    options = replace(options, tolerance=(report and report.tolerance) or options.tolerance)
+    for subject in followers(target):
+        if not any(map(results.is_result, subject.clips().values())):
+            with suppress(KeyposeError):  # retiming names what it has to leave behind
+                finish(extraction.extract_all([extraction.Request(subject, options)]))
 
 
 def _follow(target: Target, leader: Target, time: TimeMap, frame: float) -> None:
