@@ -12,7 +12,17 @@ from ..core.errors import KeyposeError
 from ..core.measure.report import Report
 from ..core.steps import finish
 from ..formats import drawing
-from ..scene import actions, extraction, files, graph, pictures, playing, results, storyboard
+from ..scene import (
+    actions,
+    characters,
+    extraction,
+    files,
+    graph,
+    pictures,
+    playing,
+    results,
+    storyboard,
+)
 from ..scene.actions import Clip, Clips, stack
 from ..scene.edit import layers
 from ..scene.export.numbers import can_store
@@ -42,7 +52,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             else "Nothing in it is animated"
         )
     done, strips, extracted, exported = [], [], [], []
-    cut: set[tuple[bpy.types.ID, Clip]] = set()  # along with an armature's action
+    cut: set[tuple[bpy.types.ID, Clip]] = set()  # or looped, along with an armature's action
     scene = bpy.context.scene
     marked = scene if spans.cutting(scene) else None
     for subject, clips in animations:
@@ -63,6 +73,9 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
                 }
             else:
                 made = [(*_extract(subject, clips, settings), {})]
+                if subject.is_skeleton and made[0][0] == subject.clips():
+                    joined = (other.clips() for other in characters.on_same_course(subject))
+                    cut |= {(b, results.source_of(c)) for own in joined for b, c in own.items()}
         except KeyposeError as error:
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
@@ -122,6 +135,7 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
         ]
         for block, clip in clips.items()
     }
+    request = extraction.Request(subject, settings.options, alone=clips != subject.clips())
     with ExitStack() as undo:
         for block, clip in clips.items():
             if clip != playing.current(block):
@@ -129,7 +143,7 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
                 data = block.animation_data
                 undo.enter_context(playing.changed(data, use_nla=True))
                 undo.callback(playing.put, block, data, None)
-        [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
+        [report] = finish(extraction.extract_all([request]))
         found = subject.clips()
     for block, result in found.items():
         data = block.animation_data

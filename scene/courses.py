@@ -41,9 +41,8 @@ class Fittings:
         return replace(self, added=[curve for curve in self.added if curve.block == block])
 
     def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
-        spares.remember(
-            result, {at: value for (own, at), value in self.rest.items() if own == block}
-        )
+        rest = {place: value for (owner, place), value in self.rest.items() if owner == block}
+        spares.remember(result, rest)
         if self.lap:
             cycling.repeat(result, *self.lap, {at for own, at in self.travelling if own == block})
         else:

@@ -35,6 +35,7 @@ class Request:
     subject: Subject
     options: Options
     analysis: Analysis | None = None  # one that may save the work
+    alone: bool = False  # what its props and targets play belongs to another of its clips
 
 
 def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
@@ -141,7 +142,7 @@ def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps
 def _as_characters(requests: Sequence[Request]) -> list[Request]:
     """A rig and its objects are looped and moved as one, and leave their loop together."""
     asked = {request.subject: request for request in requests}
-    for rig in [request for request in requests if request.subject.is_skeleton]:
+    for rig in [r for r in requests if r.subject.is_skeleton and not r.alone]:
         if not rig.options.stands_alone:
             whole = replace(rig.options, frame_start=None, frame_end=None, selected_only=False)
             for other in characters.on_same_course(rig.subject):

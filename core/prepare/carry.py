@@ -105,9 +105,8 @@ def carried(
         if norm(now[prop, HEAD] - wanted[prop, HEAD]).max() > LEFT_BEHIND:
             motion, now = yield from _placed(motion, now, np.array([prop]), wanted[[prop]], play)
 
-    is_part = (rig.measured | rig.is_external) & (
-        np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
-    )
+    is_part = np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
+    is_part &= rig.measured | rig.is_external
     is_part &= rig.subtree[movers].any(0) | ~rig.predicted
     is_part[travel.bases] = False
     if not travel.is_round(world):  # such a body changes its shape as it turns
