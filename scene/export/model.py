@@ -10,7 +10,8 @@ import bpy
 from ...core.errors import KeyposeError
 from .. import files, playing, unkeyed
 from ..subjects.tails import measured_bones
-from .parts import ancestors
+from .meshes import as_shown
+from .parts import ancestors, holding_bone
 
 
 def written(
@@ -20,7 +21,7 @@ def written(
     with unkeyed.all_kept(), ExitStack() as undo:
         for obj in (part for part in wanted if part.type == "ARMATURE"):
             # To the exporter, the bones that must stay have to look as if they deform.
-            holding = {part.parent_bone for part in wanted if part.parent == obj}
+            holding = {holding_bone(part, obj) for part in wanted}
             for bone in measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
                 undo.enter_context(playing.changed(bone, use_deform=True))
         # The exporter finds an object only if it is in the scene with all its ancestors.
@@ -28,6 +29,8 @@ def written(
         _collection(undo, above_them)
         for obj in wanted | above_them:  # a disabled object has no place in the world
             undo.enter_context(playing.changed(obj, hide_viewport=False))
+        for obj in wanted:
+            undo.enter_context(as_shown(obj))
         collection = _collection(undo, wanted)
         path = Path(undo.enter_context(TemporaryDirectory()), f"model{suffix}")
         files.retie_context()

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.steps import Array
-from .parts import is_skinned
+from .parts import holding_bone, is_skinned
 from .takes import Take
 
 
@@ -24,13 +24,17 @@ def nodes_of(
     return found
 
 
-def parents_among(nodes: dict[int, int], above: dict[int, int]) -> Array:
-    """For each of the nodes, the position of the nearest one above it."""
+def parents_among(take: Take, nodes: dict[int, int], above: dict[int, int]) -> Array:
+    """For each of the nodes, the position of the nearest one above it, or of a prop's bone."""
+    owners = {node: take.owners[joint] for joint, node in nodes.items()}
+    bones = {o.name: node for node, o in owners.items() if isinstance(o, bpy.types.PoseBone)}
     numbered, parents = {node: n for n, node in enumerate(nodes.values())}, []
     for joint, node in nodes.items():
         parent = above.get(node)
         while parent is not None and parent not in numbered:
             parent = above.get(parent)
+        if parent is None and isinstance(owners[node], bpy.types.Object):
+            parent = bones.get(holding_bone(owners[node], take.obj)) if bones else None
         parents.append(-1 if not joint else 0 if parent is None else numbered[parent])
     return np.array(parents)
 

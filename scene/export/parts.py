@@ -4,8 +4,12 @@ from collections.abc import Iterator
 
 import bpy
 
-from .. import playing
+from .. import characters, playing
+from ..subjects import inputs
+from ..subjects.armature import Armature
 from ..subjects.joints import armature_of
+from ..subjects.objects import SOLID
+from ..subjects.props import holds_on
 from ..subjects.sockets import sockets
 
 
@@ -23,7 +27,32 @@ def parts(obj: bpy.types.Object) -> set[bpy.types.Object]:
         carriers = [above for above in ancestors(other) if above.type == "ARMATURE"]
         if other.type != "ARMATURE" and obj in (deformers or carriers[:1]):
             found.add(other)
+    for prop in _unparented_props(obj):
+        found |= parts(prop)
     return found - {bone.custom_shape for bone in obj.pose.bones}
+
+
+def _unparented_props(armature: bpy.types.Object) -> list[bpy.types.Object]:
+    """Those that a constraint holds or that were looped with it, if there is anything to see."""
+    objects = [other for scene in armature.users_scene for other in scene.objects]
+    rigs = sorted((other for other in objects if other.pose), key=lambda rig: rig.name)
+    body = Armature(armature, (armature,))
+    loose = {subject.obj for subject in characters.on_same_course(body)}
+    # A prop that is handed over has one node, so it goes with the first of its rigs.
+    for other in (other for other in objects if other.constraints):
+        if next((rig for rig in rigs if any(holds_on(other, rig))), None) == armature:
+            loose.add(other)
+    loose -= inputs.upstream(armature)
+    return [
+        prop
+        for prop in loose
+        if not (prop.pose or armature_of(prop)) and any(part.type in SOLID for part in parts(prop))
+    ]
+
+
+def holding_bone(prop: bpy.types.Object, armature: bpy.types.Object) -> str:
+    """The name of the bone that it hangs from, by parents or constraints, or else nothing."""
+    return next((bone for bone, _ in holds_on(prop, armature)), "")
 
 
 def props(armature: bpy.types.Object) -> list[bpy.types.Object]:

@@ -22,11 +22,12 @@ from ..actions import Clip, Clips, keys, reading, stack
 from ..split import cuts
 from ..subjects import joints
 from ..subjects.armature import Armature
+from ..subjects.character import drivers_of
 from ..subjects.objects import Objects
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Subject
 from .partners import playing_along
-from .parts import ancestors, props
+from .parts import holding_bone, props
 
 Pair: TypeAlias = tuple[bpy.types.Object, Clip] | tuple[Subject, Clips]
 
@@ -91,8 +92,14 @@ def read_take(
         options = replace(options, pins=())
     options = replace(options, output="REDUCE")
 
+    own = {block: clips[block] for block in given}
     details = list(filter(None, map(stack.detail_of, clips.values())))
-    times, is_sample = yield from reading.timeline([*clips.values(), *details], options)
+    # Props and shape keys play over the subject's frames, unless it only has a pose.
+    frames, _ = yield from reading.timeline(own.values(), replace(options, pins=()))
+    span = replace(options, frame_start=frames[0], frame_end=frames[-1])
+    times, is_sample = yield from reading.timeline(
+        [*clips.values(), *details], span if len(frames) > 1 else options
+    )
     is_key = np.zeros(len(times), bool)
     if results.is_result(lead):
         is_key[np.searchsorted((times[1:] + times[:-1]) / 2, results.key_frames(lead))] = True
@@ -100,7 +107,6 @@ def read_take(
         is_key &= ~binary_opening(is_key, np.ones(DENSE_RUN))
     times, between, key_frames = times[is_sample], times[~is_sample], times[is_key]
 
-    own = {block: clips[block] for block in given}
     try:
         motion = (yield from reading.read(subject, own, options)).samples
     except reading.NothingToReduceError:
@@ -111,7 +117,7 @@ def read_take(
     if motion and not details and _is_plain(rig, own) and np.array_equal(motion.times, times):
         matrices = yield from _predicted_matrices(motion)
     else:
-        matrices = yield from _played_matrices(owners, clips, times)
+        matrices = yield from _played_matrices(owners, _followed(subject, as_it_is) | clips, times)
     _check_finite(matrices, rig, times)
 
     animated = np.isin(np.arange(len(rig)), [c.joint for c in subject.channels(own).values()])
@@ -165,11 +171,8 @@ def _at_rest(owners: list[Any], matrices: Array) -> Array:
     for joint, owner in enumerate(owners):
         if isinstance(owner, bpy.types.PoseBone):
             found[joint], bones[owner.name] = owner.bone.matrix_local, joint
-        elif bones:
-            line = (each for each in (owner, *ancestors(owner)) if each.parent == owners[0])
-            if (top := next(line, None)) and top.parent_type == "BONE" and top.parent_bone in bones:
-                bone = bones[top.parent_bone]
-                found[joint] = found[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
+        elif bones and (bone := bones.get(holding_bone(owner, owners[0]))):
+            found[joint] = found[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
     return found
 
 
@@ -222,6 +225,16 @@ def _played(block: bpy.types.ID, clip: Clip, as_it_is: bool) -> Clip:
         or results.is_reshaped(clip)
     )
     return results.as_named(block, clip if is_own else source)
+
+
+def _followed(subject: Subject, as_it_is: bool) -> Clips:
+    """What plays in place of the results that it follows, so that their errors stay out."""
+    clips = (pair for driver in drivers_of(subject) for pair in driver.clips().items())
+    return {
+        block: _played(block, clip, as_it_is)
+        for block, clip in clips
+        if results.is_result(clip) and not playing.strip_of(block)
+    }
 
 
 def _holds(clips: Clips) -> Array:

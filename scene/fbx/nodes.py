@@ -32,7 +32,7 @@ def animate_nodes(document: Document, takes: list[Take]) -> Steps[list[tuple[lis
     bones = document.bones(objects[first.obj.name]) if first.subject.is_skeleton else {}
     nodes = nodes_of(first, objects, bones, "FBX")
     # The fit has Blender's axes, and the file turns them before and after each node's own angles.
-    parents, same = parents_among(nodes, document.parents()), np.eye(4)
+    parents, same = parents_among(first, nodes, document.parents()), np.eye(4)
     layout = Layout(np.array(list(nodes)), parents, same, np.array([same] * len(nodes)))
     skeletons = yield from read_skeletons(takes, layout)
     rows = skeletons[0].rows

@@ -76,5 +76,5 @@ def _layout(document: Document, take: Take, nodes: dict[int, int]) -> Layout:
         is_bone = isinstance(take.owners[joint], bpy.types.PoseBone)
         bases.append(np.eye(4) if is_bone or "camera" in document.tree["nodes"][node] else Y_UP.T)
     return Layout(
-        np.array(list(nodes)), parents_among(nodes, document.parents()), Y_UP, np.array(bases)
+        np.array(list(nodes)), parents_among(take, nodes, document.parents()), Y_UP, np.array(bases)
     )

@@ -23,7 +23,7 @@ def carried(
     holds = [
         (prop, bone, way)
         for prop in bpy.context.scene.objects
-        for bone, way in _holds(prop, obj, ())
+        for bone, way in holds_on(prop, obj)
         if bone or prop not in skinned
     ]
     unseen = sockets(prop for prop, _, _ in holds)
@@ -49,8 +49,8 @@ def carried(
             yield prop, bone, (box @ own[held] @ np.linalg.inv(holder[held])).reshape(-1, 4)[:, :3]
 
 
-def _holds(
-    prop: bpy.types.Object, obj: bpy.types.Object, way: tuple
+def holds_on(
+    prop: bpy.types.Object, obj: bpy.types.Object, way: tuple = ()
 ) -> Iterator[tuple[str, tuple]]:
     """Each bone that the prop hangs from, with the children and constraints on the way there."""
     if prop == obj or any(link.id_data == prop for link in way):
@@ -64,7 +64,7 @@ def _holds(
         if target == obj:
             yield bone if bone in obj.pose.bones else "", (*way, link)
         elif target:
-            yield from _holds(target, obj, (*way, link))
+            yield from holds_on(target, obj, (*way, link))
 
 
 def _is_on(link: bpy.types.Object | bpy.types.Constraint, times: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import addon_utils
 import bpy
+import models
 import numpy as np
 import pytest
 import rigs
@@ -10,6 +11,7 @@ from fbx_players import in_blender, ufbx_player
 from models import contents
 from motions import wander
 from playback import rig_size
+from scipy.spatial.distance import cdist
 from strides import PERIOD, capture
 from walks import FRAMES as WALK
 from walks import fk_walk
@@ -66,10 +68,11 @@ def push_down(obj, name):
     data.action = None
 
 
-def batch(path):
+def batch(path, **options):
     files.save(given := path.with_name("given.blend"))
     drafts = {each: str(path.with_suffix(each)) for each in (".blend", ".png", path.suffix)}
-    found = conversion.convert(str(given), drafts, Settings(format=path.suffix[1:]))
+    settings = Settings(Options(**options), format=path.suffix[1:])
+    found = conversion.convert(str(given), drafts, settings)
     assert found["failures"] == []
 
 
@@ -194,3 +197,95 @@ def test_settings_left_from_another_clip_change_no_file(origins, path, kind, ext
         filepath=str(path)
     )
     assert gap(origins(take, frames, names), wanted) < 0.011 * rig_size(obj)
+
+
+def export(obj, path):
+    finish((gltf if path.suffix == ".glb" else fbx).export(obj, path, Options()))
+
+
+@pytest.mark.parametrize("kind", ["glb"])
+@pytest.mark.parametrize(("last", "length"), [(30, 29), (1, 699)])
+def test_a_props_longer_clip_only_lengthens_a_pose(armed, path, last, length):
+    obj, blade = armed
+    rigs.key(blade, "location", [-99, 600], [(0, 0, 0), (0, 0, 1)])
+    rigs.key(obj.pose.bones["Root"], "location", FRAMES[:last], np.outer(FRAMES[:last], (1, 0, 0)))
+    export(obj, path)
+    tree = contents(path)
+    ends = (tree["accessors"][s["input"]]["max"][0] for s in tree["animations"][0]["samplers"])
+    assert max(ends) * frame_rate() == pytest.approx(length)
+
+
+@both
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_prop_that_a_constraint_holds_hangs_from_its_bone(armed, origins, path, kind, keyed):
+    obj, blade = armed
+    blade.parent, blade.location = None, (0.2, 0, 0)
+    rigs.constrain(blade, "CHILD_OF", target=obj, subtarget="Tip", set_inverse_pending=False)
+    rigs.animate(obj, FRAMES)
+    if keyed:
+        fidget(blade, "Sway", 2)
+    wanted = in_scene(FRAMES, ["Blade"])
+    export(obj, path)
+    assert gap(origins("Take", FRAMES, ["Blade"]), wanted) <= rig_size(obj) / 100
+    if kind == "glb":
+        nodes = contents(path)["nodes"]
+        [tip] = [node for node in nodes if node["name"] == "Tip"]
+        assert [nodes[child]["name"] for child in tip["children"]] == ["Blade"]
+
+
+@both
+def test_a_free_prop_that_was_looped_with_the_rig_is_exported(origins, path):
+    obj, ball = capture(), rigs.cloud(np.eye(3) / 10, "Ball")
+    frames = np.arange(76)
+    rigs.key(ball, "location", frames, in_scene(frames, ["Hand.R"])[:, 0])
+    ball.select_set(True)
+    course = extract(scope="SELECTED", loop=True, root_motion="EXTRACT").course
+    frames = np.arange(course.start, course.end + 1)
+    wanted = in_scene(frames, ["Ball"])
+    export(obj, path)
+    assert gap(origins("Take", frames, ["Ball"]), wanted) <= rig_size(obj) / 100
+
+
+@pytest.mark.parametrize("kind", ["glb"])
+def test_batch_loops_a_prop_with_the_clip_that_plays(path):
+    obj = capture()
+    blade, action = rigs.prop(obj, "Hand.R"), obj.animation_data.action
+    rigs.new_action(blade, "Sway")
+    rigs.key(blade, "location", [0, 75], [(0, 0, 0), (0, 0, 0.1)])
+    other = action.copy()
+    other.name, other.use_fake_user = "Zigzag", True
+    batch(path, loop=True)
+    files.load(path.with_suffix(".blend"))
+    rig, prop = (bpy.data.objects[name].animation_data.action for name in ("Rig", "Blade"))
+    assert prop.use_cyclic
+    assert prop.frame_range[:] == rig.frame_range[:]
+    assert sorted(each["name"] for each in contents(path)["animations"]) == ["Take", "Zigzag"]
+
+
+@both
+@pytest.mark.parametrize("with_keys", [False, True])
+def test_a_mirrored_mesh_and_its_masked_shape_keys(play, host_python, path, kind, with_keys):
+    obj = rigs.animate(rigs.armature(rigs.chain()), FRAMES)
+    body = models.skin(obj)
+    for vertex in body.data.vertices:
+        vertex.co.x += 1
+    body.modifiers.new("Mirror", "MIRROR")
+    body.modifiers.move(1, 0)
+    if with_keys:
+        _, wide, tall = (body.shape_key_add(name=name) for name in ("Basis", "Wide", "Tall"))
+        for first, second in zip(wide.data, tall.data, strict=True):
+            first.co.x += 0.3
+            second.co.z += 0.5
+        tall.relative_key, wide.vertex_group, wide.value = wide, "Upper", 0.5
+        for frame, tall.value in ((1, 0), (30, 1)):
+            tall.keyframe_insert("value", frame=frame)
+    mesh, wanted = body.data, in_blender(FRAMES).vertices["Body"][-1]
+    export(obj, path)
+    assert body.data == mesh
+    assert bpy.data.meshes[:] == [mesh]
+    assert len(bpy.data.shape_keys) == with_keys
+    if kind == "fbx":
+        played = ufbx_player(host_python)(path, "Take", [29]).vertices["Body"][0]
+    else:
+        [played] = play(path, [29 / frame_rate()], armature=obj.name)["vertices"]["Body"]
+    assert cdist(wanted, played).min(1).max() <= rig_size(obj) / 50
