@@ -22,7 +22,10 @@ def requests(
     """
     lead, found = subject_of(obj), {}
     pins = scene_frames_of(obj, options.pins)
-    others = bpy.context.view_layer.objects.selected if selected else ()
+    others = list(bpy.context.view_layer.objects.selected) if selected else []
+    if per_clip:  # a prop's cycle and travel are found on its character
+        characters = (character_of(each) for each in (obj, *others) if not obstacle(each))
+        others += [each for each in characters if _of_clip(each, options).stands_alone]
     for each in (obj, *others):
         for subject in subjects.with_companions(each) if selected else subjects.of(each):
             if subject.clips() and subject not in found:

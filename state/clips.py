@@ -39,11 +39,20 @@ def subject_of(obj: bpy.types.Object | None) -> Subject:
 
 
 def character_of(obj: bpy.types.Object) -> bpy.types.Object:
-    """The animated armature that carries or deforms the object, or else the object itself."""
+    """The animated armature that carries the object or follows it, or else the object itself."""
+    from ..scene.subjects.inputs import upstream
     from ..scene.subjects.joints import armature_of
 
-    armature = None if obj.type == "ARMATURE" else armature_of(obj)
-    return obj if obstacle(armature) else armature
+    if obj.type == "ARMATURE" or not bpy.data.armatures:
+        return obj
+    if not obstacle(carrier := armature_of(obj)):
+        return carrier
+    if obj.type == "CAMERA":  # one that tracks a character is no part of it
+        return obj
+    followed = upstream(obj)
+    rigs = (rig for rig in bpy.context.scene.objects if rig.type == "ARMATURE")
+    related = (rig for rig in rigs if rig in followed or obj in upstream(rig))
+    return next((rig for rig in related if not obstacle(rig)), obj)
 
 
 def block_of(obj: bpy.types.Object) -> bpy.types.ID:

@@ -115,12 +115,39 @@ def test_each_selected_clip_has_its_own_and_a_prop_its_characters(active):
     assert "DENOISED" in [note.code for note in report.notes]
 
 
-def test_a_prop_shows_and_sets_its_characters():
-    walker = capture()
-    things.select(held_by(walker))
+def following(walker):
+    prop = things.cube()
+    constraint = prop.constraints.new("CHILD_OF")
+    constraint.target, constraint.subtarget = walker, "Chest"
+    return prop
+
+
+def followed_by(walker):
+    target = things.empty()
+    rigs.constrain(walker.pose.bones["Chest"], "DAMPED_TRACK", target=target)
+    return target
+
+
+@pytest.mark.parametrize("part", [held_by, following, followed_by])
+def test_a_part_of_a_character_shows_and_sets_the_characters(part):
+    walker, bystander = capture(), things.cube()
+    things.select(part(walker))
     change(loop=True)
     things.select(walker)
     assert panel().loop
+    things.select(bystander)
+    assert not panel().loop
+
+
+def test_a_click_on_a_prop_alone_keeps_it_on_its_characters_cycle():
+    walker = capture()
+    change(loop=True, cycle=2)
+    prop = held_by(walker)
+    things.select(prop)
+    click()
+    first, *_, last = poses_of(prop)
+    course = report_of(walker).course
+    assert (first, last) == (course.start, course.end)
 
 
 def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
