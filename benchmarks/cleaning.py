@@ -10,6 +10,7 @@ from harness import heading, show, timed
 # isort: split
 import bpy
 import numpy as np
+import quick_moves
 import takes
 from playback import curves_of
 from rigs import key, new_action
@@ -166,6 +167,20 @@ def show_impacts(truths):
             show(name, label, len(own), float(np.median(own)), int((own >= 0.8).sum()))
 
 
+def show_quick_moves():
+    """Generated moves of 0.07 to 0.14 seconds, which peak on a sample or between two."""
+    rates = 24, 30, 60
+    columns = (f"{rate} a second" for rate in rates)
+    heading("How far quick real moves change, at worst, in % of rig size", "move", *columns)
+    for name in quick_moves.MOVES:
+        worst = dict.fromkeys(rates, 0.0)
+        for rate, duration, delay in itertools.product(rates, (0.07, 0.1, 0.14), (0, 0.007, 0.015)):
+            truth = quick_moves.quick_move(name, rate, duration, delay)
+            distances = rotations.norm(points(cleaned(truth).motion) - points(truth), 2)
+            worst[rate] = max(worst[rate], 100 * float(distances.max()))
+        show(name, *worst.values())
+
+
 def main():
     parser = argparse.ArgumentParser("cleaning.py", description=__doc__)
     parser.add_argument("folder", type=Path, help="of clean BVH files")
@@ -185,6 +200,7 @@ def main():
         show("geometric mean", *np.exp(np.log(rows).mean(0)))
 
     show_impacts(truths)
+    show_quick_moves()
 
     heading("The click on clean clips, in seconds", "clip", "plain", "denoise", "repairs")
     takes.warm_up()

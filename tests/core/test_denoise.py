@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from quick_moves import MOVES, add_turn, quick_move, swaying
 from scipy.signal import butter, filtfilt
 from skeletons import moving
 
@@ -13,7 +14,7 @@ from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.options import Options
 from keypose.core.pipeline import study
 from keypose.core.prepare import prepare
-from keypose.core.prepare.denoise.smoother import solved
+from keypose.core.prepare.denoise.smoother import whittaker
 from keypose.core.prepare.unwrap import unwrapped
 from keypose.core.steps import finish
 
@@ -53,7 +54,7 @@ def test_the_banded_solve_equals_dense_least_squares():
     rng = np.random.default_rng(0)
     values, weights, stiffness = rng.random((2, 20)), rng.random((2, 20)), rng.random((2, 18))
     steps, bends = (np.diff(np.eye(20), order, 0) for order in (1, 2))
-    for row, found in enumerate(solved(values, weights, stiffness, 0.3)):
+    for row, found in enumerate(whittaker(values, weights, stiffness, 0.3)):
         matrix = np.diag(weights[row]) + bends.T * stiffness[row] @ bends + 0.3 * steps.T @ steps
         np.testing.assert_allclose(matrix @ found, weights[row] * values[row])
 
@@ -175,3 +176,103 @@ def test_the_slider_cleans_again_only_if_that_changes_the_motion(
     assert analysis.suits(Options(denoise=True, tolerance=tolerance)) == suits
     again = cleaned(motion, tolerance=tolerance).motion
     assert np.array_equal(again.values, analysis.motion.values) == suits
+
+
+@pytest.mark.parametrize("rate", [24, 30, 60])
+@pytest.mark.parametrize("duration", [0.07, 0.1, 0.14])
+@pytest.mark.parametrize("name", MOVES)
+def test_a_quick_move_that_recurs_or_is_shared_stays(name, duration, rate):
+    for delay in (0, 0.015):
+        truth = quick_move(name, rate, duration, delay)
+        assert gaps(cleaned(truth).motion, truth).max() < 1
+
+
+@pytest.mark.parametrize("rate", [24, 30, 60])
+@pytest.mark.parametrize("name", ["peck", "tap"])
+def test_quick_moves_are_not_smoothed_away_with_the_jitter(name, rate):
+    truth = quick_move(name, rate, 0.1)
+    values = truth.values.copy()
+    values[3:] += np.radians(np.random.default_rng(0).normal(0, 0.5, values[3:].shape))
+    noisy = replace(truth, values=values)
+    errors = gaps(cleaned(noisy).motion, truth)
+    assert errors.max() < 1.6
+    assert errors.mean() < 0.6 * gaps(noisy, truth).mean()
+
+
+def pulses(motion, starts, length=1):
+    return np.isin(motion.times, np.add.outer(starts, range(length)))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3])
+@pytest.mark.parametrize("whole_rotation", [False, True])
+@pytest.mark.parametrize(
+    ("bones", "starts"), [(["Neck"], [12, 31, 60, 72]), (["Chest", "Neck", "Head"], [40])]
+)
+def test_moves_that_were_keyed_without_easing_stay(bones, starts, whole_rotation, length):
+    truth = swaying(24)
+    for bone in bones:
+        add_turn(truth, bone, (20, 0, 0), pulses(truth, starts, length))
+    truth = replace(truth, free=truth.free & (whole_rotation | (truth.components == 3)))
+    assert not cleaned(truth).repairs
+
+
+def test_a_recurring_hop_stays():
+    truth = swaying(24)
+    truth.values[2] += 0.08 * pulses(truth, [12, 31, 60], 2)
+    assert not cleaned(truth).repairs
+
+
+GLITCHES = {
+    "every way": [(30, 0, 0), (0, 25, 0), (0, 0, -30), (-20, 20, 0), (15, 0, 25)],
+    "on a hinge": [(30, 0, 0), (-25, 0, 0), (28, 0, 0), (-30, 0, 0), (26, 0, 0)],
+    "two alike": [(30, 0, 0)] * 2,
+    "marker flips": [(0, 0, 180)] * 5,
+    "marker swaps": [(70, 0, 0)] * 5,
+}
+
+
+@pytest.mark.parametrize("rate", [24, 30, 60])
+@pytest.mark.parametrize("length", [1, 2, 3])
+@pytest.mark.parametrize("name", GLITCHES)
+def test_several_glitches_on_one_joint_are_mended(name, length, rate):
+    truth, raw = swaying(rate), swaying(rate)
+    for start, degrees in zip([9, 22, 40, 53, 71], GLITCHES[name], strict=False):
+        add_turn(raw, "Forearm.L", degrees, pulses(raw, [start], length))
+    result = cleaned(raw)
+    assert len(result.repairs) == len(GLITCHES[name])
+    assert gaps(result.motion, truth).max() < 0.3
+
+
+def test_three_equal_spikes_of_one_sample_are_mended():
+    truth, raw = swaying(30), swaying(30)
+    add_turn(raw, "Arm.L", (30, 0, 0), pulses(raw, [20, 45, 80]))
+    assert gaps(cleaned(raw).motion, truth).max() < 0.3
+
+
+def test_a_glitch_that_recurs_all_over_the_body_is_mended():
+    truth, raw = swaying(30), swaying(30)
+    for number, bone in enumerate(("Head", "Hand.L", "Hand.R", "Foot.L", "Foot.R", "Arm.L")):
+        add_turn(raw, bone, (0, 30, 0), pulses(raw, 4 * number + np.array([9, 40, 72]), 2))
+    assert gaps(cleaned(raw).motion, truth).max() < 0.3
+
+
+def test_a_recurring_spike_that_is_too_brief_for_a_body_is_mended():
+    truth, raw = swaying(120), swaying(120)
+    add_turn(raw, "Arm.L", (10, 0, 0), pulses(raw, [50, 120, 200, 310]))
+    assert gaps(cleaned(raw).motion, truth).max() < 0.3
+
+
+def test_a_glitch_that_the_next_joint_undoes_is_mended():
+    truth, raw = swaying(30), swaying(30)
+    for bone, degrees in (("Thigh.L", -20), ("Shin.L", 40), ("Foot.L", -20)):
+        add_turn(raw, bone, (degrees, 0, 0), pulses(raw, [40], 2))
+    assert gaps(cleaned(raw).motion, truth).max() < 0.3
+
+
+@pytest.mark.parametrize("length", [1, 2])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bad_frame_of_the_whole_body_is_mended(seed, length):
+    truth, raw, rng = swaying(30), swaying(30), np.random.default_rng(seed)
+    for bone in raw.rig.names[1:]:
+        add_turn(raw, bone, rng.normal(0, 12, 3), pulses(raw, [40], length))
+    assert gaps(cleaned(raw).motion, truth).max() < 0.5

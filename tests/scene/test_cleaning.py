@@ -49,6 +49,20 @@ def test_every_output_plays_the_cleaned_motion(output, constrained):
     assert contents(source) == before
 
 
+@pytest.mark.parametrize("fps", [24, 30, 60])
+def test_pecks_play_on_and_a_spike_among_them_does_not(fps):
+    bpy.context.scene.render.fps = fps
+    obj = animate(armature(chain(), mode="XYZ"), range(1, 121), swing=0.1)
+    pecks = curve_of(obj.pose.bones["Lower"], "rotation_euler")
+    for row in (15, 34, 71, 98):
+        spoil(pecks, [row, row + 1], [0.4, 0.3])
+    truth = Recording(obj)
+    spoil(curve_of(obj.pose.bones["Lower"], "rotation_euler", 2), 52, 0.4)
+    [spike] = extract(denoise=True).repairs
+    assert (spike.name, spike.start, spike.end) == ("Lower", 53, 53)
+    assert truth.errors().worst < 1.5
+
+
 def test_an_export_carries_the_cleaned_motion(tmp_path):
     rough()
     extract(denoise=True)

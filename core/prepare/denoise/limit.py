@@ -1,4 +1,8 @@
-"""A clean clip has little to gain from smoothing, so it may move only a little."""
+"""A limiter: a clean clip has little to gain from smoothing, so it may move only a little.
+
+Takes tracks, their smoothed (4, G, T) values and a distance in rig sizes. Gives values between the
+two, by a gain that eases in and out.
+"""
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
@@ -15,23 +19,25 @@ def limited(tracks: Tracks, smooth: Array, distance: float) -> Steps[Array]:
     """The smooth values, drawn back wherever they move a point further than the distance."""
     rig, change = tracks.motion.rig, smooth - tracks.values
     kinematics, below = Kinematics(rig), rig.subtree[tracks.joints] * rig.seen > 0
-    change *= _share(norm(change) * tracks.levers[:, None], distance)
+    change *= _gain(norm(change) * tracks.levers[:, None], distance)
     for _ in range(ROUNDS):
-        gaps = np.empty((len(rig), change.shape[-1]))
+        distances = np.empty((len(rig), change.shape[-1]))
         for some in chunks(change.shape[-1], len(rig)):
-            moved = tracks.holding(tracks.values[..., some] + change[..., some], some)
+            moved = tracks.as_motion(tracks.values[..., some] + change[..., some], some)
             before, after = (
-                heads_and_tails(kinematics.of(each).world, rig.tails)
-                for each in (tracks.motion.during(some), moved)
+                heads_and_tails(kinematics.of(motion).world, rig.tails)
+                for motion in (tracks.motion.during(some), moved)
             )
-            gaps[:, some] = norm(after - before, 2).max(1)
+            distances[:, some] = norm(after - before, 2).max(1)
             yield "Smoothing"
-        if (gaps[rig.seen] <= distance).all():
+        if (distances[rig.seen] <= distance).all():
             break
-        change *= _share(np.array([gaps[own].max(0, initial=0) for own in below]), distance)
+        change *= _gain(
+            np.array([distances[joints].max(0, initial=0) for joints in below]), distance
+        )
     return tracks.values + change
 
 
-def _share(gaps: Array, distance: float) -> Array:
-    shares = np.minimum(distance / (gaps + TINY), 1)
-    return np.asarray(uniform_filter1d(minimum_filter1d(shares, EASE), EASE))
+def _gain(distances: Array, distance: float) -> Array:
+    gains = np.minimum(distance / (distances + TINY), 1)
+    return np.asarray(uniform_filter1d(minimum_filter1d(gains, EASE), EASE))

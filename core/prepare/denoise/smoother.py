@@ -1,7 +1,9 @@
-"""The Kalman smoother of an LDS in which each value drifts on at its own velocity.
+"""A Whittaker smoother with iteratively reweighted penalties on the second differences.
 
-Its accelerations are heavy-tailed: each has a variance of its own, learnt from those around it. So
-it smooths a hold hard, and an impact hardly at all.
+It is the Kalman smoother of a constant-velocity model with heavy-tailed accelerations: each has a
+variance learnt from those around it. So it smooths a hold hard, and an impact hardly at all.
+
+Takes (N, T) curves in units of their noise, and a weight for each sample. Gives (N, T) curves.
 """
 
 import numpy as np
@@ -10,16 +12,16 @@ from scipy.ndimage import gaussian_filter1d
 
 from ...steps import Array
 
-BEND = (1, -2, 1)
+SECOND_DIFFERENCE = (1, -2, 1)
 VARIANCES = np.geomspace(1e-5, 10, 13)  # of the acceleration, where the noise has 1
 OUTLIER = 16  # a squared residual counts no more than this, so that one impact sets no variance
-DOUBT = 8  # between variances whose risks differ by less, there is little to choose
-CALM, LOCAL = 0.08, 0.55  # shares of the clip's acceleration, and of that nearby
-IMPACT = 5  # an acceleration of this many deviations of the noise speaks for itself
+TEMPERATURE = 8  # of the softmax that averages the variances by their risks
+GLOBAL_SHARE, LOCAL_SHARE = 0.08, 0.55  # shares of the clip's acceleration, and of that nearby
+IMPACT = 5  # an acceleration of this many deviations of the noise sets its own variance
 NEARBY, ROUNDS = 3, 4  # samples, and reweightings
 
 
-def solved(values: Array, weights: Array, stiffness: Array | float, tension: float = 0) -> Array:
+def whittaker(values: Array, weights: Array, stiffness: Array | float, tension: float = 0) -> Array:
     """The (..., N, T) curves nearest to the values by (N, T) weights, that also bend the least."""
     count = weights.shape[1]
     bands = np.zeros((3, *weights.shape))
@@ -27,31 +29,33 @@ def solved(values: Array, weights: Array, stiffness: Array | float, tension: flo
     for first in range(3):
         for second in range(first, 3):
             bands[second - first, :, first : count - 2 + first] += (
-                BEND[first] * BEND[second] * stiffness
+                SECOND_DIFFERENCE[first] * SECOND_DIFFERENCE[second] * stiffness
             )
     bands[0, :, 1:] += tension
     bands[:2, :, :-1] += np.reshape([tension, -tension], (2, 1, 1))
-    pulls = (values * weights).reshape(-1, weights.size).T
-    found = solveh_banded(bands.reshape(3, -1), pulls, lower=True, check_finite=False)
-    return np.asarray(found.T.reshape(values.shape))
+    right_sides = (values * weights).reshape(-1, weights.size).T
+    curves = solveh_banded(bands.reshape(3, -1), right_sides, lower=True, check_finite=False)
+    return np.asarray(curves.T.reshape(values.shape))
 
 
-def steadied(values: Array, weights: Array) -> Array:
+def smoothed(values: Array, weights: Array) -> Array:
     """(N, T) values whose noise has a variance of one, smoothed."""
-    calm = CALM * _usual_variance(values)[:, None]
-    found = solved(values, weights, 0.5)
+    floor = GLOBAL_SHARE * _usual_variance(values)[:, None]
+    curves = whittaker(values, weights, 0.5)
     for _ in range(ROUNDS):
-        bends = np.diff(found, 2) ** 2
-        nearby = gaussian_filter1d(bends, NEARBY)
+        squares = np.diff(curves, 2) ** 2
+        nearby = gaussian_filter1d(squares, NEARBY)
         variances = (
-            calm + LOCAL * nearby + bends**3 / ((IMPACT**2 / weights[:, 1:-1]) ** 2 + bends**2)
+            floor
+            + LOCAL_SHARE * nearby
+            + squares**3 / ((IMPACT**2 / weights[:, 1:-1]) ** 2 + squares**2)
         )
-        found = solved(values, weights, 1 / variances)
-    return found
+        curves = whittaker(values, weights, 1 / variances)
+    return curves
 
 
-def on_own_axes(values: Array) -> tuple[Array, Array]:
-    """(n, G, T) vectors along their principal axes, and those. A hinge needs only one."""
+def on_principal_axes(values: Array) -> tuple[Array, Array]:
+    """(n, G, T) vectors along their principal axes, and the axes. A hinge needs only one."""
     centred = values - values.mean(-1, keepdims=True)
     axes = np.linalg.eigh(np.einsum("agt,bgt->gab", centred, centred))[1]
     return np.einsum("gab,agt->bgt", axes, values), axes
@@ -63,8 +67,8 @@ def _usual_variance(values: Array) -> Array:
     curvatures = (2 * np.sin(np.linspace(0, np.pi / 2, count))) ** 4
     risks = np.empty((len(VARIANCES), len(values)))
     for row, variance in enumerate(VARIANCES):
-        residuals = solved(values[:, None], np.ones((1, count)), 1 / variance)[:, 0] - values
-        freedom = (variance / (variance + curvatures)).sum()
-        risks[row] = np.minimum(residuals**2, OUTLIER).sum(1) + 2 * freedom
-    odds = np.exp((risks.min(0) - risks) / DOUBT)
+        residuals = whittaker(values[:, None], np.ones((1, count)), 1 / variance)[:, 0] - values
+        degrees_of_freedom = (variance / (variance + curvatures)).sum()
+        risks[row] = np.minimum(residuals**2, OUTLIER).sum(1) + 2 * degrees_of_freedom
+    odds = np.exp((risks.min(0) - risks) / TEMPERATURE)
     return np.asarray(np.exp(np.log(VARIANCES) @ odds / odds.sum(0)))
