@@ -54,7 +54,9 @@ def _extract(
     shown = obj if selected else bpy.context.object
     first, *others = requests(shown, options, selected, per_clip)
     studied = extraction.STUDY / (1 + len(others))
-    if first.subject == subject_of(shown):  # and not the character that carries it
+    # A prop is not analysed alone where it is looped or moved with a rig.
+    is_joined = options.stands_alone and any(other.subject.is_skeleton for other in others)
+    if first.subject == subject_of(shown) and (first.subject.is_skeleton or not is_joined):
         with suppress(NothingToReduceError):  # the others may have something
             # A script can edit curves without Blender noticing, so it gets a fresh analysis.
             steps = analyses.analyse(shown, options, reuse=task.options.is_invoke)

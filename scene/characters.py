@@ -1,10 +1,11 @@
 """Which subjects are looped, moved and retimed together."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import bpy
 import numpy as np
 
+from ..core.errors import KeyposeError
 from ..core.measure.report import Course
 from . import playing, results, subjects
 from .subjects.character import drivers_of, members
@@ -30,8 +31,13 @@ def on_same_course(subject: Subject) -> list[Subject]:
     return subjects.distinct([subject, *others])[1:]
 
 
-def as_one(subject: Subject, selected: Iterable[Subject] = ()) -> Subject:
-    """An armature with its character's objects, and the `selected` ones that no other rig has."""
+def as_one(
+    subject: Subject, selected: Iterable[Subject] = (), taken: Container[bpy.types.ID] = ()
+) -> Subject:
+    """An armature with its character's objects, and the `selected` ones that no other rig has.
+
+    Blocks that are `taken` go with another rig, such as a prop that is handed over.
+    """
     if not subject.is_skeleton:
         return subject
     others = _character(subject, selected)
@@ -39,6 +45,9 @@ def as_one(subject: Subject, selected: Iterable[Subject] = ()) -> Subject:
     drivers = drivers_of(subject)
     followed = [other for other in objects if other in drivers]
     props = [other for other in objects if other not in drivers and not other.obstacle()]
+    props = [prop for prop in props if prop.blocks[0] not in taken]
+    for shared in (other.obj.name for other in followed if other.blocks[0] in taken):
+        raise KeyposeError('Several rigs follow "{}": give each its own copy', shared)
     return Ensemble.of(subject, followed, props) if followed or props else subject
 
 

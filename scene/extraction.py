@@ -142,15 +142,16 @@ def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps
 def _as_characters(requests: Sequence[Request]) -> list[Request]:
     """A rig and its objects are looped and moved as one, and leave their loop together."""
     asked = {request.subject: request for request in requests}
+    taken: set[bpy.types.ID] = set()
     for rig in [r for r in requests if r.subject.is_skeleton and not r.alone]:
         if not rig.options.stands_alone:
             whole = replace(rig.options, frame_start=None, frame_end=None, selected_only=False)
             for other in characters.on_same_course(rig.subject):
                 asked.setdefault(other, Request(other, replace(whole, pins=(), contacts="")))
             continue
-        ensemble = characters.as_one(rig.subject, list(asked))
-        blocks = ensemble.blocks
-        joined = [asked.pop(s) for s in list(asked) if s != rig.subject and s.blocks[0] in blocks]
+        ensemble = characters.as_one(rig.subject, list(asked), taken)
+        taken.update(ensemble.blocks)
+        joined = [asked.pop(s) for s in list(asked) if not s.is_skeleton and s.blocks[0] in taken]
         pins = tuple(sorted({pin for each in (rig, *joined) for pin in each.options.pins}))
         analysis = rig.analysis if ensemble == characters.as_one(rig.subject) else None
         asked[rig.subject] = Request(ensemble, replace(rig.options, pins=pins), analysis)

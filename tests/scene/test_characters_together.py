@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rigs
 import things
-from extracting import action_contents, extract, poses_of
+from extracting import action_contents, extract, poses_of, refuses
 from playback import curves_of, go_to, rig_size
 from strides import FRAMES, PERIOD, capture
 
@@ -204,3 +204,60 @@ def test_flatten_takes_props_and_targets_along():
     assert not any(obj.animation_data.nla_tracks for obj in (rig, prop, *empties))
     assert gap(laps.played(rig, frames), before) < 0.5
     assert gap(grip(rig, prop, frames), held) < 0.5
+
+
+def test_a_prop_in_its_own_time_takes_no_stride():
+    rig = walker()
+    prop = with_prop(rig, "parent")
+    before, data = grip(rig, prop, FRAMES), prop.animation_data
+    for curve in curves_of(prop):
+        for key in curve.keyframe_points:
+            key.co.x += 100
+    data.nla_tracks.new().strips.new("Sway", 0, data.action)
+    data.action = None
+    prop.select_set(True)
+    course = extract(scope="SELECTED", loop=True, tolerance=0.2).course
+    frames = np.arange(round(course.start), round(course.end) + 1)
+    assert gap(grip(rig, prop, frames), before[frames]) < 0.6
+
+
+def test_the_prop_may_be_the_active_object():
+    rig = walker()
+    prop = with_prop(rig, "free")
+    before = grip(rig, prop, FRAMES)
+    things.select(prop, rig)
+    frames, shown = frames_of(extract(scope="SELECTED", loop=True, tolerance=0.2).course)
+    assert gap(grip(rig, prop, frames), before[shown]) < 0.6
+
+
+@pytest.mark.parametrize("options", COURSES[:3], ids=str)
+def test_an_edit_to_a_prop_outlives_a_new_fit(options):
+    rig = walker(root=True)
+    prop = with_prop(rig, "free")
+    frames, _ = frames_of(extract(scope="SELECTED", **options).course)
+    for key in curves_of(prop).find("location", index=2).keyframe_points:
+        for point in (key.co, key.handle_left, key.handle_right):
+            point.y += 0.1
+    prop.animation_data.action.update_tag()
+    edited = grip(rig, prop, frames)
+    extract(keep_edits=True, tolerance=0.2, **options)
+    assert gap(grip(rig, prop, frames), edited) < 1
+
+
+def test_two_riders_of_one_vehicle_are_refused():
+    riders, cart = [walker(pace=0), walker(pace=0)], rigs.cloud(BLADE, "Cart")
+    rigs.key(cart, "location", FRAMES, np.outer(FRAMES, (0.05, 0, 0)))
+    for rider in riders:
+        rider.parent = cart
+    things.select(*riders)
+    refuses('Several rigs follow "Cart"', scope="SELECTED", loop=True)
+
+
+def test_a_prop_of_two_rigs_goes_with_the_active_one():
+    first, second = walker(), walker()
+    prop = with_prop(first, "child of")
+    rigs.constrain(prop, "COPY_TRANSFORMS", target=second, subtarget="Hand.L", influence=0)
+    before = grip(first, prop, FRAMES)
+    things.select(first, second)
+    frames, shown = frames_of(extract(scope="SELECTED", loop=True, tolerance=0.2).course)
+    assert gap(grip(first, prop, frames), before[shown]) < 0.6
