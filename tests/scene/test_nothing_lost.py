@@ -8,7 +8,7 @@ import addon_utils
 import bpy
 import pytest
 import rigs
-from extracting import action_contents, extract, reload, snapshot
+from extracting import action_contents, extract, poses_of, reload, snapshot
 from playback import Recording, go_to
 
 import keypose
@@ -273,8 +273,6 @@ def run_out(*_, **__):
         (pipeline, "study", K.extract),
         (pipeline, "reduce", K.flatten),
         (layers, "rewrite", lambda: K.extract(output="LAYERS")),
-        (layers, "rewrite", lambda: K.add_pose(frame=7)),
-        (layers, "rewrite", lambda: K.retime_pose(frame=7, to=9)),
     ],
 )
 def test_running_out_of_memory_is_a_message(monkeypatch, module, name, call):
@@ -286,6 +284,17 @@ def test_running_out_of_memory_is_a_message(monkeypatch, module, name, call):
         call()
     assert "Traceback" not in str(failure.value)
     assert snapshot() == before
+
+
+@pytest.mark.parametrize(("tool", "options"), [(K.add_pose, {}), (K.retime_pose, {"to": 9})])
+def test_a_pose_tool_that_runs_out_of_memory_takes_its_keys_back(monkeypatch, tool, options):
+    obj = layered()
+    played, poses = record(obj), poses_of(obj)
+    monkeypatch.setattr(layers, "rewrite", run_out)
+    with pytest.raises(RuntimeError, match="not enough memory"):
+        tool(frame=7, **options)
+    assert poses_of(obj) == poses
+    assert played.errors().worst < 1e-3  # Blender rounds aligned handles anew
 
 
 def test_a_script_gets_our_own_error_when_memory_runs_out(monkeypatch):
