@@ -263,6 +263,25 @@ def test_linked_layers_in_a_strip_get_a_local_detail(tmp_path, how):
     assert played.errors().worst < 2 * EXACT
 
 
+@pytest.mark.parametrize("how", ["reduce", "layers", "flatten", "switch"])
+def test_an_override_of_a_layered_rig_plays_the_same_after_reopening(tmp_path, how):
+    obj = layered()
+    played = record(obj)
+    bpy.ops.wm.save_as_mainfile(filepath=(path := str(tmp_path / "library.blend")), copy=True)
+    bpy.data.batch_remove([obj, *bpy.data.actions])
+    with bpy.data.libraries.load(path, link=True) as (_, wanted):
+        wanted.objects = ["Rig"]
+    obj = wanted.objects[0].override_create()
+    bpy.context.scene.collection.objects.link(obj)
+    rigs.activate(obj)
+    if how in {"reduce", "layers"}:
+        K.extract(output=how.upper())
+    else:
+        getattr(K, how)()
+    played.obj = reload(tmp_path)
+    assert played.errors().worst <= (EXACT if how in {"layers", "switch"} else 1)
+
+
 def run_out(*_, **__):
     raise MemoryError
 
