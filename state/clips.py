@@ -39,7 +39,8 @@ def subject_of(obj: bpy.types.Object | None) -> Subject:
 
 
 def character_of(obj: bpy.types.Object) -> bpy.types.Object:
-    """The animated armature that carries the object or follows it, or else the object itself."""
+    """The animated armature that carries, follows or was looped with the object, or else itself."""
+    from ..scene.characters import on_same_course
     from ..scene.subjects.inputs import upstream
     from ..scene.subjects.joints import armature_of
 
@@ -47,6 +48,9 @@ def character_of(obj: bpy.types.Object) -> bpy.types.Object:
         return obj
     if not obstacle(carrier := armature_of(obj)):
         return carrier
+    looped = () if obstacle(obj) else on_same_course(subject_of(obj))
+    if looped_rig := next((subject.obj for subject in looped if subject.is_skeleton), None):
+        return looped_rig
     if obj.type == "CAMERA":  # one that tracks a character is no part of it
         return obj
     followed = upstream(obj)

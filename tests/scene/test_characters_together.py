@@ -261,3 +261,14 @@ def test_a_prop_of_two_rigs_goes_with_the_active_one():
     things.select(first, second)
     frames, shown = frames_of(extract(scope="SELECTED", loop=True, tolerance=0.2).course)
     assert gap(grip(first, prop, frames), before[shown]) < 0.6
+
+
+def test_the_panel_keeps_a_free_prop_in_its_rigs_loop():
+    rig, panel = walker(), bpy.context.scene.keypose
+    prop = with_prop(rig, "free")
+    before = grip(rig, prop, FRAMES)
+    bpy.ops.keypose.use_cycle()
+    things.select(prop)
+    panel.tolerance = 0.2
+    frames, shown = frames_of(extract(scope="SELECTED", **panel.values_for(prop)).course)
+    assert gap(grip(rig, prop, frames), before[shown]) < 0.6
