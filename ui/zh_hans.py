@@ -463,7 +463,6 @@ TEXTS = {
     "BVH Up Axis": "BVH 向上轴",
     "The axis that points up in a BVH file": "BVH 文件中朝上的轴",
     "Points up in the file": "在文件中朝上",
-    "The FBX's animation layers are not blended: each is an action of its own": "FBX 的动画层不会混合：每层各为一个动作",
     "BVH Encoding": "BVH 编码",
     "The text encoding of a BVH file, such as shift_jis, gbk or cp1252": "BVH 文件的文本编码，例如 shift_jis、gbk 或 cp1252",
     'Cannot open "{}". {}': "无法打开“{}”。{}",
