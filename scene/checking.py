@@ -165,7 +165,7 @@ def _aim(
 ) -> dict[tuple[str, int], Array]:
     """By path and index: the source's values, or those that the options or edits made of it."""
     subject, samples = reduction.subject, reduction.analysis.samples
-    playing_curves = filter(plays, built[block].curves)
+    playing_curves = (curve for curve in built[block].curves if plays(curve, block))
     aim = {(c.data_path, c.array_index): keys.sample(c, frames) for c in playing_curves}
     inside = (frames > samples.times[0] - SAME_FRAME) & (frames < samples.times[-1] + SAME_FRAME)
     values = resampled(samples, frames[inside])

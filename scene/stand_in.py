@@ -40,7 +40,7 @@ class StandIn:
         # The motion's channels come first among the rows, and then all other curves that play.
         own = [channels[place].curve if place in channels else None for place in motion.ids]
         taken = set(own)
-        others = [curve for curve in clip.curves if curve not in taken and plays(curve)]
+        others = [curve for curve in clip.curves if curve not in taken and plays(curve, self._obj)]
         self._curves: list[Any] = [*own, *others]
         self._paths = [
             (clip.path_of(curve), curve.array_index)

@@ -61,7 +61,8 @@ def is_on(frames: Array, times: Array) -> Array:
 
 
 def is_locked(curve: bpy.types.FCurve) -> bool:
-    return bool(curve.lock or (curve.group and curve.group.lock))
+    """A muted group is left alone too, even where Blender plays it."""
+    return bool(curve.lock or (curve.group and (curve.group.lock or curve.group.mute)))
 
 
 def read(curve: bpy.types.FCurve) -> Array:

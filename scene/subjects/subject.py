@@ -15,6 +15,7 @@ from ...core.model.rig import NUMBER, Rig
 from ...core.steps import Array
 from .. import playing
 from ..actions import Clips
+from ..actions.slots import SLOTTED
 from . import joints
 
 CUSTOM = re.compile(r'(pose\.bones\["(?:[^"\\]|\\.)*"\])?\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
@@ -130,12 +131,17 @@ def animated(*blocks: bpy.types.ID | None) -> tuple[bpy.types.ID, ...]:
     return tuple(dict.fromkeys(block for block in blocks if block and playing.holders(block)))
 
 
-def plays(curve: bpy.types.FCurve) -> bool:
-    return not (curve.mute or (curve.group and curve.group.mute) or curve.is_empty)
+def plays(curve: bpy.types.FCurve, block: bpy.types.ID) -> bool:
+    """From Blender 4.4 on, only the NLA heeds a muted group."""
+    if curve.group and curve.group.mute:
+        data = block.animation_data
+        if not SLOTTED or (data and playing.playing_strips(data)):
+            return False
+    return not (curve.mute or curve.is_empty)
 
 
 def _playing_curves(clips: Clips) -> Iterator[tuple[bpy.types.ID, str, bpy.types.FCurve]]:
     for block, clip in clips.items():
         for curve in clip.curves:
-            if plays(curve):
+            if plays(curve, block):
                 yield block, clip.path_of(curve), curve
