@@ -187,8 +187,8 @@ TEXTS = {
     "The motion moved by up to {} % of rig size": "运动最多偏移了骨架尺寸的 {} %",
     "Say which frame the pose goes to": "请指定姿态要移到的帧",
     "Pose from frame {} to {}": "姿态从第 {} 帧移到第 {} 帧",
-    "The shape keys of {} keep their timing. Extract them with Reduce or Layers first": (
-        "{} 的形态键保持原有时间。请先用精简或图层方式提取它们"
+    "These keep their timing, since their keys cannot be edited: {}": (
+        "以下对象的关键帧无法编辑，因此保持原有时间：{}"
     ),
     "Wheel to change the falloff, now {}": "滚轮：衰减 {}",
     "Click to confirm, Esc to cancel": "单击确认，Esc 取消",

@@ -62,7 +62,7 @@ def _has_constant_values(obj: bpy.types.Object) -> bool:
         return False
     clips = filter(None, map(held_by, playing.holders(obj)))
     channels: dict[tuple[str, int], Array] = {}
-    for curve in (curve for clip in clips for curve in clip.curves if plays(curve)):
+    for curve in (curve for clip in clips for curve in clip.curves if plays(curve, obj)):
         if any(modifier.type != "CYCLES" for modifier in curve.modifiers):
             return False
         frames, values = keys.positions(curve).T
