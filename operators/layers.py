@@ -32,14 +32,16 @@ def _bones(obj: bpy.types.Object, selected_only: bool) -> set[str] | None:
 
 
 def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> None:
-    from ..scene import characters
+    from ..scene import characters, results
     from ..scene.edit import layers
 
     bones = _bones(obj, selected_only)
-    for subject in characters.whole(obj) if bones is None else [subject_of(obj)]:
-        for block, clip in subject.clips().items():
-            layers.set_amount(block, clip, amount, bones)
-            clip.action.update_tag()  # what is known of a result goes by its poses
+    subjects = characters.whole(obj) if bones is None else [subject_of(obj)]
+    clips = {block: clip for subject in subjects for block, clip in subject.clips().items()}
+    results.check_local(*layers.details(clips).values())
+    for block, clip in clips.items():
+        layers.set_amount(block, clip, amount, bones)
+        clip.action.update_tag()  # what is known of a result goes by its poses
 
 
 def _shown(slider: Any) -> float:

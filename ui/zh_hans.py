@@ -175,6 +175,7 @@ TEXTS = {
     "Frames that keep their exact source pose, such as 137,222": "精确保留源姿态的帧，例如 137,222",
     "Edit": "编辑",
     '"{}" is a source, which is never changed. Extract keyframes first': "“{}”是源动作，不会被修改。请先提取关键帧",
+    "There is not enough memory. Try a shorter frame range": "内存不足。请尝试更短的帧范围",
     '"{}" is linked: make it local first': "“{}”是关联数据：请先将其本地化",
     "Edit Poses": "编辑姿态",
     "To": "目标帧",

@@ -28,7 +28,8 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
                 yield "Reading the action"
             reduction = yield from extraction.reduce_clips(subject, options, merged)
             kept = keeping.wanted(subject, replace(options, keep_edits=True))
-            reductions.append(replace(reduction, kept=kept, replaces=subject.clips()))
+            shown = {b: layers.as_source(b, clip, undo) for b, clip in subject.clips().items()}
+            reductions.append(replace(reduction, kept=kept, replaces=shown))
         if not reductions:
             raise KeyposeError("There are no layers to flatten")
         return (yield from extraction.commit(reductions))
