@@ -14,7 +14,7 @@ from ...steps import Array, Steps, chunks
 from .glitches import interpolated, runs
 from .tracks import Tracks
 
-BESIDE = 2  # samples on motion side of a spike that show whether a path is smooth
+BESIDE = 2  # samples on each side of a spike that show whether a path is smooth
 ROUGHER = 1.2  # a repair that leaves a point's acceleration this many times as large has thrown it
 SLIGHT = 0.25  # of a visible change: a joint that is nearer to its smooth curve had no part in it
 

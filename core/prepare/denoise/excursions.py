@@ -44,6 +44,11 @@ class Excursions:
     def __len__(self) -> int:
         return len(self.tracks)
 
+    def overlap(self, rows: Array, columns: Array | slice) -> Array:
+        """For each pair from two sets of excursions, whether they share a sample."""
+        starts_before = self.starts[rows, None] < self.stops[columns]
+        return np.asarray(starts_before & (self.stops[rows, None] > self.starts[columns]))
+
     @cached_property
     def is_narrow(self) -> Array:
         return np.asarray(self.is_spike | (self.widths < WIDEST))

@@ -17,8 +17,8 @@ FEWEST_SAMPLES = 8  # to tell noise from motion
 # In cycles a sample: where jitter is alone, and where it starts to matter.
 HIGH_BAND, MIDDLE_BAND = 0.4, 0.25
 LOW_BAND = 0.16  # where motion is still far stronger than at those
-HALF_WIDTH = 6  # samples on band side of a band's filter
-# Quantiles over time of a band's power, band with its value for white noise.
+HALF_WIDTH = 6  # samples on each side of a band's filter
+# Quantiles over time of a band's power, each with its value for white noise.
 QUIET, STEADY = (0.35, 0.575), (0.1, 0.22)
 SCATTER = 8  # over the root of the samples: how far the log of a level strays by chance
 MAX_COLOUR = 2.5  # noise that is correlated in time is at most this much stronger where it matters

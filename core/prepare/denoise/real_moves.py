@@ -29,8 +29,9 @@ CHANCE = (1 - PARALLEL) / 2  # that two random directions are parallel
 # Most glitches are square pulses of one sample. In a calm clip these levels ask for two round moves
 # that are alike, three square ones, or four of one sample.
 SIGNIFICANCE, SQUARE_SIGNIFICANCE, IMPULSE_SIGNIFICANCE = 0.06, 0.01, 0.002
-WIDTH_DIFFERENCE = 0.8  # samples, likewise
-SIZE_RATIO, SQUARE_SIZE_RATIO = 2.5, 1.5  # between moves that are alike
+WIDTH_DIFFERENCE = 0.8  # samples, between moves that are alike
+SIZE_RATIO, SQUARE_SIZE_RATIO = 2.5, 1.5  # likewise
+SAFE_WIDTH = 2  # samples: the smoother keeps a wider move without help
 NEIGHBOUR_SHARE = 0.3  # of a joint's move, below which a neighbour's does not count
 
 
@@ -49,7 +50,8 @@ def real_moves(tracks: Tracks, values: Array, is_spike: Array) -> Steps[Array]:
     groups = connected_components(graph, directed=False)[1]
     is_kept = np.bincount(groups, has_evidence) >= np.bincount(groups) / 2
     is_kept[groups[~is_possible]] = False
-    for move in np.flatnonzero(is_kept[groups] & (moves.is_spike | moves.is_tall)):
+    is_at_risk = moves.is_spike | (moves.is_tall & (moves.widths < SAFE_WIDTH))
+    for move in np.flatnonzero(is_kept[groups] & is_at_risk):
         is_real[moves.tracks[move], moves.starts[move] : moves.stops[move]] = True
     return is_real
 
@@ -109,7 +111,7 @@ def _pulses_elsewhere(moves: Excursions, series: Array) -> int:
     offset = moves.offsets[:, series].mean(1, keepdims=True)
     are_alike = norm(moves.offsets - offset) < norm(offset) / 2
     are_alike &= moves.is_spike & moves.is_square & (moves.tracks != moves.tracks[series[0]])
-    return int((are_alike & ~np.isin(moves.peaks, moves.peaks[series])).sum())
+    return int((are_alike & ~moves.overlap(series, slice(None)).any(0)).sum())
 
 
 def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Array:
@@ -126,12 +128,10 @@ def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Array:
     pairs = [np.zeros((2, 0), int)]
     for joint in np.flatnonzero(is_moving).tolist():
         upper, lower = (np.flatnonzero(move_joints == index) for index in (parents[joint], joint))
-        overlap = moves.starts[upper, None] < moves.stops[lower]
-        overlap &= moves.stops[upper, None] > moves.starts[lower]
         as_wide = np.abs(moves.widths[upper, None] - moves.widths[lower]) < WIDTH_DIFFERENCE
         as_wide |= moves.is_narrow[upper, None] & moves.is_narrow[lower]
         has_quick = moves.is_quick[upper, None] | moves.is_quick[lower]
-        rows, columns = np.nonzero(overlap & as_wide & has_quick)
+        rows, columns = np.nonzero(moves.overlap(upper, lower) & as_wide & has_quick)
         pairs.append(np.stack([upper[rows], lower[columns]]))
     return np.hstack(pairs)
 
