@@ -406,6 +406,7 @@ TEXTS = {
     "Leave Edit Mode first": "请先退出编辑模式",
     "The armature has no bones": "骨架没有骨骼",
     "Select one NLA strip, or assign an action": "请选择一个 NLA 片段，或指定一个动作",
+    'Several rigs follow "{}": give each its own copy': "多个骨架跟随“{}”：请为每个骨架各复制一份",
     '"{}" has no action': "“{}”没有动作",
     'The action has no curves for "{}"': "动作中没有“{}”的曲线",
     'Keypose needs scipy. Install the extension\'s zip, or in a checkout run once: python3 tools/demo.py --blender "{}"': 'Keypose 需要 scipy。请安装扩展的 zip，或在源码目录中运行一次：python3 tools/demo.py --blender "{}"',
