@@ -279,7 +279,8 @@ def _hips_shift(motion: Motion, world: Array, targets: Sequence[Target]) -> Arra
         longest = HIPS_RESERVE * norm(np.diff(points, axis=0), 1).sum(0)
         wanted = target.place - points[0] - shift
         short = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
-        short = maximum_filter1d(short * target.planted, width)
+        # A foot that is only about to land may fall short, so it has little say.
+        short = maximum_filter1d(short * target.planted**3, width)
         for _ in range(2):
             short = uniform_filter1d(short, width // 2 | 1)
         shift += short * _unit(uniform_filter1d(wanted, width))

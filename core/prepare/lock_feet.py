@@ -8,7 +8,7 @@ import numpy as np
 
 from ..analyse.anatomy import anatomy
 from ..analyse.contacts import Contact, contacts, with_spans
-from ..analyse.ground import Ground, ground_of, legs, paired, points_of
+from ..analyse.ground import Ground, bones_of, ground_of, legs, paired, points_of
 from ..analyse.slide import firm
 from ..edit.chains import Chain, chains
 from ..edit.controls import controlled, moving_hips
@@ -26,10 +26,21 @@ from ..edit.reach import (
 )
 from ..edit.spread import smoothstep
 from ..model.evaluator import Evaluator, dense
-from ..model.kinematics import HEAD, heads_and_tails, placed
+from ..model.kinematics import AXES, HEAD, heads_and_tails, placed
 from ..model.motion import Motion
 from ..model.rig import LOCATION
-from ..model.rotations import QUATERNION, conjugate, continuous, exp, multiply, norm
+from ..model.rotations import (
+    QUATERNION,
+    TINY,
+    conjugate,
+    continuous,
+    exp,
+    from_matrix,
+    log,
+    multiply,
+    norm,
+    rotated,
+)
 from ..spans import merged
 from ..steps import Array, Steps
 from .loops import Seam, continued
@@ -37,6 +48,8 @@ from .plants import SETTLE, SINKS, Foot, Plant, eased, floors, plant, raising
 
 JOINS = 1.5  # frames beyond a motion: more than a T-pose in front of it
 AROUND = 3.0  # seconds of a loop that are solved past each of its ends
+ANKLE_TURN = np.radians(25)  # from the capture's angle; a flat sole does not justify more
+UPRIGHT = np.sin(np.radians(30))  # a toe within this of the vertical is stood on
 SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
 
 
@@ -120,7 +133,9 @@ def _solved(
     for [chain, *_], rows in limbs:
         points = np.concatenate([ends[[chain.end], chain.tip], points_of(rig, chain.end, ends)])
         points = ground.axes @ points.astype(float) - ground.belt(motion)
-        feet.append(Foot(points, rows, chain.turner is not None, chain.end in leg_ends))
+        bends = rig.subtree[_toes(motion, chain.end)][:, bones_of(rig, chain.end)].any(0)
+        toes = tuple((1 + np.flatnonzero(bends.repeat(2))).tolist())
+        feet.append(Foot(points, rows, chain.turner is not None, chain.end in leg_ends, toes))
     levels = zip(feet, floors(feet, seconds), strict=True)
     plants = [plant(foot, own, seconds, motion.rate) for foot, own in levels]
     targets = [
@@ -132,13 +147,22 @@ def _solved(
         yield "Locking the feet"
         some = [own[turn] for own in targets if turn < len(own)]
         motion, _ = reach(motion, some, play, None if turn else hips, None if turn else world)
+        yield "Locking the feet"
+        pivots = [p.pivot for p, own in zip(plants, targets, strict=True) if turn < len(own)]
+        reached = play(motion)
+        rolled = [
+            _sparing_ankle(target, ground.axes.T @ pivot, world, reached)
+            for target, pivot in zip(some, pivots, strict=True)
+        ]
+        if any(rolled):
+            motion, _ = reach(motion, list(filter(None, rolled)), play, world=reached)
     yield "Locking the feet"
     for (setups, _), own in zip(limbs, plants, strict=True):
         for joint in {joint for chain in setups for joint in chain.controls} - {hips}:
             _ease(motion, before, joint, own.planted >= 1)
     world = own_playback(motion)
     for ([chain, *_], _), own in zip(limbs, plants, strict=True):
-        _bend_toes(motion, world, ground, chain.end, own.floor)
+        _bend_toes(motion, world, ground, chain.end, own)
     return motion
 
 
@@ -184,13 +208,39 @@ def _target(chain: Chain, motion: Motion, world: Array, ground: Ground, own: Pla
     return Target(chain, place, multiply(turn, orientation), own.planted)
 
 
-def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, floor: Array) -> None:
+def _sparing_ankle(target: Target, pivot: Array, before: Array, after: Array) -> Target | None:
+    """Where reaching it has strained the ankle, the foot rolls about its pivot with the shin."""
+    chain = target.chain
+    shin, foot = (
+        multiply(from_matrix(after[joint, AXES]), conjugate(from_matrix(before[joint, AXES])))
+        for joint in (chain.pivots[-1], chain.end)
+    )
+    strain = log(multiply(shin, conjugate(foot)))
+    excess = (1 - ANKLE_TURN / (2 * norm(strain) + TINY)).clip(0)
+    if chain.turner is None or not excess.any():
+        return None
+    roll = exp(strain * excess)
+    place = target.place + pivot - rotated(roll, pivot)
+    return replace(target, place=place, orientation=multiply(roll, target.orientation))
+
+
+def _toes(motion: Motion, foot: int) -> list[int]:
+    """Those that can be bent."""
+    rig = motion.rig
+    toes = np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured)
+    return list(map(int, np.intersect1d(toes, motion.joints[motion.free & motion.is_rotation])))
+
+
+def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, own: Plant) -> None:
     """In place, so that their tips stay out of the floor as the heel rises."""
     rig = motion.rig
-    for toe in np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured).tolist():
+    for toe in _toes(motion, foot):
         head = ground.axes @ world[toe, HEAD]
         tip = ground.axes @ placed(world[[toe]], rig.tails[[toe]])[0]
-        turn = raising(tip - head, np.minimum(floor - SINKS - head[2], 0))
+        turn = raising(tip - head, np.minimum(own.floor - SINKS - head[2], 0))
+        # A toe that points straight down could bend either way, and would flip between them.
+        clear = smoothstep(norm((tip - head)[:2]) / (UPRIGHT * norm(tip - head) + TINY))
+        turn = eased(turn * clear, (own.planted >= 1) & (clear >= 1), motion.rate)
         if turn.any():
             turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
 

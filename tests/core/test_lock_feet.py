@@ -1,5 +1,6 @@
 """Locking feet, on a walk whose steps are known."""
 
+import json
 from dataclasses import replace
 
 import gaits
@@ -200,3 +201,26 @@ def test_a_head_on_the_floor_is_not_held_by_its_neck():
     [down] = finish(contacts(raw, anatomy(raw.rig, ends[..., 0]), ends))
     assert raw.rig.names[down.joint] == "Head"
     assert not finish(locked(raw))[1]
+
+
+def test_a_point_below_the_floor_is_not_lifted_out_at_once_at_lift_off():
+    points = np.zeros((3, 3, 90))
+    points[:, 1], points[0, 2] = [[0], [0.05], [0.1]], 0.04
+    points[2, 2] = -0.03 * np.exp(-(((np.arange(90) - 40) / 8) ** 2))
+    foot, seconds = Foot(points, [slice(0, 40), slice(75, 90)], False, True), np.arange(90) / RATE
+    shift = plant(foot, floors([foot], seconds)[0], seconds, RATE).shift
+    assert np.abs(np.diff(shift, 2)).max() < 0.003
+
+
+def test_an_ankle_is_not_wrenched_to_keep_its_sole_flat():
+    """The hips go much further than the steps, so the shins must lean far from where they were."""
+    raw = walk(2.5)
+    spans = {
+        f"Foot.{side}": (gaits.stances(DURATION, phase) * RATE).tolist()
+        for side, phase in gaits.PHASES.items()
+    }
+    motion, _ = finish(locked(raw, spans=json.dumps(spans)))
+    assert worst_slide(motion) < 1e-3
+    for ankle in map(raw.rig.names.index, spans):
+        cosines = np.abs((rotation_of(raw, ankle) * rotation_of(motion, ankle)).sum(0))
+        assert np.degrees(2 * np.arccos(cosines.min())) < 36
