@@ -45,7 +45,7 @@ def study(
     """
     prepared = yield from share(0, 0.3, prepare(source, options, unedited if edits else evaluator))
     if edits:
-        prepared = with_edits(prepared, edits, options)
+        prepared = with_edits(prepared, edits, options, evaluator)
     if evaluator and (edits or prepared.raw):
         evaluator = over(evaluator, prepared.motion)
     return (yield from share(0.3, 1, analyse(prepared, options, evaluator)))

@@ -12,7 +12,7 @@ from .. import lds
 from ..edit.change import Edits
 from ..measure.report import Course, Repair
 from ..model.evaluator import Evaluator, over, play
-from ..model.kinematics import AXES, Kinematics, with_unit_axes, world_of
+from ..model.kinematics import AXES, Kinematics, heads_and_tails, with_unit_axes, world_of
 from ..model.levers import radians_per_unit
 from ..model.motion import Motion
 from ..model.promise import PERCENT, TURN
@@ -72,6 +72,7 @@ class Analysis:
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
     locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
+    held: tuple[Contact, ...]  # by Hold Contacts
     is_sliding: bool  # and was left so
     events: tuple[Event, ...]
     edits: Edits | None  # the user's, which the motion has
@@ -170,6 +171,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states=states,
         contacts=touching,
         locked=locked,
+        held=prepared.held,
         is_sliding=slides,
         events=moments,
         edits=prepared.edits,
@@ -178,6 +180,21 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         repairs=prepared.repairs,
         is_noisy=prepared.is_noisy,
         course=prepared.course,
+    )
+
+
+def as_locked(analysis: Analysis, planted: tuple[Contact, ...]) -> Analysis:
+    """For a motion in which Lock Feet has held these contacts already."""
+    samples = analysis.samples
+    world = Kinematics(samples.rig).of(samples).world if analysis.world is None else analysis.world
+    ends = heads_and_tails(world, samples.rig.tails)
+    ground = ground_of(samples, anatomy(samples.rig, ends[..., 0]), ends)
+    return replace(
+        analysis,
+        options=replace(analysis.options, lock_feet=True),
+        contacts=planted,
+        locked=locked_points(samples, ground, ends, planted, np.inf),
+        is_sliding=False,
     )
 
 

@@ -48,6 +48,15 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Holds:
+    """The contacts that Hold Contacts has put back."""
+
+    spans: Sequence[tuple[str, float, float]]  # a bone, and two of the source's frames
+    playing: Mapping[Hashable, Array]  # the result's keys, which tell whether they are still there
+    within: float  # in rig sizes: a foot that is further off has been moved since
+
+
+@dataclass(frozen=True)
 class Edits:
     """All that lies between a source and an edited result, but for the error of the fit."""
 
@@ -58,6 +67,7 @@ class Edits:
     own: Mapping[Hashable, Array] = field(default_factory=dict)
     places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # of all that play
     checksum: int = 0
+    holds: Holds | None = None
 
     @property
     def frames(self) -> Array:

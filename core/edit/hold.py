@@ -72,17 +72,19 @@ def hold(
     selected: Array | None = None,
     unedited: Motion | None = None,
     loops: bool = False,
+    again: bool = False,
 ) -> Held:
     """Both motions have the same times. `candidates` are the joints that may be a rig's controls.
 
     Given (J,) `selected` joints, only their limbs are held. Given the `unedited` fit of the source,
-    only the contacts whose limb has moved since.
+    only the contacts whose limb has moved since. `again` mends the small errors of an earlier hold,
+    whose easing stays as it is.
     """
     rig, times = edited.rig, edited.times
     world, wanted = play(edited), play(source)
     fitted = play(unedited) if unedited else wanted
     corrections: list[Correction] = []
-    count, misses = 0, []
+    count, misses, limit = 0, [], SAME if again else HELD
     for plain in chains(rig, world):
         own = [contact for contact in contacts if contact.joint == plain.end]
         spans = np.searchsorted(times, [(c.start - SAME_FRAME, c.end + SAME_FRAME) for c in own])
@@ -92,8 +94,8 @@ def hold(
         errors = end_errors(plain, rig, world, wanted)
         carried = norm(world[plain.root, HEAD] - fitted[plain.root, HEAD])
         edits = np.maximum(carried, end_errors(plain, rig, world, fitted))
-        is_edited = _worst(edits, spans) > HELD
-        moved = is_edited & (_worst(errors, spans) > HELD)
+        is_edited = _worst(edits, spans) > limit
+        moved = is_edited & (_worst(errors, spans) > limit)
         if loops and (spans[0, 0], spans[-1, 1]) == (0, len(times)):  # one contact, cut by the seam
             moved[[0, -1]] = moved[[0, -1]].any()
         if selected is not None and not _is_selected(plain, edited, selected, play):
@@ -108,7 +110,7 @@ def hold(
                 chain = controlled(edited.during(np.array([row])), plain, candidates, play)
             if chain is None or any(chain == earlier.chain for earlier in corrections):
                 break
-            target, changed = _target(chain, edited, world, wanted, spans, moved, loops)
+            target, changed = _target(chain, edited, world, wanted, spans, moved, loops, again)
             rows = np.flatnonzero(changed)
             near, joints = _solved(edited, source, target, rows, world, play)
             after = play(near)
@@ -178,6 +180,7 @@ def _target(
     spans: Array,
     moved: Array,
     loops: bool,
+    again: bool,
 ) -> tuple[Target, Array]:
     """The source's path during the contacts that have moved, and the rows that this changes.
 
@@ -215,6 +218,8 @@ def _target(
         carried[:, :first] = gaps[:, first, None]
     if not loops and held[last] and seconds[-1] - seconds[last] <= STEP:
         carried[:, last:] = gaps[:, last, None]
+    if again:
+        gaps = gaps.take(np.where(since < until, before, after), 1, mode="clip")
     offsets = weights * gaps + (1 - weights) * carried
     target = Target(chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights)
     return target, offsets.any(0) | (weights > 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..analyse import Analysis
+from ..analyse.ground import bones_of
 from ..analyse.response import predicted
 from ..choose import Choice
 from ..measure.metric import Metric, on_channels, on_lengths
@@ -32,6 +33,7 @@ from .vertices import telling_vertices
 
 # Against the points' own weight. By count the error comes first, and a looser one lowers it.
 TETHER_BY_TOLERANCE, TETHER_BY_COUNT = 0.5, 0.03
+HELD_ERROR = 0.08  # percent: what Hold Contacts promises, less the error of its own solver
 MARGIN = 0.997  # Blender plays the curves in single precision
 
 
@@ -217,7 +219,13 @@ def _tightness(
         still = throughout(survey.still)
         np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
         if analysis.locked is not None:  # the source does not stray there, and leaves all the limit
-            share = LOCKED_SHARE if options.lock_feet else RELOCKED_SHARE
+            share = LOCKED_SHARE if analysis.options.lock_feet else RELOCKED_SHARE
             tightness = np.ceil(choice.distance / (share * options.tolerance))
             found[throughout(analysis.locked)] = tightness
+        if analysis.held:
+            held, samples = np.zeros(survey.still.shape, bool), analysis.samples
+            for contact in analysis.held:
+                held[bones_of(samples.rig, contact.joint), :, contact.rows(samples.times)] = True
+            tightness = min(np.ceil(choice.distance / HELD_ERROR), np.iinfo(np.uint8).max)
+            np.maximum(found, throughout(held) * np.uint8(tightness), out=found)
     return found

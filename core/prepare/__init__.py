@@ -19,6 +19,7 @@ from .course import shaped
 from .denoise import denoised
 from .denoise.noise import is_noisy
 from .edited import changed, retimed, with_own_curves
+from .held import held_again
 from .lock_feet import locked, player
 from .loops import Seam, seam_of, windings
 from .t_pose import starts_with_t_pose
@@ -37,6 +38,7 @@ class Prepared:
     is_noisy: bool = False  # before any cleaning
     contacts: tuple[Contact, ...] | None = None  # if they are known already
     course: Course | None = None
+    held: tuple[Contact, ...] = ()  # by Hold Contacts
 
 
 def prepare(
@@ -77,7 +79,9 @@ def prepare(
     )
 
 
-def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
+def with_edits(
+    prepared: Prepared, edits: Edits, options: Options, evaluator: Evaluator | None = None
+) -> Prepared:
     """The last step, since the user edited what all the others gave. It takes a whole clip."""
     start, end, t_pose = options.frame_start, options.frame_end, prepared.t_pose
     if prepared.course:
@@ -90,7 +94,8 @@ def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
         motion = retimed(motion, edits, start, end)
         return with_own_curves(changed(motion, edits), edits)
 
-    motion, seam = edited(prepared.motion), None
+    motion, raw, seam = edited(prepared.motion), prepared.raw and edited(prepared.raw), None
+    motion, held = held_again(motion, raw, edits, player(evaluator, motion), options.loop)
     if options.loop:
         motion, seam = _closed_again(motion, prepared)
     lever = levers(motion)
@@ -105,7 +110,8 @@ def with_edits(prepared: Prepared, edits: Edits, options: Options) -> Prepared:
         edits=edits,
         contacts=prepared.contacts
         and on_samples(prepared.contacts, motion.samples.times, edits.times),
-        raw=prepared.raw and edited(prepared.raw),
+        raw=raw,
+        held=held,
         repairs=tuple(_within(motion, repairs)),
     )
 

@@ -67,6 +67,8 @@ def hold_contacts(
         loops = bool((course := results.course_of(clip)) and course.is_loop)
         held = hold_edits(edited, original, contacts, play, candidates, selected, unedited, loops)
         _write(subject, clip, held)
+    if spans_held := _corrected(held, contacts, clip):
+        keeping.note_held(obj, clip, spans_held)
     return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
 
 
@@ -79,6 +81,17 @@ def _without_edits(
         return cleaned
     spans = by_bone((edited.rig.names[each.joint], each.start, each.end) for each in contacts)
     return finish(locked(cleaned, None, play, spans_text(spans)))[0]
+
+
+def _corrected(held: Held, contacts: list[Contact], clip: Clip) -> list[tuple[str, float, float]]:
+    """The contacts that were put back, in the source's frames."""
+    motion, time, spans = held.motion, results.time_map(clip), []
+    for contact in contacts:
+        limb = (each for each in held.corrections if each.chain.end == contact.joint)
+        if any(each.changed[contact.rows(motion.times)].any() for each in limb):
+            start, end = time.to_source(np.array([contact.start, contact.end])).round(4).tolist()
+            spans.append((motion.rig.names[contact.joint], start, end))
+    return spans
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:

@@ -182,3 +182,32 @@ def test_contacts_that_an_edit_broke_are_held_after_another_extraction(options):
     assert max(slips(source, report).values()) > 5
     bpy.ops.keypose.hold_contacts()
     assert max(slips(source, report).values()) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("walk", "output"), [(fk_walk, "REDUCE"), (fk_walk, "LAYERS"), (ik_walk, "REDUCE")]
+)
+def test_held_feet_survive_new_fits(walk, output):
+    obj = walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract(output=output)
+    move(obj, "Hips", (0, 0, -0.1))
+    if walk is ik_walk:
+        for side in "LR":
+            move(obj, f"Goal.{side}", (0.05, 0, 0))
+    bpy.ops.keypose.hold_contacts()
+    if output == "LAYERS":
+        bpy.ops.keypose.flatten()
+        assert max(slips(source, report).values()) <= 0.1
+    for tolerance in (2, 0.7):
+        extract(keep_edits=True, tolerance=tolerance)
+        assert max(slips(source, report).values()) <= 0.1
+
+
+def test_a_foot_that_was_moved_after_its_hold_stays_moved():
+    obj = fk_walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract()
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    move(obj, "Hips", (0.1, 0, 0))
+    extract(keep_edits=True)
+    assert min(slips(source, report).values()) > 4

@@ -12,6 +12,7 @@ from playback import Recording, curves_of, rig_size
 from walks import FRAMES, fk_walk, ik_walk, move, rigify_fk_walk
 
 from keypose.cli import arguments
+from keypose.scene import playing, results
 
 
 def glide(obj, share, frames=FRAMES):
@@ -155,3 +156,13 @@ def test_batch_takes_both_options():
     words = ["a.bvh", "--out", "b", "--lock-feet", "--contacts", '{"Foot": []}']
     options = arguments.parse(words, "keypose")[1].options
     assert (options.lock_feet, options.contacts) == (True, '{"Foot": []}')
+
+
+def test_flatten_keeps_the_lock_and_its_report():
+    obj = glide(fk_walk(), 0.25)
+    layered = extract(lock_feet=True, output="LAYERS")
+    bpy.ops.keypose.flatten()
+    assert max(true_slides(obj)) < 0.1
+    report = results.report_of(playing.current(obj))
+    assert report.locked
+    assert report.from_raw == layered.from_raw
