@@ -211,3 +211,24 @@ def test_a_foot_that_was_moved_after_its_hold_stays_moved():
     move(obj, "Hips", (0.1, 0, 0))
     extract(keep_edits=True)
     assert min(slips(source, report).values()) > 4
+
+
+@pytest.mark.parametrize("options", [{"lock_feet": True}, {"denoise": True}, {"loop": True}])
+def test_held_feet_of_an_altered_motion_survive_a_new_fit(options):
+    obj = fk_walk()
+    report = extract(output="LAYERS", **options)
+    altered = Recording(obj, FRAMES, halfway=False)
+    extract(**options)
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    extract(keep_edits=True, tolerance=2, **options)
+    assert max(slips(altered, report).values()) <= 0.1
+
+
+def test_rigify_stays_held_through_a_new_fit():
+    obj = rigs.rigify_walk(3)
+    source, report = Recording(obj, FRAMES, halfway=False), extract()
+    move(obj, "foot_ik.R", (0.05, 0, 0.04))
+    bpy.ops.keypose.hold_contacts()
+    extract(keep_edits=True, tolerance=2)
+    assert slips(source, report)["DEF-foot.R"] <= 0.1
