@@ -1,6 +1,6 @@
 """The one call behind the panel, scripts and batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -129,14 +129,13 @@ def _checked(reductions: list[Reduction], undo: ExitStack) -> Steps[tuple[list[R
 def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps[Reduction]:
     """To another share of the tolerance, or with every trial played in Blender."""
     subject, options, analysis = reduction.subject, reduction.options, reduction.analysis
-    source, base, kept = reduction.source, reduction.base, reduction.kept
-    is_edited = bool(analysis.edits)  # a flattened result has its edits in its source
+    source, base = reduction.source, reduction.base
+    kept = reduction.kept if analysis.edits else None  # a flattened source has the edits in it
     if in_blender:
-        analysis = yield from _analyse(subject, options, source, kept if is_edited else None, True)
-    new = yield from _fitted(
-        subject, options, analysis, source, base, kept if is_edited else None, allowance
-    )
-    return replace(new, kept=kept, replaces=reduction.replaces)
+        played = yield from _analyse(subject, options, source, kept, in_blender=True)
+        analysis = replace(played, locked=analysis.locked, held=analysis.held)
+    new = yield from _fitted(subject, options, analysis, source, base, kept, allowance)
+    return replace(new, kept=reduction.kept, replaces=reduction.replaces)
 
 
 def _as_characters(requests: Sequence[Request]) -> list[Request]:
@@ -205,9 +204,15 @@ def _reduce(request: Request, undo: ExitStack) -> Steps[Reduction]:
     return (yield from share(done, 1, _fitted(subject, options, analysis, source, base, kept)))
 
 
-def reduce_clips(subject: Subject, options: Options, clips: Clips) -> Steps[Reduction]:
-    """New keys for clips that need not be assigned."""
+def reduce_clips(
+    subject: Subject,
+    options: Options,
+    clips: Clips,
+    amended: Callable[[Analysis], Analysis] | None = None,
+) -> Steps[Reduction]:
+    """New keys for clips that need not be assigned. The caller may know more than the analysis."""
     analysis = yield from _analyse(subject, options, clips, None)
+    analysis = amended(analysis) if amended else analysis
     return (yield from _fitted(subject, options, analysis, clips, clips, None))
 
 

@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import bpy
 
@@ -32,10 +33,8 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
                 yield "Reading the action"
             kept = keeping.wanted(subject, replace(options, keep_edits=True))
             earlier.append(results.report_now(next(iter(subject.clips().values()))))
-            analysis = yield from extraction._analyse(subject, options, merged, None)
-            analysis = _planted(analysis, subject, earlier[-1], kept)
-            fitting = extraction._fitted(subject, options, analysis, merged, merged, None)
-            reduction = yield from fitting
+            planted = partial(_planted, subject=subject, report=earlier[-1], kept=kept)
+            reduction = yield from extraction.reduce_clips(subject, options, merged, planted)
             shown = {b: layers.as_source(b, clip, undo) for b, clip in subject.clips().items()}
             reductions.append(replace(reduction, kept=kept, replaces=shown))
         if not reductions:
