@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import bpy
 
-    from .core.measure.report import Report
+    from .core.model.report import Report
 
 PARTS = (".operators", ".ui", ".cli.command")
 
@@ -22,12 +22,12 @@ def extract(obj: bpy.types.Object, **options: Any) -> Report:
     from .core.options import Options, parse_pins
     from .core.steps import finish
     from .scene import extraction
-    from .scene.edit import exporting
+    from .scene.export import stock_gltf
 
     pins = options.pop("pins", ())
     words = pins if hasattr(pins, "__iter__") else [pins]
     text = pins if isinstance(pins, str) else " ".join(map(str, words))
-    exporting.restore()
+    stock_gltf.restore()
     with within_memory():
         return finish(extraction.extract(obj, Options(**options, pins=parse_pins(text))))
 
@@ -46,8 +46,8 @@ def unregister() -> None:
 
 
 def glTF2_pre_export_callback(_settings: Any) -> None:
-    import_module(".scene.edit.exporting", __name__).merge_all()
+    import_module(".scene.export.stock_gltf", __name__).merge_all()
 
 
 def glTF2ExportUserExtension() -> Any:
-    return import_module(".scene.edit.exporting", __name__).Extension()
+    return import_module(".scene.export.stock_gltf", __name__).Extension()

@@ -24,8 +24,9 @@ from rigs import add_noise
 from keypose.core import pipeline
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import extraction, playing, subjects
-from keypose.scene.actions import copying, writing
+from keypose.scene import extraction, subjects
+from keypose.scene.actions import copying, playing
+from keypose.scene.motions import writing
 
 
 class Row(NamedTuple):

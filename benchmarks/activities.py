@@ -21,13 +21,13 @@ import takes
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import linear_sum_assignment
 
-from keypose.core.analyse import movement
-from keypose.core.analyse.activities import CALIBRATION, activities
-from keypose.core.model import rotations
+from keypose.core.math import rotations
 from keypose.core.model.rig import LOCATION
 from keypose.core.options import Options
 from keypose.core.splitting import Splitting
 from keypose.core.steps import finish
+from keypose.core.summary import movement
+from keypose.core.summary.activities import CALIBRATION, activities
 from keypose.scene import extraction
 
 WINDOWS = 1, 0.5  # seconds

@@ -20,7 +20,7 @@ from rigs import add_noise, key
 
 from keypose.core import lds
 from keypose.core.options import Options
-from keypose.scene import playing
+from keypose.scene.actions import playing
 
 SAME_POSE = 0.05  # seconds
 

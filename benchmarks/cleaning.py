@@ -17,14 +17,14 @@ from rigs import key, new_action
 from scipy.ndimage import binary_dilation, maximum_filter1d, uniform_filter1d
 from scipy.signal import butter, filtfilt, lfilter
 
-from keypose.core.analyse.anatomy import anatomy
-from keypose.core.analyse.ground import paired
-from keypose.core.model import rotations
+from keypose.core.body.anatomy import anatomy
+from keypose.core.body.ground import paired
+from keypose.core.math import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.model.rest import rest_world
+from keypose.core.model.unwrap import unwrapped
 from keypose.core.options import Options
-from keypose.core.prepare import prepare
-from keypose.core.prepare.unwrap import unwrapped
+from keypose.core.stages.prepare import prepare
 from keypose.core.steps import finish
 from keypose.scene import extraction
 

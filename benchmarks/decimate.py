@@ -7,7 +7,7 @@ import numpy as np
 from harness import timed
 from playback import curves_of
 
-from keypose.scene import playing
+from keypose.scene.actions import playing
 
 ATTEMPTS = 12
 CLOSE_ENOUGH = 0.01  # of the wanted total

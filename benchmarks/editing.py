@@ -12,9 +12,9 @@ import takes
 import walks
 
 from keypose.core.steps import finish
-from keypose.scene import playing, results, subjects
-from keypose.scene.actions import stack
-from keypose.scene.edit import measuring
+from keypose.scene import results, subjects
+from keypose.scene.actions import playing, stack
+from keypose.scene.tools import measuring
 
 BONES = 40
 tools = bpy.ops.keypose

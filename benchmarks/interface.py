@@ -53,8 +53,8 @@ def new_clip(length: int) -> bpy.types.Object:
 
 
 def slider() -> None:
-    from keypose.core.choose import choose
     from keypose.core.options import Options
+    from keypose.core.stages.choose import choose
     from keypose.core.steps import finish
     from keypose.scene.extraction import analyse
 

@@ -15,12 +15,14 @@ from playback import Recording
 from scipy.interpolate import make_interp_spline
 
 from keypose.core import segmentation
-from keypose.core.analyse.pose_vectors import pose_vectors
-from keypose.core.choose import choose
-from keypose.core.model.levers import levers
+from keypose.core.model.sensitivity import levers
 from keypose.core.options import Options
+from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
-from keypose.scene import extraction, pictures, playing, storyboard
+from keypose.core.summary.pose_vectors import pose_vectors
+from keypose.scene import extraction
+from keypose.scene.actions import playing
+from keypose.scene.pictures import png, storyboard
 
 SETTINGS = {
     "backflip": Options(method="SUMMARY", state_dim=10, count=6, min_length=15),
@@ -82,7 +84,7 @@ def scores(points, rows):
 
 def strip(obj, frames):
     takes.extract(method="SUMMARY", count=len(frames), pins=",".join(map(str, frames)))
-    return imread(io.BytesIO(pictures.png([storyboard.draw(obj, playing.current(obj))])))
+    return imread(io.BytesIO(png.png([storyboard.draw(obj, playing.current(obj))])))
 
 
 def main():

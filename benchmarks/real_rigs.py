@@ -15,7 +15,8 @@ import takes
 from motions import wander
 
 from keypose.core.options import Options
-from keypose.scene import extraction, playing, results
+from keypose.scene import extraction, results
+from keypose.scene.actions import playing
 
 VERTICES = 100_000
 FINGERS = r"(f_\w+|thumb)\.0[123]\.[LR]"

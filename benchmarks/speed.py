@@ -24,12 +24,13 @@ from pykalman import KalmanFilter
 from sample_motion import write_sample
 
 from keypose.core import lds, pipeline, segmentation
-from keypose.core.analyse.pose_vectors import pose_vectors
-from keypose.core.choose import choose
-from keypose.core.model.levers import levers
+from keypose.core.model.sensitivity import levers
 from keypose.core.options import Options
+from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
-from keypose.scene import extraction, files, gltf, playing
+from keypose.core.summary.pose_vectors import pose_vectors
+from keypose.scene import extraction, files, gltf
+from keypose.scene.actions import playing
 
 HERE = CHECKOUT / "benchmarks"
 PAPER_FRAMES = {"backflip": 280, "jump": 313, "run": 250}

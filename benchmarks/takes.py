@@ -7,7 +7,8 @@ import sys
 import bpy
 from rigs import activate, animate, armature, chain, tree
 
-from keypose.scene import files, playing, results
+from keypose.scene import files, results
+from keypose.scene.actions import playing
 
 
 def find(folders, names=None):

@@ -9,24 +9,15 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError
-from ..core.measure.report import Report
+from ..core.model.report import Report
 from ..core.steps import finish
 from ..formats import drawing
-from ..scene import (
-    actions,
-    characters,
-    extraction,
-    files,
-    graph,
-    pictures,
-    playing,
-    results,
-    storyboard,
-)
-from ..scene.actions import Clip, Clips, stack
-from ..scene.edit import layers
+from ..scene import actions, extraction, files, results
+from ..scene.actions import Clip, Clips, playing, stack
 from ..scene.export.numbers import can_store
-from ..scene.split import cuts, spans
+from ..scene.pictures import graph, png, storyboard
+from ..scene.split import spans
+from ..scene.store import characters, cuts, layers
 from ..scene.subjects import inputs
 from ..scene.subjects.subject import Subject
 from . import digests, splitting
@@ -96,7 +87,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         raise KeyposeError("; ".join(failures))
 
     files.save(drafts[".blend"])
-    Path(drafts[".png"]).write_bytes(pictures.png(strips[:MOST_STRIPS]))
+    Path(drafts[".png"]).write_bytes(png.png(strips[:MOST_STRIPS]))
     for name in settings.exports:
         from ..scene import fbx, gltf
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import KeyposeError
-from ..core.measure.report import Report
+from ..core.model.report import Report
 from .settings import Settings
 
 VERSION = 1

@@ -6,8 +6,8 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ..core.edit.time_map import TimeMap
 from ..core.errors import KeyposeError
+from ..core.math.time_map import TimeMap
 from ..core.model.motion import as_frames
 from ..core.steps import finish
 from ..scene import results

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .math.tiled import inner, product
 from .options import MAX_STATE_DIM
 from .steps import Array, Steps
-from .tiled import inner, product
 
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps

@@ -9,20 +9,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .analyse import Analysis, analyse
-from .choose import choose
-from .edit.change import Edits
-from .fit import fit
-from .fit.linear import Storage, fit_lines
-from .measure.figures import measure
-from .measure.report import Report
-from .model.curves import Part
+from .filters import t_pose
+from .fit.linear.search import Storage
+from .math.curves import Part
+from .model.edits import Edits
 from .model.evaluator import Evaluator, over
 from .model.motion import Motion, as_frames
+from .model.report import Report
+from .model.seam import smooth_at_seam
 from .options import MIN_TOLERANCE, Options
-from .prepare import prepare, t_pose, with_edits
-from .prepare.loops import smooth_at_seam
 from .progress import share
+from .stages.analyse import Analysis, analyse
+from .stages.choose import choose
+from .stages.fit import fit
+from .stages.fit_lines import fit_lines
+from .stages.measure import measure
+from .stages.prepare import prepare, with_edits
 from .steps import Array, Steps
 
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from .errors import KeyposeError
+from .math.tiled import product
 from .steps import Array, Steps
-from .tiled import product
 
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
 EXACT_COUNT = 1_500  # on those, larger counts are shared between two parts

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from ..core.model.curves import LEFT, RIGHT, VALUE, Curves
+from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.steps import Array
 from .fbx_tree import Node, Tree
 

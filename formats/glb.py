@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.model.curves import LEFT, RIGHT, VALUE, Curves
+from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.model.motion import SAME_FRAME
 from ..core.model.rig import LOCATION, ROTATION, SCALE
 from ..core.steps import Array

@@ -3,7 +3,7 @@
 import bpy
 
 from ..scene.actions import lockstep, strides
-from ..scene.edit import exporting
+from ..scene.export import stock_gltf
 from ..state import cache
 from . import (
     cleaning,
@@ -88,7 +88,7 @@ HANDLERS = (
     (bpy.app.handlers.undo_pre, stop_work),
     (bpy.app.handlers.redo_pre, stop_work),
     (bpy.app.handlers.load_pre, stop_work),
-    (bpy.app.handlers.save_pre, exporting.restore),
+    (bpy.app.handlers.save_pre, stock_gltf.restore),
     (bpy.app.handlers.undo_post, cache.clear),
     (bpy.app.handlers.redo_post, cache.clear),
     (bpy.app.handlers.load_post, cache.clear),

@@ -61,7 +61,7 @@ def _from_split(settings: Any, source: Clip) -> dict[str, Any]:
     That is not stored, since a cut that the scene points to would outlive the next split.
     """
     from ..scene import results
-    from ..scene.split import cuts
+    from ..scene.store import cuts
     from ..state.made_with import made_with
 
     take = cuts.take_of(source)

@@ -19,7 +19,7 @@ class KEYPOSE_OT_find_contacts(Task):
     bl_description = "Fill the rows under the dope sheet with the contacts that the capture shows"
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..core.analyse.contacts import touching_limbs
+        from ..core.body.contacts import touching_limbs
 
         settings = bpy.context.scene.keypose
         options = replace(settings.options_for(obj), contacts="", keep_edits=False)

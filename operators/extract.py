@@ -26,7 +26,7 @@ from .properties import (
 )
 
 if TYPE_CHECKING:
-    from ..core.measure.report import Report
+    from ..core.model.report import Report
 
 
 def level_of(note: Note) -> set[str]:
@@ -48,7 +48,7 @@ def _extract(
     task: Task, obj: bpy.types.Object, options: Options, selected: bool, per_clip: bool
 ) -> Work:
     from ..scene import extraction, results
-    from ..scene.actions.reading import NothingToReduceError
+    from ..scene.motions.reading import NothingToReduceError
     from .selection import requests
 
     shown = obj if selected else bpy.context.object

@@ -35,7 +35,7 @@ class FileTask(ExportHelper, Task):
         return Task.execute(self, context)
 
     def stem(self, obj: bpy.types.Object) -> str:
-        from ..scene.split import cuts
+        from ..scene.store import cuts
         from ..state import splits
 
         source = source_of(obj).action
@@ -55,7 +55,7 @@ class KEYPOSE_OT_save_storyboard(FileTask):
     filter_glob: StringProperty(default="*.png", options={"HIDDEN"})
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene import storyboard
+        from ..scene.pictures import storyboard
 
         yield "Drawing the storyboard"
         storyboard.save(obj, self.path)
@@ -80,7 +80,7 @@ class Export(FileTask):
         self.layout.prop(self, "all_clips")
 
     def stem(self, obj: bpy.types.Object) -> str:
-        from ..scene.split import cuts
+        from ..scene.store import cuts
 
         return str(cuts.whole(source_of(obj)).action.name) if self.all_clips else super().stem(obj)
 

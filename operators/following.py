@@ -16,7 +16,7 @@ from ..state.clips import focus, obstacle, subject_of
 from .base import Job, Work
 
 if TYPE_CHECKING:
-    from ..core.measure.departure import Departure
+    from ..core.edit.departure import Departure
 
 SETTLE, BREATH = 0.25, 0.01  # seconds without an edit, and between two slices of work
 
@@ -65,7 +65,7 @@ def _measure(obj: bpy.types.Object) -> Work:
     try:
         with suppress(KeyposeError, MemoryError):  # the next extraction says what is wrong
             require_scipy()
-            from ..scene.edit import measuring
+            from ..scene.tools import measuring
 
             found = yield from measuring.change(subject_of(obj))
     except Exception:

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError, within_memory
-from ..scene.edit import exporting
+from ..scene.export import stock_gltf
 from .messages import translate
 
 Method = Callable[..., set[str]]
@@ -34,7 +34,7 @@ def _guarded(method: Method, with_event: bool) -> Method:
 
 
 def _run(method: Method, operator: Any, context: Any, *event: Any) -> set[str]:
-    exporting.restore()
+    stock_gltf.restore()
     try:
         with within_memory():
             return method(operator, context, *event)

@@ -33,8 +33,8 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
         obj = focus(context)
         try:
             require_scipy()
-            from ..scene.edit.holding import hold_contacts
-            from ..scene.edit.layers import amounts
+            from ..scene.store.layers import amounts
+            from ..scene.tools.holding import hold_contacts
 
             spans = context.scene.keypose.contacts_for(obj)
             count, misses = hold_contacts(subject_of(obj), self.selected_only, spans)

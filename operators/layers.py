@@ -32,8 +32,8 @@ def _bones(obj: bpy.types.Object, selected_only: bool) -> set[str] | None:
 
 
 def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> None:
-    from ..scene import characters, results
-    from ..scene.edit import layers
+    from ..scene import results
+    from ..scene.store import characters, layers
 
     bones = _bones(obj, selected_only)
     subjects = characters.whole(obj) if bones is None else [subject_of(obj)]
@@ -45,7 +45,7 @@ def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> No
 
 
 def _shown(slider: Any) -> float:
-    from ..scene.edit import layers
+    from ..scene.store import layers
 
     obj = focus(bpy.context)
     if obstacle(obj):
@@ -107,7 +107,7 @@ class KEYPOSE_OT_restore_detail(OnLayers):
     bl_description = "Put the detail layer back into the NLA, in step with the poses"
 
     def change(self, obj: bpy.types.Object) -> None:
-        from ..scene import switching
+        from ..scene.tools import switching
 
         for block, clip in subject_of(obj).clips().items():
             switching.show(block, clip)
@@ -127,8 +127,8 @@ class KEYPOSE_OT_flatten(Task):
     )
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene import characters
-        from ..scene.edit.flattening import flatten
+        from ..scene.store import characters
+        from ..scene.tools.flattening import flatten
 
         _check_layered(obj)
         for report in (yield from flatten(characters.whole(obj), self.tolerance)):

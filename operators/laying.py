@@ -7,8 +7,7 @@ from collections import Counter
 
 import bpy
 
-from ..scene import playing
-from ..scene.actions import hand_to, held_by, lockstep, stack
+from ..scene.actions import hand_to, held_by, lockstep, playing, stack
 from ..state import status
 
 PATIENCE = 0.5  # seconds between two looks, while one of our own jobs runs
@@ -45,7 +44,7 @@ def tick() -> float | None:
 
 
 def _lay(block: bpy.types.ID, holder: bpy.types.AnimData | bpy.types.NlaStrip) -> None:
-    from ..scene import switching
+    from ..scene.tools import switching
 
     data, poses = block.animation_data, held_by(holder)
     assert poses is not None

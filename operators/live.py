@@ -87,7 +87,7 @@ class KEYPOSE_OT_follow_slider(Modal):
         # The fit reports it, if the drag ends on such a value.
         with suppress(KeyposeError, MemoryError):
             require_scipy()
-            from ..core.choose import choose
+            from ..core.stages.choose import choose
 
             options = settings.options_for(obj)
             analysis = yield from analyses.analyse(obj, options)

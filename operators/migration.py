@@ -5,8 +5,7 @@ from typing import Any
 
 import bpy
 
-from ..scene import playing
-from ..scene.actions import Clip
+from ..scene.actions import Clip, playing
 from . import clip_settings
 from .clip_settings import DEFAULTS, RANGE
 
@@ -31,7 +30,9 @@ def _from_1(settings: Any) -> None:
 
 def _shown_results() -> list[tuple[Clip, bpy.types.ID | None]]:
     """The results that play or are set aside, with their blocks, and then each source's latest."""
-    from ..scene import records, results, unkeyed
+    from ..scene import results
+    from ..scene.actions import unkeyed
+    from ..scene.store import records
 
     shown: list[tuple[Clip | None, bpy.types.ID | None]] = [
         (results.shown_or_aside(block, clip), block)

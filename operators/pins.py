@@ -89,7 +89,7 @@ class KEYPOSE_OT_pin_contacts(Task):
     bl_description = "Pin the frames where a foot or a hand touches down or lifts off"
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..core.analyse.contacts import contact_frames
+        from ..core.body.contacts import contact_frames
 
         options = bpy.context.scene.keypose.options_for(obj)
         analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)

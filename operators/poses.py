@@ -17,7 +17,7 @@ from .messages import translate
 from .pins import current_frame
 
 if TYPE_CHECKING:
-    from ..scene.edit.target import Target
+    from ..scene.tools.target import Target
 
 PIXELS_PER_FRAME = 12  # of a drag outside the animation editors
 WHEEL = {"WHEELUPMOUSE": 1, "WHEELDOWNMOUSE": -1, "PAGE_UP": 1, "PAGE_DOWN": -1}
@@ -73,7 +73,7 @@ class Tool(OnSubject):
 
     def target(self, context: bpy.types.Context, reversible: bool = False) -> Target:
         require_scipy()
-        from ..scene.edit.target import Target
+        from ..scene.tools.target import Target
 
         if not self.properties.is_property_set("frame"):
             self.frame = current_frame(focus(context), context.scene)
@@ -217,7 +217,7 @@ class KEYPOSE_OT_add_pose(PoseTool, Tool):
     bl_description = "Key a pose on this frame, and keep the motion"
 
     def apply(self, target: Target) -> float:
-        from ..scene.edit.rekeying import add_pose
+        from ..scene.tools.rekeying import add_pose
 
         return add_pose(target, self.frame)
 
@@ -228,7 +228,7 @@ class KEYPOSE_OT_remove_pose(PoseTool, Tool):
     bl_description = "Take the pose on this frame away, and keep the motion"
 
     def apply(self, target: Target) -> float:
-        from ..scene.edit.rekeying import remove_pose
+        from ..scene.tools.rekeying import remove_pose
 
         return remove_pose(target, self.frame)
 
@@ -241,7 +241,7 @@ class KEYPOSE_OT_slide_pose(PoseTool, Drag):
     to: _to()
 
     def apply(self, target: Target) -> float:
-        from ..scene.edit.rekeying import slide_pose
+        from ..scene.tools.rekeying import slide_pose
 
         return slide_pose(target, self.frame, self.to)
 
@@ -259,14 +259,14 @@ class KEYPOSE_OT_retime_pose(PoseTool, Drag):
         return min(max(to, start // 1 + 1), -(-end // 1) - 1)
 
     def apply(self, target: Target) -> None:
-        from ..scene.edit.retiming import retime_pose
+        from ..scene.tools.retiming import retime_pose
 
         pins = bpy.context.scene.keypose.pinned(focus(bpy.context))
         self._target = target
         self._left_behind = retime_pose(target, self.frame, self.to, self.falloff, pins)
 
     def finish(self, moved: float | None) -> set[str]:
-        from ..scene.edit.retiming import extract_followers
+        from ..scene.tools.retiming import extract_followers
 
         if self._left_behind:  # only now, so that a cancelled drag leaves no new results
             self._target.restore()
@@ -286,6 +286,6 @@ class KEYPOSE_OT_spread_edit(PoseTool, Tool):
     falloff: _falloff("SKIP_SAVE")
 
     def apply(self, target: Target) -> None:
-        from ..scene.edit.spreading import spread_edit
+        from ..scene.tools.spreading import spread_edit
 
         spread_edit(target, self.frame, self.falloff)

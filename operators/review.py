@@ -6,8 +6,7 @@ import bpy
 from bpy.app.translations import pgettext_tip
 
 from ..core.errors import KeyposeError
-from ..scene import unkeyed
-from ..scene.actions import set_selected
+from ..scene.actions import set_selected, unkeyed
 from ..state import cache
 from ..state.clips import block_of, clip_of, focus, obstacle, scene_frames, subject_of
 from .base import OnSubject, Task, Work, scope_property
@@ -73,8 +72,9 @@ class KEYPOSE_OT_switch(OnSubject):
     scope: scope_property()
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..scene import characters, subjects, switching
-        from ..scene.edit import history
+        from ..scene import subjects
+        from ..scene.store import characters, history
+        from ..scene.tools import switching
 
         obj, settings = focus(context), context.scene.keypose
         selected = context.view_layer.objects.selected if self.scope == "SELECTED" else ()

@@ -5,7 +5,8 @@ from dataclasses import replace
 import bpy
 
 from ..core.options import Options
-from ..scene import playing, results, subjects
+from ..scene import results, subjects
+from ..scene.actions import playing
 from ..scene.extraction import Request
 from ..scene.subjects.subject import Subject
 from ..state.clips import action_frames, character_of, obstacle, scene_frames, subject_of

@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene.edit import exporting
+from ..scene.export import stock_gltf
 from ..state import status
 from . import following, laying
 
@@ -11,6 +11,6 @@ from . import following, laying
 def stop_work(*_: object) -> None:
     status.stop_all()
     following.stop()
-    exporting.restore()
+    stock_gltf.restore()
     if bpy.app.timers.is_registered(laying.tick):
         bpy.app.timers.unregister(laying.tick)

@@ -7,22 +7,24 @@ from dataclasses import dataclass, replace
 import bpy
 
 from ..core import pipeline
-from ..core.analyse import Analysis
 from ..core.errors import KeyposeError
-from ..core.measure.report import Report
+from ..core.filters.edited import with_own_curves
 from ..core.messages import Note, listed
 from ..core.model.motion import Motion
+from ..core.model.report import Report
 from ..core.options import Options
-from ..core.prepare.edited import with_own_curves
 from ..core.progress import one_of, share
+from ..core.stages.analyse import Analysis
 from ..core.steps import Array, Steps
-from . import assigning, characters, checking, courses, playing, results, subjects
-from .actions import Clips, keys, naming, reading, stack, writing
-from .courses import Fittings
-from .edit import keeping, layers
-from .edit.keeping import Kept
-from .evaluator import Evaluator
-from .reduction import Reduction
+from . import results, subjects
+from .actions import Clips, keys, naming, playing, stack
+from .motions import reading, writing
+from .playback.evaluator import Evaluator
+from .reducing import assigning, checking, courses
+from .reducing.courses import Fittings
+from .reducing.reduction import Reduction
+from .store import characters, keeping, layers
+from .store.keeping import Kept
 from .subjects import character
 from .subjects.subject import Subject
 

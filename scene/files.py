@@ -9,16 +9,18 @@ import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
-from . import importing, playing, records, results, subjects, unkeyed
-from .actions import Clip, Clips, clips, held_by, stack
-from .playing import holders
+from . import results, subjects
+from .actions import Clip, Clips, clips, held_by, playing, stack, unkeyed
+from .actions.playing import holders
+from .importers import readers
+from .store import records
 from .subjects.armature import Armature
 from .subjects.subject import Subject
 
-Dialect = importing.Dialect
-retie_context = importing.retie_context
+Dialect = readers.Dialect
+retie_context = readers.retie_context
 
-READERS = (*importing.READERS, ".blend")
+READERS = (*readers.READERS, ".blend")
 UP_AXES = ("X", "Y", "Z", "-X", "-Y", "-Z")
 BLEND_END = b"\xb1\xea\x92\x8f"  # of Zstandard's seek table, which is written last
 
@@ -32,7 +34,7 @@ def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
     if path.suffix.lower() == ".blend":
         _open_blend(path)
         return []
-    with importing.prepared(path, dialect or Dialect()) as file:
+    with readers.prepared(path, dialect or Dialect()) as file:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         file.run()
     _fit_scene(file.fps, [subject for subject, _ in takes()])
@@ -44,9 +46,9 @@ def add(path: str | Path, dialect: Dialect | None = None) -> list[str]:
 
     A scene with animation of its own keeps its frame rate and range, and the file its speed.
     """
-    path, scene = _checked(path, tuple(importing.READERS)), bpy.context.scene
+    path, scene = _checked(path, tuple(readers.READERS)), bpy.context.scene
     fps = scene.render.fps / scene.render.fps_base if _is_animated(scene) else None
-    with importing.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
+    with readers.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
         if bpy.context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
         before = _blocks()
@@ -199,7 +201,7 @@ def _checked(path: str | Path, suffixes: tuple[str, ...]) -> Path:
 
 
 def _open_blend(path: Path) -> None:
-    with importing.explained():
+    with readers.explained():
         bpy.ops.wm.open_mainfile(filepath=str(path), load_ui=True, use_scripts=False)
     if bpy.context.mode == "EDIT_ARMATURE":
         bpy.ops.object.mode_set(mode="OBJECT")

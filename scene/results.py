@@ -6,14 +6,14 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
-from ..core.edit.time_map import TimeMap
 from ..core.errors import KeyposeError
-from ..core.measure.report import Course, Report
+from ..core.math.time_map import TimeMap
+from ..core.model.report import Course, Report
 from ..core.steps import Array
-from . import playing, records
-from .actions import Clip, keys, naming
+from .actions import Clip, keys, naming, playing
 from .actions.slots import renamed_path
-from .records import VERSION, Record
+from .store import records
+from .store.records import VERSION, Record
 
 SUFFIX = " Keypose"
 # Blender's exporters write each action on its own, so the names must say what is missing.

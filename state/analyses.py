@@ -11,9 +11,9 @@ from .cache import Cache
 from .clips import blocks_of, source_of, subject_of
 
 if TYPE_CHECKING:
-    from ..core.analyse import Analysis
-    from ..core.choose.count import Chart
     from ..core.options import Options
+    from ..core.stages.analyse import Analysis
+    from ..core.stages.count import Chart
     from ..core.steps import Steps
 
 # Any change to the rig makes an analysis unfit for extracting, but its chart stays worth showing.
@@ -28,7 +28,7 @@ def chart(obj: bpy.types.Object) -> Chart | None:
 
 def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Steps[Analysis]:
     from ..scene import extraction
-    from ..scene.edit import keeping
+    from ..scene.store import keeping
 
     source = source_of(obj)
     # Any object may be a mesh that the subject deforms, or a prop that it carries.
@@ -43,7 +43,7 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
 
 
 def make_chart(obj: bpy.types.Object, options: Options) -> Steps[None]:
-    from ..core.choose import count
+    from ..core.stages import count
 
     source, analysis = source_of(obj), (yield from analyse(obj, replace(options, count=0)))
     _charts.put(

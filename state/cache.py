@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import bpy
 
-from ..scene import pending
+from ..scene.actions import pending
 
 T = TypeVar("T")
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import bpy
 
 from ..core.errors import KeyposeError
-from ..scene import playing
-from ..scene.actions import Clip
+from ..scene.actions import Clip, playing
 
 if TYPE_CHECKING:
     from ..scene.subjects.subject import Subject
@@ -40,7 +39,7 @@ def subject_of(obj: bpy.types.Object | None) -> Subject:
 
 def character_of(obj: bpy.types.Object) -> bpy.types.Object:
     """The animated armature that carries, follows or was looped with the object, or else itself."""
-    from ..scene.characters import on_same_course
+    from ..scene.store.characters import on_same_course
     from ..scene.subjects.inputs import upstream
     from ..scene.subjects.joints import armature_of
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.spans import Spans
 from ..core.steps import Array
 from ..scene import results
-from ..scene.contacts import contacts_of
+from ..scene.store.contacts import contacts_of
 from . import key_poses
 from .cache import Cache
 from .clips import action_frames, block_of, clip_of, scene_frames, source_of

@@ -2,8 +2,8 @@
 
 import bpy
 
-from ..core.measure.report import MainPose, Report
 from ..core.model.motion import SAME_FRAME
+from ..core.model.report import MainPose, Report
 from ..core.steps import Array
 from ..scene import results
 from ..scene.actions import Clip

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..core.measure.report import Course, Report
 from ..core.model.promise import PERCENT
+from ..core.model.report import Course, Report
 from ..scene import results
 from ..scene.actions import Clip
 from . import key_poses

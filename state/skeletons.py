@@ -13,9 +13,11 @@ import numpy as np
 from ..core.model.kinematics import Kinematics, heads_and_tails
 from ..core.model.rig import NUMBER
 from ..core.steps import Array, Steps
-from ..scene import courses, evaluator, results
+from ..scene import results
 from ..scene.actions import Clip, spares
-from ..scene.edit import layers
+from ..scene.playback import evaluator
+from ..scene.reducing import courses
+from ..scene.store import layers
 from ..scene.subjects.armature import Armature, read_rig
 from ..scene.subjects.joints import TRANSFORMS, rig_size
 from ..scene.subjects.tails import measured_bones

@@ -2,7 +2,7 @@
 
 from ..scene import results
 from ..scene.actions import Clip
-from ..scene.split import cuts
+from ..scene.store import cuts
 
 
 def by_name(clip: Clip) -> dict[str, Clip]:

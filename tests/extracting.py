@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from playback import Recording, assert_promise, curves_of, keyed_frames, keys_of, measured_bones
 
-from keypose.scene import playing, results
+from keypose.scene import results
+from keypose.scene.actions import playing
 from keypose.scene.subjects.armature import read_rig
 
 

@@ -9,7 +9,7 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.steps import Array
 from ..formats.drawing import Colour, Stroke, rasterise
-from ..scene.pictures import for_blender
+from ..scene.pictures.png import for_blender
 from ..state.cache import Cache
 from . import icons, theme
 from .text import caption

@@ -6,8 +6,7 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.messages import NOTES
-from ..scene import playing
-from ..scene.actions import stack
+from ..scene.actions import playing, stack
 from ..state.clips import block_of, clip_of, subject_of
 from .text import paragraph
 

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..core.measure.report import Course, Cycle
+from ..core.model.report import Course, Cycle
 from ..state.clips import clip_of, subject_of
 from .report import frame_text, pair
 from .text import length, paragraph

@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..core.measure.report import Distance, MainPose, Report, Worst
 from ..core.messages import listed
+from ..core.model.report import Distance, MainPose, Report, Worst
 from ..operators import following
 from ..operators.messages import translate
 from ..operators.pins import current_frame

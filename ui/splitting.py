@@ -22,7 +22,7 @@ class KEYPOSE_MT_clips(bpy.types.Menu):
 
 
 def split(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
-    from ..scene.split import cuts
+    from ..scene.store import cuts
     from ..state import splits
 
     splitting, source = bpy.context.window_manager.keypose_splitting, source_of(obj)

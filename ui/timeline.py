@@ -10,9 +10,9 @@ import numpy as np
 from bpy.app.translations import pgettext_iface
 from gpu_extras.batch import batch_for_shader
 
+from ..core.edit.departure import Departure
 from ..core.errors import KeyposeError
-from ..core.measure.departure import Departure
-from ..core.measure.report import Report
+from ..core.model.report import Report
 from ..core.steps import Array
 from ..operators import following
 from ..scene import results

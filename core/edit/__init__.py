@@ -1,1 +1,1 @@
-"""Editing a result, on arrays alone."""
+"""The numerics behind the tools that edit a result."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.basis import Basis
-from ..model.curves import VALUE, Curves, align, segments_at
+from ..math.basis import Basis
+from ..math.curves import VALUE, Curves, align, segments_at
 from ..steps import Array
 
 Misfit = Callable[[Array], Array]  # from (C, T) values to (T,) shares of the limit

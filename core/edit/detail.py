@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..model.rotations import QUATERNION, conjugate, multiply, norm, to_quaternion
+from ..math.rotations import QUATERNION, conjugate, multiply, norm, to_quaternion
 from ..steps import Array
 
 

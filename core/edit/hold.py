@@ -5,17 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..analyse.contacts import Contact
-from ..analyse.peaks import runs
-from ..model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
-from ..model.motion import SAME_FRAME, Motion
-from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
-from ..model.rotations import conjugate, exp, log, multiply, norm, slerp
-from ..steps import Array
-from .breakdowns import Misfit
-from .chains import Chain, chains
-from .controls import controlled
-from .reach import (
+from ..body.chains import Chain, chains
+from ..body.contacts import Contact
+from ..body.controls import controlled
+from ..body.ik import (
     LEVER,
     Player,
     Target,
@@ -26,7 +19,14 @@ from .reach import (
     set_rotation,
     with_channels,
 )
-from .spread import smoothstep
+from ..filters.spread import smoothstep
+from ..math.peaks import runs
+from ..math.rotations import conjugate, exp, log, multiply, norm, slerp
+from ..model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
+from ..model.motion import SAME_FRAME, Motion
+from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
+from ..steps import Array
+from .breakdowns import Misfit
 
 HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
 IN_THE_AIR = 0.005  # how closely curves follow the correction between contacts

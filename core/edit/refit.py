@@ -4,19 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fit.draft import Draft, Effort
-from ..fit.goal import Goal
-from ..fit.goals import TETHER_BY_COUNT
+from ..fit.goal import TETHER_BY_COUNT, Goal
+from ..fit.recordings import worst_error
 from ..fit.rules import CORNER, FIXED_SLOPE, FIXED_VALUE, Rules
-from ..measure.metric import Metric, on_lengths
-from ..measure.playback import worst_error
-from ..model.basis import Basis
-from ..model.curves import VALUE, Curves, Part
+from ..fit.state import Draft, Effort
+from ..math.basis import Basis
+from ..math.curves import VALUE, Curves, Part
 from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import Kinematics
-from ..model.levers import levers
+from ..model.metric import Metric, on_lengths
 from ..model.motion import Motion
 from ..model.promise import PERCENT
+from ..model.sensitivity import levers
 from ..steps import Array, finish
 
 EFFORT: Effort = ((0.6, 4), (0.8, 4))

@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..measure.metric import Metric, State
 from ..model.kinematics import Kinematics, Posed
+from ..model.metric import Metric, State
 from ..model.motion import Motion
 from ..model.promise import BETWEEN_SAMPLES
 from ..steps import STEP_SIZE, Array
 from .rules import Rules
 
+# Against the points' own weight. By count the error comes first, and a looser one lowers it.
+TETHER_BY_TOLERANCE, TETHER_BY_COUNT = 0.5, 0.03
 ARC_MARGIN = 1.04  # between samples the source's own blend is known only so well
 KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in memory
 

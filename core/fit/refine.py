@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..model.curves import VALUE
+from ..math.curves import VALUE
 from ..steps import Array, Steps
-from .draft import Draft, Effort
 from .goal import Goal
+from .state import Draft, Effort
 
 ROOMY = 0.8  # among segments that use less of the limit than this, a key pose may be needless
 HOPELESS = 2.2  # from the channels' own fit, the fit in world space gains less than this

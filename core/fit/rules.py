@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ..model.curves import LEFT, RIGHT, VALUE
+from ..math.curves import LEFT, RIGHT, VALUE
 from ..model.motion import Motion
+from ..model.seam import Seam, continued
 from ..options import Options
-from ..prepare.loops import Seam, continued
 from ..steps import Array, Steps, chunks
 
 INSTANT = 1 / 30  # seconds: a change of speed that takes no longer is an impact

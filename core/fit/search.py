@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..choose.planner import Planner
-from ..model.curves import Curves
+from ..math.curves import Curves
 from ..model.promise import PERCENT
 from ..steps import Array, Steps
 from . import refine
-from .draft import CLOSE, Draft, Effort, carried_errors
-from .first_order import FirstOrder
+from .extrema import straightened
 from .goal import Goal
+from .jacobian import FirstOrder
+from .planner import Planner
 from .rules import CORNER
+from .state import CLOSE, Draft, Effort, carried_errors
 from .tangents import align_tangents
 from .verify import Verifier
-from .wiggles import straightened
 
 GLANCE: Effort = ((0.65, 2),)  # enough to correct the estimates
 QUICK: Effort = ((0.4, 5),)

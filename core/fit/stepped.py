@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..analyse.parts import stepped_channels
-from ..model.curves import VALUE, Curves, Part
+from ..math.curves import VALUE, Curves, Part
 from ..model.motion import Motion
 from ..steps import Array
+from .parts import stepped_channels
 
 
 def stepped_parts(motion: Motion, channels: Array) -> list[Part]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..model.curves import LEFT, RIGHT
+from ..math.curves import LEFT, RIGHT
 from ..steps import Array, Steps
-from .draft import Draft
 from .rules import CORNER
+from .state import Draft
 from .window import Trial, Window
 
 # Where the limit is passed, tangents are broken again, down to these shares of the largest effect.

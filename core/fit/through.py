@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..model.basis import Basis
-from ..model.curves import VALUE, Curves, Part, align
+from ..math.basis import Basis
+from ..math.curves import VALUE, Curves, Part, align
 from ..model.motion import Motion
 from ..steps import Array, chunks
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.motion import Motion
-from ..prepare.unwrap import in_between
+from ..model.unwrap import in_between
 from ..steps import Array, Steps, chunks
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.curves import Part
+from ..math.curves import Part
 from ..model.evaluator import CHECKING, Evaluator, play
 from ..model.kinematics import Posed, observed
 from ..model.motion import Motion
 from ..steps import Array, Steps, chunks
-from .draft import CLOSE, Draft
 from .goal import Goal
+from .state import CLOSE, Draft
 
 MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
 LARGEST_CHANGE = 4  # of the bias in one verdict

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..math.rotations import norm
 from ..model.motion import Motion
-from ..model.rotations import norm
 from ..steps import Array
 
 MIXES = 96  # of errors in the shape keys; the vertices that they find come within a few percent

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..model.basis import Basis
-from ..model.curves import LEFT, RIGHT, VALUE
-from ..model.lines import Lines
-from ..model.rotations import norm
+from ..math.basis import Basis
+from ..math.curves import LEFT, RIGHT, VALUE
+from ..math.lines import Lines
+from ..math.rotations import norm
 from ..steps import Array
-from .first_order import FirstOrder, FirstOrderGauge
-from .gauge import ExactGauge, Gauge
 from .goal import Goal
+from .jacobian import FirstOrder, FirstOrderGauge
+from .residuals import ExactGauge, Gauge
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The types that pass between the stages, and the maths of rotations and skeletons."""
+"""The types that pass between the stages, with the kinematics and the error metric."""

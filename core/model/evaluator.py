@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
+from ..math.curves import Curves, Part
 from ..steps import STEP_SIZE, Array, Steps
-from .curves import Curves, Part
 from .motion import Motion
 
 CHECKING = "Checking against Blender"

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..math import rotations
+from ..math.rotations import TINY, norm
 from ..steps import Array, chunks
-from . import rotations
 from .motion import Motion
 from .rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
-from .rotations import TINY, norm
 
 AXES, HEAD = slice(0, 3), 3  # the columns of a transform
 EVEN = 1e-4  # scales that differ by less than this share are the same on all axes

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..math.curves import Part
+from ..math.rotations import QUATERNION
 from ..steps import Array, chunks
-from .curves import Part
 from .rig import NUMBER, ROTATION, Rig
-from .rotations import QUATERNION
 
 MAX_FRAMES = 600_000
 SAME_FRAME = 0.005  # importers leave keys this far from the frame that they mean

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..math.rotations import QUATERNION
 from ..steps import Array
 from .kinematics import Kinematics
 from .rig import NUMBER, SCALE, Rig
-from .rotations import QUATERNION
 
 
 def rest_values(rig: Rig) -> Array:

@@ -1,4 +1,4 @@
-"""Actions: their slots and keyframes, read as a motion and written from key poses."""
+"""Blender's animation data: actions, slots, keys and the NLA, and where they play."""
 
 from .slots import Clip, Clips, clips, hand_to, held_by, is_selected, set_selected, stored_clip
 

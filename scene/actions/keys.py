@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core.model.curves import Curves
+from ...core.math.curves import Curves
 from ...core.model.motion import SAME_FRAME
 from ...core.steps import Array
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import bpy
 
-from .. import pending
+from . import pending
 from .slots import clips
 
 ENDS = "_keypose_ends"  # on a loop's action, so that an undo takes it back with the keys

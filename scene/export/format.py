@@ -8,8 +8,8 @@ from typing import Generic, SupportsBytes, TypeVar
 import bpy
 
 from ...core.errors import KeyposeError
-from ...core.measure.report import Report
 from ...core.messages import Note
+from ...core.model.report import Report
 from ...core.options import Options
 from ...core.progress import one_of, share
 from ...core.steps import Steps

@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 
 from ...core.steps import Array
-from .. import playing, staging
+from ..actions import playing, staging
 
 # The modifiers that build the model. The others deform it, which depends on the pose.
 BUILDING = {

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 import bpy
 
 from ...core.errors import KeyposeError
-from .. import files, playing, unkeyed
+from .. import files
+from ..actions import playing, unkeyed
 from ..subjects.tails import measured_bones
 from .meshes import as_shown
 from .parts import ancestors, holding_bone

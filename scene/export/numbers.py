@@ -11,8 +11,7 @@ from ...core.model.motion import Motion, Number
 from ...core.model.promise import PERCENT
 from ...core.model.rig import NUMBER, Rig, Skin
 from ...core.steps import Array, Steps, chunks
-from .. import staging
-from ..actions import keys, stack
+from ..actions import keys, stack, staging
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Channel, Subject
 from .parts import parts

@@ -2,8 +2,8 @@
 
 import bpy
 
-from .. import playing, results
-from ..actions import Clip, Clips, held_by, stack
+from .. import results
+from ..actions import Clip, Clips, held_by, playing, stack
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Subject
 from .parts import parts, props

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import bpy
 
-from .. import characters, playing
+from ..actions import playing
+from ..store import characters
 from ..subjects import inputs
 from ..subjects.armature import Armature
 from ..subjects.joints import armature_of

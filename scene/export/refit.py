@@ -7,21 +7,21 @@ import bpy
 import numpy as np
 
 from ...core import pipeline
-from ...core.analyse import Analysis
-from ...core.analyse.anatomy import anatomy
-from ...core.analyse.contacts import Contact
-from ...core.analyse.ground import ground_of
-from ...core.analyse.slide import locked_points
-from ...core.fit.linear import Storage
-from ...core.measure.report import Report
+from ...core.body.anatomy import anatomy
+from ...core.body.contacts import Contact
+from ...core.body.ground import ground_of
+from ...core.body.slide import locked_points
+from ...core.fit.linear.search import Storage
+from ...core.math.curves import VALUE, Curves
 from ...core.messages import Note
-from ...core.model.curves import VALUE, Curves
 from ...core.model.kinematics import heads_and_tails
 from ...core.model.motion import Motion
+from ...core.model.report import Report
 from ...core.model.rig import Rig
+from ...core.model.unwrap import in_between
 from ...core.options import MIN_TOLERANCE, Options
-from ...core.prepare.unwrap import in_between
 from ...core.progress import one_of, share
+from ...core.stages.analyse import Analysis
 from ...core.steps import Array, Steps
 from . import steps
 from .skeleton import NOISE, Skeleton, changes

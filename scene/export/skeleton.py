@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.model import rotations
+from ...core.math import rotations
 from ...core.model.promise import AIM, PERCENT, SIDE_POINT
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig, Skin
 from ...core.steps import Array, Steps

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.model.curves import Curves
+from ...core.math.curves import Curves
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
 

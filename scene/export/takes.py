@@ -10,16 +10,17 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from ...core.errors import KeyposeError
-from ...core.measure.report import Span
+from ...core.math.rotations import QUATERNION
 from ...core.model.kinematics import Kinematics
 from ...core.model.motion import Motion
+from ...core.model.report import Span
 from ...core.model.rig import ROTATION, SCALE, Rig, Skin
-from ...core.model.rotations import QUATERNION
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
-from .. import evaluator, playing, results, subjects
-from ..actions import Clip, Clips, keys, reading, stack
-from ..split import cuts
+from .. import results, subjects
+from ..actions import Clip, Clips, keys, playing, stack, staging
+from ..motions import reading
+from ..store import cuts
 from ..subjects import joints
 from ..subjects.armature import Armature
 from ..subjects.character import drivers_of
@@ -306,7 +307,7 @@ def _played_matrices(owners: list[Any], clips: Clips, times: Array) -> Steps[Arr
     matrices = np.empty((len(owners), len(times), 4, 4), np.float32)
     for some in chunks(len(times), len(owners), at_least=64):
         with alone(clips):
-            bones, placements = evaluator.matrices(objects, times[some])
+            bones, placements = staging.matrices(objects, times[some])
         if len(objects) > 1 and np.isfinite(placements).all():
             placements[:, 1:] = placements[:, 1:] @ np.linalg.pinv(placements[:, :1])
         matrices[:, some] = np.concatenate([placements, bones], 1)[:, columns].transpose(1, 0, 3, 2)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.fit import joined
-from ...core.measure.metric import Metric
-from ...core.model import rotations
-from ...core.model.curves import LEFT, RIGHT, VALUE, Curves, Part, segments_at
+from ...core.math import rotations
+from ...core.math.curves import LEFT, RIGHT, VALUE, Curves, Part, segments_at
 from ...core.model.kinematics import Kinematics, observed
+from ...core.model.metric import Metric
 from ...core.model.motion import Motion
 from ...core.model.promise import PLANTED_SHARE
+from ...core.stages.fit import joined
 from ...core.steps import Array, Steps, chunks
 from .skeleton import Skeleton
 from .takes import Take

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...core.model import rotations
+from ...core.math import rotations
 from ...core.model.rig import LOCATION, ROTATION
 from ...core.steps import Array
 from ...formats.fbx import ORDERS

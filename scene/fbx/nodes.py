@@ -4,9 +4,9 @@ import bpy
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...core.measure.report import Report
-from ...core.model import rotations
-from ...core.model.curves import Curves
+from ...core.math import rotations
+from ...core.math.curves import Curves
+from ...core.model.report import Report
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig
 from ...core.steps import Array, Steps
 from ...formats.fbx import SCENE, TRANSFORM, Document, Track

@@ -3,8 +3,8 @@
 import bpy
 import numpy as np
 
-from ...core.fit.linear import Storage
-from ...core.measure.report import Report
+from ...core.fit.linear.search import Storage
+from ...core.model.report import Report
 from ...core.model.rig import ROTATION
 from ...core.steps import Steps
 from ...formats import glb

@@ -10,30 +10,23 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.measure.report import Report
+from ...core.filters.loop.course import NothingRepeatsError
 from ...core.messages import Note
+from ...core.model.report import Report
 from ...core.options import Options
-from ...core.prepare.course import NothingRepeatsError
 from ...core.progress import share
 from ...core.splitting import Splitting
 from ...core.steps import Array, Steps
-from .. import (
-    assigning,
-    extraction,
-    fingerprint,
-    pictures,
-    playing,
-    records,
-    results,
-    storyboard,
-    unkeyed,
-)
-from ..actions import Clip, Clips, held_by, reading, stack
-from ..edit import layers
+from .. import extraction, results
+from ..actions import Clip, Clips, held_by, playing, stack, unkeyed
 from ..export.takes import alone
-from ..reduction import Reduction
+from ..motions import reading
+from ..pictures import png, storyboard
+from ..reducing import assigning
+from ..reducing.reduction import Reduction
+from ..store import cuts, fingerprint, layers, records
 from ..subjects.subject import Subject
-from . import cuts, cutting
+from . import cutting
 from .origin import Origin
 from .spans import Span
 from .takes import Take, family, options_at
@@ -258,7 +251,7 @@ def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
     if as_asset:
         results.mark_as_asset(result := piece.results[take.block])
         if piece.preview is not None:
-            pictures.set_preview(result.action, piece.preview)
+            png.set_preview(result.action, piece.preview)
 
 
 def _free(name: str) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core.model.motion import SAME_FRAME
 from ...core.steps import Array, Steps
-from .. import records
 from ..actions import Clip, copying, keys, splicing
+from ..store import records
 
 Keys = dict[bpy.types.FCurve, Array]
 

@@ -8,17 +8,17 @@ from typing import Self
 
 import numpy as np
 
-from ...core.analyse.anatomy import anatomy
+from ...core.body.anatomy import anatomy
 from ...core.errors import KeyposeError
+from ...core.math.rotations import norm
 from ...core.model.kinematics import HEAD, Kinematics, heads_and_tails
 from ...core.model.motion import Motion
 from ...core.model.promise import ROUNDING
 from ...core.model.rig import LOCATION
-from ...core.model.rotations import norm
 from ...core.steps import Array, Steps
-from .. import evaluator
 from ..actions import Clips
 from ..export.takes import alone
+from ..playback import evaluator
 from ..subjects.subject import Subject
 from . import cutting
 

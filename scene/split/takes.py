@@ -8,20 +8,21 @@ from typing import Any, Self
 import bpy
 import numpy as np
 
-from ...core.analyse.activities import Activity, activities
-from ...core.edit.time_map import TimeMap
 from ...core.errors import KeyposeError
+from ...core.math.time_map import TimeMap
 from ...core.options import Options
 from ...core.spans import parse_spans, spans_text
 from ...core.splitting import Splitting
 from ...core.steps import Steps
-from .. import playing, results, subjects
-from ..actions import Clip, Clips, keys, reading
-from ..edit import keeping, layers
-from ..evaluator import Evaluator
+from ...core.summary.activities import Activity, activities
+from .. import results, subjects
+from ..actions import Clip, Clips, keys, playing
 from ..export.parts import props
+from ..motions import reading
+from ..playback.evaluator import Evaluator
+from ..store import cuts, keeping, layers
 from ..subjects.subject import Subject
-from . import cuts, spans
+from . import spans
 from .spans import Span
 
 

@@ -9,7 +9,7 @@ import bpy
 
 from ...core.errors import KeyposeError
 from ...core.messages import Message, listed
-from .. import playing
+from ..actions import playing
 from .subject import Subject
 
 

@@ -7,11 +7,10 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
+from ...core.math.rotations import AXIS_ANGLE, QUATERNION
 from ...core.model.rig import Rig
-from ...core.model.rotations import AXIS_ANGLE, QUATERNION
 from ...core.steps import Array
-from .. import playing
-from ..actions import stack
+from ..actions import playing, stack
 from .tails import in_body, is_end_marker, measured_bones, placeholders, rest_ends
 
 ROTATION_PROPERTY = {QUATERNION: "rotation_quaternion", AXIS_ANGLE: "rotation_axis_angle"}

@@ -6,8 +6,7 @@ import bpy
 import numpy as np
 
 from ...core.steps import Array
-from .. import evaluator, playing
-from ..actions import Clips
+from ..actions import Clips, playing, staging
 from .objects import corners
 from .sockets import sockets
 from .subject import animated
@@ -34,7 +33,7 @@ def carried(
     loose = any(animated(link.id_data) or link.id_data.constraints for *_, w in holds for link in w)
     first, last = clips[obj].action.curve_frame_range if obj in clips else (0, 0)
     times = playing.scene_frames(obj, np.linspace(first, last, POSES if loose else 3))
-    bones, placements = evaluator.matrices([obj, *props], times)
+    bones, placements = staging.matrices([obj, *props], times)
     for prop, bone, way in holds:
         holder = placements[:, 0]
         if bone:

@@ -6,10 +6,10 @@ from typing import Any, Self
 import bpy
 import numpy as np
 
+from ...core.math.rotations import norm
 from ...core.model.motion import Number
 from ...core.model.promise import PERCENT
 from ...core.model.rig import Rig
-from ...core.model.rotations import norm
 from ...core.steps import Array
 from ..actions import Clips
 from . import joints

@@ -6,8 +6,7 @@ import bpy
 import numpy as np
 
 from ...core.steps import Array
-from .. import playing
-from ..actions import held_by, keys
+from ..actions import held_by, keys, playing
 from .subject import plays
 
 HOLDING = {"CHILD_OF", "COPY_TRANSFORMS"}

@@ -13,8 +13,7 @@ from ...core.model.motion import Number
 from ...core.model.promise import PERCENT
 from ...core.model.rig import NUMBER, Rig
 from ...core.steps import Array
-from .. import playing
-from ..actions import Clips
+from ..actions import Clips, playing
 from ..actions.slots import SLOTTED
 from . import joints
 

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...core.model.rotations import TINY, norm
+from ...core.math.rotations import TINY, norm
 from ...core.steps import Array
 from .roots import root_bones
 

@@ -8,11 +8,11 @@ from itertools import pairwise
 import bpy
 import numpy as np
 
-from ...core.model.rotations import TINY, norm
+from ...core.math.rotations import TINY, norm
 from ...core.steps import Array
 from ..actions import keys
-from ..playing import current
-from ..staging import stage
+from ..actions.playing import current
+from ..actions.staging import stage
 from .tails import in_armature, positions, skinning
 
 REACH = "keypose_shape_reach"

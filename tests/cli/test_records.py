@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from keypose.cli import records, settings
-from keypose.core.measure.report import Report
+from keypose.core.model.report import Report
 from keypose.core.options import Options
 
 

@@ -10,8 +10,9 @@ from scipy import ndimage
 
 from keypose.core.errors import KeyposeError
 from keypose.formats import drawing, storyboard
-from keypose.scene import pictures, playing
-from keypose.scene import storyboard as scene_storyboard
+from keypose.scene.actions import playing
+from keypose.scene.pictures import png
+from keypose.scene.pictures import storyboard as scene_storyboard
 
 
 def pixels(path):
@@ -37,7 +38,7 @@ def turned(bones, angles, lifts=0):
 
 
 def boxes(figure, tmp_path):
-    (tmp_path / "strip.png").write_bytes(pictures.png([storyboard.draw(figure)]))
+    (tmp_path / "strip.png").write_bytes(png.png([storyboard.draw(figure)]))
     return figures(tmp_path / "strip.png")
 
 
@@ -102,7 +103,7 @@ def test_failures_name_their_cause(tmp_path):
 def test_labels_are_lettered_in_place_and_leave_nothing_in_the_file(tmp_path):
     before = set(bpy.data.user_map())
     label = drawing.Label("-1234.5", 100, 40)
-    (tmp_path / "label.png").write_bytes(pictures.png([drawing.Drawing(200, 60, [], [label])]))
+    (tmp_path / "label.png").write_bytes(png.png([drawing.Drawing(200, 60, [], [label])]))
     assert set(bpy.data.user_map()) == before
     rows, columns = np.nonzero(pixels(tmp_path / "label.png").max(-1) < 200)
     assert (rows.min(), rows.max()) == pytest.approx((27, 39), abs=2)
@@ -111,9 +112,9 @@ def test_labels_are_lettered_in_place_and_leave_nothing_in_the_file(tmp_path):
 
 
 def test_many_strips_are_drawn_smaller(monkeypatch, tmp_path):
-    monkeypatch.setattr(pictures, "MOST_PIXELS", 40_000)
+    monkeypatch.setattr(png, "MOST_PIXELS", 40_000)
     strip = drawing.Drawing(400, 100, [drawing.Stroke(390, 90, 390, 90, 16, (0, 0, 0))], [])
-    (tmp_path / "many.png").write_bytes(pictures.png([strip] * 4))
+    (tmp_path / "many.png").write_bytes(png.png([strip] * 4))
     image = bpy.data.images.load(str(tmp_path / "many.png"))
     assert image.size[:] == (200, 200)
     assert image.pixels[4 * (5 * 200 + 195)] == 0

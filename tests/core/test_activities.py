@@ -6,11 +6,11 @@ from routines import BONES, boundaries, routine
 from scipy.spatial.distance import cdist
 from skeletons import moving
 
-from keypose.core.analyse import activities as module
 from keypose.core.errors import KeyposeError
 from keypose.core.segmentation import Spread
 from keypose.core.splitting import Splitting
 from keypose.core.steps import finish
+from keypose.core.summary import activities as module
 
 PLAN = [("walk", 6), ("squat", 5), ("walk", 4), ("stand", 3), ("wave", 5)]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from skeletons import biped, chain, rig_of
 
-from keypose.core.analyse.anatomy import anatomy
+from keypose.core.body.anatomy import anatomy
 
 ENDS = {"Foot.L", "Foot.R", "Hand.L", "Hand.R"}
 

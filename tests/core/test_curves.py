@@ -7,12 +7,11 @@ import pytest
 from motions import wander
 from scipy.interpolate import CubicHermiteSpline, make_lsq_spline
 
-from keypose.core.analyse import costs
-from keypose.core.analyse.paths import Paths
-from keypose.core.analyse.smoothing import smoothed
-from keypose.core.choose import planner
-from keypose.core.model.basis import Basis
-from keypose.core.model.curves import Curves
+from keypose.core.fit import costs, planner
+from keypose.core.fit.paths import Paths
+from keypose.core.math.basis import Basis
+from keypose.core.math.curves import Curves
+from keypose.core.math.smoothing import smoothed
 from keypose.core.steps import finish
 
 KEYS, TIMES = np.array([0.0, 7, 19, 26, 40]), np.arange(41.0)

@@ -8,14 +8,14 @@ from quick_moves import MOVES, add_turn, quick_move, swaying
 from scipy.signal import butter, filtfilt
 from skeletons import moving
 
-from keypose.core.edit.reach import with_channels
-from keypose.core.model import rotations
+from keypose.core.body.ik import with_channels
+from keypose.core.filters.denoise.smoother import whittaker
+from keypose.core.math import rotations
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.model.unwrap import unwrapped
 from keypose.core.options import Options
 from keypose.core.pipeline import study
-from keypose.core.prepare import prepare
-from keypose.core.prepare.denoise.smoother import whittaker
-from keypose.core.prepare.unwrap import unwrapped
+from keypose.core.stages.prepare import prepare
 from keypose.core.steps import finish
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from keypose.core import pipeline
-from keypose.core.choose import choose
-from keypose.core.fit.draft import Draft
-from keypose.core.fit.first_order import CARE, FirstOrder
-from keypose.core.fit.goals import Request, goal_for
-from keypose.core.fit.optimise import Loss
-from keypose.core.model.curves import Part
+from keypose.core.fit.jacobian import CARE, FirstOrder
+from keypose.core.fit.solver import Loss
+from keypose.core.fit.state import Draft
+from keypose.core.math.curves import Part
 from keypose.core.options import Options
+from keypose.core.stages.choose import choose
+from keypose.core.stages.goals import Request, goal_for
 from keypose.core.steps import finish
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "ZXY"]

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from skeletons import moving
 
-from keypose.core.analyse.anatomy import anatomy
-from keypose.core.analyse.contacts import contacts
-from keypose.core.analyse.ground import ground_of
-from keypose.core.analyse.slide import is_sliding
-from keypose.core.edit.chains import chains
-from keypose.core.edit.reach import (
+from keypose.core.body.anatomy import anatomy
+from keypose.core.body.chains import chains
+from keypose.core.body.contacts import contacts
+from keypose.core.body.ground import ground_of
+from keypose.core.body.ik import (
     Target,
     end_of,
     own_playback,
@@ -22,14 +21,15 @@ from keypose.core.edit.reach import (
     set_rotation,
     with_channels,
 )
-from keypose.core.model import rotations
+from keypose.core.body.slide import is_sliding
+from keypose.core.filters.feet.lock import locked
+from keypose.core.filters.feet.plants import Foot, eased, floors, plant
+from keypose.core.math import rotations
 from keypose.core.model.kinematics import heads_and_tails
-from keypose.core.model.levers import levers
 from keypose.core.model.rest import rest_world
-from keypose.core.prepare.lock_feet import locked
-from keypose.core.prepare.loops import seam_of
-from keypose.core.prepare.plants import Foot, eased, floors, plant
-from keypose.core.prepare.unwrap import unwrapped
+from keypose.core.model.seam import seam_of
+from keypose.core.model.sensitivity import levers
+from keypose.core.model.unwrap import unwrapped
 from keypose.core.steps import finish
 
 RATE, DURATION = 60, 3.6

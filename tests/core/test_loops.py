@@ -9,12 +9,12 @@ from motions import wander
 from scipy.spatial.transform import Rotation
 from skeletons import SIZE, moving, walk
 
-from keypose.core.edit.reach import own_playback, rotation_of, with_channels
+from keypose.core.body.ik import own_playback, rotation_of, with_channels
 from keypose.core.errors import KeyposeError
+from keypose.core.filters.carry import with_spares
+from keypose.core.model.seam import continued
 from keypose.core.options import Options
-from keypose.core.prepare import prepare
-from keypose.core.prepare.carry import with_spares
-from keypose.core.prepare.loops import continued
+from keypose.core.stages.prepare import prepare
 from keypose.core.steps import finish
 
 

@@ -1,6 +1,5 @@
 """Contacts, events and main poses, on motion whose truth is known."""
 
-from importlib import import_module
 from itertools import combinations, pairwise
 
 import gaits
@@ -11,14 +10,13 @@ from scipy.signal import find_peaks, peak_widths
 from skeletons import moving, walk
 
 from keypose.core import pipeline
-from keypose.core.analyse.events import Event
-from keypose.core.analyse.peaks import reversals, summits
-from keypose.core.choose import choose
-from keypose.core.choose.ranking import best
+from keypose.core.body.events import Event
+from keypose.core.math.peaks import reversals, summits
 from keypose.core.options import Options
+from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
-
-main_poses = import_module("keypose.core.choose.main_poses")  # a function hides its name
+from keypose.core.summary import main_poses
+from keypose.core.summary.ranking import best
 
 DURATION = 3.6
 WALKS = {

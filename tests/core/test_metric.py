@@ -8,8 +8,8 @@ from motions import wander
 from scipy.spatial.transform import Rotation
 
 from keypose.core import pipeline
-from keypose.core.measure.metric import Metric
 from keypose.core.model.kinematics import Kinematics
+from keypose.core.model.metric import Metric
 from keypose.core.model.motion import Number
 from keypose.core.model.rig import NUMBER, Skin
 from keypose.core.options import Options

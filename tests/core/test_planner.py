@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keypose.core.choose import planner
+from keypose.core.fit import planner
 
 
 def test_late_segments_get_their_ratings_where_int_has_32_bits(monkeypatch):

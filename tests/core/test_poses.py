@@ -9,10 +9,10 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 from keypose.core import pipeline
-from keypose.core.analyse.pose_vectors import log_map, pose_vectors
-from keypose.core.model.levers import levers
+from keypose.core.model.sensitivity import levers
 from keypose.core.options import Options
 from keypose.core.steps import finish
+from keypose.core.summary.pose_vectors import log_map, pose_vectors
 
 ANGLES = np.linspace(0, 1, 400)[:, None] * 2 * np.pi
 WOBBLE = Rotation.from_rotvec(wander(np.random.default_rng(0), 400, 0.3, pace=30))

@@ -7,9 +7,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 from skeletons import SIZE, biped, chain, moving, rig_of
 
-from keypose.core.edit.chains import chains
-from keypose.core.edit.reach import Target, end_of, own_playback, reach
-from keypose.core.model import rotations
+from keypose.core.body.chains import chains
+from keypose.core.body.ik import Target, end_of, own_playback, reach
+from keypose.core.math import rotations
 from keypose.core.model.rest import rest_world
 
 FRAMES = 120

@@ -3,7 +3,7 @@ import pytest
 from motions import EULER_MODES, MODES, spelled
 from scipy.spatial.transform import Rotation, Slerp
 
-from keypose.core.model import rotations
+from keypose.core.math import rotations
 
 RANDOM = Rotation.from_quat(np.random.default_rng(0).normal(size=(200, 4)))
 OTHERS = RANDOM[::-1]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from keypose.core.edit.time_map import TimeMap
-from keypose.core.edit.warp import landed, warp
+from keypose.core.math.time_map import TimeMap
+from keypose.core.math.warp import landed, warp
 
 NONE = np.zeros(0)
 

@@ -16,7 +16,8 @@ from keypose.core.errors import KeyposeError
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.formats.fbx_tree import Tree
-from keypose.scene import fbx, playing
+from keypose.scene import fbx
+from keypose.scene.actions import playing
 
 FRAMES = np.arange(1, 61)
 ROUNDING = 2e-3  # percent

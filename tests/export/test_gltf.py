@@ -26,7 +26,8 @@ from scipy.spatial.transform import Rotation
 from keypose.core.errors import KeyposeError
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import gltf, playing
+from keypose.scene import gltf
+from keypose.scene.actions import playing
 
 FRAMES = range(1, 61)
 ROUNDING = 1e-3  # percent

@@ -12,8 +12,8 @@ from keypose.cli import conversion
 from keypose.cli.settings import Settings
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import files, playing
-from keypose.scene.actions import clips
+from keypose.scene import files
+from keypose.scene.actions import clips, playing
 from keypose.scene.export import takes
 
 

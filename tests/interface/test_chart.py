@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import rigs
 
-from keypose.core.choose import choose
-from keypose.core.choose.count import Chart, chart
 from keypose.core.options import Options
+from keypose.core.stages.choose import choose
+from keypose.core.stages.count import Chart, chart
 from keypose.core.steps import finish
 from keypose.scene import extraction
 from keypose.ui import theme

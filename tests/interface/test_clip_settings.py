@@ -12,7 +12,8 @@ from playback import Recording
 from strides import FRAMES, PERIOD, capture
 
 from keypose.operators.clip_settings import DEFAULTS
-from keypose.scene import playing, results
+from keypose.scene import results
+from keypose.scene.actions import playing
 from keypose.ui.in_effect import in_effect
 
 CHANGED = {

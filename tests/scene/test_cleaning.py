@@ -9,7 +9,8 @@ from playback import Recording, curves_of, keys_of
 from rigs import add_noise, animate, armature, chain
 from sample_motion import write_sample, write_take
 
-from keypose.scene import files, playing, results
+from keypose.scene import files, results
+from keypose.scene.actions import playing
 
 
 def spoil(curve, rows, change):

@@ -8,9 +8,10 @@ from extracting import action_contents, contents, curve_of, extract, snapshot
 from playback import Recording, curves_of, keys_of
 from walks import FRAMES, fk_walk, ik_walk, move, rigify_fk_walk
 
-from keypose.scene import playing, results, subjects
+from keypose.scene import results, subjects
+from keypose.scene.actions import playing
 from keypose.scene.actions.slots import set_selected
-from keypose.scene.edit.holding import hold_contacts
+from keypose.scene.tools.holding import hold_contacts
 
 
 def slips(source, report):

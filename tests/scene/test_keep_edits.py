@@ -9,11 +9,13 @@ from playback import curves_of, go_to
 from rigs import animate, armature, chain, rigify
 from things import camera, face, select
 
-from keypose.core.edit import keyed
-from keypose.core.edit.time_map import TimeMap
+from keypose.core.math.time_map import TimeMap
+from keypose.core.model import keyed
 from keypose.core.steps import finish
-from keypose.scene import playing, records, results, subjects
-from keypose.scene.edit import history, measuring
+from keypose.scene import results, subjects
+from keypose.scene.actions import playing
+from keypose.scene.store import history, records
+from keypose.scene.tools import measuring
 
 FRAMES = range(1, 61)
 

@@ -8,7 +8,8 @@ from playback import curves_of, go_to
 from rigs import activate, animate, armature, chain, key
 
 from keypose.core.options import Options
-from keypose.scene import extraction, playing, results
+from keypose.scene import extraction, results
+from keypose.scene.actions import playing
 
 EDITS = {
     "easing": lambda action, curve: setattr(curve.keyframe_points[0], "easing", "EASE_OUT"),

@@ -13,9 +13,11 @@ from playback import Recording, curves_of, go_to, keys_of
 
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import evaluator, playing, subjects
-from keypose.scene.actions import reading, set_selected
-from keypose.scene.edit import layers
+from keypose.scene import subjects
+from keypose.scene.actions import playing, set_selected
+from keypose.scene.motions import reading
+from keypose.scene.playback import evaluator
+from keypose.scene.store import layers
 from keypose.state import skeletons
 
 EXACT = 0.02

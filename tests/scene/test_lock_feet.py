@@ -12,7 +12,8 @@ from playback import Recording, curves_of, rig_size
 from walks import FRAMES, fk_walk, ik_walk, move, rigify_fk_walk
 
 from keypose.cli import arguments
-from keypose.scene import playing, results
+from keypose.scene import results
+from keypose.scene.actions import playing
 
 
 def glide(obj, share, frames=FRAMES):

@@ -10,8 +10,7 @@ from extracting import extract
 from playback import Recording, go_to
 
 from keypose.operators import laying
-from keypose.scene import playing
-from keypose.scene.actions import hand_to, lockstep
+from keypose.scene.actions import hand_to, lockstep, playing
 
 EXACT = 0.02
 

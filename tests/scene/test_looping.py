@@ -15,8 +15,8 @@ import keypose
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
-from keypose.scene.edit import measuring
-from keypose.scene.evaluator import Evaluator
+from keypose.scene.playback.evaluator import Evaluator
+from keypose.scene.tools import measuring
 
 
 def place(obj):

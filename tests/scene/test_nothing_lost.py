@@ -15,9 +15,10 @@ import keypose
 from keypose.core import pipeline
 from keypose.core.errors import KeyposeError
 from keypose.operators import base, following
-from keypose.scene import files, playing, results
-from keypose.scene.actions import stack
-from keypose.scene.edit import exporting, layers
+from keypose.scene import files, results
+from keypose.scene.actions import playing, stack
+from keypose.scene.export import stock_gltf
+from keypose.scene.store import layers
 
 EXACT = 0.02
 K = bpy.ops.keypose
@@ -105,8 +106,8 @@ def test_an_export_that_fails_early_is_taken_back(fail_export, tmp_path, in_stri
     elif then == "operator":
         K.set_detail(amount=1)
     else:
-        assert bpy.app.timers.is_registered(exporting.restore)
-        exporting.restore()
+        assert bpy.app.timers.is_registered(stock_gltf.restore)
+        stock_gltf.restore()
     assert state(obj) == before
     assert played.errors().worst < EXACT
 
@@ -116,7 +117,7 @@ def test_the_rig_may_be_deleted_after_a_failed_export(fail_export):
     names = sorted(bpy.data.actions.keys())
     fail_export()
     bpy.data.objects.remove(obj)
-    exporting.restore()
+    stock_gltf.restore()
     assert sorted(bpy.data.actions.keys()) == names
 
 

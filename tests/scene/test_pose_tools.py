@@ -8,10 +8,10 @@ from mathutils import Quaternion
 from playback import Recording, curves_of, go_to
 from rigs import animate, armature, humanoid, key, rigify, skin
 
-from keypose.scene import playing, results
-from keypose.scene.actions import clips, keys, set_selected
-from keypose.scene.edit import rekeying, retiming
-from keypose.scene.edit.target import Target
+from keypose.scene import results
+from keypose.scene.actions import clips, keys, playing, set_selected
+from keypose.scene.tools import rekeying, retiming
+from keypose.scene.tools.target import Target
 
 FRAMES = np.arange(1, 91)
 OUTPUTS = ["REDUCE", "LAYERS"]

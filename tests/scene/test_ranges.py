@@ -6,8 +6,8 @@ from playback import curves_of
 
 from keypose.scene import subjects
 from keypose.scene.actions import keys
-from keypose.scene.edit import ranges
-from keypose.scene.edit.target import Target
+from keypose.scene.tools import ranges
+from keypose.scene.tools.target import Target
 
 
 def test_a_range_is_read_as_it_plays(limb):

@@ -7,7 +7,8 @@ from extracting import action_contents, extract
 from playback import curves_of, go_to
 from rigs import activate, key
 
-from keypose.scene import playing, results
+from keypose.scene import results
+from keypose.scene.actions import playing
 
 RENAMES = {
     "one": [("Upper", 'Arm "L"\\1')],

@@ -9,7 +9,8 @@ from extracting import action_contents, contents, curve_of, extract, poses_of, r
 from playback import Recording, curves_of, go_to, keys_of
 
 from keypose.core.options import Options
-from keypose.scene import extraction, playing, results
+from keypose.scene import extraction, results
+from keypose.scene.actions import playing
 
 METHODS = [{"method": "PLAYBACK"}, {"method": "SUMMARY", "count": 6}]
 

@@ -8,7 +8,8 @@ from routines import performer
 
 from keypose.core.options import Options
 from keypose.core.splitting import Splitting
-from keypose.scene import playing, results
+from keypose.scene import results
+from keypose.scene.actions import playing
 from keypose.scene.split import clips
 from keypose.scene.split.takes import Take
 

@@ -11,9 +11,10 @@ from things import linked
 from keypose.core.model.evaluator import dense
 from keypose.core.options import Options
 from keypose.core.steps import finish
-from keypose.scene import extraction, playing, subjects
-from keypose.scene.evaluator import Evaluator
-from keypose.scene.stand_in import MOST_CURVES
+from keypose.scene import extraction, subjects
+from keypose.scene.actions import playing
+from keypose.scene.playback.evaluator import Evaluator
+from keypose.scene.playback.proxy import MOST_CURVES
 
 pytestmark = pytest.mark.slow
 

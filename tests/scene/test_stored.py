@@ -18,8 +18,9 @@ from playback import curves_of
 
 from keypose.operators import settings
 from keypose.operators.clip_settings import DEFAULTS
-from keypose.scene import playing, records, results
-from keypose.scene.actions import stored_clip
+from keypose.scene import results
+from keypose.scene.actions import playing, stored_clip
+from keypose.scene.store import records
 from keypose.state import cache
 
 MADE_WITH = {

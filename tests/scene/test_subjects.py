@@ -8,7 +8,9 @@ from playback import curves_of, keyed_frames
 from things import FRAMES, bake, camera, cube, empty, face, linked, select, vertices, wave
 
 import keypose
-from keypose.scene import files, graph, playing, results, subjects
+from keypose.scene import files, results, subjects
+from keypose.scene.actions import playing
+from keypose.scene.pictures import graph
 from keypose.state.clips import clip_of
 
 slotted = pytest.mark.skipif(bpy.app.version < (4, 4), reason="Slots came with Blender 4.4")

@@ -6,7 +6,7 @@ from extracting import curve_of, extract, keeps_promise, reduces
 from playback import ROUNDING, Recording, assert_promise, curves_of, go_to, keys_of
 from rigs import animate, armature, chain, figure, humanoid, key
 
-from keypose.scene.records import PROPERTY
+from keypose.scene.store.records import PROPERTY
 
 pytestmark = pytest.mark.slow
 

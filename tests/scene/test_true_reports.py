@@ -14,10 +14,11 @@ from playback import Recording, assert_promise
 
 import keypose
 from keypose.core import pipeline
-from keypose.scene import playing, results
-from keypose.scene.edit.rekeying import remove_pose
-from keypose.scene.edit.target import Target
+from keypose.scene import results
+from keypose.scene.actions import playing
 from keypose.scene.subjects import joints
+from keypose.scene.tools.rekeying import remove_pose
+from keypose.scene.tools.target import Target
 
 pytestmark = pytest.mark.slow
 

@@ -2,6 +2,9 @@
 
 import ast
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from os.path import commonpath
 from pathlib import Path
 
 import pytest
@@ -24,31 +27,97 @@ SOURCES = [
 ]
 
 
-def imports(path, code):
-    """Yields (line, is relative, first name), with relative names resolved from the root."""
+# The lowest first. Names in one string share a layer, and no modules import each other in a circle.
+LAYERS = {
+    "core": [
+        "errors messages options progress spans splitting steps",
+        "math",
+        "lds segmentation",
+        "model",
+        "body",
+        "filters",
+        "summary",
+        "fit",
+        "edit",
+        "stages",
+        "pipeline",
+    ],
+    "scene": [
+        "requirements actions",
+        "subjects",
+        "motions",
+        "playback",
+        "store results",
+        "importers pictures reducing",
+        "extraction files",
+        "tools",
+        "export",
+        "fbx gltf split",
+    ],
+}
+
+
+def module_name(path):
+    return Path(path).with_suffix("").as_posix().removesuffix("/__init__").replace("/", ".")
+
+
+MODULES = {module_name(path): path for path in SOURCES}
+
+
+def imported_names(path, code):
+    """Yields (line, is relative, dotted name as a list), with relative names from the root."""
     package = Path(path).parts[:-1]
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield node.lineno, False, alias.name.split(".")[0]
+                yield node.lineno, False, alias.name.split(".")
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) + 1 - node.level] if node.level else ()
             module = node.module.split(".") if node.module else []
             for alias in node.names:
-                yield node.lineno, node.level > 0, [*base, *module, alias.name][0]
+                yield node.lineno, node.level > 0, [*base, *module, alias.name]
+
+
+def layer_of(package, name):
+    return next(number for number, names in enumerate(LAYERS[package]) if name in names.split())
 
 
 def forbidden(path, code):
-    layer = Path(path).parts[0]
-    for line, relative, name in imports(path, code):
-        if relative:
-            allowed = layer not in MAY_IMPORT or name in {layer, *MAY_IMPORT[layer]}
-        elif layer in {"core", "formats"}:
+    package, *inner = module_name(path).split(".")
+    for line, relative, (name, *rest) in imported_names(path, code):
+        if relative and name == package and package in LAYERS:
+            allowed = layer_of(package, rest[0]) <= layer_of(package, inner[0])
+        elif relative:
+            allowed = package not in MAY_IMPORT or name in {package, *MAY_IMPORT[package]}
+        elif package in {"core", "formats"}:
             allowed = name in CORE_DEPENDENCIES
         else:
             allowed = name not in {"keypose", "bl_ext", "tools", *MAY_IMPORT}
         if not allowed:
-            yield f"{path}:{line} imports {name}"
+            yield f"{path}:{line} imports {'.'.join([name, *rest])}"
+
+
+def imported_modules(path):
+    for _, relative, name in imported_names(path, (CHECKOUT / path).read_text(encoding="utf-8")):
+        if relative:
+            yield ".".join(name if ".".join(name) in MODULES else name[:-1])
+
+
+@pytest.mark.parametrize("package", LAYERS)
+@pytest.mark.parametrize("by_folder", [False, True], ids=["modules", "folders"])
+def test_there_is_no_import_circle(package, by_folder):
+    """Between modules, or between the folders that lie side by side in another."""
+    graph = defaultdict(set)
+    for module, path in MODULES.items():
+        for other in imported_modules(path) if module.startswith(package) else ():
+            ends = module.split("."), other.split(".")
+            if by_folder:
+                depth = 1 + len(Path(commonpath(["/".join(end) for end in ends])).parts)
+                ends = [end[:depth] for end in ends]
+                if not all(CHECKOUT.joinpath(*end).is_dir() and len(end) == depth for end in ends):
+                    continue
+            graph[".".join(ends[0])].add(".".join(ends[1]))
+    assert list(TopologicalSorter(graph).static_order())
 
 
 @pytest.mark.parametrize("path", SOURCES)
@@ -62,6 +131,8 @@ def test_imports_point_one_way(path):
         ("core/a.py", "import bpy"),
         ("core/a.py", "def f():\n    from mathutils import Vector"),
         ("core/a.py", "from ..scene import curves"),
+        ("core/model/a.py", "from ..fit.goal import Goal"),
+        ("scene/actions/a.py", "from .. import results"),
         ("core/fit/a.py", "from ... import scene"),
         ("scene/a.py", "from ..operators.extract import run"),
         ("scene/a.py", "from keypose.core import lds"),

@@ -1,0 +1,76 @@
+"""Which joints of a limb are turned or moved to place its hand or foot. Names play no part."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ..math.rotations import norm
+from ..model.kinematics import HEAD, heads_and_tails
+from ..model.rest import rest_world
+from ..model.rig import Rig
+from ..steps import Array
+from .anatomy import LONG_BONE, SAME_PLACE, anatomy
+
+IN_LINE = np.cos(np.radians(5))  # a twist bone never leaves its segment's line by more
+MOST_OF_A_LIMB = 0.65  # more than a thigh or an upper arm makes up
+SPREAD = 2  # collar bones end this many times as far apart as they begin
+
+
+@dataclass(frozen=True)
+class Chain:
+    root: int  # the first joint of the limb
+    end: int  # the hand or foot
+    pivots: tuple[int, ...]  # the hip, then each knee
+    turner: int | None  # turns the end; None where the end is the shin itself
+    mover: int | None = None  # an IK control, which takes the place of the pivots
+    tip: int = 0  # 0 or 1: the end's head is placed, or its tail
+
+    @property
+    def controls(self) -> list[int]:
+        placing = self.pivots if self.mover is None else [self.mover]
+        return sorted({*placing, *([] if self.turner is None else [self.turner])})
+
+
+def chains(rig: Rig, world: Array) -> list[Chain]:
+    """One for each limb, from some (J, 4, 3, T) poses that show where it bends."""
+    rest = rest_world(rig)
+    ends = heads_and_tails(rest, rig.tails)[..., 0]
+    heads = np.concatenate([rest[:, HEAD], world[:, HEAD]], -1)
+    limbs = anatomy(rig, ends).limbs
+    ways = [limb.joints[rig.subtree[limb.joints, limb.end] > 0] for limb in limbs]
+    corners = [_corners(way, heads) for way in ways]
+    found = []
+    for limb, way in zip(limbs, corners, strict=True):
+        root, end, pivots = int(limb.joints[0]), way[-1], way[:-1]
+        if len(pivots) > 2 and _has_girdle(way, corners, ends[:, 0]):
+            pivots = pivots[1:]
+        if len(pivots) > 1:
+            found.append(Chain(root, end, tuple(pivots), end))
+        else:
+            found.append(Chain(root, end, tuple(way), None, tip=1))
+    return found
+
+
+def _corners(way: Array, heads: Array) -> list[int]:
+    """The joints from a limb's root to its end, without twist bones and those of no length."""
+    way = way[np.append(norm(np.diff(heads[way, :, 0], axis=0), 1) > SAME_PLACE, True)]
+    if len(way) < 3:
+        return list(map(int, way))
+    links = np.diff(heads[way], axis=0)
+    lengths = norm(links, 1)
+    links /= lengths[:, None].clip(1e-9)
+    bends = (links[1:] * links[:-1]).sum(1).min(1) < IN_LINE
+    corners, along = np.r_[True, bends, True], np.append(0, np.cumsum(lengths[:, 0]))
+    # A limb that never bends in these poses still has a knee, half-way along its straight stretch.
+    for start, end in pairwise(along[corners]):
+        if end - start > MOST_OF_A_LIMB * along[-1]:
+            corners[np.abs(along - (start + end) / 2).argmin()] = True
+    return list(map(int, way[corners]))
+
+
+def _has_girdle(way: list[int], ways: list[list[int]], heads: Array) -> bool:
+    """Whether the first segment is a collar bone or half a pelvis, which belongs to the torso."""
+    gaps = [norm(heads[way[:2]] - heads[other[:2]], 1) for other in ways if other is not way]
+    begin, end = min(gaps, key=lambda gap: (round(gap[0] / SAME_PLACE), gap[1]), default=(1, 0))
+    return bool(end > SPREAD * begin or norm(heads[way[1]] - heads[way[0]]) < LONG_BONE / 2)

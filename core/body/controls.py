@@ -1,0 +1,79 @@
+"""Which controls place a limb's end on a rig with constraints, found by trying them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..math.rotations import conjugate, exp, log, multiply, norm
+from ..model.kinematics import HEAD
+from ..model.motion import Motion
+from ..model.rig import LOCATION
+from ..steps import Array
+from .anatomy import SAME_PLACE
+from .chains import Chain
+from .ik import Player, end_of, shift_joint, turn_joint, with_channels
+
+SHIFT, TURN = 0.02, 0.1  # in rig sizes and radians
+AGREEMENT = 0.3  # the share of a nudge by which the end may fail to follow it
+NOTICED = 0.02  # and the share that counts as a move
+BODY = 0.4  # the hips carry at least this share of the bones, which one limb does not
+ASKEW = np.array([[0.48], [0.6], [0.64]])  # an axis that no bone is likely to lie along
+
+
+def controlled(pose: Motion, chain: Chain, candidates: Sequence[int], play: Player) -> Chain | None:
+    """The chain with the controls that work in this one pose. Earlier candidates are preferred."""
+    rig, world = pose.rig, play(pose)
+    corners = world[[*chain.pivots, chain.end], HEAD, :, 0]
+    gaps = norm(world[:, HEAD, None, :, 0] - corners, 2)
+    keyed = set(pose.joints.tolist())
+    tried = [joint for joint in candidates if joint in keyed or gaps[joint].min() < SAME_PLACE]
+    if not tried:
+        return None
+    place, orientation = end_of(chain, rig, world)
+    inward = corners[0, :, None] - place  # a straight limb can only follow towards its hip
+    shift, turn = inward * SHIFT / norm(inward), exp(ASKEW * TURN / 2)
+    nudged = with_channels(pose, tried, tried).during(np.zeros(2 * len(tried), int))
+    for column, joint in enumerate(tried):
+        shift_joint(nudged.during(slice(2 * column, 2 * column + 1)), world, joint, shift)
+        turn_joint(nudged.during(slice(2 * column + 1, 2 * column + 2)), world, joint, turn)
+    played = play(nudged)
+
+    places, orientations = end_of(chain, rig, played)
+    moves = norm(played[list(chain.pivots), HEAD] - corners[:-1, :, None], 1) > NOTICED * SHIFT
+    turned = 2 * norm(
+        log(multiply(conjugate(turn), multiply(orientations, conjugate(orientation))))
+    )
+    follows = norm(places - place - shift)[::2] < AGREEMENT * SHIFT
+    turns = (turned[1::2] < AGREEMENT * TURN) & ~moves[0, 1::2]
+    carries = norm(places - place)[1::2] > NOTICED * SHIFT
+
+    def first(chosen: Array) -> int | None:
+        return tried[chosen.argmax()] if chosen.any() else None
+
+    # A tweak bone moves the foot too, but stretches the shin and leaves the knee where it is.
+    mover = first(follows & ~moves[0, ::2] & moves[1:, ::2].any(0))
+    turner = None if chain.tip else first(turns & ~carries)
+    if mover is not None:
+        own = turns[tried.index(mover)] and not chain.tip
+        return replace(chain, mover=mover, turner=mover if own else turner)
+    pivots = [first(turns & carries & (gap < SAME_PLACE)) for gap in gaps[tried, :-1].T]
+    found = tuple(joint for joint in pivots if joint is not None)
+    return replace(chain, pivots=found, turner=turner) if found else None
+
+
+def moving_hips(pose: Motion, limbs: Sequence[Chain], play: Player) -> int | None:
+    """The last joint with curves for its location that carries all the limbs along."""
+    placing = pose.joints[pose.free & (pose.components < LOCATION.stop)]
+    joints, counts = np.unique(placing, return_counts=True)
+    tried = joints[(counts == LOCATION.stop) & ~pose.rig.connected[joints]].tolist()
+    if not tried:
+        return None
+    world, nudged = play(pose), pose.during(np.zeros(len(tried), int))
+    for column, joint in enumerate(tried):
+        shift_joint(nudged.during(slice(column, column + 1)), world, joint, SHIFT * ASKEW)
+    moves = play(nudged)[:, HEAD] - world[:, HEAD]
+    follows = norm(moves - SHIFT * ASKEW, 1) < AGREEMENT * SHIFT
+    carries = follows[[limb.pivots[0] for limb in limbs]].all(0)
+    carries &= follows[pose.rig.measured].mean(0) > BODY
+    return tried[np.flatnonzero(carries)[-1]] if carries.any() else None

@@ -1,0 +1,287 @@
+"""Inverse kinematics on all frames at once. Lengths are in rig sizes, and time is the last axis."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from ..math import rotations
+from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
+from ..model.kinematics import AXES, HEAD, Kinematics, placed
+from ..model.motion import Motion
+from ..model.rest import rest_world
+from ..model.rig import LOCATION, NUMBER, ROTATION, Rig
+from ..steps import Array
+from .chains import Chain
+
+Player = Callable[[Motion], Array]  # gives the (J, 4, 3, T) world transforms
+
+LEVER = 0.12  # an error in orientation counts as it would this far away, about a foot's length
+REACHED = 5e-5
+ROUNDS = 4  # a plain skeleton needs one; constraints and uneven scales need more
+PROGRESS = 0.9  # an IK control that leaves more of the error than this is at the limb's limit
+SOFT = 3e-4, 5e-3  # a knee slows down this far before it is straight: when planted, and when free
+FOLDED = np.radians(165)
+UNCLEAR = 0.02  # the cubed sine of a bend too slight to show the knee's plane
+HALVINGS = 17
+HIPS_EASE = 0.15  # seconds
+HIPS_RESERVE = 0.98  # of its length: the hips come before a leg is straight
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a limb's end should be over time."""
+
+    chain: Chain
+    place: Array  # (3, T)
+    orientation: Array  # (4, T)
+    planted: Array  # (T,): 1 where it must be exact, and down to 0 where smoothness comes first
+
+    def during(self, rows: Array | slice) -> "Target":
+        return Target(
+            self.chain, self.place[:, rows], self.orientation[:, rows], self.planted[rows]
+        )
+
+    def errors(self, rig: Rig, world: Array) -> Array:
+        """(T,)"""
+        place, orientation = end_of(self.chain, rig, world)
+        angle = 2 * norm(log(multiply(self.orientation, conjugate(orientation))))
+        return norm(self.place - place) + LEVER * angle * (self.chain.turner is not None)
+
+
+def own_playback(motion: Motion) -> Array:
+    return Kinematics(motion.rig).of(motion).world
+
+
+def end_of(chain: Chain, rig: Rig, world: Array) -> tuple[Array, Array]:
+    """The (3, T) place and the (4, T) orientation of a limb's end."""
+    end = [chain.end]
+    place = placed(world[end], chain.tip * rig.tails[end])[0]
+    return place.astype(float), rotations.from_matrix(world[chain.end, AXES])
+
+
+def reach(
+    motion: Motion,
+    targets: Sequence[Target],
+    play: Player = own_playback,
+    hips: int | None = None,
+    world: Array | None = None,
+) -> tuple[Motion, Array]:
+    """The motion with each limb's end on its target, and the (n, T) errors that remain.
+
+    Controls without curves get channels, after the others. The joint `hips`, if given, is moved
+    where the limbs are too short. `world` saves playing the motion as it is.
+    """
+    rig = motion.rig
+    world = play(motion) if world is None else world.copy()
+    motion = with_controls(motion, [target.chain for target in targets], hips)
+    if hips is not None:
+        shift_joint(motion, world, hips, _hips_shift(motion, world, targets))
+        world = play(motion)
+    errors = np.array([target.errors(rig, world) for target in targets])
+    going = errors > 0  # near a straight knee, even a hair left out would show as a kink
+    for _ in range(ROUNDS):
+        if not len(rows := np.flatnonzero(going.any(0))):
+            break
+        trial, before = motion.during(rows), world.take(rows, -1)
+        near = [target.during(rows) for target in targets]
+        for target in near:
+            _step(trial, before, target)
+        world[..., rows] = after = play(trial)
+        for target, left, goes in zip(near, errors, going, strict=True):
+            now = target.errors(rig, after)
+            gains = now < PROGRESS * left[rows]
+            taken = goes[rows] & (gains | (target.chain.mover is None))
+            own = np.flatnonzero(np.isin(motion.joints, target.chain.controls))
+            motion.values[np.ix_(own, rows[taken])] = trial.values[own][:, taken]
+            left[rows[taken]] = now[taken]
+            goes[rows] &= gains & (now > REACHED)
+            if target.chain.mover is None:  # another round would undo the knee's gentle stop
+                points = _corners(target.chain, rig, after)
+                spare = norm(np.diff(points, axis=0), 1).sum(0) - norm(target.place - points[0])
+                goes[rows] &= spare > 2 * np.interp(target.planted, (0, 1), SOFT[::-1])
+    return motion, errors
+
+
+def with_controls(motion: Motion, chains: Sequence[Chain], hips: int | None = None) -> Motion:
+    """A copy with a channel for all that the solver changes."""
+    turning = [j for c in chains for j in c.controls if j != c.mover or j == c.turner]
+    moving = [joint for joint in (hips, *(chain.mover for chain in chains)) if joint is not None]
+    return with_channels(motion, turning, moving)
+
+
+def with_channels(motion: Motion, turning: Sequence[int], moving: Sequence[int]) -> Motion:
+    """A copy with channels for some joints' rotations, and for others' locations."""
+    rig = motion.rig
+    wanted = np.zeros((NUMBER + 1, len(rig)), bool)
+    wanted[ROTATION, list(turning)] = wanted[LOCATION, list(moving)] = True
+    wanted[ROTATION.stop - 1] &= [not rotations.is_euler(mode) for mode in rig.modes]
+    wanted[motion.components, motion.joints] = False
+    joints, components = np.nonzero(wanted.T)
+    still = rig.still[components, joints, None].repeat(len(motion.times), 1)
+    return replace(
+        motion,
+        joints=np.append(motion.joints, joints),
+        components=np.append(motion.components, components),
+        values=np.concatenate([motion.values, still]),
+        free=np.append(motion.free, np.ones(len(joints), bool)),
+        ids=(*motion.ids, *zip(joints.tolist(), components.tolist(), strict=True)),
+    )
+
+
+def rotation_of(motion: Motion, joint: int) -> Array:
+    """(4, T): a joint's own rotation."""
+    return rotations.to_quaternion(motion.rig.modes[joint], _rotation_values(motion, joint))
+
+
+def set_rotation(motion: Motion, joint: int, rotation: Array) -> None:
+    """In place, with the values nearest to those that it has."""
+    mode, old = motion.rig.modes[joint], _rotation_values(motion, joint)
+    new = rotations.from_quaternion(mode, rotation, old)
+    if mode == rotations.QUATERNION:
+        new *= norm(old)
+    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation & motion.free)
+    motion.values[rows] = new[motion.components[rows] - ROTATION.start]
+
+
+def _rotation_values(motion: Motion, joint: int) -> Array:
+    values = motion.rig.still[ROTATION, joint, None].repeat(len(motion.times), 1).astype(float)
+    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation)
+    values[motion.components[rows] - ROTATION.start] = motion.values[rows]
+    return values
+
+
+def turn_joint(motion: Motion, world: Array, joint: int, turn: Array) -> None:
+    """In place, turn a joint about its head by a (4, T) rotation of the world."""
+    orientation = rotations.from_matrix(world[joint, AXES])
+    own = multiply(conjugate(orientation), multiply(turn, orientation))
+    set_rotation(motion, joint, multiply(rotation_of(motion, joint), own))
+
+
+def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
+    """In place, move a joint by a (3, T) vector of the world."""
+    axes = world[joint, AXES].astype(float)
+    along = np.einsum("cit,it->ct", axes, shift) / (norm(axes, 1) ** 2 + TINY)
+    scale = motion.rig.still[7:, joint, None].repeat(len(motion.times), 1)
+    own = motion.joints == joint
+    rows = np.flatnonzero(own & (motion.components >= 7) & (motion.components < NUMBER))
+    scale[motion.components[rows] - 7] = motion.values[rows]
+    step = rotated(rotation_of(motion, joint), along * scale)
+    rows = np.flatnonzero(own & (motion.components < LOCATION.stop) & motion.free)
+    motion.values[rows] += step[motion.components[rows]]
+
+
+def _step(motion: Motion, world: Array, target: Target) -> None:
+    chain = target.chain
+    place, orientation = end_of(chain, motion.rig, world)
+    turn = multiply(target.orientation, conjugate(orientation))
+    if chain.mover is not None:
+        arm = world[chain.mover, HEAD] - place
+        swing = rotated(turn, arm) - arm if chain.turner == chain.mover else 0
+        shift_joint(motion, world, chain.mover, target.place - place + swing)
+    else:
+        points = _corners(chain, motion.rig, world)
+        turns = _limb_turns(
+            np.diff(points, axis=0), _knee_axes(motion.rig, world, chain), target, points[0]
+        )
+        for joint, own in zip(chain.pivots, turns, strict=True):
+            turn_joint(motion, world, joint, own)
+            turn = multiply(conjugate(own), turn)
+    if chain.turner is not None:
+        turn_joint(motion, world, chain.turner, turn)
+
+
+def _corners(chain: Chain, rig: Rig, world: Array) -> Array:
+    """(n, 3, T): the hip, the knees and the end."""
+    end = placed(world[[chain.end]], chain.tip * rig.tails[[chain.end]])
+    return np.concatenate([world[list(chain.pivots), HEAD], end]).astype(float)
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / (norm(vectors) + TINY)
+
+
+def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
+    """(3, T) for each knee: across its own plane or, where it is nearly straight, its usual one."""
+    joints = [*chain.pivots, chain.end]
+    poses = np.concatenate([rest_world(rig)[joints], world[joints]], -1).astype(float)
+    tail = placed(poses[-1:], rig.tails[joints[-1:]])[0]
+    points = [*poses[:-1, HEAD], tail if chain.tip else poses[-1, HEAD]]
+    links, axes = [_unit(link) for link in np.diff(points, axis=0)], []
+    for knee in range(1, len(links)):
+        orientation = rotations.from_matrix(poses[knee - 1, AXES])
+        bend = cross(links[knee - 1], links[knee])
+        # One that never bends points the way of the toes, or else turns about its X axis.
+        hint = cross(_unit(tail - points[-1]), links[knee]) + _unit(poses[knee, 0]) / 10
+        usual = rotated(conjugate(orientation), bend + UNCLEAR * hint).sum(1, keepdims=True)
+        axis = bend * norm(bend) ** 2 + UNCLEAR * rotated(orientation, _unit(usual))
+        axes.append(_unit(axis)[:, 1:])
+    return axes
+
+
+def _limb_turns(links: Array, axes: list[Array], target: Target, hip: Array) -> list[Array]:
+    """The turn of each pivot in the pose as it is: the knees set the length, and the hip aims."""
+    wanted = target.place - hip
+    bends = _bends(links, axes, norm(wanted), target.planted) if axes else links[:0, 0]
+    knees = [exp(axis * bend / 2) for axis, bend in zip(axes, bends, strict=True)]
+    now, wanted = _unit(_span(links, axes, bends)), _unit(wanted)
+    aim = np.concatenate([1 + (now * wanted).sum(0, keepdims=True) + TINY, cross(now, wanted)])
+    return [_unit(aim), *knees]
+
+
+def _span(links: Array, axes: list[Array], bends: Array) -> Array:
+    """(3, T): from the hip to the end, once the knees have bent further by these angles."""
+    span = links[-1]
+    for link, axis, bend in zip(links[-2::-1], axes[::-1], bends[::-1], strict=True):
+        along = axis * (axis * span).sum(0)
+        span = link + along + (span - along) * np.cos(bend) + cross(axis, span) * np.sin(bend)
+    return np.asarray(span)
+
+
+def _bends(links: Array, axes: list[Array], length: Array, planted: Array) -> Array:
+    """(knees, T): how much further each bends. Several keep the proportions of their angles."""
+    angles = np.array(
+        [
+            np.arctan2(
+                (cross(upper, lower) * axis).sum(0),
+                (upper * lower).sum(0) - (upper * axis).sum(0) * (lower * axis).sum(0),
+            )
+            for upper, lower, axis in zip(links, links[1:], axes, strict=False)
+        ]
+    )
+    sizes = np.abs(angles) + 1e-4
+    shares = sizes / sizes.max(0)
+
+    # Near full length a knee would snap straight, so the last of the reach is approached gently.
+    longest = norm(_span(links, axes, -angles))
+    soft = np.interp(planted, (0, 1), SOFT[::-1])
+    soft = np.minimum(soft, (longest - norm(links.sum(0))) / 2).clip(1e-9)
+    spare = longest - length
+    gentle = soft * (1 + np.exp((spare / soft - 2).clip(-50, 0)))
+    length = longest - np.maximum(spare, gentle)
+
+    step = np.maximum(FOLDED, sizes.max(0)) / 2
+    angle = step.copy()
+    for _ in range(HALVINGS):
+        step /= 2
+        angle += np.copysign(step, norm(_span(links, axes, angle * shares - angles)) - length)
+    # A knee that is bent the wrong way comes round as the foot is planted.
+    return np.asarray(angle * shares - sizes + planted * (sizes - angles))
+
+
+def _hips_shift(motion: Motion, world: Array, targets: Sequence[Target]) -> Array:
+    """(3, T): a smooth move that brings every planted target within reach."""
+    width = 2 * round(HIPS_EASE * motion.rate) + 1
+    shift = np.zeros((3, len(motion.times)))
+    for target in list(targets) * ROUNDS:
+        points = _corners(target.chain, motion.rig, world)
+        longest = HIPS_RESERVE * norm(np.diff(points, axis=0), 1).sum(0)
+        wanted = target.place - points[0] - shift
+        short = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
+        # A foot that is only about to land may fall short, so it has little say.
+        short = maximum_filter1d(short * target.planted**3, width)
+        for _ in range(2):
+            short = uniform_filter1d(short, width // 2 | 1)
+        shift += short * _unit(uniform_filter1d(wanted, width))
+    return shift

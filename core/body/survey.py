@@ -1,0 +1,95 @@
+"""One pass over the source in world space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from ..math.rotations import TINY, norm
+from ..model.kinematics import HEAD, heads_and_tails, placed
+from ..model.motion import Motion
+from ..model.promise import SIDE_POINT, STILL, STILL_SECONDS
+from ..model.rig import Rig
+from ..steps import Array, Steps, chunks
+
+# A hair wider than the definition's 5 % and 1 %, so that rounding never frees a planted point.
+NEAR_FLOOR, SMALL_BOX = 0.0502, 0.01004
+BOX = 2 * STILL  # the diagonal of a box around all that is within that of one place
+RUN = 6  # samples in that box
+
+
+@dataclass(frozen=True)
+class Survey:
+    planted: Array  # (J, 2, T), heads and tails
+    still: Array  # the same for those that do not move at all
+    travel: float  # the furthest that any point gets from anywhere else that it has been
+    extent: float  # the furthest that any gets from the origin, along an axis
+
+
+def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Survey, Array]]:
+    """The survey, and the (J, 2, 3, T) paths of the heads and tails.
+
+    `world` gives the transforms on some of the frames.
+    """
+    rig, frames = samples.rig, len(samples.times)
+    ends = np.empty((len(rig), 2, 3, frames), np.float32)
+    planted, corners = np.zeros((len(rig), 2, frames), bool), []
+    for some in chunks(frames, len(rig)):
+        transforms = world(some)
+        ends[..., some] = heads_and_tails(transforms, rig.tails)
+        points = _seen_points(transforms, ends[..., some], rig)
+        corners += [points.min(-1), points.max(-1)]
+        yield "Following the bones"
+    for some in chunks(frames, len(rig)) if rig.measured.any() else ():
+        margin = min(some.start, RUN)
+        found = _planted(ends[rig.measured, ..., some.start - margin : some.stop + RUN])
+        planted[rig.measured, :, some] = found[..., margin : margin + some.stop - some.start]
+    travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
+    return Survey(planted, _still(ends, samples), float(travel), float(extent)), ends
+
+
+def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
+    """(n, 3, T)"""
+    bones = world[rig.measured]
+    sides = bones[:, 0:3:2] * (SIDE_POINT / (norm(bones[:, 0:3:2], 2)[:, :, None] + TINY))
+    four = np.concatenate([ends[rig.measured], sides + bones[:, HEAD, None]], 1)
+    skin = placed(world[rig.skin.joints], rig.skin.places)
+    return np.concatenate([four.reshape(-1, *skin.shape[1:]), skin])
+
+
+def _planted(ends: Array) -> Array:
+    """(M, 2, T): which of the (M, 2, 3, T) heads and tails stay put near the lowest of them."""
+    frames = ends.shape[-1]
+    height = ends[:, :, 2]
+    low = height <= height.min((0, 1)) + NEAR_FLOOR
+    found = np.zeros_like(low)
+    if frames < RUN:
+        return found
+    ever = low.any(-1)
+    paths = ends[ever]
+    shifts = [slice(shift, frames - RUN + 1 + shift) for shift in range(RUN)]
+    boxes = np.ptp([paths[..., shift] for shift in shifts], axis=0)
+    still = norm(boxes, 1) < SMALL_BOX
+    in_run = np.zeros((len(paths), frames), bool)
+    for shift in shifts:
+        in_run[:, shift] |= still
+    found[ever] = in_run
+    return found & low
+
+
+def _still(ends: Array, samples: Motion) -> Array:
+    """(J, 2, T): which heads and tails stay in a tiny box for long enough."""
+    found, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
+    width = max(int(STILL_SECONDS * samples.rate + 1e-6), 3)
+    if frames < width:
+        return found
+    for joint in np.flatnonzero(samples.rig.measured):
+        paths = ends[joint]
+        if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < BOX).any():
+            from_here = {"size": width, "origin": -(width // 2)}
+            boxes = maximum_filter1d(paths, **from_here) - minimum_filter1d(paths, **from_here)
+            starts = norm(boxes, 1) < BOX
+            starts[:, frames - width + 1 :] = False
+            found[joint] = maximum_filter1d(starts, width, mode="constant", origin=(width - 1) // 2)
+    return found

@@ -1,0 +1,48 @@
+"""Renewing Hold Contacts for a new fit.
+
+The edits that held a foot also made up for the old fit's error, which the source does not have.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..body.contacts import Contact, on_samples
+from ..body.ground import bones_of
+from ..body.ik import Player
+from ..filters.edited import changed, with_own_curves
+from ..math.rotations import norm
+from ..model.edits import Edits
+from ..model.kinematics import heads_and_tails
+from ..model.motion import Motion
+from .hold import hold
+
+
+def held_again(
+    motion: Motion, raw: Motion | None, edits: Edits, play: Player, loops: bool
+) -> tuple[Motion, tuple[Contact, ...]]:
+    """The edited motion, and its held contacts. A foot that was moved since stays where it is."""
+    holds, rig, undone = edits.holds, motion.rig, edits.undone()
+    if holds is None:
+        return motion, ()
+    shown = with_own_curves(motion, replace(edits, own=holds.playing))
+    unedited = changed(motion, undone)
+    # Hold Contacts aimed at one of these, depending on the clean-up that was on then.
+    aims = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]
+    now, *aimed = (
+        heads_and_tails(play(replace(motion, values=each.values)), rig.tails)
+        for each in (shown, *aims)
+    )
+
+    def is_in_place(contact: Contact) -> bool:
+        bones, rows = bones_of(rig, contact.joint), contact.rows(motion.times)
+        gaps = (norm(now[bones, ..., rows] - ends[bones, ..., rows], 2) for ends in aimed)
+        return any(gap.max(initial=0) <= holds.within for gap in gaps)
+
+    marked = [Contact(rig.names.index(n), *span) for n, *span in holds.spans if n in rig.names]
+    contacts = tuple(filter(is_in_place, on_samples(marked, motion.samples.times, edits.times)))
+    if not contacts:
+        return motion, ()
+    controls = np.unique(motion.joints[motion.free & (motion.joints > 0)]).tolist()
+    held = hold(motion, unedited, contacts, play, controls, loops=loops, again=True)
+    return replace(motion, values=held.motion.values[: len(motion.values)]), contacts

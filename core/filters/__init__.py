@@ -1,0 +1,1 @@
+"""A motion goes in, and an altered motion comes out."""

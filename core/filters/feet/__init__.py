@@ -1,0 +1,1 @@
+"""Foot lock: keeping planted feet and hands still."""

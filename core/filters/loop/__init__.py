@@ -1,0 +1,1 @@
+"""Looping: finding a cycle, and closing it."""

@@ -1,0 +1,113 @@
+"""Closing one cycle of a capture, so that its last pose and speed are its first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...body.ik import Player, own_playback, rotation_of, set_rotation
+from ...body.travel import Travel, is_body
+from ...errors import KeyposeError
+from ...math.rotations import conjugate, exp, log, multiply, norm
+from ...model.kinematics import HEAD
+from ...model.motion import Motion
+from ...model.seam import CLOSED, Seam, continued, sealed, windings
+from ...steps import Array, Steps
+from ..carry import Move, carried, shift_joints
+from ..feet.plants import STAIR
+
+NOWHERE = 0.05  # in rig sizes: a cycle that travels less only drifts
+EASING = 0.15  # of the cycle: the gap in speed is made up over this much on each side of the seam
+
+
+def closed(
+    motion: Motion, world: Array, travel: Travel, play: Player
+) -> Steps[tuple[Motion, Seam]]:
+    """The whole motion as a cycle that goes straight on."""
+    shares = _shares(motion)
+    places, heights = travel.places(world, travel.hips)
+    headings = travel.headings(motion, world, travel.hips) * is_body(motion)
+    stride, rise = places[-1] - places[0], heights[-1] - heights[0]
+    turn = np.angle(np.exp(1j * (headings[-1] - headings[0])))
+
+    # The arc from the first place to the last becomes its chord.
+    along = np.exp(0.5j * turn * (shares - 1)) * shares
+    along *= np.sinc(turn * shares / (2 * np.pi)) / np.sinc(turn / (2 * np.pi))
+    arc, chord = places[0] + stride * along, places[0] + stride * shares
+    move = Move(arc, chord, turn * (0.5 - shares), 0 * shares)
+    motion, world = yield from carried(motion, world, travel, play, move, None)
+
+    stride, rise = stride * (abs(stride) > NOWHERE), rise * (abs(rise) > STAIR)
+    step = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
+    movers = _travelling(motion, world, travel, step[:, 0])
+    motion = motion.freed(movers, moving=bool(step.any()), turning=False)
+    start, steps = motion.during(np.zeros(1, int)), np.tile(step, (len(movers), 1, 1))
+    shift_joints(start, world[..., :1], movers, steps, play)
+    offsets = (start.values - motion.values[:, :1])[:, 0]
+    offsets[np.abs(offsets) < 1e-5 * np.abs(offsets).max()] = 0  # the rounding of a turned rig
+    motion = _turned_home(motion)
+    signs, turned = windings(motion)
+    seam = Seam(signs, turned + offsets)
+    return joined(motion, seam), seam
+
+
+def _travelling(motion: Motion, world: Array, travel: Travel, step: Array) -> Array:
+    """The movers that start each lap a step further on. An object must get there by itself."""
+    if not is_body(motion):  # its parent may be what travels
+        world = own_playback(motion)
+    gone = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
+    keeps_up = norm(gone - step, 1) < norm(gone, 1)
+    is_bone = is_body(motion) & ~motion.rig.is_external[travel.movers]
+    return np.asarray(travel.movers[keeps_up | is_bone])
+
+
+def joined(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
+    """With each channel's gap spread over the cycle. Its first value gives way by this share."""
+    values, shares = motion.values.astype(float), _shares(motion)
+    gaps = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
+    change = np.outer(gaps * (1 - share), shares) + np.outer(gaps * share * seam.signs, shares - 1)
+    change += _easing(replace(motion, values=values + change), seam)
+    change[list(motion.steps)] = 0  # a step may as well fall on the seam
+    values = (values + change * motion.free[:, None]).astype(np.float32)
+    return sealed(replace(motion, values=values), seam)
+
+
+def _turned_home(motion: Motion) -> Motion:
+    """Each joint makes up its gap by the shortest arc, and each end by half of that."""
+    turned, shares = replace(motion, values=motion.values.copy()), _shares(motion)
+    turning = motion.free & motion.is_rotation & (np.ptp(motion.values, axis=1) > 0)
+    for joint in np.unique(motion.joints[turning]).tolist():
+        turns = rotation_of(motion, joint)
+        gap = log(multiply(conjugate(turns[:, -1:]), turns[:, :1]))
+        set_rotation(turned, joint, multiply(turns, exp(gap * (shares - 0.5))))
+    return turned
+
+
+def check_free(motion: Motion, levers: Array) -> None:
+    gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * levers
+    gaps[list(motion.numbers)] = gaps[np.isin(motion.joints, motion.rig.props)] = 0
+    for joint in motion.joints[~motion.free & (gaps > CLOSED)]:
+        name = motion.rig.names[joint]
+        raise KeyposeError(
+            '"{}" has a curve that is locked or has a modifier: it cannot loop', name
+        )
+
+
+def _shares(motion: Motion) -> Array:
+    return np.asarray((motion.times - motion.times[0]) / np.ptp(motion.times))
+
+
+def _easing(motion: Motion, seam: Seam) -> Array:
+    """(C, T): a cubic at each end, after which the seam bends like the samples beside it."""
+    near = continued(motion.samples, seam, 2)
+    times = (near.times[:5] - motion.times[0]) / np.ptp(motion.times)
+    reach = max(EASING, 3 * times[3])
+
+    def kink(values: Array) -> Array:
+        bends = np.diff(np.diff(values) / np.diff(times))
+        return np.asarray(bends[..., 1] - (bends[..., 0] + bends[..., 2]) / 2)
+
+    def bump(away: Array) -> Array:
+        return np.asarray(away * (1 - away / reach).clip(0) ** 2)
+
+    sizes, shares = -kink(near.values[:, :5]) / kink(bump(np.abs(times))), _shares(motion)
+    return np.outer(sizes, bump(shares)) + np.outer(sizes * seam.signs, bump(1 - shares))

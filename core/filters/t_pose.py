@@ -1,0 +1,48 @@
+"""The T-pose that capture systems put in front of a take. The later stages never see it."""
+
+import numpy as np
+
+from ..math import rotations
+from ..math.curves import LEFT, Curves, Part
+from ..math.rotations import norm
+from ..model.kinematics import Kinematics, heads_and_tails
+from ..model.motion import Motion
+
+LOOK_AHEAD, FEWEST = 8, 4  # samples, from which to learn the take's usual step
+LEAP = 0.1  # in rig sizes
+USUAL_STEPS = 3  # a leap is also this many of those
+STRAIGHTER = 4  # how much nearer to the rest pose a T-pose is than the next sample
+
+
+def starts_with_t_pose(motion: Motion) -> bool:
+    """Whether the first sample is near the rest pose, and the body leaps from it into the take."""
+    opening = motion.during(np.flatnonzero(motion.is_sample)[:LOOK_AHEAD])
+    if len(opening.times) < FEWEST:
+        return False
+    points = heads_and_tails(Kinematics(motion.rig).of(opening).world, motion.rig.tails)
+    steps = norm(np.diff(points), 2).max((0, 1))
+    if steps[0] < max(LEAP, USUAL_STEPS * np.median(steps[1:])):
+        return False
+    bends = [np.zeros((0, 2))]
+    for mode, joints, channels in opening.rotations():
+        values = opening.rotation_values(joints, channels, opening.values[:, :2])
+        bends.append(norm(rotations.log(rotations.to_quaternion(mode, values))))
+    bent = np.concatenate(bends)
+    bent = bent[bent.max(1) > 1e-4]
+    return len(bent) > 1 and bool(np.median(bent[:, 0]) < np.median(bent[:, 1]) / STRAIGHTER)
+
+
+def put_back(t_pose: Motion | None, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """The parts with a key for the T-pose, and a straight line from there into the take."""
+    return tuple(_led_by(t_pose, part) for part in parts) if t_pose else parts
+
+
+def _led_by(t_pose: Motion, part: Part) -> Part:
+    times, knots = part.curves.times, part.curves.knots
+    values = np.hstack([t_pose.values[part.channels], part.curves.at(times[:1])])
+    leap = Curves.through(np.append(t_pose.times, times[0]), values)
+    knots = np.concatenate([leap.knots[:1], knots])
+    knots[1, LEFT] = leap.knots[1, LEFT]
+    constant = part.curves.constant
+    constant = None if constant is None else np.concatenate([constant[:1], constant])
+    return Part(part.channels, Curves(np.append(t_pose.times, times), knots, constant))

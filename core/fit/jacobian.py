@@ -1,0 +1,220 @@
+"""A goal to first order about its source, which is several times quicker to search with.
+
+Each channel gives its joint a twist: an angular velocity, and the velocity of the origin. Twists
+add up along a limb, so no pose has to be worked out. The exact gauge always has the last word.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+
+from ..math.rotations import TINY, cross, norm
+from ..model.kinematics import AXES, HEAD
+from ..model.metric import Space
+from ..model.rig import ROTATION
+from ..steps import STEP_SIZE, Array
+from .goal import KEPT_STEPS, Goal
+
+CARE = 1.03  # on every error, for the second order and for the side points, which are left out
+SPIN, SPEED, GROWTH = slice(0, 3), slice(3, 6), 6  # of a twist; the last is a quaternion's length
+POSES = 5  # in which to tell points apart, and to take their distance from each joint
+
+
+@dataclass(frozen=True)
+class Items:
+    """Some items of a measure."""
+
+    number: int  # of the measure in the metric
+    chosen: Array
+    carriers: Array  # for each, the joint among the fitted ones that it moves with
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the first order needs on some rows, which are the last axis of each array."""
+
+    twists: Array  # (moving, 7, n)
+    points: Array  # (3, N, n)
+    offsets: list[Array]  # the gaps that other parts have left, of the points and the turns
+
+    def take(self, rows: Array) -> "Terms":
+        offsets = [each.take(rows, -1) for each in self.offsets]
+        return Terms(self.twists.take(rows, -1), self.points.take(rows, -1), offsets)
+
+
+class FirstOrder:
+    def __init__(self, goal: Goal) -> None:
+        """For a goal whose joints are rigid."""
+        self.goal, motion = goal, goal.motion
+        joints, owners = np.unique(motion.joints[goal.moving], return_inverse=True)
+        above = motion.rig.subtree[joints]
+        self._carrier = np.where(above.any(0), len(joints) - 1 - above[::-1].argmax(0), -1)
+        self.own = _summing(owners, len(joints))
+        self.carried = csr_array(above[:, joints].T)
+
+        rows = np.linspace(0, len(motion.times) - 1, POSES).astype(int)
+        self._state = {Space.WORLD: goal.kinematics.of(motion.during(rows)).world}
+        self.points = self._items("ENDS", "SKIN")
+        self.turns, self.bends = self._items("TURNS", "AIM"), self._items("BENDS")
+        self.lengths = self._items("LENGTHS")
+        self.plain = [n for n, m in enumerate(goal.metric.measures) if m.space is Space.VALUES]
+        self.groups = [self.points, self.turns, self.bends, self.lengths]
+        self.carriers = [
+            np.concatenate([rows[:0], *(i.carriers for i in group)]) for group in self.groups
+        ]
+        self.gathering = [_summing(each, len(joints)) for each in self.carriers]
+        self.returning = self.carried.T, owners
+
+        # How fast each item moves per unit of each channel, squared. Only the preconditioner asks.
+        terms, moves = self._terms(rows), above[owners][:, joints]
+        spins, speeds = (terms.twists[:, part].swapaxes(0, 1)[:, :, None] for part in (SPIN, SPEED))
+        own = np.eye(len(joints), dtype=np.float32)[owners]
+        turning = (spins**2).sum(0).mean(-1)
+        self.speeds = [
+            csr_array(each[:, carriers] * squares)
+            for each, carriers, squares in zip(
+                (moves, moves, own, own),
+                self.carriers,
+                (
+                    ((speeds + cross(spins, terms.points[:, None])) ** 2).sum(0).mean(-1),
+                    turning,
+                    turning,
+                    (terms.twists[:, GROWTH, None] ** 2).mean(-1),
+                ),
+                strict=True,
+            )
+        ]
+
+    def terms(self, rows: Array) -> Terms:
+        return self._whole.take(rows) if self._whole else self._terms(rows)
+
+    def _items(self, *names: str) -> list[Items]:
+        """A head is mostly its parent's tail, and the same point needs measuring only once."""
+        found = []
+        for number, measure in enumerate(self.goal.metric.measures):
+            if measure.name in names:
+                carriers = self._carrier[measure.owners]
+                chosen = np.flatnonzero(carriers >= 0)
+                if measure.name == "ENDS":
+                    places = measure.gaps(self._state).reshape(len(carriers), -1)[chosen]
+                    chosen = chosen[
+                        np.sort(np.unique(places.round(4) + 0, return_index=True, axis=0)[1])
+                    ]
+                found.append(Items(number, chosen, carriers[chosen]))
+        return found
+
+    @cached_property
+    def _whole(self) -> Terms | None:
+        rows = np.arange(len(self.goal.motion.times))
+        return self._terms(rows) if len(rows) * self.goal.width <= KEPT_STEPS * STEP_SIZE else None
+
+    def _terms(self, rows: Array) -> Terms:
+        goal, measures = self.goal, self.goal.metric.measures
+        posed = goal.kinematics.of(some := goal.motion.during(rows))
+        places, origin = (
+            (some.components[goal.moving], some.joints[goal.moving]),
+            posed.world[-1, HEAD],
+        )
+        twists = np.zeros((len(goal.moving), GROWTH + 1, len(rows)), np.float32)
+        spins, speeds = goal.kinematics.velocities(posed, places)
+        heads = (posed.world[places[1], HEAD] - origin).swapaxes(0, 1)
+        twists[:, SPIN], twists[:, SPEED] = (
+            spins,
+            speeds + cross(heads, spins.swapaxes(0, 1)).swapaxes(0, 1),
+        )
+        lengths = norm(posed.pose[ROTATION])[places[1]] + TINY
+        twists[:, GROWTH] = posed.pose[places] / lengths * some.is_rotation[goal.moving, None]
+
+        def points_of(world: Array) -> Array:
+            found = [
+                measures[each.number].gaps({Space.WORLD: world})[each.chosen]
+                for each in self.points
+            ]
+            return np.concatenate([np.zeros((0, 3, len(rows)), np.float32), *found]).swapaxes(0, 1)
+
+        offsets = []
+        if (goal.source is not goal.motion or goal.original) and Space.WORLD in goal.metric.spaces:
+            target = goal.target(rows)[Space.WORLD]
+            owners = np.concatenate(
+                [rows[:0], *(measures[each.number].owners[each.chosen] for each in self.turns)]
+            )
+            wanted, found = (
+                each[owners, AXES].transpose(2, 1, 0, 3) for each in (target, posed.world)
+            )
+            turned = cross(wanted, found).sum(1) / (2 * norm(found[:, 0]) ** 2)
+            offsets = [points_of(posed.world - target), turned]
+        return Terms(
+            twists, np.ascontiguousarray(points_of(posed.world) - origin[:, None]), offsets
+        )
+
+
+class FirstOrderGauge:
+    def __init__(self, model: FirstOrder, rows: Array, factors: Array) -> None:
+        goal = model.goal
+        self._model, self._terms = model, model.terms(rows)
+        self._plain = [goal.metric.measures[number] for number in model.plain]
+        gains = goal.gains(goal.metric, rows, CARE * factors)
+        self._used = [kind for kind, carriers in enumerate(model.carriers) if len(carriers)]
+        self.names = [("ENDS", "TURNS", "BENDS", "LENGTHS")[kind] for kind in self._used]
+        self.names += [measure.name for measure in self._plain]
+        self.gains = [
+            np.concatenate([gains[items.number][items.chosen] for items in model.groups[kind]])
+            for kind in self._used
+        ]
+        self.gains += [gains[number] for number in model.plain]
+
+    def gaps(self, _values: Array, drift: Array) -> tuple[list[Array], None]:
+        model, terms, shape = self._model, self._terms, (-1, *self._terms.twists.shape[1:])
+        own = model.own @ (terms.twists * drift[:, None]).reshape(len(drift), -1)
+        whole = (model.carried @ own).reshape(shape)
+        points, turns, bends, lengths = model.carriers
+        twists, own = whole[points].swapaxes(0, 1), own.reshape(shape)
+        moved, turned = twists[SPEED] + cross(twists[SPIN], terms.points), whole[turns, SPIN]
+        if terms.offsets:
+            moved += terms.offsets[0]
+            turned += terms.offsets[1].swapaxes(0, 1)
+        found = moved.swapaxes(0, 1), turned, own[bends, SPIN], own[lengths, GROWTH, None]
+        plain = [measure.gaps({Space.VALUES: drift}) for measure in self._plain]
+        return [*(found[kind] for kind in self._used), *plain], None
+
+    def work(self, _reading: None, forces: list[Array | None]) -> Array:
+        model, terms = self._model, self._terms
+        by_kind = {
+            kind: own for kind, own in zip(self._used, forces, strict=False) if own is not None
+        }
+
+        def gathered(kind: int, loads: Array) -> Array:
+            summed = model.gathering[kind] @ loads.reshape(len(loads), -1)
+            return np.asarray(summed).reshape(-1, *loads.shape[1:])
+
+        loads = np.zeros((model.own.shape[0], *terms.twists.shape[1:]), np.float32)
+        if 0 in by_kind:
+            torques = cross(terms.points, by_kind[0].swapaxes(0, 1)).swapaxes(0, 1)
+            loads[:, :GROWTH] = gathered(0, np.concatenate([torques, by_kind[0]], 1))
+        if 1 in by_kind:
+            loads[:, SPIN] += gathered(1, by_kind[1])
+        carrying, owners = model.returning
+        loads = (carrying @ loads.reshape(len(loads), -1)).reshape(loads.shape)
+        if 2 in by_kind:
+            loads[:, SPIN] += gathered(2, by_kind[2])
+        if 3 in by_kind:
+            loads[:, GROWTH, None] = gathered(3, by_kind[3])
+        work = np.einsum("cit,cit->ct", terms.twists, loads[owners])
+        for measure, own in zip(self._plain, forces[len(self._used) :], strict=True):
+            work += 0 if own is None else measure.forces(own)
+        return np.asarray(work)
+
+    def inertia(self, _reading: None, masses: list[Array]) -> Array:
+        found = [
+            self._model.speeds[kind] @ own for kind, own in zip(self._used, masses, strict=False)
+        ]
+        plain = zip(self._plain, masses[len(self._used) :], strict=True)
+        return np.asarray(sum([*found, *(measure.masses(own) for measure, own in plain)]))
+
+
+def _summing(owners: Array, count: int) -> csc_array:
+    """The matrix that adds up rows by their owners."""
+    layout = np.ones(len(owners), np.float32), owners, np.arange(len(owners) + 1)
+    return csc_array(layout, (count, len(owners)))

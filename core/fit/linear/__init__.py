@@ -1,0 +1,1 @@
+"""The same goal, met with linear keys for a file."""

@@ -1,0 +1,100 @@
+"""A first plan for linear keys: for each track, the cheapest chain of chords.
+
+Costs are (T, lengths, tracks): of the chord that ends on each row, counted in keys.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...steps import Array, Steps
+
+POWER = 6  # of a chord's error: one far over its limit takes many rounds to mend
+HOPELESS = 1e8  # in squared limits: the power of a larger error would overflow
+LENGTHS = np.unique(np.geomspace(1, 2048, 32).round().astype(int))  # of the candidate chords
+LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with its track
+INHERITED = 0.5  # of a chord's squared error: what a longer one around it has at least
+UNSEEN = 0.9  # of a quaternion's squared sag, which turns nothing but makes the speed uneven
+TIME_SHARE = 0.2  # of a key's cost: what a track saves on each key whose time it shares
+PARTNERS = 5  # with how many others, of about as many keys, a track tries to share its times
+
+
+def plan(
+    values: Array, tightness: Array, tracks: Array, turns: Array, times_cost: float
+) -> Steps[tuple[Array, Array]]:
+    """Each channel's group of tracks that share their times, and (C, T): where its keys are.
+
+    The (C, T) `values` are in limits, which planted points divide by the (C, T) `tightness`.
+    `turns` are the channels of quaternions.
+    """
+    errors = yield from _errors(values, tightness, tracks, turns)
+    groups = np.arange(errors.shape[2])
+    totals, steps = _cheapest(errors, np.ones(len(groups)))
+    while times_cost and len(totals) > 1:
+        sizes, order = np.bincount(groups), _keyed(steps).sum(1).argsort(kind="stable")
+        near = range(1, min(PARTNERS + 1, len(order)))
+        a, b = np.concatenate([[order[:-apart], order[apart:]] for apart in near], 1)
+        joint, joint_steps = _cheapest(errors[..., a] + errors[..., b], sizes[a] + sizes[b])
+        gains = totals[a] + totals[b] + times_cost - joint
+        into, taken = np.arange(len(totals)), np.zeros(len(totals), bool)
+        for pair in np.argsort(-gains, kind="stable")[: (gains > 0).sum()]:
+            first, second = a[pair], b[pair]
+            if not (taken[first] or taken[second]):
+                taken[[first, second]], into[second] = True, first
+                errors[..., first] += errors[..., second]
+                totals[first], steps[:, first] = joint[pair], joint_steps[:, pair]
+        if not taken.any():
+            break
+        kept, numbers = np.unique(into, return_inverse=True)
+        groups, errors, totals, steps = (
+            numbers[groups],
+            errors[..., kept],
+            totals[kept],
+            steps[:, kept],
+        )
+        yield "Segmenting"
+    return groups[tracks], _keyed(steps)[groups[tracks]]
+
+
+def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Steps[Array]:
+    frames, members = values.shape[1], tracks == np.arange(tracks.max() + 1)[:, None]
+    lengths, summing = LENGTHS[frames > LENGTHS], csr_array(members.astype(np.float32))
+    values, outwards = values.astype(np.float32, order="C"), np.zeros(values.shape, np.float32)
+    outwards[turns] = values[turns] / np.linalg.norm(values[turns], axis=0)
+    tight = np.array([tightness[own].max(0) ** 2 for own in members], np.float32)
+    found = np.full((frames, len(lengths), len(members)), np.inf, np.float32)
+    floor = np.zeros((len(members), frames), np.float32)
+    for number, length in enumerate(lengths.tolist()):
+        # The looks may miss a glitch, which the shorter chords inside this one have met.
+        floor = np.maximum(floor[:, : frames - length], floor[:, length - frames :])
+        start, rise = values[:, :-length], values[:, length:] - values[:, :-length]
+        squares = floor.copy()
+        for step in np.unique(np.round(LOOKS * length).astype(int)).tolist():
+            looked = slice(step, step + frames - length)
+            gaps = values[:, looked] - start - rise * (step / length)
+            sags = summing @ (gaps * outwards[:, looked])
+            own = summing @ gaps**2 - UNSEEN * sags**2
+            np.maximum(squares, own * tight[:, looked], out=squares)
+        floor = np.maximum(floor, INHERITED * squares)
+        found[length:, number] = np.minimum(squares.T, HOPELESS) ** (POWER // 2)
+        yield "Segmenting"
+    return found
+
+
+def _cheapest(errors: Array, sizes: Array) -> tuple[Array, Array]:
+    """For groups of so many tracks: their costs, and (T, groups), the best chord to each row."""
+    costs = errors + (sizes - TIME_SHARE * (sizes - 1)).astype(np.float32)
+    lengths, totals = LENGTHS[: costs.shape[1]], np.zeros(costs.shape[::2], np.float32)
+    for end in range(1, len(costs)):
+        costs[end] += totals.take(end - lengths, 0, mode="clip")
+        totals[end] = costs[end].min(0)
+    return totals[-1], lengths[costs.argmin(1)]
+
+
+def _keyed(steps: Array) -> Array:
+    """(groups, T), but for the first row."""
+    keyed = np.zeros(steps.shape[::-1], bool)
+    for group, own in enumerate(steps.T.tolist()):
+        end = len(steps) - 1
+        while end > 0:
+            keyed[group, end], end = True, end - own[end]
+    return keyed

@@ -1,0 +1,278 @@
+"""The same goal, met with linear keys for a file. Each track is keyed only where it needs to be.
+
+A track is one location, rotation, scale or number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ...math.curves import Curves, Part
+from ...math.lines import Lines
+from ...math.peaks import runs
+from ...math.rotations import is_euler, norm
+from ...model.metric import UNIT_LENGTH, Measure, Space
+from ...steps import STEP_SIZE, Array, Steps
+from ..goal import Goal
+from ..jacobian import FirstOrder, FirstOrderGauge
+from ..residuals import ExactGauge, Gauge
+from ..solver import descend
+from ..window import Window
+from . import chords
+from .reblended import reblended
+
+HOPE = 1.6  # in limits: what a track alone may miss by in the plan; the fit gains the rest
+USUAL = 4  # in levers: what a channel moves all points together by, where none is planted
+FIRST_STEPS, STEPS = 25, 10  # of the descent
+AIM = 0.7  # in limits: errors are pressed down to this, or they would only approach 1
+STRIDE = 4  # the descent looks at one sample in so many, and at crowded keys and past failures
+HASTE = 4  # after each so many rounds, a failure gets a key on one more track
+NEAR = 20  # samples on each side of a failure, which are fitted again
+PATIENCE = 16  # rounds of new keys for each failure, before failures get the source's exact pose
+STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
+SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How a file holds keys."""
+
+    rounding: Callable[[Array], Array] | None = None  # of (4, n) unit quaternions, to save space
+    times_cost: float = 0  # in keys: what a list of key times costs, if tracks can share one
+
+
+def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[Part]]:
+    """A part for each track. `tracks` numbers those of the goal's moving channels."""
+    metric = (goal.whole_metric or goal.metric).scaled("LENGTHS", SAG / UNIT_LENGTH)
+    motion, goal = goal.motion, replace(goal, metric=metric)
+    tracks = np.unique(tracks, return_inverse=True)[1]
+    samples = np.flatnonzero(motion.is_sample)
+    count = -(-len(samples) * goal.width // (STRETCH * STEP_SIZE))
+    edges = samples[np.unique(np.linspace(0, len(samples) - 1, count + 1).astype(int))]
+    values = goal.values
+    keyed = np.zeros(values.shape, bool)
+    for first, last in pairwise(edges.tolist()):
+        rows = samples[(samples >= first) & (samples <= last)]
+        some = _during(goal, rows)
+        rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(some)
+        # Times can only be shared throughout, and on a long take that gains little.
+        groups, planned = yield from chords.plan(
+            some.values * goal.levers[:, None] / HOPE,
+            _tightness(some, rough),
+            tracks,
+            motion.quaternions(goal.moving),
+            storage.times_cost * (count == 1),
+        )
+        stretch = Stretch(some, groups, storage, rough)
+        keyed[:, rows], values[:, rows] = yield from stretch.fitted(planned)
+    parts = []
+    for track in range(tracks.max() + 1):
+        own = np.flatnonzero(tracks == track)
+        rows = np.flatnonzero(keyed[own[0]])
+        parts.append(
+            Part(goal.moving[own], Curves.through(motion.times[rows], values[own][:, rows]))
+        )
+    return parts
+
+
+def _during(goal: Goal, rows: Array) -> Goal:
+    """A goal this short keeps its target in memory, for all rounds."""
+    motion = goal.motion.during(rows)
+    return replace(
+        goal,
+        source=motion if goal.source is goal.motion else goal.source.during(rows),
+        motion=motion,
+        tightness=goal.tightness[..., rows],
+        required=goal.required[rows],
+        exact=goal.exact[rows],
+        rules=replace(goal.rules, motion=motion),
+    )
+
+
+def _tightness(goal: Goal, rough: FirstOrder | None) -> Array:
+    """(moving, rows): how much more than its lever a channel moves what is planted or held."""
+    rows = np.arange(len(goal.motion.times))
+    ones = np.ones(len(rows), np.float32)
+    gauge: Gauge = FirstOrderGauge(rough, rows, ones) if rough else ExactGauge(goal, rows, ones)
+    values = goal.values.astype(np.float32)
+    reading = gauge.gaps(values, 0 * values)[1]
+    inertia = gauge.inertia(reading, [gains**2 * ones for gains in gauge.gains])
+    ratio = np.sqrt(inertia) / np.maximum(goal.levers[:, None], 1e-9)
+    return np.asarray(np.maximum(ratio / USUAL, 1))
+
+
+class Check:
+    """A goal's exact errors. A round changes few rows, and only those are posed again."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal, self._values = goal, np.full(goal.values.shape, np.nan, np.float32)
+        count = len(goal.motion.times)
+        self._errors = [np.zeros((len(m.limits), count), np.float32) for m in goal.metric.measures]
+
+    def errors(self, values: Array) -> list[Array]:
+        """For each measure (items, rows), in limits, if the channels play these values."""
+        values = values.astype(np.float32)
+        if len(rows := np.flatnonzero((values != self._values).any(0))):
+            gauge = ExactGauge(self._goal, rows, np.ones(len(rows), np.float32))
+            self._values, some = values, values.take(rows, 1)
+            gaps = gauge.gaps(some, some - self._goal.rules.values(rows))[0]
+            for errors, own, gains in zip(self._errors, gaps, gauge.gains, strict=True):
+                errors[:, rows] = norm(own, 1) * gains
+        return self._errors
+
+
+class Stretch:
+    def __init__(
+        self, goal: Goal, tracks: Array, storage: Storage, rough: FirstOrder | None
+    ) -> None:
+        """`tracks` numbers the moving channels that share their keys."""
+        self.goal, self.tracks, self.storage, self.rough = goal, tracks, storage, rough
+        self._chords, self._arcs, self._eulers = Check(goal), Check(goal), Check(goal)
+        self._blames = [self._causes(each).T * goal.levers for each in goal.metric.measures]
+
+    def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
+        """(moving, rows): where the keys are, and their values there."""
+        source, rounds = self.goal.values.astype(float), 0
+        exact, near = np.zeros(source.shape, bool), np.ones(source.shape[1], bool)
+        exact[:, self.goal.exact] = exact[:, [0, -1]] = True
+        keyed, values = exact | planned, source.copy()
+        looked = np.arange(len(near)) % STRIDE == 0
+        while True:
+            values[exact] = source[exact]
+            lines = Lines(keyed, self.goal.motion.times)
+            knots = yield from self._descended(keyed, exact, values[keyed], near, looked, rounds)
+            values[keyed] = knots
+            values = lines.evaluate(self._stored(values)[keyed])
+            failures, before = self._failures(keyed, values), keyed.copy()
+            if not failures:
+                return keyed, values
+            bows = self._bows(keyed, lines)
+            mended = self._mend(failures, bows, keyed, exact, rounds)
+            if not (mended or self._mend(failures, bows, keyed, exact, PATIENCE)):
+                return keyed, values
+            rounds += 1
+            failed = np.isin(np.arange(len(near)), [row for row, _ in failures])
+            segments = np.cumsum(before).reshape(keyed.shape)
+            split = np.isin(segments, segments[keyed & ~before], kind="table").any(0)
+            near = maximum_filter1d(failed, 2 * NEAR + 1) | maximum_filter1d(split, 3)
+            looked |= failed
+            yield "Fitting curves"
+
+    def _descended(
+        self, keyed: Array, exact: Array, knots: Array, near: Array, looked: Array, rounds: int
+    ) -> Steps[Array]:
+        """The knots after a fit of the `near` rows. Lines that lead out of them stay."""
+        times, places = self.goal.motion.times, np.nonzero(keyed)[1]
+        before, after = np.roll(places, 1), np.roll(places, -1)
+        crowded = np.minimum(abs(places - before), abs(after - places)) <= STRIDE
+        rows = np.flatnonzero(near & (looked | np.isin(np.arange(len(times)), places[crowded])))
+        outside = np.cumsum(~near)
+        frozen = exact[keyed] | (outside[before] != outside[after - 1])
+        window = Window(
+            self.goal,
+            np.array([0, len(times) - 1]),
+            np.zeros(1, int),
+            rows,
+            np.array([len(rows)]),
+            np.ones(len(times), np.float32),
+            self.rough if rounds < PATIENCE else None,
+            Lines(keyed, times, rows=rows),
+        )
+        trial, steps = window.play(knots), STEPS if rounds else FIRST_STEPS
+        trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
+        return trial.knots
+
+    @property
+    def _quaternions(self) -> Array:
+        """(4, n): their channels."""
+        return self.goal.motion.quaternions(self.goal.moving)
+
+    def _stored(self, values: Array) -> Array:
+        turns = values[self._quaternions] / norm(values[self._quaternions])
+        values[self._quaternions] = self.storage.rounding(turns) if self.storage.rounding else turns
+        return values
+
+    def _failures(self, keyed: Array, values: Array) -> list[tuple[int, Array]]:
+        """The worst row of each run over the limit, with each channel's part in that error.
+
+        Players blend quaternions along the chord or along the arc, and both must hold. So must
+        Euler angles, whether they are blended as they are or as quaternions.
+        """
+        worst = self._chords.errors(values)
+        if (others := self._reblended(keyed, values)) is not None:
+            worst = list(map(np.maximum, worst, self._eulers.errors(others)))
+        if self._quaternions.size and not any((errors > 1).any() for errors in worst):
+            arcs = np.zeros(keyed.shape)
+            for channels in self._quaternions.T:
+                keys = np.flatnonzero(keyed[channels[0]])
+                chords = norm(np.diff(values[channels][:, keys]))
+                arcs[np.ix_(channels, keys[:-1])] = 2 * np.arcsin(np.minimum(chords / 2, 0.99))
+            slerps = Lines(keyed, self.goal.motion.times, arcs[keyed])
+            worst = self._arcs.errors(slerps.evaluate(values[keyed]))
+        found = []
+        for blames, errors in zip(self._blames, worst, strict=True):
+            for item in np.flatnonzero(errors.max(1) > 1):
+                for first, stop in runs(errors[item] > 1).tolist():
+                    row = first + int(errors[item, first:stop].argmax())
+                    found.append((errors[item, row], row, blames[item]))
+        return [(row, blame) for _, row, blame in sorted(found, key=lambda each: -each[0])]
+
+    def _reblended(self, keyed: Array, values: Array) -> Array | None:
+        motion = self.goal.motion
+        if not any(map(is_euler, motion.rig.by_mode)):
+            return None
+        return reblended(motion, self.goal.moving, motion.times, keyed, values)
+
+    def _causes(self, measure: Measure) -> Array:
+        """(moving, items): the channels that move each item of a measure."""
+        motion, moving = self.goal.motion, self.goal.moving
+        joints = motion.joints[moving, None]
+        if measure.space is Space.VALUES:
+            shared = measure.name == "SHAPES"
+            return np.asarray((np.arange(len(moving))[:, None] == measure.owners) | shared)
+        if measure.space in {Space.LOCAL, Space.LENGTHS}:
+            return np.asarray((joints == measure.owners) & motion.is_rotation[moving, None])
+        return motion.rig.subtree[joints, measure.owners] > 0
+
+    def _bows(self, keyed: Array, lines: Lines) -> Array:
+        """(moving, rows): how far each channel's track is from its chords."""
+        source = self.goal.values
+        straight = lines.evaluate(source[keyed])
+        bows = np.abs(straight - source)
+        if (others := self._reblended(keyed, straight)) is not None:
+            bows = np.maximum(bows, np.abs(others - source) * ~keyed)
+        means = [np.mean(bows[self.tracks == each] ** 2, 0) for each in np.unique(self.tracks)]
+        return np.asarray(np.sqrt(means)[self.tracks])
+
+    def _mend(
+        self,
+        failures: list[tuple[int, Array]],
+        bows: Array,
+        keyed: Array,
+        exact: Array,
+        rounds: int,
+    ) -> bool:
+        """Key the tracks that bend most around each failure. Returns whether anything changed."""
+        had, before = keyed.copy(), keyed.sum() + exact.sum()
+        segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
+        widest = np.maximum.reduceat(bows.ravel(), np.flatnonzero(keyed))
+        for row, blame in failures:
+            here = segments[:, row] - 1
+            shares = blame * np.maximum(widest[here], widest[here - keyed[:, row]])
+            channel = int(shares.argmax())
+            if rounds >= PATIENCE or not shares[channel]:
+                chosen = np.isin(self.tracks, self.tracks[blame > 0])
+                exact[chosen, row] |= had[chosen, row].all()
+                keyed[chosen, row] = True
+            elif not mended[here[shares > 0.5 * shares[channel]]].any():
+                for _ in range(1 + rounds // HASTE):
+                    if not shares[channel := int(shares.argmax())]:
+                        break
+                    own, segment = self.tracks == self.tracks[channel], here[channel]
+                    segment -= had[channel, row] and widest[segment - 1] > widest[segment]
+                    keyed[own, (bows[channel] * (segments[channel] - 1 == segment)).argmax()] = True
+                    mended[here[own]], shares[own] = True, 0
+        return bool(keyed.sum() + exact.sum() > before)

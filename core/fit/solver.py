@@ -1,0 +1,133 @@
+"""Pressing down a window's largest errors in world space, by preconditioned L-BFGS."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..math.basis import Solver
+from ..model.metric import POINTS
+from ..steps import Array, Steps
+from .window import Trial, Window
+
+EASE = 0.03  # the weight of errors below the threshold, which keeps the mean error low
+NEARING = 0.5  # the stiffness to expect of an error that is about to pass the threshold
+FIRST_STEP = 0.5  # channels that move the same point each take the whole step, and so overshoot
+MEMORY, BACKTRACKS = 8, 4
+SETTLED = 1e-6  # a step that promises less than this share of the loss is not taken
+
+
+class Step(NamedTuple):
+    knots: Array  # how the knots changed
+    gradient: Array  # how the gradient did
+    solved: Array  # and the same through the preconditioner
+    curvature: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The squares of what exceeds the threshold, and a little of all other errors."""
+
+    window: Window
+    threshold: Array  # for each row
+    tether: Array  # (moving, rows)
+
+    def __call__(self, trial: Trial) -> float:
+        total = _dot(trial.drift, self.tether * trial.drift)
+        for name, errors in zip(self.window.gauge.names, trial.errors, strict=True):
+            excess = np.maximum(errors - self.threshold, 0)
+            total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
+        return total / 2
+
+    def gradient(self, trial: Trial) -> Array:
+        gauge, forces = self.window.gauge, list[Array | None]()
+        terms = zip(gauge.names, trial.gaps, trial.errors, gauge.gains, strict=True)
+        for name, gaps, errors, gains in terms:
+            if _ease(name) or (errors > self.threshold).any():
+                stiffness = 1 + _ease(name) - self.threshold / np.maximum(errors, self.threshold)
+                forces.append(gaps * (stiffness * gains**2)[:, None])
+            else:
+                forces.append(None)
+        return self.window.basis.gather(
+            gauge.work(trial.reading, forces) + self.tether * trial.drift
+        )
+
+    def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
+        """The fit of each channel alone, weighted by how much it moves what matters."""
+        gauge, masses = self.window.gauge, []
+        for name, errors, gains in zip(gauge.names, trial.errors, gauge.gains, strict=True):
+            near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
+            masses.append((_ease(name) + (NEARING if name in POINTS else 1) * near) * gains**2)
+        weights = gauge.inertia(trial.reading, masses) + self.tether
+        return self.window.basis.solver(weights, aligned, frozen)
+
+
+def _ease(name: str) -> float:
+    """The tether already keeps angles low, and skipping them saves time."""
+    return 0 if name in {"TURNS", "BENDS"} else EASE
+
+
+def descend(
+    window: Window,
+    trial: Trial,
+    thresholds: Array,
+    aligned: Array,
+    frozen: Array,
+    steps: int,
+    enough: float,
+) -> Steps[Trial]:
+    """Press down on the errors above each segment's threshold, until none is more than enough."""
+    tether = window.goal.tether * EASE * (window.goal.levers[:, None] * window.strictness) ** 2
+    loss = Loss(window, thresholds.repeat(window.counts).astype(np.float32), tether)
+    solve, reached = loss.preconditioner(trial, aligned, frozen), loss(trial)
+    history: list[Step] = []
+    previous = None
+    for _ in range(steps):
+        gradient = loss.gradient(trial)
+        now = trial.knots, gradient, solve(gradient)
+        if previous:
+            moved, changed, solved = (a - b for a, b in zip(now, previous, strict=True))
+            if (curvature := _dot(moved, changed)) > 0:
+                history.append(Step(moved, changed, solved, curvature))
+        previous = now
+        direction = _quasi_newton(gradient, now[2], history[-MEMORY:])
+        better = _backtrack(loss, trial, reached, direction, _dot(gradient, direction))
+        if not better:
+            break
+        trial, reached = better
+        yield "Fitting curves"
+        if enough and window.row_errors(trial).max() <= enough:
+            break
+    return trial
+
+
+def _backtrack(
+    loss: Loss, trial: Trial, start: float, direction: Array, slope: float
+) -> tuple[Trial, float] | None:
+    """The first step against the direction that lowers the loss, shortened along a parabola."""
+    length = 1.0
+    for _ in range(BACKTRACKS if slope > SETTLED * start else 0):
+        stepped = loss.window.play(trial.knots - length * direction)
+        if (reached := loss(stepped)) < start:
+            return stepped, reached
+        length *= max(slope * length / (reached - start + slope * length) / 2, 0.05)
+    return None
+
+
+def _quasi_newton(gradient: Array, solved: Array, history: list[Step]) -> Array:
+    """The two-loop recursion. The preconditioner is linear, so its stored results serve again."""
+    rest, direction, shares = gradient.copy(), solved.copy(), []
+    for step in reversed(history):
+        shares.append(_dot(step.knots, rest) / step.curvature)
+        rest -= shares[-1] * step.gradient
+        direction -= shares[-1] * step.solved
+    last = history[-1] if history else None
+    direction *= last.curvature / _dot(last.gradient, last.solved) if last else FIRST_STEP
+    for step in history:
+        direction += (shares.pop() - _dot(step.gradient, direction) / step.curvature) * step.knots
+    return direction
+
+
+def _dot(a: Array, b: Array) -> float:
+    """Not by BLAS, whose threads take longer to wake than the sum takes."""
+    return float(np.einsum("i,i", a.ravel(), b.ravel()))

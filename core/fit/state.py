@@ -1,0 +1,152 @@
+"""The fit while it is under way: curves on a set of key poses, and the ways to change them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ..math.curves import LEFT, RIGHT, VALUE, Curves
+from ..steps import STEP_SIZE, Array, Steps
+from .goal import Goal
+from .jacobian import FirstOrder
+from .rules import CORNER
+from .solver import descend
+from .window import Trial, Window
+
+SHORT = 4  # with no more samples than this, a cubic could swing wide between them
+FEWEST_ROWS = 512  # in a window, whatever the rig's width: smaller ones are mostly borders
+NEGLIGIBLE = 1e-4  # of a limit
+CLOSE = 0.9  # of a limit: rows that come this close are watched
+BELOW = 0.8  # errors are pressed to this share of what is enough, or they would only approach it
+
+# Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
+Effort: TypeAlias = tuple[tuple[float, int], ...]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Its arrays are filled in as it improves. A copy shares none of them."""
+
+    goal: Goal
+    keys: Array  # (K,), rows
+    knots: Array  # (K, 3, moving)
+    errors: Array  # (K - 1,), each segment's worst in limits; infinite until it is fitted
+    exact: Array  # (N,), rows where a key holds the source's pose
+    watched: Array  # (N,), rows that are fitted
+    bias: Array  # (N,), how many times larger the true errors are than those that we predict
+    rough: FirstOrder | None = None  # while it is set, errors are taken to first order
+
+    @classmethod
+    def through(cls, goal: Goal, frames: Array) -> "Draft":
+        """Keys on the source's poses, yet to be fitted."""
+        motion, keys = goal.motion, goal.motion.rows(frames)
+        knots = goal.rules.knots(keys)
+        errors, bias = np.full(len(keys) - 1, np.inf), np.ones(len(motion.times), np.float32)
+        return cls(goal, keys, knots, errors, goal.exact.copy(), motion.is_sample.copy(), bias)
+
+    @property
+    def frames(self) -> Array:
+        return np.asarray(self.goal.motion.times[self.keys])
+
+    @property
+    def curves(self) -> Curves:
+        return Curves(self.frames, self.knots)
+
+    @property
+    def everything(self) -> Array:
+        """All segments, chosen."""
+        return np.ones(len(self.errors), bool)
+
+    def within(self, spans: Array) -> Array:
+        """The segments in (n, 2) spans of rows, which lie apart and end on keys."""
+        return np.searchsorted(spans.ravel(), self.keys[:-1], "right") % 2 > 0
+
+    def worst_within(self, spans: Array) -> Array:
+        """The largest error in each of such spans."""
+        edges = np.searchsorted(self.keys, spans.ravel())
+        return np.maximum.reduceat(np.append(self.errors, 0), edges)[::2]
+
+    def windows(self, chosen: Array, everywhere: bool = False) -> Iterator[Window]:
+        """The chosen segments, a step's worth at a time, at their watched rows or all rows."""
+        segments, goal = np.flatnonzero(chosen), self.goal
+        sizes = np.diff(self.keys)[segments] + 1
+        batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // goal.width, FEWEST_ROWS)
+        for batch in np.unique(batches):
+            some, size = segments[batches == batch], sizes[batches == batch]
+            starts = np.cumsum(size) - size
+            rows = np.arange(size.sum()) + (self.keys[some] - starts).repeat(size)
+            short = np.add.reduceat(goal.motion.is_sample[rows], starts) <= SHORT
+            taken = self.watched[rows] | (short | everywhere).repeat(size)
+            taken[starts] = taken[starts + size - 1] = True
+            counts = np.add.reduceat(taken, starts)
+            yield Window(goal, self.keys, some, rows[taken], counts, self.bias, self.rough)
+
+    def frozen(self, window: Window) -> Array:
+        """The knots that must stay: on the window's borders, in exact poses, and by the rules."""
+        rows = self.keys[window.keys]
+        frozen = window.borders | self.goal.rules.frozen(rows)
+        frozen[self.exact[rows], VALUE] = True
+        return frozen
+
+    def improve(
+        self, chosen: Array, effort: Effort, enough: float = 0, keep_aligned: bool = False
+    ) -> Steps[None]:
+        """Fit segments in world space, pressing no error far below what is enough.
+
+        New segments start from their channels' own least-squares fit.
+        """
+        for window in self.windows(chosen):
+            knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
+            aligned = ~self.goal.rules.has(CORNER, self.keys[window.keys])
+            aligned |= (knots[:, LEFT] == knots[:, RIGHT]) & keep_aligned
+            if (new := np.isinf(self.errors[window.segments])).any():
+                values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
+                knots = basis.fit(knots, values, aligned, frozen)
+            trial = window.play(knots)
+            for share, steps in effort:
+                worst = window.worst(trial)
+                if worst.max() <= max(enough, NEGLIGIBLE):
+                    break
+                thresholds = np.maximum(share * worst, max(BELOW * enough, NEGLIGIBLE / 100))
+                trial = yield from descend(
+                    window, trial, thresholds, aligned, frozen, steps, enough
+                )
+            self.take(window, trial)
+            yield "Fitting curves"
+
+    def take(self, window: Window, trial: Trial) -> None:
+        self.knots[window.keys] = trial.knots
+        self.errors[window.segments] = window.worst(trial)
+
+    def copy(self) -> "Draft":
+        return self.rekeyed(self.keys)
+
+    def rekeyed(self, keys: Array) -> "Draft":
+        """A copy on other key poses. Segments that stay keep their curves and their errors."""
+        old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        stays, knots = self.keys[old] == keys, self.knots[old]
+        knots[~stays] = self.goal.rules.knots(keys[~stays])
+        errors = carried_errors(self.keys, self.errors, keys)
+        by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}
+        return replace(self, keys=keys, knots=knots, errors=errors, **by_row)
+
+    def spliced(self, other: "Draft", spans: Array) -> "Draft":
+        """A copy that follows the other draft over (n, 2) spans of rows between shared keys."""
+        covered = np.zeros(len(self.exact), bool)  # the rows from a span's start to before its end
+        for start, end in spans.tolist():
+            covered[start:end] = True
+        touched = covered | np.roll(covered, 1)
+        keys = np.union1d(self.keys[~touched[self.keys]], other.keys[touched[other.keys]])
+        draft = self.rekeyed(keys)
+        draft.knots[touched[keys]] = other.knots[touched[other.keys]]
+        draft.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
+        return draft
+
+
+def carried_errors(keys: Array, errors: Array, new_keys: Array) -> Array:
+    """For the segments between the new keys: those that stay keep theirs, and others have none."""
+    old = np.minimum(np.searchsorted(keys, new_keys), len(keys) - 1)
+    stays = keys[old] == new_keys
+    same = stays[:-1] & stays[1:] & (np.diff(old) == 1)
+    return np.where(same, np.append(errors, np.inf)[old[:-1]], np.inf)

@@ -1,0 +1,1 @@
+"""Numerics that know nothing of rigs: rotations, splines, smoothing and peaks."""

@@ -1,0 +1,145 @@
+"""What the user changed in a result.
+
+A change is kept as the keys before and after it. So it is exact, and as small as the edit.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..math.time_map import TimeMap
+from ..steps import Array
+from . import keyed
+from .keyed import UNMOVED
+from .motion import SAME_FRAME, snapped
+
+REFITTED = 0.02  # in a channel's units: about a degree
+BAKED = 1.5  # frames; keys that follow each other more closely were not set by hand
+
+
+@dataclass(frozen=True)
+class Take:
+    """Some curves of a result at one moment, with the retiming that it had then."""
+
+    keys: Mapping[Hashable, Array]
+    times: TimeMap = field(default_factory=TimeMap)
+
+    def played(self, channel: Hashable, source_frames: Array) -> Array:
+        return keyed.played(self.keys[channel], self.times.to_result(source_frames))
+
+
+@dataclass(frozen=True)
+class Change:
+    """The edits between two extractions. Both takes have the same channels."""
+
+    before: Take
+    after: Take
+    frames: tuple[float, ...] = ()  # where the user keyed, in the source's time
+
+    def reach(self, channel: Hashable) -> tuple[float, float]:
+        """The source's frames outside which the channel is as it was."""
+        takes = self.before, self.after
+        ends = np.array([t.times.to_source(t.keys[channel][[0, -1], keyed.FRAME]) for t in takes])
+        held = [take.keys[channel][[0, -1], keyed.VALUE] for take in takes]
+        same = np.abs(held[0] - held[1]) <= UNMOVED
+        first, last = np.where(same, [ends.min(), ends.max()], [-np.inf, np.inf])
+        return first, last
+
+
+@dataclass(frozen=True)
+class Holds:
+    """The contacts that Hold Contacts has put back."""
+
+    spans: Sequence[tuple[str, float, float]]  # a bone, and two of the source's frames
+    playing: Mapping[Hashable, Array]  # the result's keys, which tell whether they are still there
+    within: float  # in rig sizes: a foot that is further off has been moved since
+
+
+@dataclass(frozen=True)
+class Edits:
+    """All that lies between a source and an edited result, but for the error of the fit."""
+
+    changes: tuple[Change, ...] = ()
+    times: TimeMap = field(default_factory=TimeMap)
+    span: tuple[float, float] = (np.inf, -np.inf)  # of the result's keys
+    # The curves that get no new keys: those that the source lacks, and locked ones.
+    own: Mapping[Hashable, Array] = field(default_factory=dict)
+    places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # of all that play
+    checksum: int = 0
+    holds: Holds | None = None
+
+    @property
+    def frames(self) -> Array:
+        """Where the user keyed, the latest edits first."""
+        frames = np.array([frame for change in self.changes[::-1] for frame in change.frames])
+        moved = self.times.to_result(frames)
+        return moved.round() if self.times else snapped(moved)
+
+    def pinned(self, pins: Sequence[float]) -> list[float]:
+        """Pins are kept in the source's time."""
+        moved = self.times.to_result(np.array(pins))
+        return list(moved.round() if self.times else moved)
+
+    def undone(self) -> "Edits":
+        """The changes that take these back, with the same timing."""
+        back = (Change(each.after, each.before) for each in self.changes[::-1])
+        return replace(self, changes=tuple(back))
+
+    def reach(self) -> tuple[float, float]:
+        """The result's frames outside which no pose was changed."""
+        ends = [change.reach(each) for change in self.changes for each in change.after.keys]
+        return tuple(self.times.to_result(np.array([np.min(ends), np.max(ends)])))
+
+
+def between(before: Take, after: Take, properties: Mapping[Hashable, Hashable]) -> Change | None:
+    """The keys that differ, with the rest of their property, since a rotation is one thing."""
+    frames: dict[Hashable, list[float]] = {}
+    shared = [channel for channel in before.keys if channel in after.keys]
+    for channel in shared:
+        pair = before.keys[channel], after.keys[channel]
+        if len(found := keyed.differing(*pair)):
+            near = (keyed.around(keys, found[0], found[-1])[[0, -1], keyed.FRAME] for keys in pair)
+            frames.setdefault(properties[channel], []).extend(np.concatenate(list(near)))
+    spans = {
+        each: (min(frames[p]), max(frames[p]))
+        for each in shared
+        if (p := properties[each]) in frames
+    }
+    cut = (
+        replace(take, keys={each: keyed.around(take.keys[each], *spans[each]) for each in spans})
+        for take in (before, after)
+    )
+    return Change(next(cut), next(cut)) if spans else None
+
+
+def keyed_frames(change: Change) -> tuple[float, ...]:
+    """The source's frames of the main poses that were keyed, and of the peaks of the change.
+
+    Moving a whole curve, or a whole stretch of it, does not make each of its keys a main pose.
+    """
+    found = [np.zeros(0)]
+    # Retiming refits keys, and puts them on whole frames beside where its map does.
+    is_retimed = not np.array_equal(change.before.times.result, change.after.times.result)
+    least, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
+    for channel, keys in change.after.keys.items():
+        frames, old = (
+            change.after.times.to_source(keys[:, keyed.FRAME]),
+            change.before.keys[channel],
+        )
+        gaps = np.abs(keys[:, keyed.VALUE] - change.before.played(channel, frames))
+        rises = np.diff(gaps, prepend=gaps[0], append=gaps[-1])
+        is_peak = (rises[:-1] > least) & (rises[1:] < -least)
+        is_moved = (gaps > least) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > least)
+        room = np.diff(frames, prepend=-np.inf, append=np.inf)
+        is_baked = np.maximum(room[:-1], room[1:]) < BAKED
+
+        old = old if len(old) > 1 else old[:0]  # a lone key only holds a value
+        was = change.before.times.to_source(old[:, keyed.FRAME])
+        was_key, was_main = (
+            some.searchsorted(frames - slack) < some.searchsorted(frames + slack)
+            for some in (was, was[old[:, keyed.IS_MAIN] > 0])
+        )
+        is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
+        found.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
+    return tuple(np.unique(np.concatenate(found)).tolist())

@@ -1,0 +1,92 @@
+"""Motion whose last pose is its first, apart from the way that it has travelled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..math import rotations
+from ..math.curves import LEFT, RIGHT, Part
+from ..steps import Array
+from .motion import Motion
+from .rig import LOCATION
+
+CLOSED = 2e-4  # in rig sizes: a channel that misses its start by less comes back to it
+SHORTEST_LEVER = 0.1  # so that a finger must come back too
+FEWEST_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Seam:
+    """From one lap to the next, each channel is multiplied by its sign and gains its offset."""
+
+    signs: Array
+    offsets: Array
+
+    def of(self, channels: Array | slice) -> "Seam":
+        return replace(self, signs=self.signs[channels], offsets=self.offsets[channels])
+
+
+def seam_of(motion: Motion, levers: Array) -> Seam | None:
+    first, last = motion.values[:, 0], motion.values[:, -1]
+    signs, offsets = windings(motion)
+    closes = np.abs(first * signs + offsets - last) * np.maximum(levers, SHORTEST_LEVER) < CLOSED
+    carries_most = 2 * (motion.rig.subtree @ motion.rig.seen) > motion.rig.seen.sum()
+    travels = (motion.components < LOCATION.stop) & carries_most[motion.joints]
+    comes_back = closes & (np.ptp(motion.values, axis=1) > 0)
+    if (
+        motion.is_sample.sum() < FEWEST_SAMPLES
+        or not (closes | travels).all()
+        or not comes_back.any()
+    ):
+        return None
+    return Seam(signs, np.where(closes, offsets, last - first))
+
+
+def windings(motion: Motion) -> tuple[Array, Array]:
+    """(C,): the signs and the whole turns that lie between the first rotations and the last."""
+    signs, offsets = np.ones_like(motion.values[:, 0]), np.zeros_like(motion.values[:, 0])
+    for mode, joints, channels in motion.rotations():
+        own = channels >= 0
+        start, end = motion.rotation_values(joints, channels, motion.values[:, [0, -1]]).T.swapaxes(
+            1, 2
+        )
+        if mode == rotations.QUATERNION:
+            signs[channels[own]] = np.broadcast_to(np.sign((start * end).sum(0)), own.shape)[own]
+        else:
+            # Angles that have passed through gimbal lock end as the twin of their start.
+            factors = (rotations.twin(mode, start + 1) - rotations.twin(mode, start)).round()
+            factors = np.where(rotations.twin_is_nearer(mode, start, end), factors, 1)
+            signs[channels[own]] = factors[own]
+            offsets[channels[own]] = (rotations.nearest(mode, start, end) - factors * start)[own]
+    return signs, offsets
+
+
+def sealed(motion: Motion, seam: Seam) -> Motion:
+    """With a last pose that is the first to the last digit, so that no lap adds to a gap."""
+    values, ends = motion.values.copy(), motion.free.copy()
+    ends[list(motion.steps)] = False
+    values[ends, -1] = (values[:, 0] * seam.signs + seam.offsets)[ends]
+    return replace(motion, values=values)
+
+
+def smooth_at_seam(part: Part, seam: Seam) -> Part:
+    """With one slope on both sides of the first key and of the last."""
+    knots, signs = part.curves.knots.copy(), seam.signs[part.channels]
+    slopes = (knots[0, RIGHT] + knots[-1, LEFT] * signs) / 2
+    knots[0, ::2], knots[-1, ::2] = slopes, slopes * signs
+    return replace(part, curves=replace(part.curves, knots=knots))
+
+
+def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
+    """With more samples past both ends: round the loop if there is a seam, or else straight on."""
+    period = len(samples.times) - 1
+    if seam is None:
+        times = np.pad(samples.times, margin, "reflect", reflect_type="odd")
+        values = np.pad(samples.values, ((0, 0), (margin, margin)), "reflect", reflect_type="odd")
+    else:
+        laps, rows = np.divmod(np.arange(-margin, period + 1 + margin), period)
+        times = samples.times[rows] + laps * np.ptp(samples.times)
+        values = samples.values[:, rows] * np.where(laps % 2, seam.signs[:, None], 1)
+        gained = np.where(seam.signs[:, None] < 0, laps % 2, laps) * seam.offsets[:, None]
+        values = (values + gained).astype(np.float32)
+    return replace(samples, times=times, is_sample=np.ones(len(times), bool), values=values)

@@ -1,0 +1,61 @@
+"""The same rotations, with values chosen so that curves through them neither spin nor pop."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..math import rotations
+from ..steps import Array, chunks
+from .motion import SAME_FRAME, Motion
+
+TINY_STEP = 0.004  # over less, a straight line is the arc to within single precision
+
+
+def unwrapped(motion: Motion) -> Motion:
+    """Without sign flips, whole turns or Euler flips from one sample to the next."""
+    values, samples = motion.values.copy(), motion.is_sample
+    for mode, all_joints, all_channels in motion.rotations():
+        for some in chunks(len(all_joints), len(motion.times), at_least=1):
+            joints, channels = all_joints[some], all_channels[:, some]
+            given = motion.rotation_values(joints, channels, values)
+            if samples.all():
+                smooth = rotations.continuous(mode, given)
+            else:
+                # Between samples the source itself may spin, so those frames don't lead.
+                near = rotations.continuous(mode, given[..., samples])[..., np.cumsum(samples) - 1]
+                unit = (
+                    rotations.to_quaternion(mode, given) if mode == rotations.QUATERNION else given
+                )
+                smooth = rotations.nearest(mode, unit, near)
+            fixed = (channels < 0) | ~motion.free[channels]
+            clashes = (fixed & (np.abs(smooth - given).max(-1) > 1e-6)).any(0)
+            taken = ~fixed & ~clashes & ~motion.rig.literal[joints]
+            values[channels[taken]] = smooth[taken]
+    return replace(motion, values=values)
+
+
+def resampled(motion: Motion, times: Array) -> Array:
+    """(C, n) values at any times within the motion's own."""
+    nearest = np.searchsorted((motion.times[1:] + motion.times[:-1]) / 2, times)
+    values = motion.values.take(nearest, 1)
+    if (between := np.abs(motion.times[nearest] - times) > SAME_FRAME).any():
+        values[:, between] = in_between(motion, times[between])
+    return values
+
+
+def in_between(motion: Motion, times: Array) -> Array:
+    """(C, n) values at times between the motion's own: the shortest arc from pose to pose."""
+    before = np.searchsorted(motion.times, times) - 1
+    share = ((times - motion.times[before]) / np.diff(motion.times)[before]).astype(np.float32)
+    start, end = motion.values[:, before], motion.values[:, before + 1]
+    values = start + share * (end - start)
+    for mode, joints, channels in motion.rotations():
+        p, q, line = (motion.rotation_values(joints, channels, v) for v in (start, end, values))
+        far = np.nonzero(np.abs(q - p).max(0) > TINY_STEP)
+        p, q = (rotations.to_quaternion(mode, ends[:, far[0], far[1]]) for ends in (p, q))
+        arc = rotations.slerp(p, q, share[far[1]])
+        line[:, far[0], far[1]] = rotations.from_quaternion(mode, arc, line[:, far[0], far[1]])
+        whole = (channels[:3] >= 0).all(0) & motion.free[channels[:3]].all(0)
+        taken = (channels >= 0) & whole & ~motion.rig.literal[joints]
+        values[channels[taken]] = line[taken]
+    return values

@@ -1,0 +1,1 @@
+"""The stages that `pipeline` runs: prepare, analyse, choose, fit and measure."""

@@ -1,0 +1,222 @@
+"""Stage 2: all that is learnt from a motion once, whatever count or tolerance comes later."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import lds
+from ..body.anatomy import anatomy
+from ..body.contacts import Contact, contacts, with_spans
+from ..body.events import Event, events
+from ..body.ground import ground_of
+from ..body.response import Response, predicted, probe
+from ..body.slide import LOCKED, is_sliding, locked_points
+from ..body.survey import Survey, survey
+from ..fit.costs import Costs, segment_costs
+from ..fit.parts import Division, detail_limits, divided, steady_channels, stepped_channels
+from ..fit.paths import curve_paths, seen_paths
+from ..model.edits import Edits
+from ..model.evaluator import Evaluator, over, play
+from ..model.kinematics import AXES, Kinematics, heads_and_tails, with_unit_axes, world_of
+from ..model.motion import Motion
+from ..model.promise import PERCENT, TURN
+from ..model.report import Course, Repair
+from ..model.rig import NUMBER
+from ..model.sensitivity import radians_per_unit
+from ..options import ALTERING, Options
+from ..steps import Array, Steps
+from ..summary.pose_vectors import pose_vectors
+
+if TYPE_CHECKING:
+    from ..model.seam import Seam
+    from .prepare import Prepared
+
+STATES, ROUNDS = 8, 1  # of the LDS that chooses main poses: more of either changes few of them
+SHAPING = (
+    "method",
+    "by_tolerance",
+    "layered",
+    "breakdowns",
+    "state_dim",
+    "frame_start",
+    "frame_end",
+    "selected_only",
+    "denoise_strength",
+    "contacts",
+    "cycle",
+    *ALTERING,
+)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    options: Options  # those that it was made for
+    motion: Motion
+    samples: Motion  # the same without the frames between samples
+    t_pose: Motion | None
+    seam: Seam | None
+    kinematics: Kinematics
+    world: Array | None  # (J, 4, 3, samples), as an evaluator played them, if there is one
+    survey: Survey
+    response: Response
+    weights: Array  # (C,), in rig sizes: how much of the promise a unit of each channel uses
+    details: Array  # (C,), the limits of the small parts' channels
+    moving: Array  # the channels to fit
+    stepped: Array  # and those that keep their constant keys
+    division: Division
+    costs: list[Costs]  # for each large part; Summary does without, if it is given a count
+    states: Array  # (T, d), of the LDS
+    contacts: tuple[Contact, ...]
+    locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
+    held: tuple[Contact, ...]  # by Hold Contacts
+    is_sliding: bool  # and was left so
+    events: tuple[Event, ...]
+    edits: Edits | None  # the user's, which the motion has
+    raw: Motion | None  # the samples before the options altered them, if they did
+    raw_world: Array | None  # as `world`, for those
+    repairs: tuple[Repair, ...]
+    is_noisy: bool
+    course: Course | None
+
+    def suits(self, options: Options, edits: Edits | None = None) -> bool:
+        """Whether an analysis for those options and edits would be this one."""
+        alike = all(getattr(options, name) == getattr(self.options, name) for name in SHAPING)
+        alike &= not options.denoise or self.is_noisy or options.leeway == self.options.leeway
+        alike &= (edits and edits.checksum) == (self.edits and self.edits.checksum)
+        new_pins = list(set(options.pins) - set(self.options.pins))
+        complete = bool(self.costs) or not _needs_costs(options)
+        return alike and complete and bool(np.isin(new_pins, self.samples.times).all())
+
+
+def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -> Steps[Analysis]:
+    motion, samples, levers = prepared.motion, prepared.motion.samples, prepared.levers
+    rig, kinematics = motion.rig, Kinematics(motion.rig, motion)
+    stepped = stepped_channels(motion) & options.by_tolerance  # a count rekeys them too
+    moving = np.flatnonzero(motion.free & ~stepped & ~steady_channels(motion))
+
+    raw = prepared.raw and prepared.raw.samples
+    world, raw_world, response = None, None, predicted(motion)
+    if evaluator:
+        world = yield from play(evaluator, None, samples)
+        if raw:
+            raw_world = yield from play(over(evaluator, raw), None, raw)
+        fitted = options.method == "PLAYBACK" and not options.layered
+        if fitted and len(moving) and not rig.predicted.all():
+            response = yield from probe(evaluator, samples, world, moving, levers)
+
+    def transforms(some: slice) -> Array:
+        return kinematics.of(samples.during(some)).world if world is None else world[..., some]
+
+    found, ends = yield from survey(transforms, samples)
+    found = replace(found, travel=max(found.travel, _unseen_travel(motion, levers, moving)))
+    body = anatomy(rig, ends[..., 0])
+    details, ground = detail_limits(motion, body, response, levers), ground_of(samples, body, ends)
+    yield "Finding the contacts"
+    touching, locked = prepared.contacts, None
+    if touching is None:
+        time = prepared.edits.times if prepared.edits else None
+        touching = yield from contacts(samples, body, ends)
+        touching = with_spans(touching, options.contacts, samples, body, time)
+    elif options.lock_feet:
+        # In place, the ground's speed is only estimated, so even a locked point seems to wander.
+        within = np.inf if options.root_motion == "IN_PLACE" else LOCKED
+        locked = locked_points(samples, ground, ends, touching, within)
+    may_slide = locked is None and options.root_motion != "IN_PLACE"
+    yield "Finding the contacts"
+    slides = may_slide and is_sliding(samples, ground, ends, body, touching)
+    weights = np.maximum(levers, response.side_effects)
+    division = Division([moving], [], [])
+    states = np.zeros((len(motion.times), 0))
+    moments: tuple[Event, ...] = ()
+    if options.method == "SUMMARY":
+        states = yield from lds.states(pose_vectors(motion, levers), options.state_dim)
+    elif options.has_main_poses:
+        if not options.layered:
+            division = divided(motion, moving, body, response, options.breakdowns)
+        large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
+        carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
+        states = yield from _main_states(replace(motion, free=carrying), weights, options)
+        hips = world_of(samples, body.hips) if world is None else world[body.hips]
+        axes = with_unit_axes(hips[None])[0, AXES]
+        moments = yield from events(samples, body, touching, ends, axes, states[motion.is_sample])
+        weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
+
+    costs, planted = [], found.planted[:, 1] & options.by_tolerance
+    order = 2 if options.by_tolerance else 3  # by count no promise binds the curves between samples
+    for channels in division.large if _needs_costs(options) else ():
+        own = samples, channels, weights
+        seen = partial(seen_paths, *own, response, ends, planted, options.by_tolerance)
+        curves = partial(curve_paths, *own, planted)
+        costs += [(yield from segment_costs(samples.times, seen, curves, order))]
+    return Analysis(
+        options=options,
+        motion=motion,
+        samples=samples,
+        t_pose=prepared.t_pose,
+        seam=prepared.seam,
+        kinematics=kinematics,
+        world=world,
+        survey=found,
+        response=response,
+        weights=weights.astype(np.float32),
+        details=details,
+        moving=moving,
+        stepped=np.flatnonzero(stepped),
+        division=division,
+        costs=costs,
+        states=states,
+        contacts=touching,
+        locked=locked,
+        held=prepared.held,
+        is_sliding=slides,
+        events=moments,
+        edits=prepared.edits,
+        raw=raw,
+        raw_world=raw_world,
+        repairs=prepared.repairs,
+        is_noisy=prepared.is_noisy,
+        course=prepared.course,
+    )
+
+
+def as_locked(analysis: Analysis, planted: tuple[Contact, ...]) -> Analysis:
+    """For a motion in which Lock Feet has held these contacts already."""
+    samples = analysis.samples
+    world = Kinematics(samples.rig).of(samples).world if analysis.world is None else analysis.world
+    ends = heads_and_tails(world, samples.rig.tails)
+    ground = ground_of(samples, anatomy(samples.rig, ends[..., 0]), ends)
+    return replace(
+        analysis,
+        options=replace(analysis.options, lock_feet=True),
+        contacts=planted,
+        locked=locked_points(samples, ground, ends, planted, np.inf),
+        is_sliding=False,
+    )
+
+
+def _main_states(motion: Motion, weights: Array, options: Options) -> Steps[Array]:
+    vectors = pose_vectors(motion, weights, weighted=True)
+    yield "Learning the motion"
+    return (yield from lds.states(vectors, options.state_dim or STATES, ROUNDS))
+
+
+def _needs_costs(options: Options) -> bool:
+    return options.method == "PLAYBACK" or not options.count
+
+
+def _unseen_travel(motion: Motion, levers: Array, moving: Array) -> float:
+    """A camera's pan moves no point, and nor do plain numbers where they are all that moves."""
+    is_number = motion.components[moving] == NUMBER
+    aims = motion.rig.subtree[motion.joints[moving]][:, list(motion.rig.cameras)].any(1)
+    counted = moving[aims | is_number.all()]
+    return float((np.ptp(motion.values[counted], axis=1) * levers[counted]).max(initial=0))
+
+
+def _turn_weights(motion: Motion, response: Response) -> Array:
+    """However short a bone is, its angle has a limit."""
+    turns = motion.is_rotation & response.moves[motion.rig.seen].any(0)
+    return turns * radians_per_unit(motion.rig.modes)[motion.joints] * (PERCENT / TURN)

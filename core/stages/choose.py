@@ -1,0 +1,100 @@
+"""Stage 3: where the key poses go. By tolerance this is a first plan, which the fit improves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..fit.planner import Planner
+from ..model.edits import Edits
+from ..model.promise import IDLE_SHARE, PERCENT, ROUNDING
+from ..options import Options
+from ..steps import Array, Steps
+from ..summary import ranking
+from ..summary.main_poses import main_poses
+from . import summary
+from .analyse import Analysis
+from .count import count_for
+
+HOPE = 1.4  # the fit in world space tends to beat the estimates by this much
+PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
+
+
+@dataclass(frozen=True)
+class Choice:
+    frames: Array  # the key poses
+    required: Array  # those of them that must stay
+    exact: Array  # those of them that hold the source's pose: by tolerance, the main poses
+    cuts: Array  # the frames that steps need
+    distance: float  # the tolerance that applies to points, in percent
+    planner: Planner | None  # for Playback
+
+
+def choose(
+    analysis: Analysis, options: Options, required: Sequence[float] = (), draft: bool = False
+) -> Steps[Choice]:
+    """`required` frames become key poses too, with fitted poses. A draft is quicker and rougher."""
+    motion, times = analysis.motion, analysis.samples.times
+    edits = analysis.edits or Edits()
+    exact, cuts = _pinned(times, edits.pinned(options.pins)), _cuts(analysis)
+    if options.by_tolerance or len(np.union1d(exact, cuts)) <= options.count:
+        exact = np.union1d(exact, cuts)
+    keyed = edits.frames[np.isin(edits.frames, np.setdiff1d(times, exact))]
+    if options.count and not options.by_tolerance:  # a count is exact, so the latest edits win
+        room = max(options.count - len(np.union1d(exact, required)), 0)
+        keyed = np.array(list(dict.fromkeys(keyed))[:room])
+    exact = np.union1d(exact, keyed)
+    if options.layered and options.has_main_poses:
+        frames = yield from _for_layers(analysis, options, np.union1d(exact, required))
+        return Choice(frames, frames, frames, cuts, options.tolerance, None)
+    if options.by_tolerance and not len(required):
+        exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
+    frames = needed = np.union1d(exact, required)
+    distance, planner = 1.0, None
+    if not options.by_tolerance and summary.only_steps(analysis):
+        count = yield from count_for(analysis, options, needed)
+        frames = yield from summary.held_frames(analysis, count, needed)
+        return Choice(frames, needed, exact, cuts, distance, None)
+    if options.method == "PLAYBACK":
+        planner = Planner.through(analysis.costs[0], needed, times)
+    if planner and options.by_tolerance:
+        lively = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
+        distance = min(options.tolerance, lively)
+        frames = yield from first_plan(planner, distance)
+    elif planner:
+        frames = yield from planner.counting((yield from count_for(analysis, options, needed)))
+    else:
+        count = yield from count_for(analysis, options, needed)
+        frames = yield from summary.key_frames(analysis, options, count, needed, draft)
+    return Choice(frames, needed, exact, cuts, distance, planner)
+
+
+def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[Array]:
+    main = yield from main_poses(analysis.motion, analysis.states, analysis.events, required)
+    if options.by_tolerance or not options.count:
+        return main
+    count = yield from count_for(analysis, options, required)
+    return ranking.best(analysis.motion.times, analysis.states, required, main, count)
+
+
+def first_plan(planner: Planner, distance: float) -> Steps[Array]:
+    return (yield from planner.within(HOPE * distance * PERCENT))
+
+
+def _cuts(analysis: Analysis) -> Array:
+    """Of channels that also move, the steps and the last sample of each. Or else of all."""
+    motion, times = analysis.motion, analysis.samples.times
+    if not len(analysis.moving):
+        spans = [motion.steps[each].ravel() for each in analysis.stepped.tolist()]
+        return np.intersect1d(np.concatenate([[], *spans]), times)
+    spans = [motion.steps[each] for each in analysis.moving.tolist() if each in motion.steps]
+    starts, ends = np.searchsorted(times, np.concatenate([np.zeros((0, 2)), *spans])).T
+    rows = np.concatenate([starts, ends, ends - 1 if analysis.options.by_tolerance else ends])
+    return np.unique(times[rows.clip(0, len(times) - 1)])
+
+
+def _pinned(times: Array, pins: Sequence[float]) -> Array:
+    """The ends, and the samples nearest to the pins between them."""
+    inside = [pin for pin in pins if times[0] - PIN_REACH <= pin <= times[-1] + PIN_REACH]
+    nearest = np.searchsorted((times[1:] + times[:-1]) / 2, inside)
+    return np.unique(times[[0, -1, *nearest]])

@@ -1,0 +1,135 @@
+"""Stage 4: curves on the key poses, which play like the motion. One part is fitted at a time."""
+
+import numpy as np
+
+from ..fit import search
+from ..fit.planner import Planner
+from ..fit.stepped import stepped_parts, with_steps
+from ..fit.through import through_poses
+from ..fit.verify import Verifier
+from ..math.curves import VALUE, Curves, Part
+from ..model.evaluator import Evaluator
+from ..model.motion import Motion
+from ..options import Options
+from ..steps import Array, Steps
+from .analyse import Analysis
+from .choose import Choice, first_plan
+from .evaluated_goals import Rehearsal
+from .goals import Request, goal_for
+from .layer_poses import calm_poses
+
+
+def fit(
+    analysis: Analysis,
+    choice: Choice,
+    options: Options,
+    evaluator: Evaluator | None,
+    earlier: Motion | None,
+) -> Steps[tuple[Part, ...]]:
+    """Curves for all free channels. `earlier` is how the others play, if not as in the source."""
+    motion, stepped = analysis.motion, stepped_parts(analysis.motion, analysis.stepped)
+    if options.layered:
+        parts = [calm_poses(analysis, choice.frames)]
+    elif not (choice.planner and len(analysis.moving)):
+        parts = [
+            through_poses(
+                motion, analysis.moving, choice.frames[[0, -1]] if stepped else choice.frames
+            )
+        ]
+    elif options.by_tolerance:
+        request = yield from Request.of(analysis, choice, options, earlier)
+        parts = yield from _in_turn(request, evaluator, stepped)
+    else:
+        request = yield from Request.of(analysis, choice, options, earlier)
+        goal = yield from goal_for(request, analysis.moving, choice.required)
+        draft = yield from search.by_count(goal, choice.frames, choice.planner)
+        parts = [Part(analysis.moving, draft.curves)]
+    parts = _with_still_channels(analysis, parts, choice, options)
+    return (*(with_steps(motion, part) for part in parts), *stepped)
+
+
+def _in_turn(
+    request: Request, evaluator: Evaluator | None, stepped: list[Part]
+) -> Steps[list[Part]]:
+    """From the hips outwards, so that each part can make up for those that it hangs from."""
+    analysis, division = request.analysis, request.analysis.division
+    parts: list[Part] = []
+    is_evaluated = analysis.world is not None
+    rehearsal = Rehearsal(request, evaluator, stepped) if evaluator and is_evaluated else None
+    for number, channels in enumerate((*division.large, *division.small)):
+        parts.append((yield from _part(request, number, channels, parts, rehearsal)))
+        if not number and division.legs_and_hips:
+            parts = yield from _parted(request, parts[0], division.legs_and_hips)
+    return parts
+
+
+def _part(
+    request: Request, number: int, channels: Array, fitted: list[Part], rehearsal: Rehearsal | None
+) -> Steps[Part]:
+    analysis, choice = request.analysis, request.choice
+    on_key_poses = fitted and request.options.breakdowns == "DETAILS"
+    required = fitted[0].curves.times if on_key_poses else choice.required
+    if not len(channels):
+        return through_poses(request.source, channels, required)
+    if rehearsal:
+        goal, verifier = yield from rehearsal.goal_for(channels, required, fitted)
+    else:
+        goal = yield from goal_for(request, channels, required, fitted)
+        verifier = Verifier(goal) if goal.whole_metric else None
+
+    frames, planner = (required, None) if number else (choice.frames, choice.planner)
+    if 0 < number < len(analysis.division.large):
+        planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
+        planner = planner.favouring(np.concatenate([part.curves.times for part in fitted]))
+        frames = yield from first_plan(planner, choice.distance)
+    draft = yield from search.by_tolerance(goal, frames, planner, choice.distance, verifier)
+    return Part(channels, draft.curves)
+
+
+def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[Part]]:
+    """Each of some parts that were fitted together drops the keys that it does not need."""
+    times, knots = together.curves.times, together.curves.knots
+    parts = [
+        Part(own, Curves(times, knots[..., np.searchsorted(together.channels, own)]))
+        for own in apart
+    ]
+    for number, part in enumerate(parts):
+        goal = yield from goal_for(
+            request, part.channels, request.choice.required, parts[:number] + parts[number + 1 :]
+        )
+        parts[number] = Part(
+            part.channels, (yield from search.thinned_out(goal, part.curves)).curves
+        )
+    return parts
+
+
+def _with_still_channels(
+    analysis: Analysis, parts: list[Part], choice: Choice, options: Options
+) -> list[Part]:
+    """They pass straight through the key poses, or the main poses if each limb has its own keys."""
+    motion = analysis.motion
+    still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
+    by_limb = options.by_tolerance and options.breakdowns == "LIMBS" and not options.layered
+    # A property is keyed as a whole, so a still component goes with its moving ones.
+    properties = motion.properties
+    found: list[Part] = []
+    for part in parts[::-1]:
+        own = np.isin(properties[still], properties[part.channels]) | (
+            part is parts[0] and not by_limb
+        )
+        found.insert(0, joined(motion, part, still[own]))
+        still = still[~own]
+    if by_limb:
+        found.insert(0, joined(motion, through_poses(motion, still[:0], choice.required), still))
+    return found
+
+
+def joined(motion: Motion, part: Part, still: Array) -> Part:
+    channels, times = np.union1d(part.channels, still).astype(int), part.curves.times
+    knots = np.zeros((len(times), 3, len(channels)))
+    first, last = motion.values[:, [0, -1]][channels].T.astype(float)
+    slopes = (last - first) / (np.ptp(motion.times) or 1)  # of the steady ones
+    knots[:, VALUE] = first + np.outer(times - motion.times[0], slopes)
+    knots[:, ::2] = slopes
+    knots[..., np.searchsorted(channels, part.channels)] = part.curves.knots
+    return Part(channels, Curves(times, knots))

@@ -1,0 +1,141 @@
+"""Stage 1: the motion as the later stages want it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..body.contacts import Contact, on_samples
+from ..edit.held import held_again
+from ..filters.denoise import denoised
+from ..filters.denoise.noise import is_noisy
+from ..filters.edited import changed, retimed, with_own_curves
+from ..filters.feet.lock import locked, player
+from ..filters.loop.closing import joined
+from ..filters.loop.course import shaped
+from ..filters.t_pose import starts_with_t_pose
+from ..model.edits import Edits
+from ..model.evaluator import Evaluator
+from ..model.motion import Motion
+from ..model.promise import ROUNDING
+from ..model.report import Course, Repair
+from ..model.seam import Seam, seam_of, windings
+from ..model.sensitivity import levers
+from ..model.unwrap import unwrapped
+from ..options import Options
+from ..steps import Array, Steps
+
+
+@dataclass(frozen=True)
+class Prepared:
+    motion: Motion
+    t_pose: Motion | None  # the sample in front of it, if that is one
+    seam: Seam | None  # if it is a loop
+    levers: Array  # (C,), how far a unit of each channel moves what one sees
+    edits: Edits | None = None  # those that the motion has
+    raw: Motion | None = None  # the motion before the options altered it, if they did
+    repairs: tuple[Repair, ...] = ()
+    is_noisy: bool = False  # before any cleaning
+    contacts: tuple[Contact, ...] | None = None  # if they are known already
+    course: Course | None = None
+    held: tuple[Contact, ...] = ()  # by Hold Contacts
+
+
+def prepare(
+    source: Motion, options: Options, evaluator: Evaluator | None = None
+) -> Steps[Prepared]:
+    motion, t_pose = unwrapped(source), None
+    if options.frame_start is None and starts_with_t_pose(motion):
+        second = np.flatnonzero(motion.is_sample)[1]
+        motion, t_pose = motion.during(slice(second, None)), motion.during(np.array([0]))
+    lever = levers(motion)
+    motion = _without_rounding_noise(motion, lever)
+    seam = seam_of(motion, lever)
+    yield "Learning the motion"
+    raw = motion if options.alters else None
+    repairs: list[Repair] = []
+    noisy = is_noisy(motion.samples, lever)
+    if options.denoise:
+        motion, seam, repairs = yield from denoised(motion, seam, lever, noisy, options)
+    contacts, course, play = None, None, player(evaluator, motion)
+    if raw and options.stands_alone:
+        own = yield from shaped(motion, raw, lever, play, options)
+        motion, raw, seam, contacts, course = own
+        t_pose, lever, repairs = None, levers(motion), _within(motion, repairs)
+    elif options.lock_feet:
+        motion, contacts = yield from locked(motion, seam, play, options.contacts)
+    if options.stands_alone or options.lock_feet:
+        motion = _without_rounding_noise(motion, lever)
+    return Prepared(
+        motion,
+        t_pose,
+        seam,
+        lever,
+        raw=raw,
+        repairs=tuple(repairs),
+        is_noisy=noisy,
+        contacts=contacts,
+        course=course,
+    )
+
+
+def with_edits(
+    prepared: Prepared, edits: Edits, options: Options, evaluator: Evaluator | None = None
+) -> Prepared:
+    """The last step, since the user edited what all the others gave. It takes a whole clip."""
+    start, end, t_pose = options.frame_start, options.frame_end, prepared.t_pose
+    if prepared.course:
+        start, end = edits.times.to_result(prepared.motion.times[[0, -1]]).tolist()
+    if t_pose:
+        start = float(edits.times.to_result(prepared.motion.times[0]))
+        t_pose = with_own_curves(changed(t_pose, edits), edits)
+
+    def edited(motion: Motion) -> Motion:
+        motion = retimed(motion, edits, start, end)
+        return with_own_curves(changed(motion, edits), edits)
+
+    motion, raw, seam = edited(prepared.motion), prepared.raw and edited(prepared.raw), None
+    motion, held = held_again(motion, raw, edits, player(evaluator, motion), options.loop)
+    if options.loop:
+        motion, seam = _closed_again(motion, prepared)
+    lever = levers(motion)
+    motion = _without_rounding_noise(motion, lever)
+    repairs = (each.retimed(lambda f: float(edits.times.to_result(f))) for each in prepared.repairs)
+    return replace(
+        prepared,
+        motion=motion,
+        t_pose=t_pose,
+        seam=seam or seam_of(motion, lever),
+        levers=lever,
+        edits=edits,
+        contacts=prepared.contacts
+        and on_samples(prepared.contacts, motion.samples.times, edits.times),
+        raw=raw,
+        held=held,
+        repairs=tuple(_within(motion, repairs)),
+    )
+
+
+def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
+    """An edit to one end of a loop reaches the other. One that travels may change its stride."""
+    assert unedited.seam is not None
+    ends, seam = motion.values[:, [0, -1]], unedited.seam
+    rows = {each: row for row, each in enumerate(unedited.motion.ids)}
+    before = np.array([rows.get(each, 0) for each in motion.ids])  # a new curve is not free
+    changes = np.abs(ends - unedited.motion.values[before][:, [0, -1]])
+    signs, offsets = windings(motion)
+    travels = (seam.offsets[before] != 0) & ~motion.is_rotation & motion.free
+    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets))
+    return joined(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
+
+
+def _within(motion: Motion, repairs: Iterable[Repair]) -> list[Repair]:
+    first, last = motion.times[[0, -1]]
+    return [each for each in repairs if each.end >= first and each.start <= last]
+
+
+def _without_rounding_noise(motion: Motion, lever: Array) -> Motion:
+    # Through constraints and drivers, a bone may move far more than hangs from it.
+    reach = lever if motion.rig.predicted.all() else np.maximum(lever, 1)
+    still = motion.free & (np.ptp(motion.values, axis=1) * reach <= ROUNDING)
+    return replace(motion, values=np.where(still[:, None], motion.values[:, :1], motion.values))

@@ -1,0 +1,1 @@
+"""The paper's method at work: pose vectors, main poses and activities."""

@@ -1,0 +1,96 @@
+"""Values that are set but not keyed yet, which Blender drops whenever it plays an action anew."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import bpy
+
+from . import Clip, held_by
+
+Place = tuple[bpy.types.ID, str, int | None]  # with a data path, and the index in a vector
+INDIVISIBLE = ("rotation_quaternion", "rotation_axis_angle")  # a part of one means nothing
+CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
+
+
+@contextmanager
+def all_kept(*visiting: tuple[bpy.types.ID, Clip]) -> Iterator[None]:
+    """Put every animated value back afterwards, and those of clips that play only meanwhile."""
+    bpy.context.view_layer.update()
+    before = _read([*_playing(), *visiting])
+    try:
+        yield
+    finally:
+        _restore(before)
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """Let the keyed values follow a new action or frame, and put the others back afterwards."""
+    bpy.context.view_layer.update()
+    before, scene = _read(list(_playing())), bpy.context.scene
+    scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
+    posed = {place: value for place, value in before.items() if _value(*place) != value}
+    try:
+        yield
+    finally:
+        _restore(posed)
+
+
+def _playing() -> Iterator[tuple[bpy.types.ID, Clip]]:
+    for block in animatable():
+        if data := block.animation_data:
+            strips = (strip for track in data.nla_tracks for strip in track.strips)
+            yield from ((block, clip) for clip in map(held_by, (data, *strips)) if clip)
+
+
+def animatable() -> Iterator[bpy.types.ID]:
+    for prop in bpy.data.bl_rna.properties:
+        if prop.type == "COLLECTION" and "animation_data" in prop.fixed_type.properties:
+            for block in getattr(bpy.data, prop.identifier):
+                yield block
+                if tree := getattr(block, "node_tree", None):
+                    yield tree
+
+
+def _read(clips: list[tuple[bpy.types.ID, Clip]]) -> dict[Place, Any]:
+    paths = {(block, clip.path_of(curve)) for block, clip in clips for curve in clip.curves}
+    values: dict[Place, Any] = {}
+    for block, path in paths:
+        value = _value(block, path, None)
+        if isinstance(value, tuple) and not path.endswith(INDIVISIBLE):
+            values |= {(block, path, index): each for index, each in enumerate(value)}
+        elif value is not None:
+            values[block, path, None] = value
+    return values
+
+
+def _value(block: bpy.types.ID, path: str, index: int | None) -> Any:
+    with suppress(ValueError):  # the curve of something that is gone
+        value = block.path_resolve(path)
+        if isinstance(value, int | float | str):
+            return value
+        if hasattr(value, "__len__"):
+            return tuple(value) if index is None else value[index]
+    return None
+
+
+def _restore(values: dict[Place, Any]) -> None:
+    bpy.context.view_layer.update()
+    for (block, path, index), value in values.items():
+        if _value(block, path, index) == value:
+            continue
+        if index is not None:
+            block.path_resolve(path)[index] = value
+            block.update_tag()
+            continue
+        custom = CUSTOM.fullmatch(path)
+        prefix, name = custom.groups() if custom else path.rpartition(".")[::2]
+        owner = block.path_resolve(prefix) if prefix else block
+        if custom:
+            owner[bpy.utils.unescape_identifier(name)] = value
+            block.update_tag()
+        else:
+            setattr(owner, name, value)
+    bpy.context.view_layer.update()

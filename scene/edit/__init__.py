@@ -1,1 +1,0 @@
-"""Editing a result in place."""

@@ -1,0 +1,1 @@
+"""Blender's importers, made to play what a motion file describes."""

@@ -1,0 +1,20 @@
+"""Curves for the channels that a source has none for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...core.model.motion import Motion
+from ...core.steps import Array
+from ..actions.copying import Added
+from ..subjects import joints
+from ..subjects.subject import Subject
+
+
+def added_curves(subject: Subject, motion: Motion, new: Mapping[Any, Array]) -> list[Added]:
+    """Of new keys by channel, those of the spare ones."""
+    owners = subject.owners()
+    places = sorted(place for place in new if place in motion.spares)
+    return [
+        Added(owners[j].id_data, *joints.path_of(owners[j], component), new[j, component])
+        for j, component in places
+    ]

@@ -1,0 +1,245 @@
+"""A subject's clips as a `Motion`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ...core.errors import KeyposeError
+from ...core.model.motion import MAX_FRAMES, SAME_FRAME, Motion, snapped
+from ...core.model.rig import NUMBER, ROTATION
+from ...core.options import Options
+from ...core.steps import Array, Steps
+from ..actions import keys
+from ..actions.slots import Clip, Clips
+from ..subjects.subject import Subject
+
+MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
+STEP_KEYS = 1_000_000
+FAR, FEW = 1000, 0.1  # stray keys lie this many frames from the others, and are this share of all
+
+
+class NothingToReduceError(KeyposeError):
+    """Which is no fault in one subject among several."""
+
+
+def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
+    """The part of the clips that the options ask for, with or without the way to stray keys."""
+    rig, channels = subject.rig(clips), subject.channels(clips)
+    action = next(iter(clips.values())).action.name
+    if not channels:
+        raise NothingToReduceError('"{}" has no curves that move "{}"', action, subject.obj.name)
+    curves = {place: channel.curve for place, channel in channels.items()}
+    key_times, known = yield from _key_times(list(clips.values()))
+    if not strays and (options.frame_start, options.frame_end) == (None, None):
+        first, last = _without_strays(key_times)
+        options = replace(options, frame_start=first, frame_end=last)
+    times, is_sample = _times(key_times, options)
+    values = np.empty((len(curves), len(times)), np.float32)
+    steps = {}
+    for row, curve in enumerate(curves.values()):
+        places = known.pop(curve, None)
+        values[row] = keys.sample(curve, times, places)
+        if places is not None and len(spans := keys.steps(curve, places[:, 0])):
+            steps[row] = key_times[
+                np.searchsorted(key_times, spans - SAME_FRAME).clip(max=len(key_times) - 1)
+            ]
+        if _step_ends(row, len(times)):
+            yield "Reading the action"
+
+    joints, components = np.array([(c.joint, c.component) for c in channels.values()]).T
+    free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
+    names = [rig.names[joint] for joint in joints]
+    missing = _held_over_gaps(values, free, names, times, options)
+    _check_values(values, names, times)
+    plain, listed = np.flatnonzero(components == NUMBER).tolist(), list(channels.values())
+    free[[row for row in plain if _is_switch(listed[row].curve)]] = False
+    if options.selected_only:
+        free &= np.array(list(map(subject.is_selected, subject.owners())))[joints]
+    if not free.any() and options.selected_only:
+        raise NothingToReduceError("No selected bone has curves to extract from")
+    if not free.any():
+        raise NothingToReduceError('Every curve of "{}" is locked or has a modifier', action)
+    numbers = (
+        subject.numbers([listed[row] for row in plain], values[plain], rig.size) if plain else []
+    )
+    literal = rig.literal.copy()
+    for *_, curve, joint, component in listed:
+        literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
+    render = bpy.context.scene.render
+    motion = Motion(
+        replace(rig, literal=literal),
+        times,
+        is_sample,
+        joints,
+        components,
+        values,
+        free,
+        ids=tuple(curves),
+        numbers=dict(zip(plain, numbers, strict=True)),
+        steps={row: spans for row, spans in steps.items() if free[row]},
+        missing=missing,
+        key_times=key_times,
+        fps=render.fps / render.fps_base,
+    )
+    _check_values(np.abs(motion.pose(values[:, :1])).max(0), rig.names, times)
+    return motion
+
+
+def timeline(clips: Iterable[Clip], options: Options) -> Steps[tuple[Array, Array]]:
+    """The times and `is_sample` of a motion, whatever the curves animate."""
+    return _times((yield from _key_times(list(clips)))[0], options)
+
+
+def stray_keys(motion: Motion) -> list[float]:
+    """The frames of the furthest keys that were left out of a whole clip."""
+    ends = [] if motion.key_times is None else motion.key_times[[0, -1]].tolist()
+    return [end for end in ends if not motion.times[0] - FAR <= end <= motion.times[-1] + FAR]
+
+
+def check_range(span: tuple[float, float], options: Options) -> tuple[float, float]:
+    """The part of a clip's span that the options ask for."""
+    first, last = span
+    start = first if options.frame_start is None else max(options.frame_start, first)
+    end = last if options.frame_end is None else min(options.frame_end, last)
+    if start > end:
+        raise NothingToReduceError("The range misses the action's frames, {} to {}", first, last)
+    return start, end
+
+
+def with_rest_from(subject: Subject, motion: Motion, base: Clips) -> Motion | None:
+    """The motion with the channels that get no new keys as `base` plays them, if that differs."""
+    channels, values = subject.channels(base), motion.values.copy()
+    for row in np.flatnonzero(~motion.free):
+        if channel := channels.get(motion.ids[row]):
+            values[row] = keys.sample(channel.curve, motion.times)
+    return None if np.array_equal(values, motion.values) else replace(motion, values=values)
+
+
+def _step_ends(curve: int, frames: int) -> bool:
+    return (curve + 1) % max(STEP_KEYS // frames, 1) == 0
+
+
+def _held_over_gaps(
+    values: Array, free: Array, names: list[str], times: Array, options: Options
+) -> dict[int, Array]:
+    """Let the last value stand in for each that is NaN, and return their frames by channel."""
+    gaps = np.isnan(values)
+    rows = np.flatnonzero(free & gaps.any(1) & ~gaps.all(1)).tolist()
+    if rows and not options.denoise:
+        row = min(rows, key=lambda row: gaps[row].argmax())
+        raise KeyposeError(
+            '"{}" has a value that is not finite at frame {}: Noisy Capture (denoise) fills it',
+            names[row],
+            float(times[gaps[row].argmax()]),
+        )
+    for row in rows:
+        known = np.flatnonzero(~gaps[row])
+        values[row] = values[row, known[np.maximum(np.cumsum(~gaps[row]) - 1, 0)]]
+    return {row: times[gaps[row]] for row in rows}
+
+
+def _check_values(values: Array, names: list[str], times: Array) -> None:
+    """Refuse the earliest value that cannot be played, among (names, times)."""
+    if not -MAX_VALUE < values.min() <= values.max() < MAX_VALUE:
+        column, row = np.argwhere(~(np.abs(values.T) < MAX_VALUE))[0]
+        place = names[row], float(times[column])
+        if np.isfinite(values[row, column]):
+            raise KeyposeError('"{}" has a value that is too large at frame {}', *place)
+        raise KeyposeError('"{}" has a value that is not finite at frame {}', *place)
+
+
+def _label(curve: bpy.types.FCurve) -> str:
+    return str(curve.group.name if curve.group else curve.data_path)
+
+
+def _keyed(clips: list[Clip]) -> Iterator[bpy.types.FCurve]:
+    return (curve for clip in clips for curve in clip.curves if keys.points(curve))
+
+
+def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, Array]]]:
+    """Every key time of any curve, once, and each curve's `positions`, which are slow to read."""
+    ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clips) for i in (0, -1)]
+    if not ends:
+        raise KeyposeError('"{}" has no keys', clips[0].action.name)
+    frames = np.array([frame for frame, _ in ends])
+    if not np.ptp(frames) < MAX_FRAMES:
+        frame, curve = ends[np.argmax(np.abs(frames - np.median(frames)))]
+        raise KeyposeError(
+            '"{}" has a key at frame {}, so the action is longer than the limit of {} frames',
+            _label(curve),
+            frame,
+            f"{MAX_FRAMES:,}",
+        )
+    found = previous = np.empty(0, np.float32)
+    known = {}
+    for number, curve in enumerate(_keyed(clips)):
+        known[curve] = keys.positions(curve)
+        frames = known[curve][:, 0]
+        if not np.array_equal(frames, previous):
+            if not np.isfinite(frames).all():
+                raise KeyposeError('"{}" has a key whose frame is not finite', _label(curve))
+            found, previous = np.union1d(found, frames), frames
+            if len(found) > MAX_FRAMES:
+                raise KeyposeError(
+                    "The action has more samples than the limit of {}", f"{MAX_FRAMES:,}"
+                )
+        if _step_ends(number, len(frames)):
+            yield "Reading the action"
+    return _distinct(found.astype(float)), known
+
+
+def _distinct(times: Array) -> Array:
+    times = np.unique(snapped(times))
+    return times[np.diff(times, prepend=-np.inf) > SAME_FRAME]
+
+
+def _without_strays(key_times: Array) -> tuple[float, float]:
+    """The span of the keys, without a few far ones at either end. Those can stay as they are."""
+    few = int(FEW * len(key_times))
+    crowd = key_times[few : len(key_times) - few]
+    gaps = np.flatnonzero(np.diff(key_times) > max(FAR, np.ptp(crowd)))
+    first = max(key_times[gaps[gaps < few] + 1], default=key_times[0])
+    last = min(key_times[gaps[gaps >= few + len(crowd) - 1]], default=key_times[-1])
+    return float(first), float(last)
+
+
+def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
+    """The samples and whole frames in the range, and which of them are samples."""
+    first, last = key_times[[0, -1]]
+    start, end = check_range((first, last), options)
+    # Pins belong to the whole clip, so those outside a partial range simply wait their turn.
+    for pin in options.pins:
+        if not first - SAME_FRAME <= pin <= last + SAME_FRAME:
+            raise KeyposeError(
+                "The pin at frame {} is outside the action, {} to {}", pin, first, last
+            )
+    whole = np.arange(np.ceil(start), np.floor(end) + 1)
+    in_gap = np.diff(key_times, append=last)[np.searchsorted(key_times, whole, "right") - 1] > 1.001
+    samples = _distinct(np.concatenate([key_times, whole[in_gap], [start, end], options.pins]))
+    samples = samples[(samples >= start - SAME_FRAME) & (samples <= end + SAME_FRAME)]
+    times = np.union1d(samples, whole)
+    return times, np.isin(times, samples)
+
+
+def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
+    """Locked curves are left alone, and so are those whose modifiers would play differently."""
+    if keys.is_locked(curve) or not keys.points(curve):
+        return False
+    if not curve.modifiers:
+        return True
+    spans_clip = np.allclose(curve.range(), key_times[[0, -1]], rtol=0, atol=SAME_FRAME)
+    return spans_clip and all(modifier.type == "CYCLES" for modifier in curve.modifiers)
+
+
+def _is_switch(curve: bpy.types.FCurve) -> bool:
+    """A number that is keyed in steps, like that between IK and FK, must not start to glide."""
+    held = keys.get(curve, "interpolation")[:-1] == keys.CONSTANT
+    return bool(len(held) and held.all() and np.diff(keys.get(curve, "co")[:, 0]).max() > 1.5)
+
+
+def _runs_on(curve: bpy.types.FCurve) -> bool:
+    """Whether the curve's end values are carried further, which respelling would upset."""
+    cycles = (modifier for modifier in curve.modifiers if modifier.type == "CYCLES")
+    return any("REPEAT_OFFSET" in (cycle.mode_before, cycle.mode_after) for cycle in cycles)

@@ -1,0 +1,179 @@
+"""Key poses as the new keys of a subject's curves."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...core.math import rotations
+from ...core.math.curves import VALUE, Curves, Part
+from ...core.model.motion import SAME_FRAME, Motion
+from ...core.model.report import Report
+from ...core.model.rig import ROTATION
+from ...core.options import Options
+from ...core.pipeline import Result
+from ...core.steps import Array, finish
+from ..actions import cycling, keys, splicing
+from ..actions.copying import Added
+from ..actions.slots import Clips
+from ..subjects.subject import Subject
+from . import reading
+from .adding import added_curves
+
+
+def key_types(frames: Array, report: Report) -> Array:
+    """Main poses are keyframes or extremes, and all between them breakdowns."""
+    if not report.main_poses:
+        return np.full(len(frames), keys.KEYFRAME)
+    main = [pose.frame for pose in report.main_poses]
+    extreme = [pose.frame for pose in report.main_poses if "EXTREME" in pose.kinds]
+    found = np.where(np.isin(frames, main), keys.KEYFRAME, keys.BREAKDOWN)
+    return np.where(np.isin(frames, extreme), keys.EXTREME, found)
+
+
+def reduced(motion: Motion, part: Part, types: Array) -> list[Array]:
+    """Each channel's keys. A still location, scale or number needs only one."""
+    table, knots = keys.hermite(part.curves), part.curves.knots
+    table["type"] = types
+    found = list(table)
+    moves = np.ptp(knots[:, VALUE], axis=0).astype(bool) | knots[:, ::2].any((0, 1))
+    properties = motion.properties[part.channels]
+    is_rotation = motion.is_rotation[part.channels]
+    for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
+        found[row] = found[row][:1]
+    return found
+
+
+def marked(source: bpy.types.FCurve, frames: Array, types: Array, samples: Array) -> Array:
+    """The curve's keys from the first key pose to the last, with all others typed as generated."""
+    found = splicing.with_keys_at(source, frames, samples)
+    times = found["co"][:, 0]
+    found["type"] = np.where(
+        keys.is_on(frames, times),
+        types[np.searchsorted(frames, times + SAME_FRAME) - 1],
+        keys.GENERATED,
+    )
+    return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
+
+
+def new_keys(
+    subject: Subject,
+    source: Clips,
+    base: Clips,
+    motion: Motion,
+    result: Result,
+    mark: bool,
+    edited: bool = False,
+    altered: bool = False,
+) -> dict[bpy.types.FCurve, Array]:
+    """For the curves of `base` that are free: their keys, with new ones over the motion's range.
+
+    An `edited` motion is not what the source plays, and `base` takes the source's place.
+    Nor is one that the options have `altered`.
+    """
+    source = base if edited else source
+    sources, targets = (
+        {place: channel.curve for place, channel in subject.channels(clips).items()}
+        for clips in (source, base)
+    )
+    # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
+    new: dict[Any, Array] = {}
+    for part in result.parts:
+        frames, types = part.curves.times, key_types(part.curves.times, result.report)
+        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
+            if (place := motion.ids[channel]) in targets and not targets[place].lock:
+                new[place] = found
+                if mark and (edited or altered):
+                    new[place] = _marked_motion(motion, channel, found)
+                elif mark:
+                    new[place] = marked(sources[place], frames, types, motion.times)
+    ends = result.parts[0].curves.times[[0, -1]]
+    running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
+    if running_on and not mark:
+        maps = _unwrappings(motion, ends, new, sources)
+        for place in running_on:
+            new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
+
+    spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
+    partial = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
+    if partial.any():
+        samples, _ = finish(reading.timeline(source.values(), Options()))
+        beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
+        edges = np.where(partial, samples.take(beside, mode="clip"), ends)
+        maps = _unwrappings(motion, ends, new, targets)
+        for place, found in new.items():
+            inner = _spanning(found, ends)
+            new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
+    return {targets[place]: found for place, found in new.items()}
+
+
+def own_keys(
+    subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
+) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[Added]]:
+    """For a result that holds the motion's frames only: new keys, cut ones, and new curves."""
+    targets, ends = subject.channels(base), motion.times[[0, -1]]
+    new = {}
+    for part in result.parts:
+        types = key_types(part.curves.times, result.report)
+        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
+            own = _marked_motion(motion, channel, found) if mark else _spanning(found, ends)
+            new[motion.ids[channel]] = own
+    rekeyed = {c.curve: new[at] for at, c in targets.items() if at in new and not c.curve.lock}
+    others = (curve for clip in base.values() for curve in clip.curves if curve not in rekeyed)
+    cut = {c: cycling.cut(c, ends) for c in others if c.keyframe_points and not c.modifiers}
+    return rekeyed, cut, added_curves(subject, motion, {a: new[a] for a in new if a not in targets})
+
+
+def _marked_motion(motion: Motion, channel: int, poses: Array) -> Array:
+    """As `marked`, with a key at each of the motion's times."""
+    found = keys.straight(np.column_stack([motion.times, motion.values[channel]]))
+    found["type"] = keys.GENERATED
+    frames = poses["co"][:, 0]
+    leads = frames < motion.times[0] - SAME_FRAME  # a T-pose
+    found["type"][motion.rows(frames[~leads] - SAME_FRAME)] = poses["type"][~leads]
+    for start, end in motion.steps.get(channel, ()):
+        found["interpolation"][(motion.times >= start) & (motion.times < end)] = keys.CONSTANT
+    return np.concatenate([keys.straight(poses["co"][leads]), found])
+
+
+def _spanning(found: Array, ends: Array) -> Array:
+    """The keys, with a still curve's only one held from end to end."""
+    if len(found) > 1 or ends[0] == ends[1]:
+        return found
+    knots = np.zeros((2, 3, 1))
+    knots[:, 1] = found["co"][0, 1]
+    return np.asarray(keys.hermite(Curves(ends, knots))[0])
+
+
+def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array:
+    """Point the outer handles the way that the source runs on."""
+    for index, field, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
+        end = found["co"][index, 0]
+        rise = (source.evaluate(end + step) - source.evaluate(end)) * maps[index, 0]
+        found[field][index] = found["co"][index] + (step, rise)
+        found["handle_left_type"][index] = found["handle_right_type"][index] = keys.FREE
+    return found
+
+
+def _unwrappings(
+    motion: Motion,
+    ends: Array,
+    new: dict[Any, Array],
+    outer: dict[Any, bpy.types.FCurve],
+) -> dict[Any, Array]:
+    """Factors and offsets that unwrap the rotations outside like those inside, so no join spins."""
+    maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
+    for joint, mode in enumerate(motion.rig.modes):
+        places = [(joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)]
+        if motion.rig.literal[joint] or not all(place in new for place in places):
+            continue
+        inside, outside = np.zeros((2, 4, 2))
+        for i, place in enumerate(places):
+            inside[i] = new[place]["co"][[0, -1], 1]
+            outside[i] = [outer[place].evaluate(time) for time in ends]
+        twin_factors = rotations.twin(mode, outside + 1) - rotations.twin(mode, outside)
+        factors = np.where(rotations.twin_is_nearer(mode, outside, inside), twin_factors.round(), 1)
+        offsets = rotations.nearest(mode, outside, inside) - factors * outside
+        for i, place in enumerate(places):
+            maps[place] = np.stack([factors[i], offsets[i]], 1)
+    return maps

@@ -1,0 +1,1 @@
+"""Storyboards, graphs and previews."""

@@ -1,0 +1,116 @@
+"""An armature's key poses as a strip of figures."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from ...core.errors import KeyposeError
+from ...core.steps import Array, finish
+from ...formats import drawing, storyboard
+from .. import results
+from ..actions import Clip
+from ..playback import evaluator
+from ..subjects.armature import clip_of
+from ..subjects.tails import measured_bones
+from . import png
+
+HEAD, TAIL = 0, 1
+CANDIDATES = 8 * storyboard.MOST_POSES
+PREVIEW = 256  # pixels, as Blender's own previews of assets
+STEPS = {"START", "END", "TOUCH_DOWN", "PASSING"}
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
+LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
+FACE = "brow cheek chin ear eye forehead jaw lid lip nose teeth temple tongue"
+NO_LIMBS = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3ds Max's Biped
+
+
+def save(obj: bpy.types.Object, path: str | Path) -> None:
+    """Write the key poses of the clip that plays as a PNG."""
+    picture = png.png([draw(obj, clip_of(obj))])
+    try:
+        Path(path).write_bytes(picture)
+    except OSError as error:
+        raise KeyposeError('Cannot write "{}": {}', path, error.strerror) from None
+
+
+def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
+    frames = results.key_frames(clip)
+    if not len(frames):
+        raise KeyposeError("The action has no key poses")
+    main = results.key_frames(clip, main_only=True)
+    frames = main if len(main) >= storyboard.MOST_POSES else frames
+    frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
+    frames = np.union1d(frames, main) if len(main) <= CANDIDATES else frames
+    return storyboard.draw(replace(_figure(obj, clip, frames), ranks=_ranks(clip, frames, main)))
+
+
+def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array:
+    """Square pixels of the most telling pose among the frames."""
+    some = np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))
+    return storyboard.portrait(_figure(obj, clip, np.take(frames, some)), PREVIEW)
+
+
+def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figure:
+    points = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
+    if not np.isfinite(points).all():
+        raise KeyposeError("A key pose has values that are not finite")
+    bones = [bone.bone for bone in obj.pose.bones]
+    starts, ends, tips = _sticks(obj, bones, points[:, :, HEAD]).T
+    skulls = (stick for stick, bone in enumerate(starts) if "head" in _words(bones[bone]))
+    heads, tails = points[:, starts, HEAD], points[:, ends, tips]
+    return storyboard.Figure(frames, heads, tails, _sides(bones)[starts], next(skulls, None))
+
+
+def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:
+    report = results.report_now(clip)
+    if not (report and report.main_poses):
+        return None
+    steps = [pose.frame for pose in report.main_poses if STEPS.intersection(pose.kinds)]
+    ranks = np.where(np.isin(frames, steps), storyboard.STEP, storyboard.MAIN)
+    return np.where(np.isin(frames, main), ranks, storyboard.BREAKDOWN)
+
+
+def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) -> Array:
+    """(B, 3): from which bone's head, to which bone, and to which of its points.
+
+    Sticks join the joints, as FBX and glTF have no tails and their importers make some up.
+    """
+    measured = measured_bones(obj)
+    shown = {bone for bone in measured if not _words(bone) & NO_LIMBS} or set(measured)
+    children = {bone: [child for child in bone.children if child in shown] for bone in shown}
+    aims = [
+        (bone.tail_local - bone.head_local).angle(found[0].head_local - bone.head_local, 0)
+        for bone, found in children.items()
+        if len(found) == 1
+    ]
+    leaf_tip = HEAD if aims and np.median(aims) > 0.2 else TAIL
+    number = {bone: index for index, bone in enumerate(bones)}
+    sticks = []
+    for index, bone in enumerate(bones):
+        if bone in shown and not children[bone]:
+            sticks.append((index, index, leaf_tip))
+        # Game rigs hang the hips from a root on the floor, which is no limb.
+        elif bone in shown and not ("root" in _words(bone) and len(children[bone]) == 1):
+            for child in map(number.__getitem__, children[bone]):
+                lengths = np.linalg.norm(heads[:, child] - heads[:, index], axis=1)
+                if np.ptp(lengths) < 0.2:  # nor is a link that stretches as the figure travels
+                    sticks.append((index, child, HEAD))
+    return np.array(sticks)
+
+
+def _sides(bones: list[bpy.types.Bone]) -> Array:
+    """1 or -1 for the bones that are named as the left or right one of a pair, else 0."""
+    names = [
+        (bool(words & LEFT) - bool(words & RIGHT), words - LEFT - RIGHT)
+        for words in map(_words, bones)
+    ]
+    known = set(names)
+    return np.array([side * ((-side, rest) in known) for side, rest in names])
+
+
+def _words(bone: bpy.types.Bone) -> frozenset[str]:
+    return frozenset(word.lower() for word in WORD.findall(bone.name))

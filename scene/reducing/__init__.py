@@ -1,0 +1,1 @@
+"""New keys on their way into the file: built, checked by playback, and assigned."""

@@ -1,0 +1,187 @@
+"""New results as Blender plays them together, held against their sources before they are assigned.
+
+A subject on its own is played on a few frames, which shows whether the fit predicted it rightly.
+One that other results move is played on every sample, since their errors add to its own.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+
+from ...core.fit.recordings import share_of_promise, worst_error
+from ...core.model.evaluator import CHECKING, FEWEST_FRAMES
+from ...core.model.motion import SAME_FRAME, snapped
+from ...core.model.promise import PERCENT, PRECISION
+from ...core.model.report import Report
+from ...core.model.unwrap import resampled
+from ...core.stages import measure
+from ...core.steps import Array, Steps, chunks
+from ..actions import Clips, keys, playing, unkeyed
+from ..actions.sampled import sampled_clip
+from ..playback import evaluator
+from ..subjects import character, joints
+from ..subjects.subject import Subject, plays
+from .reduction import Reduction
+
+SPREAD_FRAMES = 4  # that are played beside those where the report has its worst errors
+AGREEMENT = 1.005  # the played error may be this many times the predicted one, by rounding
+CARE = 0.85  # on a new allowance, so that one refit is mostly enough
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What Blender's playback showed of one subject."""
+
+    subject: Subject
+    causes: list[Reduction]  # the other subjects' reductions that move it
+    report: Report | None = None  # as it plays, if it has a reduction too
+    share: float = 0  # of its limits, at worst
+    allowed: float = 1  # the share that it may use
+    is_mispredicted: bool = False
+
+
+def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdict]]:
+    """For the subjects that are reduced to fitted curves, and for all that those move."""
+    fitted = {reduction.subject: reduction for reduction in reductions if reduction.plays_its_fit}
+    moved = [follower for subject in fitted for follower in character.moved_by(subject)]
+    judged = []
+    for subject in dict.fromkeys([*fitted, *moved]):
+        causes = [fitted[driver] for driver in character.drivers_of(subject) if driver in fitted]
+        reduction = fitted.get(subject)
+        if reduction and not reduction.analysis.motion.rig.seen.any():
+            continue
+        if reduction and not causes:
+            if _plays_as_reported(reduction, built):
+                continue
+            if reduction.analysis.world is None:
+                judged.append(Verdict(subject, [], is_mispredicted=True))
+                continue
+        if reduction or causes:
+            judged.append((yield from _on_every_sample(subject, reduction, causes, built)))
+    return judged
+
+
+def stricter_allowances(
+    reductions: Sequence[Reduction], verdicts: Sequence[Verdict]
+) -> dict[Subject, float]:
+    """For the subjects that must be fitted again. An error shrinks about as its tolerance does."""
+    now = {reduction.subject: reduction.allowance for reduction in reductions}
+    stricter: dict[Subject, float] = {}
+    for verdict in (verdict for verdict in verdicts if verdict.share > verdict.allowed):
+        culprits = [cause.subject for cause in verdict.causes] or [verdict.subject]
+        explained = min(now.get(verdict.subject, 0), character.RIG_SHARE) * bool(verdict.causes)
+        factor = CARE * (verdict.allowed - explained) / (verdict.share - explained)
+        for subject in culprits:
+            stricter[subject] = min(stricter.get(subject, 1), factor * now[subject])
+    return stricter
+
+
+def with_played_reports(
+    reductions: Sequence[Reduction], verdicts: Sequence[Verdict]
+) -> list[Reduction]:
+    """A strip that is muted plays no error at all, so the larger of the two counts."""
+    played = {verdict.subject: verdict.report for verdict in verdicts}
+    updated = []
+    for reduction in reductions:
+        report = played.get(reduction.subject)
+        is_worse = report and report.worst_error > reduction.report.worst_error
+        updated.append(replace(reduction, report=report) if report and is_worse else reduction)
+    return updated
+
+
+def _plays_as_reported(reduction: Reduction, built: Clips) -> bool:
+    report, samples = reduction.report, reduction.analysis.samples
+    rows = np.linspace(0, len(samples.times) - 1, SPREAD_FRAMES + 2)[1:-1].astype(int)
+    frames = np.union1d(samples.times[rows], [worst.frame for worst in report.measures])
+    times = np.sort(playing.scene_frames(next(iter(reduction.base)), frames))
+    worlds = _recorded(reduction.subject, samples.rig.size, [reduction], built, times)
+    rounding = PRECISION * max(reduction.analysis.survey.extent, 1) / PERCENT
+    return worst_error(samples.rig, *worlds) <= AGREEMENT * report.worst_error + 10 * rounding
+
+
+def _on_every_sample(
+    subject: Subject, reduction: Reduction | None, causes: list[Reduction], built: Clips
+) -> Steps[Verdict]:
+    playing_together = [reduction, *causes] if reduction else causes
+    samples = [
+        snapped(playing.scene_frames(next(iter(member.base)), member.analysis.samples.times))
+        for member in playing_together
+    ]
+    times, lead = np.unique(np.concatenate(samples)), playing_together[0]
+    rig = lead.analysis.motion.rig if reduction else subject.rig(subject.clips())
+    source, result = np.empty((2, len(rig), 4, 3, len(times)), np.float32)
+    for rows in chunks(len(times), len(rig), FEWEST_FRAMES):
+        yield CHECKING
+        worlds = _recorded(subject, rig.size, playing_together, built, times[rows])
+        source[..., rows], result[..., rows] = worlds
+    verdict = Verdict(subject, causes)
+    if reduction:
+        at_samples = np.searchsorted(times, samples[0])
+        worlds = source[..., at_samples], result[..., at_samples]
+        fit = reduction.report, reduction.analysis, reduction.parts, reduction.options
+        verdict = replace(verdict, report=(yield from measure.as_played(*fit, *worlds)))
+        if reduction.report.worst_error > reduction.options.tolerance:
+            return verdict  # bones that keep an earlier result are off, and no refit reaches those
+    elif subject.blocks:  # the rest is for its own result, which it has or may get later
+        verdict = replace(verdict, allowed=character.LESSER_SHARE)
+    if lead.options.by_tolerance:
+        fps, tolerance = lead.analysis.motion.fps, lead.options.tolerance
+        share = yield from share_of_promise(rig, times, fps, source, result, tolerance)
+        verdict = replace(verdict, share=share)
+    return verdict
+
+
+def _recorded(
+    subject: Subject, size: float, reductions: Sequence[Reduction], built: Clips, times: Array
+) -> tuple[Array, Array]:
+    """The subject's world transforms on scene frames: under the sources, and under the results."""
+    results = {block: built[block] for reduction in reductions for block in reduction.base}
+    with _sources(reductions, built, times) as sources, unkeyed.all_kept():
+        worlds = []
+        for clips in (sources, results):
+            with playing.shown(clips):
+                worlds.append(evaluator.played(subject.owners(), times, size))
+    return worlds[0], worlds[1]
+
+
+@contextmanager
+def _sources(reductions: Sequence[Reduction], built: Clips, times: Array) -> Iterator[Clips]:
+    """Clips that play what each fit aimed at, with keys on these scene frames only."""
+    with ExitStack() as undo:
+        clips = {}
+        for reduction in reductions:
+            for block in reduction.base:
+                frames = np.sort(snapped(playing.action_frames(block, times)))
+                curves = _aim(reduction, block, built, frames)
+                clips[block] = undo.enter_context(sampled_clip(block.id_type, curves, frames))
+        yield clips
+
+
+def _aim(
+    reduction: Reduction, block: bpy.types.ID, built: Clips, frames: Array
+) -> dict[tuple[str, int], Array]:
+    """By path and index: the source's values, or those that the options or edits made of it."""
+    subject, samples = reduction.subject, reduction.analysis.samples
+    playing_curves = (curve for curve in built[block].curves if plays(curve, block))
+    aim = {(c.data_path, c.array_index): keys.sample(c, frames) for c in playing_curves}
+    inside = (frames > samples.times[0] - SAME_FRAME) & (frames < samples.times[-1] + SAME_FRAME)
+    values = resampled(samples, frames[inside])
+    is_altered = bool(reduction.analysis.raw or reduction.analysis.edits)
+    on_source = keys.is_on(samples.times, frames[inside]) & (not is_altered)
+    channels = subject.channels(reduction.base if reduction.kept else reduction.source)
+    owners = subject.owners()
+    for row, name in enumerate(samples.ids):
+        if channel := channels.get(name):
+            owner_block, place = channel.block, (channel.path, channel.curve.array_index)
+        else:
+            owner = owners[samples.joints[row]]
+            owner_block, place = owner.id_data, joints.path_of(owner, samples.components[row])
+        if owner_block == block and place in aim:
+            if channel and on_source.any():
+                values[row, on_source] = keys.sample(channel.curve, frames[inside][on_source])
+            aim[place] = aim[place].copy()
+            aim[place][inside] = values[row]
+    return aim

@@ -1,0 +1,168 @@
+"""Results that stand alone: loops, and clips whose travel was taken out."""
+
+from dataclasses import dataclass, field, replace
+
+import bpy
+import numpy as np
+
+from ...core.errors import KeyposeError
+from ...core.filters.carry import sharing_spares, with_spares
+from ...core.model.edits import Edits
+from ...core.model.motion import SAME_FRAME, Motion
+from ...core.model.report import Course
+from ...core.model.rig import ROTATION
+from ...core.options import Options
+from ...core.pipeline import Result
+from ...core.stages.analyse import Analysis
+from ...core.steps import Array, Steps
+from .. import results
+from ..actions import Clip, Clips, cycling, playing, spares
+from ..actions.copying import Added
+from ..motions import reading, writing
+from ..store import history
+from ..store.keeping import Kept
+from ..subjects import joints
+from ..subjects.ensemble import Ensemble
+from ..subjects.subject import Subject
+
+Place = tuple[str, int]  # a data path and an index
+
+
+@dataclass(frozen=True)
+class Fittings:
+    """What such a result needs beside new keys for its curves."""
+
+    added: list[Added] = field(default_factory=list)
+    cut: dict[bpy.types.FCurve, Array] = field(default_factory=dict)  # those that are not fitted
+    rest: dict[tuple[bpy.types.ID, Place], float] = field(default_factory=dict)
+    lap: tuple[float, float] | None = None
+    travelling: frozenset[tuple[bpy.types.ID, Place]] = frozenset()
+
+    def of(self, block: bpy.types.ID) -> "Fittings":
+        return replace(self, added=[curve for curve in self.added if curve.block == block])
+
+    def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
+        rest = {place: value for (owner, place), value in self.rest.items() if owner == block}
+        spares.remember(result, rest)
+        if self.lap:
+            cycling.repeat(result, *self.lap, {at for own, at in self.travelling if own == block})
+        else:
+            cycling.stop(result, source)
+
+
+def any_in(clips: Clips) -> bool:
+    return any(map(results.course_of, clips.values()))
+
+
+def read(subject: Subject, source: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
+    """The source, with the root where it stood before any result moved it."""
+    if isinstance(subject, Ensemble):
+        motion = yield from _read_together(subject, source, options, strays)
+    else:
+        motion = yield from reading.read(subject, source, options, strays)
+    for obj in subject.objects():
+        clip = playing.current(obj)
+        if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
+            rest = history.resting(obj, clip) | spares.resting(obj, clip)
+            still = put_back(subject, motion.rig.still, rest, obj)
+            motion = replace(motion, rig=replace(motion.rig, still=still))
+    return with_spares(motion) if options.stands_alone and subject.is_skeleton else motion
+
+
+def _read_together(
+    subject: Ensemble, source: Clips, options: Options, strays: bool
+) -> Steps[Motion]:
+    """Over the armature's frames, unless it only has a pose and follows the others."""
+    own = {subject.obj: source[subject.obj]}
+    body = yield from reading.read(subject.body, own, replace(options, pins=()), strays)
+    if len(body.times) == 1:
+        return (yield from reading.read(subject, source, options, strays))
+    first, last = body.times[[0, -1]].tolist()
+    motion = yield from reading.read(
+        subject, source, replace(options, frame_start=first, frame_end=last)
+    )
+    return replace(motion, key_times=body.key_times)
+
+
+def put_back(
+    subject: Subject, still: Array, rest: spares.Values, obj: bpy.types.Object | None = None
+) -> Array:
+    """A rig's (10, J) still values, with some of one object's where they stood."""
+    still, obj = still.copy(), obj or subject.obj
+    for joint, owner in enumerate(subject.owners() if rest else ()):
+        for component in range(ROTATION.stop) if owner.id_data == obj else ():
+            own = still[component, joint]
+            still[component, joint] = rest.get(joints.path_of(owner, component), own)
+    return still
+
+
+def with_edits(
+    subject: Subject, motion: Motion, kept: Kept, options: Options
+) -> tuple[Motion, Edits]:
+    """The edits as changes to the whole source, whatever was cut or keyed for the result."""
+    if not (options.stands_alone or any_in(kept.clips)):
+        return motion, kept.edits
+    has_spares = subject.is_skeleton or any(spares.resting(*pair) for pair in kept.clips.items())
+    if has_spares and not (options.stands_alone and subject.is_skeleton):
+        motion = with_spares(motion)
+    first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
+    return sharing_spares(motion, replace(kept.edits, span=(first, last)))
+
+
+def own_edits(subject: Subject, kept: Kept) -> Edits:
+    """Without the curves that the extraction added, which are not the user's."""
+    added = {
+        (block, at) for block, clip in kept.clips.items() for at in spares.resting(block, clip)
+    }
+    channels, edits = subject.channels(kept.clips), kept.edits
+    ours = {at for at, c in channels.items() if (c.block, (c.path, c.curve.array_index)) in added}
+    return replace(
+        edits,
+        own={at: keys for at, keys in edits.own.items() if at not in ours},
+        places={at: place for at, place in edits.places.items() if at not in ours},
+    )
+
+
+def keys_for(
+    subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
+) -> tuple[dict[bpy.types.FCurve, Array], Fittings]:
+    motion, course, seam = analysis.motion, analysis.course, analysis.seam
+    new, cut, added = writing.own_keys(subject, base, motion, result, mark)
+    owners, channels = subject.owners(), subject.channels(base)
+
+    def place(row: int) -> tuple[bpy.types.ID, Place]:
+        if own := channels.get(motion.ids[row]):
+            return own.block, (own.path, own.curve.array_index)
+        owner = owners[motion.joints[row]]
+        return owner.id_data, joints.path_of(owner, motion.components[row])
+
+    still = motion.rig.still
+    rest = {
+        place(row): float(still[motion.components[row], motion.joints[row]])
+        for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
+    }
+    fittings = Fittings(added, cut, rest)
+    if course and course.is_loop and seam:
+        first, last = motion.times[[0, -1]].tolist()
+        # A rotation that ends under another spelling just starts again.
+        is_steady = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
+        travelling = frozenset(map(place, np.flatnonzero(seam.offsets * is_steady).tolist()))
+        fittings = replace(fittings, lap=(first, last), travelling=travelling)
+    return new, fittings
+
+
+def belongs_to(subject: Subject, lead: Subject) -> bool:
+    return lead.obj in (subject.obj, joints.armature_of(subject.obj))
+
+
+def frames_for(subject: Subject, lead: Subject, course: Course) -> tuple[float, float]:
+    """The lead's cycle in the subject's own time, if that has keys all through it."""
+    (block, clip), *_ = subject.clips().items()
+    in_scene = playing.scene_frames(next(iter(lead.clips())), np.array([course.start, course.end]))
+    start, end = sorted(playing.action_frames(block, in_scene).tolist())
+    source = results.source_of(clip)
+    ends = [frame for curve in source.curves for frame in curve.range()]
+    if min(ends) > start + SAME_FRAME or max(ends) < end - SAME_FRAME:
+        name = source.action.name
+        raise KeyposeError('"{}" has no keys at the ends of the cycle, {} and {}', name, start, end)
+    return start, end

@@ -1,0 +1,1 @@
+"""What results keep in the file: their records, their layers and their edits."""

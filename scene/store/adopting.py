@@ -1,0 +1,120 @@
+"""A new result takes the place of the one before it, which is kept if the user has touched it."""
+
+import json
+
+import bpy
+
+from ...core.model.report import Report
+from .. import results
+from ..actions import Clip, copying, held_by, playing, stack, unkeyed
+from ..actions.slots import SLOTTED, renamed_path
+from ..results import DETAIL, POSES, SUFFIX, as_named, is_result, source_of
+from . import cuts, records
+from .records import PROPERTY
+
+
+def adopt(
+    obj: bpy.types.ID,
+    result: Clip,
+    base: Clip,
+    rekeyed: set[tuple[str, int]],
+    report: Report,
+    kept_edits: bool = False,
+) -> None:
+    """Make a rekeyed copy of `base` the object's result, in place of an untouched one.
+
+    With `kept_edits`, it was fitted with the edits of `base`.
+    """
+    previous, source = playing.current(obj), as_named(obj, source_of(base))
+    assert previous is not None
+    latest = results.counterpart(source)
+    serial = results.record_of(latest)["serial"] + 1 if latest else 1
+    paths = {(curve.data_path, curve.array_index) for curve in base.curves}
+    passed = results.passed_through(base) if is_result(base) else paths
+    passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
+    previous = results.shown_or_aside(obj, previous)
+    drops_edits = is_result(previous) and results.has_kept_edits(previous) and not kept_edits
+    untouched = is_result(previous) and not drops_edits and not results.is_edited(previous)
+    # A partial result carries the edits of the one before, so it is never spare either.
+    inherits_edits = is_result(base) and not untouched and not kept_edits
+    reshaped = inherits_edits and (drops_edits or results.is_reshaped(base))
+    altered = bool(report.from_raw) or (is_result(base) and results.is_altered(base))
+
+    result.action.pop(PROPERTY, None)  # the record of `base`
+    playing.assign(obj, result)
+    results.put_aside(obj, source, None)
+    if untouched and previous.action.asset_data:  # only a split makes such an asset
+        result.action.asset_mark()
+        _copy_preview(previous.action, result.action)
+    if untouched:
+        _discard(previous, source)
+    if detail := stack.detail_of(result):
+        result.action.name = cuts.clip_name(source.action) + POSES
+        detail.action.name = cuts.clip_name(source.action) + DETAIL
+        for _, strip in stack.places(obj.animation_data, result):
+            strip.name = detail.action.name
+    elif not report.course and (shared := _action_to_share(source)):
+        draft, result = result, copying.add_slot(shared, result, {})
+        playing.assign(obj, result)
+        bpy.data.actions.remove(draft.action)
+    else:
+        name = cuts.clip_name(source.action)
+        result.action.name = name + SUFFIX if name == source.action.name else name
+    source.keep()
+    result.keep()
+    shape = records.shape(result)
+    record = {
+        "source": source.action,
+        "slot": source.slot,
+        "serial": serial,
+        "kept_edits": kept_edits,
+        "altered": altered,
+        "report": json.dumps(report.stored()),
+        **results.name_fields(obj, source, result, passed),
+        "shape": "" if reshaped else shape,
+        "fingerprint": "" if inherits_edits else records.whole(result, shape),
+    }
+    records.write(result, record)
+
+
+def _discard(result: Clip, source: Clip) -> None:
+    """Remove a result, unless something plays it or can switch back to it."""
+    action = result.action
+    if result.is_linked:
+        return
+    if len(records.results_in(action)) == 1:
+        if action.users == action.use_fake_user:
+            detail = stack.detail_of(result)
+            bpy.data.actions.remove(action)
+            if detail and not detail.action.users:
+                bpy.data.actions.remove(detail.action)
+        return
+    waiting = (block for block in unkeyed.animatable() if action in results.set_aside(block))
+    shown = (held_by(place) for block in waiting for place in playing.holders(block))
+    if not result.action_slot.users() and source not in shown:
+        records.remove(result)
+
+
+def _action_to_share(source: Clip) -> bpy.types.Action | None:
+    """An action with untouched results of the source's other slots, and none of this one."""
+    for action in bpy.data.actions if SLOTTED else ():
+        found = (
+            [] if Clip(action).is_linked else list(filter(is_result, records.results_in(action)))
+        )
+        sources = list(map(source_of, found))
+        fits = source not in sources and all(each.action == source.action for each in sources)
+        fits &= stack.DETAIL not in action
+        if (
+            fits
+            and not all(map(results.is_edited, found))
+            and not any(map(results.course_of, found))
+        ):
+            return action
+    return None
+
+
+def _copy_preview(old: bpy.types.ID, new: bpy.types.ID) -> None:
+    if old.preview:
+        preview = new.preview_ensure()
+        preview.image_size = old.preview.image_size
+        preview.image_pixels.foreach_set(old.preview.image_pixels[:])

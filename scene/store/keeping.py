@@ -1,0 +1,134 @@
+"""A subject's edits, for the next extraction and for the report."""
+
+import json
+import zlib
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+
+import bpy
+import numpy as np
+
+from ...core.edit.hold import HELD
+from ...core.math.time_map import TimeMap
+from ...core.model.edits import Change, Edits, Holds, Take
+from ...core.model.promise import PERCENT
+from ...core.options import Options
+from ...core.steps import Array
+from .. import results
+from ..actions import Clip, Clips, keys, playing
+from ..actions.stack import detail_of
+from ..subjects.subject import Channels, Subject
+from . import history, layers
+
+ROOM = 1.5  # times the error of a hold, for the fits and retiming since
+
+
+@dataclass(frozen=True)
+class Kept:
+    clips: Clips  # the edited results
+    changes: Mapping[bpy.types.ID, list[Change]]  # by data path, to be stored again
+    edits: Edits  # by channel
+
+
+def wanted(subject: Subject, options: Options) -> Kept | None:
+    """The edits that an extraction with these options keeps, if there are any."""
+    if not options.keep_edits or subject.obstacle():
+        return None
+    clips = {block: results.shown_or_aside(block, clip) for block, clip in subject.clips().items()}
+    found = [clip for clip in clips.values() if results.is_result(clip)]
+    for clip in found:
+        results.check(clip)
+    has_edits = any(results.has_kept_edits(clip) or results.is_edited(clip) for clip in found)
+    if not (has_edits or layers.details(clips)):
+        return None
+    kept = of(subject, clips)  # a result's checksum does not cover its detail layer
+    return kept if has_edits or kept.edits.changes else None
+
+
+def of(subject: Subject, clips: Clips) -> Kept:
+    clips = {block: results.as_named(block, clip) for block, clip in clips.items()}
+    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
+    changes = {b: history.changes(b, clip) for b, clip in clips.items() if results.is_result(clip)}
+    channels, given = subject.channels(clips), subject.channels(source)
+    own = {
+        place: history.plain(curve)
+        for place, (_, _, curve, *_) in channels.items()
+        if place not in given or keys.is_locked(curve)
+    }
+    times = next(filter(None, map(results.time_map, clips.values())), TimeMap())
+    by_channel = [_by_channel(c, block, channels) for block in changes for c in changes[block]]
+    ends = [c.range() for clip in clips.values() for c in clip.curves if keys.points(c)]
+    span = (float(np.min(ends)), float(np.max(ends))) if ends else Edits.span
+    places = {place: (each.joint, each.component) for place, each in channels.items()}
+    edits = Edits(
+        tuple(by_channel), times, span, own, places, holds=_holds(subject, clips, channels)
+    )
+    return Kept(clips, changes, replace(edits, checksum=_checksum(edits)))
+
+
+def remember(block: bpy.types.ID, kept: Kept | None) -> None:
+    """Let the block's new result tell later edits from its own keys."""
+    result = playing.current(block)
+    assert result is not None
+    if kept and kept.edits.times:
+        results.set_time_map(result, kept.edits.times)
+    if kept and kept.edits.holds and getattr(block, "pose", None):
+        results.amend(result, held=json.dumps(kept.edits.holds.spans))
+    if results.is_measured(result):
+        history.remember(block, result, kept.changes.get(block, []) if kept else [])
+
+
+def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, float]]:
+    """What Hold Contacts has put back, in the source's frames and by the bones' present names."""
+    stored = json.loads(results.record_of(result).get("held", "[]"))
+    renames = results.as_named(block, results.source_of(result)).renames
+    return [(renames.get(name, name), start, end) for name, start, end in stored]
+
+
+def note_held(block: bpy.types.ID, result: Clip, spans: list[tuple[str, float, float]]) -> None:
+    results.amend(result, held=json.dumps(sorted({*held_spans(block, result), *spans})))
+
+
+def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
+    result = clips.get(subject.obj)
+    if not (result and results.is_result(result) and (spans := held_spans(subject.obj, result))):
+        return None
+    played = {}
+    for block, clip in clips.items():
+        poses = history.take(clip)
+        paths = {c.path for c in channels.values() if c.block == block and detail_of(clip)}
+        summed = history.summed(block, clip, poses, paths).keys if paths else {}
+        played[block] = {**poses.keys, **summed}
+    keyed: dict[Hashable, Array] = {
+        place: played[c.block][c.path, c.curve.array_index]
+        for place, c in channels.items()
+        if keys.points(c.curve)
+    }
+    within, report = ROOM * HELD, results.report_of(result)
+    if report and report.locked and results.has_kept_edits(result) and results.is_reshaped(result):
+        within += report.worst_error * PERCENT  # such a hold could only estimate the locked places
+    return Holds(spans, keyed, within)
+
+
+def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Change:
+    paths = {p: (c.path, c.curve.array_index) for p, c in channels.items() if c.block == block}
+
+    def renamed(take: Take) -> Take:
+        found: dict[Hashable, Array] = {
+            place: take.keys[path] for place, path in paths.items() if path in take.keys
+        }
+        return replace(take, keys=found)
+
+    return replace(change, before=renamed(change.before), after=renamed(change.after))
+
+
+def _checksum(edits: Edits) -> int:
+    """The same for edits that have been stored and read again."""
+    takes = [take for change in edits.changes for take in (change.before, change.after)]
+    arrays = [found for take in takes for found in (*take.keys.values(), take.times.result)]
+    arrays += [*edits.own.values(), edits.times.source, edits.times.result, edits.frames]
+    names = edits.span, list(edits.places), list(edits.own), [list(take.keys) for take in takes]
+    held = edits.holds and (edits.holds.spans, edits.holds.within)
+    return zlib.crc32(
+        b"".join([repr((names, held)).encode(), *(each.tobytes() for each in arrays)])
+    )

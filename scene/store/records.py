@@ -1,0 +1,117 @@
+"""The stored format of what a result remembers, and the steps from its earlier versions."""
+
+import json
+import zlib
+from typing import Any
+
+import bpy
+
+from ...core.model.report import Report
+from ..actions import Clip, clips, keys, stack, stored_clip
+from . import fingerprint
+
+PROPERTY = "keypose"
+Record = dict[str, Any]
+
+
+def _from_1(record: Record) -> Record:
+    """Version 1's checksums missed many edits, so its results never count as untouched."""
+    shape = record["fingerprint"][:8]
+    # The end of a note. Parsing the report would cost too much, as every redraw comes here.
+    denoised = 'from the smoothed motion"' in record["report"]
+    return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
+
+
+UPGRADES = {1: _from_1}
+VERSION = len(UPGRADES) + 1
+
+
+def _stored(action: bpy.types.Action) -> dict[int, Any]:
+    """By the handle of each slot that is a result. Version 1 had only one."""
+    stored = action.get(PROPERTY)
+    if not (hasattr(stored, "get") and isinstance(stored.get("source"), bpy.types.Action)):
+        return {}  # the source is gone, or the property is the user's own
+    slots = {stored.get("own_slot", stored.get("slot", 0)): stored, **stored.get("others", {})}
+    return {int(slot) or stored_clip(action, 0).slot: each for slot, each in slots.items()}
+
+
+def results_in(action: bpy.types.Action) -> list[Clip]:
+    return [Clip(action, slot) for slot in _stored(action)]
+
+
+def read(clip: Clip) -> Record | None:
+    """The record in today's format, or in a later one. The file keeps what it has."""
+    stored = _stored(clip.action).get(clip.slot)
+    if not (stored and stored.get("source")):
+        return None
+    record = {name: value for name, value in stored.items() if name != "others"}
+    record["slot"] = stored_clip(record["source"], record["slot"]).slot
+    for version in range(record["version"], VERSION):
+        record = UPGRADES[version](record) | {"version": version + 1}
+    return record
+
+
+def write(clip: Clip, record: Record) -> None:
+    """The first result's fields are the property's own, where scripts find them."""
+    action, stored = clip.action, _stored(clip.action)
+    fields = record | {"version": VERSION, "own_slot": clip.slot}
+    if next(iter(stored), clip.slot) != clip.slot:
+        action[PROPERTY]["others"] = _others(action) | {str(clip.slot): fields}
+    else:
+        action[PROPERTY] = fields | {"others": _others(action) if stored else {}}
+
+
+def remove(clip: Clip) -> None:
+    """Take one slot out of an action that holds other results too."""
+    action, others = clip.action, _others(clip.action)
+    if others.pop(str(clip.slot), None):
+        action[PROPERTY]["others"] = others
+    else:
+        action[PROPERTY] = others.pop(next(iter(others))) | {"others": others}
+    action.slots.remove(clip.action_slot)
+
+
+def _others(action: bpy.types.Action) -> dict[str, Record]:
+    return {slot: each.to_dict() for slot, each in action[PROPERTY].get("others", {}).items()}
+
+
+def report(record: Record) -> Report:
+    return Report.restored(json.loads(record["report"]))
+
+
+def whole(clip: Clip, curves: str = "") -> str:
+    """Changes with any edit, the action's name included, but not with the other results in it.
+
+    `curves` is the clip's `shape`, if that is known.
+    """
+    others = [other for other in results_in(clip.action) if other != clip]
+    skip = [part for other in others for part in (other.action_slot, other.bag)]
+    skip += [curve for each in _layers(clip) for curve in each.curves]
+    actions = [each.action for each in _layers(clip)]
+    return (curves or shape(clip)) + fingerprint.of(actions, ignore=PROPERTY, skip=skip)
+
+
+def shape(clip: Clip) -> str:
+    """Changes with any edit to the curves."""
+    return fingerprint.of([curve for each in _layers(clip) for curve in each.curves])
+
+
+def _layers(clip: Clip) -> list[Clip]:
+    return list(filter(None, (clip, stack.detail_of(clip))))
+
+
+def has_shape(clip: Clip, stored: str) -> bool:
+    return stored == (_shape_1(clip.action) if len(stored) == 8 else shape(clip))
+
+
+def _shape_1(action: bpy.types.Action) -> str:
+    """The short checksum that version 1 stored."""
+    digest = 0
+    for clip in clips(action):
+        for curve in clip.curves:
+            modifiers = [modifier.type for modifier in curve.modifiers]
+            setup = (curve.data_path, curve.array_index, curve.mute, curve.lock)
+            digest = zlib.crc32(repr((setup, curve.extrapolation, modifiers)).encode(), digest)
+            for field in keys.SHAPE_FIELDS:
+                digest = zlib.crc32(keys.get(curve, field).tobytes(), digest)
+    return f"{digest:08x}"

@@ -1,0 +1,78 @@
+"""Merging a result's layers into one ordinary action."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import bpy
+
+from ...core.body.contacts import Contact, on_samples
+from ...core.errors import KeyposeError
+from ...core.model.report import Report
+from ...core.options import Options
+from ...core.stages.analyse import Analysis, as_locked
+from ...core.steps import Steps
+from .. import extraction, results
+from ..store import keeping, layers, records
+from ..store.contacts import contacts_of
+from ..subjects.subject import Subject
+
+
+def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
+    """Fit what the layers play, edits and Detail included, within the tolerance. All or nothing."""
+    options = Options(tolerance=tolerance)
+    reductions, earlier = [], []
+    with ExitStack() as undo:
+        for subject in (each for each in subjects if layers.details(each.clips())):
+            merged = {}
+            for block, clip in subject.clips().items():
+                merged[block] = layers.merged(block, clip)
+                merged[block].action.pop(records.PROPERTY, None)
+                undo.callback(bpy.data.actions.remove, merged[block].action)
+                yield "Reading the action"
+            kept = keeping.wanted(subject, replace(options, keep_edits=True))
+            earlier.append(results.report_now(next(iter(subject.clips().values()))))
+            planted = partial(_planted, subject=subject, report=earlier[-1], kept=kept)
+            reduction = yield from extraction.reduce_clips(subject, options, merged, planted)
+            shown = {b: layers.as_source(b, clip, undo) for b, clip in subject.clips().items()}
+            reductions.append(replace(reduction, kept=kept, replaces=shown))
+        if not reductions:
+            raise KeyposeError("There are no layers to flatten")
+        reports = yield from extraction.commit(reductions)
+    for reduction, before in zip(reductions, earlier, strict=True):
+        for clip in reduction.subject.clips().values():
+            if stored := results.report_of(clip):
+                in_source_time = before and before.retimed(results.time_map(clip).to_source)
+                results.amend(clip, report=json.dumps(_as_altered(stored, in_source_time).stored()))
+    return list(map(_as_altered, reports, earlier))
+
+
+def _planted(
+    analysis: Analysis, subject: Subject, report: Report | None, kept: keeping.Kept | None
+) -> Analysis:
+    """The contacts that were locked or held are fitted as tightly as a new extraction would."""
+    names, times = analysis.motion.rig.names, analysis.samples.times
+    if report and report.locked:
+        block, clip = next(iter(subject.clips().items()))
+        spans = contacts_of(report, results.as_named(block, results.source_of(clip)), "")
+        locked = [Contact(names.index(n), *span) for n in spans if n in names for span in spans[n]]
+        analysis = as_locked(analysis, on_samples(locked, times, None))
+    if kept and (holds := kept.edits.holds):
+        held = [Contact(names.index(name), *span) for name, *span in holds.spans if name in names]
+        analysis = replace(analysis, held=on_samples(held, times, kept.edits.times))
+    return analysis
+
+
+def _as_altered(report: Report, layered: Report | None) -> Report:
+    """With what the clean-up did to the motion that the layers played."""
+    if layered is None:
+        return report
+    return replace(
+        report,
+        locked=layered.locked,
+        from_raw=layered.from_raw,
+        repairs=layered.repairs,
+        set_contacts=layered.set_contacts,
+        notes=[*report.notes, *(note for note in layered.notes if note.code == "DENOISED")],
+    )

@@ -1,0 +1,211 @@
+"""Hold Contacts on an armature: reading its result and its source, and writing the correction."""
+
+from dataclasses import replace
+from functools import partial
+
+import bpy
+import numpy as np
+
+from ...core.body.contacts import Contact
+from ...core.body.ik import Player, own_playback
+from ...core.edit.hold import Held, hold_edits
+from ...core.errors import KeyposeError
+from ...core.filters.edited import changed
+from ...core.filters.feet.lock import locked
+from ...core.model import keyed
+from ...core.model.motion import Motion
+from ...core.model.report import Span
+from ...core.model.rest import rest_values
+from ...core.model.rig import NUMBER, Rig
+from ...core.model.unwrap import in_between
+from ...core.spans import by_bone, spans_text
+from ...core.steps import Array, finish
+from .. import results
+from ..actions import Clip, copying, keys, playing, unkeyed
+from ..actions.stack import detail_of
+from ..playback import evaluator
+from ..store import history, keeping, layers
+from ..store.contacts import contacts_of
+from ..subjects import joints
+from ..subjects.subject import Channels, Subject
+from . import correcting, ranges
+
+
+def hold_contacts(
+    subject: Subject, selected_only: bool = False, spans: str = ""
+) -> tuple[int, list[Span]]:
+    """Returns how many contacts had moved, and where a limb cannot reach.
+
+    `spans` are the user's own contacts, as in the options.
+    """
+    if not subject.is_skeleton:
+        raise KeyposeError("Select an armature")
+    obj, clips = subject.obj, ranges.editable(subject)
+    clip, rig = clips[obj], subject.rig(clips)
+    source = results.as_named(obj, results.source_of(clip))
+    contacts = _contacts(clip, source, rig, spans)
+    if not contacts:
+        raise KeyposeError('No foot or hand is planted in "{}"', clip.action.name)
+    channels, originals = subject.channels(clips), subject.channels({obj: source})
+    ends = sorted({contact.joint for contact in contacts})
+    is_plain = bool(rig.predicted[ends].all())
+    if is_plain:
+        used = np.asarray(rig.subtree[ends].any(0) | rig.subtree[:, ends].any(1))
+        channels = {
+            place: each
+            for place, each in channels.items()
+            if used[each.joint] and each.component != NUMBER
+        }
+    if not channels:
+        return 0, []
+    edited, original = _motions(subject, rig, clip, channels, originals)
+    edited, owners = layers.summed(subject, edited, clips), subject.owners()
+    selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
+    play = own_playback if is_plain else partial(_play, subject, clip, channels)
+    candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
+    with unkeyed.kept():
+        if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
+            original = unedited or _without_edits(subject, clip, edited, contacts, play)
+        loops = bool((course := results.course_of(clip)) and course.is_loop)
+        held = hold_edits(edited, original, contacts, play, candidates, selected, unedited, loops)
+        _write(subject, clip, held)
+    if spans_held := _corrected(held, contacts, clip):
+        keeping.note_held(obj, clip, spans_held)
+    return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
+
+
+def _without_edits(
+    subject: Subject, clip: Clip, edited: Motion, contacts: list[Contact], play: Player
+) -> Motion:
+    """The cleaned motion. Keys that were fitted with the edits lost its lock, which is renewed."""
+    cleaned = changed(edited, keeping.of(subject, {subject.obj: clip}).edits.undone())
+    if detail_of(clip) or not ((report := results.report_of(clip)) and report.locked):
+        return cleaned
+    spans = by_bone((edited.rig.names[each.joint], each.start, each.end) for each in contacts)
+    return finish(locked(cleaned, None, play, spans_text(spans)))[0]
+
+
+def _corrected(held: Held, contacts: list[Contact], clip: Clip) -> list[tuple[str, float, float]]:
+    """The contacts that were put back, in the source's frames."""
+    motion, time, spans = held.motion, results.time_map(clip), []
+    for contact in contacts:
+        limb = (each for each in held.corrections if each.chain.end == contact.joint)
+        if any(each.changed[contact.rows(motion.times)].any() for each in limb):
+            start, end = time.to_source(np.array([contact.start, contact.end])).round(4).tolist()
+            spans.append((motion.rig.names[contact.joint], start, end))
+    return spans
+
+
+def _write(subject: Subject, clip: Clip, held: Held) -> None:
+    write = correcting.into_detail if detail_of(clip) else correcting.into_curves
+    for correction in held.corrections:
+        write(subject, clip, held.motion, correction)
+    clip.action.update_tag()
+
+
+def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
+    """In the result's own time."""
+    time = results.time_map(clip)
+    return [
+        Contact(rig.names.index(name, 1), *time.to_result(np.array(span)))
+        for name, own in contacts_of(results.report_of(clip), source, spans).items()
+        if name in rig.names[1:]
+        for span in own
+    ]
+
+
+def _motions(
+    subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels
+) -> tuple[Motion, Motion]:
+    """What the result plays, and the source with the same channels and the same timing."""
+    curves = [each.curve for each in originals.values()]
+    first, last = np.transpose([curve.range() for curve in curves])
+    course = results.course_of(clip)
+    ends = (course.start, course.end) if course else (first.min(), last.max())
+    samples = _with_samples(ranges.frames_of(*ends), curves)
+    times = samples = samples[(samples >= ends[0]) & (samples <= ends[1])]
+    if time := results.time_map(clip):
+        times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
+        if (detail := detail_of(clip)) and detail.curves:
+            times = _with_samples(times, detail.curves[:])
+
+    played = np.array([_sampled(each.curve, times) for each in channels.values()], np.float32)
+    edited = ranges.motion_of(subject, rig, channels, times, played)
+    owners, components = edited.joints, edited.components
+
+    # What the user has keyed since was at rest before, or else stood as on its first key.
+    before = rest_values(rig)[components, owners]
+    placing = (owners == 0) | (components == NUMBER)
+    before[placing] = edited.values[placing, 0]
+    values = before[:, None].repeat(len(samples), 1)
+    for row, place in enumerate(channels):
+        if place in originals:
+            values[row] = keys.sample(originals[place].curve, samples)
+    if time:
+        dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
+        values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
+    return edited, replace(edited, values=values)
+
+
+def _unedited(
+    obj: bpy.types.Object, clip: Clip, channels: Channels, source: Motion
+) -> Motion | None:
+    """The result as it was fitted. Layers play the source itself, unless that was cleaned."""
+    if (detail_of(clip) and not results.is_altered(clip)) or results.has_kept_edits(clip):
+        return None
+    if (take := history.extracted(obj, clip)) is None:
+        return None
+    values, then = source.values.copy(), results.time_map(clip).to_source(source.times)
+    for row, each in enumerate(channels.values()):
+        if (place := (each.path, each.curve.array_index)) in take.keys:
+            values[row] = take.played(place, then)
+    return replace(source, values=values)
+
+
+def _sampled(curve: bpy.types.FCurve, times: Array) -> Array:
+    """In bulk where that can be done, which is far quicker than Blender's curves frame by frame."""
+    if curve.modifiers or curve.extrapolation != "CONSTANT":
+        return keys.sample(curve, times)
+    return keyed.played(history.plain(curve), times)
+
+
+def _with_samples(frames: Array, curves: list[bpy.types.FCurve]) -> Array:
+    densest = max(curves, key=lambda curve: len(keys.points(curve)))
+    return ranges.with_keys(frames, keys.positions(densest)[:, 0])
+
+
+def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
+    """The bones that an animator would pose: keyed ones first, and then those with a shape."""
+    keyed = set(motion.joints.tolist())
+    posable = [
+        joint
+        for joint, bone in enumerate(owners[1:], 1)
+        if joint in keyed or all(each.type == "IK" for each in bone.constraints)
+    ]
+    return sorted(posable, key=lambda joint: (joint not in keyed, not owners[joint].custom_shape))
+
+
+def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> Array:
+    """Blender's playback of any poses. Those that share a time are played a frame apart."""
+    times, owners = motion.times, subject.owners()
+    if (np.diff(times) <= 0).any():
+        times = times[0] + np.arange(len(times))
+    table = keys.straight(np.column_stack([times, times]))
+    new, added = {}, {}
+    for row, (place, values) in enumerate(zip(motion.ids, motion.values, strict=True)):
+        found = table.copy()
+        found["co"][:, 1] = values
+        if place in channels:
+            new[channels[place].curve] = found
+        else:
+            added[joints.path_of(owners[motion.joints[row]], motion.components[row])] = found
+    trial = copying.rekeyed(clip, new)
+    try:
+        for (path, index), found in added.items():
+            curve = trial.curves.find(path, index=index) or trial.curves.new(path, index=index)
+            curve.keyframe_points.clear()
+            keys.write(curve, found)
+        with playing.solo(subject.obj, trial, with_detail=False):
+            return evaluator.played(owners, times, motion.rig.size)
+    finally:
+        bpy.data.actions.remove(trial.action)

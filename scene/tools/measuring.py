@@ -1,0 +1,59 @@
+"""The size of the user's edits, measured over the frames that they reach."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.edit.departure import Departure, departure
+from ...core.filters.edited import changed, retimed, with_own_curves
+from ...core.model import keyed
+from ...core.model.edits import Edits
+from ...core.model.motion import Motion
+from ...core.model.rig import NUMBER
+from ...core.model.unwrap import unwrapped
+from ...core.options import Options
+from ...core.steps import Steps
+from .. import results
+from ..motions import reading
+from ..playback.evaluator import Evaluator
+from ..reducing import courses
+from ..store import keeping
+from ..subjects.subject import Subject
+
+
+def change(subject: Subject) -> Steps[Departure | None]:
+    """How far the edits of the results that play, kept ones included, depart from the source.
+
+    Retiming is no departure: each pose is compared with the one that it came from.
+    """
+    kept = keeping.of(subject, subject.clips())
+    edits = courses.own_edits(subject, kept)
+    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
+    is_complete = subject.channels(source).keys() <= edits.places.keys()
+    if not edits.places or (is_complete and not any(each.after.keys for each in edits.changes)):
+        return None
+    start, end = np.clip(edits.reach(), *edits.span) if is_complete else edits.span
+    ends = [frame for clip in source.values() for curve in clip.curves for frame in curve.range()]
+    first, last = edits.times.to_source(np.array([start, end])).clip(min(ends), max(ends))
+    # With `denoise`, a source that has gaps can be read.
+    options = Options(frame_start=np.floor(first), frame_end=np.ceil(last), denoise=True)
+    motion = unwrapped((yield from reading.read(subject, source, options)))
+    motion = retimed(motion, edits, start, end)
+    edited = with_own_curves(changed(motion, edits), edits)
+    evaluators = (
+        Evaluator(subject, source, source, motion),
+        Evaluator(subject, source, kept.clips, edited),
+    )
+    needed = None if motion.rig.predicted.all() else evaluators
+    return (yield from departure(_before_first_keys(motion, edits), edited, needed))
+
+
+def _before_first_keys(source: Motion, edits: Edits) -> Motion:
+    """What the source has no curve for is now wherever the user's keys have put it."""
+    still = source.rig.still.copy()
+    for each in edits.changes[::-1]:
+        for place in (each.before.keys.keys() & edits.places.keys()) - set(source.ids):
+            joint, component = edits.places[place]
+            if component != NUMBER:
+                still[component, joint] = each.before.keys[place][0, keyed.VALUE]
+    return replace(source, rig=replace(source.rig, still=still))

@@ -1,0 +1,155 @@
+"""Adding, removing and sliding a pose, while the motion stays.
+
+Each returns how far the motion moved after all, in percent of rig size.
+"""
+
+from collections import deque
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.edit.refit import distance, refit
+from ...core.errors import KeyposeError
+from ...core.math.warp import half_frames
+from ...core.model.motion import Motion
+from ...core.steps import Array
+from ..actions import keys
+from ..playback.evaluator import Evaluator
+from . import ranges
+from .groups import NEAR, Group, grouped
+from .target import Target
+
+NEIGHBOURS = 2  # on each side: one that is refitted, and one that joins the rest of the curve
+UNTOUCHED = 1e-5
+
+
+class Refit(NamedTuple):
+    """What a refit aimed at and what it reached, so that the next one can aim at the same."""
+
+    action: int
+    goal: Motion
+    reached: Array
+
+
+recent: deque[Refit] = deque(maxlen=64)
+
+
+def add_pose(target: Target, frame: float) -> float:
+    target.check(frame)
+    moving = {row: c for row, c in target.posed.items() if len(c.keyframe_points) > 1}
+    groups = grouped((row, c, ranges.span(c, frame, frame, 1)) for row, c in moving.items())
+    keyed = [group.has(frame) for group in groups]
+    if all(keyed) and all(group.is_main[_index(group, frame)] for group in groups):
+        raise KeyposeError("Frame {} has a pose already", frame)
+    if target.is_layered:
+        return _rekey(target, [group for group in groups if not group.has(frame)], None, frame)
+    with target.changing(groups):
+        for group in groups:
+            new = group.cut(frame, keys.KEYFRAME).old.copy()
+            here = np.abs(new["co"][..., 0] - frame) < NEAR
+            new["type"][here & (new["type"] == keys.BREAKDOWN)] = keys.KEYFRAME
+            group.write(new)
+    return 0
+
+
+def remove_pose(target: Target, frame: float) -> float:
+    return _rekey(target, _around(target, frame, frame), frame, None)
+
+
+def slide_pose(target: Target, frame: float, to: float) -> float:
+    target.check(to)
+    groups = _around(target, frame, to)
+    if abs(to - frame) < NEAR:
+        return 0
+    if all(group.has(to) for group in groups):
+        raise KeyposeError("Frame {} has a pose already", to)
+    return _rekey(target, groups, frame, to)
+
+
+def _around(target: Target, frame: float, to: float) -> list[Group]:
+    """The curves that have a key on the frame, and can do without it."""
+    target.check(frame, inner=True)
+    spans = []
+    for row, curve in target.posed.items():
+        own, points = ranges.span(curve, frame, frame), curve.keyframe_points
+        if 0 < own.start < own.stop < len(points):
+            for margin in range(NEIGHBOURS, 0, -1):
+                some = ranges.span(curve, min(frame, to), max(frame, to), margin)
+                if all(key.interpolation != "CONSTANT" for key in points[some][:-1]):
+                    spans.append((row, curve, some))
+                    break
+    if not spans:
+        raise KeyposeError("Frame {} has no pose, or only steps that the motion needs", frame)
+    return grouped(spans)
+
+
+def _index(group: Group, frame: float) -> int:
+    return int(np.abs(group.frames - frame).argmin())
+
+
+def _rekey(target: Target, groups: list[Group], old: float | None, new: float | None) -> float:
+    """Take the key on one frame away, or put one on another, or both."""
+    plans = []
+    for group in groups:
+        times, origins = group.with_frames(*(() if new is None else (new,)))
+        exact = group.is_main[origins] | (origins < 0)
+        if old is not None:
+            gone = _index(group, old)
+            stays = origins != gone
+            if new is not None:  # the pose takes its type along
+                place = np.abs(times - new).argmin()
+                if 0 < place < len(times) - 1:
+                    origins[place], exact[place] = gone, group.is_main[gone]
+            times, origins, exact = times[stays], origins[stays], exact[stays]
+        plans.append((group.piece(times, origins, exact), origins))
+    if not plans:
+        raise KeyposeError("Frame {} has a pose already", new)
+
+    frames = np.concatenate([piece.times for piece, _ in plans])
+    times = np.union1d(half_frames(frames.min(), frames.max()), frames)
+    if target.is_layered:
+        samples = target.samples(groups)
+        played = target.motion(np.union1d(samples, frames))
+        goal = _with_own_poses(played, groups, new)
+        rows = [row for group in groups for row in group.rows]
+        played = target.only(rows, played.during(played.rows(samples)))
+    else:
+        played = goal = _as_it_played(target, target.poses(times))
+    parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)
+    with target.changing(groups, played):
+        for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
+            group.rekey(part.curves, origins, keys.KEYFRAME)
+        if old is not None and new is not None:
+            was_minor = not np.isin(old, target.key_poses(groups))
+            target.note_part_frames(np.array([new]), np.array([new] if was_minor else []))
+    if target.is_layered:
+        return 0
+    reached = replace(goal, values=ranges.sample(target.curves, times))
+    recent.appendleft(Refit(target.clip.action.session_uid, goal, reached.values))
+    target.undo.callback(recent.popleft)
+    needs_blender = not goal.rig.predicted.all()
+    evaluator = Evaluator(target.subject, target.clips, target.clips, goal)
+    return distance(goal, reached, evaluator if needs_blender else None)
+
+
+def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> Motion:
+    """The keys that stay keep their values, whatever the detail adds there."""
+    goal = played.playing(())
+    for group in groups:
+        stays = np.isin(group.frames, played.times) & (group.frames != new)
+        rows = played.rows(group.frames[stays])
+        goal.values[group.rows[:, None], rows] = group.old["co"][:, stays, 1]
+    return goal
+
+
+def _as_it_played(target: Target, now: Motion) -> Motion:
+    """The motion before earlier refits, wherever nothing else has changed it since."""
+    values, known = now.values.copy(), np.zeros(now.values.shape, bool)
+    for action, goal, reached in recent:
+        if action == target.clip.action.session_uid and goal.ids == now.ids:
+            _, here, there = np.intersect1d(now.times, goal.times, return_indices=True)
+            same = (np.abs(now.values[:, here] - reached[:, there]) < UNTOUCHED) & ~known[:, here]
+            values[:, here] = np.where(same, goal.values[:, there], values[:, here])
+            known[:, here] |= same
+    return replace(now, values=values)

@@ -1,0 +1,121 @@
+"""Spreading the edit on one pose over the frames around it."""
+
+from dataclasses import replace
+
+import bpy
+import numpy as np
+
+from ...core.edit.refit import refit
+from ...core.errors import KeyposeError
+from ...core.filters.spread import change, changed, falloff_weights, smoothstep
+from ...core.math.warp import half_frames
+from ...core.model.motion import Motion
+from ...core.model.sensitivity import levers
+from ...core.steps import Array
+from ..actions import cycling, keys, playing, unkeyed
+from . import ranges
+from .groups import NEAR, covering, grouped
+from .target import Target
+
+NO_EDIT = 1e-4  # of rig size
+
+
+def spread_edit(target: Target, frame: float, falloff: float) -> None:
+    """The edit is what was keyed on the frame, and what is posed there but not keyed yet."""
+    target.check(frame)
+    start, end = target.room(frame, falloff)
+    centres, lap = [frame], cycling.period(target.clip)
+    if lap and end - start < 2 * falloff - NEAR:  # it goes on round the seam
+        falloff, centres = min(falloff, lap / 2), [frame - lap, frame, frame + lap]
+        start, end = target.start, target.end
+    twin = next((each for each in centres if each != frame and start <= each <= end), frame)
+    bends = [c + side * falloff for c in centres for side in (-1, 1)]
+    bends = [frame, *np.unique(np.clip(bends, start, end)).tolist()]
+    beside = np.array([_neighbours(curve, frame) for curve in target.curves])
+    across = np.array([_neighbours(curve, twin) for curve in target.curves])
+    times = np.unique([*beside.ravel(), frame])
+    now = target.motion(times)
+    edits = change(now, target.unedited(now, np.array(list(target.free))), now.values)
+    own = _own(now, edits, frame, beside)[:, now.rows(np.array(frame))]
+    keyed = _edited(target, now, own)
+    posed = _unkeyed(target, now, frame)
+    posed *= _edited(target, now, posed)
+    rows = np.flatnonzero(keyed | _edited(target, now, posed))
+    if not len(rows):
+        raise KeyposeError("Frame {} has no edit to spread. Change the pose first", frame)
+
+    reach = np.where(keyed[:, None], beside, frame)
+    spans = {r: (min(start, reach[r, 0]), max(end, reach[r, 1])) for r in rows.tolist()}
+    groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
+    plans = [group.with_frames(*bends) for group in groups]
+    frames = np.concatenate([each for each, _ in plans])
+    samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
+    times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
+    poses, now = target.poses(times), target.motion(times)
+    edits = change(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
+    sides = {twin: across, frame: beside}
+    narrow = sum(_own(now, edits, *side) for side in sides.items()) * keyed[:, None]
+    weights = sum(falloff_weights(times, centre, falloff) for centre in centres)
+    faded = (own * keyed + posed)[:, None] * weights
+    goal, whole = (
+        replace(each, values=changed(each, changed(each, each.values, -narrow), faded))
+        for each in (poses, now)
+    )
+    pieces = [
+        group.piece(each, origins, np.ones(len(each), bool))
+        for group, (each, origins) in zip(groups, plans, strict=True)
+    ]
+    parts = refit(goal, pieces, in_world=False)
+    before = np.concatenate([group.frames for group in groups])
+    with target.changing(groups, target.only(rows, whole.during(whole.rows(samples)))):
+        for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
+            types = np.where(part.curves.times == frame, keys.KEYFRAME, keys.BREAKDOWN)
+            group.rekey(part.curves, origins, types)
+        target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))
+
+
+def _neighbours(curve: bpy.types.FCurve, frame: float) -> tuple[float, float]:
+    """The keys beside the one on the frame, or the frame itself where there is none."""
+    own, points = ranges.span(curve, frame, frame), curve.keyframe_points
+    if own.start == own.stop:
+        return frame, frame
+    return points[max(own.start - 1, 0)].co.x, points[min(own.stop, len(points) - 1)].co.x
+
+
+def _own(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
+    """(C, T): the edits that this key makes, beyond what the keys beside it hand on."""
+    times, (before, after) = motion.times, beside.T[..., None]
+    first, last = np.take_along_axis(edits, motion.rows(beside), 1).T[..., None]
+    has_before, has_after = before < frame - NEAR, after > frame + NEAR
+    share = smoothstep((times - before) / np.maximum(after - before, NEAR))
+    between = first + (last - first) * share
+    handed_on = np.where(has_before & has_after, between, first * has_before + last * has_after)
+    inside = ((times > before) | ~has_before) & ((times < after) | ~has_after)
+    return np.asarray((edits - handed_on) * inside)
+
+
+def _edited(target: Target, motion: Motion, edit: Array) -> Array:
+    """(C,): the free channels of the properties that the edit changes."""
+    free = np.isin(np.arange(len(edit)), list(target.free))
+    changes = free & (np.abs(edit) * levers(motion) > NO_EDIT)
+    return np.asarray(free & np.isin(motion.properties, motion.properties[changes]))
+
+
+def _unkeyed(target: Target, motion: Motion, frame: float) -> Array:
+    """(C,): from what plays to what is posed, if the playhead is on the frame."""
+    scene, block = bpy.context.scene, next(iter(target.clips))
+    if abs(playing.action_frames(block, scene.frame_float) - frame) > NEAR:
+        return np.zeros(len(target.curves))
+    posed = _shown(target)
+    with unkeyed.kept():
+        played = _shown(target)
+    return change(motion, played, posed)[:, 0]
+
+
+def _shown(target: Target) -> Array:
+    """(C, 1)"""
+    found = []
+    for channel in target.channels.values():
+        value = channel.block.path_resolve(channel.path)
+        found.append(value[channel.curve.array_index] if hasattr(value, "__len__") else value)
+    return np.array(found)[:, None]

@@ -1,0 +1,212 @@
+"""The result that a pose tool works on."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import bpy
+import numpy as np
+
+from ...core.errors import KeyposeError
+from ...core.math.time_map import TimeMap
+from ...core.model.edits import Take
+from ...core.model.motion import Motion
+from ...core.model.rig import Rig
+from ...core.steps import Array
+from .. import results, subjects
+from ..actions import keys, unkeyed
+from ..store import history, layers
+from ..subjects.subject import Channels, Subject
+from . import ranges
+from .groups import NEAR, Group, grouped
+
+
+class Target:
+    """An object's result, with the channels of its whole body or of its selected bones.
+
+    `restore` takes changes back, which under Layers needs it to be `reversible`.
+    """
+
+    def __init__(
+        self,
+        what: bpy.types.Object | Subject,
+        selected_only: bool = False,
+        reversible: bool = False,
+    ) -> None:
+        self.subject = what if isinstance(what, Subject) else subjects.lead(what)
+        self.clips = ranges.editable(self.subject)
+        self.clip = next(iter(self.clips.values()))
+        self.channels = self.subject.channels(self.clips)
+        self.curves = [channel.curve for channel in self.channels.values()]
+        self.selected_only = selected_only
+        chosen = [not selected_only or self.subject.is_selected(o) for o in self.subject.owners()]
+        self.free = {
+            row: channel.curve
+            for row, channel in enumerate(self.channels.values())
+            if chosen[channel.joint] and ranges.is_free(channel.curve)
+        }
+        if not self.free:
+            raise KeyposeError(
+                "No selected bone has curves to edit" if selected_only else "Every curve is locked"
+            )
+        ends = [key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])]
+        self.start, self.end = min(ends), max(ends)
+        self.is_layered, self._reversible = bool(layers.details(self.clips)), reversible
+        self.undo = ExitStack()  # of the changes so far, for the steps of a drag
+
+    @cached_property
+    def posed(self) -> dict[int, bpy.types.FCurve]:
+        """The free curves whose keys are poses, unlike those that an extraction left dense."""
+        dense = {block: results.passed_through(clip) for block, clip in self.clips.items()}
+        listed = list(self.channels.values())
+        return {
+            row: curve
+            for row, curve in self.free.items()
+            if (curve.data_path, curve.array_index) not in dense[listed[row].block]
+        }
+
+    @cached_property
+    def others(self) -> list[bpy.types.FCurve]:
+        """The curves that are no channels but keep time with them, such as switches."""
+        every = (curve for clip in self.clips.values() for curve in clip.curves)
+        known = set(self.curves)
+        return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
+
+    def companion(self, subject: Subject) -> "Target":
+        """Another subject's result, whose changes are taken back with this one's."""
+        found = Target(subject, reversible=self._reversible)
+        self.undo.callback(found.restore)
+        return found
+
+    def check(self, frame: float, inner: bool = False) -> None:
+        if not self.start - NEAR < frame < self.end + NEAR:
+            raise KeyposeError(
+                "Frame {} is outside the action, {} to {}", frame, self.start, self.end
+            )
+        if inner and not self.start + NEAR < frame < self.end - NEAR:
+            raise KeyposeError("The first and the last pose stay where they are")
+
+    def samples(self, groups: list[Group]) -> Array:
+        """The frames that the groups span, and any between those on which the detail has keys."""
+        frames = np.concatenate([group.frames[[0, -1]] for group in groups])
+        start, end = frames.min(), frames.max()
+        found = ranges.frames_of(start, end)
+        if densest := max(self._detail, key=lambda c: len(c.keyframe_points), default=None):
+            keyed = ranges.keys_in(densest, ranges.span(densest, start, end))["co"][:, 0]
+            found = ranges.with_keys(found, keyed)
+        return found
+
+    @cached_property
+    def _detail(self) -> list[bpy.types.FCurve]:
+        clips = layers.details(self.clips).values()
+        return [curve for clip in clips for curve in clip.curves if curve.keyframe_points]
+
+    def poses(self, times: Array) -> Motion:
+        """What the result's own curves play."""
+        values = ranges.sample(self.curves, times)
+        return ranges.motion_of(self.subject, self._rig, self.channels, times, values)
+
+    @cached_property
+    def _rig(self) -> Rig:
+        """Read once for all steps of a drag, since that goes through the whole skin."""
+        return self.subject.rig(self.clips)
+
+    def motion(self, times: Array) -> Motion:
+        """The same, with the whole detail layer if there is one."""
+        return layers.summed(self.subject, self.poses(times), self.clips)
+
+    @contextmanager
+    def changing(self, groups: list[Group], goal: Motion | None = None) -> Iterator[None]:
+        """Around writing the groups. Afterwards a detail layer makes the sum play the goal."""
+        if any((group.old["type"] == keys.GENERATED).any() for group in groups):
+            raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
+        goal = goal if self.is_layered else None
+        changed = list(groups)
+        if goal and self._reversible:
+            start, end = goal.times[0] - 1, goal.times[-1] + 1
+            changed += grouped((-1, c, ranges.span(c, start, end, 1)) for c in self._detail)
+        for group in changed:
+            self.undo.callback(group.restore, [len(c.keyframe_points) for c in group.curves])
+        with self._shown():
+            yield
+            if goal:
+                layers.rewrite(self.subject, goal, self.clips)
+
+    def only(self, rows: Iterable[int], motion: Motion) -> Motion:
+        """The motion as a goal for these channels alone."""
+        return replace(motion, free=np.isin(np.arange(len(motion.free)), list(rows)))
+
+    def restore(self) -> None:
+        with self._shown():
+            self.undo.close()
+
+    @contextmanager
+    def _shown(self) -> Iterator[None]:
+        with unkeyed.kept():
+            yield
+            for clip in (*self.clips.values(), *layers.details(self.clips).values()):
+                clip.action.update_tag()
+
+    def unedited(self, motion: Motion, rows: Array) -> Array:
+        """The motion's values, with these channels as they were before the user posed them."""
+        then = results.time_map(self.clip).to_source(motion.times)
+        values, listed = motion.values.copy(), list(self.channels.items())
+        for row in rows.tolist():
+            place, (block, path, curve, *_) = listed[row]
+            take = self._extracted.get(block)
+            if (path, curve.array_index) in self._resting[block]:
+                values[row] = self._resting[block][path, curve.array_index]
+            elif take and (path, curve.array_index) in take.keys:
+                values[row] = take.played((path, curve.array_index), then)
+            elif place in self._source:
+                values[row] = ranges.sample([self._source[place].curve], then)[0]
+            else:  # the user has keyed it since, and its first key tells where it rested
+                values[row] = curve.evaluate(self.start)
+        return values
+
+    @cached_property
+    def _resting(self) -> dict[bpy.types.ID, dict[tuple[str, int], float]]:
+        return {block: history.resting(block, clip) for block, clip in self.clips.items()}
+
+    @cached_property
+    def _source(self) -> Channels:
+        found = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
+        return self.subject.channels(found)
+
+    @cached_property
+    def _extracted(self) -> dict[bpy.types.ID, Take | None]:
+        """Layers play like the source, and so need none unless it was cleaned."""
+        return {
+            block: history.extracted(block, clip)
+            for block, clip in self.clips.items()
+            if not self.is_layered or results.is_altered(clip)
+        }
+
+    def room(self, frame: float, falloff: float) -> tuple[float, float]:
+        """Where a falloff ends."""
+        return max(frame - falloff, self.start), min(frame + falloff, self.end)
+
+    def nearest_pose(self, frame: float) -> float:
+        spans = ((row, c, ranges.span(c, frame, frame, 3)) for row, c in self.posed.items())
+        poses = self.key_poses(grouped(spans))
+        return float(min(poses, key=lambda pose: abs(pose - frame), default=frame))
+
+    def note_retiming(self, time: TimeMap) -> None:
+        for clip in self.clips.values():
+            earlier = results.time_map(clip)
+            self.undo.callback(results.set_time_map, clip, earlier)
+            results.set_time_map(clip, earlier.then(time))
+
+    def key_poses(self, groups: list[Group]) -> Array:
+        """The groups' frames, but for the breakdowns that only some parts have."""
+        minor = results.part_frames(self.clip)
+        return np.unique(
+            [f for g in groups for f in g.frames[g.is_main | ~np.isin(g.frames, minor)]]
+        )
+
+    def note_part_frames(self, removed: Array, added: Array) -> None:
+        for clip in self.clips.values():
+            earlier = results.part_frames(clip)
+            self.undo.callback(results.set_part_frames, clip, earlier)
+            results.set_part_frames(clip, np.union1d(np.setdiff1d(earlier, removed), added))
