@@ -15,7 +15,7 @@ from playback import Recording
 from scipy.interpolate import make_interp_spline
 
 from keypose.core import segmentation
-from keypose.core.model.sensitivity import levers
+from keypose.core.model.sensitivity import sensitivities
 from keypose.core.options import Options
 from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
@@ -41,7 +41,7 @@ def uniform(analysis, options):
 
 def simplified(analysis, options):
     """Lim and Thalmann: keep adding the pose that lies furthest from the polyline so far."""
-    points = pose_vectors(analysis.motion, levers(analysis.motion))
+    points = pose_vectors(analysis.motion, sensitivities(analysis.motion))
     rows = np.array([0, len(points) - 1])
     while len(rows) < options.count:
         before = np.searchsorted(rows[1:-1], np.arange(len(points)), "right")
@@ -54,7 +54,7 @@ def simplified(analysis, options):
 
 
 def raw(analysis, options):
-    vectors = pose_vectors(analysis.motion, levers(analysis.motion))
+    vectors = pose_vectors(analysis.motion, sensitivities(analysis.motion))
     points = segmentation.features(vectors, options.velocity_weight)
     return finish(segmentation.key_rows(points, options.count, options.min_length))
 

@@ -7,7 +7,7 @@ from ..core.errors import KeyposeError
 from ..scene.requirements import require_scipy
 from . import arguments, index, planning, running, workers
 from .outputs import Folder
-from .progress import Progress
+from .progress import ProgressLine
 
 
 def main(words: list[str], program: str, launch: list[str]) -> int:
@@ -25,7 +25,7 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
         folder = Folder(given.out)
         jobs = planning.plan(given.inputs, folder, settings)
         folder.create()
-        progress = Progress(len(jobs))
+        progress = ProgressLine(len(jobs))
         run = running.Run(folder, settings, given.force, given.timeout, progress)
         run.all(jobs, given.jobs, launch)
         if not given.no_index and (page := index.write(folder)).name != "index.html":

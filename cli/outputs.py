@@ -26,7 +26,7 @@ Written = dict[str, list[str]]  # by suffix, the digests of what a run may have 
 
 
 @dataclass(frozen=True)
-class Job:
+class Conversion:
     path: Path
     name: str  # the input's, with its folders below the one that was searched
     result_names: list[str]  # in order of preference
@@ -76,7 +76,9 @@ class Folder:
                 yield claim["result"], report
 
     @contextmanager
-    def claim(self, job: Job, digest: str, settings: Settings, wait: bool) -> Iterator["Result"]:
+    def claim(
+        self, job: Conversion, digest: str, settings: Settings, wait: bool
+    ) -> Iterator["OutputFiles"]:
         """Take the first name that is this input's or nobody's, with no other file in the way."""
         identity = {"name": job.name, "path": os.path.realpath(job.path), "sha256": digest}
         for name in job.result_names:
@@ -88,13 +90,13 @@ class Folder:
                 else:
                     is_free = not present and name not in job.contested
                 if is_free:
-                    yield Result(self, name, identity, settings)
+                    yield OutputFiles(self, name, identity, settings)
                     return
         raise KeyposeError(f'The name "{job.result_names[0]}" is taken in {self.path}')
 
 
 @dataclass(frozen=True)
-class Result:
+class OutputFiles:
     """The files of one input, while this run holds their claim."""
 
     folder: Folder

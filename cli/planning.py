@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ..core.errors import KeyposeError
 from ..scene.files import READERS
-from .outputs import Folder, Job
+from .outputs import Conversion, Folder
 from .settings import Settings
 
 
-def plan(inputs: list[Path], folder: Folder, settings: Settings) -> list[Job]:
+def plan(inputs: list[Path], folder: Folder, settings: Settings) -> list[Conversion]:
     """The jobs, largest first, so that no worker is left alone with a long one at the end."""
     found: dict[str, tuple[Path, Path]] = {}
     for given in inputs:
@@ -39,7 +39,7 @@ def plan(inputs: list[Path], folder: Folder, settings: Settings) -> list[Job]:
             )
         ]
         contested = {wish for wish in names if wanted[wish.casefold()] > 1}
-        jobs.append(Job(path, name.as_posix(), names, contested))
+        jobs.append(Conversion(path, name.as_posix(), names, contested))
     return sorted(jobs, key=lambda job: -job.path.stat().st_size if job.path.exists() else 0)
 
 

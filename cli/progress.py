@@ -9,7 +9,7 @@ from typing import Any, TextIO
 BAR = 20
 
 
-class Progress:
+class ProgressLine:
     def __init__(self, total: int) -> None:
         self.total = total
         self.counts: Counter[str] = Counter()

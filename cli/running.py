@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ..core.errors import KeyposeError
 from . import workers
 from .locks import BusyError
-from .outputs import Folder, Job
-from .progress import Progress
+from .outputs import Conversion, Folder
+from .progress import ProgressLine
 from .settings import Settings
 
 Answer = Callable[[workers.Message], workers.Message]
@@ -22,9 +22,9 @@ class Run:
     settings: Settings
     force: bool
     timeout: float  # seconds, or 0 for no limit
-    progress: Progress
+    progress: ProgressLine
 
-    def all(self, jobs: list[Job], processes: int, launch: list[str]) -> None:
+    def all(self, jobs: list[Conversion], processes: int, launch: list[str]) -> None:
         # Only a worker can be stopped in time, or survive the crash that a .blend can cause.
         if len(jobs) == 1 and not self.timeout and jobs[0].path.suffix.lower() != ".blend":
             self._do(jobs[0], workers.answer, wait=True)
@@ -35,7 +35,7 @@ class Run:
             for shift in [threads.submit(self._work, worker, queue) for worker in team]:
                 shift.result()
 
-    def _work(self, worker: workers.Worker, queue: deque[tuple[Job, bool]]) -> None:
+    def _work(self, worker: workers.Worker, queue: deque[tuple[Conversion, bool]]) -> None:
         with closing(worker):
             while True:
                 try:
@@ -47,7 +47,7 @@ class Run:
                 except BusyError:  # another run is on it: see at the end whether it succeeded
                     queue.append((job, True))
 
-    def _do(self, job: Job, answer: Answer, wait: bool) -> None:
+    def _do(self, job: Conversion, answer: Answer, wait: bool) -> None:
         path, settings = str(job.path.absolute()), self.settings.for_input(job.path)
 
         def ask(**request: object) -> workers.Message:

@@ -15,17 +15,17 @@ from ..scene.actions import Clips
 from ..scene.export.partners import playing_along
 from ..scene.split import clips as split_clips
 from ..scene.split import spans
-from ..scene.split.takes import Take, companions
+from ..scene.split.takes import LongTake, companions
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
 LONGEST_STEM = 32  # bytes of the take's name, so that the label still fits
 
 
-def take_of(subject: Subject, clips: Clips, settings: Settings) -> Take:
+def take_of(subject: Subject, clips: Clips, settings: Settings) -> LongTake:
     """An action is cut with the shape keys and props that an export would play along with it."""
     if clips == subject.clips():
-        return Take.of(subject.obj, settings.options)
+        return LongTake.of(subject.obj, settings.options)
     along = playing_along(subject, clips)
     others = ((s, {b: along[b] for b in s.blocks if b in along}) for s in companions(subject.obj))
     members = [(subject, clips), *((replace(s, blocks=tuple(o)), o) for s, o in others if o)]
@@ -33,10 +33,12 @@ def take_of(subject: Subject, clips: Clips, settings: Settings) -> Take:
         (each, {b: results.as_named(b, results.source_of(clip)) for b, clip in own.items()})
         for each, own in members
     ]
-    return Take(sources, settings.options, TimeMap())
+    return LongTake(sources, settings.options, TimeMap())
 
 
-def split(take: Take, settings: Settings, scene: bpy.types.Scene | None) -> list[split_clips.Piece]:
+def split(
+    take: LongTake, settings: Settings, scene: bpy.types.Scene | None
+) -> list[split_clips.PendingClip]:
     """At the scene's markers if it has some, and else at the activities, which it then gets."""
     marked = take.marked(scene) if scene else []
     if not marked:
@@ -53,7 +55,7 @@ def split(take: Take, settings: Settings, scene: bpy.types.Scene | None) -> list
     return finish(split_clips.split(take, marked, settings.splitting))
 
 
-def entry(piece: split_clips.Piece) -> dict[str, Any]:
+def entry(piece: split_clips.PendingClip) -> dict[str, Any]:
     """What the report says of a clip's place in its take."""
     start, end = as_frames(np.round([piece.span.start, piece.span.end], 2))
     return {"name": piece.name, "marker": piece.span.name, "start": start, "end": end}

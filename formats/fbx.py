@@ -20,7 +20,7 @@ SCENE = 0  # the id of the root node
 
 
 @dataclass(frozen=True)
-class Track:
+class CurveNode:
     owner: int  # the id of a node, a shape key or a lens
     name: str  # of the property
     channels: list[Curves]  # one for each component; in frames, and in degrees or percent
@@ -39,7 +39,7 @@ class Timing:
         return np.round((frames.astype(float) - self.start) / self.rate * SECOND).astype(np.int64)
 
 
-class Document:
+class FbxDocument:
     def __init__(self, data: bytes) -> None:
         self._tree = Tree(data)
         self._objects = self._tree.root.find("Objects")
@@ -113,7 +113,7 @@ class Document:
         _set(model, "PreRotation", "Vector3D", "Vector", "", *map(float, pre))
         _set(model, "PostRotation", "Vector3D", "Vector", "", *map(float, post))
 
-    def add_take(self, name: str, tracks: Iterable[Track], timing: Timing) -> None:
+    def add_take(self, name: str, tracks: Iterable[CurveNode], timing: Timing) -> None:
         span = timing.ticks(np.array([timing.start, timing.end]))
         stack = self._add("AnimationStack", name, "AnimStack")
         for kind in ("Local", "Reference"):
@@ -137,7 +137,7 @@ class Document:
         take.add("LocalTime", *span)
         take.add("ReferenceTime", *span)
 
-    def _add_track(self, layer: Node, track: Track, timing: Timing) -> None:
+    def _add_track(self, layer: Node, track: CurveNode, timing: Timing) -> None:
         owner = self._by_id[track.owner]
         group = self._add(
             "AnimationCurveNode", TRANSFORM.get(track.name, track.name), "AnimCurveNode"
@@ -146,7 +146,9 @@ class Document:
         self._connect(group, owner, track.name)
         components = "XYZ" if track.name in TRANSFORM else [track.name]
         for component, channel in zip(components, track.channels, strict=True):
-            _set(group, f"d|{component}", "Number", "", "A", channel.knots[0, VALUE, 0].item())
+            _set(
+                group, f"d|{component}", "Number", "", "A", channel.coefficients[0, VALUE, 0].item()
+            )
             curve = self._add("AnimationCurve", "", "AnimCurve")
             _add_keys(curve, channel, timing)
             self._connect(curve, group, f"d|{component}")
@@ -177,19 +179,22 @@ def _set(owner: Node, name: str, *values: object) -> None:
 
 def _add_keys(curve: Node, channel: Curves, timing: Timing) -> None:
     """A key's attributes shape the segment after it, so they hold the next key's left slope."""
-    knots = (channel.knots[..., 0] * [timing.rate, 1, timing.rate]).astype(np.float32)
-    flags, shapes = np.full(len(knots), LINEAR, np.int32), np.zeros((len(knots), 4), np.float32)
+    coefficients = (channel.coefficients[..., 0] * [timing.rate, 1, timing.rate]).astype(np.float32)
+    flags, shapes = (
+        np.full(len(coefficients), LINEAR, np.int32),
+        np.zeros((len(coefficients), 4), np.float32),
+    )
     shapes[:, 2] = THIRDS
     if timing.is_cubic:
-        flags[:] = np.where(knots[:, LEFT] == knots[:, RIGHT], CUBIC, CUBIC | BROKEN)
-        shapes[:, 0], shapes[:-1, 1] = knots[:, RIGHT], knots[1:, LEFT]
+        flags[:] = np.where(coefficients[:, LEFT] == coefficients[:, RIGHT], CUBIC, CUBIC | BROKEN)
+        shapes[:, 0], shapes[:-1, 1] = coefficients[:, RIGHT], coefficients[1:, LEFT]
     if channel.constant is not None:
         flags[channel.constant[:, 0]], shapes[channel.constant[:, 0], :2] = CONSTANT, 0
     firsts = np.flatnonzero(np.append(True, np.diff(np.c_[flags, shapes], axis=0).any(1)))
-    curve.add("Default", knots[0, VALUE].item())
+    curve.add("Default", coefficients[0, VALUE].item())
     curve.add("KeyVer", 4008)
     curve.add("KeyTime", timing.ticks(channel.times))
-    curve.add("KeyValueFloat", knots[:, VALUE])
+    curve.add("KeyValueFloat", coefficients[:, VALUE])
     curve.add("KeyAttrFlags", flags[firsts])
     curve.add("KeyAttrDataFloat", shapes[firsts])
-    curve.add("KeyAttrRefCount", np.diff(firsts, append=len(knots)).astype(np.int32))
+    curve.add("KeyAttrRefCount", np.diff(firsts, append=len(coefficients)).astype(np.int32))

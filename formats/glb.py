@@ -28,7 +28,7 @@ TIMES_COST = 9  # in rounded keys: the text of an accessor
 CUT = 0.8 * SAME_FRAME  # in frames: how long a cut takes, in a track that also glides
 
 
-class Channel(NamedTuple):
+class Sampler(NamedTuple):
     """One animated property."""
 
     target: dict[str, Any]
@@ -50,12 +50,12 @@ def split(data: bytes) -> tuple[bytes, bytes]:
 
 
 @dataclass
-class Document:
+class GlbDocument:
     tree: dict[str, Any]
     binary: bytearray
 
     @classmethod
-    def parse(cls, data: bytes) -> "Document":
+    def parse(cls, data: bytes) -> "GlbDocument":
         text, chunk = split(data)
         return cls(json.loads(text), bytearray(chunk))
 
@@ -114,7 +114,7 @@ class Document:
         holder.setdefault(field, []).append(node)
 
     def add_animation(
-        self, name: str, channels: list[Channel], interpolation: str, start: float, rate: float
+        self, name: str, channels: list[Sampler], interpolation: str, start: float, rate: float
     ) -> None:
         """It starts at the frame `start`, and plays `rate` frames a second."""
         view = {"buffer": 0, "byteOffset": len(self.binary)}
@@ -134,8 +134,8 @@ class Document:
 
         animation: dict[str, Any] = {"name": name}
         for target, curves, columns, is_rounded in channels:
-            kind, seconds, knots = _keys(curves, interpolation, start, rate)
-            rows = (knots if kind == "CUBICSPLINE" else knots[:, VALUE])[..., columns]
+            kind, seconds, coefficients = _keys(curves, interpolation, start, rate)
+            rows = (coefficients if kind == "CUBICSPLINE" else coefficients[:, VALUE])[..., columns]
             rows = rows.reshape(-1, 1 if target["path"] == "weights" else len(columns))
             low, high = ([float(str(each))] for each in seconds[[0, -1]])
             sampler: dict[str, Any] = {"input": accessor(seconds[:, None], min=low, max=high)}
@@ -156,23 +156,23 @@ def _keys(
 ) -> tuple[str, Array, Array]:
     """A sampler's interpolation, its times, and its knots with slopes per second."""
     seconds = ((curves.times - start) / rate).astype("<f4")
-    knots = curves.knots * [[rate], [1], [rate]]
-    kind = "CUBICSPLINE" if interpolation == "CUBIC" and len(knots) > 1 else "LINEAR"
+    coefficients = curves.coefficients * [[rate], [1], [rate]]
+    kind = "CUBICSPLINE" if interpolation == "CUBIC" and len(coefficients) > 1 else "LINEAR"
     if curves.constant is None:
-        return kind, seconds, knots
+        return kind, seconds, coefficients
     # A step must have happened on its own frame, however a player rounds the time.
     held = curves.constant[:-1]
     cuts = np.flatnonzero(held.any(1)) + 1
     seconds[cuts] = np.nextafter(seconds[cuts], np.float32(0))
     if held.all():
-        return "STEP", seconds, knots
-    before = knots[cuts]
-    before[:, VALUE] = np.where(held[cuts - 1], knots[cuts - 1, VALUE], before[:, VALUE])
+        return "STEP", seconds, coefficients
+    before = coefficients[cuts]
+    before[:, VALUE] = np.where(held[cuts - 1], coefficients[cuts - 1, VALUE], before[:, VALUE])
     before[:, LEFT] *= ~held[cuts - 1]
-    knots[cuts - 1, RIGHT] *= ~held[cuts - 1]
-    before[:, RIGHT] = knots[cuts, LEFT] = 0
+    coefficients[cuts - 1, RIGHT] *= ~held[cuts - 1]
+    before[:, RIGHT] = coefficients[cuts, LEFT] = 0
     early = seconds[cuts] - np.maximum(np.float32(CUT / rate), np.spacing(seconds[cuts]))
-    return kind, np.insert(seconds, cuts, early), np.insert(knots, cuts, before, 0)
+    return kind, np.insert(seconds, cuts, early), np.insert(coefficients, cuts, before, 0)
 
 
 def _shortened(vector: Array) -> list[float]:

@@ -17,7 +17,7 @@ from .messages import translate
 from .pins import current_frame
 
 if TYPE_CHECKING:
-    from ..scene.tools.target import Target
+    from ..scene.tools.target import EditedResult
 
 PIXELS_PER_FRAME = 12  # of a drag outside the animation editors
 WHEEL = {"WHEELUPMOUSE": 1, "WHEELDOWNMOUSE": -1, "PAGE_UP": 1, "PAGE_DOWN": -1}
@@ -67,22 +67,22 @@ class PoseTool:
 
 
 class Tool(OnSubject):
-    def apply(self, target: Target) -> float | None:
+    def apply(self, target: EditedResult) -> float | None:
         """Returns how far the motion moved, if it was meant to stay."""
         raise NotImplementedError
 
-    def target(self, context: bpy.types.Context, reversible: bool = False) -> Target:
+    def target(self, context: bpy.types.Context, reversible: bool = False) -> EditedResult:
         require_scipy()
-        from ..scene.tools.target import Target
+        from ..scene.tools.target import EditedResult
 
         if not self.properties.is_property_set("frame"):
             self.frame = current_frame(focus(context), context.scene)
-        return Target(focus(context), self.selected_only, reversible)
+        return EditedResult(focus(context), self.selected_only, reversible)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         return self.finish(self.apply_or_restore(self.target(context, reversible=True)))
 
-    def apply_or_restore(self, target: Target) -> float | None:
+    def apply_or_restore(self, target: EditedResult) -> float | None:
         try:
             with within_memory():
                 return self.apply(target)
@@ -216,7 +216,7 @@ class KEYPOSE_OT_add_pose(PoseTool, Tool):
     bl_label = "Add Pose"
     bl_description = "Key a pose on this frame, and keep the motion"
 
-    def apply(self, target: Target) -> float:
+    def apply(self, target: EditedResult) -> float:
         from ..scene.tools.rekeying import add_pose
 
         return add_pose(target, self.frame)
@@ -227,7 +227,7 @@ class KEYPOSE_OT_remove_pose(PoseTool, Tool):
     bl_label = "Remove Pose"
     bl_description = "Take the pose on this frame away, and keep the motion"
 
-    def apply(self, target: Target) -> float:
+    def apply(self, target: EditedResult) -> float:
         from ..scene.tools.rekeying import remove_pose
 
         return remove_pose(target, self.frame)
@@ -240,7 +240,7 @@ class KEYPOSE_OT_slide_pose(PoseTool, Drag):
 
     to: _to()
 
-    def apply(self, target: Target) -> float:
+    def apply(self, target: EditedResult) -> float:
         from ..scene.tools.rekeying import slide_pose
 
         return slide_pose(target, self.frame, self.to)
@@ -258,7 +258,7 @@ class KEYPOSE_OT_retime_pose(PoseTool, Drag):
         start, end = self._target.room(self.frame, self.falloff)
         return min(max(to, start // 1 + 1), -(-end // 1) - 1)
 
-    def apply(self, target: Target) -> None:
+    def apply(self, target: EditedResult) -> None:
         from ..scene.tools.retiming import retime_pose
 
         pins = bpy.context.scene.keypose.pinned(focus(bpy.context))
@@ -285,7 +285,7 @@ class KEYPOSE_OT_spread_edit(PoseTool, Tool):
 
     falloff: _falloff("SKIP_SAVE")
 
-    def apply(self, target: Target) -> None:
+    def apply(self, target: EditedResult) -> None:
         from ..scene.tools.spreading import spread_edit
 
         spread_edit(target, self.frame, self.falloff)

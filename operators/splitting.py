@@ -45,10 +45,10 @@ class KEYPOSE_OT_find_activities(FindingProperties, Task):
     bl_options = {"REGISTER", "UNDO"}
 
     def work(self, obj: bpy.types.Object) -> Work:
-        from ..scene.split.takes import Take
+        from ..scene.split.takes import LongTake
 
         scene, splitting = bpy.context.scene, Splitting(self.count, self.sensitivity)
-        take = Take.of(obj, scene.keypose.options_for(obj))
+        take = LongTake.of(obj, scene.keypose.options_for(obj))
         found = yield from take.activities(splitting)
         take.mark(scene, [(activity.start, activity.label) for activity in found])
         self.report({"INFO"}, pgettext_rpt("Activities found: {}").format(len(found)))
@@ -62,11 +62,11 @@ class KEYPOSE_OT_split(CuttingProperties, Task):
 
     def work(self, obj: bpy.types.Object) -> Work:
         from ..scene.split import clips
-        from ..scene.split.takes import Take
+        from ..scene.split.takes import LongTake
 
         scene = bpy.context.scene
         given = {n: getattr(self, n) for n in OPTIONS if self.properties.is_property_set(n)}
-        take = Take.of(obj, as_options(scene.keypose.values_for(obj) | given))
+        take = LongTake.of(obj, as_options(scene.keypose.values_for(obj) | given))
         if not (spans := take.marked(scene)):
             raise KeyposeError("No marker lies within the action")
         splitting = Splitting(**{name: getattr(self, name) for name in CUTTING})

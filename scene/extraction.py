@@ -19,9 +19,9 @@ from ..core.steps import Array, Steps
 from . import results, subjects
 from .actions import Clips, keys, naming, playing, stack
 from .motions import reading, writing
-from .playback.evaluator import Evaluator
+from .playback.evaluator import BlenderEvaluator
 from .reducing import assigning, checking, courses
-from .reducing.courses import Fittings
+from .reducing.courses import ExtraCurves
 from .reducing.reduction import Reduction
 from .store import characters, keeping, layers
 from .store.keeping import Kept
@@ -236,14 +236,14 @@ def _fitted(
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
     found = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
-    fittings = None
+    extra_curves = None
     if options.stands_alone or (kept and courses.any_in(base)):
-        new, fittings = courses.keys_for(subject, base, analysis, found, mark)
+        new, extra_curves = courses.keys_for(subject, base, analysis, found, mark)
     else:
         new = writing.new_keys(
             subject, source, base, motion, found, mark, bool(kept), options.alters
         )
-    report = _with_keys_counted(found.report, source, base, new, fittings, mark)
+    report = _with_keys_counted(found.report, source, base, new, extra_curves, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
     strays = [] if _is_partial(options) else reading.stray_keys(motion)
@@ -251,11 +251,13 @@ def _fitted(
     wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
     inputs = subject, options, analysis, source, base, kept, allowance
-    return Reduction(*inputs, found.parts, new, report, summed, fittings)
+    return Reduction(*inputs, found.parts, new, report, summed, extra_curves)
 
 
-def _evaluator(subject: Subject, source: Clips, base: Clips, motion: Motion) -> Evaluator | None:
-    return None if motion.rig.predicted.all() else Evaluator(subject, source, base, motion)
+def _evaluator(
+    subject: Subject, source: Clips, base: Clips, motion: Motion
+) -> BlenderEvaluator | None:
+    return None if motion.rig.predicted.all() else BlenderEvaluator(subject, source, base, motion)
 
 
 def _with_keys_counted(
@@ -263,13 +265,13 @@ def _with_keys_counted(
     source: Clips,
     base: Clips,
     new: dict[bpy.types.FCurve, Array],
-    fittings: Fittings | None,
+    extra_curves: ExtraCurves | None,
     mark: bool,
 ) -> Report:
     """A source that was keyed by hand has far fewer keys than samples."""
     before = sum(len(keys.points(curve)) for clip in source.values() for curve in clip.curves)
     kept = [curve for clip in base.values() for curve in clip.curves if curve not in new]
-    more = fittings or Fittings()
+    more = extra_curves or ExtraCurves()
     others = [*(more.cut.get(c, keys.points(c)) for c in kept), *(c.keys for c in more.added)]
     after = sum(map(len, [*new.values(), *others]))
     notes = report.notes + ([Note("MORE_KEYS", after, before)] if after > before else [])

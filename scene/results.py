@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
-from ..core.model.report import Course, Report
+from ..core.model.report import CycleSpan, Report
 from ..core.steps import Array
 from .actions import Clip, keys, naming, playing
 from .actions.slots import renamed_path
@@ -51,7 +51,7 @@ def report_of(clip: Clip) -> Report | None:
     return records.report(record_of(clip))
 
 
-def course_of(clip: Clip) -> Course | None:
+def course_of(clip: Clip) -> CycleSpan | None:
     """Only a loop has one, and a result whose travel was taken out."""
     report = report_of(clip)
     return report.course if report else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..core.model.promise import PERCENT
-from ..core.model.report import Course, Report
+from ..core.model.report import CycleSpan, Report
 from ..scene import results
 from ..scene.actions import Clip
 from . import key_poses
@@ -33,7 +33,7 @@ def _is_denoised(result: Clip, report: Report, likely: bool) -> bool:
     return "DENOISED" in codes or ("TEXT" in codes and results.is_altered(result))
 
 
-def _root_motion(result: Clip, course: Course, rig_size: float) -> str:
+def _root_motion(result: Clip, course: CycleSpan, rig_size: float) -> str:
     if course.root:
         return "EXTRACT"
     if not course.is_loop:
@@ -47,7 +47,7 @@ def _root_motion(result: Clip, course: Course, rig_size: float) -> str:
     return "IN_PLACE" if course.stride > PERCENT * rig_size and not travels else "KEEP"
 
 
-def _cycle(course: Course) -> int:
+def _cycle(course: CycleSpan) -> int:
     """Zero closes the whole range, which is none of those on offer."""
     spans = [(cycle.start, cycle.end) for cycle in course.cycles]
     looped = course.start, course.end

@@ -54,13 +54,15 @@ def _program(suite: str) -> tuple[list[str], Path]:
     if not root.exists():
         apt_install("bubblewrap")
         _bootstrap(root, suite, PROGRAM_PACKAGES, "--variant=apt", MTAB_HOOK)
-    mounts = {f"/{name}": root / name for name in SYSTEM_FOLDERS}
-    mounts |= {str(path): path for path in Path("/").iterdir() if path.name not in SYSTEM_FOLDERS}
-    mounts |= {path: Path(path) for path in HOST_PATHS}
-    mounts["/host"] = Path("/")
+    parent_transforms = {f"/{name}": root / name for name in SYSTEM_FOLDERS}
+    parent_transforms |= {
+        str(path): path for path in Path("/").iterdir() if path.name not in SYSTEM_FOLDERS
+    }
+    parent_transforms |= {path: Path(path) for path in HOST_PATHS}
+    parent_transforms["/host"] = Path("/")
     bwrap = ["bwrap", "--die-with-parent"]
     command = list(bwrap)
-    for inside, outside in mounts.items():
+    for inside, outside in parent_transforms.items():
         command += ["--dev-bind-try", str(outside), inside]
     # Tests put this before a command to run it as the host would.
     host = [*bwrap, "--dev-bind", "/host", "/", "--setenv", "PATH", os.environ["PATH"]]

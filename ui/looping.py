@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..core.model.report import Course, Cycle
+from ..core.model.report import Cycle, CycleSpan
 from ..state.clips import clip_of, subject_of
 from .report import frame_text, pair
 from .text import length, paragraph
@@ -30,7 +30,7 @@ def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
         layout.operator("keypose.use_cycle", text="Make a Loop", icon="LOOP_FORWARDS")
 
 
-def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: Course) -> None:
+def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: CycleSpan) -> None:
     box = layout.box().column(align=True)
     pair(box, "Frames", _frames(obj, course))
     _figures(box, course, "Stride" if course.is_loop else "Distance")

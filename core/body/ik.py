@@ -30,7 +30,7 @@ HIPS_RESERVE = 0.98  # of its length: the hips come before a leg is straight
 
 
 @dataclass(frozen=True)
-class Target:
+class EffectorTarget:
     """Where a limb's end should be over time."""
 
     chain: Chain
@@ -38,8 +38,8 @@ class Target:
     orientation: Array  # (4, T)
     planted: Array  # (T,): 1 where it must be exact, and down to 0 where smoothness comes first
 
-    def during(self, rows: Array | slice) -> "Target":
-        return Target(
+    def during(self, rows: Array | slice) -> "EffectorTarget":
+        return EffectorTarget(
             self.chain, self.place[:, rows], self.orientation[:, rows], self.planted[rows]
         )
 
@@ -63,7 +63,7 @@ def end_of(chain: Chain, rig: Rig, world: Array) -> tuple[Array, Array]:
 
 def reach(
     motion: Motion,
-    targets: Sequence[Target],
+    targets: Sequence[EffectorTarget],
     play: Player = own_playback,
     hips: int | None = None,
     world: Array | None = None,
@@ -172,7 +172,7 @@ def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
     motion.values[rows] += step[motion.components[rows]]
 
 
-def _step(motion: Motion, world: Array, target: Target) -> None:
+def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
     chain = target.chain
     place, orientation = end_of(chain, motion.rig, world)
     turn = multiply(target.orientation, conjugate(orientation))
@@ -220,7 +220,7 @@ def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
     return axes
 
 
-def _limb_turns(links: Array, axes: list[Array], target: Target, hip: Array) -> list[Array]:
+def _limb_turns(links: Array, axes: list[Array], target: EffectorTarget, hip: Array) -> list[Array]:
     """The turn of each pivot in the pose as it is: the knees set the length, and the hip aims."""
     wanted = target.place - hip
     bends = _bends(links, axes, norm(wanted), target.planted) if axes else links[:0, 0]
@@ -270,7 +270,7 @@ def _bends(links: Array, axes: list[Array], length: Array, planted: Array) -> Ar
     return np.asarray(angle * shares - sizes + planted * (sizes - angles))
 
 
-def _hips_shift(motion: Motion, world: Array, targets: Sequence[Target]) -> Array:
+def _hips_shift(motion: Motion, world: Array, targets: Sequence[EffectorTarget]) -> Array:
     """(3, T): a smooth move that brings every planted target within reach."""
     width = 2 * round(HIPS_EASE * motion.rate) + 1
     shift = np.zeros((3, len(motion.times)))

@@ -35,14 +35,14 @@ def predicted(motion: Motion) -> Response:
 
 
 def probe(
-    evaluator: Evaluator, samples: Motion, world: Array, moving: Array, levers: Array
+    evaluator: Evaluator, samples: Motion, world: Array, moving: Array, sensitivities: Array
 ) -> Steps[Response]:
     """Nudge each channel, and compare how far the joints move from `world` there and here.
 
     Channels that cannot move the same joint share a trial. Nudging all of a joint's channels at
     once shows first which joints those are.
     """
-    rig, nudges = samples.rig, NUDGE / np.maximum(levers, SHORTEST_LEVER)
+    rig, nudges = samples.rig, NUDGE / np.maximum(sensitivities, SHORTEST_LEVER)
     trials, tried = _Trials(evaluator, samples, world, nudges), _lively(samples, moving, nudges)
     moves = predicted(samples).moves
     reach = moves[:, tried] & rig.seen[:, None]
@@ -59,7 +59,7 @@ def probe(
     true, own = (each[..., turns] * reach[:, None] for each in (true, own))
     trusted = rig.predicted | (np.abs(true - own).sum((1, 2)) < AGREEMENT * true.sum((1, 2)))
     unexplained = true * (true * (1 - AGREEMENT) > own * trusted[:, None, None])
-    effects = np.where(trusted[samples.joints], 0, np.minimum(levers, LEAST_EFFECT))
+    effects = np.where(trusted[samples.joints], 0, np.minimum(sensitivities, LEAST_EFFECT))
     effects[tried] = np.maximum(effects[tried], unexplained.max((0, 1)) / nudges[tried])
     moves &= trusted[:, None]
     moves[:, tried] |= true.max(1) > NOTICED

@@ -18,7 +18,7 @@ class Keyed:
     """The K keys that C channels have around a correction."""
 
     times: Array  # (K,)
-    knots: Array  # (K, 3, C)
+    coefficients: Array  # (K, 3, C)
     aligned: Array  # (K, C)
     joins: Array  # (K,), the curves go on unchanged from here
 
@@ -28,16 +28,22 @@ def with_breakdowns(keyed: Keyed, times: Array, values: Array, misfit: Misfit) -
 
     def fitted(frames: Array) -> tuple[Curves, Array]:
         start = np.array([np.interp(frames, times, each) for each in values])
-        knots, old = Curves.through(frames, start).knots, np.searchsorted(frames, keyed.times)
-        aligned, frozen = np.ones(knots[:, VALUE].shape, bool), np.zeros(knots.shape, bool)
+        coefficients, old = (
+            Curves.through(frames, start).coefficients,
+            np.searchsorted(frames, keyed.times),
+        )
+        aligned, frozen = (
+            np.ones(coefficients[:, VALUE].shape, bool),
+            np.zeros(coefficients.shape, bool),
+        )
         aligned[old] = keyed.aligned
-        knots[old[keyed.joins]] = keyed.knots[keyed.joins]
+        coefficients[old[keyed.joins]] = keyed.coefficients[keyed.joins]
         frozen[old[keyed.joins]] = aligned[old[keyed.joins], None]
         frozen[old[keyed.joins], VALUE] = True
-        align(knots, aligned)
+        align(coefficients, aligned)
         basis = Basis(frames, times)
-        knots = basis.fit(knots, values, aligned, frozen)
-        return Curves(frames, knots), misfit(basis.evaluate(knots).astype(np.float32))
+        coefficients = basis.fit(coefficients, values, aligned, frozen)
+        return Curves(frames, coefficients), misfit(basis.evaluate(coefficients).astype(np.float32))
 
     curves, errors = fitted(keyed.times)
     while len(cuts := _cuts(curves.times, times, errors)):

@@ -10,8 +10,8 @@ from ..body.contacts import Contact
 from ..body.controls import controlled
 from ..body.ik import (
     LEVER,
+    EffectorTarget,
     Player,
-    Target,
     end_of,
     own_playback,
     reach,
@@ -181,7 +181,7 @@ def _target(
     moved: Array,
     loops: bool,
     again: bool,
-) -> tuple[Target, Array]:
+) -> tuple[EffectorTarget, Array]:
     """The source's path during the contacts that have moved, and the rows that this changes.
 
     In a step the limb keeps its edited path, offset so as to meet the contacts at both ends.
@@ -221,12 +221,14 @@ def _target(
     if again:
         gaps = gaps.take(np.where(since < until, before, after), 1, mode="clip")
     offsets = weights * gaps + (1 - weights) * carried
-    target = Target(chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights)
+    target = EffectorTarget(
+        chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights
+    )
     return target, offsets.any(0) | (weights > 0)
 
 
 def _solved(
-    edited: Motion, source: Motion, target: Target, rows: Array, world: Array, play: Player
+    edited: Motion, source: Motion, target: EffectorTarget, rows: Array, world: Array, play: Player
 ) -> tuple[Motion, list[int]]:
     """Some rows of the motion with the limb on its target, and the joints that this changes."""
     chain, target = target.chain, target.during(rows)

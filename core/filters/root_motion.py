@@ -32,7 +32,7 @@ LOCKING = np.sin(np.radians(65))  # past this middle angle, the outer two swing 
 
 
 @dataclass(frozen=True)
-class Track:
+class Trajectory:
     """(T,): where the body is over the ground, without its sway."""
 
     places: Array
@@ -40,15 +40,15 @@ class Track:
     rises: Array
 
 
-def smooth_track(motion: Motion, world: Array, travel: Travel, stride: float | None) -> Track:
+def smooth_track(motion: Motion, world: Array, travel: Travel, stride: float | None) -> Trajectory:
     """`stride` is the length of the motion's cycle in frames, if it has one."""
     places, _ = travel.places(world, travel.hips)
     paths = np.array([places.real, places.imag, travel.headings(motion, world, travel.hips)])
     x, y, headings = _trend(motion.times, paths, BLUR * (stride or STRIDE * motion.fps))
-    return Track(x + 1j * y, headings, 0 * x)
+    return Trajectory(x + 1j * y, headings, 0 * x)
 
 
-def straight_track(motion: Motion, world: Array, travel: Travel) -> Track:
+def straight_track(motion: Motion, world: Array, travel: Travel) -> Trajectory:
     """A cycle's: at one speed, so that the laps join."""
     places, heights = travel.places(world, travel.hips)
     shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
@@ -62,10 +62,12 @@ def straight_track(motion: Motion, world: Array, travel: Travel) -> Track:
         heading += aside * (abs(aside) < CRABBING)
     line = stride * shares
     rises = (heights[-1] - heights[0]) * shares
-    return Track(line + (places - line).mean(), np.full(len(shares), heading), rises)
+    return Trajectory(line + (places - line).mean(), np.full(len(shares), heading), rises)
 
 
-def clear_of_gimbal_lock(motion: Motion, world: Array, travel: Travel, track: Track) -> Track:
+def clear_of_gimbal_lock(
+    motion: Motion, world: Array, travel: Travel, track: Trajectory
+) -> Trajectory:
     """Turned by quarters, if the hips' Euler angles would else lock where the source's do not."""
     eulers = [joint for joint in travel.movers.tolist() if is_euler(motion.rig.modes[joint])]
     first = travel.headings(motion.during(slice(1)), world[..., :1], travel.root)
@@ -89,7 +91,7 @@ def clear_of_gimbal_lock(motion: Motion, world: Array, travel: Travel, track: Tr
 
 
 def rooted(
-    motion: Motion, world: Array, travel: Travel, play: Player, track: Track, in_place: bool
+    motion: Motion, world: Array, travel: Travel, play: Player, track: Trajectory, in_place: bool
 ) -> Steps[Motion]:
     """With the body over the root: which stays where it is, or else follows the track."""
     home = travel.places(world, travel.root)[0][:1]

@@ -38,11 +38,11 @@ def put_back(t_pose: Motion | None, parts: tuple[Part, ...]) -> tuple[Part, ...]
 
 
 def _led_by(t_pose: Motion, part: Part) -> Part:
-    times, knots = part.curves.times, part.curves.knots
+    times, coefficients = part.curves.times, part.curves.coefficients
     values = np.hstack([t_pose.values[part.channels], part.curves.at(times[:1])])
     leap = Curves.through(np.append(t_pose.times, times[0]), values)
-    knots = np.concatenate([leap.knots[:1], knots])
-    knots[1, LEFT] = leap.knots[1, LEFT]
+    coefficients = np.concatenate([leap.coefficients[:1], coefficients])
+    coefficients[1, LEFT] = leap.coefficients[1, LEFT]
     constant = part.curves.constant
     constant = None if constant is None else np.concatenate([constant[:1], constant])
-    return Part(part.channels, Curves(np.append(t_pose.times, times), knots, constant))
+    return Part(part.channels, Curves(np.append(t_pose.times, times), coefficients, constant))

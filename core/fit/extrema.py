@@ -10,14 +10,14 @@ from ..math.curves import VALUE
 from ..math.peaks import reversals
 from ..model.sensitivity import radians_per_unit
 from ..steps import Array, Steps, chunks
-from .state import Draft
+from .state import FitState
 
 WIGGLE = np.radians(0.97)  # a hair under the degree from which a reversal shows
 IN_THE_SOURCE = np.radians(0.51)  # and over the half degree that the source must have of it
 STEEPEST = 3  # times the chord: a cubic with no steeper ends never turns back (Fritsch and Carlson)
 
 
-def straightened(draft: Draft) -> Steps[Draft | None]:
+def straightened(draft: FitState) -> Steps[FitState | None]:
     """A copy whose keys around each wiggle are fixed on the source. None if there is no wiggle."""
     goal, chosen = draft.goal, (yield from _wiggling(draft))
     if not chosen.any():
@@ -27,15 +27,17 @@ def straightened(draft: Draft) -> Steps[Draft | None]:
     seam = [0, -1]  # where a slope is fixed at the ends, the two belong together
     free[seam] &= ~goal.rules.frozen(draft.keys[seam])
     draft = replace(draft.copy(), goal=replace(goal, rules=goal.rules.fixing(draft.keys, chosen)))
-    np.copyto(draft.knots, _monotone(goal.rules.knots(draft.keys), draft.frames), where=free)
+    np.copyto(
+        draft.coefficients, _monotone(goal.rules.coefficients(draft.keys), draft.frames), where=free
+    )
     touched = np.any(chosen, 1)
     for window in draft.windows(touched[:-1] | touched[1:]):
-        draft.take(window, window.play(draft.knots[window.keys]))
+        draft.take(window, window.play(draft.coefficients[window.keys]))
         yield "Fitting curves"
     return draft
 
 
-def _wiggling(draft: Draft) -> Steps[Array]:
+def _wiggling(draft: FitState) -> Steps[Array]:
     """(K, moving): the keys around each wiggle."""
     goal, motion = draft.goal, draft.goal.motion
     rows, turning = (
@@ -47,7 +49,7 @@ def _wiggling(draft: Draft) -> Steps[Array]:
     chosen = np.zeros((len(draft.keys), len(goal.moving)), bool)
     for some in chunks(len(turning), len(rows) // 3, at_least=3):
         channels = turning[some]
-        ours = units[channels] * basis.evaluate(draft.knots[..., channels])
+        ours = units[channels] * basis.evaluate(draft.coefficients[..., channels])
         source = units[channels] * motion.values[goal.moving[channels]][:, rows]
         for row in np.flatnonzero(np.ptp(ours - source, axis=1) >= WIGGLE - IN_THE_SOURCE):
             for first, last in _added_swings(ours[row], source[row]):
@@ -57,13 +59,15 @@ def _wiggling(draft: Draft) -> Steps[Array]:
     return chosen
 
 
-def _monotone(knots: Array, frames: Array) -> Array:
+def _monotone(coefficients: Array, frames: Array) -> Array:
     """The knots with slopes so gentle that the curves only turn on keys."""
-    chords = np.diff(knots[:, VALUE], axis=0) / np.diff(frames)[:, None]
+    chords = np.diff(coefficients[:, VALUE], axis=0) / np.diff(frames)[:, None]
     for side in (np.vstack([chords[:1], chords]), np.vstack([chords, chords[-1:]])):
         bounds = STEEPEST * side[:, None]
-        knots[:, ::2].clip(np.minimum(bounds, 0), np.maximum(bounds, 0), knots[:, ::2])
-    return knots
+        coefficients[:, ::2].clip(
+            np.minimum(bounds, 0), np.maximum(bounds, 0), coefficients[:, ::2]
+        )
+    return coefficients
 
 
 def _added_swings(ours: Array, source: Array) -> list[tuple[int, int]]:

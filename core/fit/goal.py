@@ -13,7 +13,7 @@ from ..steps import STEP_SIZE, Array
 from .rules import Rules
 
 # Against the points' own weight. By count the error comes first, and a looser one lowers it.
-TETHER_BY_TOLERANCE, TETHER_BY_COUNT = 0.5, 0.03
+REGULARISATION_BY_TOLERANCE, REGULARISATION_BY_COUNT = 0.5, 0.03
 ARC_MARGIN = 1.04  # between samples the source's own blend is known only so well
 KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in memory
 
@@ -25,7 +25,7 @@ class Goal:
     source: Motion  # on a timeline of N rows
     motion: Motion  # the same with the parts that have been fitted, as they now play
     moving: Array  # the channels that are fitted
-    levers: Array  # (moving,), how far a unit of each moves what one sees, in limits
+    sensitivities: Array  # (moving,), how far a unit of each moves what one sees, in limits
     kinematics: Kinematics
     metric: Metric  # what the fit can predict
     whole_metric: Metric | None  # what must hold, if that is more
@@ -34,7 +34,9 @@ class Goal:
     exact: Array  # (N,), those of them that must hold the source's pose
     whole_body: bool  # every key is a key pose, and not only the required ones
     rules: Rules
-    tether: float  # pulls each curve to its source, so that bones don't bend to offset each other
+    regularisation: (
+        float  # pulls each curve to its source, so that bones don't bend to offset each other
+    )
     original: Motion | None  # the source without an earlier result's channels, if it has any
 
     @cached_property

@@ -44,7 +44,7 @@ class Terms:
         return Terms(self.twists.take(rows, -1), self.points.take(rows, -1), offsets)
 
 
-class FirstOrder:
+class Jacobian:
     def __init__(self, goal: Goal) -> None:
         """For a goal whose joints are rigid."""
         self.goal, motion = goal, goal.motion
@@ -150,8 +150,8 @@ class FirstOrder:
         )
 
 
-class FirstOrderGauge:
-    def __init__(self, model: FirstOrder, rows: Array, factors: Array) -> None:
+class LinearisedResiduals:
+    def __init__(self, model: Jacobian, rows: Array, factors: Array) -> None:
         goal = model.goal
         self._model, self._terms = model, model.terms(rows)
         self._plain = [goal.metric.measures[number] for number in model.plain]

@@ -57,13 +57,13 @@ def channels_of(joints: Array, motion: Motion, response: Response) -> Array:
     return np.asarray(inside & ~outside)
 
 
-def detail_limits(motion: Motion, body: Anatomy, response: Response, levers: Array) -> Array:
+def detail_limits(motion: Motion, body: Anatomy, response: Response, sensitivities: Array) -> Array:
     """(C,): how far each channel of a small part may stray at 1 %; infinite for the others."""
     small = np.zeros(len(motion.values), bool)
     for joints in body.small_parts:
         small |= channels_of(joints, motion, response)
     turn = FINEST_TURN / radians_per_unit(motion.rig.modes)[motion.joints]
-    finest = np.where(motion.is_rotation, turn, FINEST_DISTANCE / np.maximum(levers, 1e-9))
+    finest = np.where(motion.is_rotation, turn, FINEST_DISTANCE / np.maximum(sensitivities, 1e-9))
     limits = np.maximum(DETAIL_SHARE * np.ptp(motion.values, axis=1), finest)
     return np.where(small & (motion.components != NUMBER), limits, np.inf)
 

@@ -70,7 +70,7 @@ def _point_paths(points: Array, tightness: Array) -> Paths:
     return Paths(points, np.broadcast_to(tightness[:, None].astype(np.float32), points.shape))
 
 
-def curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array) -> Paths:
+def curve_paths(samples: Motion, channels: Array, sensitivities: Array, planted: Array) -> Paths:
     """The curves themselves, which can swing wildly while the body moves smoothly."""
     rig, components = samples.rig, samples.components[channels]
     kinds = np.searchsorted(FIRSTS, components, "right") - 1
@@ -80,7 +80,7 @@ def curve_paths(samples: Motion, channels: Array, levers: Array, planted: Array)
     places = paths.ravel(), components - FIRSTS[kinds]
     values = np.zeros((len(names), 3, len(samples.times)), np.float32)
     weights = np.zeros_like(values)
-    values[places], weights[places] = samples.values[channels], levers[channels, None]
+    values[places], weights[places] = samples.values[channels], sensitivities[channels, None]
 
     # Near gimbal lock, either the sum or the difference of the outer angles hardly moves the bone.
     for path in np.flatnonzero((names[:, 1] == TURNS) & weights[..., 0].all(1)):

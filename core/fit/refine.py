@@ -5,7 +5,7 @@ import numpy as np
 from ..math.curves import VALUE
 from ..steps import Array, Steps
 from .goal import Goal
-from .state import Draft, Effort
+from .state import FitState, Schedule
 
 ROOMY = 0.8  # among segments that use less of the limit than this, a key pose may be needless
 HOPELESS = 2.2  # from the channels' own fit, the fit in world space gains less than this
@@ -14,7 +14,7 @@ CUT_ROWS = 128  # that are looked at to place a cut
 TOO_FEW_ROWS = 8  # to tell one cut from another
 
 
-def mendable(draft: Draft) -> Array:
+def mendable(draft: FitState) -> Array:
     """The segments over the limit, but for those that already are the source itself."""
     keys, exact = draft.keys, draft.exact[draft.keys]
     no_room = draft.goal.are_neighbours(keys[:-1], keys[1:]) | (np.diff(keys) == 1)
@@ -27,7 +27,7 @@ def widened(chosen: Array) -> Array:
     return np.convolve(chosen, [1, 1, 1])[1:-1] > 0
 
 
-def split(draft: Draft, chosen: Array) -> Draft:
+def split(draft: FitState, chosen: Array) -> FitState:
     """Give each chosen segment one more key pose or, if it has no room for one, exact poses."""
     goal, added, exact = draft.goal, [], []
     for start, end in zip(draft.keys[:-1][chosen], draft.keys[1:][chosen], strict=True):
@@ -41,12 +41,12 @@ def split(draft: Draft, chosen: Array) -> Draft:
     draft = draft.rekeyed(np.union1d(draft.keys, added).astype(int))
     keys = np.searchsorted(draft.keys, exact)
     draft.exact[exact] = True
-    draft.knots[keys, VALUE] = goal.rules.values(np.array(exact, int)).T
+    draft.coefficients[keys, VALUE] = goal.rules.values(np.array(exact, int)).T
     draft.errors[np.clip([keys - 1, keys], 0, len(draft.errors) - 1)] = np.inf
     return draft
 
 
-def thinned(draft: Draft, effort: Effort, roomy: float = ROOMY) -> Steps[Draft]:
+def thinned(draft: FitState, effort: Schedule, roomy: float = ROOMY) -> Steps[FitState]:
     """Drop the key poses that the limit can do without."""
     tried = draft.goal.required | draft.exact
     while True:
@@ -65,7 +65,7 @@ def thinned(draft: Draft, effort: Effort, roomy: float = ROOMY) -> Steps[Draft]:
         draft = draft.spliced(trial, spans[trial.worst_within(spans) <= 1])
 
 
-def shifted(draft: Draft, shift: int, effort: Effort) -> Steps[Draft]:
+def shifted(draft: FitState, shift: int, effort: Schedule) -> Steps[FitState]:
     """Shorten the worst segments at their start, or at their end if the shift is negative."""
     frames, loads = draft.frames, draft.errors[1:] if shift > 0 else draft.errors[:-1]
     moved = frames[1:-1] + shift
@@ -101,7 +101,7 @@ def _best_cut(goal: Goal, start: int, end: int, room: Array) -> int:
         np.linspace(start, end, CUT_ROWS).astype(int), room[:: len(room) // CUT_ROWS + 1]
     )
     times = goal.motion.times[rows]
-    values = goal.motion.values[:, rows][goal.moving].T * goal.levers.astype(float)
+    values = goal.motion.values[:, rows][goal.moving].T * goal.sensitivities.astype(float)
     misfits = _growing_misfits(times, values) + _growing_misfits(times[::-1], values[::-1])[::-1]
     offered = np.isin(rows, room)
     return int(rows[offered][misfits[offered].argmin()])

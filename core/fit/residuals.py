@@ -12,7 +12,7 @@ from ..steps import Array
 from .goal import Goal
 
 
-class Gauge(Protocol):
+class Residuals(Protocol):
     """Lists have an entry for each measure. Arrays have the rows on their last axis."""
 
     names: list[str]
@@ -28,7 +28,7 @@ class Gauge(Protocol):
         """(moving, n): the sum of the items' mass times squared speed, per unit of each channel."""
 
 
-class ExactGauge:
+class ExactResiduals:
     """Poses the rig."""
 
     def __init__(self, goal: Goal, rows: Array, factors: Array) -> None:
@@ -37,7 +37,7 @@ class ExactGauge:
         self.gains = goal.gains(goal.metric, rows, factors)
         self._goal, self._target = goal, goal.target(rows)
         self._places = some.components[goal.moving], some.joints[goal.moving]
-        self._pose, self._mount = some.pose(some.values), some.mount
+        self._pose, self._mount = some.pose(some.values), some.parent_transform
 
     def gaps(self, values: Array, _drift: Array) -> tuple[list[Array], tuple[Posed, State]]:
         pose, metric = self._pose.copy(), self._goal.metric

@@ -46,12 +46,12 @@ class Rules:
         """(n, moving)"""
         return self.flags[:, rows].T & flag > 0
 
-    def knots(self, rows: Array) -> Array:
+    def coefficients(self, rows: Array) -> Array:
         """(n, 3, moving): keys on the source."""
-        knots = np.empty((len(rows), 3, len(self.moving)))
-        knots[:, VALUE] = self.values(rows).T
-        knots[:, LEFT] = knots[:, RIGHT] = self.slopes(rows)
-        return knots
+        coefficients = np.empty((len(rows), 3, len(self.moving)))
+        coefficients[:, VALUE] = self.values(rows).T
+        coefficients[:, LEFT] = coefficients[:, RIGHT] = self.slopes(rows)
+        return coefficients
 
     def frozen(self, rows: Array) -> Array:
         """(n, 3, moving)"""
@@ -66,7 +66,7 @@ class Rules:
 
 
 def rules(
-    motion: Motion, moving: Array, levers: Array, seam: Seam | None, options: Options
+    motion: Motion, moving: Array, sensitivities: Array, seam: Seam | None, options: Options
 ) -> Steps[Rules]:
     """For a timeline. By count error alone shapes the curves, except at the seam of a loop."""
     before = np.cumsum(motion.is_sample) - 1
@@ -74,9 +74,9 @@ def rules(
     flags = np.empty((len(moving), len(before)), np.uint8)
     slopes = np.empty((len(moving), before[-1] + 1), np.float32)
     for some in chunks(len(moving), len(motion.times) // 8, at_least=1):
-        samples = replace(motion, values=motion.values[moving[some]], mount=None).samples
+        samples = replace(motion, values=motion.values[moving[some]], parent_transform=None).samples
         own = seam and seam.of(some)
-        slopes[some], corner, fixed = _on_samples(samples, levers[some], own, options)
+        slopes[some], corner, fixed = _on_samples(samples, sensitivities[some], own, options)
         flags[some] = corner.take(before, 1) * np.uint8(CORNER)
         flags[some] |= (fixed.take(before, 1) & fixed.take(after, 1)) * np.uint8(FIXED_SLOPE)
         yield "Fitting curves"
@@ -89,7 +89,7 @@ def rules(
 
 
 def _on_samples(
-    samples: Motion, levers: Array, seam: Seam | None, options: Options
+    samples: Motion, sensitivities: Array, seam: Seam | None, options: Options
 ) -> tuple[Array, Array, Array]:
     """The slopes, where they may break, and where they are fixed."""
     instant, peak = (
@@ -111,7 +111,7 @@ def _on_samples(
     near = (instant + 1) // 2
     slopes = change(wide.values, near) / change(wide.times, near).astype(np.float32)
     kink, beside = np.abs(bend(0)), (bend(-instant) + bend(instant)) / 2
-    impact = (kink > JOLT / levers[:, None]) & (np.abs(bend(0) - beside) > SUDDEN * kink)
+    impact = (kink > JOLT / sensitivities[:, None]) & (np.abs(bend(0) - beside) > SUDDEN * kink)
     impact &= options.handles != "SMOOTH"
     corner, fixed = np.full(slopes.shape, options.handles != "SMOOTH"), np.zeros(slopes.shape, bool)
     if options.by_tolerance:

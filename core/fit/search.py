@@ -10,18 +10,18 @@ from ..steps import Array, Steps
 from . import refine
 from .extrema import straightened
 from .goal import Goal
-from .jacobian import FirstOrder
+from .jacobian import Jacobian
 from .planner import Planner
 from .rules import CORNER
-from .state import CLOSE, Draft, Effort, carried_errors
+from .state import CLOSE, FitState, Schedule, carried_errors
 from .tangents import align_tangents
 from .verify import Verifier
 
-GLANCE: Effort = ((0.65, 2),)  # enough to correct the estimates
-QUICK: Effort = ((0.4, 5),)
-PRESSING: Effort = ((0.7, 6),)  # for segments that only just fail
-STEADY: Effort = ((0.6, 6), (0.8, 6))
-THOROUGH: Effort = ((0.8, 15), (0.9, 15), (0.93, 15))  # the last word on a count
+GLANCE: Schedule = ((0.65, 2),)  # enough to correct the estimates
+QUICK: Schedule = ((0.4, 5),)
+PRESSING: Schedule = ((0.7, 6),)  # for segments that only just fail
+STEADY: Schedule = ((0.6, 6), (0.8, 6))
+THOROUGH: Schedule = ((0.8, 15), (0.9, 15), (0.93, 15))  # the last word on a count
 
 SECOND_HOPE = 1.5  # the limit of the second plan, as most of its segments end well below that
 FAILED, HELD = 1.3, 0.5  # a segment that fails should not come back; one that holds beats a hope
@@ -38,14 +38,14 @@ ALIGN_BY_TOLERANCE, ALIGN_BY_COUNT = 0.7, 0.12
 
 def by_tolerance(
     goal: Goal, frames: Array, planner: Planner | None, distance: float, verifier: Verifier | None
-) -> Steps[Draft]:
+) -> Steps[FitState]:
     """As few keys as we can find with every error within its limit.
 
     Without a planner the frames are only added to, which is quicker and does for a small part.
     """
-    draft = Draft.through(goal, frames)
+    draft = FitState.through(goal, frames)
     if goal.kinematics.rigid_lengths is not None:
-        draft = replace(draft, rough=FirstOrder(goal))
+        draft = replace(draft, rough=Jacobian(goal))
     if planner:
         draft = yield from _planned(draft, planner, distance * PERCENT, verifier)
     else:
@@ -69,8 +69,8 @@ def by_tolerance(
 
 
 def _planned(
-    draft: Draft, planner: Planner, limit: float, verifier: Verifier | None
-) -> Steps[Draft]:
+    draft: FitState, planner: Planner, limit: float, verifier: Verifier | None
+) -> Steps[FitState]:
     """Correct the plan by its true errors, mend what still fails, and drop what is needless."""
     goal = draft.goal
     yield from draft.improve(draft.everything, GLANCE)
@@ -88,7 +88,7 @@ def _planned(
     if not verifier:
         draft = yield from refine.thinned(draft, QUICK)
     if len(own := _own_frames(goal)) < len(draft.keys):
-        keyed = replace(Draft.through(goal, own), rough=draft.rough)
+        keyed = replace(FitState.through(goal, own), rough=draft.rough)
         keyed.bias[:] = draft.bias
         yield from keyed.improve(keyed.everything, STEADY, 1)
         keyed = yield from refine.thinned((yield from _repaired(keyed, QUICK)), QUICK)
@@ -96,7 +96,7 @@ def _planned(
     return draft
 
 
-def _unwiggled(draft: Draft) -> Steps[Draft]:
+def _unwiggled(draft: FitState) -> Steps[FitState]:
     for _ in range(UNWIGGLINGS):
         if not (straight := (yield from straightened(draft))):
             break
@@ -105,10 +105,10 @@ def _unwiggled(draft: Draft) -> Steps[Draft]:
     return draft
 
 
-def thinned_out(goal: Goal, curves: Curves) -> Steps[Draft]:
+def thinned_out(goal: Goal, curves: Curves) -> Steps[FitState]:
     """Curves that keep every limit, without the keys that they can do without."""
-    draft = Draft.through(goal, curves.times)
-    draft.knots[:], draft.watched[:] = curves.knots, True
+    draft = FitState.through(goal, curves.times)
+    draft.coefficients[:], draft.watched[:] = curves.coefficients, True
     yield from _look_between(draft, draft.everything)
     thin = yield from refine.thinned(draft, QUICK, np.inf)
     for _ in range(UNWIGGLINGS):
@@ -120,9 +120,9 @@ def thinned_out(goal: Goal, curves: Curves) -> Steps[Draft]:
     return thin
 
 
-def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[Draft]:
+def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
     """As many key poses as the frames, with the lowest worst error that we can find."""
-    draft = Draft.through(goal, frames)
+    draft = FitState.through(goal, frames)
     yield from draft.improve(draft.everything, STEADY[:1])
     # All errors are pressed down together, but a quaternion's length has a limit of its own.
     goal = replace(
@@ -158,7 +158,7 @@ def _own_frames(goal: Goal) -> Array:
     return np.asarray(times[keyed | goal.required])
 
 
-def _repaired(draft: Draft, effort: Effort) -> Steps[Draft]:
+def _repaired(draft: FitState, effort: Schedule) -> Steps[FitState]:
     """Add key poses until every segment is within the limit."""
     while (over := refine.mendable(draft)).any():
         hopeful = over & ((draft.errors < NEAR_MISS) | np.isinf(draft.errors))
@@ -168,10 +168,10 @@ def _repaired(draft: Draft, effort: Effort) -> Steps[Draft]:
     return draft
 
 
-def _look_between(draft: Draft, chosen: Array) -> Steps[None]:
+def _look_between(draft: FitState, chosen: Array) -> Steps[None]:
     """Check the rows that were not fitted, and watch those that come close to the limit."""
     for window in draft.windows(chosen, everywhere=True):
-        errors = window.row_errors(window.play(draft.knots[window.keys]))
+        errors = window.row_errors(window.play(draft.coefficients[window.keys]))
         draft.errors[window.segments] = np.maximum.reduceat(errors, window.starts)
         draft.watched[window.rows[errors > CLOSE]] = True
         yield "Checking between samples"

@@ -18,7 +18,7 @@ SETTLED = 1e-6  # a step that promises less than this share of the loss is not t
 
 
 class Step(NamedTuple):
-    knots: Array  # how the knots changed
+    coefficients: Array  # how the knots changed
     gradient: Array  # how the gradient did
     solved: Array  # and the same through the preconditioner
     curvature: float
@@ -30,10 +30,10 @@ class Loss:
 
     window: Window
     threshold: Array  # for each row
-    tether: Array  # (moving, rows)
+    regularisation: Array  # (moving, rows)
 
     def __call__(self, trial: Trial) -> float:
-        total = _dot(trial.drift, self.tether * trial.drift)
+        total = _dot(trial.drift, self.regularisation * trial.drift)
         for name, errors in zip(self.window.gauge.names, trial.errors, strict=True):
             excess = np.maximum(errors - self.threshold, 0)
             total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
@@ -49,7 +49,7 @@ class Loss:
             else:
                 forces.append(None)
         return self.window.basis.gather(
-            gauge.work(trial.reading, forces) + self.tether * trial.drift
+            gauge.work(trial.reading, forces) + self.regularisation * trial.drift
         )
 
     def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
@@ -58,7 +58,7 @@ class Loss:
         for name, errors, gains in zip(gauge.names, trial.errors, gauge.gains, strict=True):
             near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
             masses.append((_ease(name) + (NEARING if name in POINTS else 1) * near) * gains**2)
-        weights = gauge.inertia(trial.reading, masses) + self.tether
+        weights = gauge.inertia(trial.reading, masses) + self.regularisation
         return self.window.basis.solver(weights, aligned, frozen)
 
 
@@ -77,14 +77,18 @@ def descend(
     enough: float,
 ) -> Steps[Trial]:
     """Press down on the errors above each segment's threshold, until none is more than enough."""
-    tether = window.goal.tether * EASE * (window.goal.levers[:, None] * window.strictness) ** 2
-    loss = Loss(window, thresholds.repeat(window.counts).astype(np.float32), tether)
+    regularisation = (
+        window.goal.regularisation
+        * EASE
+        * (window.goal.sensitivities[:, None] * window.strictness) ** 2
+    )
+    loss = Loss(window, thresholds.repeat(window.counts).astype(np.float32), regularisation)
     solve, reached = loss.preconditioner(trial, aligned, frozen), loss(trial)
     history: list[Step] = []
     previous = None
     for _ in range(steps):
         gradient = loss.gradient(trial)
-        now = trial.knots, gradient, solve(gradient)
+        now = trial.coefficients, gradient, solve(gradient)
         if previous:
             moved, changed, solved = (a - b for a, b in zip(now, previous, strict=True))
             if (curvature := _dot(moved, changed)) > 0:
@@ -107,7 +111,7 @@ def _backtrack(
     """The first step against the direction that lowers the loss, shortened along a parabola."""
     length = 1.0
     for _ in range(BACKTRACKS if slope > SETTLED * start else 0):
-        stepped = loss.window.play(trial.knots - length * direction)
+        stepped = loss.window.play(trial.coefficients - length * direction)
         if (reached := loss(stepped)) < start:
             return stepped, reached
         length *= max(slope * length / (reached - start + slope * length) / 2, 0.05)
@@ -118,13 +122,15 @@ def _quasi_newton(gradient: Array, solved: Array, history: list[Step]) -> Array:
     """The two-loop recursion. The preconditioner is linear, so its stored results serve again."""
     rest, direction, shares = gradient.copy(), solved.copy(), []
     for step in reversed(history):
-        shares.append(_dot(step.knots, rest) / step.curvature)
+        shares.append(_dot(step.coefficients, rest) / step.curvature)
         rest -= shares[-1] * step.gradient
         direction -= shares[-1] * step.solved
     last = history[-1] if history else None
     direction *= last.curvature / _dot(last.gradient, last.solved) if last else FIRST_STEP
     for step in history:
-        direction += (shares.pop() - _dot(step.gradient, direction) / step.curvature) * step.knots
+        direction += (
+            shares.pop() - _dot(step.gradient, direction) / step.curvature
+        ) * step.coefficients
     return direction
 
 

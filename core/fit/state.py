@@ -9,7 +9,7 @@ import numpy as np
 from ..math.curves import LEFT, RIGHT, VALUE, Curves
 from ..steps import STEP_SIZE, Array, Steps
 from .goal import Goal
-from .jacobian import FirstOrder
+from .jacobian import Jacobian
 from .rules import CORNER
 from .solver import descend
 from .window import Trial, Window
@@ -21,29 +21,31 @@ CLOSE = 0.9  # of a limit: rows that come this close are watched
 BELOW = 0.8  # errors are pressed to this share of what is enough, or they would only approach it
 
 # Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
-Effort: TypeAlias = tuple[tuple[float, int], ...]
+Schedule: TypeAlias = tuple[tuple[float, int], ...]
 
 
 @dataclass(frozen=True)
-class Draft:
+class FitState:
     """Its arrays are filled in as it improves. A copy shares none of them."""
 
     goal: Goal
     keys: Array  # (K,), rows
-    knots: Array  # (K, 3, moving)
+    coefficients: Array  # (K, 3, moving)
     errors: Array  # (K - 1,), each segment's worst in limits; infinite until it is fitted
     exact: Array  # (N,), rows where a key holds the source's pose
     watched: Array  # (N,), rows that are fitted
     bias: Array  # (N,), how many times larger the true errors are than those that we predict
-    rough: FirstOrder | None = None  # while it is set, errors are taken to first order
+    rough: Jacobian | None = None  # while it is set, errors are taken to first order
 
     @classmethod
-    def through(cls, goal: Goal, frames: Array) -> "Draft":
+    def through(cls, goal: Goal, frames: Array) -> "FitState":
         """Keys on the source's poses, yet to be fitted."""
         motion, keys = goal.motion, goal.motion.rows(frames)
-        knots = goal.rules.knots(keys)
+        coefficients = goal.rules.coefficients(keys)
         errors, bias = np.full(len(keys) - 1, np.inf), np.ones(len(motion.times), np.float32)
-        return cls(goal, keys, knots, errors, goal.exact.copy(), motion.is_sample.copy(), bias)
+        return cls(
+            goal, keys, coefficients, errors, goal.exact.copy(), motion.is_sample.copy(), bias
+        )
 
     @property
     def frames(self) -> Array:
@@ -51,7 +53,7 @@ class Draft:
 
     @property
     def curves(self) -> Curves:
-        return Curves(self.frames, self.knots)
+        return Curves(self.frames, self.coefficients)
 
     @property
     def everything(self) -> Array:
@@ -90,20 +92,26 @@ class Draft:
         return frozen
 
     def improve(
-        self, chosen: Array, effort: Effort, enough: float = 0, keep_aligned: bool = False
+        self, chosen: Array, effort: Schedule, enough: float = 0, keep_aligned: bool = False
     ) -> Steps[None]:
         """Fit segments in world space, pressing no error far below what is enough.
 
         New segments start from their channels' own least-squares fit.
         """
         for window in self.windows(chosen):
-            knots, frozen, basis = self.knots[window.keys], self.frozen(window), window.basis
+            coefficients, frozen, basis = (
+                self.coefficients[window.keys],
+                self.frozen(window),
+                window.basis,
+            )
             aligned = ~self.goal.rules.has(CORNER, self.keys[window.keys])
-            aligned |= (knots[:, LEFT] == knots[:, RIGHT]) & keep_aligned
+            aligned |= (coefficients[:, LEFT] == coefficients[:, RIGHT]) & keep_aligned
             if (new := np.isinf(self.errors[window.segments])).any():
-                values = np.where(new.repeat(window.counts), window.values, basis.evaluate(knots))
-                knots = basis.fit(knots, values, aligned, frozen)
-            trial = window.play(knots)
+                values = np.where(
+                    new.repeat(window.counts), window.values, basis.evaluate(coefficients)
+                )
+                coefficients = basis.fit(coefficients, values, aligned, frozen)
+            trial = window.play(coefficients)
             for share, steps in effort:
                 worst = window.worst(trial)
                 if worst.max() <= max(enough, NEGLIGIBLE):
@@ -116,22 +124,22 @@ class Draft:
             yield "Fitting curves"
 
     def take(self, window: Window, trial: Trial) -> None:
-        self.knots[window.keys] = trial.knots
+        self.coefficients[window.keys] = trial.coefficients
         self.errors[window.segments] = window.worst(trial)
 
-    def copy(self) -> "Draft":
+    def copy(self) -> "FitState":
         return self.rekeyed(self.keys)
 
-    def rekeyed(self, keys: Array) -> "Draft":
+    def rekeyed(self, keys: Array) -> "FitState":
         """A copy on other key poses. Segments that stay keep their curves and their errors."""
         old = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        stays, knots = self.keys[old] == keys, self.knots[old]
-        knots[~stays] = self.goal.rules.knots(keys[~stays])
+        stays, coefficients = self.keys[old] == keys, self.coefficients[old]
+        coefficients[~stays] = self.goal.rules.coefficients(keys[~stays])
         errors = carried_errors(self.keys, self.errors, keys)
         by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}
-        return replace(self, keys=keys, knots=knots, errors=errors, **by_row)
+        return replace(self, keys=keys, coefficients=coefficients, errors=errors, **by_row)
 
-    def spliced(self, other: "Draft", spans: Array) -> "Draft":
+    def spliced(self, other: "FitState", spans: Array) -> "FitState":
         """A copy that follows the other draft over (n, 2) spans of rows between shared keys."""
         covered = np.zeros(len(self.exact), bool)  # the rows from a span's start to before its end
         for start, end in spans.tolist():
@@ -139,7 +147,7 @@ class Draft:
         touched = covered | np.roll(covered, 1)
         keys = np.union1d(self.keys[~touched[self.keys]], other.keys[touched[other.keys]])
         draft = self.rekeyed(keys)
-        draft.knots[touched[keys]] = other.knots[touched[other.keys]]
+        draft.coefficients[touched[keys]] = other.coefficients[touched[other.keys]]
         draft.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
         return draft
 

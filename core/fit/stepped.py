@@ -18,9 +18,9 @@ def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
         by_keys.setdefault(tuple(own), []).append(channel)
     parts = []
     for keys, together in by_keys.items():
-        knots = np.zeros((len(keys), 3, len(together)))
-        knots[:, VALUE] = motion.values[together][:, motion.rows(np.array(keys))].T
-        curves = Curves(np.array(keys), knots, np.ones(knots[:, VALUE].shape, bool))
+        coefficients = np.zeros((len(keys), 3, len(together)))
+        coefficients[:, VALUE] = motion.values[together][:, motion.rows(np.array(keys))].T
+        curves = Curves(np.array(keys), coefficients, np.ones(coefficients[:, VALUE].shape, bool))
         parts.append(Part(np.array(together), curves))
     return parts
 
@@ -28,12 +28,12 @@ def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
 def with_steps(motion: Motion, part: Part) -> Part:
     """The part with constant keys within the source's steps, and on channels that only step."""
     only_steps = stepped_channels(motion)
-    times, knots = part.curves.times, part.curves.knots.copy()
-    constant = np.zeros(knots[:, VALUE].shape, bool)
+    times, coefficients = part.curves.times, part.curves.coefficients.copy()
+    constant = np.zeros(coefficients[:, VALUE].shape, bool)
     for column, channel in enumerate(part.channels.tolist()):
         if (spans := motion.steps.get(channel)) is not None:
             span = np.searchsorted(spans[:, 0], times[:-1], "right") - 1
             keys = np.flatnonzero(only_steps[channel] | (span >= 0) & (times[1:] <= spans[span, 1]))
             constant[keys, column] = True
-            knots[keys, VALUE, column] = motion.values[channel, motion.rows(times[keys])]
-    return replace(part, curves=Curves(times, knots, constant)) if constant.any() else part
+            coefficients[keys, VALUE, column] = motion.values[channel, motion.rows(times[keys])]
+    return replace(part, curves=Curves(times, coefficients, constant)) if constant.any() else part

@@ -5,7 +5,7 @@ import numpy as np
 from ..math.curves import LEFT, RIGHT
 from ..steps import Array, Steps
 from .rules import CORNER
-from .state import Draft
+from .state import FitState
 from .window import Trial, Window
 
 # Where the limit is passed, tangents are broken again, down to these shares of the largest effect.
@@ -13,27 +13,27 @@ RETREATS = (0.5, 0.3, 0.1, 0.0)
 BULGE = 0.05  # about how far a curve moves, per frame of segment and unit of kink
 
 
-def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> Steps[None]:
+def align_tangents(draft: FitState, chosen: Array, limit: float, share: float) -> Steps[None]:
     """Align the tangents whose effect is at most a share of the limit, where the limit holds."""
     spans = np.diff(draft.frames)
     reaches = BULGE * np.minimum(np.append(spans, np.inf), np.append(np.inf, spans))
     for window in draft.windows(chosen):
-        before, frozen = draft.knots[window.keys], draft.frozen(window)
+        before, frozen = draft.coefficients[window.keys], draft.frozen(window)
         values = window.basis.evaluate(before)
         # An impact on a peak stays a corner, or else becomes flat like any other peak.
         rules, rows = draft.goal.rules, draft.keys[window.keys]
         flat = (rules.slopes(rows) == 0) & ~frozen[:, ::2].any(1)
         left, right = before[:, LEFT], before[:, RIGHT]
         kinks = np.where(flat, np.abs(left) + np.abs(right), np.abs(left - right))
-        kinks *= draft.goal.levers * reaches[window.keys, None]
+        kinks *= draft.goal.sensitivities * reaches[window.keys, None]
         smooth = ~rules.has(CORNER, rows)
         wanted = smooth | (kinks <= share * limit)
         for retreat in RETREATS:
-            knots, held = _tied(before, wanted, frozen), frozen.copy()
-            np.copyto(knots[:, ::2], 0, where=(flat & wanted)[:, None])
+            coefficients, held = _tied(before, wanted, frozen), frozen.copy()
+            np.copyto(coefficients[:, ::2], 0, where=(flat & wanted)[:, None])
             held[:, ::2] |= (flat & wanted)[:, None]
-            knots = window.basis.fit(knots, values, wanted, held)
-            trial = window.play(knots)
+            coefficients = window.basis.fit(coefficients, values, wanted, held)
+            trial = window.play(coefficients)
             yield "Aligning handles"
             blamed = _blamed(window, trial, limit)
             if not blamed.any():
@@ -42,10 +42,10 @@ def align_tangents(draft: Draft, chosen: Array, limit: float, share: float) -> S
         # What still fails goes back to how it was, and may take its neighbours along.
         while len(failing := window.local[window.worst(trial) > limit]):
             ends = np.union1d(failing, failing + 1)
-            if (knots[ends] == before[ends]).all():
+            if (coefficients[ends] == before[ends]).all():
                 break
-            knots[ends] = before[ends]
-            trial = window.play(knots)
+            coefficients[ends] = before[ends]
+            trial = window.play(coefficients)
         draft.take(window, trial)
 
 
@@ -57,11 +57,11 @@ def _blamed(window: Window, trial: Trial, limit: float) -> Array:
     return np.logical_or.reduceat(window.gauge.inertia(trial.reading, over) > 0, window.starts, 1).T
 
 
-def _tied(knots: Array, wanted: Array, frozen: Array) -> Array:
+def _tied(coefficients: Array, wanted: Array, frozen: Array) -> Array:
     """The knots with the wanted tangents aligned, by turning whichever handles are free."""
-    left, right = knots[:, LEFT], knots[:, RIGHT]
+    left, right = coefficients[:, LEFT], coefficients[:, RIGHT]
     slope = np.where(frozen[:, LEFT], left, np.where(frozen[:, RIGHT], right, (left + right) / 2))
-    tied = knots.copy()
+    tied = coefficients.copy()
     np.copyto(tied[:, ::2], slope[:, None], where=wanted[:, None])
     return tied
 

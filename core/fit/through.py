@@ -11,13 +11,18 @@ CHANNELS_PER_JOINT = 8  # a channel's least squares costs about this much less t
 
 
 def through_poses(motion: Motion, channels: Array, frames: Array) -> Part:
-    knots = Curves.through(frames, motion.values[:, motion.rows(frames)][channels]).knots
+    coefficients = Curves.through(
+        frames, motion.values[:, motion.rows(frames)][channels]
+    ).coefficients
     if len(frames) > 1:
-        aligned, frozen = np.ones(knots[:, VALUE].shape, bool), np.zeros(knots.shape, bool)
+        aligned, frozen = (
+            np.ones(coefficients[:, VALUE].shape, bool),
+            np.zeros(coefficients.shape, bool),
+        )
         frozen[:, VALUE] = True
-        align(knots, aligned)
+        align(coefficients, aligned)
         basis = Basis(frames, motion.times)
         for some in chunks(len(channels), len(motion.times) // CHANNELS_PER_JOINT, at_least=1):
             values, rules = motion.values[channels[some]], (aligned[:, some], frozen[..., some])
-            knots[..., some] = basis.fit(knots[..., some], values, *rules)
-    return Part(channels, Curves(frames, knots))
+            coefficients[..., some] = basis.fit(coefficients[..., some], values, *rules)
+    return Part(channels, Curves(frames, coefficients))

@@ -10,7 +10,7 @@ from ..model.kinematics import Posed, observed
 from ..model.motion import Motion
 from ..steps import Array, Steps, chunks
 from .goal import Goal
-from .state import CLOSE, Draft
+from .state import CLOSE, FitState
 
 MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
 LARGEST_CHANGE = 4  # of the bias in one verdict
@@ -59,7 +59,7 @@ class Verifier:
         self._played = np.full((len(goal.moving), rows), np.nan, np.float32)
         self._errors = np.zeros(rows, np.float32)
 
-    def judge(self, draft: Draft, final: bool = False) -> Steps[None]:
+    def judge(self, draft: FitState, final: bool = False) -> Steps[None]:
         """Replace the draft's errors with the true ones, and adjust its bias to match.
 
         The final verdict also looks between the samples.
@@ -71,7 +71,7 @@ class Verifier:
             errors = self._errors[rows] * (window.counted & (draft.watched[rows] | final))
             true = np.maximum.reduceat(errors, window.starts)
             true *= np.minimum.reduceat(draft.bias[rows], window.starts) < MOST_BIAS
-            own = window.worst(window.play(draft.knots[window.keys]))
+            own = window.worst(window.play(draft.coefficients[window.keys]))
             ratios = np.clip((true + SMALL) / (own + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
             factors[window.segments] = ratios * np.where(true > 1, EXTRA_CARE, 1)
             draft.errors[window.segments] = true

@@ -11,15 +11,15 @@ from ..math.lines import Lines
 from ..math.rotations import norm
 from ..steps import Array
 from .goal import Goal
-from .jacobian import FirstOrder, FirstOrderGauge
-from .residuals import ExactGauge, Gauge
+from .jacobian import Jacobian, LinearisedResiduals
+from .residuals import ExactResiduals, Residuals
 
 
 @dataclass(frozen=True)
 class Trial:
     """How some knots play."""
 
-    knots: Array
+    coefficients: Array
     reading: Any  # for the gauge
     drift: Array  # (moving, n), from the source's values to the fit's
     gaps: list[Array]  # for each measure (items, d, n), from the goal to the fit
@@ -35,7 +35,7 @@ class Window:
         rows: Array,
         counts: Array,
         bias: Array,
-        rough: FirstOrder | None,
+        rough: Jacobian | None,
         lines: Lines | None = None,
     ) -> None:
         """`rows` are those to look at, `counts` of them for each of the segments in turn.
@@ -56,8 +56,10 @@ class Window:
         bare = goal.are_neighbours(keys[segments], keys[segments + 1])
         self.counted = motion.is_sample[rows] | ~bare.repeat(counts)
         factors = bias[rows] * self.counted
-        self.gauge: Gauge = (
-            FirstOrderGauge(rough, rows, factors) if rough else ExactGauge(goal, rows, factors)
+        self.gauge: Residuals = (
+            LinearisedResiduals(rough, rows, factors)
+            if rough
+            else ExactResiduals(goal, rows, factors)
         )
         self.strictness = goal.strictness[rows] * bias[rows]
 
@@ -69,12 +71,12 @@ class Window:
         self.borders[:, RIGHT, 0] = ~inside[self.keys + 1]
         self.borders[:, VALUE] = self.borders.any(1)
 
-    def play(self, knots: Array) -> Trial:
-        values = self.basis.evaluate(knots).astype(np.float32, order="C")
+    def play(self, coefficients: Array) -> Trial:
+        values = self.basis.evaluate(coefficients).astype(np.float32, order="C")
         drift = values - self.values
         gaps, reading = self.gauge.gaps(values, drift)
         errors = [norm(gap, 1) * gains for gap, gains in zip(gaps, self.gauge.gains, strict=True)]
-        return Trial(knots, reading, drift, gaps, errors)
+        return Trial(coefficients, reading, drift, gaps, errors)
 
     def row_errors(self, trial: Trial) -> Array:
         by_measure = [errors.max(0) for errors in trial.errors]

@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpbtrf, dpbtrs
 from scipy.sparse import csc_array, csr_array
 
 from ..steps import Array
-from .curves import LEFT, RIGHT, VALUE, align, segments_at
+from .curves import LEFT, RIGHT, VALUE, align, hermite_weights, segments_at
 
 DAMPING = 1e-6  # settles what too few samples leave open
 STIFF = 1e7  # as good as a constraint, and leaves double precision half its digits
@@ -27,10 +27,7 @@ class Basis:
         self.segments = segments_at(key_times, times) if segments is None else segments
         self._keys = len(key_times)
         self._spans = np.diff(key_times)
-        span = self._spans[self.segments]
-        u = self._shares = (times - key_times[self.segments]) / span
-        rise, bulge = u * u * (3 - 2 * u), span * u * (1 - u)
-        self.weights = np.stack([1 - rise, bulge * (1 - u), -bulge * u, rise], 1)
+        self.weights = hermite_weights(key_times, times, self.segments)
         columns = 3 * self.segments[:, None] + np.arange(1, 5)
         layout = (self.weights.ravel(), columns.ravel(), np.arange(0, columns.size + 1, 4))
         self._matrix = csr_array(layout, shape=(len(times), 3 * self._keys))
@@ -39,16 +36,9 @@ class Basis:
     def _transposed(self) -> csc_array:
         return self._matrix.T
 
-    def evaluate(self, knots: Array) -> Array:
+    def evaluate(self, coefficients: Array) -> Array:
         """(C, T) values."""
-        return np.asarray(self._matrix @ knots.reshape(3 * self._keys, -1)).T
-
-    def slopes(self, knots: Array) -> Array:
-        """(C, T) derivatives."""
-        u, span = self._shares[:, None], self._spans[self.segments, None]
-        start, end = knots[self.segments], knots[self.segments + 1]
-        chord = 6 * u * (1 - u) * (end[:, VALUE] - start[:, VALUE]) / span
-        return (chord + (1 - u) * (1 - 3 * u) * start[:, RIGHT] + u * (3 * u - 2) * end[:, LEFT]).T
+        return np.asarray(self._matrix @ coefficients.reshape(3 * self._keys, -1)).T
 
     def gather(self, values: Array) -> Array:
         """The transpose of `evaluate`."""
@@ -87,10 +77,10 @@ class Basis:
         spread = csc_array(layout, shape=(12 * self._keys, len(places)))
         return np.ascontiguousarray((spread @ weights.T).T).reshape(-1, self._keys, 3, 4)
 
-    def fit(self, knots: Array, values: Array, aligned: Array, frozen: Array) -> Array:
+    def fit(self, coefficients: Array, values: Array, aligned: Array, frozen: Array) -> Array:
         """The knots, moved to where they fit (C, T) values best."""
         solve = self.solver(np.ones_like(values), aligned, frozen)
-        return knots + solve(self.gather(values - self.evaluate(knots)))
+        return coefficients + solve(self.gather(values - self.evaluate(coefficients)))
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,11 @@ class Lines:
             shares = ahead / (ahead + behind)
         self._shares = shares
 
-    def evaluate(self, knots: Array) -> Array:
+    def evaluate(self, coefficients: Array) -> Array:
         """(C, T) values."""
-        return np.asarray(knots[self._before] + self._shares * np.diff(knots)[self._before])
+        return np.asarray(
+            coefficients[self._before] + self._shares * np.diff(coefficients)[self._before]
+        )
 
     def gather(self, values: Array) -> Array:
         """The transpose of `evaluate`."""

@@ -19,7 +19,7 @@ BAKED = 1.5  # frames; keys that follow each other more closely were not set by 
 
 
 @dataclass(frozen=True)
-class Take:
+class Snapshot:
     """Some curves of a result at one moment, with the retiming that it had then."""
 
     keys: Mapping[Hashable, Array]
@@ -33,8 +33,8 @@ class Take:
 class Change:
     """The edits between two extractions. Both takes have the same channels."""
 
-    before: Take
-    after: Take
+    before: Snapshot
+    after: Snapshot
     frames: tuple[float, ...] = ()  # where the user keyed, in the source's time
 
     def reach(self, channel: Hashable) -> tuple[float, float]:
@@ -92,7 +92,9 @@ class Edits:
         return tuple(self.times.to_result(np.array([np.min(ends), np.max(ends)])))
 
 
-def between(before: Take, after: Take, properties: Mapping[Hashable, Hashable]) -> Change | None:
+def between(
+    before: Snapshot, after: Snapshot, properties: Mapping[Hashable, Hashable]
+) -> Change | None:
     """The keys that differ, with the rest of their property, since a rotation is one thing."""
     frames: dict[Hashable, list[float]] = {}
     shared = [channel for channel in before.keys if channel in after.keys]

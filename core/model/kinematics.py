@@ -84,7 +84,7 @@ class Kinematics:
             varies[motion.components, motion.joints] = np.ptp(motion.values, axis=1) > 0
             first = Kinematics(rig).of(motion.during(slice(1)))
             self._resting = first.local
-            if not varies[SCALE].any() and _scaled_evenly(first, motion.mount):
+            if not varies[SCALE].any() and _scaled_evenly(first, motion.parent_transform):
                 self.rigid_lengths = norm(first.world[:, 0, :, 0], 1)
         turns = np.any(varies[ROTATION.start : SCALE.stop], 0)
         self._turning = {mode: j[turns[j]] for mode, j in rig.by_mode.items() if turns[j].any()}
@@ -92,12 +92,12 @@ class Kinematics:
         self._scaling = bool(varies[SCALE].any())
 
     def of(self, motion: Motion) -> Posed:
-        return self(motion.pose(motion.values), motion.mount)
+        return self(motion.pose(motion.values), motion.parent_transform)
 
-    def __call__(self, pose: Array, mount: Array | None = None) -> Posed:
+    def __call__(self, pose: Array, parent_transform: Array | None = None) -> Posed:
         local = self._local(pose)
         space, world = np.empty_like(local), np.empty_like(local)
-        space[0] = self._offsets[0, :, :3, None] if mount is None else mount
+        space[0] = self._offsets[0, :, :3, None] if parent_transform is None else parent_transform
         flat_space, flat_world = space.reshape(len(local), 4, -1), world.reshape(len(local), 4, -1)
         for level, parents in ((slice(0, 1), None), *self._levels):
             if parents is not None:
@@ -215,9 +215,9 @@ class Kinematics:
         return np.asarray(handedness / (norm(axes, 2).transpose(1, 0, 2) + TINY))
 
 
-def _scaled_evenly(first: Posed, mount: Array | None) -> bool:
+def _scaled_evenly(first: Posed, parent_transform: Array | None) -> bool:
     """Whether turning a joint leaves every axis at its length."""
-    outer = norm((first.space[0] if mount is None else mount)[AXES], 1)
+    outer = norm((first.space[0] if parent_transform is None else parent_transform)[AXES], 1)
     own = np.abs(first.pose[SCALE, :, 0])
     lengths = norm(first.space[:, AXES, :, 0], 2).T
     even = all(np.allclose(each, each[0], rtol=EVEN, atol=0) for each in (own, lengths))

@@ -43,7 +43,9 @@ class Motion:
     missing: Mapping[int, Array] = field(default_factory=dict)
     key_times: Array | None = None  # where the source has keys
     fps: float = 24
-    mount: Array | None = None  # (4, 3, T), for a branch: the world transform that it hangs from
+    parent_transform: Array | None = (
+        None  # (4, 3, T), for a branch: the world transform that it hangs from
+    )
     spares: frozenset[Hashable] = (
         frozenset()
     )  # the ids of channels that the source has no curve for
@@ -101,7 +103,7 @@ class Motion:
             times=some(self.times),
             is_sample=some(self.is_sample),
             values=some(self.values),
-            mount=None if self.mount is None else some(self.mount),
+            parent_transform=None if self.parent_transform is None else some(self.parent_transform),
         )
 
     def unpredicted(self) -> "Motion":
@@ -117,10 +119,12 @@ class Motion:
                 values[part.channels, some] = part.curves.at(self.times[some])
         return replace(self, values=values)
 
-    def branch(self, joints: Array, channels: Array, mount: Array | None = None) -> "Motion":
-        """Some joints and their channels. A `mount` is the first joint's world transform."""
+    def branch(
+        self, joints: Array, channels: Array, parent_transform: Array | None = None
+    ) -> "Motion":
+        """Some joints and their channels. `parent_transform` places the first in the world."""
         rig, listed = self.rig.subset(joints), list(enumerate(channels.tolist()))
-        if mount is not None:
+        if parent_transform is not None:
             rig.modes[0], rig.still[:, 0] = "XYZ", (0, 0, 0, 0, 0, 0, 0, 1, 1, 1)
         return replace(
             self,
@@ -132,7 +136,7 @@ class Motion:
             ids=(),
             numbers={new: self.numbers[old] for new, old in listed if old in self.numbers},
             steps={new: self.steps[old] for new, old in listed if old in self.steps},
-            mount=mount,
+            parent_transform=parent_transform,
         )
 
     def rotations(self) -> Iterator[tuple[str, Array, Array]]:

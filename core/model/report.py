@@ -32,7 +32,7 @@ class MainPose:
 
 
 @dataclass(frozen=True)
-class Span:
+class ContactSpan:
     """A foot or hand in contact, from one frame to another."""
 
     name: str
@@ -76,7 +76,7 @@ class Cycle:
 
 
 @dataclass(frozen=True)
-class Course(Cycle):
+class CycleSpan(Cycle):
     """The stretch that became a loop, or whose travel was taken out."""
 
     is_loop: bool
@@ -84,7 +84,7 @@ class Course(Cycle):
     cycles: list[Cycle]  # the best that were found, in order
 
     @classmethod
-    def restored(cls, stored: dict[str, Any]) -> "Course":
+    def restored(cls, stored: dict[str, Any]) -> "CycleSpan":
         nested: dict[str, Any] = {"cycles": [Cycle(**each) for each in stored["cycles"]]}
         return cls(**stored | nested)
 
@@ -108,12 +108,12 @@ class Report:
     measures: list[Worst] = field(default_factory=list)
     main_poses: list[MainPose] = field(default_factory=list)  # none by count and for Summary
     part_frames: list[float] = field(default_factory=list)  # where only some parts have keys
-    contacts: list[Span] = field(default_factory=list)
+    contacts: list[ContactSpan] = field(default_factory=list)
     set_contacts: list[str] = field(default_factory=list)  # the bones whose contacts the user set
     locked: bool = False  # whether the contacts were locked
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
-    course: Course | None = None  # only with `loop` or `root_motion`; in the source's frames
+    course: CycleSpan | None = None  # only with `loop` or `root_motion`; in the source's frames
 
     @property
     def worst_first(self) -> list[Worst]:
@@ -124,7 +124,7 @@ class Report:
     def with_contacts_of(self, earlier: "Report") -> "Report":
         """A range has only some of the source's contacts, and edits hide some and add others."""
 
-        def is_known(span: Span) -> bool:
+        def is_known(span: ContactSpan) -> bool:
             own = [(each.start, each.end) for each in earlier.contacts if each.name == span.name]
             if any(start <= span.end and span.start <= end for start, end in own):
                 return True
@@ -152,7 +152,9 @@ class Report:
             measures=[replace(each, frame=at(each.frame)) for each in self.measures],
             main_poses=[replace(each, frame=at(each.frame)) for each in self.main_poses],
             part_frames=list(map(at, self.part_frames)),
-            contacts=[Span(each.name, at(each.start), at(each.end)) for each in self.contacts],
+            contacts=[
+                ContactSpan(each.name, at(each.start), at(each.end)) for each in self.contacts
+            ],
             from_raw=self.from_raw and replace(self.from_raw, frame=at(self.from_raw.frame)),
             repairs=[each.retimed(at) for each in self.repairs],
         )
@@ -176,9 +178,9 @@ class Report:
             "notes": [Note(*note) for note in codes],
             "measures": [Worst(**worst) for worst in stored.get("measures", ())],
             "main_poses": [MainPose(**pose) for pose in stored.get("main_poses", ())],
-            "contacts": [Span(**span) for span in stored.get("contacts", ())],
+            "contacts": [ContactSpan(**span) for span in stored.get("contacts", ())],
             "from_raw": Distance(**distance) if (distance := stored.get("from_raw")) else None,
             "repairs": [Repair(**repair) for repair in stored.get("repairs", ())],
-            "course": Course.restored(course) if (course := stored.get("course")) else None,
+            "course": CycleSpan.restored(course) if (course := stored.get("course")) else None,
         }
         return cls(**{name: value for name, value in (stored | nested).items() if name in known})

@@ -26,10 +26,12 @@ class Seam:
         return replace(self, signs=self.signs[channels], offsets=self.offsets[channels])
 
 
-def seam_of(motion: Motion, levers: Array) -> Seam | None:
+def seam_of(motion: Motion, sensitivities: Array) -> Seam | None:
     first, last = motion.values[:, 0], motion.values[:, -1]
     signs, offsets = windings(motion)
-    closes = np.abs(first * signs + offsets - last) * np.maximum(levers, SHORTEST_LEVER) < CLOSED
+    closes = (
+        np.abs(first * signs + offsets - last) * np.maximum(sensitivities, SHORTEST_LEVER) < CLOSED
+    )
     carries_most = 2 * (motion.rig.subtree @ motion.rig.seen) > motion.rig.seen.sum()
     travels = (motion.components < LOCATION.stop) & carries_most[motion.joints]
     comes_back = closes & (np.ptp(motion.values, axis=1) > 0)
@@ -71,10 +73,10 @@ def sealed(motion: Motion, seam: Seam) -> Motion:
 
 def smooth_at_seam(part: Part, seam: Seam) -> Part:
     """With one slope on both sides of the first key and of the last."""
-    knots, signs = part.curves.knots.copy(), seam.signs[part.channels]
-    slopes = (knots[0, RIGHT] + knots[-1, LEFT] * signs) / 2
-    knots[0, ::2], knots[-1, ::2] = slopes, slopes * signs
-    return replace(part, curves=replace(part.curves, knots=knots))
+    coefficients, signs = part.curves.coefficients.copy(), seam.signs[part.channels]
+    slopes = (coefficients[0, RIGHT] + coefficients[-1, LEFT] * signs) / 2
+    coefficients[0, ::2], coefficients[-1, ::2] = slopes, slopes * signs
+    return replace(part, curves=replace(part.curves, coefficients=coefficients))
 
 
 def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:

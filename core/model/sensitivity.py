@@ -13,7 +13,7 @@ from .rig import LOCATION, NUMBER, ROTATION, SCALE
 POSES = 5  # enough to find a limb stretched out
 
 
-def levers(motion: Motion) -> Array:
+def sensitivities(motion: Motion) -> Array:
     """(C,): how far a unit of each channel moves what one sees, at most, in rig sizes."""
     rig = motion.rig
     rows = np.linspace(0, len(motion.times) - 1, POSES).astype(int)

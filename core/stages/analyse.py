@@ -24,7 +24,7 @@ from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import AXES, Kinematics, heads_and_tails, with_unit_axes, world_of
 from ..model.motion import Motion
 from ..model.promise import PERCENT, TURN
-from ..model.report import Course, Repair
+from ..model.report import CycleSpan, Repair
 from ..model.rig import NUMBER
 from ..model.sensitivity import radians_per_unit
 from ..options import ALTERING, Options
@@ -80,7 +80,7 @@ class Analysis:
     raw_world: Array | None  # as `world`, for those
     repairs: tuple[Repair, ...]
     is_noisy: bool
-    course: Course | None
+    course: CycleSpan | None
 
     def suits(self, options: Options, edits: Edits | None = None) -> bool:
         """Whether an analysis for those options and edits would be this one."""
@@ -93,7 +93,11 @@ class Analysis:
 
 
 def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -> Steps[Analysis]:
-    motion, samples, levers = prepared.motion, prepared.motion.samples, prepared.levers
+    motion, samples, sensitivities = (
+        prepared.motion,
+        prepared.motion.samples,
+        prepared.sensitivities,
+    )
     rig, kinematics = motion.rig, Kinematics(motion.rig, motion)
     stepped = stepped_channels(motion) & options.by_tolerance  # a count rekeys them too
     moving = np.flatnonzero(motion.free & ~stepped & ~steady_channels(motion))
@@ -106,15 +110,18 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
             raw_world = yield from play(over(evaluator, raw), None, raw)
         fitted = options.method == "PLAYBACK" and not options.layered
         if fitted and len(moving) and not rig.predicted.all():
-            response = yield from probe(evaluator, samples, world, moving, levers)
+            response = yield from probe(evaluator, samples, world, moving, sensitivities)
 
     def transforms(some: slice) -> Array:
         return kinematics.of(samples.during(some)).world if world is None else world[..., some]
 
     found, ends = yield from survey(transforms, samples)
-    found = replace(found, travel=max(found.travel, _unseen_travel(motion, levers, moving)))
+    found = replace(found, travel=max(found.travel, _unseen_travel(motion, sensitivities, moving)))
     body = anatomy(rig, ends[..., 0])
-    details, ground = detail_limits(motion, body, response, levers), ground_of(samples, body, ends)
+    details, ground = (
+        detail_limits(motion, body, response, sensitivities),
+        ground_of(samples, body, ends),
+    )
     yield "Finding the contacts"
     touching, locked = prepared.contacts, None
     if touching is None:
@@ -128,17 +135,17 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
     slides = may_slide and is_sliding(samples, ground, ends, body, touching)
-    weights = np.maximum(levers, response.side_effects)
+    weights = np.maximum(sensitivities, response.side_effects)
     division = Division([moving], [], [])
     states = np.zeros((len(motion.times), 0))
     moments: tuple[Event, ...] = ()
     if options.method == "SUMMARY":
-        states = yield from lds.states(pose_vectors(motion, levers), options.state_dim)
+        states = yield from lds.states(pose_vectors(motion, sensitivities), options.state_dim)
     elif options.has_main_poses:
         if not options.layered:
             division = divided(motion, moving, body, response, options.breakdowns)
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
-        carrying = np.isin(np.arange(len(levers)), large if len(large) else moving)
+        carrying = np.isin(np.arange(len(sensitivities)), large if len(large) else moving)
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
         hips = world_of(samples, body.hips) if world is None else world[body.hips]
         axes = with_unit_axes(hips[None])[0, AXES]
@@ -208,12 +215,12 @@ def _needs_costs(options: Options) -> bool:
     return options.method == "PLAYBACK" or not options.count
 
 
-def _unseen_travel(motion: Motion, levers: Array, moving: Array) -> float:
+def _unseen_travel(motion: Motion, sensitivities: Array, moving: Array) -> float:
     """A camera's pan moves no point, and nor do plain numbers where they are all that moves."""
     is_number = motion.components[moving] == NUMBER
     aims = motion.rig.subtree[motion.joints[moving]][:, list(motion.rig.cameras)].any(1)
     counted = moving[aims | is_number.all()]
-    return float((np.ptp(motion.values[counted], axis=1) * levers[counted]).max(initial=0))
+    return float((np.ptp(motion.values[counted], axis=1) * sensitivities[counted]).max(initial=0))
 
 
 def _turn_weights(motion: Motion, response: Response) -> Array:

@@ -9,18 +9,18 @@ from ..fit.verify import Verifier, baseline
 from ..math.curves import Part
 from ..model.evaluator import Evaluator, dense, play
 from ..steps import Array, Steps
-from .goals import Mounts, Request, goal_for, is_plain_branch
+from .goals import FitContext, ParentTransforms, goal_for, is_plain_branch
 
 
-class Rehearsal:
-    def __init__(self, request: Request, evaluator: Evaluator, stepped: Sequence[Part]) -> None:
+class EvaluatedGoals:
+    def __init__(self, request: FitContext, evaluator: Evaluator, stepped: Sequence[Part]) -> None:
         self._request, self._evaluator = request, evaluator
         analysis, motion = request.analysis, request.source
         still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
         # The still ones go first, since a file's player sets whole properties.
         self._fixed = [dense(motion.during(np.array([0, -1])), still), *stepped]
         self._aim: Array | None = None
-        self._mounts: Mounts | None = None
+        self._parent_transforms: ParentTransforms | None = None
 
     def goal_for(
         self, channels: Array, required: Array, fitted: Sequence[Part]
@@ -29,11 +29,16 @@ class Rehearsal:
         request, evaluator = self._request, self._evaluator
         asked, world = request.source.rig.asked, request.analysis.world
         if self._aim is not None and asked is not None and is_plain_branch(request, channels):
-            if self._mounts is None:
+            if self._parent_transforms is None:
                 played = yield from play(evaluator, self._whole(fitted), request.source)
-                self._mounts = Mounts(self._aim[asked], played[asked])
-            return (yield from goal_for(request, channels, required, fitted, self._mounts)), None
-        goal, self._mounts = (yield from goal_for(request, channels, required, fitted)), None
+                self._parent_transforms = ParentTransforms(self._aim[asked], played[asked])
+            return (
+                yield from goal_for(request, channels, required, fitted, self._parent_transforms)
+            ), None
+        goal, self._parent_transforms = (
+            (yield from goal_for(request, channels, required, fitted)),
+            None,
+        )
         if self._aim is None:
             assert world is not None
             sources = self._whole(())

@@ -14,8 +14,8 @@ from ..options import Options
 from ..steps import Array, Steps
 from .analyse import Analysis
 from .choose import Choice, first_plan
-from .evaluated_goals import Rehearsal
-from .goals import Request, goal_for
+from .evaluated_goals import EvaluatedGoals
+from .goals import FitContext, goal_for
 from .layer_poses import calm_poses
 
 
@@ -37,10 +37,10 @@ def fit(
             )
         ]
     elif options.by_tolerance:
-        request = yield from Request.of(analysis, choice, options, earlier)
+        request = yield from FitContext.of(analysis, choice, options, earlier)
         parts = yield from _in_turn(request, evaluator, stepped)
     else:
-        request = yield from Request.of(analysis, choice, options, earlier)
+        request = yield from FitContext.of(analysis, choice, options, earlier)
         goal = yield from goal_for(request, analysis.moving, choice.required)
         draft = yield from search.by_count(goal, choice.frames, choice.planner)
         parts = [Part(analysis.moving, draft.curves)]
@@ -49,30 +49,34 @@ def fit(
 
 
 def _in_turn(
-    request: Request, evaluator: Evaluator | None, stepped: list[Part]
+    request: FitContext, evaluator: Evaluator | None, stepped: list[Part]
 ) -> Steps[list[Part]]:
     """From the hips outwards, so that each part can make up for those that it hangs from."""
     analysis, division = request.analysis, request.analysis.division
     parts: list[Part] = []
     is_evaluated = analysis.world is not None
-    rehearsal = Rehearsal(request, evaluator, stepped) if evaluator and is_evaluated else None
+    evaluated = EvaluatedGoals(request, evaluator, stepped) if evaluator and is_evaluated else None
     for number, channels in enumerate((*division.large, *division.small)):
-        parts.append((yield from _part(request, number, channels, parts, rehearsal)))
+        parts.append((yield from _part(request, number, channels, parts, evaluated)))
         if not number and division.legs_and_hips:
             parts = yield from _parted(request, parts[0], division.legs_and_hips)
     return parts
 
 
 def _part(
-    request: Request, number: int, channels: Array, fitted: list[Part], rehearsal: Rehearsal | None
+    request: FitContext,
+    number: int,
+    channels: Array,
+    fitted: list[Part],
+    evaluated: EvaluatedGoals | None,
 ) -> Steps[Part]:
     analysis, choice = request.analysis, request.choice
     on_key_poses = fitted and request.options.breakdowns == "DETAILS"
     required = fitted[0].curves.times if on_key_poses else choice.required
     if not len(channels):
         return through_poses(request.source, channels, required)
-    if rehearsal:
-        goal, verifier = yield from rehearsal.goal_for(channels, required, fitted)
+    if evaluated:
+        goal, verifier = yield from evaluated.goal_for(channels, required, fitted)
     else:
         goal = yield from goal_for(request, channels, required, fitted)
         verifier = Verifier(goal) if goal.whole_metric else None
@@ -86,11 +90,11 @@ def _part(
     return Part(channels, draft.curves)
 
 
-def _parted(request: Request, together: Part, apart: list[Array]) -> Steps[list[Part]]:
+def _parted(request: FitContext, together: Part, apart: list[Array]) -> Steps[list[Part]]:
     """Each of some parts that were fitted together drops the keys that it does not need."""
-    times, knots = together.curves.times, together.curves.knots
+    times, coefficients = together.curves.times, together.curves.coefficients
     parts = [
-        Part(own, Curves(times, knots[..., np.searchsorted(together.channels, own)]))
+        Part(own, Curves(times, coefficients[..., np.searchsorted(together.channels, own)]))
         for own in apart
     ]
     for number, part in enumerate(parts):
@@ -126,10 +130,10 @@ def _with_still_channels(
 
 def joined(motion: Motion, part: Part, still: Array) -> Part:
     channels, times = np.union1d(part.channels, still).astype(int), part.curves.times
-    knots = np.zeros((len(times), 3, len(channels)))
+    coefficients = np.zeros((len(times), 3, len(channels)))
     first, last = motion.values[:, [0, -1]][channels].T.astype(float)
     slopes = (last - first) / (np.ptp(motion.times) or 1)  # of the steady ones
-    knots[:, VALUE] = first + np.outer(times - motion.times[0], slopes)
-    knots[:, ::2] = slopes
-    knots[..., np.searchsorted(channels, part.channels)] = part.curves.knots
-    return Part(channels, Curves(times, knots))
+    coefficients[:, VALUE] = first + np.outer(times - motion.times[0], slopes)
+    coefficients[:, ::2] = slopes
+    coefficients[..., np.searchsorted(channels, part.channels)] = part.curves.coefficients
+    return Part(channels, Curves(times, coefficients))

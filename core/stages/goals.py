@@ -8,7 +8,7 @@ import numpy as np
 
 from ..body.ground import bones_of
 from ..body.response import predicted
-from ..fit.goal import TETHER_BY_COUNT, TETHER_BY_TOLERANCE, Goal
+from ..fit.goal import REGULARISATION_BY_COUNT, REGULARISATION_BY_TOLERANCE, Goal
 from ..fit.rules import rules
 from ..fit.timeline import timeline
 from ..fit.vertices import telling_vertices
@@ -36,7 +36,7 @@ MARGIN = 0.997  # Blender plays the curves in single precision
 
 
 @dataclass(frozen=True)
-class Request:
+class FitContext:
     """What the goals of all parts have in common."""
 
     analysis: Analysis
@@ -54,7 +54,7 @@ class Request:
     @classmethod
     def of(
         cls, analysis: Analysis, choice: Choice, options: Options, earlier: Motion | None
-    ) -> Steps["Request"]:
+    ) -> Steps["FitContext"]:
         source = yield from timeline(analysis.motion, curved=not options.by_tolerance)
         if not earlier:
             return cls(analysis, choice, options, source, None)
@@ -63,7 +63,7 @@ class Request:
         return cls(analysis, choice, options, replace(source, values=values), source)
 
 
-class Mounts(NamedTuple):
+class ParentTransforms(NamedTuple):
     """(asked, 4, 3, N): where an evaluator puts the joints that the plain ones hang from."""
 
     source: Array
@@ -71,11 +71,11 @@ class Mounts(NamedTuple):
 
 
 def goal_for(
-    request: Request,
+    request: FitContext,
     channels: Array,
     required: Array,
     fitted: Sequence[Part] = (),
-    mounts: Mounts | None = None,
+    parent_transforms: ParentTransforms | None = None,
 ) -> Steps[Goal]:
     """For channels that must have keys on some frames, beside the parts fitted so far."""
     analysis, choice, options = request.analysis, request.choice, request.options
@@ -85,10 +85,10 @@ def goal_for(
         request.source.rig,
         analysis.response,
     )
-    if mounts:
+    if parent_transforms:
         response = predicted(source)
         response = replace(response, trusted=np.ones(len(rig), bool))
-    is_evaluated = analysis.world is not None and not mounts
+    is_evaluated = analysis.world is not None and not parent_transforms
     moved = np.any(response.moves[:, channels], 1)
     # Only the parts on the way to the moved joints matter, unless an evaluator has its own ways.
     related = (rig.subtree @ moved > 0) | is_evaluated
@@ -99,8 +99,8 @@ def goal_for(
         joints, kept = branch
         own = np.union1d(kept, np.flatnonzero(related[source.joints]))
         played, places = _playing(source, own, fitted), np.searchsorted(own, kept)
-        played = _on_branch(played, joints, places, mounts and mounts.played)
-        source = _on_branch(source, *branch, mounts and mounts.source)
+        played = _on_branch(played, joints, places, parent_transforms and parent_transforms.played)
+        source = _on_branch(source, *branch, parent_transforms and parent_transforms.source)
         original = original and _on_branch(original, *branch, None)
     else:
         played = source.playing(fitted) if fitted else source
@@ -133,13 +133,13 @@ def goal_for(
         whole = Metric.of(played, moving, played.rig.seen, details).within(tolerance, distance)
         whole = whole.adding(lengths)
 
-    levers = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
+    sensitivities = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
     seam = analysis.seam and analysis.seam.of(channels)
     return Goal(
         source=source,
         motion=played,
         moving=moving,
-        levers=levers,
+        sensitivities=sensitivities,
         kinematics=kinematics,
         metric=metric,
         whole_metric=whole,
@@ -147,14 +147,16 @@ def goal_for(
         required=np.isin(played.times, required),
         exact=np.isin(played.times, choice.exact),
         whole_body=is_first and not (options.by_tolerance and options.breakdowns == "LIMBS"),
-        rules=(yield from rules(played, moving, levers, seam, options)),
-        tether=TETHER_BY_TOLERANCE if options.by_tolerance else TETHER_BY_COUNT,
+        rules=(yield from rules(played, moving, sensitivities, seam, options)),
+        regularisation=REGULARISATION_BY_TOLERANCE
+        if options.by_tolerance
+        else REGULARISATION_BY_COUNT,
         original=original,
     )
 
 
-def is_plain_branch(request: Request, channels: Array) -> bool:
-    """Whether our kinematics can fit the channels, given the `Mounts`."""
+def is_plain_branch(request: FitContext, channels: Array) -> bool:
+    """Whether our kinematics can fit the channels, given the `ParentTransforms`."""
     motion, asked = request.source, request.source.rig.asked
     if asked is None or request.is_partial or asked[motion.joints[channels]].any():
         return False

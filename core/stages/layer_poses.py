@@ -15,20 +15,22 @@ LEAST_SCALE = 1e-5  # the detail is a factor, which could make nothing of a scal
 
 def calm_poses(analysis: Analysis, frames: Array) -> Part:
     channels, seam = analysis.moving, analysis.seam
-    knots = through_poses(analysis.motion, channels, frames).curves.knots
-    components, values = analysis.motion.components[channels], knots[:, VALUE]
+    coefficients = through_poses(analysis.motion, channels, frames).curves.coefficients
+    components, values = analysis.motion.components[channels], coefficients[:, VALUE]
     is_scale = (components >= SCALE.start) & (components < NUMBER)
     values[is_scale & (np.abs(values) < LEAST_SCALE)] = LEAST_SCALE
     if len(frames) > 1:
         own = seam and Seam(seam.signs[channels], seam.offsets[channels])
-        knots[:, LEFT] = knots[:, RIGHT] = calm_slopes(Curves(frames, knots), own)
-    return Part(channels, Curves(frames, knots))
+        coefficients[:, LEFT] = coefficients[:, RIGHT] = calm_slopes(
+            Curves(frames, coefficients), own
+        )
+    return Part(channels, Curves(frames, coefficients))
 
 
 def calm_slopes(curves: Curves, seam: Seam | None = None) -> Array:
     """(K, C): the nearest slopes that are flat on peaks and stay between neighbouring keys."""
-    slopes = curves.knots[:, RIGHT].copy()
-    chords = np.diff(curves.knots[:, VALUE], axis=0) / np.diff(curves.times)[:, None]
+    slopes = curves.coefficients[:, RIGHT].copy()
+    chords = np.diff(curves.coefficients[:, VALUE], axis=0) / np.diff(curves.times)[:, None]
     before, after = np.vstack([chords[:1], chords]), np.vstack([chords, chords[-1:]])
     if seam:
         before[0], after[-1] = chords[-1] * seam.signs, chords[0] * seam.signs

@@ -15,7 +15,7 @@ from ..model.kinematics import Kinematics, observed
 from ..model.metric import POINTS, Measure, Metric, Space
 from ..model.motion import SAME_FRAME, Motion, as_frames
 from ..model.promise import PERCENT
-from ..model.report import Distance, MainPose, Report, Span, Worst
+from ..model.report import ContactSpan, Distance, MainPose, Report, Worst
 from ..options import Options
 from ..spans import parse_spans
 from ..steps import Array, Steps, chunks
@@ -70,7 +70,7 @@ def measure(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
         ),
         contacts=[
-            Span(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
+            ContactSpan(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
             for each in analysis.contacts
         ],
         set_contacts=sorted(parse_spans(options.contacts)),

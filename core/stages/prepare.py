@@ -18,9 +18,9 @@ from ..model.edits import Edits
 from ..model.evaluator import Evaluator
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
-from ..model.report import Course, Repair
+from ..model.report import CycleSpan, Repair
 from ..model.seam import Seam, seam_of, windings
-from ..model.sensitivity import levers
+from ..model.sensitivity import sensitivities
 from ..model.unwrap import unwrapped
 from ..options import Options
 from ..steps import Array, Steps
@@ -31,13 +31,13 @@ class Prepared:
     motion: Motion
     t_pose: Motion | None  # the sample in front of it, if that is one
     seam: Seam | None  # if it is a loop
-    levers: Array  # (C,), how far a unit of each channel moves what one sees
+    sensitivities: Array  # (C,), how far a unit of each channel moves what one sees
     edits: Edits | None = None  # those that the motion has
     raw: Motion | None = None  # the motion before the options altered it, if they did
     repairs: tuple[Repair, ...] = ()
     is_noisy: bool = False  # before any cleaning
     contacts: tuple[Contact, ...] | None = None  # if they are known already
-    course: Course | None = None
+    course: CycleSpan | None = None
     held: tuple[Contact, ...] = ()  # by Hold Contacts
 
 
@@ -48,29 +48,29 @@ def prepare(
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
         motion, t_pose = motion.during(slice(second, None)), motion.during(np.array([0]))
-    lever = levers(motion)
-    motion = _without_rounding_noise(motion, lever)
-    seam = seam_of(motion, lever)
+    sensitivity = sensitivities(motion)
+    motion = _without_rounding_noise(motion, sensitivity)
+    seam = seam_of(motion, sensitivity)
     yield "Learning the motion"
     raw = motion if options.alters else None
     repairs: list[Repair] = []
-    noisy = is_noisy(motion.samples, lever)
+    noisy = is_noisy(motion.samples, sensitivity)
     if options.denoise:
-        motion, seam, repairs = yield from denoised(motion, seam, lever, noisy, options)
+        motion, seam, repairs = yield from denoised(motion, seam, sensitivity, noisy, options)
     contacts, course, play = None, None, player(evaluator, motion)
     if raw and options.stands_alone:
-        own = yield from shaped(motion, raw, lever, play, options)
+        own = yield from shaped(motion, raw, sensitivity, play, options)
         motion, raw, seam, contacts, course = own
-        t_pose, lever, repairs = None, levers(motion), _within(motion, repairs)
+        t_pose, sensitivity, repairs = None, sensitivities(motion), _within(motion, repairs)
     elif options.lock_feet:
         motion, contacts = yield from locked(motion, seam, play, options.contacts)
     if options.stands_alone or options.lock_feet:
-        motion = _without_rounding_noise(motion, lever)
+        motion = _without_rounding_noise(motion, sensitivity)
     return Prepared(
         motion,
         t_pose,
         seam,
-        lever,
+        sensitivity,
         raw=raw,
         repairs=tuple(repairs),
         is_noisy=noisy,
@@ -98,15 +98,15 @@ def with_edits(
     motion, held = held_again(motion, raw, edits, player(evaluator, motion), options.loop)
     if options.loop:
         motion, seam = _closed_again(motion, prepared)
-    lever = levers(motion)
-    motion = _without_rounding_noise(motion, lever)
+    sensitivity = sensitivities(motion)
+    motion = _without_rounding_noise(motion, sensitivity)
     repairs = (each.retimed(lambda f: float(edits.times.to_result(f))) for each in prepared.repairs)
     return replace(
         prepared,
         motion=motion,
         t_pose=t_pose,
-        seam=seam or seam_of(motion, lever),
-        levers=lever,
+        seam=seam or seam_of(motion, sensitivity),
+        sensitivities=sensitivity,
         edits=edits,
         contacts=prepared.contacts
         and on_samples(prepared.contacts, motion.samples.times, edits.times),
@@ -134,8 +134,8 @@ def _within(motion: Motion, repairs: Iterable[Repair]) -> list[Repair]:
     return [each for each in repairs if each.end >= first and each.start <= last]
 
 
-def _without_rounding_noise(motion: Motion, lever: Array) -> Motion:
+def _without_rounding_noise(motion: Motion, sensitivity: Array) -> Motion:
     # Through constraints and drivers, a bone may move far more than hangs from it.
-    reach = lever if motion.rig.predicted.all() else np.maximum(lever, 1)
+    reach = sensitivity if motion.rig.predicted.all() else np.maximum(sensitivity, 1)
     still = motion.free & (np.ptp(motion.values, axis=1) * reach <= ROUNDING)
     return replace(motion, values=np.where(still[:, None], motion.values[:, :1], motion.values))

@@ -73,8 +73,8 @@ def activities(
         found.insert(0, Activity(float(times[0]), CALIBRATION))
     if stop < total - 1:
         found.append(Activity(float(times[stop]), CALIBRATION))
-    doubles = [b for a, b in pairwise(found) if a.label == b.label == CALIBRATION]
-    return [activity for activity in found if activity not in doubles]
+    proxy_rig = [b for a, b in pairwise(found) if a.label == b.label == CALIBRATION]
+    return [activity for activity in found if activity not in proxy_rig]
 
 
 def _lead_in(poses: Array, calibrating: Array, rate: float) -> int:

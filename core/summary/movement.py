@@ -11,7 +11,7 @@ from ..body.calibration import is_calibration
 from ..model.evaluator import Evaluator, play
 from ..model.kinematics import AXES, HEAD, Kinematics, heads_and_tails, with_unit_axes
 from ..model.motion import Motion
-from ..model.sensitivity import levers
+from ..model.sensitivity import sensitivities
 from ..model.unwrap import unwrapped
 from ..steps import Array, Steps, chunks
 from .pose_vectors import pose_vectors
@@ -42,7 +42,7 @@ def poses_of(samples: Motion, evaluator: Evaluator | None) -> Steps[tuple[Array,
     """The (T, D) poses, the (T, 3) path of the hips, and which samples are calibration poses."""
     rig, count = samples.rig, len(samples.times)
     if rig.measured.sum() < 2:  # no body: an object, a camera or shape keys
-        poses = pose_vectors(unwrapped(samples), levers(samples), weighted=True)
+        poses = pose_vectors(unwrapped(samples), sensitivities(samples), weighted=True)
         return poses, np.zeros((count, 3)), np.zeros(count, bool)
     kinematics, body, found = Kinematics(rig, samples), None, []
     for some in chunks(count, len(rig)):

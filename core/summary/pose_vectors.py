@@ -10,7 +10,7 @@ from ..steps import Array, chunks
 WIDEST = np.cos(np.radians(150) / 2)  # further from its mean, a joint counts as turning
 
 
-def pose_vectors(motion: Motion, levers: Array, weighted: bool = False) -> Array:
+def pose_vectors(motion: Motion, sensitivities: Array, weighted: bool = False) -> Array:
     """(T, D), centred: locations in rig sizes, scales, numbers, and half the rotation vectors.
 
     If weighted, each entry is scaled to how far it moves the body.
@@ -18,7 +18,7 @@ def pose_vectors(motion: Motion, levers: Array, weighted: bool = False) -> Array
     moves = motion.free & np.ptp(motion.values, axis=1).astype(bool)
     plain = moves & ~motion.is_rotation
     is_scale = (motion.components >= SCALE.start) & (motion.components < SCALE.stop)
-    weights = levers if weighted else np.where(is_scale, 1, levers)
+    weights = sensitivities if weighted else np.where(is_scale, 1, sensitivities)
     columns = [(motion.values[plain] - motion.values[plain, :1]) * weights[plain, None]]
     for mode, joints, channels in motion.rotations():
         turning = np.flatnonzero((moves[channels] & (channels >= 0)).any(0))
@@ -27,7 +27,7 @@ def pose_vectors(motion: Motion, levers: Array, weighted: bool = False) -> Array
             values = motion.rotation_values(joints[some], channels[:, some], motion.values)
             logs = log_map(rotations.to_quaternion(mode, values))
             if weighted:
-                logs *= levers[channels[:, some].max(0), None]
+                logs *= sensitivities[channels[:, some].max(0), None]
                 logs *= 1 if mode == rotations.QUATERNION else 2
             columns.append(logs.reshape(-1, len(motion.times)))
     vectors = np.concatenate(columns).T.astype(float, order="C")

@@ -20,7 +20,7 @@ ROTATION, SCALING = b"Lcl Rotation", b"Lcl Scaling"
 Target = tuple[int, bytes]  # an object's id and its property
 
 
-class Track(NamedTuple):
+class LayerCurves(NamedTuple):
     """What one layer gives a property."""
 
     node: int
@@ -129,8 +129,8 @@ class _Graph:
     def setting(self, owner: int, name: bytes, default: float) -> Any:
         return self.settings(owner).get(name, [default])[0]
 
-    def tracks(self, layer: int) -> dict[Target, Track]:
-        tracks: dict[Target, Track] = {}
+    def tracks(self, layer: int) -> dict[Target, LayerCurves]:
+        tracks: dict[Target, LayerCurves] = {}
         for node, _ in self.below(layer, "AnimationCurveNode"):
             defaults = self.settings(node).items()
             components = {name: values[0] for name, values in defaults if name.startswith(b"d|")}
@@ -140,7 +140,7 @@ class _Graph:
                     components[name] = curve
             if components and not any(isinstance(part, bytes) for part in components.values()):
                 targets = (target for target in self.parents[node] if target[1])
-                tracks |= dict.fromkeys(targets, Track(node, components))
+                tracks |= dict.fromkeys(targets, LayerCurves(node, components))
         return tracks
 
     def unlink(self, tracks: set[int], kept: set[int], layers: list[int]) -> None:

@@ -96,10 +96,10 @@ def write(curve: bpy.types.FCurve, keys: Array) -> None:
 
 def hermite(curves: Curves) -> Array:
     """(C, K) Bezier keys with handles at a third of their segment."""
-    times, knots, aligned = curves.times, curves.knots, curves.aligned
+    times, coefficients, aligned = curves.times, curves.coefficients, curves.aligned
     keys = np.zeros(aligned.T.shape, KEY)
     spans = np.diff(times) if len(times) > 1 else np.ones(1)
-    left, value, right = knots.transpose(1, 2, 0)
+    left, value, right = coefficients.transpose(1, 2, 0)
     keys["co"][..., 0], keys["co"][..., 1] = times, value
     for field, slope, reach in (
         ("handle_left", left, -np.append(spans[0], spans)[: len(times)]),

@@ -40,7 +40,7 @@ class Track(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Refit:
+class FittedTracks:
     tracks: list[Track]
     report: Report
     rounded: bool  # whether the rotations may be stored as the `Storage` rounds them
@@ -48,14 +48,14 @@ class Refit:
 
 def refit_takes(
     skeletons: list[Skeleton], takes: list[Take], storage: Storage | None = None
-) -> Steps[list[Refit]]:
+) -> Steps[list[FittedTracks]]:
     found = []
     for number, pair in enumerate(zip(skeletons, takes, strict=True)):
         found += [(yield from one_of(number, len(takes), _refit_take(*pair, storage)))]
     return found
 
 
-def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Steps[Refit]:
+def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Steps[FittedTracks]:
     pose, noise = skeleton.pose, skeleton.noise
     pose = np.where(changes(pose, noise)[..., None], pose, pose[..., :1])
     joints, components = np.nonzero(skeleton.keyed.T)
@@ -74,7 +74,7 @@ def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Step
     return found
 
 
-def refit_numbers(samples: Motion, take: Take) -> Steps[Refit]:
+def refit_numbers(samples: Motion, take: Take) -> Steps[FittedTracks]:
     """Plain numbers that share their keys, such as the shape keys of one mesh."""
     noise = NOISE * NOISE * np.ptp(samples.values, axis=1)
     return _refit(samples, np.zeros(len(noise), int), noise, take, take.options, None, None)
@@ -98,7 +98,7 @@ def _refit(
     options: Options,
     viewer: Viewer | None,
     storage: Storage | None,
-) -> Steps[Refit]:
+) -> Steps[FittedTracks]:
     """`tracks` numbers each channel's track."""
     jumps, only = steps.jumps(samples, tracks, take.holds, noise)
     if options.by_tolerance:
@@ -126,7 +126,9 @@ def _refit(
     listed.sort(key=lambda track: (track.joint, track.components[0]))
     asked = take.options
     tolerance = asked.tolerance if asked.by_tolerance else None
-    return Refit(listed, replace(found.report, method=asked.method, tolerance=tolerance), rounded)
+    return FittedTracks(
+        listed, replace(found.report, method=asked.method, tolerance=tolerance), rounded
+    )
 
 
 def _studied(
@@ -167,10 +169,10 @@ def _on_key_poses(
 
 
 def columns(curves: Curves, own: Array) -> Curves:
-    knots = curves.knots[..., own]
-    if not (np.ptp(knots[:, VALUE], axis=0).any() or knots[:, ::2].any()):
-        ends = np.unique([0, len(knots) - 1])
-        return Curves(curves.times[ends], knots[ends])
+    coefficients = curves.coefficients[..., own]
+    if not (np.ptp(coefficients[:, VALUE], axis=0).any() or coefficients[:, ::2].any()):
+        ends = np.unique([0, len(coefficients) - 1])
+        return Curves(curves.times[ends], coefficients[ends])
     return curves.columns(own)
 
 

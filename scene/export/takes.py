@@ -13,7 +13,7 @@ from ...core.errors import KeyposeError
 from ...core.math.rotations import QUATERNION
 from ...core.model.kinematics import Kinematics
 from ...core.model.motion import Motion
-from ...core.model.report import Span
+from ...core.model.report import ContactSpan
 from ...core.model.rig import ROTATION, SCALE, Rig, Skin
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
@@ -50,7 +50,7 @@ class Take:
     rig: Rig  # the subject's, with the armature's props as further joints
     animated: Array  # (J,), has curves
     matrices: Array  # (J, T, 4, 4): the first joint's in the world, then the others' in its space
-    locked: list[Span]  # the contacts that Lock Feet has held in a result
+    locked: list[ContactSpan]  # the contacts that Lock Feet has held in a result
     only: frozenset[bpy.types.Object] = frozenset()  # the props, if it leaves their armature alone
 
     @property

@@ -71,18 +71,18 @@ def with_unit_quaternions(motion: Motion, part: Part) -> Curves:
     nothing, and only the product's fourth power is lost.
     """
     curves, turns = part.curves, motion.quaternions(part.channels).T
-    knots = curves.knots.copy()
-    quaternions = knots[..., turns]
+    coefficients = curves.coefficients.copy()
+    quaternions = coefficients[..., turns]
     factors = 1 / np.linalg.norm(quaternions[:, VALUE], axis=-1, keepdims=True)
     rates = np.diff(factors, axis=0) / np.diff(curves.times)[:, None, None]
     scaled = quaternions * factors[:, None]
     scaled[:-1, RIGHT] += rates * quaternions[:-1, VALUE]
     scaled[1:, LEFT] += rates * quaternions[1:, VALUE]
-    knots[..., turns] = scaled
-    return replace(curves, knots=knots)
+    coefficients[..., turns] = scaled
+    return replace(curves, coefficients=coefficients)
 
 
 def _slerped(curves: Curves, turns: Array, times: Array) -> Array:
-    keys, values = segments_at(curves.times, times), curves.knots[:, VALUE].T[turns]
+    keys, values = segments_at(curves.times, times), curves.coefficients[:, VALUE].T[turns]
     shares = (times - curves.times[keys]) / np.diff(curves.times)[keys]
     return rotations.slerp(values[..., keys], values[..., keys + 1], shares)

@@ -5,7 +5,7 @@ from functools import partial
 import bpy
 
 from ...core.errors import KeyposeError
-from ...formats.fbx import Document, Timing, Track
+from ...formats.fbx import CurveNode, FbxDocument, Timing
 from ..export.format import Format
 from ..export.model import written
 from ..export.parts import parts
@@ -14,7 +14,7 @@ from ..export.takes import Take
 from .nodes import animate_nodes, animate_numbers
 
 
-def _model(objects: list[bpy.types.Object], deform_only: bool) -> Document:
+def _model(objects: list[bpy.types.Object], deform_only: bool) -> FbxDocument:
     """The objects with all that they move, and no animation."""
     if "io_scene_fbx" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "{} format" in the preferences first', "FBX")
@@ -29,10 +29,10 @@ def _model(objects: list[bpy.types.Object], deform_only: bool) -> Document:
         embed_textures=True,
     )
     wanted = {part for obj in objects for part in parts(obj)}
-    return Document(written(wanted, "FBX", ".fbx", exporter))
+    return FbxDocument(written(wanted, "FBX", ".fbx", exporter))
 
 
-def _add(document: Document, name: str, tracks: list[Track], takes: list[Take]) -> None:
+def _add(document: FbxDocument, name: str, tracks: list[CurveNode], takes: list[Take]) -> None:
     span = min(take.times[0] for take in takes), max(take.times[-1] for take in takes)
     document.add_take(name, tracks, Timing(*span, frame_rate(), takes[0].interpolation == "CUBIC"))
 

@@ -9,7 +9,7 @@ from ...core.math.curves import Curves
 from ...core.model.report import Report
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig
 from ...core.steps import Array, Steps
-from ...formats.fbx import SCENE, TRANSFORM, Document, Track
+from ...formats.fbx import SCENE, TRANSFORM, CurveNode, FbxDocument
 from ..export import numbers
 from ..export.nodes import nodes_of, parents_among
 from ..export.refit import columns, refit_numbers, refit_takes
@@ -26,7 +26,9 @@ FACING = {
 STARTS = [LOCATION.start, ROTATION.start, SCALE.start]
 
 
-def animate_nodes(document: Document, takes: list[Take]) -> Steps[list[tuple[list[Track], Report]]]:
+def animate_nodes(
+    document: FbxDocument, takes: list[Take]
+) -> Steps[list[tuple[list[CurveNode], Report]]]:
     """For all takes of one subject. Its nodes are given their rest pose and their parents."""
     first, objects = takes[0], document.objects()
     bones = document.bones(objects[first.obj.name]) if first.subject.is_skeleton else {}
@@ -53,14 +55,14 @@ def animate_nodes(document: Document, takes: list[Take]) -> Steps[list[tuple[lis
         for joint, components, curves in refit.tracks:
             kind = STARTS.index(components[0])
             channels = _channels(take, curves, conversions[joint][kind])
-            tracks.append(Track(own[joint], [*TRANSFORM][kind], channels))
+            tracks.append(CurveNode(own[joint], [*TRANSFORM][kind], channels))
         found.append((tracks, refit.report))
     return found
 
 
 def animate_numbers(
-    document: Document, take: Take, obj: bpy.types.Object, block: bpy.types.ID
-) -> Steps[tuple[list[Track], Report] | None]:
+    document: FbxDocument, take: Take, obj: bpy.types.Object, block: bpy.types.ID
+) -> Steps[tuple[list[CurveNode], Report] | None]:
     """A mesh's shape keys or a camera's focal length, if the file can hold them."""
     node = document.objects()[obj.name]
     if obj.type == "CAMERA" and block.type == "PERSP":
@@ -77,10 +79,10 @@ def animate_numbers(
     refit = yield from refit_numbers(motion, take)
     [track] = refit.tracks
     channels = zip(owners, _channels(take, track.curves, unit * np.eye(len(owners))), strict=True)
-    return [Track(owner, name, [channel]) for owner, channel in channels], refit.report
+    return [CurveNode(owner, name, [channel]) for owner, channel in channels], refit.report
 
 
-def _place(document: Document, rig: Rig, nodes: list[int], facings: list[Array]) -> list[Array]:
+def _place(document: FbxDocument, rig: Rig, nodes: list[int], facings: list[Array]) -> list[Array]:
     """Returns for each joint the three matrices that make the file's values of the rig's."""
     conversions = []
     for joint, (node, parent) in enumerate(zip(nodes, rig.parents, strict=True)):
@@ -105,7 +107,9 @@ def _channels(take: Take, curves: Curves, conversion: Array) -> list[Curves]:
     channels = []
     for row in conversion[..., None]:
         held = None if curves.constant is None else curves.constant @ (np.abs(row) > 1e-6)
-        channels.append(columns(Curves(curves.times, curves.knots @ row, held), np.ones(1, bool)))
+        channels.append(
+            columns(Curves(curves.times, curves.coefficients @ row, held), np.ones(1, bool))
+        )
     if take.interpolation == "LINEAR":
         return [_with_holds_repeated(channel, take.times) for channel in channels]
     return channels
@@ -118,4 +122,4 @@ def _with_holds_repeated(channel: Curves, samples: Array) -> Curves:
     ends = samples[np.searchsorted(samples, channel.times[1:]) - 1][channel.constant[:-1, 0]]
     times = np.union1d(channel.times, ends)
     keys = np.searchsorted(channel.times, times, "right") - 1
-    return Curves(times, channel.knots[keys], channel.constant[keys])
+    return Curves(times, channel.coefficients[keys], channel.constant[keys])

@@ -1,6 +1,6 @@
 """Sparse glTF. Blender's exporter writes the model, and the animation is fitted to its nodes."""
 
-from ...formats.glb import Channel, Document
+from ...formats.glb import GlbDocument, Sampler
 from ..export.format import Format
 from ..export.refit import frame_rate
 from ..export.takes import Take
@@ -8,7 +8,7 @@ from .model import export_model, left_out
 from .nodes import animate_nodes, animate_numbers
 
 
-def _add(document: Document, name: str, channels: list[Channel], takes: list[Take]) -> None:
+def _add(document: GlbDocument, name: str, channels: list[Sampler], takes: list[Take]) -> None:
     start = min(take.times[0] for take in takes)
     document.add_animation(name, channels, takes[0].interpolation, start, frame_rate())
 

@@ -5,12 +5,12 @@ from functools import partial
 import bpy
 
 from ...core.errors import KeyposeError
-from ...formats.glb import Document
+from ...formats.glb import GlbDocument
 from ..export.model import written
 from ..export.parts import is_skinned, parts
 
 
-def export_model(objects: list[bpy.types.Object], deform_only: bool) -> Document:
+def export_model(objects: list[bpy.types.Object], deform_only: bool) -> GlbDocument:
     """The objects with all that they move, in their rest poses and no animation."""
     if "io_scene_gltf2" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "{} format" in the preferences first', "glTF 2.0")
@@ -24,7 +24,7 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> Document
         export_rest_position_armature=True,
         export_def_bones=deform_only,
     )
-    document = Document.parse(written(wanted, "glTF", ".glb", exporter))
+    document = GlbDocument.parse(written(wanted, "glTF", ".glb", exporter))
     document.tree["scenes"][0]["name"] = bpy.context.scene.name
     for obj in objects:
         if obj.name not in document.objects():  # the exporter passes over lights and lattices

@@ -8,7 +8,7 @@ from ...core.model.report import Report
 from ...core.model.rig import ROTATION
 from ...core.steps import Steps
 from ...formats import glb
-from ...formats.glb import PATHS, Channel, Document
+from ...formats.glb import PATHS, GlbDocument, Sampler
 from ..export import numbers
 from ..export.nodes import nodes_of, parents_among
 from ..export.refit import refit_numbers, refit_takes
@@ -20,8 +20,8 @@ STORAGE = Storage(glb.rounded, glb.TIMES_COST)
 
 
 def animate_nodes(
-    document: Document, takes: list[Take]
-) -> Steps[list[tuple[list[Channel], Report]]]:
+    document: GlbDocument, takes: list[Take]
+) -> Steps[list[tuple[list[Sampler], Report]]]:
     """For all takes of one subject. Its nodes are given their rest pose and their parents."""
     nodes = _nodes(document, takes[0])
     skeletons = yield from read_skeletons(takes, _layout(document, takes[0], nodes))
@@ -35,14 +35,14 @@ def animate_nodes(
             path = next(path for path, listed in PATHS.items() if components[0] in listed)
             rounded = refit.rounded and components[0] == ROTATION.start
             target = {"node": own[joint], "path": path}
-            channels.append(Channel(target, curves, PATHS[path] - components[0], rounded))
+            channels.append(Sampler(target, curves, PATHS[path] - components[0], rounded))
         found.append((channels, refit.report))
     return found
 
 
 def animate_numbers(
-    document: Document, take: Take, obj: bpy.types.Object, block: bpy.types.ID
-) -> Steps[tuple[list[Channel], Report] | None]:
+    document: GlbDocument, take: Take, obj: bpy.types.Object, block: bpy.types.ID
+) -> Steps[tuple[list[Sampler], Report] | None]:
     """A mesh's morph weights or a camera's field of view, if the file can hold them."""
     node = document.objects().get(obj.name)
     entry = {} if node is None else document.tree["nodes"][node]
@@ -61,15 +61,15 @@ def animate_numbers(
         return None
     refit = yield from refit_numbers(motion, take)
     [track] = refit.tracks
-    return [Channel(target, track.curves, np.arange(count))], refit.report
+    return [Sampler(target, track.curves, np.arange(count))], refit.report
 
 
-def _nodes(document: Document, take: Take) -> dict[int, int]:
+def _nodes(document: GlbDocument, take: Take) -> dict[int, int]:
     bones = document.joints(take.obj.name) if take.subject.is_skeleton else {}
     return nodes_of(take, document.objects(), bones, "glTF")
 
 
-def _layout(document: Document, take: Take, nodes: dict[int, int]) -> Layout:
+def _layout(document: GlbDocument, take: Take, nodes: dict[int, int]) -> Layout:
     bases = []
     for joint, node in nodes.items():
         # Bones and cameras keep their axes, whereas meshes have been turned to have Y up.

@@ -33,10 +33,10 @@ def key_types(frames: Array, report: Report) -> Array:
 
 def reduced(motion: Motion, part: Part, types: Array) -> list[Array]:
     """Each channel's keys. A still location, scale or number needs only one."""
-    table, knots = keys.hermite(part.curves), part.curves.knots
+    table, coefficients = keys.hermite(part.curves), part.curves.coefficients
     table["type"] = types
     found = list(table)
-    moves = np.ptp(knots[:, VALUE], axis=0).astype(bool) | knots[:, ::2].any((0, 1))
+    moves = np.ptp(coefficients[:, VALUE], axis=0).astype(bool) | coefficients[:, ::2].any((0, 1))
     properties = motion.properties[part.channels]
     is_rotation = motion.is_rotation[part.channels]
     for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
@@ -140,9 +140,9 @@ def _spanning(found: Array, ends: Array) -> Array:
     """The keys, with a still curve's only one held from end to end."""
     if len(found) > 1 or ends[0] == ends[1]:
         return found
-    knots = np.zeros((2, 3, 1))
-    knots[:, 1] = found["co"][0, 1]
-    return np.asarray(keys.hermite(Curves(ends, knots))[0])
+    coefficients = np.zeros((2, 3, 1))
+    coefficients[:, 1] = found["co"][0, 1]
+    return np.asarray(keys.hermite(Curves(ends, coefficients))[0])
 
 
 def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array:

@@ -20,7 +20,7 @@ from ..motions.adding import added_curves
 from ..subjects import inputs, joints
 from ..subjects.subject import Subject
 from ..subjects.tails import tails_of
-from .proxy import StandIn
+from .proxy import Proxy
 
 WORTH_REMOVING = 0.5  # of the bones: leaving out fewer saves less than it takes
 CHECKS = 3  # frames on which a stand-in must agree with the real rig
@@ -28,32 +28,32 @@ AGREEMENT = 2e-5  # of the rig's size or its distance from the origin: a little 
 
 
 @dataclass(frozen=True)
-class Evaluator:
+class BlenderEvaluator:
     """Plays trial curves in Blender. Between steps, the file is as the user left it."""
 
     subject: Subject
     source: Clips
     base: Clips  # give the curves that get no new keys
     motion: Motion  # as it was read from the source, if that is to be played
-    _stand_in: list[StandIn | None] = field(default_factory=list)  # once it has been looked for
+    _proxy: list[Proxy | None] = field(default_factory=list)  # once it has been looked for
 
     def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
         """(J, 4, 3, T): the joints' world transforms; of the source if there are no curves."""
         finish(self.ready())
-        motion, [stand_in] = self.motion, self._stand_in
-        if not stand_in or (parts is None and self.source != self.base):
+        motion, [proxy] = self.motion, self._proxy
+        if not proxy or (parts is None and self.source != self.base):
             return self._on_the_rig(parts, times)
         if parts is None and np.isin(times, motion.times).all():
             parts = [dense(motion.during(motion.rows(times)), np.arange(len(motion.ids)))]
-        return stand_in.world(stand_in.values(parts or (), times), times)
+        return proxy.world(proxy.values(parts or (), times), times)
 
     def ready(self) -> Steps[int | None]:
         """Look for a stand-in, and return the frames that it plays in a short step."""
-        if not self._stand_in:
-            self._stand_in.append((yield from self._smallest_stand_in()))
-        return self._stand_in[0].pace if self._stand_in[0] else None
+        if not self._proxy:
+            self._proxy.append((yield from self._smallest_proxy()))
+        return self._proxy[0].pace if self._proxy[0] else None
 
-    def _smallest_stand_in(self) -> Steps[StandIn | None]:
+    def _smallest_proxy(self) -> Steps[Proxy | None]:
         """Of those that play like the real rig, if any does."""
         obj, motion, asked = self.subject.obj, self.motion, self.motion.rig.asked
         if asked is None or any(map(inputs.runs_python, inputs.drivers(obj, obj.data))):
@@ -66,13 +66,13 @@ class Evaluator:
         real, everything = self._on_the_rig([], times), np.ones_like(asked)
         for posed in (asked, everything) if asked.mean() < WORTH_REMOVING else (everything,):
             yield CHECKING
-            stand_in = StandIn(self.subject.owners(), clip, channels, motion, posed)
-            if stand_in.doubles.follow_original:
+            proxy = Proxy(self.subject.owners(), clip, channels, motion, posed)
+            if proxy.proxy_rig.follow_original:
                 return None
             yield CHECKING
-            gaps = np.abs(stand_in.world(stand_in.values((), times), times) - real)
+            gaps = np.abs(proxy.world(proxy.values((), times), times) - real)
             if gaps.max() <= AGREEMENT * max(np.abs(real).max(), 1):
-                return stand_in
+                return proxy
         return None
 
     def _on_the_rig(self, parts: Sequence[Part] | None, times: Array) -> Array:

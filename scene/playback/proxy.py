@@ -17,7 +17,7 @@ from ..actions.sampled import sampled_clip
 from ..actions.staging import go_to
 from ..subjects import joints
 from ..subjects.subject import Channels, plays
-from .proxy_rig import Doubles, value_at
+from .proxy_rig import ProxyRig, value_at
 
 # Joints times frames in a step. One that Blender poses takes as long as this many of our own.
 STEP_JOINTS, BLENDER_COST = 100_000, 8
@@ -26,7 +26,7 @@ MOST_CURVES = 400  # for more, setting all bones on each frame is quicker than a
 REMEMBERED = 1_000_000  # joints times frames, at 48 bytes each
 
 
-class StandIn:
+class Proxy:
     def __init__(
         self, owners: list[Any], clip: Clip, channels: Channels, motion: Motion, asked: Array
     ) -> None:
@@ -35,7 +35,7 @@ class StandIn:
         self._branches = Branches(motion, asked)
         self._bones = [bone.name for bone in compress(owners[1:], asked[1:])]
         spare = {bone.name for bone in compress(owners, ~asked)}
-        self.doubles = Doubles(self._obj, spare, motion.times[0])
+        self.proxy_rig = ProxyRig(self._obj, spare, motion.times[0])
 
         # The motion's channels come first among the rows, and then all other curves that play.
         own = [channels[place].curve if place in channels else None for place in motion.ids]
@@ -107,7 +107,7 @@ class StandIn:
                 keyed.append(row)
         curves = {self._paths[row]: values[row] for row in keyed}
         with (
-            self.doubles.made({path for path, _ in curves}) as (obj, scene),
+            self.proxy_rig.made({path for path, _ in curves}) as (obj, scene),
             sampled_clip("OBJECT", curves, times) as clip,
         ):
             hand_to(obj.animation_data, clip)

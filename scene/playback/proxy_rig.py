@@ -13,7 +13,7 @@ from ..actions.staging import go_to, stage
 from ..subjects import inputs
 
 
-class Doubles:
+class ProxyRig:
     def __init__(self, obj: bpy.types.Object, spare: Collection[str], time: float) -> None:
         """The copies have no action, and lack the spare bones."""
         self._obj, self._spare = obj, spare

@@ -9,7 +9,7 @@ import bpy
 from .. import results
 from ..actions import Clips, copying, unkeyed
 from ..store import adopting, history, keeping, layers
-from .courses import Fittings
+from .courses import ExtraCurves
 from .reduction import Reduction
 
 
@@ -29,12 +29,14 @@ def building(reductions: Sequence[Reduction]) -> Iterator[Clips]:
 
 def _build(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
     base, subject = reduction.base[block], reduction.subject
-    fittings = reduction.fittings.of(block) if reduction.fittings else Fittings()
-    result = built[block] = copying.rekeyed(base, fittings.cut | reduction.keys, fittings.added)
-    if reduction.fittings:
-        fittings.apply(block, result, results.source_of(base))
+    extra_curves = reduction.extra_curves.of(block) if reduction.extra_curves else ExtraCurves()
+    result = built[block] = copying.rekeyed(
+        base, extra_curves.cut | reduction.keys, extra_curves.added
+    )
+    if reduction.extra_curves:
+        extra_curves.apply(block, result, results.source_of(base))
     if reduction.wanted:
-        layers.add_detail(block, result, None if reduction.fittings else base)
+        layers.add_detail(block, result, None if reduction.extra_curves else base)
         layers.rewrite(subject, reduction.wanted, {block: result})
         if reduction.options.keep_edits:
             shown = results.shown_or_aside(block, subject.clips()[block])

@@ -9,7 +9,7 @@ from ...core.errors import KeyposeError
 from ...core.filters.carry import sharing_spares, with_spares
 from ...core.model.edits import Edits
 from ...core.model.motion import SAME_FRAME, Motion
-from ...core.model.report import Course
+from ...core.model.report import CycleSpan
 from ...core.model.rig import ROTATION
 from ...core.options import Options
 from ...core.pipeline import Result
@@ -29,7 +29,7 @@ Place = tuple[str, int]  # a data path and an index
 
 
 @dataclass(frozen=True)
-class Fittings:
+class ExtraCurves:
     """What such a result needs beside new keys for its curves."""
 
     added: list[Added] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Fittings:
     lap: tuple[float, float] | None = None
     travelling: frozenset[tuple[bpy.types.ID, Place]] = frozenset()
 
-    def of(self, block: bpy.types.ID) -> "Fittings":
+    def of(self, block: bpy.types.ID) -> "ExtraCurves":
         return replace(self, added=[curve for curve in self.added if curve.block == block])
 
     def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
@@ -125,7 +125,7 @@ def own_edits(subject: Subject, kept: Kept) -> Edits:
 
 def keys_for(
     subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
-) -> tuple[dict[bpy.types.FCurve, Array], Fittings]:
+) -> tuple[dict[bpy.types.FCurve, Array], ExtraCurves]:
     motion, course, seam = analysis.motion, analysis.course, analysis.seam
     new, cut, added = writing.own_keys(subject, base, motion, result, mark)
     owners, channels = subject.owners(), subject.channels(base)
@@ -141,21 +141,21 @@ def keys_for(
         place(row): float(still[motion.components[row], motion.joints[row]])
         for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
     }
-    fittings = Fittings(added, cut, rest)
+    extra_curves = ExtraCurves(added, cut, rest)
     if course and course.is_loop and seam:
         first, last = motion.times[[0, -1]].tolist()
         # A rotation that ends under another spelling just starts again.
         is_steady = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
         travelling = frozenset(map(place, np.flatnonzero(seam.offsets * is_steady).tolist()))
-        fittings = replace(fittings, lap=(first, last), travelling=travelling)
-    return new, fittings
+        extra_curves = replace(extra_curves, lap=(first, last), travelling=travelling)
+    return new, extra_curves
 
 
 def belongs_to(subject: Subject, lead: Subject) -> bool:
     return lead.obj in (subject.obj, joints.armature_of(subject.obj))
 
 
-def frames_for(subject: Subject, lead: Subject, course: Course) -> tuple[float, float]:
+def frames_for(subject: Subject, lead: Subject, course: CycleSpan) -> tuple[float, float]:
     """The lead's cycle in the subject's own time, if that has keys all through it."""
     (block, clip), *_ = subject.clips().items()
     in_scene = playing.scene_frames(next(iter(lead.clips())), np.array([course.start, course.end]))

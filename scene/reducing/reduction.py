@@ -13,7 +13,7 @@ from ...core.steps import Array
 from ..actions import Clips
 from ..store.keeping import Kept
 from ..subjects.subject import Subject
-from .courses import Fittings
+from .courses import ExtraCurves
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Reduction:
     keys: dict[bpy.types.FCurve, Array]  # for curves of `base`
     report: Report
     wanted: Motion | None  # what the keys and a detail layer are to play together
-    fittings: Fittings | None  # if this result or the one before it stands alone
+    extra_curves: ExtraCurves | None  # if this result or the one before it stands alone
     replaces: Clips | None = None  # the results that `base` only stands in for
 
     @property

@@ -29,14 +29,14 @@ from ..subjects.subject import Subject
 from . import cutting
 from .origin import Origin
 from .spans import Span
-from .takes import Take, family, options_at
+from .takes import LongTake, family, options_at
 
 LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
 CUTTING = 0.2  # the share of a split's time that goes before the first extraction
 
 
 @dataclass
-class Piece:
+class PendingClip:
     """One span on its way to a clip."""
 
     span: Span
@@ -52,9 +52,9 @@ class Piece:
         return self.reductions[0].report
 
 
-def split(take: Take, spans: Sequence[Span], splitting: Splitting) -> Steps[list[Piece]]:
+def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[list[PendingClip]]:
     """All or nothing. Until the last step the cuts have no user, so no file would save them."""
-    pieces = [Piece(span, (1 - span.start) * splitting.to_start) for span in spans]
+    pieces = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
     lead, clips = take.members[0]
     try:
         yield from share(0, CUTTING, _cut(take, pieces))
@@ -118,7 +118,7 @@ def _playing(obj: bpy.types.Object) -> Clips:
     return {block: clip for each in family(obj) for block, clip in each.clips().items()}
 
 
-def _cut(take: Take, pieces: list[Piece]) -> Steps[None]:
+def _cut(take: LongTake, pieces: list[PendingClip]) -> Steps[None]:
     for _, clips in take.members:
         for block, clip in clips.items():
             bounds = [_bounds(take, block, piece.span) for piece in pieces]
@@ -131,7 +131,7 @@ def _cut(take: Take, pieces: list[Piece]) -> Steps[None]:
                     yield "Cutting the take"
 
 
-def _bounds(take: Take, block: bpy.types.ID, span: Span) -> tuple[float, float]:
+def _bounds(take: LongTake, block: bpy.types.ID, span: Span) -> tuple[float, float]:
     """The span in the block's own time, which NLA strips may have shifted."""
     if block == take.block:
         return span.start, span.end
@@ -140,7 +140,9 @@ def _bounds(take: Take, block: bpy.types.ID, span: Span) -> tuple[float, float]:
     return start, end
 
 
-def _reduce(take: Take, piece: Piece, origin: Origin | None, to_start: bool) -> Steps[None]:
+def _reduce(
+    take: LongTake, piece: PendingClip, origin: Origin | None, to_start: bool
+) -> Steps[None]:
     (lead, own), *others = ((s, {b: piece.cuts[b] for b in clips}) for s, clips in take.members)
     start, end = piece.span.start + piece.delay, piece.span.end + piece.delay
     if take.options.loop and (origin or to_start):  # it is the cycle that must start there
@@ -160,7 +162,9 @@ def _reduce(take: Take, piece: Piece, origin: Origin | None, to_start: bool) -> 
     piece.reductions[:] = yield from extraction.checked(piece.reductions)
 
 
-def _reduced(subject: Subject, own: Clips, options: Options, piece: Piece) -> Steps[Reduction]:
+def _reduced(
+    subject: Subject, own: Clips, options: Options, piece: PendingClip
+) -> Steps[Reduction]:
     """A clip loops if it can, and what plays along with it loops over the same frames."""
     options = _options(options, piece, subject)
     if piece.reductions and options.loop:
@@ -177,7 +181,7 @@ def _reduced(subject: Subject, own: Clips, options: Options, piece: Piece) -> St
         return found
 
 
-def _options(options: Options, piece: Piece, subject: Subject) -> Options:
+def _options(options: Options, piece: PendingClip, subject: Subject) -> Options:
     """The take's options, with those that name frames in the clip's own."""
     start, end = piece.span.start, piece.span.end
     options = options_at(options, lambda frame: frame + piece.delay, start, end)
@@ -191,7 +195,7 @@ def _options(options: Options, piece: Piece, subject: Subject) -> Options:
     )
 
 
-def _drop_earlier(take: Take, spans: Sequence[Span]) -> None:
+def _drop_earlier(take: LongTake, spans: Sequence[Span]) -> None:
     """Remove the untouched clips that an earlier split made of the same frames."""
     groups: dict[str, list[Clip]] = {}
     for _, clips in take.members:
@@ -222,7 +226,7 @@ def _fingerprint(cut: Clip) -> str:
     return fingerprint.of([cut.action], ignore=cuts.PROPERTY)
 
 
-def _publish(take: Take, piece: Piece, as_asset: bool) -> None:
+def _publish(take: LongTake, piece: PendingClip, as_asset: bool) -> None:
     span, group = piece.span, secrets.token_hex(8)
     whole = {block: clip for _, clips in take.members for block, clip in clips.items()}
     piece.name = _free(span.name)

@@ -19,7 +19,7 @@ from .. import results, subjects
 from ..actions import Clip, Clips, keys, playing
 from ..export.parts import props
 from ..motions import reading
-from ..playback.evaluator import Evaluator
+from ..playback.evaluator import BlenderEvaluator
 from ..store import cuts, keeping, layers
 from ..subjects.subject import Subject
 from . import spans
@@ -56,7 +56,7 @@ def options_at(
 
 
 @dataclass(frozen=True)
-class Take:
+class LongTake:
     members: list[tuple[Subject, Clips]]  # the first leads, and the frames are its own
     options: Options
     shown: TimeMap  # from those frames to the ones that the timeline shows
@@ -110,7 +110,7 @@ class Take:
             clips = {block: layers.as_source(block, clip, undo) for block, clip in clips.items()}
             motion = yield from reading.read(subject, clips, options)
             is_plain = motion.rig.predicted.all()
-            evaluator = None if is_plain else Evaluator(subject, clips, clips, motion)
+            evaluator = None if is_plain else BlenderEvaluator(subject, clips, clips, motion)
             return (yield from activities(motion, splitting, evaluator))
 
     def mark(self, scene: bpy.types.Scene, found: list[tuple[float, str]]) -> None:

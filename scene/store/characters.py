@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.model.report import Course
+from ...core.model.report import CycleSpan
 from .. import results, subjects
 from ..actions import playing
 from ..subjects.character import drivers_of, members
@@ -58,7 +58,7 @@ def _character(rig: Subject, selected: Iterable[Subject]) -> list[Subject]:
     return [subject for subject in everything if subject.clips()]
 
 
-def _course(subject: Subject) -> Course | None:
+def _course(subject: Subject) -> CycleSpan | None:
     shown = (results.shown_or_aside(block, clip) for block, clip in subject.clips().items())
     return next(filter(None, map(results.course_of, shown)), None)
 

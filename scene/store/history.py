@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.math.time_map import TimeMap
 from ...core.model import keyed
-from ...core.model.edits import Change, Take, between, keyed_frames
+from ...core.model.edits import Change, Snapshot, between, keyed_frames
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, keys, naming, playing, spares
@@ -27,8 +27,8 @@ QUICK = 1  # zlib's level: the higher ones gain little on numbers
 
 
 class _Stored(NamedTuple):
-    unedited: Take  # the result as it was extracted
-    summed: Take  # and with its detail layer
+    unedited: Snapshot  # the result as it was extracted
+    summed: Snapshot  # and with its detail layer
     details: dict[str, int]  # that layer's checksums, by path
     changes: list[Change]  # those that it was fitted with
 
@@ -52,14 +52,14 @@ def plain(curve: bpy.types.FCurve) -> Array:
     return found
 
 
-def take(clip: Clip) -> Take:
+def take(clip: Clip) -> Snapshot:
     """The clip's curves now, by path and index, under the bones' present names."""
     curves = (curve for curve in clip.curves if keys.points(curve))
     found: dict[Hashable, Array] = {(clip.path_of(c), c.array_index): plain(c) for c in curves}
-    return Take(found, results.time_map(clip))
+    return Snapshot(found, results.time_map(clip))
 
 
-def summed(block: bpy.types.ID, clip: Clip, poses: Take, paths: Container[str]) -> Take:
+def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[str]) -> Snapshot:
     """What a result with layers plays with all its detail, for these paths if they have any."""
     found: dict[Hashable, Array] = {}
     for path, each in layers.properties(block, clip).items():
@@ -82,7 +82,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         return []
     # A result that does not know how it was extracted can only be compared with its source.
     then = stored or _Stored(
-        take(results.as_named(block, results.source_of(result))), Take({}), {}, []
+        take(results.as_named(block, results.source_of(result))), Snapshot({}), {}, []
     )
     now = take(result)
     places: Any = now.keys
@@ -99,7 +99,9 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         own = {place: now.keys[place] for place in paths}
         after = replace(now, keys=own | dict(summed(block, result, now, touched).keys))
         # A pose that was only added changes nothing in the sum, but it stays a main pose.
-        latest = between(before, after, paths) or (Change(Take({}), Take({})) if frames else None)
+        latest = between(before, after, paths) or (
+            Change(Snapshot({}), Snapshot({})) if frames else None
+        )
     return [*then.changes, replace(latest, frames=frames)] if latest else then.changes
 
 
@@ -159,7 +161,7 @@ def _held(value: float) -> Array:
     return keyed.straight(np.zeros(1), np.array([value]))
 
 
-def extracted(block: bpy.types.ID, result: Clip) -> Take | None:
+def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
     """What the result played before the user edited it, with all its detail, if it remembers."""
     if (stored := _read(block, result)) is None:
         return None
@@ -215,7 +217,7 @@ def _read(block: bpy.types.ID, result: Clip) -> _Stored | None:
         curves: dict[Hashable, Array] = {}
         for (path, component), count in stored["curves"]:
             curves[present(path), component], start = table[start : start + count], start + count
-        takes.append(Take(curves, TimeMap(*np.array(stored["time_map"]))))
+        takes.append(Snapshot(curves, TimeMap(*np.array(stored["time_map"]))))
     kept = zip(takes[2::2], takes[3::2], map(tuple, index["frames"]), strict=True)
     details = {present(path): checksum for path, checksum in index["details"].items()}
     return _Stored(takes[0], takes[1], details, [Change(*each) for each in kept])

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.edit.hold import HELD
 from ...core.math.time_map import TimeMap
-from ...core.model.edits import Change, Edits, Holds, Take
+from ...core.model.edits import Change, Edits, Holds, Snapshot
 from ...core.model.promise import PERCENT
 from ...core.options import Options
 from ...core.steps import Array
@@ -113,7 +113,7 @@ def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
 def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Change:
     paths = {p: (c.path, c.curve.array_index) for p, c in channels.items() if c.block == block}
 
-    def renamed(take: Take) -> Take:
+    def renamed(take: Snapshot) -> Snapshot:
         found: dict[Hashable, Array] = {
             place: take.keys[path] for place, path in paths.items() if path in take.keys
         }

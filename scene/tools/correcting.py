@@ -47,7 +47,7 @@ def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correc
     joins = np.isin(frames, spans) & ~(keys.is_on(changed, frames))
     had = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
     aligned = is_smooth(old) | ~had
-    keyed = Keyed(frames, _knots(old), aligned.T, joins)
+    keyed = Keyed(frames, _coefficients(old), aligned.T, joins)
     values = motion.values[np.ix_(channels, rows)]
     fitted = with_breakdowns(keyed, times[rows], values, misfit(motion, correction, rows, channels))
 
@@ -75,7 +75,7 @@ def _inside(spans: Array, times: Array) -> Array:
     return np.searchsorted((spans + np.array([-SAME_FRAME, SAME_FRAME])).ravel(), times) % 2 == 1
 
 
-def _knots(table: Array) -> Array:
+def _coefficients(table: Array) -> Array:
     """(K, 3, C) for (C, K) keys."""
     left, right = (table[side] - table["co"] for side in ("handle_left", "handle_right"))
     slopes = [

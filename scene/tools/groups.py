@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import bpy
 import numpy as np
 
-from ...core.edit.refit import Piece
+from ...core.edit.refit import KeyLayout
 from ...core.math.curves import Curves
 from ...core.math.time_map import TimeMap
 from ...core.math.warp import stretch
@@ -72,7 +72,7 @@ class Group:
         times = np.union1d(self.frames, [frame for frame in frames if not self.has(frame)])
         return times, np.where(np.isin(times, self.frames), np.searchsorted(self.frames, times), -1)
 
-    def piece(self, times: Array, origins: Array, exact: Array) -> Piece:
+    def piece(self, times: Array, origins: Array, exact: Array) -> KeyLayout:
         """For keys at new times. `origins` are the old keys that they take after, or -1."""
         old = self.old[:, origins]
         aligned = is_smooth(old) | (origins < 0)
@@ -80,7 +80,7 @@ class Group:
         arms -= old["co"][:, [0, -1]].swapaxes(0, 1)
         joins = arms[..., 1] / np.where(arms[..., 0] == 0, np.inf, arms[..., 0])
         joins[origins[[0, -1]] < 0] = 0
-        return Piece(self.rows, times, exact, aligned.T, joins)
+        return KeyLayout(self.rows, times, exact, aligned.T, joins)
 
     def rekey(self, curves: Curves, origins: Array, new_type: int | Array) -> None:
         """Write fitted curves. Steps stay steps, and the keys at both ends keep their far side."""

@@ -14,7 +14,7 @@ from ...core.filters.edited import changed
 from ...core.filters.feet.lock import locked
 from ...core.model import keyed
 from ...core.model.motion import Motion
-from ...core.model.report import Span
+from ...core.model.report import ContactSpan
 from ...core.model.rest import rest_values
 from ...core.model.rig import NUMBER, Rig
 from ...core.model.unwrap import in_between
@@ -33,7 +33,7 @@ from . import correcting, ranges
 
 def hold_contacts(
     subject: Subject, selected_only: bool = False, spans: str = ""
-) -> tuple[int, list[Span]]:
+) -> tuple[int, list[ContactSpan]]:
     """Returns how many contacts had moved, and where a limb cannot reach.
 
     `spans` are the user's own contacts, as in the options.
@@ -71,7 +71,9 @@ def hold_contacts(
         _write(subject, clip, held)
     if spans_held := _corrected(held, contacts, clip):
         keeping.note_held(obj, clip, spans_held)
-    return held.count, [Span(rig.names[each.joint], each.start, each.end) for each in held.misses]
+    return held.count, [
+        ContactSpan(rig.names[each.joint], each.start, each.end) for each in held.misses
+    ]
 
 
 def _without_edits(

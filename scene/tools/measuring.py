@@ -15,7 +15,7 @@ from ...core.options import Options
 from ...core.steps import Steps
 from .. import results
 from ..motions import reading
-from ..playback.evaluator import Evaluator
+from ..playback.evaluator import BlenderEvaluator
 from ..reducing import courses
 from ..store import keeping
 from ..subjects.subject import Subject
@@ -41,8 +41,8 @@ def change(subject: Subject) -> Steps[Departure | None]:
     motion = retimed(motion, edits, start, end)
     edited = with_own_curves(changed(motion, edits), edits)
     evaluators = (
-        Evaluator(subject, source, source, motion),
-        Evaluator(subject, source, kept.clips, edited),
+        BlenderEvaluator(subject, source, source, motion),
+        BlenderEvaluator(subject, source, kept.clips, edited),
     )
     needed = None if motion.rig.predicted.all() else evaluators
     return (yield from departure(_before_first_keys(motion, edits), edited, needed))

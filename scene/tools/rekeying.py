@@ -15,16 +15,16 @@ from ...core.math.warp import half_frames
 from ...core.model.motion import Motion
 from ...core.steps import Array
 from ..actions import keys
-from ..playback.evaluator import Evaluator
+from ..playback.evaluator import BlenderEvaluator
 from . import ranges
 from .groups import NEAR, Group, grouped
-from .target import Target
+from .target import EditedResult
 
 NEIGHBOURS = 2  # on each side: one that is refitted, and one that joins the rest of the curve
 UNTOUCHED = 1e-5
 
 
-class Refit(NamedTuple):
+class RecentFit(NamedTuple):
     """What a refit aimed at and what it reached, so that the next one can aim at the same."""
 
     action: int
@@ -32,10 +32,10 @@ class Refit(NamedTuple):
     reached: Array
 
 
-recent: deque[Refit] = deque(maxlen=64)
+recent: deque[RecentFit] = deque(maxlen=64)
 
 
-def add_pose(target: Target, frame: float) -> float:
+def add_pose(target: EditedResult, frame: float) -> float:
     target.check(frame)
     moving = {row: c for row, c in target.posed.items() if len(c.keyframe_points) > 1}
     groups = grouped((row, c, ranges.span(c, frame, frame, 1)) for row, c in moving.items())
@@ -53,11 +53,11 @@ def add_pose(target: Target, frame: float) -> float:
     return 0
 
 
-def remove_pose(target: Target, frame: float) -> float:
+def remove_pose(target: EditedResult, frame: float) -> float:
     return _rekey(target, _around(target, frame, frame), frame, None)
 
 
-def slide_pose(target: Target, frame: float, to: float) -> float:
+def slide_pose(target: EditedResult, frame: float, to: float) -> float:
     target.check(to)
     groups = _around(target, frame, to)
     if abs(to - frame) < NEAR:
@@ -67,7 +67,7 @@ def slide_pose(target: Target, frame: float, to: float) -> float:
     return _rekey(target, groups, frame, to)
 
 
-def _around(target: Target, frame: float, to: float) -> list[Group]:
+def _around(target: EditedResult, frame: float, to: float) -> list[Group]:
     """The curves that have a key on the frame, and can do without it."""
     target.check(frame, inner=True)
     spans = []
@@ -88,7 +88,9 @@ def _index(group: Group, frame: float) -> int:
     return int(np.abs(group.frames - frame).argmin())
 
 
-def _rekey(target: Target, groups: list[Group], old: float | None, new: float | None) -> float:
+def _rekey(
+    target: EditedResult, groups: list[Group], old: float | None, new: float | None
+) -> float:
     """Take the key on one frame away, or put one on another, or both."""
     plans = []
     for group in groups:
@@ -126,10 +128,10 @@ def _rekey(target: Target, groups: list[Group], old: float | None, new: float | 
     if target.is_layered:
         return 0
     reached = replace(goal, values=ranges.sample(target.curves, times))
-    recent.appendleft(Refit(target.clip.action.session_uid, goal, reached.values))
+    recent.appendleft(RecentFit(target.clip.action.session_uid, goal, reached.values))
     target.undo.callback(recent.popleft)
     needs_blender = not goal.rig.predicted.all()
-    evaluator = Evaluator(target.subject, target.clips, target.clips, goal)
+    evaluator = BlenderEvaluator(target.subject, target.clips, target.clips, goal)
     return distance(goal, reached, evaluator if needs_blender else None)
 
 
@@ -143,7 +145,7 @@ def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> M
     return goal
 
 
-def _as_it_played(target: Target, now: Motion) -> Motion:
+def _as_it_played(target: EditedResult, now: Motion) -> Motion:
     """The motion before earlier refits, wherever nothing else has changed it since."""
     values, known = now.values.copy(), np.zeros(now.values.shape, bool)
     for action, goal, reached in recent:

@@ -17,11 +17,11 @@ from ..actions import keys, playing
 from ..store import characters
 from ..subjects.subject import Subject
 from .groups import NEAR, Group, covering, grouped
-from .target import Target
+from .target import EditedResult
 
 
 def retime_pose(
-    target: Target, frame: float, to: float, falloff: float, pins: Sequence[float] = ()
+    target: EditedResult, frame: float, to: float, falloff: float, pins: Sequence[float] = ()
 ) -> list[str]:
     """`pins` are in the source's frames. Returns the objects that could not follow."""
     target.check(frame, inner=True)
@@ -55,14 +55,14 @@ def retime_pose(
     return left_behind
 
 
-def followers(target: Target) -> list[Subject]:
+def followers(target: EditedResult) -> list[Subject]:
     """The rest of a rig's character, unless some bones are retimed alone."""
     if target.selected_only or not target.subject.is_skeleton:
         return []
     return characters.whole(target.subject.obj, bpy.context.view_layer.objects.selected)[1:]
 
 
-def extract_followers(target: Target) -> None:
+def extract_followers(target: EditedResult) -> None:
     """Give results to those that still play their sources, which are never changed."""
     report = results.report_of(target.clip)
     options = Options(output="LAYERS" if target.is_layered else "REDUCE", keep_edits=True)
@@ -73,7 +73,7 @@ def extract_followers(target: Target) -> None:
                 finish(extraction.extract_all([extraction.Request(subject, options)]))
 
 
-def _follow(target: Target, leader: Target, time: TimeMap, frame: float) -> None:
+def _follow(target: EditedResult, leader: EditedResult, time: TimeMap, frame: float) -> None:
     """Warp another result in step with the leader's, wherever their strips have put them."""
 
     def own(frames: Array) -> Array:
@@ -91,7 +91,7 @@ def _follow(target: Target, leader: Target, time: TimeMap, frame: float) -> None
 
 
 def _warp(
-    target: Target,
+    target: EditedResult,
     groups: list[Group],
     poses: Array,
     time: TimeMap,
@@ -121,7 +121,7 @@ def _warp(
             target.note_retiming(time)
 
 
-def _groups(target: Target, start: float, end: float) -> list[Group]:
+def _groups(target: EditedResult, start: float, end: float) -> list[Group]:
     """Curves with poses are never in a group with others."""
     rest = [(row, c) for row, c in target.free.items() if row not in target.posed]
     kinds = list(target.posed.items()), [*rest, *((-1, curve) for curve in target.others)]

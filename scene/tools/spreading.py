@@ -10,17 +10,17 @@ from ...core.errors import KeyposeError
 from ...core.filters.spread import change, changed, falloff_weights, smoothstep
 from ...core.math.warp import half_frames
 from ...core.model.motion import Motion
-from ...core.model.sensitivity import levers
+from ...core.model.sensitivity import sensitivities
 from ...core.steps import Array
 from ..actions import cycling, keys, playing, unkeyed
 from . import ranges
 from .groups import NEAR, covering, grouped
-from .target import Target
+from .target import EditedResult
 
 NO_EDIT = 1e-4  # of rig size
 
 
-def spread_edit(target: Target, frame: float, falloff: float) -> None:
+def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     """The edit is what was keyed on the frame, and what is posed there but not keyed yet."""
     target.check(frame)
     start, end = target.room(frame, falloff)
@@ -94,14 +94,14 @@ def _own(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
     return np.asarray((edits - handed_on) * inside)
 
 
-def _edited(target: Target, motion: Motion, edit: Array) -> Array:
+def _edited(target: EditedResult, motion: Motion, edit: Array) -> Array:
     """(C,): the free channels of the properties that the edit changes."""
     free = np.isin(np.arange(len(edit)), list(target.free))
-    changes = free & (np.abs(edit) * levers(motion) > NO_EDIT)
+    changes = free & (np.abs(edit) * sensitivities(motion) > NO_EDIT)
     return np.asarray(free & np.isin(motion.properties, motion.properties[changes]))
 
 
-def _unkeyed(target: Target, motion: Motion, frame: float) -> Array:
+def _unkeyed(target: EditedResult, motion: Motion, frame: float) -> Array:
     """(C,): from what plays to what is posed, if the playhead is on the frame."""
     scene, block = bpy.context.scene, next(iter(target.clips))
     if abs(playing.action_frames(block, scene.frame_float) - frame) > NEAR:
@@ -112,7 +112,7 @@ def _unkeyed(target: Target, motion: Motion, frame: float) -> Array:
     return change(motion, played, posed)[:, 0]
 
 
-def _shown(target: Target) -> Array:
+def _shown(target: EditedResult) -> Array:
     """(C, 1)"""
     found = []
     for channel in target.channels.values():

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.math.time_map import TimeMap
-from ...core.model.edits import Take
+from ...core.model.edits import Snapshot
 from ...core.model.motion import Motion
 from ...core.model.rig import Rig
 from ...core.steps import Array
@@ -22,7 +22,7 @@ from . import ranges
 from .groups import NEAR, Group, grouped
 
 
-class Target:
+class EditedResult:
     """An object's result, with the channels of its whole body or of its selected bones.
 
     `restore` takes changes back, which under Layers needs it to be `reversible`.
@@ -73,9 +73,9 @@ class Target:
         known = set(self.curves)
         return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
 
-    def companion(self, subject: Subject) -> "Target":
+    def companion(self, subject: Subject) -> "EditedResult":
         """Another subject's result, whose changes are taken back with this one's."""
-        found = Target(subject, reversible=self._reversible)
+        found = EditedResult(subject, reversible=self._reversible)
         self.undo.callback(found.restore)
         return found
 
@@ -175,7 +175,7 @@ class Target:
         return self.subject.channels(found)
 
     @cached_property
-    def _extracted(self) -> dict[bpy.types.ID, Take | None]:
+    def _extracted(self) -> dict[bpy.types.ID, Snapshot | None]:
         """Layers play like the source, and so need none unless it was cleaned."""
         return {
             block: history.extracted(block, clip)

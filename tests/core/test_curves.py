@@ -19,22 +19,21 @@ KEYS, TIMES = np.array([0.0, 7, 19, 26, 40]), np.arange(41.0)
 
 def test_curves_and_slopes_equal_scipys():
     values, slopes = np.random.default_rng(0).normal(size=(2, len(KEYS), 3))
-    knots, expected = (
+    coefficients, expected = (
         np.stack([slopes, values, slopes], 1),
         CubicHermiteSpline(KEYS, values, slopes),
     )
-    np.testing.assert_allclose(Curves(KEYS, knots).at(TIMES).T, expected(TIMES))
-    np.testing.assert_allclose(Basis(KEYS, TIMES).slopes(knots).T, expected(TIMES, 1))
+    np.testing.assert_allclose(Curves(KEYS, coefficients).at(TIMES).T, expected(TIMES))
 
 
 @pytest.mark.parametrize("aligned", [False, True])
 def test_least_squares_equals_scipys(aligned):
     values, basis = wander(np.random.default_rng(1), len(TIMES), pace=4), Basis(KEYS, TIMES)
-    knots = np.zeros((len(KEYS), 3, values.shape[1]))
-    ties, frozen = np.full(knots[:, 0].shape, aligned), np.zeros(knots.shape, bool)
+    coefficients = np.zeros((len(KEYS), 3, values.shape[1]))
+    ties, frozen = np.full(coefficients[:, 0].shape, aligned), np.zeros(coefficients.shape, bool)
     inner = KEYS[1:-1].repeat(2 if aligned else 3)
     expected = make_lsq_spline(TIMES, values, np.r_[[0] * 4, inner, [40] * 4])(TIMES)
-    found = basis.evaluate(basis.fit(knots, values.T, ties, frozen))
+    found = basis.evaluate(basis.fit(coefficients, values.T, ties, frozen))
     np.testing.assert_allclose(found.T, expected, atol=1e-3)
 
 

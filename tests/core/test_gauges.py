@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from keypose.core import pipeline
-from keypose.core.fit.jacobian import CARE, FirstOrder
+from keypose.core.fit.jacobian import CARE, Jacobian
 from keypose.core.fit.solver import Loss
-from keypose.core.fit.state import Draft
+from keypose.core.fit.state import FitState
 from keypose.core.math.curves import Part
 from keypose.core.options import Options
 from keypose.core.stages.choose import choose
-from keypose.core.stages.goals import Request, goal_for
+from keypose.core.stages.goals import FitContext, goal_for
 from keypose.core.steps import finish
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "ZXY"]
@@ -23,10 +23,10 @@ def draft_of(motion, beside_another_part):
     options = Options(breakdowns="NONE")
     analysis = finish(pipeline.study(motion, options))
     choice = finish(choose(analysis, options))
-    request = finish(Request.of(analysis, choice, options, None))
+    request = finish(FitContext.of(analysis, choice, options, None))
 
     def fitted(channels, *others):
-        draft = Draft.through(
+        draft = FitState.through(
             finish(goal_for(request, channels, choice.required, others)), choice.frames
         )
         finish(draft.improve(draft.everything, ()))
@@ -40,7 +40,7 @@ def draft_of(motion, beside_another_part):
 
 def played(draft):
     [window] = draft.windows(draft.everything)
-    return window, window.play(draft.knots)
+    return window, window.play(draft.coefficients)
 
 
 @pytest.mark.parametrize("beside", [False, True])
@@ -49,7 +49,7 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
     draft = draft_of(make_motion(mode), beside)
     (exact, ours), (rough, theirs) = (
         played(draft),
-        played(replace(draft, rough=FirstOrder(draft.goal))),
+        played(replace(draft, rough=Jacobian(draft.goal))),
     )
     for name in set(rough.gauge.names) - {"LENGTHS"}:
         true = ours.errors[exact.gauge.names.index(name)].max(0)
@@ -63,9 +63,11 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
 @pytest.mark.parametrize("mode", MODES)
 def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
     draft = draft_of(make_motion(mode), beside_another_part=False)
-    window, trial = played(replace(draft, rough=FirstOrder(draft.goal) if first_order else None))
+    window, trial = played(replace(draft, rough=Jacobian(draft.goal) if first_order else None))
     loss = Loss(window, np.full(len(window.rows), 0.05, np.float32), np.ones_like(trial.drift))
     gradient = loss.gradient(trial)
     step = 2e-5 * np.sign(gradient) * np.random.default_rng(0).random(gradient.shape)
-    change = loss(window.play(draft.knots + step)) - loss(window.play(draft.knots - step))
+    change = loss(window.play(draft.coefficients + step)) - loss(
+        window.play(draft.coefficients - step)
+    )
     assert change / 2 == pytest.approx((gradient * step).sum(), rel=0.01)

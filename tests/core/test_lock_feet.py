@@ -13,7 +13,7 @@ from keypose.core.body.chains import chains
 from keypose.core.body.contacts import contacts
 from keypose.core.body.ground import ground_of
 from keypose.core.body.ik import (
-    Target,
+    EffectorTarget,
     end_of,
     own_playback,
     reach,
@@ -28,7 +28,7 @@ from keypose.core.math import rotations
 from keypose.core.model.kinematics import heads_and_tails
 from keypose.core.model.rest import rest_world
 from keypose.core.model.seam import seam_of
-from keypose.core.model.sensitivity import levers
+from keypose.core.model.sensitivity import sensitivities
 from keypose.core.model.unwrap import unwrapped
 from keypose.core.steps import finish
 
@@ -44,7 +44,7 @@ def posed(hips, feet):
         if (name := rig.names[leg.end]).startswith("Foot"):
             place, orientation = end_of(leg, rig, rest)
             path = feet[name[-1]].T / rig.size
-            targets.append(Target(leg, place + path, orientation, np.ones(len(hips))))
+            targets.append(EffectorTarget(leg, place + path, orientation, np.ones(len(hips))))
     return reach(motion, targets)[0]
 
 
@@ -92,9 +92,9 @@ def test_steps_are_held_on_their_own_floors_without_a_knee_pop(travel, rise):
 @pytest.mark.parametrize("travel", [0, 1.25])
 def test_a_loop_stays_closed_and_is_planted_across_its_seam(travel):
     raw = walk(travel)
-    seam = seam_of(raw, levers(raw))
+    seam = seam_of(raw, sensitivities(raw))
     motion, _ = finish(locked(raw, seam))
-    assert seam_of(motion, levers(motion)).offsets == pytest.approx(seam.offsets, abs=1e-5)
+    assert seam_of(motion, sensitivities(motion)).offsets == pytest.approx(seam.offsets, abs=1e-5)
     foot = ends_of(motion)[raw.rig.names.index("Foot.R"), 0]
     speeds = np.diff(foot)[:, [0, 1, -2, -1]] * RATE
     ground = gaits.STRIDE / gaits.CYCLE / raw.rig.size * (travel == 0)

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 from keypose.core import pipeline
-from keypose.core.model.sensitivity import levers
+from keypose.core.model.sensitivity import sensitivities
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.core.summary.pose_vectors import log_map, pose_vectors
@@ -37,7 +37,7 @@ def test_the_log_map_has_no_jump_where_the_motion_has_none(name):
 
 
 def vectors(motion, weighted=False):
-    return pose_vectors(motion, levers(motion), weighted)
+    return pose_vectors(motion, sensitivities(motion), weighted)
 
 
 def rescaled(make_motion):

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from skeletons import SIZE, biped, chain, moving, rig_of
 
 from keypose.core.body.chains import chains
-from keypose.core.body.ik import Target, end_of, own_playback, reach
+from keypose.core.body.ik import EffectorTarget, end_of, own_playback, reach
 from keypose.core.math import rotations
 from keypose.core.model.rest import rest_world
 
@@ -20,7 +20,7 @@ def standing(heights):
     motion = moving({"Hips": np.outer(heights, (0, 0, 1))}, 30)
     rig, rest = motion.rig, rest_world(motion.rig)
     [leg] = [each for each in chains(rig, rest) if rig.names[each.end] == "Foot.L"]
-    return motion, Target(leg, *end_of(leg, rig, rest.repeat(FRAMES, -1)), np.ones(FRAMES))
+    return motion, EffectorTarget(leg, *end_of(leg, rig, rest.repeat(FRAMES, -1)), np.ones(FRAMES))
 
 
 def knee_angles(motion, leg):

@@ -206,8 +206,10 @@ def test_lenses_shape_keys_and_custom_properties():
 def test_rigify_is_never_probed(monkeypatch):
     obj = rigs.rigify()
     source, trials = record(obj), []
-    play = evaluator.Evaluator.__call__
-    monkeypatch.setattr(evaluator.Evaluator, "__call__", lambda *a: trials.append(a[1]) or play(*a))
+    play = evaluator.BlenderEvaluator.__call__
+    monkeypatch.setattr(
+        evaluator.BlenderEvaluator, "__call__", lambda *a: trials.append(a[1]) or play(*a)
+    )
     report = extract(output="LAYERS")
     assert source.errors().worst < EXACT
     assert 2 < len(report.key_frames) < 30

@@ -15,7 +15,7 @@ import keypose
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
-from keypose.scene.playback.evaluator import Evaluator
+from keypose.scene.playback.evaluator import BlenderEvaluator
 from keypose.scene.tools import measuring
 
 
@@ -249,7 +249,7 @@ def test_a_control_rig_is_played_on_a_stand_in():
     obj, options = capture(root=True, ik=True), Options(root_motion="EXTRACT")
     subject, motion = subjects.lead(obj), finish(extraction.read(obj, options))
     assert motion.spares
-    assert finish(Evaluator(subject, subject.clips(), subject.clips(), motion).ready())
+    assert finish(BlenderEvaluator(subject, subject.clips(), subject.clips(), motion).ready())
 
 
 def test_an_impact_on_the_seam_keeps_the_tolerance():

@@ -11,7 +11,7 @@ from rigs import animate, armature, humanoid, key, rigify, skin
 from keypose.scene import results
 from keypose.scene.actions import clips, keys, playing, set_selected
 from keypose.scene.tools import rekeying, retiming
-from keypose.scene.tools.target import Target
+from keypose.scene.tools.target import EditedResult
 
 FRAMES = np.arange(1, 91)
 OUTPUTS = ["REDUCE", "LAYERS"]
@@ -60,7 +60,7 @@ def test_adding_a_pose_keeps_the_motion(rig):
 
 def test_removing_a_pose_is_far_better_than_deleting_it(rig, output):
     before, played, frame = poses(rig), recorded(rig), roomy(rig)
-    target = Target(rig, reversible=True)
+    target = EditedResult(rig, reversible=True)
     said = rekeying.remove_pose(target, frame)
     assert poses(rig) == [each for each in before if each != frame]
     error = played.errors().worst
@@ -247,7 +247,7 @@ def all_keys():
 
 
 def test_a_step_of_a_drag_is_taken_back(rig):
-    before, frame, target = all_keys(), roomy(rig), Target(rig, reversible=True)
+    before, frame, target = all_keys(), roomy(rig), EditedResult(rig, reversible=True)
     rekeying.slide_pose(target, frame, frame + 1)
     target.restore()
     retiming.retime_pose(target, frame, frame + 5, 15)
@@ -313,7 +313,7 @@ def talking():
 def test_shape_keys_follow_their_characters_retiming(output):
     obj, shape = talking()
     extract(output=output, scope="SELECTED", tolerance=0.25)
-    before, target = snapshot(), Target(obj, reversible=True)
+    before, target = snapshot(), EditedResult(obj, reversible=True)
     assert retiming.retime_pose(target, 44, 50, 20) == []
     for frame in FRAMES:
         go_to(frame)
@@ -328,7 +328,7 @@ def test_shape_keys_that_are_a_source_stay_and_are_named():
     before = action_contents(dense)
     extract()
     shape.id_data.animation_data.action = dense
-    assert retiming.retime_pose(Target(obj), 44, 50, 20) == [obj.children[0].name]
+    assert retiming.retime_pose(EditedResult(obj), 44, 50, 20) == [obj.children[0].name]
     assert action_contents(dense) == before
 
 

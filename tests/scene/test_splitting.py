@@ -11,7 +11,7 @@ from keypose.core.splitting import Splitting
 from keypose.scene import results
 from keypose.scene.actions import playing
 from keypose.scene.split import clips
-from keypose.scene.split.takes import Take
+from keypose.scene.split.takes import LongTake
 
 ops = bpy.ops.keypose
 
@@ -220,7 +220,7 @@ def test_assets_have_a_preview(rig, tmp_path):
 
 def test_cancelling_or_failing_changes_nothing(rig):
     ops.split()
-    before, take = snapshot(), Take.of(rig, Options())
+    before, take = snapshot(), LongTake.of(rig, Options())
     steps = clips.split(take, take.marked(bpy.context.scene), Splitting(to_origin=True))
     while len(bpy.data.actions) < 7 or next(steps) == "Cutting the take":
         next(steps)

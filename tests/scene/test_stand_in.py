@@ -13,7 +13,7 @@ from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
 from keypose.scene.actions import playing
-from keypose.scene.playback.evaluator import Evaluator
+from keypose.scene.playback.evaluator import BlenderEvaluator
 from keypose.scene.playback.proxy import MOST_CURVES
 
 pytestmark = pytest.mark.slow
@@ -75,7 +75,7 @@ def person(rigged):
 def evaluator_of(obj):
     subject = subjects.lead(obj)
     clips = subject.clips()
-    return Evaluator(subject, clips, clips, finish(extraction.read(obj, Options())))
+    return BlenderEvaluator(subject, clips, clips, finish(extraction.read(obj, Options())))
 
 
 def ends_in_the_scene(obj, names, frames):

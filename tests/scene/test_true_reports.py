@@ -18,7 +18,7 @@ from keypose.scene import results
 from keypose.scene.actions import playing
 from keypose.scene.subjects import joints
 from keypose.scene.tools.rekeying import remove_pose
-from keypose.scene.tools.target import Target
+from keypose.scene.tools.target import EditedResult
 
 pytestmark = pytest.mark.slow
 
@@ -74,10 +74,10 @@ def test_the_tolerance_holds_for_a_rig_that_only_follows_markers():
 
 def test_a_wrong_prediction_is_fitted_against_playback(monkeypatch):
     rig = character(np.random.default_rng(3), [])
-    lever = {"target": rig, "subtarget": "Arm.L", "mix_mode": "AFTER"}
+    sensitivity = {"target": rig, "subtarget": "Arm.L", "mix_mode": "AFTER"}
     spaces = {"target_space": "LOCAL", "owner_space": "LOCAL"}
     for name in ("Forearm.L", "Hand.L", "Arm.R", "Forearm.R"):
-        rigs.constrain(rig.pose.bones[name], "COPY_ROTATION", **lever, **spaces)
+        rigs.constrain(rig.pose.bones[name], "COPY_ROTATION", **sensitivity, **spaces)
     monkeypatch.setattr(joints, "_predicted", lambda _joints, _parents, plain: plain)
     source = Recording(rig)
     report = extract()
@@ -139,5 +139,5 @@ def test_every_report_is_true(seed):
     else:
         before = Recording(rig, frames, halfway=False)
         poses = results.key_frames(playing.current(rig))
-        moved = remove_pose(Target(rig), float(rng.choice(poses[1:-1])))
+        moved = remove_pose(EditedResult(rig), float(rng.choice(poses[1:-1])))
         assert before.errors().worst <= moved + ROUNDING

@@ -32,19 +32,19 @@ ROUNDING_LEVEL = 1e-7  # a level of noise that single precision has anyway
 
 
 def denoised(
-    motion: Motion, seam: Seam | None, levers: Array, is_noisy: bool, options: Options
+    motion: Motion, seam: Seam | None, sensitivities: Array, is_noisy: bool, options: Options
 ) -> Steps[tuple[Motion, Seam | None, list[Repair]]]:
     """The motion with its free channels cleaned, its seam now, and what was repaired."""
     if motion.is_sample.sum() < noise.FEWEST_SAMPLES:
         return motion, seam, []
-    samples, repairs, masks = yield from _repaired(motion.samples, seam is not None, levers)
-    seam = seam and seam_of(samples, levers)  # a flip may have added a whole turn
+    samples, repairs, masks = yield from _repaired(motion.samples, seam is not None, sensitivities)
+    seam = seam and seam_of(samples, sensitivities)  # a flip may have added a whole turn
     if options.denoise_strength:
         count = len(samples.times)
         margin = min(count - 1, LOOP_MARGIN) if seam else 0
         if seam:
             masks = np.pad(masks[..., :-1], ((0, 0), (0, 0), (margin, margin + 1)), "wrap")
-        tracks = Tracks.of(continued(samples, seam, margin), levers)
+        tracks = Tracks.of(continued(samples, seam, margin), sensitivities)
         is_repaired, is_real = masks[:, tracks.channels[0]]
         smooth = yield from _smoothed(tracks, is_repaired, is_real, is_noisy, options)
         inner = slice(margin, margin + count)
@@ -60,10 +60,10 @@ def denoised(
 
 
 def _repaired(
-    samples: Motion, is_loop: bool, levers: Array
+    samples: Motion, is_loop: bool, sensitivities: Array
 ) -> Steps[tuple[Motion, list[Repair], Array]]:
     """The samples without their glitches, the repairs, and (C, T) masks of those and real moves."""
-    tracks = Tracks.of(samples, levers)
+    tracks = Tracks.of(samples, sensitivities)
     values, min_height = tracks.values, tracks.visible
     gaps = glitches.frozen(values, min_height, samples.rate)
     for channel, lost in samples.missing.items():
@@ -110,7 +110,7 @@ def _smoothed(
     strength, weights = options.denoise_strength, np.where(is_repaired, REPAIRED_WEIGHT, 1)
     levels = noise.levels(values) * noise.levels(tracks.values).any(0)
     if is_noisy:
-        strength *= noise.colour(values, levels, tracks.levers)
+        strength *= noise.colour(values, levels, tracks.sensitivities)
         weights = weights / np.where(norm(levels)[:, None], noise.bursts(values, levels), 1) ** 2
     levels[:, tracks.is_turn] = noise.pooled(levels[:, tracks.is_turn], values.shape[-1])
     levels *= strength

@@ -19,7 +19,7 @@ def limited(tracks: Tracks, smooth: Array, distance: float) -> Steps[Array]:
     """The smooth values, drawn back wherever they move a point further than the distance."""
     rig, change = tracks.motion.rig, smooth - tracks.values
     kinematics, below = Kinematics(rig), rig.subtree[tracks.joints] * rig.seen > 0
-    change *= _gain(norm(change) * tracks.levers[:, None], distance)
+    change *= _gain(norm(change) * tracks.sensitivities[:, None], distance)
     for _ in range(ROUNDS):
         distances = np.empty((len(rig), change.shape[-1]))
         for some in chunks(change.shape[-1], len(rig)):

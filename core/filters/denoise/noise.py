@@ -72,9 +72,9 @@ def pooled(estimates: Array, samples: int) -> Array:
     return np.where(is_usual, median, estimates)
 
 
-def colour(values: Array, high: Array, levers: Array) -> float:
+def colour(values: Array, high: Array, sensitivities: Array) -> float:
     """How much stronger the noise is at middling frequencies, going by the calmest curves."""
-    seen = high * levers
+    seen = high * sensitivities
     loud = seen > seen.max(initial=0) / 30
     if not loud.any():
         return 1
@@ -82,11 +82,11 @@ def colour(values: Array, high: Array, levers: Array) -> float:
     return float(np.clip(np.quantile(ratios, CALMEST) ** 2, 1, MAX_COLOUR))
 
 
-def is_noisy(samples: Motion, levers: Array) -> bool:
-    return len(samples.times) >= FEWEST_SAMPLES and jitter(samples, levers) > NOISY
+def is_noisy(samples: Motion, sensitivities: Array) -> bool:
+    return len(samples.times) >= FEWEST_SAMPLES and jitter(samples, sensitivities) > NOISY
 
 
-def jitter(samples: Motion, levers: Array) -> float:
+def jitter(samples: Motion, sensitivities: Array) -> float:
     """The jitter that one sees in the middle of the clip, in rig sizes."""
     start, rig = max(len(samples.times) - EXCERPT, 0) // 2, samples.rig
     samples = samples.during(slice(start, start + EXCERPT))
@@ -94,7 +94,7 @@ def jitter(samples: Motion, levers: Array) -> float:
     # Neither a camera's aim nor a plain number moves a point.
     unseen = samples.is_rotation & np.isin(samples.joints, rig.cameras)
     unseen |= samples.components == NUMBER
-    others = (samples.values[unseen] * levers[unseen, None])[:, None]
+    others = (samples.values[unseen] * sensitivities[unseen, None])[:, None]
     largest = 0.0
     for paths in (tails, others):
         high, low = (norm(levels(paths, band, STEADY), 1) for band in (HIGH_BAND, LOW_BAND))

@@ -63,7 +63,7 @@ def _is_possible(tracks: Tracks, moves: Excursions) -> Array:
     max_steps = np.select(
         [tracks.is_turn, motion.is_rotation[channels], motion.components[channels] == NUMBER],
         [2 * np.sin(max_turn / 4), max_turn, np.inf],
-        FASTEST_SHIFT / motion.rate / (tracks.levers + TINY),
+        FASTEST_SHIFT / motion.rate / (tracks.sensitivities + TINY),
     )
     samples = moves.stops - moves.starts + ~moves.is_square
     lasts = (samples + 1) / motion.rate >= SHORTEST_MOVE

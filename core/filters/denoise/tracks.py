@@ -28,10 +28,10 @@ class Tracks:
     channels: Array  # (4, G), -1 for none
     is_turn: Array  # (G,)
     values: Array  # (4, G, T), zero for a component that is not there
-    levers: Array  # (G,), how far a unit moves what one sees
+    sensitivities: Array  # (G,), how far a unit moves what one sees
 
     @classmethod
-    def of(cls, samples: Motion, levers: Array) -> Self:
+    def of(cls, samples: Motion, sensitivities: Array) -> Self:
         usable = samples.free.copy()
         usable[list(samples.steps)] = False
         moves = np.ptp(samples.values, axis=1) > 0
@@ -39,7 +39,7 @@ class Tracks:
         for prop in np.unique(samples.properties[usable & moves]):
             members = np.flatnonzero(usable & (samples.properties == prop))
             members = members[np.argsort(samples.components[members])]
-            joint, lever = samples.joints[members[0]], levers[members].max()
+            joint, sensitivity = samples.joints[members[0]], sensitivities[members].max()
             mode, vectors = samples.rig.modes[joint], np.zeros((4, len(samples.times)))
             vectors[: len(members)] = samples.values[members]
             is_whole = len(members) == (3 if rotations.is_euler(mode) else 4)
@@ -48,17 +48,17 @@ class Tracks:
             )
             if is_turn:
                 vectors = _in_one_hemisphere(rotations.to_quaternion(mode, vectors))
-                lever *= 2 / radians_per_unit([mode])[0]
+                sensitivity *= 2 / radians_per_unit([mode])[0]
             columns.append([*members, -1, -1, -1][:4])
             values.append(vectors)
             turns.append(is_turn)
-            track_levers.append(lever)
+            track_levers.append(sensitivity)
         stacked = np.reshape(values, (-1, 4, len(samples.times))).swapaxes(0, 1)
         channels = np.array(columns, int).reshape(-1, 4).T
         return cls(samples, channels, np.array(turns, bool), stacked, np.array(track_levers))
 
     def __len__(self) -> int:
-        return len(self.levers)
+        return len(self.sensitivities)
 
     @property
     def joints(self) -> Array:
@@ -67,7 +67,7 @@ class Tracks:
     @property
     def visible(self) -> Array:
         """(G,): the least change that one notices."""
-        change = PERCENT / np.maximum(self.levers, PERCENT)
+        change = PERCENT / np.maximum(self.sensitivities, PERCENT)
         return np.where(self.is_turn, np.minimum(change, VISIBLE_TURN / 2), change)
 
     def name(self, track: int) -> str:

@@ -11,7 +11,7 @@ from ...body.anatomy import anatomy
 from ...body.chains import chains
 from ...body.contacts import Contact, contacts, on_samples, with_spans
 from ...body.ground import ground_of, points_of
-from ...body.ik import Player, Target, end_of, reach
+from ...body.ik import EffectorTarget, Player, end_of, reach
 from ...body.slide import firm, wander
 from ...model.kinematics import heads_and_tails
 from ...model.motion import Motion
@@ -64,7 +64,7 @@ def replanted(
         for setups, shift in limbs:
             for chain in setups[turn : turn + 1]:
                 place, orientation = end_of(chain, rig, world)
-                targets.append(Target(chain, place + shift, orientation, 0 * motion.times))
+                targets.append(EffectorTarget(chain, place + shift, orientation, 0 * motion.times))
         solved, _ = reach(solved, targets, play)
         yield "Closing the loop"
     return joined(replace(motion, values=solved.values[: len(motion.values)]), seam)

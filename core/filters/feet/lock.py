@@ -12,8 +12,8 @@ from ...body.contacts import Contact, contacts, with_spans
 from ...body.controls import controlled, moving_hips
 from ...body.ground import Ground, bones_of, ground_of, legs, paired, points_of
 from ...body.ik import (
+    EffectorTarget,
     Player,
-    Target,
     end_of,
     own_playback,
     reach,
@@ -201,14 +201,18 @@ def with_fixed_controls(motion: Motion, limbs: list[Chain], hips: int | None) ->
     return replace(wider, free=wider.free & (np.arange(len(wider.free)) < len(motion.free)))
 
 
-def _target(chain: Chain, motion: Motion, world: Array, ground: Ground, own: Plant) -> Target:
+def _target(
+    chain: Chain, motion: Motion, world: Array, ground: Ground, own: Plant
+) -> EffectorTarget:
     place, orientation = end_of(chain, motion.rig, world)
     turn = np.concatenate([own.turn[:1], ground.axes.T @ own.turn[1:]])
     place = place + ground.axes.T @ own.shift
-    return Target(chain, place, multiply(turn, orientation), own.planted)
+    return EffectorTarget(chain, place, multiply(turn, orientation), own.planted)
 
 
-def _sparing_ankle(target: Target, pivot: Array, before: Array, after: Array) -> Target | None:
+def _sparing_ankle(
+    target: EffectorTarget, pivot: Array, before: Array, after: Array
+) -> EffectorTarget | None:
     """Where reaching it has strained the ankle, the foot rolls about its pivot with the shin."""
     chain = target.chain
     shin, foot = (

@@ -82,8 +82,8 @@ def _turned_home(motion: Motion) -> Motion:
     return turned
 
 
-def check_free(motion: Motion, levers: Array) -> None:
-    gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * levers
+def check_free(motion: Motion, sensitivities: Array) -> None:
+    gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * sensitivities
     gaps[list(motion.numbers)] = gaps[np.isin(motion.joints, motion.rig.props)] = 0
     for joint in motion.joints[~motion.free & (gaps > CLOSED)]:
         name = motion.rig.names[joint]

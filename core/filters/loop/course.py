@@ -10,7 +10,7 @@ from ...body.ik import Player
 from ...body.travel import Travel, is_body, travel_of, varying
 from ...errors import KeyposeError
 from ...model.motion import SAME_FRAME, Motion
-from ...model.report import Course, Cycle
+from ...model.report import Cycle, CycleSpan
 from ...model.rig import LOCATION
 from ...model.seam import CLOSED, Seam, sealed, seam_of, windings
 from ...options import Options
@@ -35,29 +35,29 @@ class Shaped(NamedTuple):
     raw: Motion  # over the same frames, and with the root in the same place
     seam: Seam | None
     contacts: tuple[Contact, ...] | None  # found while the body still travelled
-    course: Course
+    course: CycleSpan
 
 
 def shaped(
-    motion: Motion, raw: Motion, levers: Array, play: Player, options: Options
+    motion: Motion, raw: Motion, sensitivities: Array, play: Player, options: Options
 ) -> Steps[Shaped]:
     """`raw` is the motion before it was cleaned."""
     span = options.frame_start, options.frame_end
     motion, raw = cut(motion, *span), cut(raw, *span)
-    world, seam = play(motion), seam_of(motion, levers)
+    world, seam = play(motion), seam_of(motion, sensitivities)
     yield "Finding the cycle"
     travel = travel_of(motion, world, play)
-    found = yield from _cycles(motion, world, travel, levers, seam is not None)
+    found = yield from _cycles(motion, world, travel, sensitivities, seam is not None)
     own = described(motion, world, travel, 0, -1)
     in_place, extracts = (options.root_motion == each for each in ("IN_PLACE", "EXTRACT"))
 
     if options.loop:
         own = _chosen(found, own, len(motion.times), options.cycle)
         motion, raw = cut(motion, own.start, own.end), cut(raw, own.start, own.end)
-        seam = seam_of(motion, levers)
+        seam = seam_of(motion, sensitivities)
     captured = None
     if options.loop and seam is None:
-        check_free(motion, levers)
+        check_free(motion, sensitivities)
         moving = travel.bases[varying(motion)[travel.bases]]
         if len(moving) and not (in_place or extracts):  # the source's root keeps the travel
             travel, extracts = replace(travel, root=int(moving[0])), True
@@ -81,11 +81,11 @@ def shaped(
             track = clear_of_gimbal_lock(motion, world, travel, track)
         motion = yield from rooted(motion, world, travel, play, track, in_place)
         raw = yield from rooted(raw, play(raw), travel, play, track, in_place)
-        seam = seam and _seam_with_root(motion, levers, travel.root if extracts else -1)
+        seam = seam and _seam_with_root(motion, sensitivities, travel.root if extracts else -1)
     if seam:
         motion = sealed(motion, seam)
     root = motion.rig.names[travel.root] if moves_root and extracts else ""
-    course = Course(**asdict(own), is_loop=options.loop, root=root, cycles=found)
+    course = CycleSpan(**asdict(own), is_loop=options.loop, root=root, cycles=found)
     return Shaped(motion, replace(raw, free=raw.free | motion.free), seam, contacts, course)
 
 
@@ -105,11 +105,11 @@ def cut(motion: Motion, start: float | None, end: float | None) -> Motion:
 
 
 def _cycles(
-    motion: Motion, world: Array, travel: Travel, levers: Array, is_closed: bool
+    motion: Motion, world: Array, travel: Travel, sensitivities: Array, is_closed: bool
 ) -> Steps[list[Cycle]]:
     """On whole frames, where a user can key both ends."""
     rows = np.flatnonzero(motion.times == motion.times.round())
-    found = yield from cycles(motion, world, travel, levers, rows)
+    found = yield from cycles(motion, world, travel, sensitivities, rows)
     parts = [each for each in found if each.end - each.start <= ONE_CYCLE * np.ptp(motion.times)]
     is_closed |= any(each.end - each.start == np.ptp(motion.times) for each in found)
     if not is_closed or (parts and _recurs(parts[0], parts)):
@@ -159,10 +159,10 @@ def _chosen(found: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle
     return found[number - 1]
 
 
-def _seam_with_root(motion: Motion, levers: Array, root: int) -> Seam:
+def _seam_with_root(motion: Motion, sensitivities: Array, root: int) -> Seam:
     """Of a closed motion in which only the root travels, and what does not hang from it."""
     signs, offsets = windings(motion)
     gone = motion.values[:, -1] - motion.values[:, 0]
-    travels = (motion.joints == root) | (motion.free & (np.abs(gone) * levers > CLOSED))
+    travels = (motion.joints == root) | (motion.free & (np.abs(gone) * sensitivities > CLOSED))
     travels[list(motion.steps)] = False
     return Seam(signs, np.where(travels & (motion.components < LOCATION.stop), gone, offsets))

@@ -33,13 +33,15 @@ OFFERED = 5
 
 
 def cycles(
-    motion: Motion, world: Array, travel: Travel, levers: Array, rows: Array
+    motion: Motion, world: Array, travel: Travel, sensitivities: Array, rows: Array
 ) -> Steps[list[Cycle]]:
     """The best few, in order, that start and end on these evenly spaced rows."""
     if len(rows) <= SHORTEST:
         return []
     headings = travel.headings(motion, world, travel.hips)[rows] * is_body(motion)
-    poses, speeds = _features(motion.during(rows), world[..., rows], travel, headings, levers)
+    poses, speeds = _features(
+        motion.during(rows), world[..., rows], travel, headings, sensitivities
+    )
     longest = min(max(round(LONGEST[0] * motion.fps), LONGEST[1]), len(rows) - 1)
     found = []
     for some in chunks(len(rows) - SHORTEST, longest):
@@ -75,7 +77,7 @@ def described(motion: Motion, world: Array, travel: Travel, first: int, last: in
 
 
 def _features(
-    motion: Motion, world: Array, travel: Travel, headings: Array, levers: Array
+    motion: Motion, world: Array, travel: Travel, headings: Array, sensitivities: Array
 ) -> tuple[Array, Array]:
     """(T, n) poses and their speeds. A body's are as seen from its hips, facing its way."""
     rig, frames = motion.rig, len(motion.times)
@@ -89,7 +91,7 @@ def _features(
         pace = smoothed(np.array([steps.real, steps.imag, np.gradient(heights)]))
     else:
         corners = placed(world[rig.skin.joints], rig.skin.places).reshape(-1, frames)
-        numbers = (motion.values * levers[:, None])[motion.components == NUMBER]
+        numbers = (motion.values * sensitivities[:, None])[motion.components == NUMBER]
         points = np.concatenate([corners / np.sqrt(max(len(corners) / 3, 1)), numbers])
         pace = np.zeros((0, frames))
     points = points - points.mean(1, keepdims=True, dtype=float)

@@ -19,8 +19,8 @@ def reblended(motion: Motion, channels: Array, times: Array, keyed: Array, value
         angles = np.pad(values[own], ((0, 1), (0, 0), (0, 0)))
         keys = np.tile((joints[own[0], None] == joints) @ keyed, (4, 1))
         turns = rotations.to_quaternion(mode, angles)
-        knots = rotations.continuous(rotations.QUATERNION, turns[:, keys[: own.shape[1]]])
-        blends = Lines(keys, times).evaluate(knots.ravel()).reshape(turns.shape)
+        coefficients = rotations.continuous(rotations.QUATERNION, turns[:, keys[: own.shape[1]]])
+        blends = Lines(keys, times).evaluate(coefficients.ravel()).reshape(turns.shape)
         if joints[own[0, 0]] == 0:
             blends[:, 0] = _in_the_scene(motion, turns[:, 0], keys[0], times)
         found[own] = rotations.from_quaternion(mode, blends, angles)[:3]
@@ -30,7 +30,9 @@ def reblended(motion: Motion, channels: Array, times: Array, keyed: Array, value
 def _in_the_scene(motion: Motion, turns: Array, keyed: Array, times: Array) -> Array:
     """(4, T) quaternions of the topmost object, which gets XYZ angles in the scene's own axes."""
     up = rotations.from_matrix(motion.rig.offsets[0, :3, :3].T[..., None])
-    knots = rotations.multiply(up, turns[:, keyed])
-    angles = rotations.continuous("XYZ", rotations.from_quaternion("XYZ", knots, 0 * knots))
+    coefficients = rotations.multiply(up, turns[:, keyed])
+    angles = rotations.continuous(
+        "XYZ", rotations.from_quaternion("XYZ", coefficients, 0 * coefficients)
+    )
     lines = np.array([np.interp(times, times[keyed], each) for each in angles])
     return rotations.multiply(rotations.conjugate(up), rotations.to_quaternion("XYZ", lines))

@@ -17,8 +17,8 @@ from ...math.rotations import is_euler, norm
 from ...model.metric import UNIT_LENGTH, Measure, Space
 from ...steps import STEP_SIZE, Array, Steps
 from ..goal import Goal
-from ..jacobian import FirstOrder, FirstOrderGauge
-from ..residuals import ExactGauge, Gauge
+from ..jacobian import Jacobian, LinearisedResiduals
+from ..residuals import ExactResiduals, Residuals
 from ..solver import descend
 from ..window import Window
 from . import chords
@@ -57,10 +57,10 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     for first, last in pairwise(edges.tolist()):
         rows = samples[(samples >= first) & (samples <= last)]
         some = _during(goal, rows)
-        rough = None if goal.kinematics.rigid_lengths is None else FirstOrder(some)
+        rough = None if goal.kinematics.rigid_lengths is None else Jacobian(some)
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
-            some.values * goal.levers[:, None] / HOPE,
+            some.values * goal.sensitivities[:, None] / HOPE,
             _tightness(some, rough),
             tracks,
             motion.quaternions(goal.moving),
@@ -92,15 +92,17 @@ def _during(goal: Goal, rows: Array) -> Goal:
     )
 
 
-def _tightness(goal: Goal, rough: FirstOrder | None) -> Array:
+def _tightness(goal: Goal, rough: Jacobian | None) -> Array:
     """(moving, rows): how much more than its lever a channel moves what is planted or held."""
     rows = np.arange(len(goal.motion.times))
     ones = np.ones(len(rows), np.float32)
-    gauge: Gauge = FirstOrderGauge(rough, rows, ones) if rough else ExactGauge(goal, rows, ones)
+    gauge: Residuals = (
+        LinearisedResiduals(rough, rows, ones) if rough else ExactResiduals(goal, rows, ones)
+    )
     values = goal.values.astype(np.float32)
     reading = gauge.gaps(values, 0 * values)[1]
     inertia = gauge.inertia(reading, [gains**2 * ones for gains in gauge.gains])
-    ratio = np.sqrt(inertia) / np.maximum(goal.levers[:, None], 1e-9)
+    ratio = np.sqrt(inertia) / np.maximum(goal.sensitivities[:, None], 1e-9)
     return np.asarray(np.maximum(ratio / USUAL, 1))
 
 
@@ -116,7 +118,7 @@ class Check:
         """For each measure (items, rows), in limits, if the channels play these values."""
         values = values.astype(np.float32)
         if len(rows := np.flatnonzero((values != self._values).any(0))):
-            gauge = ExactGauge(self._goal, rows, np.ones(len(rows), np.float32))
+            gauge = ExactResiduals(self._goal, rows, np.ones(len(rows), np.float32))
             self._values, some = values, values.take(rows, 1)
             gaps = gauge.gaps(some, some - self._goal.rules.values(rows))[0]
             for errors, own, gains in zip(self._errors, gaps, gauge.gains, strict=True):
@@ -125,13 +127,11 @@ class Check:
 
 
 class Stretch:
-    def __init__(
-        self, goal: Goal, tracks: Array, storage: Storage, rough: FirstOrder | None
-    ) -> None:
+    def __init__(self, goal: Goal, tracks: Array, storage: Storage, rough: Jacobian | None) -> None:
         """`tracks` numbers the moving channels that share their keys."""
         self.goal, self.tracks, self.storage, self.rough = goal, tracks, storage, rough
         self._chords, self._arcs, self._eulers = Check(goal), Check(goal), Check(goal)
-        self._blames = [self._causes(each).T * goal.levers for each in goal.metric.measures]
+        self._blames = [self._causes(each).T * goal.sensitivities for each in goal.metric.measures]
 
     def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
         """(moving, rows): where the keys are, and their values there."""
@@ -143,8 +143,10 @@ class Stretch:
         while True:
             values[exact] = source[exact]
             lines = Lines(keyed, self.goal.motion.times)
-            knots = yield from self._descended(keyed, exact, values[keyed], near, looked, rounds)
-            values[keyed] = knots
+            coefficients = yield from self._descended(
+                keyed, exact, values[keyed], near, looked, rounds
+            )
+            values[keyed] = coefficients
             values = lines.evaluate(self._stored(values)[keyed])
             failures, before = self._failures(keyed, values), keyed.copy()
             if not failures:
@@ -162,7 +164,13 @@ class Stretch:
             yield "Fitting curves"
 
     def _descended(
-        self, keyed: Array, exact: Array, knots: Array, near: Array, looked: Array, rounds: int
+        self,
+        keyed: Array,
+        exact: Array,
+        coefficients: Array,
+        near: Array,
+        looked: Array,
+        rounds: int,
     ) -> Steps[Array]:
         """The knots after a fit of the `near` rows. Lines that lead out of them stay."""
         times, places = self.goal.motion.times, np.nonzero(keyed)[1]
@@ -181,9 +189,9 @@ class Stretch:
             self.rough if rounds < PATIENCE else None,
             Lines(keyed, times, rows=rows),
         )
-        trial, steps = window.play(knots), STEPS if rounds else FIRST_STEPS
+        trial, steps = window.play(coefficients), STEPS if rounds else FIRST_STEPS
         trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
-        return trial.knots
+        return trial.coefficients
 
     @property
     def _quaternions(self) -> Array:
