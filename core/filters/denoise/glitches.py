@@ -12,8 +12,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
 from ...math.rotations import norm
+from ...math.smoothing import whittaker
 from ...steps import Array
-from .smoother import whittaker
 from .tracks import LONGEST_FLIP
 
 MEDIAN_WINDOW = 15  # samples

@@ -7,35 +7,17 @@ Takes (N, T) curves in units of their noise, and a weight for each sample. Gives
 """
 
 import numpy as np
-from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d
 
+from ...math.smoothing import whittaker
 from ...steps import Array
 
-SECOND_DIFFERENCE = (1, -2, 1)
 VARIANCES = np.geomspace(1e-5, 10, 13)  # of the acceleration, where the noise has 1
 OUTLIER = 16  # a squared residual counts no more than this, so that one impact sets no variance
 TEMPERATURE = 8  # of the softmax that averages the variances by their risks
 GLOBAL_SHARE, LOCAL_SHARE = 0.08, 0.55  # shares of the clip's acceleration, and of that nearby
 IMPACT = 5  # an acceleration of this many deviations of the noise sets its own variance
 NEARBY, ROUNDS = 3, 4  # samples, and reweightings
-
-
-def whittaker(values: Array, weights: Array, stiffness: Array | float, tension: float = 0) -> Array:
-    """The (..., N, T) curves nearest to the values by (N, T) weights, that also bend the least."""
-    count = weights.shape[1]
-    bands = np.zeros((3, *weights.shape))
-    bands[0] = weights
-    for first in range(3):
-        for second in range(first, 3):
-            bands[second - first, :, first : count - 2 + first] += (
-                SECOND_DIFFERENCE[first] * SECOND_DIFFERENCE[second] * stiffness
-            )
-    bands[0, :, 1:] += tension
-    bands[:2, :, :-1] += np.reshape([tension, -tension], (2, 1, 1))
-    right_sides = (values * weights).reshape(-1, weights.size).T
-    curves = solveh_banded(bands.reshape(3, -1), right_sides, lower=True, check_finite=False)
-    return np.asarray(curves.T.reshape(values.shape))
 
 
 def smoothed(values: Array, weights: Array) -> Array:
@@ -67,7 +49,7 @@ def _usual_variance(values: Array) -> Array:
     curvatures = (2 * np.sin(np.linspace(0, np.pi / 2, count))) ** 4
     risks = np.empty((len(VARIANCES), len(values)))
     for row, variance in enumerate(VARIANCES):
-        residuals = whittaker(values[:, None], np.ones((1, count)), 1 / variance)[:, 0] - values
+        residuals = whittaker(values, np.ones(count), 1 / variance) - values
         degrees_of_freedom = (variance / (variance + curvatures)).sum()
         risks[row] = np.minimum(residuals**2, OUTLIER).sum(1) + 2 * degrees_of_freedom
     odds = np.exp((risks.min(0) - risks) / TEMPERATURE)
