@@ -8,6 +8,7 @@ NOTES = {
     "SMALL_MOTION": "The motion is small, so it is kept within {} %",
     "LOST_TURNS": "Too few key poses to turn the way the source does: {}",
     "EARLIER_RESULT": "Errors include those of the bones that kept their earlier result",
+    "EARLIER_FOLLOWED": "Errors include those of the earlier result of {}",
     "DENOISED": "Errors are measured from the cleaned motion",
     "NOISY": "This capture looks noisy: Noisy Capture (denoise) cleans it",
     "SLIDES": "The feet slide in this capture: Lock Feet (lock_feet) plants them",

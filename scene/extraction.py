@@ -1,5 +1,6 @@
 """The one call behind the panel, scripts and batch."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -106,26 +107,30 @@ def checked(reductions: list[Reduction]) -> Steps[list[Reduction]]:
 
 
 def _checked(reductions: list[Reduction], undo: ExitStack) -> Steps[tuple[list[Reduction], Clips]]:
-    for refits_left in range(REFITS, -1, -1):
-        undo.close()
+    """Refit what fails the check, for as long as that helps. Also returns the built results."""
+    best, least = reductions, math.inf
+    for _ in range(REFITS + 1):
         built = undo.enter_context(assigning.building(reductions))
         verdicts = yield from checking.verdicts(reductions, built)
+        worst, as_played = (
+            checking.worst_share(verdicts),
+            checking.with_played_reports(reductions, verdicts),
+        )
+        if worst <= 1:
+            return as_played, built
+        undo.close()
+        if math.isfinite(least) and worst >= least:
+            break
+        best, least = as_played, worst
         allowances = checking.stricter_allowances(reductions, verdicts)
         mispredicted = {verdict.subject for verdict in verdicts if verdict.is_mispredicted}
-        if not (refits_left and (allowances or mispredicted)):
-            break
-        refitted = []
-        for reduction in reductions:
-            subject = reduction.subject
-            if subject in mispredicted or subject in allowances:
-                allowance = allowances.get(subject, reduction.allowance)
-                refitted.append(
-                    (yield from _refitted(reduction, allowance, subject in mispredicted))
-                )
-            else:
-                refitted.append(reduction)
-        reductions = refitted
-    return checking.with_played_reports(reductions, verdicts), built
+        reductions = reductions.copy()
+        for index, reduction in enumerate(reductions):
+            in_blender = reduction.subject in mispredicted
+            if in_blender or reduction.subject in allowances:
+                allowance = allowances.get(reduction.subject, reduction.allowance)
+                reductions[index] = yield from _refitted(reduction, allowance, in_blender)
+    return best, undo.enter_context(assigning.building(best))
 
 
 def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps[Reduction]:

@@ -396,6 +396,7 @@ TEXTS = {
     "Errors are measured from the cleaned motion": "误差是相对于清理后的运动测量的",
     '"{}" is {} % off at frame {}, as the file cannot store a sheared bone': "由于该文件无法存储切变的骨骼，“{0}”在第 {2} 帧偏离 {1} %",
     "Exported without their own animation: {}": "以下物体导出时不含其自身的动画：{}",
+    "Errors include those of the earlier result of {}": "误差包含 {} 先前结果的误差",
     "Errors include those of the bones that kept their earlier result": "误差包含保留先前结果的骨骼的误差",
     # Refusals
     "Select an armature": "请选择一个骨架",

@@ -12,6 +12,7 @@ import bpy
 import numpy as np
 
 from ...core.fit.recordings import share_of_promise, worst_error
+from ...core.messages import Note, listed
 from ...core.model.evaluator import CHECKING, FEWEST_FRAMES
 from ...core.model.motion import SAME_FRAME, snapped
 from ...core.model.promise import PERCENT, PRECISION
@@ -19,7 +20,8 @@ from ...core.model.report import Report
 from ...core.model.unwrap import resampled
 from ...core.stages import measure
 from ...core.steps import Array, Steps, chunks
-from ..actions import Clips, keys, playing, unkeyed
+from .. import results
+from ..actions import Clips, keys, playing, stack, unkeyed
 from ..actions.sampled import sampled_clip
 from ..playback import evaluator
 from ..subjects import character, joints
@@ -49,19 +51,49 @@ def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdic
     moved = [follower for subject in fitted for follower in character.moved_by(subject)]
     judged = []
     for subject in dict.fromkeys([*fitted, *moved]):
-        causes = [fitted[driver] for driver in character.drivers_of(subject) if driver in fitted]
-        reduction = fitted.get(subject)
+        drivers = character.drivers_of(subject)
+        causes = [fitted[driver] for driver in drivers if driver in fitted]
+        reduction, earlier = fitted.get(subject), _earlier_sources(drivers, built)
         if reduction and not reduction.analysis.motion.rig.seen.any():
             continue
-        if reduction and not causes:
-            if _plays_as_reported(reduction, built):
-                continue
+        verdict = Verdict(subject, causes)
+        if causes:
+            verdict = yield from _on_every_sample(subject, reduction, causes, built, {})
+        elif reduction and not _plays_as_reported(reduction, built):
             if reduction.analysis.world is None:
-                judged.append(Verdict(subject, [], is_mispredicted=True))
-                continue
-        if reduction or causes:
-            judged.append((yield from _on_every_sample(subject, reduction, causes, built)))
+                verdict = replace(verdict, is_mispredicted=True)
+            else:
+                verdict = yield from _on_every_sample(subject, reduction, causes, built, {})
+        if reduction and earlier:  # no refit reaches their errors, so those are only reported
+            report = (
+                yield from _on_every_sample(subject, reduction, causes, built, earlier)
+            ).report
+            if report and report.worst_error > reduction.options.tolerance:
+                note = Note("EARLIER_FOLLOWED", listed(block.name for block in earlier))
+                report = replace(report, notes=[*report.notes, note])
+            verdict = replace(verdict, report=report)
+        judged.append(verdict)
     return judged
+
+
+def _earlier_sources(drivers: Sequence[Subject], built: Clips) -> Clips:
+    """The sources of the results that other clicks have made, unless they are meant to differ."""
+    sources = {}
+    for block, clip in (item for driver in drivers for item in driver.clips().items()):
+        if block in built or not results.report_of(clip) or stack.detail_of(clip):
+            continue
+        source = results.as_named(block, results.source_of(clip))
+        is_edited = results.is_reshaped(clip) or results.has_kept_edits(clip)
+        if not (is_edited or results.is_altered(clip) or source.renames):
+            sources[block] = source
+    return sources
+
+
+def worst_share(verdicts: Sequence[Verdict]) -> float:
+    """Of what is allowed."""
+    if any(verdict.is_mispredicted for verdict in verdicts):
+        return np.inf
+    return max((verdict.share / verdict.allowed for verdict in verdicts), default=0)
 
 
 def stricter_allowances(
@@ -97,13 +129,17 @@ def _plays_as_reported(reduction: Reduction, built: Clips) -> bool:
     rows = np.linspace(0, len(samples.times) - 1, SPREAD_FRAMES + 2)[1:-1].astype(int)
     frames = np.union1d(samples.times[rows], [worst.frame for worst in report.measures])
     times = np.sort(playing.scene_frames(next(iter(reduction.base)), frames))
-    worlds = _recorded(reduction.subject, samples.rig.size, [reduction], built, times)
+    worlds = _recorded(reduction.subject, samples.rig.size, [reduction], built, times, {})
     rounding = PRECISION * max(reduction.analysis.survey.extent, 1) / PERCENT
     return worst_error(samples.rig, *worlds) <= AGREEMENT * report.worst_error + 10 * rounding
 
 
 def _on_every_sample(
-    subject: Subject, reduction: Reduction | None, causes: list[Reduction], built: Clips
+    subject: Subject,
+    reduction: Reduction | None,
+    causes: list[Reduction],
+    built: Clips,
+    earlier: Clips,
 ) -> Steps[Verdict]:
     playing_together = [reduction, *causes] if reduction else causes
     samples = [
@@ -115,7 +151,7 @@ def _on_every_sample(
     source, result = np.empty((2, len(rig), 4, 3, len(times)), np.float32)
     for rows in chunks(len(times), len(rig), FEWEST_FRAMES):
         yield CHECKING
-        worlds = _recorded(subject, rig.size, playing_together, built, times[rows])
+        worlds = _recorded(subject, rig.size, playing_together, built, times[rows], earlier)
         source[..., rows], result[..., rows] = worlds
     verdict = Verdict(subject, causes)
     if reduction:
@@ -135,13 +171,18 @@ def _on_every_sample(
 
 
 def _recorded(
-    subject: Subject, size: float, reductions: Sequence[Reduction], built: Clips, times: Array
+    subject: Subject,
+    size: float,
+    reductions: Sequence[Reduction],
+    built: Clips,
+    times: Array,
+    earlier: Clips,
 ) -> tuple[Array, Array]:
     """The subject's world transforms on scene frames: under the sources, and under the results."""
-    results = {block: built[block] for reduction in reductions for block in reduction.base}
+    new = {block: built[block] for reduction in reductions for block in reduction.base}
     with _sources(reductions, built, times) as sources, unkeyed.all_kept():
         worlds = []
-        for clips in (sources, results):
+        for clips in (sources | earlier, new):
             with playing.shown(clips):
                 worlds.append(evaluator.played(subject.owners(), times, size))
     return worlds[0], worlds[1]

@@ -141,3 +141,14 @@ def test_every_report_is_true(seed):
         poses = results.key_frames(playing.current(rig))
         moved = remove_pose(EditedResult(rig), float(rng.choice(poses[1:-1])))
         assert before.errors().worst <= moved + ROUNDING
+
+
+def test_a_report_includes_the_earlier_result_of_a_vehicle():
+    rig = character(np.random.default_rng(5), ["vehicle"])
+    scene = Scene(rig)
+    keypose.extract(bpy.data.objects["Vehicle"], target="COUNT", count=3)
+    report = keypose.extract(rig)
+    assert report.worst_error == pytest.approx(scene.errors()[rig], rel=0.01)
+    assert report.worst_error > 2
+    assert "EARLIER_FOLLOWED" in [note.code for note in report.notes]
+    assert len(report.main_poses) < len(FRAMES) / 2
