@@ -21,7 +21,7 @@ from ..model.rig import Rig
 from ..spans import parse_spans
 from ..steps import Array, Steps
 from .anatomy import Anatomy, anatomy
-from .ground import TREADMILL, blur_for, followed, ground_of, legs, points_of
+from .ground import TREADMILL, Ground, blur_for, followed, legs, points_of
 
 STAGE = "Finding the contacts"
 
@@ -55,12 +55,13 @@ class Contact:
         return slice(int(first), int(stop))
 
 
-def contacts(samples: Motion, body: Anatomy, ends: Array) -> Steps[tuple[Contact, ...]]:
+def detect_contacts(
+    samples: Motion, body: Anatomy, under: Ground, ends: Array
+) -> Steps[tuple[Contact, ...]]:
     """For the (J, 2, 3, T) paths of the heads and tails."""
     rig, seconds = samples.rig, samples.times / samples.fps
     if len(seconds) < 3 or not body.limbs:
         return ()
-    under = ground_of(samples, body, ends)
     paths = [under.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
     blur = blur_for(np.concatenate(paths), samples.rate)
     yield STAGE

@@ -7,9 +7,9 @@ import numpy as np
 from ..math.rotations import TINY, norm
 from ..model.motion import Motion
 from ..steps import Array
-from .anatomy import Anatomy
+from .body import Body
 from .contacts import Contact
-from .ground import Ground, bones_of, followed, legs, points_of
+from .ground import Ground, bones_of, followed, points_of
 
 GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
 SLIDING = 0.012  # and slides if it goes this much further
@@ -24,17 +24,11 @@ def wander(paths: Array) -> Array:
     return norm(np.ptp(paths, axis=-1), -1)
 
 
-def slides(samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]) -> Array:
-    """One for each contact."""
-    return np.array([far.min() for _, _, far in _wanders(samples, ground, ends, found)])
-
-
-def firm(
-    samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]
-) -> tuple[Contact, ...]:
+def firm(body: Body) -> tuple[Contact, ...]:
     """The contacts without the heel's strike and the toe's push, which no one point sits out."""
+    samples, ground, ends = body.samples, body.ground, body.ends
     listed, belt = [], ground.belt(samples)
-    for contact in found:
+    for contact in body.contacts:
         rows = contact.rows(samples.times)
         times = samples.times[rows]
         if len(times) > 2:
@@ -52,13 +46,17 @@ def firm(
     return tuple(listed)
 
 
-def is_sliding(
-    samples: Motion, ground: Ground, ends: Array, body: Anatomy, found: Sequence[Contact]
-) -> bool:
+def is_sliding(body: Body) -> bool:
     """Judged by the middle half of each contact, where no foot should move."""
-    feet = [limb.end for limb in legs(samples.rig, body, ends)]
+    samples, ground, ends, feet, found = (
+        body.samples,
+        body.ground,
+        body.ends,
+        body.feet,
+        body.contacts,
+    )
     middles = [Contact(c.joint, *np.linspace(c.start, c.end, 5)[1::2].tolist()) for c in found]
-    path = ground.axes @ ends[body.hips, 0] - ground.belt(samples)
+    path = ground.axes @ ends[body.anatomy.hips, 0] - ground.belt(samples)
     if _is_dragged(samples, ground, ends, path, [each for each in middles if each.joint in feet]):
         return True
     excess = [

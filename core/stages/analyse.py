@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import lds
-from ..body.anatomy import anatomy
-from ..body.contacts import Contact, contacts, with_spans
+from ..body.body import body_of, find_body
+from ..body.contacts import Contact, with_spans
 from ..body.events import Event, events
-from ..body.ground import ground_of
 from ..body.response import Response, predicted, probe
 from ..body.slide import LOCKED, is_sliding, locked_points
 from ..body.survey import Survey, survey
@@ -117,24 +116,20 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
 
     found, ends = yield from survey(transforms, samples)
     found = replace(found, travel=max(found.travel, _unseen_travel(motion, sensitivities, moving)))
-    body = anatomy(rig, ends[..., 0])
-    details, ground = (
-        detail_limits(motion, body, response, sensitivities),
-        ground_of(samples, body, ends),
-    )
     yield "Finding the contacts"
-    touching, locked = prepared.contacts, None
-    if touching is None:
+    body, locked = (yield from find_body(samples, ends, prepared.contacts)), None
+    details = detail_limits(motion, body.anatomy, response, sensitivities)
+    if prepared.contacts is None:
         time = prepared.edits.times if prepared.edits else None
-        touching = yield from contacts(samples, body, ends)
-        touching = with_spans(touching, options.contacts, samples, body, time)
+        contacts = with_spans(body.contacts, options.contacts, samples, body.anatomy, time)
+        body = replace(body, contacts=contacts)
     elif options.lock_feet:
         # In place, the ground's speed is only estimated, so even a locked point seems to wander.
         within = np.inf if options.root_motion == "IN_PLACE" else LOCKED
-        locked = locked_points(samples, ground, ends, touching, within)
+        locked = locked_points(samples, body.ground, ends, body.contacts, within)
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
-    slides = may_slide and is_sliding(samples, ground, ends, body, touching)
+    slides = may_slide and is_sliding(body)
     weights = np.maximum(sensitivities, response.side_effects)
     division = Division([moving], [], [])
     states = np.zeros((len(motion.times), 0))
@@ -143,13 +138,15 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states = yield from lds.states(pose_vectors(motion, sensitivities), options.state_dim)
     elif options.has_main_poses:
         if not options.layered:
-            division = divided(motion, moving, body, response, options.breakdowns)
+            division = divided(motion, moving, body.anatomy, response, options.breakdowns)
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(sensitivities)), large if len(large) else moving)
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
-        hips = world_of(samples, body.hips) if world is None else world[body.hips]
+        hips = world_of(samples, body.anatomy.hips) if world is None else world[body.anatomy.hips]
         axes = with_unit_axes(hips[None])[0, AXES]
-        moments = yield from events(samples, body, touching, ends, axes, states[motion.is_sample])
+        moments = yield from events(
+            samples, body.anatomy, body.contacts, ends, axes, states[motion.is_sample]
+        )
         weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
 
     costs, planted = [], found.planted[:, 1] & options.by_tolerance
@@ -176,7 +173,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         division=division,
         costs=costs,
         states=states,
-        contacts=touching,
+        contacts=body.contacts,
         locked=locked,
         held=prepared.held,
         is_sliding=slides,
@@ -195,7 +192,7 @@ def as_locked(analysis: Analysis, planted: tuple[Contact, ...]) -> Analysis:
     samples = analysis.samples
     world = Kinematics(samples.rig).of(samples).world if analysis.world is None else analysis.world
     ends = heads_and_tails(world, samples.rig.tails)
-    ground = ground_of(samples, anatomy(samples.rig, ends[..., 0]), ends)
+    ground = body_of(samples, ends).ground
     return replace(
         analysis,
         options=replace(analysis.options, lock_feet=True),

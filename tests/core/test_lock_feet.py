@@ -8,10 +8,8 @@ import numpy as np
 import pytest
 from skeletons import moving
 
-from keypose.core.body.anatomy import anatomy
+from keypose.core.body.body import find_body
 from keypose.core.body.chains import chains
-from keypose.core.body.contacts import contacts
-from keypose.core.body.ground import ground_of
 from keypose.core.body.ik import (
     EffectorTarget,
     end_of,
@@ -131,7 +129,7 @@ def test_hops_that_never_come_to_rest_are_contacts():
     motion = posed(np.tile((0, 0, -0.05), (len(SECONDS), 1)), feet)
     motion.values[0] += 0.08 * np.cos(2 * np.pi * SECONDS / 1.2)
     ends = ends_of(motion)
-    found = finish(contacts(motion, anatomy(motion.rig, ends[..., 0]), ends))
+    found = finish(find_body(motion, ends)).contacts
     middles = [(each.start + each.end) / 2 / RATE for each in found]
     assert middles == pytest.approx(np.arange(0.3, DURATION, 0.6), abs=0.05)
 
@@ -189,16 +187,14 @@ def test_short_steps_that_slide_are_noticed(travel, slides):
     motion = posed(gaits.hips(SECONDS) * (1, 0.3, 1), feet)
     motion.values[1] *= travel
     ends = ends_of(motion)
-    body = anatomy(motion.rig, ends[..., 0])
-    ground, found = ground_of(motion, body, ends), finish(contacts(motion, body, ends))
-    assert is_sliding(motion, ground, ends, body, found) == slides
+    assert is_sliding(finish(find_body(motion, ends))) == slides
 
 
 def test_a_head_on_the_floor_is_not_held_by_its_neck():
     raw = with_channels(moving({"Hips": np.outer(SECONDS, (0.005, 0, 0))}, RATE), [1], [])
     raw.values[3] = np.pi
     ends = ends_of(raw)
-    [down] = finish(contacts(raw, anatomy(raw.rig, ends[..., 0]), ends))
+    [down] = finish(find_body(raw, ends)).contacts
     assert raw.rig.names[down.joint] == "Head"
     assert not finish(locked(raw))[1]
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import diags_array, eye_array
 from scipy.sparse.linalg import spsolve
 
-from ...body.anatomy import anatomy
+from ...body.body import find_body
 from ...body.chains import chains
-from ...body.contacts import Contact, contacts, on_samples, with_spans
-from ...body.ground import ground_of, points_of
+from ...body.contacts import Contact, on_samples, with_spans
+from ...body.ground import points_of
 from ...body.ik import EffectorTarget, Player, end_of, reach
 from ...body.slide import firm, wander
 from ...model.kinematics import heads_and_tails
@@ -32,10 +32,8 @@ def firm_contacts(
     samples = motion.samples
     laps = continued(samples, seam, len(samples.times) - 1) if seam else samples
     ends = heads_and_tails(play(laps), motion.rig.tails)
-    body = anatomy(motion.rig, ends[..., 0])
-    found = yield from contacts(laps, body, ends)
-    found = firm(laps, ground_of(laps, body, ends), ends, found)
-    return with_spans(on_samples(found, samples.times, None), spans, samples, body)
+    body = yield from find_body(laps, ends)
+    return with_spans(on_samples(firm(body), samples.times, None), spans, samples, body.anatomy)
 
 
 def replanted(

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ...body.anatomy import anatomy
+from ...body.body import find_body
 from ...body.chains import Chain, chains
-from ...body.contacts import Contact, contacts, with_spans
+from ...body.contacts import Contact, with_spans
 from ...body.controls import controlled, moving_hips
-from ...body.ground import Ground, bones_of, ground_of, legs, paired, points_of
+from ...body.ground import Ground, bones_of, ground_of, paired, points_of
 from ...body.ik import (
     EffectorTarget,
     Player,
@@ -63,25 +63,24 @@ def locked(
     rig, length = motion.rig, len(motion.times)
     world = play(motion)
     ends = heads_and_tails(world, rig.tails)
-    body, sampled = anatomy(rig, ends[..., 0]), ends[..., motion.is_sample]
-    found = yield from contacts(samples := motion.samples, body, sampled)
+    body = yield from find_body(motion.samples, ends[..., motion.is_sample])
     # A head rolls over the floor, and to hold it would wring the neck.
-    bearing = [limb.end for limb in paired(rig, body.limbs) or body.limbs]
-    found = tuple(each for each in found if each.joint in bearing)
-    found = firm(samples, ground_of(samples, body, sampled), sampled, found)
-    found = with_spans(found, spans, samples, body)
+    bearing = [limb.end for limb in paired(rig, body.anatomy.limbs) or body.anatomy.limbs]
+    body = replace(
+        body, contacts=tuple(contact for contact in body.contacts if contact.joint in bearing)
+    )
+    found = with_spans(firm(body), spans, body.samples, body.anatomy)
     if not found or length < 3:
         return motion, found
     yield "Locking the feet"
 
-    ground, whole, listed, margin = ground_of(motion, body, ends), motion, found, 0
+    ground, whole, listed, margin = ground_of(motion, body.anatomy, ends), motion, found, 0
     if seam:
         margin = round(AROUND * motion.rate)
         whole = continued(motion, seam, margin)
         listed = _laps(found, np.ptp(motion.times), margin // (length - 1) + 1)
         world, ground = play(whole), replace(ground, travel=np.zeros((3, len(whole.times))))
-    feet = [limb.end for limb in legs(rig, body, ends)]
-    solved = yield from _solved(whole, world, ground, listed, feet, play)
+    solved = yield from _solved(whole, world, ground, listed, body.feet, play)
     values = solved.values[: len(motion.values), margin : margin + length].copy()
     if seam:
         gap = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
