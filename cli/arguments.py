@@ -11,7 +11,8 @@ from typing import Any
 from ..core.errors import KeyposeError
 from ..core.options import OPTIONS, Option, Options, parse_pins
 from ..core.splitting import SPLITTING, Splitting
-from ..scene.files import READERS, UP_AXES, Dialect
+from ..scene.files import READERS, UP_AXES
+from ..scene.importers.readers import Dialect
 from .settings import EXPORTS, Settings
 
 DESCRIPTION = (
@@ -37,39 +38,39 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     """Raises SystemExit after --help or a mistake."""
     parser = _parser(program)
     words = arguments[1:] if arguments[:1] == ["--"] else arguments
-    given = parser.parse_intermixed_args(_with_formats_joined(words))
-    values = {name: getattr(given, name) for name in OPTIONS}
+    flags = parser.parse_intermixed_args(_with_formats_joined(words))
+    values = {name: getattr(flags, name) for name in OPTIONS}
     values = {name: value for name, value in values.items() if value is not None}
-    if given.jobs < 1:
+    if flags.jobs < 1:
         parser.error("--jobs must be at least 1")
-    if not 0 <= given.timeout <= TIMEOUT_MAX:
+    if not 0 <= flags.timeout <= TIMEOUT_MAX:
         parser.error(f"--timeout must be from 0 to {TIMEOUT_MAX:.0f} seconds")
-    if given.tolerance is not None and (given.method == "summary" or given.target == "count"):
+    if flags.tolerance is not None and (flags.method == "summary" or flags.target == "count"):
         parser.error("--tolerance goes with neither --method summary nor --target count")
-    if given.count is not None:
-        if given.target == "tolerance":
+    if flags.count is not None:
+        if flags.target == "tolerance":
             parser.error("--count does not go with --target tolerance")
         values["target"] = "count"
     values |= {name: values[name].upper() for name in values if OPTIONS[name].choices}
-    values["selected_only"] |= bool(given.bones)
+    values["selected_only"] |= bool(flags.bones)
     try:
-        values["pins"] = parse_pins(given.pins)
-        options, splitting = Options(**values), Splitting(**_splitting(given))
+        values["pins"] = parse_pins(flags.pins)
+        options, splitting = Options(**values), Splitting(**_splitting(flags))
     except KeyposeError as error:
         parser.error(str(error))
-    if splitting != Splitting() and not given.split:
+    if splitting != Splitting() and not flags.split:
         parser.error(
             "--activities, --sensitivity, --to-origin, --to-start and --as-assets need --split"
         )
-    dialect = Dialect(given.up.upper(), given.encoding)
-    exports = ",".join(name for name in EXPORTS if name in given.format)
-    interpolation = given.interpolation.upper() if exports else "LINEAR"
-    settings = Settings(options, tuple(given.bones), exports or "blend", dialect, interpolation)
-    return given, replace(settings, split=given.split, splitting=splitting)
+    dialect = Dialect(flags.up.upper(), flags.encoding)
+    exports = ",".join(name for name in EXPORTS if name in flags.format)
+    interpolation = flags.interpolation.upper() if exports else "LINEAR"
+    settings = Settings(options, tuple(flags.bones), exports or "blend", dialect, interpolation)
+    return flags, replace(settings, split=flags.split, splitting=splitting)
 
 
-def _splitting(given: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(given, SPLIT_FLAGS.get(name, name)) for name in SPLITTING}
+def _splitting(flags: argparse.Namespace) -> dict[str, Any]:
+    values = {name: getattr(flags, SPLIT_FLAGS.get(name, name)) for name in SPLITTING}
     return {name: value for name, value in values.items() if value is not None}
 
 

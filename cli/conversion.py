@@ -1,5 +1,6 @@
-"""One input, from its file to the drafts of its results. This is the part that needs a Blender."""
+"""Converts one input file to draft outputs. This is the part of a batch that runs in a worker."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -17,7 +18,7 @@ from ..scene.actions import Clip, Clips, playing, stack
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
 from ..scene.split import spans
-from ..scene.store import characters, cuts, layers
+from ..scene.store import characters, cuts, inventory, layers
 from ..scene.subjects import inputs
 from ..scene.subjects.subject import Subject
 from . import digests, splitting
@@ -27,28 +28,28 @@ MOST_STRIPS = 100  # in one PNG
 
 
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
-    """What the report says of the file's actions. One that fails is left as it was."""
+    """Extract every action, and return the report's fields. An action that fails is left alone."""
     notes = files.load(path, settings.bvh)
-    libraries = digests.of_libraries(Path(path), files.libraries())
-    animations, failures = files.takes(), files.broken_links()
-    failures += [f'"{name}" fits no armature: none has its bones' for name in files.unfitting()]
-    notes += [f'"{name}" is left as it is: nothing plays it' for name in files.unassigned()]
+    libraries = digests.of_libraries(Path(path), inventory.libraries())
+    animations, failures = inventory.takes(), inventory.broken_links()
+    failures += [f'"{name}" fits no armature: none has its bones' for name in inventory.unfitting()]
+    notes += [f'"{name}" is left as it is: nothing plays it' for name in inventory.unassigned()]
     notes += [f'"{name}" has drivers that need Python: they did not run' for name in _scripted()]
     if settings.bones:
         animations = [take for take in animations if take[0].is_skeleton]
     if not animations and not failures:
         raise KeyposeError(
             "No armature has an action"
-            if files.armatures() or settings.bones
+            if inventory.armatures() or settings.bones
             else "Nothing in it is animated"
         )
-    done, strips, extracted, exported = [], [], [], []
-    cut: set[tuple[bpy.types.ID, Clip]] = set()  # or looped, along with an armature's action
+    entries, strips, extracted, exported = [], [], [], []
+    handled: set[tuple[bpy.types.ID, Clip]] = set()  # split or looped along with an armature
     scene = bpy.context.scene
     marked = scene if spans.cutting(scene) else None
     for subject, clips in animations:
         obj, source = subject.obj, results.source_of(next(iter(clips.values())))
-        if cut.issuperset((block, results.source_of(clip)) for block, clip in clips.items()):
+        if handled >= _sources([clips]):
             continue
         names = {"source": source.action.name, "armature": obj.name}
         try:
@@ -58,52 +59,69 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
                 # The markers that one action gets are not for the next.
                 owns_markers = clips == subject.clips() and (marked or not spans.cutting(scene))
                 pieces = splitting.split(take, settings, scene if owns_markers else None)
-                made = [(p.results, p.report, {"clip": splitting.entry(p)}) for p in pieces]
-                cut |= {
-                    (b, results.source_of(c)) for _, own in take.members for b, c in own.items()
-                }
+                outcomes = [(p.results, p.report, {"clip": splitting.entry(p)}) for p in pieces]
+                handled |= _sources(member_clips for _, member_clips in take.members)
             else:
-                made = [(*_extract(subject, clips, settings), {})]
-                if subject.is_skeleton and made[0][0] == subject.clips():
-                    joined = (other.clips() for other in characters.on_same_course(subject))
-                    cut |= {(b, results.source_of(c)) for own in joined for b, c in own.items()}
+                result_clips, report = _extract(subject, clips, settings)
+                outcomes = [(result_clips, report, {})]
+                if subject.is_skeleton and result_clips == subject.clips():
+                    looped_along = characters.on_same_course(subject)
+                    handled |= _sources(other.clips() for other in looped_along)
         except KeyposeError as error:
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
             continue
-        for found, report, span in made:
-            result = next(iter(found.values()))
+        for result_clips, report, span in outcomes:
+            result = next(iter(result_clips.values()))
             if subject.is_skeleton:
                 picture = storyboard.draw(obj, result)
             else:
-                picture = graph.draw(subject, found)
+                picture = graph.draw(subject, result_clips)
             strips.append(picture)
-            more = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
-            done.append({"name": result.action.name, **names, **span, **report.as_dict(), **more})
+            extras = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
+            entries.append(
+                {"name": result.action.name, **names, **span, **report.as_dict(), **extras}
+            )
             if can_store(subject):
-                extracted.append((subject, found))
-                exported.append(done[-1])
-    if not done:
+                extracted.append((subject, result_clips))
+                exported.append(entries[-1])
+    if not entries:
         raise KeyposeError("; ".join(failures))
 
     files.save(drafts[".blend"])
     Path(drafts[".png"]).write_bytes(png.png(strips[:MOST_STRIPS]))
+    _export(extracted, exported, drafts, settings)
+    render = bpy.context.scene.render
+    fps = round(render.fps / render.fps_base, 3)
+    return {"actions": entries, "failures": failures, "fps": fps, "libraries": libraries}
+
+
+def _sources(clip_sets: Iterable[Clips]) -> set[tuple[bpy.types.ID, Clip]]:
+    pairs = (pair for clips in clip_sets for pair in clips.items())
+    return {(block, results.source_of(clip)) for block, clip in pairs}
+
+
+def _export(
+    extracted: list[tuple[Subject, Clips]],
+    entries: list[dict[str, Any]],
+    drafts: dict[str, str],
+    settings: Settings,
+) -> None:
+    """Write the glTF and FBX drafts, and add their figures to each clip's entry in the report."""
+    options = settings.options
+    if settings.split:  # these refer to the takes' frames, and are already in the results
+        options = replace(options, pins=(), contacts="")
     for name in settings.exports:
         from ..scene import fbx, gltf
 
         export = {"glb": gltf.export_clips, "fbx": fbx.export_clips}[name]
-        draft, options = drafts[f".{name}"], settings.options
-        if settings.split:  # these name frames of the takes, and the clips' results have them
-            options = replace(options, pins=(), contacts="")
-        steps = export(extracted, draft, options, interpolation=settings.interpolation)
-        for entry, report in zip(exported, finish(steps), strict=True):
+        steps = export(extracted, drafts[f".{name}"], options, interpolation=settings.interpolation)
+        for entry, report in zip(entries, finish(steps), strict=True):
             entry[name] = report.as_dict()
-    render = bpy.context.scene.render
-    fps = round(render.fps / render.fps_base, 3)
-    return {"actions": done, "failures": failures, "fps": fps, "libraries": libraries}
 
 
 def _scripted() -> list[str]:
+    """The names of the objects with drivers that need Python."""
     objects = (obj for obj in bpy.data.objects if obj.users_scene)
     return [o.name for o in objects if any(map(inputs.runs_python, inputs.drivers(o, o.data)))]
 
@@ -135,8 +153,8 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
                 undo.enter_context(playing.changed(data, use_nla=True))
                 undo.callback(playing.put, block, data, None)
         [report] = finish(extraction.extract_all([request]))
-        found = subject.clips()
-    for block, result in found.items():
+        result_clips = subject.clips()
+    for block, result in result_clips.items():
         data = block.animation_data
         if stack.detail_of(result) and actions.held_by(data) == result and stack.under(data):
             continue  # one detail layer cannot lie both under the action and over a strip
@@ -145,15 +163,15 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
                 continue
             layers.turn(block, result, above=True)
             playing.put(block, strip, result)
-    return found, report
+    return result_clips, report
 
 
-def _select(obj: bpy.types.Object, wanted: tuple[str, ...]) -> None:
+def _select(obj: bpy.types.Object, patterns: tuple[str, ...]) -> None:
     names, chosen = obj.pose.bones.keys(), set()
-    for word in wanted:
-        found = [word] if word in names else [name for name in names if fnmatchcase(name, word)]
-        if not found:
+    for word in patterns:
+        matches = [word] if word in names else [name for name in names if fnmatchcase(name, word)]
+        if not matches:
             raise KeyposeError(f'"{obj.name}" has no bone "{word}"')
-        chosen.update(found)
+        chosen.update(matches)
     for bone in obj.pose.bones:
         actions.set_selected(bone, bone.name in chosen)

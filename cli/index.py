@@ -20,7 +20,7 @@ UNSEALED = "53330af9ded5d2f9a6b06f63ad3d045241e26bf7296be64b931b06ae18b5c484"
 
 
 def write(folder: Folder) -> Path:
-    """Returns the page's path, which is another if someone's own page has the usual one."""
+    """Write the page, and return its path. A user's own `index.html` is never replaced."""
     with locked(folder.claims / "index"):
         names = (f"index-{number}.html" if number > 1 else "index.html" for number in count(1))
         path = next(filter(_is_replaceable, map(folder.path.joinpath, names)))
@@ -48,7 +48,7 @@ def _is_replaceable(path: Path) -> bool:
 
 def page(reports: list[tuple[str, dict[str, Any]]]) -> str:
     rows = [row for name, report in reports for row in _rows(name, report)]
-    # No name can end the script element that holds the data.
+    # Escape "<", so that no name can close the script element that holds the data.
     data = json.dumps(rows, separators=(",", ":")).replace("<", "\\u003c")
     return TEMPLATE.read_text(encoding="utf-8").replace("{{clips}}", data)
 

@@ -17,18 +17,18 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
     if words == [workers.SERVE]:
         return workers.serve()
     try:
-        given, settings = arguments.parse(words, program)
+        flags, settings = arguments.parse(words, program)
     except SystemExit as stop:
         return int(stop.code or 0)
     try:
         require_scipy()
-        folder = Folder(given.out)
-        jobs = planning.plan(given.inputs, folder, settings)
+        folder = Folder(flags.out)
+        jobs = planning.plan(flags.inputs, folder, settings)
         folder.create()
         progress = ProgressLine(len(jobs))
-        run = running.Run(folder, settings, given.force, given.timeout, progress)
-        run.all(jobs, given.jobs, launch)
-        if not given.no_index and (page := index.write(folder)).name != "index.html":
+        run = running.Run(folder, settings, flags.force, flags.timeout, progress)
+        run.all(jobs, flags.jobs, launch)
+        if not flags.no_index and (page := index.write(folder)).name != "index.html":
             progress.tell(f"index.html is someone's own or was edited, so the index is {page}")
         return progress.finish(folder.path)
     except (KeyposeError, OSError) as error:

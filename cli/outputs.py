@@ -120,6 +120,7 @@ class OutputFiles:
         )
 
     def sign(self, written: Written) -> None:
+        """Record in the claim which input owns the name, and which files were written under it."""
         claim = {"result": self.name, "input": self.identity, "files": written}
         path = self.folder.claim_file(self.name)
         if not claim.items() <= records.read(path).items():
@@ -172,12 +173,12 @@ class OutputFiles:
         return bool(known) and path.is_file() and digests.of_files(path) in known
 
     def _set_aside(self, suffix: str) -> Path:
-        """Blender's own saves would reuse a name such as .blend1."""
+        """Rename an edited file to a free name. Not .blend1, which Blender's saves overwrite."""
         names = (self.file(f"{suffix}.kept-{number}{suffix}") for number in count(1))
         return self.file(suffix).rename(next(n for n in names if not os.path.lexists(n)))
 
 
 def _same_input(one: Record, other: Record) -> bool:
     """The same file, changed or not, or else the same clip where another machine mounts it."""
-    ways = (("path",), ("name", "sha256"))
-    return any(all(one.get(field) == other[field] for field in way) for way in ways)
+    identities = (("path",), ("name", "sha256"))
+    return any(all(one.get(field) == other[field] for field in fields) for fields in identities)

@@ -14,31 +14,33 @@ from .settings import Settings
 
 def plan(inputs: list[Path], folder: Folder, settings: Settings) -> list[Conversion]:
     """The jobs, largest first, so that no worker is left alone with a long one at the end."""
-    found: dict[str, tuple[Path, Path]] = {}
-    for given in inputs:
-        if not given.is_dir():
-            found.setdefault(os.path.realpath(given), (given, Path(given.name)))
+    sources_by_path: dict[str, tuple[Path, Path]] = {}
+    for argument in inputs:
+        if not argument.is_dir():
+            sources_by_path.setdefault(os.path.realpath(argument), (argument, Path(argument.name)))
             continue
-        above = Path(given.resolve().name if len(inputs) > 1 else "")
-        for path in _search(given):
+        above = Path(argument.resolve().name if len(inputs) > 1 else "")
+        for path in _search(argument):
             if not folder.holds_result(path):
-                found.setdefault(os.path.realpath(path), (path, above / path.relative_to(given)))
-    if not found:
+                sources_by_path.setdefault(
+                    os.path.realpath(path), (path, above / path.relative_to(argument))
+                )
+    if not sources_by_path:
         raise KeyposeError(f"No {', '.join(READERS)} files in {', '.join(map(str, inputs))}")
 
-    wishes = {real: _names(name, real) for real, (_, name) in found.items()}
-    wanted = Counter(wish.casefold() for names in wishes.values() for wish in names)
-    sources = {real.casefold() for real in found}  # some file systems ignore case
+    candidates = {real: _names(name, real) for real, (_, name) in sources_by_path.items()}
+    demand = Counter(candidate.casefold() for names in candidates.values() for candidate in names)
+    source_paths = {real.casefold() for real in sources_by_path}  # some file systems ignore case
     jobs = []
-    for real, (path, name) in found.items():
+    for real, (path, name) in sources_by_path.items():
         names = [
-            wish
-            for wish in wishes[real]
-            if sources.isdisjoint(
-                os.path.realpath(folder.file(wish, s)).casefold() for s in settings.reserved
+            candidate
+            for candidate in candidates[real]
+            if source_paths.isdisjoint(
+                os.path.realpath(folder.file(candidate, s)).casefold() for s in settings.reserved
             )
         ]
-        contested = {wish for wish in names if wanted[wish.casefold()] > 1}
+        contested = {candidate for candidate in names if demand[candidate.casefold()] > 1}
         jobs.append(Conversion(path, name.as_posix(), names, contested))
     return sorted(jobs, key=lambda job: -job.path.stat().st_size if job.path.exists() else 0)
 
@@ -62,7 +64,7 @@ def _search(top: Path) -> Iterator[Path]:
 
 
 def _names(name: Path, real: str) -> list[str]:
-    """From the plainest to one that no other file has."""
+    """The candidate names for a result, from the plainest to one that is unique."""
     stem = name.with_suffix("").as_posix()
     tag = hashlib.sha256(os.fsencode(real)).hexdigest()[:8]
     return [stem, name.as_posix(), f"{stem}-{tag}"]

@@ -30,10 +30,10 @@ class Run:
             self._do(jobs[0], workers.answer, wait=True)
             return
         queue = deque((job, False) for job in jobs)
-        team = [workers.Worker(launch, self.timeout) for _ in jobs[:processes]]
-        with ThreadPoolExecutor(len(team)) as threads:
-            for shift in [threads.submit(self._work, worker, queue) for worker in team]:
-                shift.result()
+        pool = [workers.Worker(launch, self.timeout) for _ in jobs[:processes]]
+        with ThreadPoolExecutor(len(pool)) as threads:
+            for future in [threads.submit(self._work, worker, queue) for worker in pool]:
+                future.result()
 
     def _work(self, worker: workers.Worker, queue: deque[tuple[Conversion, bool]]) -> None:
         with closing(worker):
@@ -44,7 +44,7 @@ class Run:
                     return
                 try:
                     self._do(job, worker.answer, wait)
-                except BusyError:  # another run is on it: see at the end whether it succeeded
+                except BusyError:  # another run holds it: try again last, and wait then
                     queue.append((job, True))
 
     def _do(self, job: Conversion, answer: Answer, wait: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.options import Options
 from ..core.splitting import Splitting
-from ..scene.files import Dialect
+from ..scene.importers.readers import Dialect
 
 EXPORTS = ("glb", "fbx")
 SUFFIXES = (".blend", ".png", *(f".{name}" for name in EXPORTS), ".json")
@@ -48,13 +48,11 @@ class Settings:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
-        options, bvh = Options(**_tupled(fields["options"])), Dialect(**fields["bvh"])
-        if fields["format"] == "glb":  # there was only this kind before the field
-            fields = {"interpolation": "CUBIC"} | fields
+        """The inverse of `as_json`, by which a worker gets its settings."""
         parts = {
-            "options": options,
-            "bvh": bvh,
-            "splitting": Splitting(**fields.get("splitting", {})),
+            "options": Options(**_tupled(fields["options"])),
+            "bvh": Dialect(**fields["bvh"]),
+            "splitting": Splitting(**fields["splitting"]),
         }
         return cls(**{**_tupled(fields), **parts})
 

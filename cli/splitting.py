@@ -30,8 +30,11 @@ def take_of(subject: Subject, clips: Clips, settings: Settings) -> LongTake:
     others = ((s, {b: along[b] for b in s.blocks if b in along}) for s in companions(subject.obj))
     members = [(subject, clips), *((replace(s, blocks=tuple(o)), o) for s, o in others if o)]
     sources = [
-        (each, {b: results.as_named(b, results.source_of(clip)) for b, clip in own.items()})
-        for each, own in members
+        (
+            member,
+            {b: results.as_named(b, results.source_of(clip)) for b, clip in member_clips.items()},
+        )
+        for member, member_clips in members
     ]
     return LongTake(sources, settings.options, TimeMap())
 
@@ -39,14 +42,14 @@ def take_of(subject: Subject, clips: Clips, settings: Settings) -> LongTake:
 def split(
     take: LongTake, settings: Settings, scene: bpy.types.Scene | None
 ) -> list[split_clips.PendingClip]:
-    """At the scene's markers if it has some, and else at the activities, which it then gets."""
+    """Split at the scene's markers. If it has none, split at the activities and add markers."""
     marked = take.marked(scene) if scene else []
     if not marked:
         name = results.source_of(take.clip).action.name
-        found = finish(take.activities(settings.splitting))
+        activities = finish(take.activities(settings.splitting))
         # A game has the clips of many takes, so each says which it is from.
         stem = name.encode()[:LONGEST_STEM].decode(errors="ignore")
-        marks = [(each.start, f"{stem} {each.label}") for each in found]
+        marks = [(activity.start, f"{stem} {activity.label}") for activity in activities]
         marked = spans.between(marks, *take.ends, name)
         if scene:
             take.mark(scene, marks)

@@ -33,13 +33,13 @@ Message = dict[str, Any]
 
 def answer(request: Message) -> Message:
     """Convert a file in this Blender, or give its digest if the request has no settings."""
-    path, chatter = request["path"], io.StringIO()
+    path, output = request["path"], io.StringIO()
     try:
         if "settings" not in request:
             return {"sha256": digests.of_input(Path(path))}
         from .conversion import convert
 
-        with redirect_stdout(chatter), redirect_stderr(chatter):
+        with redirect_stdout(output), redirect_stderr(output):
             return convert(path, request["drafts"], Settings.from_json(request["settings"]))
     except (KeyposeError, OSError, MemoryError) as error:
         return {"error": cause(error, path)}
@@ -107,7 +107,7 @@ class Worker:
         return reply
 
     def _exchange(self, process: subprocess.Popen[bytes], request: Message) -> Message:
-        last_words = b""
+        last_line = b""
         assert process.stdin is not None
         assert process.stdout is not None
         with suppress(OSError):  # then it is dead, and its output ends
@@ -116,10 +116,10 @@ class Worker:
         for line in process.stdout:
             if line.startswith(MARK):
                 return dict(json.loads(line.removeprefix(MARK)))
-            last_words = line.strip() or last_words
+            last_line = line.strip() or last_line
         self.close()
-        said = f": {last_words.decode(errors='replace')}" if last_words else ""
-        return {"error": f"Blender crashed with exit code {process.returncode}{said}"}
+        detail = f": {last_line.decode(errors='replace')}" if last_line else ""
+        return {"error": f"Blender crashed with exit code {process.returncode}{detail}"}
 
     def close(self) -> None:
         if self.process:

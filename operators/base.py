@@ -17,7 +17,8 @@ from .messages import translate
 Work = Generator[str, None, None]  # `Steps` without a result, and without importing numpy
 
 SLICE = 0.05  # seconds of work between two looks at the user's input
-LOOKING_AROUND = (
+# Events that only navigate, and so may pass through while work is under way.
+NAVIGATION_EVENTS = (
     "MOUSEMOVE",
     "INBETWEEN",
     "MIDDLEMOUSE",
@@ -32,7 +33,7 @@ _untouched: cache.Cache[bool] = cache.Cache()
 
 
 class Job:
-    """Work that pauses between Blender's callbacks."""
+    """A generator of steps that is run in slices, between Blender's callbacks."""
 
     def __init__(self, steps: Work) -> None:
         self.steps = steps
@@ -68,7 +69,7 @@ class OnSubject(bpy.types.Operator):
 
 
 class Modal(OnSubject):
-    """Gets timer events between the user's own."""
+    """A modal operator that also gets timer events."""
 
     def begin(self, context: bpy.types.Context) -> set[str]:
         self._timer = context.window_manager.event_timer_add(0.01, window=context.window)
@@ -86,26 +87,20 @@ class Modal(OnSubject):
 
 
 class Task(Modal):
-    """Long work: all at once for a script, and with progress and Esc for a click."""
+    """Long work. A script runs it at once; a click runs it in slices, with progress and Esc."""
 
     def work(self, obj: bpy.types.Object) -> Work:
         raise NotImplementedError
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        try:
-            require_scipy()
-            with cache.unwatched():
-                for _stage in self.work(focus(context)):
-                    pass
-        except KeyposeError as error:
-            return self.refuse(error)
+        require_scipy()
+        with cache.unwatched():
+            for _stage in self.work(focus(context)):
+                pass
         return {"FINISHED"}
 
     def invoke(self, context: bpy.types.Context, _event: bpy.types.Event | None) -> set[str]:
-        try:
-            require_scipy()
-        except KeyposeError as error:
-            return self.refuse(error)
+        require_scipy()
         status.stop_all()
         context.view_layer.update()
         _untouched.put(self._blocks(focus(context)), None, True)
@@ -124,7 +119,7 @@ class Task(Modal):
         if event.type == "TIMER":
             return self._tick(context)
         # An edit could free the curves that are being read.
-        return {"PASS_THROUGH" if event.type.startswith(LOOKING_AROUND) else "RUNNING_MODAL"}
+        return {"PASS_THROUGH" if event.type.startswith(NAVIGATION_EVENTS) else "RUNNING_MODAL"}
 
     def cancel(self, context: bpy.types.Context) -> None:
         if self in status.now.running:

@@ -1,7 +1,7 @@
-"""Taking up the panel's offers to clean a capture.
+"""The buttons with which the panel offers to clean a capture.
 
-Each has its own operator, since a button that moves up under the mouse would keep the
-properties of the one before it.
+Each is its own operator: when one button disappears and the next moves under the mouse, Blender
+would give it the properties of the first.
 """
 
 from typing import Any

@@ -16,7 +16,7 @@ DEFAULTS = {name: OPTIONS[name].default for name in names_in("CLEAN_UP") + names
 
 
 class KeyposeClipSettings(bpy.types.PropertyGroup):
-    """The settings of one source clip. It is never written to itself."""
+    """The settings of one source clip. The scene stores them, so the source stays unchanged."""
 
     action: bpy.props.PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
     slot: bpy.props.IntProperty(options={"HIDDEN"})
@@ -56,9 +56,10 @@ def clip_for(obj: bpy.types.Object) -> Clip:
 
 
 def _from_split(settings: Any, source: Clip) -> dict[str, Any]:
-    """A clip that was cut from a take starts as the split made it.
+    """The settings that the split used for a clip that was cut from a take.
 
-    That is not stored, since a cut that the scene points to would outlive the next split.
+    They are derived, not stored: a reference from the scene would keep the cut alive after a new
+    split.
     """
     from ..scene import results
     from ..scene.store import cuts

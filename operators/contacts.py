@@ -6,10 +6,12 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..core.spans import by_bone, parse_spans
+from ..scene.actions.slots import key_range
 from ..state import analyses, status
 from ..state.clips import focus, obstacle, source_of
 from .base import OnSubject, Task, Work
 
+KEY_MODES = {"DOPESHEET", "ACTION", "TIMELINE"}  # the dope sheet's modes that show the overlays
 GRIP = 5  # pixels around a contact's end, at an interface scale of 1
 
 
@@ -26,10 +28,12 @@ class KEYPOSE_OT_find_contacts(Task):
         options = replace(options, frame_start=None, frame_end=None, lock_feet=True)
         analysis = yield from analyses.analyse(obj, options, reuse=self.options.is_invoke)
         names = analysis.motion.rig.names
-        found = by_bone((names[each.joint], each.start, each.end) for each in analysis.contacts)
+        spans = by_bone(
+            (names[contact.joint], contact.start, contact.end) for contact in analysis.contacts
+        )
         if not (limbs := touching_limbs(analysis.motion.rig, analysis.contacts)):
             raise KeyposeError("Nothing touches down or lifts off in this clip")
-        settings.set_contacts(obj, {names[limb]: found.get(names[limb], []) for limb in limbs})
+        settings.set_contacts(obj, {names[limb]: spans.get(names[limb], []) for limb in limbs})
         settings.edit_contacts = True
 
 
@@ -55,7 +59,7 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
     def poll(cls, context: bpy.types.Context) -> bool:
         if not context.scene.keypose.edit_contacts or status.now.running:
             return False
-        shows_keys = getattr(context.space_data, "mode", "") in {"DOPESHEET", "ACTION", "TIMELINE"}
+        shows_keys = getattr(context.space_data, "mode", "") in KEY_MODES
         return shows_keys and not obstacle(obj := focus(context)) and obj.visible_get()
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
@@ -73,12 +77,12 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
         self._name, self._stored = name, parse_spans(context.scene.keypose.contacts_for(obj))
         self._before, self._others = rows.spans[name], list(rows.spans[name])
         self._grabbed = contact_rows.to_frame(region, obj, x)
-        ranges = [curve.range() for curve in source_of(obj).curves]
-        self._limits = min(first for first, _ in ranges), max(last for _, last in ranges)
+        self._limits = key_range([source_of(obj)])
 
         ends = contact_rows.to_pixels(region, obj, np.reshape(self._others, (-1, 2))) - x
         inside, gaps = ends.prod(1) <= 0, np.abs(ends)
         grip = GRIP * context.preferences.system.ui_scale
+        # `_moving` says whether the start and the end follow the mouse. A gap starts a new contact.
         self._span, self._moving = (round(self._grabbed, 0),) * 2, (False, True)
         if inside.any() or (gaps <= grip).any():
             index = int(inside.argmax() if inside.any() else gaps.min(1).argmin())
@@ -109,7 +113,7 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
         return outcome if is_over else {"RUNNING_MODAL"}
 
     def _set(self, context: bpy.types.Context, spans: list[tuple[float, float]]) -> set[str]:
-        """What changes nothing makes no undo step."""
+        """Store the row's spans. Returns CANCELLED if nothing changed, so there is no undo step."""
         changed = {self._name: spans} if sorted(spans) != sorted(self._before) else {}
         context.scene.keypose.set_contacts(focus(context), self._stored | changed)
         status.redraw("WINDOW", "UI")

@@ -53,19 +53,19 @@ def _extract(
 
     shown = obj if selected else bpy.context.object
     first, *others = requests(shown, options, selected, per_clip)
-    studied = extraction.STUDY / (1 + len(others))
+    analysis_share = extraction.STUDY / (1 + len(others))
     # A prop is not analysed alone where it is looped or moved with a rig.
     is_joined = options.stands_alone and any(other.subject.is_skeleton for other in others)
     if first.subject == subject_of(shown) and (first.subject.is_skeleton or not is_joined):
         with suppress(NothingToReduceError):  # the others may have something
             # A script can edit curves without Blender noticing, so it gets a fresh analysis.
             steps = analyses.analyse(shown, options, reuse=task.options.is_invoke)
-            first = replace(first, analysis=(yield from share(0, studied, steps)))
-    previous = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+            first = replace(first, analysis=(yield from share(0, analysis_share, steps)))
+    previous = [clip for request in (first, *others) for clip in request.subject.clips().values()]
     replaced = {clip.action.session_uid for clip in previous if results.is_result(clip)}
-    for report in (yield from share(studied, 1, extraction.extract_all([first, *others]))):
+    for report in (yield from share(analysis_share, 1, extraction.extract_all([first, *others]))):
         tell(task, report)
-    now = [clip for each in (first, *others) for clip in each.subject.clips().values()]
+    now = [clip for request in (first, *others) for clip in request.subject.clips().values()]
     uids = replaced - {clip.action.session_uid for clip in now}
     for kept in (action for action in bpy.data.actions if action.session_uid in uids):
         message = pgettext_rpt('The previous result is kept as "{}"')
@@ -73,7 +73,7 @@ def _extract(
 
 
 class Offer(Task):
-    """Extracts as the panel's button does, with settings that the clip keeps if it works."""
+    """Extracts with some settings changed, and stores the changes if it succeeds."""
 
     bl_options = {"INTERNAL", "UNDO"}
 

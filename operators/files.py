@@ -84,19 +84,19 @@ class Export(FileTask):
 
         return str(cuts.whole(source_of(obj)).action.name) if self.all_clips else super().stem(obj)
 
-    def write(self, kind: Any, obj: bpy.types.Object) -> Work:
+    def write(self, file_format: Any, obj: bpy.types.Object) -> Work:
         from ..scene.split import clips
 
         options = bpy.context.scene.keypose.options_for(obj)
-        how = self.deform_only, self.interpolation
+        arguments = self.deform_only, self.interpolation
         if not self.all_clips:
-            tell(self, (yield from kind.export(obj, self.path, options, *how)))
+            tell(self, (yield from file_format.export(obj, self.path, options, *arguments)))
             return
         pairs = clips.all_of(obj)
-        options = replace(options, pins=(), contacts="")  # which name frames of one action
-        reports = yield from kind.export_clips(pairs, self.path, options, *how)
-        for (_, own), report in zip(pairs, reports, strict=True):
-            name = next(iter(own.values())).action.name
+        options = replace(options, pins=(), contacts="")  # these refer to one action's frames
+        reports = yield from file_format.export_clips(pairs, self.path, options, *arguments)
+        for (_, result_clips), report in zip(pairs, reports, strict=True):
+            name = next(iter(result_clips.values())).action.name
             for note in report.notes:
                 self.report({"WARNING"}, f"{name}: {translate(note)}")
         self.report({"INFO"}, pgettext_rpt("Clips exported: {}").format(len(pairs)))

@@ -1,4 +1,4 @@
-"""Measures the user's edits for the report and the error strip, once they have settled."""
+"""Measures how far the user's edits move the result, on a timer, once the editing pauses."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from .base import Job, Work
 if TYPE_CHECKING:
     from ..core.edit.departure import Departure
 
-SETTLE, BREATH = 0.25, 0.01  # seconds without an edit, and between two slices of work
+SETTLE = 0.25  # seconds without an edit before measuring starts
+PAUSE = 0.01  # seconds between two slices of work
 
 _work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
 _measured: Cache[bool] = Cache()
@@ -46,7 +47,7 @@ def tick() -> float | None:
     unfinished = job.work_a_slice()
     status.now.stage = ""  # the panel keeps its button
     if unfinished:
-        return BREATH
+        return PAUSE
     _work.drop()
     status.redraw("UI", "WINDOW")
     return None
@@ -61,25 +62,25 @@ def stop() -> None:
 
 
 def _measure(obj: bpy.types.Object) -> Work:
-    found = None
+    departure = None
     try:
         with suppress(KeyposeError, MemoryError):  # the next extraction says what is wrong
             require_scipy()
             from ..scene.tools import measuring
 
-            found = yield from measuring.change(subject_of(obj))
+            departure = yield from measuring.change(subject_of(obj))
     except Exception:
         _measured.put(_actions(obj), obj.session_uid, True)  # or each redraw would try again
         raise
     _latest.clear()
-    _latest[_identity(obj)] = found
+    _latest[_identity(obj)] = departure
     _measured.put(_actions(obj), obj.session_uid, True)
 
 
 def _is_busy() -> bool:
     windows = bpy.context.window_manager.windows
-    modal = (each for window in windows for each in window.modal_operators if each)
-    held = any(each.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for each in modal)
+    modal = (op for window in windows for op in window.modal_operators if op)
+    held = any(op.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for op in modal)
     return held or bpy.app.is_job_running("RENDER")
 
 

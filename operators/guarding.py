@@ -1,4 +1,8 @@
-"""What holds for every operator: it starts on the user's own actions, and it refuses politely."""
+"""Wraps every operator's methods with what all of them need.
+
+Actions that were swapped for Blender's glTF exporter are restored first, and a `KeyposeError`
+becomes an error report.
+"""
 
 from collections.abc import Callable
 from functools import wraps

@@ -2,14 +2,13 @@
 
 import bpy
 
-from ..core.errors import KeyposeError
 from ..core.messages import Message
 from ..scene.requirements import require_scipy
 from ..state.clips import clip_of, focus, scene_frames, subject_of
 from .base import OnSubject
 from .messages import translate
 
-LISTED = 4  # stretches of frames for each limb
+LISTED = 4  # the most frame ranges that a warning lists for one limb
 
 
 class KEYPOSE_OT_hold_contacts(OnSubject):
@@ -31,15 +30,12 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = focus(context)
-        try:
-            require_scipy()
-            from ..scene.store.layers import amounts
-            from ..scene.tools.holding import hold_contacts
+        require_scipy()
+        from ..scene.store.layers import amounts
+        from ..scene.tools.holding import hold_contacts
 
-            spans = context.scene.keypose.contacts_for(obj)
-            count, misses = hold_contacts(subject_of(obj), self.selected_only, spans)
-        except KeyposeError as error:
-            return self.refuse(error)
+        spans = context.scene.keypose.contacts_for(obj)
+        count, misses = hold_contacts(subject_of(obj), self.selected_only, spans)
         for name in dict.fromkeys(miss.name for miss in misses):
             spans = [
                 sorted({round(scene_frames(obj, frame)) for frame in (miss.start, miss.end)})

@@ -41,7 +41,7 @@ def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> No
     results.check_local(*layers.details(clips).values())
     for block, clip in clips.items():
         layers.set_amount(block, clip, amount, bones)
-        clip.action.update_tag()  # what is known of a result goes by its poses
+        clip.action.update_tag()  # the caches are keyed on the poses' action
 
 
 def _shown(slider: Any) -> float:
@@ -50,8 +50,8 @@ def _shown(slider: Any) -> float:
     obj = focus(bpy.context)
     if obstacle(obj):
         return 1
-    found = layers.amounts(clip_of(obj), _bones(obj, slider.selected_only))
-    return sum(found) / len(found) if found else 1
+    amounts = layers.amounts(clip_of(obj), _bones(obj, slider.selected_only))
+    return sum(amounts) / len(amounts) if amounts else 1
 
 
 def _dragged(slider: Any, amount: float) -> None:
@@ -76,11 +76,8 @@ class OnLayers(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj = focus(context)
-        try:
-            _check_layered(obj)
-            self.change(obj)
-        except KeyposeError as error:
-            return self.refuse(error)
+        _check_layered(obj)
+        self.change(obj)
         return {"FINISHED"}
 
     def change(self, obj: bpy.types.Object) -> None:

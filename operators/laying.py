@@ -1,6 +1,6 @@
-"""Poses that are assigned by hand get their detail.
+"""Adds the detail strip when the user assigns a layered result's poses by hand.
 
-That waits for a timer, since exporters assign every action in turn and must find no new tracks.
+That runs on a timer, since exporters assign every action in turn and must find no new tracks.
 """
 
 from collections import Counter
@@ -10,9 +10,10 @@ import bpy
 from ..scene.actions import hand_to, held_by, lockstep, playing, stack
 from ..state import status
 
-PATIENCE = 0.5  # seconds between two looks, while one of our own jobs runs
+RETRY = 0.5  # seconds until the next try, while a job or a render runs
 
-# By `session_uid`: how often each block held which poses. Detail that the user deletes stays so.
+# By `session_uid`: how often each block held which poses. Only new ones get a strip, so that a
+# strip that the user deletes does not come back.
 _seen: dict[int, Counter[int]] = {}
 
 
@@ -32,7 +33,7 @@ def watch(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 def tick() -> float | None:
     if status.now.running or bpy.app.is_job_running("RENDER"):
-        return PATIENCE
+        return RETRY
     for block in filter(lockstep.is_settled, lockstep.all_blocks()):
         added = _poses(block) - _seen.pop(block.session_uid, Counter())
         for holder in playing.holders(block):

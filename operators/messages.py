@@ -9,6 +9,7 @@ def translate(message: str) -> str:
     if not (isinstance(message, Message) and message.arguments):
         return str(pgettext_rpt(str(message)))
     arguments = (
-        translate(each) if isinstance(each, Message) else each for each in message.arguments
+        translate(argument) if isinstance(argument, Message) else argument
+        for argument in message.arguments
     )
     return str(pgettext_rpt(message.template).format(*arguments))

@@ -37,9 +37,10 @@ class KEYPOSE_OT_open_motion(ImportHelper, bpy.types.Operator):
         try:
             require_scipy()
             from ..scene import files
+            from ..scene.importers.readers import Dialect
 
             status.stop_all()
-            notes = files.add(path, files.Dialect(self.up, self.encoding))
+            notes = files.add(path, Dialect(self.up, self.encoding))
         except KeyposeError as error:
             text = pgettext_rpt('Cannot open "{}". {}').format(path.name, translate(error.message))
             self.report({"ERROR"}, text)

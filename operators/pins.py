@@ -6,6 +6,7 @@ import bpy
 from bpy.app.translations import pgettext_rpt
 
 from ..core.errors import KeyposeError
+from ..scene.actions.slots import key_range
 from ..state import analyses
 from ..state.clips import action_frames, clip_of, focus, subject_of
 from .base import OnSubject, Task, Work
@@ -25,16 +26,11 @@ def in_source(obj: bpy.types.Object, frame: float) -> float:
 
 
 def _inside(obj: bpy.types.Object, frames: Iterable[float]) -> set[float]:
+    """Those of the frames that lie within the source's keys, rounded."""
     from ..scene import results
 
     sources = map(results.source_of, subject_of(obj).clips().values())
-    ends = [
-        round(end, DECIMALS)
-        for source in sources
-        for curve in source.curves
-        for end in curve.range()
-    ]
-    first, last = min(ends), max(ends)
+    first, last = (round(end, DECIMALS) for end in key_range(sources))
     return {round(frame, DECIMALS) for frame in frames if first <= round(frame, DECIMALS) <= last}
 
 
@@ -53,10 +49,7 @@ class KEYPOSE_OT_pin_frame(OnSubject):
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, settings = focus(context), context.scene.keypose
         frame = in_source(obj, current_frame(obj, context.scene))
-        try:
-            pinned = set(settings.pinned(obj))
-        except KeyposeError as error:
-            return self.refuse(error)
+        pinned = set(settings.pinned(obj))
         if frame in pinned:
             settings.set_pinned(obj, pinned - {frame})
         elif _inside(obj, [frame]):
@@ -73,13 +66,12 @@ class KEYPOSE_OT_pin_markers(OnSubject):
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         obj, markers = focus(context), context.scene.timeline_markers
-        frames = _inside(obj, (in_source(obj, action_frames(obj, each.frame)) for each in markers))
+        frames = _inside(
+            obj, (in_source(obj, action_frames(obj, marker.frame)) for marker in markers)
+        )
         if not frames:
             return self.refuse("No marker lies within the action")
-        try:
-            _add(self, obj, frames)
-        except KeyposeError as error:
-            return self.refuse(error)
+        _add(self, obj, frames)
         return {"FINISHED"}
 
 

@@ -12,7 +12,7 @@ from ..core.errors import KeyposeError, within_memory
 from ..core.messages import Message, listed
 from ..scene.requirements import require_scipy
 from ..state.clips import action_frames, focus, scene_frames
-from .base import LOOKING_AROUND, OnSubject
+from .base import NAVIGATION_EVENTS, OnSubject
 from .messages import translate
 from .pins import current_frame
 
@@ -137,7 +137,7 @@ class Drag(Tool):
         try:
             self._target = self.target(context, reversible=True)
             if grabs:
-                # From a menu the mouse is anywhere, but a shortcut is aimed.
+                # After a shortcut the mouse points at a pose. After a menu it does not.
                 aimed = in_time and event.type not in {"LEFTMOUSE", "RET"}
                 near = action_frames(focus(context), self._grabbed) if aimed else self.frame
                 self.frame = self._target.nearest_pose(near)
@@ -168,7 +168,7 @@ class Drag(Tool):
             to = self.limited(round(action_frames(obj, scene_frames(obj, self.frame) + shift)))
             if to != self.to:
                 self._try(context, to)
-        elif event.type.startswith(LOOKING_AROUND):
+        elif event.type.startswith(NAVIGATION_EVENTS):
             return {"PASS_THROUGH"}
         return {"RUNNING_MODAL"}
 
@@ -195,7 +195,7 @@ class Drag(Tool):
             self._show(context, translate(error.message))
 
     def _show(self, context: bpy.types.Context, remark: str) -> None:
-        frames = (f"{scene_frames(focus(context), each):g}" for each in (self.frame, self.to))
+        frames = (f"{scene_frames(focus(context), frame):g}" for frame in (self.frame, self.to))
         parts = [pgettext_iface("Pose from frame {} to {}").format(*frames)]
         if hasattr(self, "falloff"):
             parts.append(

@@ -16,20 +16,20 @@ def as_property(
 ) -> Any:
     """A panel clamps to the limits. An operator doesn't, so a script's bad value is refused."""
     option = options_from[name]
-    words: dict[str, Any] = {"name": option.label, "description": option.description}
-    words |= {"options": {"SKIP_SAVE"}, **UNITS.get(option.unit, {})}
+    keywords: dict[str, Any] = {"name": option.label, "description": option.description}
+    keywords |= {"options": {"SKIP_SAVE"}, **UNITS.get(option.unit, {})}
     if option.choices:
-        words["items"] = option.choices
+        keywords["items"] = option.choices
     if option.slider:
-        words["soft_min"], words["soft_max"] = option.slider
+        keywords["soft_min"], keywords["soft_max"] = option.slider
     if clamped:
         limits = {"min": option.least, "max": option.most}
-        words |= {end: limit for end, limit in limits.items() if limit is not None}
+        keywords |= {end: limit for end, limit in limits.items() if limit is not None}
     if option.default is None:
-        return FloatProperty(**words | {"step": 100} | changes)
+        return FloatProperty(**keywords | {"step": 100} | changes)
     if option.default in ((), ""):
-        return StringProperty(**words | changes)
-    return KINDS[type(option.default)](**words | {"default": option.default} | changes)
+        return StringProperty(**keywords | changes)
+    return KINDS[type(option.default)](**keywords | {"default": option.default} | changes)
 
 
 class OptionProperties:

@@ -50,7 +50,7 @@ def _go_to_row(_rows: Any, row: int) -> None:
 
 
 class KeyposeMainPoses(bpy.types.PropertyGroup):
-    """A list needs a collection. Its rows are blank, so they cannot fall behind the report."""
+    """Blank rows for the `UIList`, which needs a collection. Their text comes from the report."""
 
     rows: bpy.props.CollectionProperty(type=bpy.types.PropertyGroup, options={"HIDDEN"})
     current: bpy.props.IntProperty(
@@ -78,22 +78,19 @@ class KEYPOSE_OT_switch(OnSubject):
 
         obj, settings = focus(context), context.scene.keypose
         selected = context.view_layer.objects.selected if self.scope == "SELECTED" else ()
-        objects = [obj, *(each for each in selected if not obstacle(each))]
+        objects = [obj, *(member for member in selected if not obstacle(member))]
         pinned = {
-            each: (pins.frames, pins.contacts, pins.bones)
-            for each in objects
-            if (pins := settings.pins_for(each))
+            member: (pins.frames, pins.contacts, pins.bones)
+            for member in objects
+            if (pins := settings.pins_for(member))
         }
-        found = (subject for each in objects for subject in characters.whole(each))
-        blocks = [block for subject in subjects.distinct(found) for block in subject.clips()]
-        try:
-            with cache.unwatched(), history.released(blocks):
-                switching.switch([block_of(obj), *blocks])
-        except KeyposeError as error:
-            return self.refuse(error)
-        for each, stored in pinned.items():
-            if not settings.pins_for(each):  # a copy with new bone names is the source now
-                pins = settings.add_pins(each)
+        members = (subject for member in objects for subject in characters.whole(member))
+        blocks = [block for subject in subjects.distinct(members) for block in subject.clips()]
+        with cache.unwatched(), history.released(blocks):
+            switching.switch([block_of(obj), *blocks])
+        for member, stored in pinned.items():
+            if not settings.pins_for(member):  # a copy with new bone names is the source now
+                pins = settings.add_pins(member)
                 pins.frames, pins.contacts, pins.bones = stored
         return {"FINISHED"}
 
@@ -162,10 +159,10 @@ class KEYPOSE_OT_jump_to_repair(OnSubject):
         report = results.report_now(clip_of(obj))
         if report is None or not report.repairs:
             return self.refuse("Nothing was repaired")
-        now, starts = current_frame(obj, context.scene), [each.start for each in report.repairs]
+        now, starts = current_frame(obj, context.scene), [repair.start for repair in report.repairs]
         frame = next((start for start in starts if round(start, DECIMALS) > now), starts[0])
         _go_to(obj, frame)
-        _select(obj, [each.name for each in report.repairs if each.start == frame])
+        _select(obj, [repair.name for repair in report.repairs if repair.start == frame])
         return {"FINISHED"}
 
 

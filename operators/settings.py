@@ -53,7 +53,7 @@ SharedProperties.__annotations__ = {
 
 
 class KeyposePins(bpy.types.PropertyGroup):
-    """The pins and contacts of one source clip, in its own time. It is never written to itself."""
+    """The pins and contacts of one source clip, in its own time. The scene stores them."""
 
     action: PointerProperty(type=bpy.types.Action, options={"HIDDEN"})
     slot: IntProperty(options={"HIDDEN"})
@@ -138,7 +138,7 @@ class KeyposeSettings(ActiveClipProperties, SharedProperties, bpy.types.Property
         from ..scene.actions import naming
 
         names, spans = naming.since(obj, pins.bones), parse_spans(pins.contacts)
-        return spans_text({names.get(name, name): own for name, own in spans.items()})
+        return spans_text({names.get(name, name): frames for name, frames in spans.items()})
 
     def set_contacts(self, obj: bpy.types.Object, spans: Spans) -> None:
         from ..scene.actions import naming
@@ -165,9 +165,9 @@ def _slider(name: str) -> Any:
 
 
 class KeyposeSliders(bpy.types.PropertyGroup):
-    """The panel's way to the scene's amounts, by the window manager, which is outside undo.
+    """Mirrors the scene's tolerance and count on the window manager, which is outside undo.
 
-    A scene's own slider would add an undo step before that of the fit.
+    Dragging a scene property would add an undo step before that of the fit.
     """
 
     tolerance: _slider("tolerance")

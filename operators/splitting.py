@@ -49,9 +49,9 @@ class KEYPOSE_OT_find_activities(FindingProperties, Task):
 
         scene, splitting = bpy.context.scene, Splitting(self.count, self.sensitivity)
         take = LongTake.of(obj, scene.keypose.options_for(obj))
-        found = yield from take.activities(splitting)
-        take.mark(scene, [(activity.start, activity.label) for activity in found])
-        self.report({"INFO"}, pgettext_rpt("Activities found: {}").format(len(found)))
+        activities = yield from take.activities(splitting)
+        take.mark(scene, [(activity.start, activity.label) for activity in activities])
+        self.report({"INFO"}, pgettext_rpt("Activities found: {}").format(len(activities)))
 
 
 class KEYPOSE_OT_split(CuttingProperties, Task):

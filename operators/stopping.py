@@ -1,4 +1,4 @@
-"""Work that is under way refers to Blender's data, so it ends before that data does."""
+"""Stops running work before an undo or a file load frees the data that it refers to."""
 
 import bpy
 

@@ -1,7 +1,7 @@
-"""Switching off what changes the next extraction, from the closed panel.
+"""The buttons that switch an option off while its sub-panel is closed.
 
-These are buttons, since a checkbox that vanishes when it is pressed makes no undo step. Each has
-its own operator, since one that moves up under the mouse would keep the properties of the last.
+A checkbox that disappears when pressed makes no undo step, so these are operators. Each option has
+its own, for the reason given in `cleaning.py`.
 """
 
 import bpy

@@ -1,7 +1,7 @@
-"""Where the data lies that paused work refers to.
+"""The memory addresses of the data that paused work refers to.
 
-Blender frees curves and bones without a word to Python, and reading them afterwards crashes it.
-So work goes on only if all that was there when it paused is still there.
+Blender frees curves and bones without telling Python, and reading them afterwards crashes it. So
+work resumes only if everything that existed when it paused still exists.
 """
 
 import bpy

@@ -33,7 +33,7 @@ def analyse(obj: bpy.types.Object, options: Options, reuse: bool = True) -> Step
     source = source_of(obj)
     # Any object may be a mesh that the subject deforms, or a prop that it carries.
     around = bpy.context.scene.objects
-    blocks = (*blocks_of(obj), *around, *(each.data for each in around if each.data))
+    blocks = (*blocks_of(obj), *around, *(other.data for other in around if other.data))
     analysis = _exact.get(blocks, source.slot)
     kept = keeping.wanted(subject_of(obj), options)
     if not (reuse and analysis and analysis.suits(options, kept.edits if kept else None)):

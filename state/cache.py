@@ -18,7 +18,7 @@ _watching = True
 
 
 class Cache(Generic[T]):
-    """One value, for one request about some data-blocks."""
+    """Holds one value, keyed by some data-blocks and a request. Editing a block drops it."""
 
     def __class_getitem__(cls, _type: Any) -> type:
         # `typing` would remember the class, and so keep bpy alive, which crashes the module's exit.
@@ -58,7 +58,7 @@ def _identify(blocks: tuple[bpy.types.ID, ...]) -> tuple[int, ...]:
 
 @contextmanager
 def unwatched() -> Iterator[None]:
-    """Swapping an armature's action looks like an edit to Blender, but our own swaps are none."""
+    """Keep the caches during our own action swaps, which look like edits to Blender."""
     global _watching  # noqa: PLW0603
     bpy.context.view_layer.update()
     _watching = False

@@ -40,7 +40,7 @@ def subject_of(obj: bpy.types.Object | None) -> Subject:
 def character_of(obj: bpy.types.Object) -> bpy.types.Object:
     """The animated armature that carries, follows or was looped with the object, or else itself."""
     from ..scene.store.characters import on_same_course
-    from ..scene.subjects.inputs import upstream
+    from ..scene.subjects.inputs import linked_rigs
     from ..scene.subjects.joints import armature_of
 
     if obj.type == "ARMATURE" or not bpy.data.armatures:
@@ -52,10 +52,7 @@ def character_of(obj: bpy.types.Object) -> bpy.types.Object:
         return looped_rig
     if obj.type == "CAMERA":  # one that tracks a character is no part of it
         return obj
-    followed = upstream(obj)
-    rigs = (rig for rig in bpy.context.scene.objects if rig.type == "ARMATURE")
-    related = (rig for rig in rigs if rig in followed or obj in upstream(rig))
-    return next((rig for rig in related if not obstacle(rig)), obj)
+    return next((rig for rig in linked_rigs([obj], [obj]) if not obstacle(rig)), obj)
 
 
 def block_of(obj: bpy.types.Object) -> bpy.types.ID:
@@ -80,7 +77,12 @@ def blocks_of(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
     subject = subject_of(obj)
     objects = subject.objects()
     sources = (results.source_of(clip).action for clip in subject.clips().values())
-    return (*objects, *(each.data for each in objects if each.data), *subject.blocks, *sources)
+    return (
+        *objects,
+        *(member.data for member in objects if member.data),
+        *subject.blocks,
+        *sources,
+    )
 
 
 def action_frames(obj: bpy.types.Object, frames: Any) -> Any:

@@ -19,7 +19,7 @@ ERROR_STRIP = 40  # with its label
 ROW, EDITED_ROW, THINNEST = 5, 16, 3
 KEYS = 44  # stay free for Blender's own rows
 
-_found: Cache[Spans] = Cache()
+_spans: Cache[Spans] = Cache()
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
         source = results.as_named(block_of(obj), source_of(obj))
         return dict(sorted(contacts_of(key_poses.report(clip), source, text).items()))
 
-    return _found.fetch((clip.action,), (clip.slot, text), read)
+    return _spans.fetch((clip.action,), (clip.slot, text), read)
 
 
 def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:

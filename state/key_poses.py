@@ -26,17 +26,17 @@ def report(result: Clip) -> Report | None:
 
 def listed(result: Clip) -> list[MainPose]:
     """The main poses as they were at extraction."""
-    found = report(result)
-    return found.main_poses if found else []
+    current = report(result)
+    return current.main_poses if current else []
 
 
 def neighbours(
     result: Clip, now: float, count: int, main_only: bool = False
 ) -> tuple[Array, Array]:
     """Up to `count` key frames before `now`, and as many after it."""
-    found = frames(result, main_only)
-    before, after = found.searchsorted([now - SAME_FRAME, now + SAME_FRAME])
-    return found[:before][-count:], found[after:][:count]
+    key_frames = frames(result, main_only)
+    before, after = key_frames.searchsorted([now - SAME_FRAME, now + SAME_FRAME])
+    return key_frames[:before][-count:], key_frames[after:][:count]
 
 
 def span(action: bpy.types.Action) -> tuple[float, float]:

@@ -18,10 +18,10 @@ def made_with(result: Clip, likely: dict[str, Any]) -> dict[str, Any]:
         options |= {"denoise": True, "denoise_strength": likely["denoise_strength"]}
     if report.locked:
         options["lock_feet"] = True
-    if course := report.course:
-        options["root_motion"] = _root_motion(result, course, report.rig_size)
-        if course.is_loop:
-            options |= {"loop": True, "cycle": _cycle(course)}
+    if span := report.course:
+        options["root_motion"] = _root_motion(result, span, report.rig_size)
+        if span.is_loop:
+            options |= {"loop": True, "cycle": _cycle(span)}
     return options
 
 
@@ -33,10 +33,10 @@ def _is_denoised(result: Clip, report: Report, likely: bool) -> bool:
     return "DENOISED" in codes or ("TEXT" in codes and results.is_altered(result))
 
 
-def _root_motion(result: Clip, course: CycleSpan, rig_size: float) -> str:
-    if course.root:
+def _root_motion(result: Clip, span: CycleSpan, rig_size: float) -> str:
+    if span.root:
         return "EXTRACT"
-    if not course.is_loop:
+    if not span.is_loop:
         return "IN_PLACE"
     travels = any(
         modifier.type == "CYCLES" and modifier.mode_after == "REPEAT_OFFSET"
@@ -44,11 +44,11 @@ def _root_motion(result: Clip, course: CycleSpan, rig_size: float) -> str:
         if curve.data_path.endswith("location")
         for modifier in curve.modifiers
     )
-    return "IN_PLACE" if course.stride > PERCENT * rig_size and not travels else "KEEP"
+    return "IN_PLACE" if span.stride > PERCENT * rig_size and not travels else "KEEP"
 
 
-def _cycle(course: CycleSpan) -> int:
-    """Zero closes the whole range, which is none of those on offer."""
-    spans = [(cycle.start, cycle.end) for cycle in course.cycles]
-    looped = course.start, course.end
+def _cycle(span: CycleSpan) -> int:
+    """The loop's number among the cycles on offer, or zero if it closes the whole range."""
+    spans = [(cycle.start, cycle.end) for cycle in span.cycles]
+    looped = span.start, span.end
     return spans.index(looped) + 1 if looped in spans else 0

@@ -73,7 +73,9 @@ class Ghost:
         )
         pose = np.repeat(still[..., None], len(times), -1)
         layered = layers.properties(obj, clip).items()
-        sums = {path: each.with_detail(each.posed(frames), frames, True) for path, each in layered}
+        sums = {
+            path: layer.with_detail(layer.posed(frames), frames, True) for path, layer in layered
+        }
         values = [
             sums[curve.data_path][curve.array_index]
             if curve.data_path in sums
@@ -113,15 +115,15 @@ def _kinematics_of(obj: bpy.types.Object) -> Kinematics:
 
 def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
     """Each channel's joint and component, and the place of its curve in the clip."""
-    found = Armature(obj, (obj,)).channels({obj: results.as_named(obj, clip)}).values()
-    channels = [channel for channel in found if channel.component != NUMBER]
+    all_channels = Armature(obj, (obj,)).channels({obj: results.as_named(obj, clip)}).values()
+    channels = [channel for channel in all_channels if channel.component != NUMBER]
     rows = {curve: row for row, curve in enumerate(clip.curves)}
     joints, components = np.array([(c.joint, c.component) for c in channels], int).reshape(-1, 2).T
     return joints, components, [rows[channel.curve] for channel in channels]
 
 
 def _placement(obj: bpy.types.Object, clip: Clip) -> tuple:
-    """Selecting a bone counts as editing the object, so a recording follows only these."""
+    """A recording's cache key. Not the object itself, since selecting a bone counts as an edit."""
     moves_itself = any(curve.data_path.startswith(TRANSFORMS) for curve in clip.curves)
     return obj.session_uid, clip.slot, moves_itself or obj.matrix_basis.copy().freeze()
 

@@ -7,8 +7,8 @@ from ..scene.store import cuts
 
 def by_name(clip: Clip) -> dict[str, Clip]:
     """The cuts of the take that a clip is or belongs to, under their results' names."""
-    own = cuts.of(cuts.whole(results.source_of(clip)))
-    return {name_of(results.counterpart(cut) or cut): cut for cut in own}
+    take_cuts = cuts.of(cuts.whole(results.source_of(clip)))
+    return {name_of(results.counterpart(cut) or cut): cut for cut in take_cuts}
 
 
 def name_of(clip: Clip) -> str:

@@ -26,27 +26,27 @@ def draw(context: bpy.types.Context) -> None:
     with suppress(KeyposeError):  # a rig scaled to nothing has no ghosts
         if settings.show_ghosts:
             before, after = key_poses.neighbours(result, now, settings.ghost_count)
-            frames, steps = np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
-            tints = np.where(steps[:, None] < 0, colors.before, colors.after)
-            alphas = 0.9 - 0.7 * (np.abs(steps) - 1) / settings.ghost_count
+            frames, offsets = np.r_[before, after], np.r_[-len(before) : 0, 1 : len(after) + 1]
+            tints = np.where(offsets[:, None] < 0, colors.before, colors.after)
+            alphas = 0.9 - 0.7 * (np.abs(offsets) - 1) / settings.ghost_count
             is_main = np.isin(frames, key_poses.frames(result, main_only=True))
             if len(frames) and (skins := skeletons.onion_skin.at(obj, result, frames)) is not None:
-                for some, width in ((~is_main, BREAKDOWN_WIDTH), (is_main, MAIN_WIDTH)):
-                    _lines(skins[some], np.c_[tints, alphas][some], width)
+                for chosen, width in ((~is_main, BREAKDOWN_WIDTH), (is_main, MAIN_WIDTH)):
+                    _lines(skins[chosen], np.c_[tints, alphas][chosen], width)
         if settings.show_source:
             ghost = skeletons.source_ghost.at(obj, source, np.array([now], float))
             _lines(ghost, np.array([(*colors.source, 0.9)]), SOURCE_WIDTH)
 
 
-def _lines(found: Array | None, colors: Array, width: float) -> None:
-    if found is None or not len(found):
+def _lines(bones: Array | None, colors: Array, width: float) -> None:
+    if bones is None or not len(bones):
         return
     shader = gpu.shader.from_builtin("POLYLINE_FLAT_COLOR")
     shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
     shader.uniform_float("lineWidth", width * bpy.context.preferences.system.ui_scale)
     content = {
-        "pos": found.reshape(-1, 3),
-        "color": np.repeat(colors.astype(np.float32), found.shape[1] * 2, 0),
+        "pos": bones.reshape(-1, 3),
+        "color": np.repeat(colors.astype(np.float32), bones.shape[1] * 2, 0),
     }
     gpu.state.blend_set("ALPHA")
     batch_for_shader(shader, "LINES", content).draw(shader)

@@ -17,33 +17,33 @@ def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
     layout.use_property_split = False
     row = layout.row()
     row.prop(settings, "loop")
-    number = row.row()
-    number.active = settings.loop
-    number.prop(settings, "cycle")
+    cycle_row = row.row()
+    cycle_row.active = settings.loop
+    cycle_row.prop(settings, "cycle")
     if subject_of(obj).is_skeleton:
         layout.label(text="Root Motion")
         layout.column(align=True).prop(settings, "root_motion", expand=True)
     report = key_poses.report(clip_of(obj))
     if report and report.course:
-        _course(layout, obj, report.course)
+        _cycle_span(layout, obj, report.course)
     else:
         layout.operator("keypose.use_cycle", text="Make a Loop", icon="LOOP_FORWARDS")
 
 
-def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: CycleSpan) -> None:
+def _cycle_span(layout: bpy.types.UILayout, obj: bpy.types.Object, span: CycleSpan) -> None:
     box = layout.box().column(align=True)
-    pair(box, "Frames", _frames(obj, course))
-    _figures(box, course, "Stride" if course.is_loop else "Distance")
-    if course.root:
-        paragraph(box, pgettext_iface('The travel is on "{}"').format(course.root), "INFO")
-    if course.is_loop:
+    pair(box, "Frames", _frames(obj, span))
+    _figures(box, span, "Stride" if span.is_loop else "Distance")
+    if span.root:
+        paragraph(box, pgettext_iface('The travel is on "{}"').format(span.root), "INFO")
+    if span.is_loop:
         tools = bpy.context.scene.tool_settings
         layout.prop(tools, "use_keyframe_cycle_aware", text="Key Both Ends")
-    if all(cycle.is_lone for cycle in course.cycles):
+    if all(cycle.is_lone for cycle in span.cycles):
         paragraph(layout, pgettext_iface("Nothing repeats in this clip"), "INFO")
-    for number, cycle in enumerate(course.cycles, 1):
+    for number, cycle in enumerate(span.cycles, 1):
         box = layout.box().column(align=True)
-        is_shown = course.is_loop and (cycle.start, cycle.end) == (course.start, course.end)
+        is_shown = span.is_loop and (cycle.start, cycle.end) == (span.start, span.end)
         text = pgettext_iface("Cycle {}, at {}").format(number, _frames(obj, cycle))
         button = box.operator("keypose.use_cycle", text=text, translate=False, depress=is_shown)
         button.cycle = number
@@ -51,9 +51,9 @@ def _course(layout: bpy.types.UILayout, obj: bpy.types.Object, course: CycleSpan
             _figures(box, cycle, "Stride")
 
 
-def _figures(layout: bpy.types.UILayout, cycle: Cycle, way: str) -> None:
+def _figures(layout: bpy.types.UILayout, cycle: Cycle, distance_label: str) -> None:
     pair(layout, "Speed", f"{length(cycle.speed)}/s")
-    pair(layout, way, length(cycle.stride))
+    pair(layout, distance_label, length(cycle.stride))
     pair(layout, "Turn", f"{round(cycle.turn)}°")
 
 

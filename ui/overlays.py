@@ -4,10 +4,9 @@ from typing import Any
 
 import bpy
 
+from ..operators.contacts import KEY_MODES
 from ..state import status
 from ..state.clips import focus, obstacle, subject_of
-
-KEY_MODES = {"DOPESHEET", "ACTION", "TIMELINE"}
 
 _handles: list[tuple[Any, Any]] = []
 

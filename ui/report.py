@@ -24,7 +24,7 @@ MEASURES = {
     "DETAILS": "Details",
     "CHANNELS": "Values",
 }
-# A pose that is several things goes by the first of them here.
+# A pose of several kinds is listed under the first of them in this order.
 KINDS = {
     "T_POSE": "Rest Pose",
     "START": "Start",
@@ -74,13 +74,13 @@ class KEYPOSE_UL_main_poses(bpy.types.UIList):
 def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
     from ..state import key_poses
 
-    found = key_poses.report(clip_of(obj))
-    if found is None:
+    current = key_poses.report(clip_of(obj))
+    if current is None:
         paragraph(layout, pgettext_iface("No result is showing"), "INFO")
         return
     column = layout.column(align=True)
     for name, value in figures(
-        replace(found, key_frames=key_poses.frames(clip_of(obj)).tolist())
+        replace(current, key_frames=key_poses.frames(clip_of(obj)).tolist())
     ).items():
         pair(column, name, value)
     if change := following.change(obj):
@@ -89,27 +89,27 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         place = pgettext_iface("{} on frame {}").format(change.name, frame_text(obj, change.frame))
         paragraph(box, place, "NONE")
         paragraph(box, pgettext_iface("The errors are what the fit missed"), "INFO")
-    if found.from_raw:
-        _cleaning(layout.box().column(align=True), obj, found, found.from_raw)
+    if current.from_raw:
+        _cleaning(layout.box().column(align=True), obj, current, current.from_raw)
     layout.operator("keypose.jump_to_worst", icon="VIEWZOOM")
-    for worst in found.worst_first:
+    for worst in current.worst_first:
         _measure(layout.box().column(align=True), obj, worst)
-    if found.main_poses:
-        _main_poses(layout, found.main_poses)
-    for note in found.notes:
+    if current.main_poses:
+        _main_poses(layout, current.main_poses)
+    for note in current.notes:
         paragraph(layout, translate(note), "ERROR")
 
 
-def figures(found: Report) -> dict[str, str]:
+def figures(report: Report) -> dict[str, str]:
     def error(percent: float) -> str:
-        return f"{percent:.2f} % · {length(found.rig_size * percent / 100)}"
+        return f"{percent:.2f} % · {length(report.rig_size * percent / 100)}"
 
     return {
-        "Key Poses": f"{len(found.key_frames):,} / {found.samples:,}",
-        "Keys Removed": f"{found.keys_removed * 100:.1f} %",
-        "Worst Error": error(found.worst_error),
-        "Mean Error": error(found.mean_error),
-        "Smooth Tangents": f"{found.aligned_share * 100:.0f} %",
+        "Key Poses": f"{len(report.key_frames):,} / {report.samples:,}",
+        "Keys Removed": f"{report.keys_removed * 100:.1f} %",
+        "Worst Error": error(report.worst_error),
+        "Mean Error": error(report.mean_error),
+        "Smooth Tangents": f"{report.aligned_share * 100:.0f} %",
     }
 
 
@@ -123,7 +123,9 @@ def pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
 
 
 def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) -> None:
-    amounts = " / ".join(f"{each:.3g}" for each in (worst.error, worst.limit) if each is not None)
+    amounts = " / ".join(
+        f"{amount:.3g}" for amount in (worst.error, worst.limit) if amount is not None
+    )
     unit = worst.unit.replace("%", " %")
     pair(layout, MEASURES.get(worst.measure, worst.measure), amounts + unit)
     place = pgettext_iface("{} on frame {}").format(worst.name, frame_text(obj, worst.frame))
@@ -131,19 +133,19 @@ def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) ->
 
 
 def _cleaning(
-    layout: bpy.types.UILayout, obj: bpy.types.Object, found: Report, distance: Distance
+    layout: bpy.types.UILayout, obj: bpy.types.Object, report: Report, distance: Distance
 ) -> None:
     layout.label(text="From the Raw Capture")
     pair(layout, "Mean", f"{distance.mean:.2f} %")
     pair(layout, "Worst", f"{distance.worst:.2f} %")
     place = pgettext_iface("{} on frame {}").format(distance.name, frame_text(obj, distance.frame))
     paragraph(layout, place, "NONE")
-    for kind, count in Counter(each.kind for each in found.repairs).items():
+    for kind, count in Counter(repair.kind for repair in report.repairs).items():
         pair(layout, REPAIRS.get(kind, kind), f"{count:,}")
-    if found.repairs:
+    if report.repairs:
         layout.operator("keypose.jump_to_repair", icon="NEXT_KEYFRAME")
         now = current_frame(obj, bpy.context.scene)
-        if names := {each.name for each in found.repairs if each.start <= now <= each.end}:
+        if names := {repair.name for repair in report.repairs if repair.start <= now <= repair.end}:
             paragraph(layout, pgettext_iface("Repaired here: {}").format(listed(names)), "DOT")
 
 
@@ -161,7 +163,9 @@ def _main_poses(layout: bpy.types.UILayout, poses: list[MainPose]) -> None:
 def _roles(pose: MainPose) -> list[tuple[str, str]]:
     """What a pose is and for which bone, the most telling first."""
     pairs = dict.fromkeys(zip(pose.kinds, pose.names, strict=True))
-    known = [(KINDS[kind], name) for kind in KINDS for own, name in pairs if own == kind]
+    known = [
+        (KINDS[kind], name) for kind in KINDS for pose_kind, name in pairs if pose_kind == kind
+    ]
     return [(pgettext_iface(label), name) for label, name in known] or list(pairs)
 
 

@@ -28,16 +28,16 @@ def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: An
     from ..state import key_poses
     from . import chart
 
-    found = analyses.chart(obj)
-    if found is None:
+    estimate = analyses.chart(obj)
+    if estimate is None:
         layout.operator("keypose.analyse", icon="GRAPH")
         return
     frames = status.now.preview
     if frames is None and clip_of(obj) != source_of(obj):
         frames = key_poses.frames(clip_of(obj))
-    chart.draw(layout, found, None if frames is None else len(frames))
-    text = pgettext_iface("Use the Knee: {}").format(found.knee)
-    layout.operator("keypose.use_knee", text=text, translate=False).count = found.knee
+    chart.draw(layout, estimate, None if frames is None else len(frames))
+    text = pgettext_iface("Use the Knee: {}").format(estimate.knee)
+    layout.operator("keypose.use_knee", text=text, translate=False).count = estimate.knee
 
 
 def pins(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:

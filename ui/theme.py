@@ -24,7 +24,7 @@ class Colors(NamedTuple):
 def colors() -> Colors:
     theme = bpy.context.preferences.themes[0]
     view, interface = theme.view_3d, theme.user_interface
-    found = Colors(
+    themed = Colors(
         veil=theme.dopesheet_editor.space.back,
         key_pose=view.object_active,
         pin=view.bone_pose,
@@ -38,4 +38,4 @@ def colors() -> Colors:
         paper=interface.wcol_text.inner,
         ink=interface.wcol_text.text,
     )
-    return Colors(*(color[:3] for color in found))
+    return Colors(*(color[:3] for color in themed))

@@ -79,10 +79,10 @@ class Canvas:
         clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
         self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
         self._fill(opening, self.colors.key_pose, 0.06)
-        for some, alpha, width, height in ((frames, 0.15, 1, TICK), (main, 0.5, 2.5, MAIN_TICK)):
-            lines = self.columns.near(some, 0.5) > 0
+        for marked, alpha, width, height in ((frames, 0.15, 1, TICK), (main, 0.5, 2.5, MAIN_TICK)):
+            lines = self.columns.near(marked, 0.5) > 0
             self._fill(lines, self.colors.key_pose, alpha + 0.25 * estimated)
-            ticks = self.columns.near(some, min(radius, width * self.scale)) > 0
+            ticks = self.columns.near(marked, min(radius, width * self.scale)) > 0
             self._fill(ticks, self.colors.key_pose, 1, self.top - height * self.scale)
 
     def pins(self, frames: Array) -> None:
@@ -114,7 +114,7 @@ class Canvas:
         self._fill(self.columns.between(start, end), self.colors.ink, 0.4, bottom)
 
     def error_strip(self, report: Report, change: Departure | None = None) -> None:
-        """The user's change stands behind the fit's error, which it would dwarf on one scale."""
+        """Draw the fit's error, in front of the user's edits. Each has its own scale."""
         height = min(STRIP * self.scale, self.top - self.floor - 24 * self.scale)
         ceiling = max([report.tolerance or 0, *report.errors])
         if height < 4 or not (ceiling or change) or not report.errors:

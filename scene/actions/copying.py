@@ -9,9 +9,9 @@ from ...core.steps import Array
 from . import keys, stack
 from .slots import SLOTTED, Clip, bone_of
 
-OF_AN_OBJECT = "Object Transforms"  # the group in which Blender keys them
+OBJECT_GROUP = "Object Transforms"  # the group in which Blender keys an object's transforms
 OF_AN_ACTION = ("use_frame_range", "frame_start", "frame_end", "use_cyclic")
-OF_A_CURVE = (
+CURVE_SETTINGS = (
     "extrapolation",
     "auto_smoothing",
     "color_mode",
@@ -24,7 +24,7 @@ OF_A_CURVE = (
 
 
 class Added(NamedTuple):
-    """A curve that a clip has yet to get."""
+    """A curve to add to a clip, for a channel that its source does not animate."""
 
     block: bpy.types.ID
     path: str
@@ -38,12 +38,12 @@ def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array], added: Iterable[A
     try:
         _copy(old, action, OF_AN_ACTION if SLOTTED else (*OF_AN_ACTION, "id_root"))
         _copy_custom_properties(old, action)
-        action.pop(stack.DETAIL, None)  # which fits the old keys only
+        action.pop(stack.DETAIL, None)  # the detail layer fits only the old keys
         for marker in old.pose_markers:
             _copy(marker, action.pose_markers.new(marker.name))
         copy = add_slot(action, clip, new)
-        for each in added:
-            _add_curve(copy, each)
+        for added_curve in added:
+            _add_curve(copy, added_curve)
         return copy
     except BaseException:
         bpy.data.actions.remove(action)
@@ -76,13 +76,13 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
         if curve.group:
             copy.group = groups[curve.group]
         _copy_curve(curve, copy, new.get(curve))
-    for group, copy in groups.items():  # in a swap, a name was still taken the first time
+    for group, copy in groups.items():  # again, since swapped names collide in the first pass
         copy.name = clip.renames.get(group.name, group.name)
     return Clip(action, handle)
 
 
 def _add_curve(clip: Clip, added: Added) -> None:
-    curve, name = clip.curves.new(added.path, index=added.axis), bone_of(added.path) or OF_AN_OBJECT
+    curve, name = clip.curves.new(added.path, index=added.axis), bone_of(added.path) or OBJECT_GROUP
     curve.group = clip.bag.groups.get(name) or clip.bag.groups.new(name)
     keys.write(curve, added.keys)
 
@@ -94,11 +94,11 @@ def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new: Array | No
     if new is None and curve.sampled_points:
         first, last = curve.range()
         copy.convert_to_samples(round(first), round(last) + 1)
-    _copy(curve, copy, OF_A_CURVE)
+    _copy(curve, copy, CURVE_SETTINGS)
 
 
 def copy_modifier(modifier: Any, copy: Any) -> None:
-    for _ in range(2):  # some values limit others, or set their number
+    for _ in range(2):  # twice, since some properties clamp others or set an array's length
         _copy(modifier, copy, [name for name in _writable(modifier) if name != "coefficients"])
     if modifier.type == "GENERATOR":
         for index, value in enumerate(modifier.coefficients[: len(copy.coefficients)]):

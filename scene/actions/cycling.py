@@ -10,14 +10,14 @@ from .slots import Clip
 
 
 def cut(curve: bpy.types.FCurve, ends: Array) -> Array:
-    """The curve's keys from one frame to another, with one on each."""
-    found = splicing.with_keys_at(curve, np.unique(ends), np.arange(np.ceil(ends[0]), ends[1]))
-    frames = found["co"][:, 0]
-    return found[(frames >= ends[0] - SAME_FRAME) & (frames <= ends[1] + SAME_FRAME)]
+    """The curve's keys between two frames, with a key inserted on each of the two."""
+    all_keys = splicing.with_keys_at(curve, np.unique(ends), np.arange(np.ceil(ends[0]), ends[1]))
+    frames = all_keys["co"][:, 0]
+    return all_keys[(frames >= ends[0] - SAME_FRAME) & (frames <= ends[1] + SAME_FRAME)]
 
 
 def repeat(clip: Clip, start: float, end: float, travelling: set[tuple[str, int]]) -> None:
-    """Give the cycle's curves their modifiers. The `travelling` ones start each lap further on."""
+    """Add Cycles modifiers. The `travelling` curves repeat with an offset."""
     for curve in clip.curves:
         if keys.points(curve) and np.allclose(curve.range(), (start, end), 0, SAME_FRAME):
             _remove_cycles(curve)
@@ -32,10 +32,10 @@ def repeat(clip: Clip, start: float, end: float, travelling: set[tuple[str, int]
 
 
 def stop(clip: Clip, source: Clip) -> None:
-    """Undo `repeat`, but where the source has cycles of its own."""
-    own = {(source.path_of(c), c.array_index) for c in source.curves if c.modifiers}
+    """Undo `repeat`, except on the curves that have modifiers in the source."""
+    with_modifiers = {(source.path_of(c), c.array_index) for c in source.curves if c.modifiers}
     for curve in clip.curves:
-        if (curve.data_path, curve.array_index) not in own:
+        if (curve.data_path, curve.array_index) not in with_modifiers:
             _remove_cycles(curve)
     clip.action.pop(strides.ENDS, None)
     for name in copying.OF_AN_ACTION:
@@ -49,5 +49,5 @@ def period(clip: Clip) -> float:
 
 
 def _remove_cycles(curve: bpy.types.FCurve) -> None:
-    for modifier in [each for each in curve.modifiers if each.type == "CYCLES"]:
+    for modifier in [m for m in curve.modifiers if m.type == "CYCLES"]:
         curve.modifiers.remove(modifier)

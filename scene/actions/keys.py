@@ -37,9 +37,9 @@ KEYFRAME, EXTREME, BREAKDOWN, GENERATED = _codes(
 
 
 def get(curve: bpy.types.FCurve, field: str) -> Array:
-    found = curve.keyframe_points
-    values = np.empty(len(found), KEY[field])
-    found.foreach_get(field, values.ravel())
+    keyframes = curve.keyframe_points
+    values = np.empty(len(keyframes), KEY[field])
+    keyframes.foreach_get(field, values.ravel())
     return values
 
 
@@ -50,9 +50,9 @@ def points(curve: bpy.types.FCurve) -> Any:
 
 def positions(curve: bpy.types.FCurve) -> Array:
     """(n, 2): the frames and values of its `points`."""
-    found = np.empty((len(points(curve)), 2), np.float32)
-    points(curve).foreach_get("co", found.ravel())
-    return found
+    coordinates = np.empty((len(points(curve)), 2), np.float32)
+    points(curve).foreach_get("co", coordinates.ravel())
+    return coordinates
 
 
 def is_on(frames: Array, times: Array) -> Array:
@@ -61,7 +61,7 @@ def is_on(frames: Array, times: Array) -> Array:
 
 
 def is_locked(curve: bpy.types.FCurve) -> bool:
-    """A muted group is left alone too, even where Blender plays it."""
+    """Whether the curve must not be rekeyed. That includes muted groups, which Blender may play."""
     return bool(curve.lock or (curve.group and (curve.group.lock or curve.group.mute)))
 
 
@@ -74,10 +74,14 @@ def read(curve: bpy.types.FCurve) -> Array:
     return keys
 
 
-def straight(places: Array) -> Array:
+def straight(coordinates: Array) -> Array:
     """Linear keys at (n, 2) frames and values."""
-    keys, reach = np.zeros(len(places), KEY), np.array([1 / 3, 0])
-    keys["co"], keys["handle_left"], keys["handle_right"] = places, places - reach, places + reach
+    keys, reach = np.zeros(len(coordinates), KEY), np.array([1 / 3, 0])
+    keys["co"], keys["handle_left"], keys["handle_right"] = (
+        coordinates,
+        coordinates - reach,
+        coordinates + reach,
+    )
     keys["handle_left_type"] = keys["handle_right_type"] = FREE
     keys["interpolation"], keys["type"] = LINEAR, KEYFRAME
     return keys
@@ -101,12 +105,12 @@ def hermite(curves: Curves) -> Array:
     spans = np.diff(times) if len(times) > 1 else np.ones(1)
     left, value, right = coefficients.transpose(1, 2, 0)
     keys["co"][..., 0], keys["co"][..., 1] = times, value
-    for field, slope, reach in (
+    for field, slope, span in (
         ("handle_left", left, -np.append(spans[0], spans)[: len(times)]),
         ("handle_right", right, np.append(spans, spans[-1])[: len(times)]),
     ):
         # At high frame numbers float32 moves the handle, which must stay on its tangent.
-        frames = (times + reach / 3).astype(np.float32)
+        frames = (times + span / 3).astype(np.float32)
         keys[field][..., 0], keys[field][..., 1] = frames, value + slope * (frames - times)
         keys[field + "_type"] = np.where(aligned.T, ALIGNED, FREE)
     keys["interpolation"] = (
@@ -116,15 +120,15 @@ def hermite(curves: Curves) -> Array:
 
 
 def steps(curve: bpy.types.FCurve, frames: Array) -> Array:
-    """(n, 2): from each constant key that holds to the next key, given the keys' frames.
+    """(n, 2): the start and end frame of each hold, a segment with constant interpolation.
 
-    Where nearly all keys are constant and a frame apart, they are a capture and no steps.
+    If most keys are constant and one frame apart, they are a capture's samples and not holds.
     """
     if not curve.keyframe_points:
         return np.zeros((0, 2))
     constant, long = get(curve, "interpolation")[:-1] == CONSTANT, np.diff(frames) > 2 - SAME_FRAME
-    holds = constant & (long | (2 * (constant & ~long).sum() <= len(long)))
-    return np.column_stack([frames[:-1], frames[1:]])[holds].astype(float)
+    is_hold = constant & (long | (2 * (constant & ~long).sum() <= len(long)))
+    return np.column_stack([frames[:-1], frames[1:]])[is_hold].astype(float)
 
 
 def sample(curve: bpy.types.FCurve, times: Array, known: Array | None = None) -> Array:

@@ -1,4 +1,4 @@
-"""A detail layer follows what people and exporters do to its poses."""
+"""Handlers that keep a detail layer's NLA strip in step when its poses are moved or swapped."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import bpy
 from . import stack
 from .slots import held_by
 
-WAITING = "(waiting) "  # tells a strip that we have muted from one that the user has
+WAITING = "(waiting) "  # prefixes the name of a strip that Keypose muted, and not the user
 Block = bpy.types.Object | bpy.types.Camera | bpy.types.Key
 
 
@@ -20,7 +20,7 @@ def edited_blocks(depsgraph: bpy.types.Depsgraph) -> Iterator[bpy.types.ID]:
 
 
 def is_settled(block: bpy.types.ID) -> bool:
-    """Whether its strips are ours to change. Those that are being dragged hide in meta strips."""
+    """Whether its strips may be changed now. During a drag, Blender wraps them in meta strips."""
     data = block.animation_data
     if not data or block.library or data.use_tweak_mode:
         return False
@@ -57,7 +57,7 @@ def _follow(block: bpy.types.ID) -> None:
 
 
 def _follow_action(data: bpy.types.AnimData, strips: list[bpy.types.NlaStrip]) -> None:
-    """While another action is active in place of the poses, it plays as if they had no detail."""
+    """Mute a detail strip while its poses are not assigned, and unmute it when they return."""
     active = data.action.get(stack.DETAIL)
     wanted = {active, *(strip.action.get(stack.DETAIL) for strip in strips if strip.action)}
     for strip in strips:

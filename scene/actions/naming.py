@@ -1,9 +1,9 @@
-"""Following renamed bones. Blender renames them only in the actions that play at that moment.
+"""Finds out which bones were renamed. Blender updates only the actions that play at the time.
 
-Bones have no identity but their names, so a result notes each bone's place in the hierarchy and
-its rest pose, to know it again. It also notes the order of the bones in the curves, which shows the
-renames that Blender made there, however the rig has changed. Shape keys count as bones here, with
-their vertices for a rest pose.
+Bones have no identity but their names. So a result stores a fingerprint of each bone: its place in
+the hierarchy and a checksum of its rest pose. Old and new bones are matched on those. It also
+stores the order of the bones in its curves, which reveals the renames that Blender made there.
+Shape keys count as bones here, with their vertices as the rest pose.
 """
 
 import json
@@ -26,11 +26,11 @@ EVIDENCE = ((PLACE, REST), (NAME, REST), (NAME, PLACE), (REST,), (NAME,), (PLACE
 
 def note(obj: bpy.types.Object, clip: Clip) -> Naming:
     """The object's bones by the names that the clip's own curves have for them."""
-    own = {new: old for old, new in clip.renames.items()}
+    curve_names = {new: old for old, new in clip.renames.items()}
     bones = [
-        [own.get(name, name), *marks]
-        for name, *marks in _bones(obj)
-        if name in own or name not in clip.renames
+        [curve_names.get(name, name), *fingerprint]
+        for name, *fingerprint in _bones(obj)
+        if name in curve_names or name not in clip.renames
     ]
     return {"bones": bones, "order": _order(clip)}
 
@@ -38,41 +38,41 @@ def note(obj: bpy.types.Object, clip: Clip) -> Naming:
 def renames(
     obj: bpy.types.Object, clip: Clip, noted: dict[Clip, Naming]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The renames that the clip's curves have missed, and those they have.
+    """Two maps from old to new names: renames that the curves missed, and those they followed.
 
-    `noted` is of one moment. A result comes first, since it had the bones' own names.
+    All of `noted` was stored at one time. A result must come first, since its names were the rig's.
     """
     missed: dict[str, str] = {}
     followed: dict[str, str] = {}
-    then, bones, order = noted[clip], _bones(obj), _order(clip)
+    stored, bones, order = noted[clip], _bones(obj), _order(clip)
     renamed = _renamed_since(noted, clip, bones)
     for chain in _chains(renamed):
         names = {*chain, *chain.values()}
         # After a swap the same names are in use, but the curves list them in another order.
-        before, now = ([n for n in each if n in names] for each in (then["order"], order))
+        before, now = ([n for n in listing if n in names] for listing in (stored["order"], order))
         after = [chain.get(name, name) for name in before]
         if SequenceMatcher(None, now, after).ratio() > SequenceMatcher(None, now, before).ratio():
             followed |= chain
-        elif now and chain.keys() >= set(now):  # else a new name has curves of its own
+        elif now and chain.keys() >= set(now):  # otherwise a new name has its own curves
             missed |= chain
     # The curves may have a third name, from a rename in between or on another rig that plays them.
-    known = {*then["order"], *(bone[NAME] for bone in bones)}
-    for old, used in zip(then["order"], order, strict=False):
+    known = {*stored["order"], *(bone[NAME] for bone in bones)}
+    for old, used in zip(stored["order"], order, strict=False):
         name = renamed.get(old, old)
-        if len(order) == len(then["order"]) and used not in known and name not in order:
+        if len(order) == len(stored["order"]) and used not in known and name not in order:
             missed[used] = name
     return missed, followed
 
 
 def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, str]:
-    """With nothing noted, the bones that are gone are paired with the new names in a twin clip."""
-    own, others, bones = _order(clip), _order(twin), {name for name, *_ in _bones(obj)}
-    pairs = zip(own, others, strict=False)
-    return {old: new for old, new in pairs if old not in {*bones, *others} and new not in own}
+    """The missed renames of a clip with nothing stored, from a twin with the same curve order."""
+    names, twin_names, bones = _order(clip), _order(twin), {name for name, *_ in _bones(obj)}
+    pairs = zip(names, twin_names, strict=False)
+    return {old: new for old, new in pairs if old not in {*bones, *twin_names} and new not in names}
 
 
 def landmarks(obj: bpy.types.Object) -> str:
-    """What `since` knows the object's bones again by."""
+    """The bones' fingerprints as JSON, to pass to `since` later."""
     return json.dumps(_bones(obj))
 
 
@@ -121,16 +121,18 @@ def _order(clip: Clip) -> list[str]:
 
 
 def _renamed_since(noted: dict[Clip, Naming], clip: Clip, bones: list[list[Any]]) -> dict[str, str]:
-    """From the clip's names for the bones, through their own at that time, to the present ones."""
+    """Map the clip's bone names to today's, by way of the rig's names when they were stored."""
     earlier = next(iter(noted.values()))["bones"]
-    own = {each: _renamed(then["bones"], earlier, {}) for each, then in noted.items()}
+    to_rig_names = {
+        noted_clip: _renamed(then["bones"], earlier, {}) for noted_clip, then in noted.items()
+    }
     seen = {
-        own[each].get(old, old): new
-        for each, then in noted.items()
-        for old, new in _seen_in(each, then, bones).items()
+        to_rig_names[noted_clip].get(old, old): new
+        for noted_clip, then in noted.items()
+        for old, new in _seen_in(noted_clip, then, bones).items()
     }
     since = _renamed(earlier, bones, seen)
-    names = {name: own[clip].get(name, name) for name, *_ in noted[clip]["bones"]}
+    names = {name: to_rig_names[clip].get(name, name) for name, *_ in noted[clip]["bones"]}
     present = {old: since.get(name, name) for old, name in names.items()}
     return {old: new for old, new in present.items() if old != new}
 
@@ -140,42 +142,43 @@ def _seen_in(clip: Clip, then: Naming, bones: list[list[Any]]) -> dict[str, str]
     order = _order(clip)
     if len(order) != len(then["order"]):
         return {}
-    before, now = ({bone[NAME] for bone in each} for each in (then["bones"], bones))
+    before, now = ({bone[NAME] for bone in rig} for rig in (then["bones"], bones))
     rests = {bone[NAME]: bone[REST] for bone in then["bones"]}
     unchanged = {bone[NAME] for bone in bones if rests.get(bone[NAME]) == bone[REST]}
     changed = {old: new for old, new in zip(then["order"], order, strict=True) if old != new}
     seen: dict[str, str] = {}
     for chain in _chains(changed):
         first, *_, last = *chain, *chain.values()
-        # Curves that were only moved or replaced take no name from the rig and bring none.
+        # A true rename removes a name from the rig and adds one. Reordering curves does not.
         if first in before - now and last in now - before and unchanged.isdisjoint(chain):
             seen |= chain
     return seen
 
 
 def _renamed(old: list[list[Any]], new: list[list[Any]], seen: dict[str, str]) -> dict[str, str]:
-    found = dict(seen)
-    for marks in EVIDENCE:
-        taken = set(found.values())
-        before = _unique([bone for bone in old if bone[NAME] not in found], marks)
-        after = _unique([bone for bone in new if bone[NAME] not in taken], marks)
-        found |= {name: after[key] for key, name in before.items() if key in after}
-    return {before: after for before, after in found.items() if before != after}
+    """Old names to new ones: those already `seen`, then unique matches by each kind of evidence."""
+    matches = dict(seen)
+    for fields in EVIDENCE:
+        taken = set(matches.values())
+        before = _unique([bone for bone in old if bone[NAME] not in matches], fields)
+        after = _unique([bone for bone in new if bone[NAME] not in taken], fields)
+        matches |= {name: after[key] for key, name in before.items() if key in after}
+    return {before: after for before, after in matches.items() if before != after}
 
 
-def _unique(bones: list[list[Any]], marks: tuple[int, ...]) -> dict[tuple, str]:
-    keys = [tuple(bone[mark] for mark in marks) for bone in bones]
+def _unique(bones: list[list[Any]], fields: tuple[int, ...]) -> dict[tuple, str]:
+    keys = [tuple(bone[field] for field in fields) for bone in bones]
     counts = Counter(keys)
     return {key: bone[NAME] for key, bone in zip(keys, bones, strict=True) if counts[key] == 1}
 
 
 def _chains(renamed: dict[str, str]) -> Iterator[dict[str, str]]:
-    """Renames that hand a name on from one bone to the next belong together."""
-    left, taken = dict(renamed), set(renamed.values())
+    """Group the renames into chains, such as a to b and b to c."""
+    remaining, taken = dict(renamed), set(renamed.values())
     for start in sorted(renamed, key=taken.__contains__):
         chain, name = {}, start
-        while name in left:
-            chain[name] = left.pop(name)
+        while name in remaining:
+            chain[name] = remaining.pop(name)
             name = chain[name]
         if chain:
             yield chain

@@ -1,13 +1,13 @@
-"""A script's edits that Blender has yet to evaluate.
+"""Detects a script's edits that Blender has not evaluated yet.
 
-A frame change takes them along without an update of their own, so they would look like playback.
+A frame change evaluates them without calling the update handlers, so they look like playback.
 """
 
 import bpy
 
 
 def has_edits(scene: bpy.types.Scene, kind: str) -> bool:
-    """Whether any block of this `id_type` waits, when the frame is about to change.
+    """Whether a block of this `id_type` has unevaluated edits. Call it before a frame change.
 
     The graph must not be asked which one: until it is rebuilt, it points at deleted blocks.
     """

@@ -31,7 +31,7 @@ def no_action(obj: bpy.types.Object | None) -> Message:
 
 
 def missing(block: bpy.types.ID | None) -> Message | None:
-    """What to say of linked data that Blender could not find."""
+    """The error message for linked data that Blender could not find, or None."""
     library = block.library if block and block.is_missing else None
     if block and library:
         return Message('"{}" is missing, with its library "{}"', block.name, library.filepath)
@@ -45,7 +45,7 @@ def holders(block: bpy.types.ID) -> list[bpy.types.AnimData | bpy.types.NlaStrip
 
 
 def current(block: bpy.types.ID) -> Clip | None:
-    """The active action's clip, or else that of the one strip that is meant."""
+    """The active action's clip, or else that of the strip that `strip_of` chooses."""
     if block.animation_data is None:
         return None
     clip = held_by(strip_of(block) or block.animation_data)
@@ -55,7 +55,11 @@ def current(block: bpy.types.ID) -> Clip | None:
 
 
 def strip_of(block: bpy.types.ID) -> bpy.types.NlaStrip | None:
-    """The strip that holds the current clip; None if that is the active action."""
+    """The strip that holds the current clip; None if that is the active action.
+
+    Of several strips, it is the only active one, else the only selected one, else the only one
+    playing.
+    """
     data = block.animation_data
     if data.action and not data.use_tweak_mode:
         return None
@@ -123,7 +127,7 @@ def _strip_time(block: bpy.types.ID) -> tuple[float, float]:
 
 @contextmanager
 def changed(owner: Any, **values: Any) -> Iterator[None]:
-    """Set properties for the time being."""
+    """Set properties temporarily."""
     with ExitStack() as undo:
         for name, value in values.items():
             if getattr(owner, name) != value:
@@ -134,7 +138,7 @@ def changed(owner: Any, **values: Any) -> Iterator[None]:
 
 @contextmanager
 def untweaked(block: bpy.types.ID) -> Iterator[None]:
-    """Blender locks the action in tweak mode."""
+    """Leave NLA tweak mode temporarily, since Blender locks the action in it."""
     with ExitStack() as undo:
         if block.animation_data.use_tweak_mode:
             for strip in _strips(block.animation_data):  # leaving would resize those that sync
@@ -145,7 +149,7 @@ def untweaked(block: bpy.types.ID) -> Iterator[None]:
 
 @contextmanager
 def shown(clips: Clips) -> Iterator[None]:
-    """Play each clip in the place of its block's current one, for the time being.
+    """Temporarily play each clip in place of its block's current one.
 
     The user's own scene must not be updated meanwhile.
     """
@@ -163,15 +167,15 @@ def shown(clips: Clips) -> Iterator[None]:
 
 @contextmanager
 def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
-    """Make the clip the active action for the time being, without any detail layer."""
+    """Make the clip the active action temporarily, without any detail layer."""
     data = block.animation_data or block.animation_data_create()
     with unkeyed.all_kept((block, clip)), untweaked(block), ExitStack() as undo:
         if clip.renames:
             clip = clip.copy()
             undo.callback(bpy.data.actions.remove, clip.action)
         undo.enter_context(stack.without_detail(data, data))
-        for each in (clip, current(block)):
-            undo.enter_context(spares.at_rest(block, each))
+        for played in (clip, current(block)):
+            undo.enter_context(spares.at_rest(block, played))
         undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
         yield
@@ -179,7 +183,7 @@ def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
 
 @contextmanager
 def solo(block: bpy.types.ID, clip: Clip, with_detail: bool = True) -> Iterator[None]:
-    """Play only this clip and its detail layer, in its own time, for the time being."""
+    """Play only this clip and its detail layer, in its own time, temporarily."""
     plain = {"use_nla": False, "action_influence": 1.0, "action_blend_type": "REPLACE"}
     with active(block, clip), changed(block.animation_data, **plain), ExitStack() as undo:
         data = block.animation_data

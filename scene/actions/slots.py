@@ -1,6 +1,7 @@
-"""Actions, slots and curves under one face: this is where Blender's three action APIs differ."""
+"""One interface to actions, slots and curves, over Blender's three action APIs."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ class Clip:
 
     action: bpy.types.Action
     slot: int = 0  # its handle, within the action
-    # The present names of the bones that the curves still know by earlier ones.
+    # From the old bone names that the curves still use to the present ones.
     renames: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
@@ -30,7 +31,7 @@ class Clip:
 
     @property
     def bag(self) -> Any:
-        """What holds the curves and their groups, if anything does."""
+        """The channelbag that holds the curves and groups, or None. Before 4.4, the action."""
         if not SLOTTED:
             return self.action
         bags = (
@@ -61,7 +62,7 @@ class Clip:
             for curve in self.curves:
                 curve.data_path = self.path_of(curve)
                 curve.is_valid = True
-            for _ in range(2):  # in a swap, a name is still taken the first time
+            for _ in range(2):  # twice, since swapped names collide in the first pass
                 for group, name in groups.items():
                     group.name = name or group.name
         return Clip(self.action, self.slot)
@@ -75,10 +76,16 @@ class Clip:
 Clips = dict[bpy.types.ID, Clip]  # by the block that each plays on
 
 
+def key_range(clips: Iterable[Clip]) -> tuple[float, float]:
+    """The first and the last frame on which any of the clips has a key."""
+    ends = [frame for clip in clips for curve in clip.curves for frame in curve.range()]
+    return min(ends), max(ends)
+
+
 def bone_of(path: str) -> str | None:
     """The name of the bone or the shape key that the path leads to."""
-    found = BONE.match(path)
-    return bpy.utils.unescape_identifier(found[2]) if found else None
+    match = BONE.match(path)
+    return bpy.utils.unescape_identifier(match[2]) if match else None
 
 
 def renamed_path(path: str, renames: dict[str, str]) -> str:
@@ -96,19 +103,21 @@ def clips(action: bpy.types.Action, kind: str | None = "OBJECT") -> list[Clip]:
 
 
 def stored_clip(action: bpy.types.Action, slot: int) -> Clip:
-    """A slot that was noted before Blender 4.4 is the one that the action has since been given."""
+    """The clip for a stored slot handle. Before Blender 4.4 that was 0: take the first slot."""
     if SLOTTED and slot:
         return Clip(action, slot)
     return next(iter(clips(action)), Clip(action))
 
 
 def held_by(holder: bpy.types.AnimData | bpy.types.NlaStrip) -> Clip | None:
+    """The clip that is assigned to the animation data or the strip."""
     if holder.action is None:
         return None
     return Clip(holder.action, holder.action_slot_handle if SLOTTED else 0)
 
 
 def hand_to(holder: bpy.types.AnimData | bpy.types.NlaStrip, clip: Clip | None) -> None:
+    """Assign the clip's action and slot to the animation data or the strip."""
     holder.action = clip and clip.action
     if SLOTTED and clip:
         holder.action_slot = clip.action_slot

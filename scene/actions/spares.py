@@ -1,6 +1,7 @@
-"""Curves that a result has and its source has not, such as those of a root that took the travel.
+"""Rest values of added channels: those that a result animates and its source does not.
 
-Blender leaves a value wherever its curve last put it, so the result remembers where each stood.
+A root that took over the travel is an example. Blender leaves a property at the value that its
+curve last gave it, so the result stores the original values, to restore them when it is unassigned.
 """
 
 import json
@@ -23,17 +24,19 @@ def remember(clip: Clip, values: Mapping[tuple[str, int], float]) -> None:
 
 
 def resting(block: bpy.types.ID, clip: Clip | None) -> Values:
-    """Where they stood. A renamed bone is known by the position of its curve."""
+    """The stored rest values. A renamed bone is found by the position of its curve in the clip."""
     if clip is None or REST not in clip.action:
         return {}
-    places, found = [(clip.path_of(curve), curve.array_index) for curve in clip.curves], {}
+    places, values = [(clip.path_of(curve), curve.array_index) for curve in clip.curves], {}
     for path, index, position, value in json.loads(clip.action[REST]):
-        there = [(p, i) for p, i in places[position:][:1] if i == index and _name(p) == _name(path)]
-        for place in [(path, index), *there]:
+        renamed = [
+            (p, i) for p, i in places[position:][:1] if i == index and _name(p) == _name(path)
+        ]
+        for place in [(path, index), *renamed]:
             if _read(block, {place: value}):
-                found[place] = value
+                values[place] = value
                 break
-    return found
+    return values
 
 
 def put_back(block: bpy.types.ID, values: Values) -> None:
@@ -44,7 +47,7 @@ def put_back(block: bpy.types.ID, values: Values) -> None:
 
 @contextmanager
 def at_rest(block: bpy.types.ID, clip: Clip | None) -> Iterator[None]:
-    """As if the clip had never played, for the time being."""
+    """Temporarily give the clip's added channels their rest values."""
     values = resting(block, clip)
     before = _read(block, values)
     put_back(block, values)
@@ -55,11 +58,11 @@ def at_rest(block: bpy.types.ID, clip: Clip | None) -> Iterator[None]:
 
 
 def _read(block: bpy.types.ID, places: Values) -> Values:
-    found = {}
+    values = {}
     for path, index in places:
         with suppress(ValueError):  # a bone that is gone
-            found[path, index] = block.path_resolve(path)[index]
-    return found
+            values[path, index] = block.path_resolve(path)[index]
+    return values
 
 
 def _name(path: str) -> str:

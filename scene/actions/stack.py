@@ -1,7 +1,8 @@
 """The NLA strip that plays a result's detail layer together with its poses.
 
-Poses in the active action are set to Combine, over a strip that blends as the source did. Poses in
-a strip stay as that is, under a Combine strip, since no track can be added at the bottom.
+If the poses are the active action, that is set to Combine, over a detail strip that blends as the
+source did. If the poses are in a strip, a Combine strip with the detail goes above it, since
+Blender cannot add a track at the bottom.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from .slots import SLOTTED, Clip, hand_to, held_by
 DETAIL = "_keypose_detail"  # on the poses' action: the detail's action
 ABOVE = "_keypose_above"  # on the detail's action: whether it lies over the poses
 NAME = "keypose_detail"  # of the track, and of the modifiers that fade the curves
-LAPS = 10  # a strip has an end, so a cycle's detail goes on for this many, or to the scene's end
+LAPS = 10  # strips are finite, so a loop's detail repeats this often, or to the scene's end
+# The end is set twice, since Blender clamps the start and the end to each other.
 TIMING = ("action_frame_end", "action_frame_start", "action_frame_end", "scale", "repeat")
 
 
@@ -62,7 +64,7 @@ def _has_timing_of(detail: bpy.types.NlaStrip, poses: bpy.types.NlaStrip) -> boo
 def keep_in_step(
     detail: bpy.types.NlaStrip, track: bpy.types.NlaTrack, poses: bpy.types.NlaStrip
 ) -> None:
-    """Play the detail whenever the strip in that track plays. What is right already is not set."""
+    """Give the detail strip the timing of the poses' strip. Only values that differ are set."""
     if not _has_timing_of(detail, poses):
         for name in (*TIMING, "use_reverse"):
             setattr(detail, name, getattr(poses, name))
@@ -91,22 +93,24 @@ def obstacle(data: bpy.types.AnimData, strip: bpy.types.NlaStrip | None) -> Mess
     if strip and strip.use_animated_time:
         return Message("Layers cannot follow a strip's animated time")
     tracks = data.nla_tracks
-    wakes_others = not data.use_nla and any(track.strips and not track.mute for track in tracks)
-    if wakes_others or any(track.is_solo for track in tracks):
+    would_enable_others = not data.use_nla and any(
+        track.strips and not track.mute for track in tracks
+    )
+    if would_enable_others or any(track.is_solo for track in tracks):
         return Message("Layers need the NLA switched on, with no solo track")
     return None
 
 
 def lay(data: bpy.types.AnimData, holder: Any) -> None:
-    """Have the detail of the holder's poses play, if they have any."""
+    """Add the strip for the detail layer of the holder's poses, if they have one."""
     detail = detail_of(held_by(holder))
     if detail is None:
         return
-    own = next((track for track in data.nla_tracks if holder in track.strips[:]), None)
-    _, strip = _add(data, detail, own)
-    if own:
+    poses_track = next((track for track in data.nla_tracks if holder in track.strips[:]), None)
+    _, strip = _add(data, detail, poses_track)
+    if poses_track:
         strip.blend_type = "COMBINE"
-        keep_in_step(strip, own, holder)
+        keep_in_step(strip, poses_track, holder)
         return
     span(strip, detail)
     strip.extrapolation, data.use_nla = data.action_extrapolation, True
@@ -115,10 +119,10 @@ def lay(data: bpy.types.AnimData, holder: Any) -> None:
 
 def lift(data: bpy.types.AnimData, holder: Any) -> None:
     """Undo `lay`. Of several strips with these poses, the others keep their detail."""
-    found = under(data) if holder == data else places(data, held_by(holder))
+    details = under(data) if holder == data else places(data, held_by(holder))
     if holder != data:
-        found = sorted(found, key=lambda place: abs(place[1].frame_start - holder.frame_start))
-    for track, strip in found[:1]:
+        details = sorted(details, key=lambda place: abs(place[1].frame_start - holder.frame_start))
+    for track, strip in details[:1]:
         if not strip.action[ABOVE]:
             setattr(
                 holder, "action_blend_type" if holder == data else "blend_type", strip.blend_type
@@ -131,7 +135,7 @@ def lift(data: bpy.types.AnimData, holder: Any) -> None:
 def span(strip: bpy.types.NlaStrip, detail: Clip) -> None:
     """Make the strip play all of the detail, in the action's own time."""
     first, last = detail.action.curve_frame_range
-    if any(each.type == "CYCLES" for curve in detail.curves for each in curve.modifiers):
+    if any(m.type == "CYCLES" for curve in detail.curves for m in curve.modifiers):
         scene, laps = bpy.context.scene, LAPS * (last - first)
         first, last = min(first - laps, scene.frame_start), max(last + laps, scene.frame_end)
     strip.action_frame_end = max(last, strip.action_frame_end)
@@ -141,7 +145,7 @@ def span(strip: bpy.types.NlaStrip, detail: Clip) -> None:
 
 @contextmanager
 def alone(data: bpy.types.AnimData, poses: Clip, detail: Clip) -> Iterator[None]:
-    """With the poses active and all tracks muted, play both layers for the time being."""
+    """With the poses active and all tracks muted, play both layers temporarily."""
     lower, upper = (poses, detail) if is_above(detail) else (detail, poses)
     before = held_by(data), data.action_blend_type, data.use_nla
     track, strip = _add(data, lower, None)
@@ -157,7 +161,7 @@ def alone(data: bpy.types.AnimData, poses: Clip, detail: Clip) -> Iterator[None]
 
 
 def _add(data: bpy.types.AnimData, clip: Clip, below: Any) -> tuple[Any, Any]:
-    """A strip in a new track, over that one or else over all."""
+    """Add a strip in a new track, above the track `below` or else on top."""
     tracks, active = data.nla_tracks, data.nla_tracks.active
     track = tracks.new(prev=below)
     strip = track.strips.new(clip.action.name, 0, clip.action)
@@ -170,9 +174,9 @@ def _add(data: bpy.types.AnimData, clip: Clip, below: Any) -> tuple[Any, Any]:
 
 @contextmanager
 def without_detail(data: bpy.types.AnimData, holder: Any) -> Iterator[None]:
-    """Silence the detail of the holder's poses for the time being."""
-    found = under(data) if holder == data else places(data, held_by(holder))
-    blend, mutes = data.action_blend_type, [(strip, strip.mute) for _, strip in found]
+    """Silence the detail of the holder's poses temporarily."""
+    details = under(data) if holder == data else places(data, held_by(holder))
+    blend, mutes = data.action_blend_type, [(strip, strip.mute) for _, strip in details]
     try:
         if holder == data:
             data.action_blend_type = blend_type(data)

@@ -1,11 +1,12 @@
-"""Keeping a loop's stride when one of its ends is edited.
+"""Keeps a loop's stride when its first or last key is edited, by moving the other one too.
 
-Blender's cycle-aware keying passes over the curves that travel, so hips that were lowered on the
-first pose would climb with every lap.
+Blender's cycle-aware keying skips curves that repeat with an offset. Without this, hips that were
+lowered on the first pose would climb with every lap.
 """
 
 import json
 from collections.abc import Iterable
+from operator import sub
 
 import bpy
 
@@ -44,11 +45,11 @@ def _follow(action: bpy.types.Action, both_ends: bool) -> None:
         return
     if both_ends and len(now) == len(before):
         for curve, old, new in zip(curves, before, now, strict=True):
-            start, first, end, last = (b - a for a, b in zip(old, new, strict=True))
-            if not (start or end) and bool(first) != bool(last):
-                key = curve.keyframe_points[-1 if first else 0]
+            start_shift, start_rise, end_shift, end_rise = map(sub, new, old)
+            if not (start_shift or end_shift) and bool(start_rise) != bool(end_rise):
+                key = curve.keyframe_points[-1 if start_rise else 0]
                 for point in (key.co, key.handle_left, key.handle_right):
-                    point.y += first + last
+                    point.y += start_rise + end_rise
                 action.update_tag()
     note(action)
 

@@ -1,4 +1,4 @@
-"""Values that are set but not keyed yet, which Blender drops whenever it plays an action anew."""
+"""Preserves values that are set but not keyed, which Blender drops when it evaluates an action."""
 
 import re
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ import bpy
 from . import Clip, held_by
 
 Place = tuple[bpy.types.ID, str, int | None]  # with a data path, and the index in a vector
-INDIVISIBLE = ("rotation_quaternion", "rotation_axis_angle")  # a part of one means nothing
+INDIVISIBLE = ("rotation_quaternion", "rotation_axis_angle")  # restored only as a whole
 CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 
 
 @contextmanager
 def all_kept(*visiting: tuple[bpy.types.ID, Clip]) -> Iterator[None]:
-    """Put every animated value back afterwards, and those of clips that play only meanwhile."""
+    """Restore every animated value afterwards, including those that the `visiting` clips set."""
     bpy.context.view_layer.update()
     before = _read([*_playing(), *visiting])
     try:
@@ -60,7 +60,7 @@ def _read(clips: list[tuple[bpy.types.ID, Clip]]) -> dict[Place, Any]:
     for block, path in paths:
         value = _value(block, path, None)
         if isinstance(value, tuple) and not path.endswith(INDIVISIBLE):
-            values |= {(block, path, index): each for index, each in enumerate(value)}
+            values |= {(block, path, index): component for index, component in enumerate(value)}
         elif value is not None:
             values[block, path, None] = value
     return values

@@ -1,4 +1,4 @@
-"""The last touches to what an importer has just made, so that its curves play as they should."""
+"""Corrects the curves that an importer has just made, so that they play as the file describes."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,46 +18,48 @@ STILL = 1e-3  # of a bone's length
 def stretch(curves: Iterable[bpy.types.FCurve], factor: float) -> None:
     """Bring linear keys to another frame rate."""
     for curve in curves:
-        places = keys.positions(curve)
-        frames = FIRST_FRAME + rounded((places[:, 0].astype(float) - FIRST_FRAME) * factor)
-        if (places[:, 0] != frames).any():
-            places[:, 0] = frames
-            curve.keyframe_points.foreach_set("co", places.ravel())
+        coordinates = keys.positions(curve)
+        frames = FIRST_FRAME + rounded((coordinates[:, 0].astype(float) - FIRST_FRAME) * factor)
+        if (coordinates[:, 0] != frames).any():
+            coordinates[:, 0] = frames
+            curve.keyframe_points.foreach_set("co", coordinates.ravel())
             curve.keyframe_points.handles_recalc()
 
 
 def fold_handles(curves: Iterable[bpy.types.FCurve]) -> None:
-    """Where a Bezier curve's keys are its control points, two of every three become handles."""
+    """Turn Bezier control points that were imported as keys into keys with handles."""
     for curve in curves:
         points = curve.keyframe_points
         if len(points) < 4 or points[0].interpolation != "BEZIER":
             continue
-        places = keys.positions(curve)
-        found = keys.straight(places[::3])
-        co, left, right = found["co"], found["handle_left"], found["handle_right"]
-        left[1:], right[:-1] = places[2::3], places[1::3]
+        points_xy = keys.positions(curve)
+        bezier = keys.straight(points_xy[::3])
+        co, left, right = bezier["co"], bezier["handle_left"], bezier["handle_right"]
+        left[1:], right[:-1] = points_xy[2::3], points_xy[1::3]
         left[0], right[-1] = 2 * co[0] - right[0], 2 * co[-1] - left[-1]
         into, out = ((side - co)[:, 1] / (side - co)[:, 0] for side in (left, right))
         is_smooth = np.isclose(into, out, rtol=1e-4, atol=1e-7)
-        found["handle_left_type"][is_smooth] = found["handle_right_type"][is_smooth] = keys.ALIGNED
-        found["interpolation"] = keys.BEZIER
-        _replace(curve, found)
+        bezier["handle_left_type"][is_smooth] = bezier["handle_right_type"][is_smooth] = (
+            keys.ALIGNED
+        )
+        bezier["interpolation"] = keys.BEZIER
+        _replace(curve, bezier)
 
 
 def restore_steps(curves: Iterable[bpy.types.FCurve], landings: Array) -> None:
-    """Where a sampled curve holds, and then jumps on one of these frames, it gets one held key."""
+    """Where a curve is flat and then jumps on one of the `landings`, make it one constant key."""
     for curve in curves if len(landings) else ():
-        places = keys.positions(curve)
-        is_flat = np.diff(places[:, 1]) == 0
-        is_jump = ~is_flat & np.append(False, is_flat[:-1]) & is_near(landings, places[1:, 0])
+        coordinates = keys.positions(curve)
+        is_flat = np.diff(coordinates[:, 1]) == 0
+        is_jump = ~is_flat & np.append(False, is_flat[:-1]) & is_near(landings, coordinates[1:, 0])
         if is_jump.any():
-            found, is_held = keys.straight(places), is_flat | is_jump
-            found["interpolation"][:-1][is_held] = keys.CONSTANT
-            _replace(curve, np.delete(found, 1 + np.flatnonzero(is_flat[:-1] & is_held[1:])))
+            new_keys, is_held = keys.straight(coordinates), is_flat | is_jump
+            new_keys["interpolation"][:-1][is_held] = keys.CONSTANT
+            _replace(curve, np.delete(new_keys, 1 + np.flatnonzero(is_flat[:-1] & is_held[1:])))
 
 
 def widen_sliders(blocks: Iterable[bpy.types.Key], curves: Iterable[bpy.types.FCurve]) -> None:
-    """A shape key plays no value beyond its slider."""
+    """Widen the shape keys' sliders to their curves' values, which Blender would clamp."""
     shapes = defaultdict(list)
     for shape in (shape for block in blocks for shape in block.key_blocks):
         shapes[shape.path_from_id("value")].append(shape)
@@ -70,7 +72,7 @@ def widen_sliders(blocks: Iterable[bpy.types.Key], curves: Iterable[bpy.types.FC
 
 
 def disconnect(obj: bpy.types.Object, curves: Iterable[bpy.types.FCurve]) -> None:
-    """A bone that was connected because it rests on its parent's tail would not play its moves."""
+    """Disconnect the bones with location keys, which Blender ignores on a connected bone."""
     connected = {bone.name: bone.length for bone in obj.data.bones if bone.use_connect}
     moving = {
         name
@@ -87,6 +89,6 @@ def disconnect(obj: bpy.types.Object, curves: Iterable[bpy.types.FCurve]) -> Non
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _replace(curve: bpy.types.FCurve, found: Array) -> None:
+def _replace(curve: bpy.types.FCurve, new_keys: Array) -> None:
     curve.keyframe_points.clear()
-    keys.write(curve, found)
+    keys.write(curve, new_keys)

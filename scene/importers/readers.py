@@ -1,4 +1,4 @@
-"""Blender's importers, made to play what a motion file describes."""
+"""Imports BVH, FBX and glTF: writes a normalised copy, and runs Blender's importer on that."""
 
 import os
 import struct
@@ -20,7 +20,8 @@ from ..actions import clips
 from . import mending
 
 OLDEST_ADDON_FBX = 7100
-DAMAGE = (
+# What parsing a damaged file can raise.
+PARSE_ERRORS = (
     AttributeError,
     LookupError,
     StopIteration,
@@ -33,7 +34,7 @@ DAMAGE = (
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a BVH does not say about itself."""
+    """The conventions that a BVH file does not state: its up axis and text encoding."""
 
     up: str = "Y"
     encoding: str = "utf-8"
@@ -55,12 +56,12 @@ def prepared(path: Path, dialect: Dialect, fps: float | None = None) -> Iterator
     with tempfile.TemporaryDirectory() as folder:
         try:
             read = partial(_bvh, dialect=dialect) if suffix == ".bvh" else READERS[suffix]
-            found = read(path, Path(folder), fps)
+            file = read(path, Path(folder), fps)
         except OSError as error:
             raise KeyposeError('Cannot read "{}": {}', error.filename, error.strerror) from None
-        except DAMAGE:
+        except PARSE_ERRORS:
             raise KeyposeError("It is damaged, or is not a {} file", suffix) from None
-        yield found
+        yield file
 
 
 def retie_context() -> None:
@@ -74,7 +75,7 @@ def retie_context() -> None:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """An operator's own exception arrives as the text of its traceback."""
+    """Turn an operator's failure, which arrives as traceback text, into a `KeyposeError`."""
     try:
         yield
     except RuntimeError as error:
@@ -85,7 +86,7 @@ def explained() -> Iterator[None]:
 
 @contextmanager
 def _importer(addon: str) -> Iterator[list[bpy.types.FCurve]]:
-    """Afterwards, the list has the new curves, and the scene has its frame rate back."""
+    """Enable an importer. On exit, the yielded list has the new curves and the fps is restored."""
     retie_context()
     if not addon_utils.check(addon)[1]:
         addon_utils.enable(addon)
@@ -112,16 +113,16 @@ def _bvh(path: Path, folder: Path, fps: float | None, dialect: Dialect) -> Impor
     # The importer names the armature and the action after the file.
     copy = folder / (path.stem.encode(errors="replace").decode() + ".bvh")
     copy.write_text(text, encoding="utf-8")
-    own = bvh.rate(text)
+    file_fps = bvh.rate(text)
 
     def run() -> None:
         axes = {"axis_up": dialect.up, "axis_forward": "Y" if "Z" in dialect.up else "-Z"}
         with _importer("io_anim_bvh") as curves:
             bpy.ops.import_anim.bvh(filepath=str(copy), **axes)
         if fps:
-            mending.stretch(curves, fps / own)
+            mending.stretch(curves, fps / file_fps)
 
-    return Import(run, fps or own, tuple(notes))
+    return Import(run, fps or file_fps, tuple(notes))
 
 
 def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
@@ -147,8 +148,8 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
         with _importer("io_scene_fbx") as curves:
             (bpy.ops.import_scene.fbx if by_addon else bpy.ops.wm.fbx_import)(filepath=str(copy))
             # The add-on counts 30 frames to the second where the file has 29.97.
-            counted = render.fps / (1 if by_addon else render.fps_base)
-        mending.stretch(curves, rate / counted)
+            imported_fps = render.fps / (1 if by_addon else render.fps_base)
+        mending.stretch(curves, rate / imported_fps)
         mending.widen_sliders({*bpy.data.shape_keys} - before, curves)
         for obj in {*bpy.data.objects} - before:
             if obj.type == "ARMATURE":
@@ -197,7 +198,7 @@ def _gltf(path: Path, folder: Path, fps: float | None) -> Import:
 
 
 def _decompressor(path: Path) -> Callable[[int], bytes]:
-    """The importer's own, where Blender has one."""
+    """A function that decompresses a buffer view, with Blender's glTF importer."""
 
     @cache
     def opened() -> object:

@@ -11,7 +11,7 @@ from ..subjects.subject import Subject
 
 
 def added_curves(subject: Subject, motion: Motion, new: Mapping[Any, Array]) -> list[Added]:
-    """Of new keys by channel, those of the spare ones."""
+    """The curves to create for the motion's added channels, from new keys by channel id."""
     owners = subject.owners()
     places = sorted(place for place in new if place in motion.spares)
     return [

@@ -1,4 +1,4 @@
-"""A subject's clips as a `Motion`."""
+"""Samples a subject's F-Curves into a `Motion`, and refuses values that cannot be played."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,45 +16,49 @@ from ..actions.slots import Clip, Clips
 from ..subjects.subject import Subject
 
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
-STEP_KEYS = 1_000_000
-FAR, FEW = 1000, 0.1  # stray keys lie this many frames from the others, and are this share of all
+STEP_KEYS = 1_000_000  # how many keys are read between two yields
+STRAY_DISTANCE = 1000  # frames: stray keys lie at least this far from the others
+STRAY_SHARE = 0.1  # of all keys: the most that can be strays at either end
 
 
 class NothingToReduceError(KeyposeError):
-    """Which is no fault in one subject among several."""
+    """The subject has no curves to fit. Among several subjects, it is skipped."""
 
 
 def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) -> Steps[Motion]:
-    """The part of the clips that the options ask for, with or without the way to stray keys."""
+    """Sample the range that the options ask for. Without `strays`, leave far-off keys out."""
     rig, channels = subject.rig(clips), subject.channels(clips)
     action = next(iter(clips.values())).action.name
     if not channels:
         raise NothingToReduceError('"{}" has no curves that move "{}"', action, subject.obj.name)
     curves = {place: channel.curve for place, channel in channels.items()}
-    key_times, known = yield from _key_times(list(clips.values()))
+    key_times, positions = yield from _key_times(list(clips.values()))
     if not strays and (options.frame_start, options.frame_end) == (None, None):
         first, last = _without_strays(key_times)
         options = replace(options, frame_start=first, frame_end=last)
     times, is_sample = _times(key_times, options)
     values = np.empty((len(curves), len(times)), np.float32)
-    steps = {}
+    holds = {}
     for row, curve in enumerate(curves.values()):
-        places = known.pop(curve, None)
-        values[row] = keys.sample(curve, times, places)
-        if places is not None and len(spans := keys.steps(curve, places[:, 0])):
-            steps[row] = key_times[
+        coordinates = positions.pop(curve, None)
+        values[row] = keys.sample(curve, times, coordinates)
+        if coordinates is not None and len(spans := keys.steps(curve, coordinates[:, 0])):
+            holds[row] = key_times[
                 np.searchsorted(key_times, spans - SAME_FRAME).clip(max=len(key_times) - 1)
             ]
-        if _step_ends(row, len(times)):
+        if _should_yield(row, len(times)):
             yield "Reading the action"
 
     joints, components = np.array([(c.joint, c.component) for c in channels.values()]).T
     free = np.array([_can_rekey(curve, key_times) for curve in curves.values()])
     names = [rig.names[joint] for joint in joints]
-    missing = _held_over_gaps(values, free, names, times, options)
+    missing = _fill_gaps(values, free, names, times, options)
     _check_values(values, names, times)
-    plain, listed = np.flatnonzero(components == NUMBER).tolist(), list(channels.values())
-    free[[row for row in plain if _is_switch(listed[row].curve)]] = False
+    number_rows, channel_list = (
+        np.flatnonzero(components == NUMBER).tolist(),
+        list(channels.values()),
+    )
+    free[[row for row in number_rows if _is_switch(channel_list[row].curve)]] = False
     if options.selected_only:
         free &= np.array(list(map(subject.is_selected, subject.owners())))[joints]
     if not free.any() and options.selected_only:
@@ -62,11 +66,15 @@ def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) 
     if not free.any():
         raise NothingToReduceError('Every curve of "{}" is locked or has a modifier', action)
     numbers = (
-        subject.numbers([listed[row] for row in plain], values[plain], rig.size) if plain else []
+        subject.numbers([channel_list[row] for row in number_rows], values[number_rows], rig.size)
+        if number_rows
+        else []
     )
     literal = rig.literal.copy()
-    for *_, curve, joint, component in listed:
-        literal[joint] |= ROTATION.start <= component < ROTATION.stop and _runs_on(curve)
+    for *_, curve, joint, component in channel_list:
+        literal[joint] |= ROTATION.start <= component < ROTATION.stop and _repeats_with_offset(
+            curve
+        )
     render = bpy.context.scene.render
     motion = Motion(
         replace(rig, literal=literal),
@@ -77,8 +85,8 @@ def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) 
         values,
         free,
         ids=tuple(curves),
-        numbers=dict(zip(plain, numbers, strict=True)),
-        steps={row: spans for row, spans in steps.items() if free[row]},
+        numbers=dict(zip(number_rows, numbers, strict=True)),
+        steps={row: spans for row, spans in holds.items() if free[row]},
         missing=missing,
         key_times=key_times,
         fps=render.fps / render.fps_base,
@@ -95,7 +103,8 @@ def timeline(clips: Iterable[Clip], options: Options) -> Steps[tuple[Array, Arra
 def stray_keys(motion: Motion) -> list[float]:
     """The frames of the furthest keys that were left out of a whole clip."""
     ends = [] if motion.key_times is None else motion.key_times[[0, -1]].tolist()
-    return [end for end in ends if not motion.times[0] - FAR <= end <= motion.times[-1] + FAR]
+    first, last = motion.times[0] - STRAY_DISTANCE, motion.times[-1] + STRAY_DISTANCE
+    return [end for end in ends if not first <= end <= last]
 
 
 def check_range(span: tuple[float, float], options: Options) -> tuple[float, float]:
@@ -117,14 +126,14 @@ def with_rest_from(subject: Subject, motion: Motion, base: Clips) -> Motion | No
     return None if np.array_equal(values, motion.values) else replace(motion, values=values)
 
 
-def _step_ends(curve: int, frames: int) -> bool:
+def _should_yield(curve: int, frames: int) -> bool:
     return (curve + 1) % max(STEP_KEYS // frames, 1) == 0
 
 
-def _held_over_gaps(
+def _fill_gaps(
     values: Array, free: Array, names: list[str], times: Array, options: Options
 ) -> dict[int, Array]:
-    """Let the last value stand in for each that is NaN, and return their frames by channel."""
+    """Replace each NaN in place by the last valid value. Returns their frames by channel."""
     gaps = np.isnan(values)
     rows = np.flatnonzero(free & gaps.any(1) & ~gaps.all(1)).tolist()
     if rows and not options.denoise:
@@ -135,8 +144,8 @@ def _held_over_gaps(
             float(times[gaps[row].argmax()]),
         )
     for row in rows:
-        known = np.flatnonzero(~gaps[row])
-        values[row] = values[row, known[np.maximum(np.cumsum(~gaps[row]) - 1, 0)]]
+        valid = np.flatnonzero(~gaps[row])
+        values[row] = values[row, valid[np.maximum(np.cumsum(~gaps[row]) - 1, 0)]]
     return {row: times[gaps[row]] for row in rows}
 
 
@@ -172,22 +181,22 @@ def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, A
             frame,
             f"{MAX_FRAMES:,}",
         )
-    found = previous = np.empty(0, np.float32)
-    known = {}
+    key_times = previous = np.empty(0, np.float32)
+    positions = {}
     for number, curve in enumerate(_keyed(clips)):
-        known[curve] = keys.positions(curve)
-        frames = known[curve][:, 0]
+        positions[curve] = keys.positions(curve)
+        frames = positions[curve][:, 0]
         if not np.array_equal(frames, previous):
             if not np.isfinite(frames).all():
                 raise KeyposeError('"{}" has a key whose frame is not finite', _label(curve))
-            found, previous = np.union1d(found, frames), frames
-            if len(found) > MAX_FRAMES:
+            key_times, previous = np.union1d(key_times, frames), frames
+            if len(key_times) > MAX_FRAMES:
                 raise KeyposeError(
                     "The action has more samples than the limit of {}", f"{MAX_FRAMES:,}"
                 )
-        if _step_ends(number, len(frames)):
+        if _should_yield(number, len(frames)):
             yield "Reading the action"
-    return _distinct(found.astype(float)), known
+    return _distinct(key_times.astype(float)), positions
 
 
 def _distinct(times: Array) -> Array:
@@ -197,11 +206,11 @@ def _distinct(times: Array) -> Array:
 
 def _without_strays(key_times: Array) -> tuple[float, float]:
     """The span of the keys, without a few far ones at either end. Those can stay as they are."""
-    few = int(FEW * len(key_times))
-    crowd = key_times[few : len(key_times) - few]
-    gaps = np.flatnonzero(np.diff(key_times) > max(FAR, np.ptp(crowd)))
-    first = max(key_times[gaps[gaps < few] + 1], default=key_times[0])
-    last = min(key_times[gaps[gaps >= few + len(crowd) - 1]], default=key_times[-1])
+    margin = int(STRAY_SHARE * len(key_times))
+    central = key_times[margin : len(key_times) - margin]
+    gaps = np.flatnonzero(np.diff(key_times) > max(STRAY_DISTANCE, np.ptp(central)))
+    first = max(key_times[gaps[gaps < margin] + 1], default=key_times[0])
+    last = min(key_times[gaps[gaps >= margin + len(central) - 1]], default=key_times[-1])
     return float(first), float(last)
 
 
@@ -209,7 +218,7 @@ def _times(key_times: Array, options: Options) -> tuple[Array, Array]:
     """The samples and whole frames in the range, and which of them are samples."""
     first, last = key_times[[0, -1]]
     start, end = check_range((first, last), options)
-    # Pins belong to the whole clip, so those outside a partial range simply wait their turn.
+    # Pins belong to the whole clip, so those outside a partial range are ignored, not refused.
     for pin in options.pins:
         if not first - SAME_FRAME <= pin <= last + SAME_FRAME:
             raise KeyposeError(
@@ -234,12 +243,12 @@ def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
 
 
 def _is_switch(curve: bpy.types.FCurve) -> bool:
-    """A number that is keyed in steps, like that between IK and FK, must not start to glide."""
+    """Whether it has only constant keys, like an IK/FK switch, and so must not be smoothed."""
     held = keys.get(curve, "interpolation")[:-1] == keys.CONSTANT
     return bool(len(held) and held.all() and np.diff(keys.get(curve, "co")[:, 0]).max() > 1.5)
 
 
-def _runs_on(curve: bpy.types.FCurve) -> bool:
-    """Whether the curve's end values are carried further, which respelling would upset."""
+def _repeats_with_offset(curve: bpy.types.FCurve) -> bool:
+    """Whether each cycle adds to the last, so that normalising its rotation would change it."""
     cycles = (modifier for modifier in curve.modifiers if modifier.type == "CYCLES")
     return any("REPEAT_OFFSET" in (cycle.mode_before, cycle.mode_after) for cycle in cycles)

@@ -1,4 +1,4 @@
-"""Key poses as the new keys of a subject's curves."""
+"""Turns fitted curves into Blender keys, and joins them to the keys outside the fitted range."""
 
 from typing import Any
 
@@ -27,33 +27,33 @@ def key_types(frames: Array, report: Report) -> Array:
         return np.full(len(frames), keys.KEYFRAME)
     main = [pose.frame for pose in report.main_poses]
     extreme = [pose.frame for pose in report.main_poses if "EXTREME" in pose.kinds]
-    found = np.where(np.isin(frames, main), keys.KEYFRAME, keys.BREAKDOWN)
-    return np.where(np.isin(frames, extreme), keys.EXTREME, found)
+    types = np.where(np.isin(frames, main), keys.KEYFRAME, keys.BREAKDOWN)
+    return np.where(np.isin(frames, extreme), keys.EXTREME, types)
 
 
 def reduced(motion: Motion, part: Part, types: Array) -> list[Array]:
     """Each channel's keys. A still location, scale or number needs only one."""
     table, coefficients = keys.hermite(part.curves), part.curves.coefficients
     table["type"] = types
-    found = list(table)
+    channel_keys = list(table)
     moves = np.ptp(coefficients[:, VALUE], axis=0).astype(bool) | coefficients[:, ::2].any((0, 1))
     properties = motion.properties[part.channels]
     is_rotation = motion.is_rotation[part.channels]
     for row in np.flatnonzero(~is_rotation & ~np.isin(properties, properties[moves])):
-        found[row] = found[row][:1]
-    return found
+        channel_keys[row] = channel_keys[row][:1]
+    return channel_keys
 
 
 def marked(source: bpy.types.FCurve, frames: Array, types: Array, samples: Array) -> Array:
     """The curve's keys from the first key pose to the last, with all others typed as generated."""
-    found = splicing.with_keys_at(source, frames, samples)
-    times = found["co"][:, 0]
-    found["type"] = np.where(
+    source_keys = splicing.with_keys_at(source, frames, samples)
+    times = source_keys["co"][:, 0]
+    source_keys["type"] = np.where(
         keys.is_on(frames, times),
         types[np.searchsorted(frames, times + SAME_FRAME) - 1],
         keys.GENERATED,
     )
-    return found[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
+    return source_keys[(times >= frames[0] - SAME_FRAME) & (times <= frames[-1] + SAME_FRAME)]
 
 
 def new_keys(
@@ -66,10 +66,10 @@ def new_keys(
     edited: bool = False,
     altered: bool = False,
 ) -> dict[bpy.types.FCurve, Array]:
-    """For the curves of `base` that are free: their keys, with new ones over the motion's range.
+    """All keys for the free curves of `base`: new ones in the motion's range, old ones outside.
 
-    An `edited` motion is not what the source plays, and `base` takes the source's place.
-    Nor is one that the options have `altered`.
+    If the motion is `edited`, `base` stands in for the source. If it is `edited` or `altered` by
+    the options, the source's keys do not show it, so `mark` keys the motion's own samples.
     """
     source = base if edited else source
     sources, targets = (
@@ -80,18 +80,18 @@ def new_keys(
     new: dict[Any, Array] = {}
     for part in result.parts:
         frames, types = part.curves.times, key_types(part.curves.times, result.report)
-        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
+        for channel, fitted in zip(part.channels, reduced(motion, part, types), strict=True):
             if (place := motion.ids[channel]) in targets and not targets[place].lock:
-                new[place] = found
+                new[place] = fitted
                 if mark and (edited or altered):
-                    new[place] = _marked_motion(motion, channel, found)
+                    new[place] = _marked_motion(motion, channel, fitted)
                 elif mark:
                     new[place] = marked(sources[place], frames, types, motion.times)
     ends = result.parts[0].curves.times[[0, -1]]
-    running_on = [place for place in new if sources[place].extrapolation == "LINEAR"]
-    if running_on and not mark:
+    extrapolated = [place for place in new if sources[place].extrapolation == "LINEAR"]
+    if extrapolated and not mark:
         maps = _unwrappings(motion, ends, new, sources)
-        for place in running_on:
+        for place in extrapolated:
             new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
 
     spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
@@ -101,23 +101,25 @@ def new_keys(
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
         edges = np.where(partial, samples.take(beside, mode="clip"), ends)
         maps = _unwrappings(motion, ends, new, targets)
-        for place, found in new.items():
-            inner = _spanning(found, ends)
+        for place, fitted in new.items():
+            inner = _spanning(fitted, ends)
             new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
-    return {targets[place]: found for place, found in new.items()}
+    return {targets[place]: fitted for place, fitted in new.items()}
 
 
 def own_keys(
     subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
 ) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[Added]]:
-    """For a result that holds the motion's frames only: new keys, cut ones, and new curves."""
+    """For a result of the motion's frames only: fitted keys, trimmed keys, and added curves."""
     targets, ends = subject.channels(base), motion.times[[0, -1]]
     new = {}
     for part in result.parts:
         types = key_types(part.curves.times, result.report)
-        for channel, found in zip(part.channels, reduced(motion, part, types), strict=True):
-            own = _marked_motion(motion, channel, found) if mark else _spanning(found, ends)
-            new[motion.ids[channel]] = own
+        for channel, fitted in zip(part.channels, reduced(motion, part, types), strict=True):
+            channel_keys = (
+                _marked_motion(motion, channel, fitted) if mark else _spanning(fitted, ends)
+            )
+            new[motion.ids[channel]] = channel_keys
     rekeyed = {c.curve: new[at] for at, c in targets.items() if at in new and not c.curve.lock}
     others = (curve for clip in base.values() for curve in clip.curves if curve not in rekeyed)
     cut = {c: cycling.cut(c, ends) for c in others if c.keyframe_points and not c.modifiers}
@@ -126,33 +128,33 @@ def own_keys(
 
 def _marked_motion(motion: Motion, channel: int, poses: Array) -> Array:
     """As `marked`, with a key at each of the motion's times."""
-    found = keys.straight(np.column_stack([motion.times, motion.values[channel]]))
-    found["type"] = keys.GENERATED
+    dense = keys.straight(np.column_stack([motion.times, motion.values[channel]]))
+    dense["type"] = keys.GENERATED
     frames = poses["co"][:, 0]
-    leads = frames < motion.times[0] - SAME_FRAME  # a T-pose
-    found["type"][motion.rows(frames[~leads] - SAME_FRAME)] = poses["type"][~leads]
+    is_t_pose = frames < motion.times[0] - SAME_FRAME
+    dense["type"][motion.rows(frames[~is_t_pose] - SAME_FRAME)] = poses["type"][~is_t_pose]
     for start, end in motion.steps.get(channel, ()):
-        found["interpolation"][(motion.times >= start) & (motion.times < end)] = keys.CONSTANT
-    return np.concatenate([keys.straight(poses["co"][leads]), found])
+        dense["interpolation"][(motion.times >= start) & (motion.times < end)] = keys.CONSTANT
+    return np.concatenate([keys.straight(poses["co"][is_t_pose]), dense])
 
 
-def _spanning(found: Array, ends: Array) -> Array:
+def _spanning(fitted: Array, ends: Array) -> Array:
     """The keys, with a still curve's only one held from end to end."""
-    if len(found) > 1 or ends[0] == ends[1]:
-        return found
+    if len(fitted) > 1 or ends[0] == ends[1]:
+        return fitted
     coefficients = np.zeros((2, 3, 1))
-    coefficients[:, 1] = found["co"][0, 1]
+    coefficients[:, 1] = fitted["co"][0, 1]
     return np.asarray(keys.hermite(Curves(ends, coefficients))[0])
 
 
-def _extrapolating(source: bpy.types.FCurve, found: Array, maps: Array) -> Array:
-    """Point the outer handles the way that the source runs on."""
+def _extrapolating(source: bpy.types.FCurve, fitted: Array, maps: Array) -> Array:
+    """Point the outer handles along the source's linear extrapolation."""
     for index, field, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
-        end = found["co"][index, 0]
+        end = fitted["co"][index, 0]
         rise = (source.evaluate(end + step) - source.evaluate(end)) * maps[index, 0]
-        found[field][index] = found["co"][index] + (step, rise)
-        found["handle_left_type"][index] = found["handle_right_type"][index] = keys.FREE
-    return found
+        fitted[field][index] = fitted["co"][index] + (step, rise)
+        fitted["handle_left_type"][index] = fitted["handle_right_type"][index] = keys.FREE
+    return fitted
 
 
 def _unwrappings(
@@ -161,7 +163,11 @@ def _unwrappings(
     new: dict[Any, Array],
     outer: dict[Any, bpy.types.FCurve],
 ) -> dict[Any, Array]:
-    """Factors and offsets that unwrap the rotations outside like those inside, so no join spins."""
+    """For each channel, a (2, 2) factor and offset for the keys before and after the range.
+
+    They bring the rotations outside to the same sign and turn as those inside, so that no join
+    spins.
+    """
     maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
     for joint, mode in enumerate(motion.rig.modes):
         places = [(joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)]

@@ -1,4 +1,7 @@
-"""Results that stand alone: loops, and clips whose travel was taken out."""
+"""Reading and keying for results that cover one cycle span: loops, and root motion.
+
+Such a result is trimmed to its span, may animate channels that its source does not, and may repeat.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +21,7 @@ from ...core.steps import Array, Steps
 from .. import results
 from ..actions import Clip, Clips, cycling, playing, spares
 from ..actions.copying import Added
+from ..actions.slots import key_range
 from ..motions import reading, writing
 from ..store import history
 from ..store.keeping import Kept
@@ -30,7 +34,7 @@ Place = tuple[str, int]  # a data path and an index
 
 @dataclass(frozen=True)
 class ExtraCurves:
-    """What such a result needs beside new keys for its curves."""
+    """What such a result needs besides fitted keys: added and trimmed curves, and its loop."""
 
     added: list[Added] = field(default_factory=list)
     cut: dict[bpy.types.FCurve, Array] = field(default_factory=dict)  # those that are not fitted
@@ -45,12 +49,14 @@ class ExtraCurves:
         rest = {place: value for (owner, place), value in self.rest.items() if owner == block}
         spares.remember(result, rest)
         if self.lap:
-            cycling.repeat(result, *self.lap, {at for own, at in self.travelling if own == block})
+            travelling = {place for owner, place in self.travelling if owner == block}
+            cycling.repeat(result, *self.lap, travelling)
         else:
             cycling.stop(result, source)
 
 
 def any_in(clips: Clips) -> bool:
+    """Whether any of the clips is a result with a cycle span."""
     return any(map(results.course_of, clips.values()))
 
 
@@ -72,9 +78,9 @@ def read(subject: Subject, source: Clips, options: Options, strays: bool = True)
 def _read_together(
     subject: Ensemble, source: Clips, options: Options, strays: bool
 ) -> Steps[Motion]:
-    """Over the armature's frames, unless it only has a pose and follows the others."""
-    own = {subject.obj: source[subject.obj]}
-    body = yield from reading.read(subject.body, own, replace(options, pins=()), strays)
+    """Read an ensemble over the armature's frames, or over all if that has a single pose."""
+    body_clips = {subject.obj: source[subject.obj]}
+    body = yield from reading.read(subject.body, body_clips, replace(options, pins=()), strays)
     if len(body.times) == 1:
         return (yield from reading.read(subject, source, options, strays))
     first, last = body.times[[0, -1]].tolist()
@@ -87,23 +93,23 @@ def _read_together(
 def put_back(
     subject: Subject, still: Array, rest: spares.Values, obj: bpy.types.Object | None = None
 ) -> Array:
-    """A rig's (10, J) still values, with some of one object's where they stood."""
+    """A copy of a rig's (10, J) still values, with one object's `rest` values restored."""
     still, obj = still.copy(), obj or subject.obj
     for joint, owner in enumerate(subject.owners() if rest else ()):
         for component in range(ROTATION.stop) if owner.id_data == obj else ():
-            own = still[component, joint]
-            still[component, joint] = rest.get(joints.path_of(owner, component), own)
+            value = still[component, joint]
+            still[component, joint] = rest.get(joints.path_of(owner, component), value)
     return still
 
 
 def with_edits(
     subject: Subject, motion: Motion, kept: Kept, options: Options
 ) -> tuple[Motion, Edits]:
-    """The edits as changes to the whole source, whatever was cut or keyed for the result."""
+    """The motion and the edits with the same added channels, over the source's whole range."""
     if not (options.stands_alone or any_in(kept.clips)):
         return motion, kept.edits
-    has_spares = subject.is_skeleton or any(spares.resting(*pair) for pair in kept.clips.items())
-    if has_spares and not (options.stands_alone and subject.is_skeleton):
+    has_added = subject.is_skeleton or any(spares.resting(*pair) for pair in kept.clips.items())
+    if has_added and not (options.stands_alone and subject.is_skeleton):
         motion = with_spares(motion)
     first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
     return sharing_spares(motion, replace(kept.edits, span=(first, last)))
@@ -115,24 +121,26 @@ def own_edits(subject: Subject, kept: Kept) -> Edits:
         (block, at) for block, clip in kept.clips.items() for at in spares.resting(block, clip)
     }
     channels, edits = subject.channels(kept.clips), kept.edits
-    ours = {at for at, c in channels.items() if (c.block, (c.path, c.curve.array_index)) in added}
+    added_ids = {
+        at for at, c in channels.items() if (c.block, (c.path, c.curve.array_index)) in added
+    }
     return replace(
         edits,
-        own={at: keys for at, keys in edits.own.items() if at not in ours},
-        places={at: place for at, place in edits.places.items() if at not in ours},
+        own={at: keys for at, keys in edits.own.items() if at not in added_ids},
+        places={at: place for at, place in edits.places.items() if at not in added_ids},
     )
 
 
 def keys_for(
     subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
 ) -> tuple[dict[bpy.types.FCurve, Array], ExtraCurves]:
-    motion, course, seam = analysis.motion, analysis.course, analysis.seam
+    motion, span, seam = analysis.motion, analysis.course, analysis.seam
     new, cut, added = writing.own_keys(subject, base, motion, result, mark)
     owners, channels = subject.owners(), subject.channels(base)
 
     def place(row: int) -> tuple[bpy.types.ID, Place]:
-        if own := channels.get(motion.ids[row]):
-            return own.block, (own.path, own.curve.array_index)
+        if channel := channels.get(motion.ids[row]):
+            return channel.block, (channel.path, channel.curve.array_index)
         owner = owners[motion.joints[row]]
         return owner.id_data, joints.path_of(owner, motion.components[row])
 
@@ -142,11 +150,11 @@ def keys_for(
         for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
     }
     extra_curves = ExtraCurves(added, cut, rest)
-    if course and course.is_loop and seam:
+    if span and span.is_loop and seam:
         first, last = motion.times[[0, -1]].tolist()
-        # A rotation that ends under another spelling just starts again.
-        is_steady = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
-        travelling = frozenset(map(place, np.flatnonzero(seam.offsets * is_steady).tolist()))
+        # A rotation whose sign flips at the seam repeats without an offset.
+        keeps_sign = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
+        travelling = frozenset(map(place, np.flatnonzero(seam.offsets * keeps_sign).tolist()))
         extra_curves = replace(extra_curves, lap=(first, last), travelling=travelling)
     return new, extra_curves
 
@@ -155,14 +163,14 @@ def belongs_to(subject: Subject, lead: Subject) -> bool:
     return lead.obj in (subject.obj, joints.armature_of(subject.obj))
 
 
-def frames_for(subject: Subject, lead: Subject, course: CycleSpan) -> tuple[float, float]:
+def frames_for(subject: Subject, lead: Subject, span: CycleSpan) -> tuple[float, float]:
     """The lead's cycle in the subject's own time, if that has keys all through it."""
     (block, clip), *_ = subject.clips().items()
-    in_scene = playing.scene_frames(next(iter(lead.clips())), np.array([course.start, course.end]))
+    in_scene = playing.scene_frames(next(iter(lead.clips())), np.array([span.start, span.end]))
     start, end = sorted(playing.action_frames(block, in_scene).tolist())
     source = results.source_of(clip)
-    ends = [frame for curve in source.curves for frame in curve.range()]
-    if min(ends) > start + SAME_FRAME or max(ends) < end - SAME_FRAME:
+    first, last = key_range([source])
+    if first > start + SAME_FRAME or last < end - SAME_FRAME:
         name = source.action.name
         raise KeyposeError('"{}" has no keys at the ends of the cycle, {} and {}', name, start, end)
     return start, end

@@ -16,9 +16,9 @@ from .subject import Subject
 @cache
 def _kinds() -> list[type[Subject]]:
     modules = [import_module(f".{module.name}", __name__) for module in iter_modules(__path__)]
-    found = {kind for m in modules for kind in vars(m).values() if isinstance(kind, type)}
+    classes = {kind for m in modules for kind in vars(m).values() if isinstance(kind, type)}
     return sorted(
-        (k for k in found if issubclass(k, Subject) and k is not Subject), key=lambda k: k.rank
+        (k for k in classes if issubclass(k, Subject) and k is not Subject), key=lambda k: k.rank
     )
 
 
@@ -28,19 +28,19 @@ def of(obj: bpy.types.Object) -> list[Subject]:
 
 
 def with_companions(obj: bpy.types.Object) -> list[Subject]:
-    own = of(obj)
-    return distinct([*own, *(other for subject in own for other in subject.companions())])
+    subjects = of(obj)
+    return distinct([*subjects, *(other for subject in subjects for other in subject.companions())])
 
 
 def distinct(subjects: Iterable[Subject]) -> list[Subject]:
     """Without those whose blocks an earlier one has."""
-    found = []
+    unique = []
     taken: set[bpy.types.ID] = set()
     for subject in subjects:
         if not taken.issuperset(subject.blocks):
-            found.append(subject)
+            unique.append(subject)
             taken.update(subject.blocks)
-    return found
+    return unique
 
 
 def lead(obj: bpy.types.Object | None) -> Subject:
@@ -58,8 +58,9 @@ def lead(obj: bpy.types.Object | None) -> Subject:
 
 
 def _why_still(obj: bpy.types.Object) -> Message:
+    """The message for an object with no keys. It names the animated objects that it follows."""
     owners = [obj, *(obj.pose.bones if obj.pose else ())]
-    targets = [getattr(each, "target", None) for owner in owners for each in owner.constraints]
+    targets = [getattr(c, "target", None) for owner in owners for c in owner.constraints]
     keyed = set()
     for target in (obj.parent, *targets):
         leader = target

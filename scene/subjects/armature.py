@@ -40,7 +40,7 @@ class Armature(Subject):
 
     def companions(self) -> list[Subject]:
         meshes = (obj for obj in bpy.context.scene.objects if joints.armature_of(obj) == self.obj)
-        return [found for found in map(ShapeKeys.find, meshes) if found]
+        return list(filter(None, map(ShapeKeys.find, meshes)))
 
     def is_selected(self, owner: Any) -> bool:
         return owner != self.obj and is_selected(owner)
@@ -52,15 +52,15 @@ class Armature(Subject):
 
 def owners(obj: bpy.types.Object) -> list[bpy.types.Object | bpy.types.PoseBone]:
     """The rig's joints: the object, then its bones in order of depth."""
-    found, level = [obj], [bone for bone in obj.pose.bones if not bone.parent]
+    ordered, level = [obj], [bone for bone in obj.pose.bones if not bone.parent]
     children: dict[str, list[bpy.types.PoseBone]] = {}
     for bone in obj.pose.bones:
         if bone.parent:
             children.setdefault(bone.parent.name, []).append(bone)
     while level:
-        found += level
+        ordered += level
         level = [child for bone in level for child in children.get(bone.name, ())]
-    return found
+    return ordered
 
 
 def clip_of(obj: bpy.types.Object) -> Clip:
@@ -73,8 +73,8 @@ def clip_of(obj: bpy.types.Object) -> Clip:
 
 def read_rig(obj: bpy.types.Object) -> Rig:
     """The skeleton without its skin, which cannot be read in a redraw."""
-    found = owners(obj)
-    bones = [joint.bone for joint in found[1:]]
+    joint_owners = owners(obj)
+    bones = [joint.bone for joint in joint_owners[1:]]
     index = {bone.name: number for number, bone in enumerate(bones, 1)}
     parents = np.array([-1] + [index[bone.parent.name] if bone.parent else 0 for bone in bones])
     rest = np.array([np.eye(4), *(bone.matrix_local for bone in bones)])
@@ -83,7 +83,7 @@ def read_rig(obj: bpy.types.Object) -> Rig:
     measured = {bone.name for bone in measured_bones(obj)}
     plain = [joints.is_plain(obj) and not joints.is_carried(obj), *map(_inherits_all, bones)]
     return joints.rig(
-        found,
+        joint_owners,
         parents,
         offsets,
         plain,

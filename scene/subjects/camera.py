@@ -24,7 +24,7 @@ RATIOS = {
     "dof.aperture_fstop",
 }
 SHIFTS = {"shift_x", "shift_y"}  # in widths of the picture, which spans about a radian
-PLACES = 64  # along the path, from which the nearest object is looked for
+PLACES = 64  # how many points of the camera's path are searched for the nearest object
 
 
 class Camera(Objects):
@@ -32,8 +32,8 @@ class Camera(Objects):
 
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:
-        found = super().find(obj)
-        return found if found and found.cameras() else None
+        subject = super().find(obj)
+        return subject if subject and subject.cameras() else None
 
     @staticmethod
     def blocks_of(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
@@ -43,10 +43,10 @@ class Camera(Objects):
         return [obj for obj in self.members if obj.type == "CAMERA"]
 
     def body_size(self) -> None:
-        """A camera is no part of what it films."""
+        """None: a camera is not measured by the size of the rig that it films."""
 
     def own_size(self, clips: Clips) -> float:
-        """However far it flies, a step aside shifts the picture no more than its aim may."""
+        """Capped, so that a position error shifts the picture no more than the aim's limit does."""
         framing = min(self._distance(camera, clips) for camera in self.cameras()) * AIM / PERCENT
         has_solids = any(obj.type in SOLID for obj in self.members)
         return min(
@@ -74,7 +74,7 @@ class Camera(Objects):
         )
 
     def _distance(self, camera: bpy.types.Object, clips: Clips) -> float:
-        """To what it films: its focus, or the nearest object that it stays outside of."""
+        """The focus distance, or that to the nearest object whose box the camera is outside of."""
         places = path(camera, clips)
         places = places[:: len(places) // PLACES + 1]
         nearest = camera.data.dof.focus_distance or np.inf

@@ -26,7 +26,7 @@ class Ensemble(Armature):
 
     @classmethod
     def find(cls, _obj: bpy.types.Object) -> None:
-        """An ensemble is put together for one extraction."""
+        """Never found: an ensemble is built with `of`, for one extraction."""
 
     @classmethod
     def of(cls, body: Subject, followed: list[Objects], props: list[Objects]) -> Self:
@@ -46,7 +46,7 @@ class Ensemble(Armature):
         index = {owner: joint for joint, owner in enumerate(owners)}
         parents, offsets, plain = list(body.parents), list(body.offsets), list(body.predicted)
         for obj in objects:
-            parent, offset = _mount(obj)
+            parent, offset = _parent_transform(obj)
             is_inside = index.get(parent, len(owners)) < index[obj]
             parents.append(index[parent] if is_inside else 0)
             offsets.append(np.array(offset if is_inside else self._in_own_space(obj)))
@@ -86,7 +86,7 @@ class Ensemble(Armature):
         return next(member for member in members if block in member.blocks)
 
     def _in_own_space(self, obj: bpy.types.Object) -> Matrix:
-        """Blender has to play such an object. This only gives its channels the right units."""
+        """The parent's matrix in the armature's space. It only sets the channels' units."""
         world = joints.parent_matrix(self.obj) @ self.obj.matrix_basis
         return world.inverted_safe() @ joints.parent_matrix(obj)
 
@@ -96,7 +96,7 @@ def _objects(members: tuple[Objects, ...]) -> dict[bpy.types.Object, Objects]:
     return {obj: member for member in members for obj in member.members if obj.type != "ARMATURE"}
 
 
-def _mount(obj: bpy.types.Object) -> tuple[Any, Matrix]:
+def _parent_transform(obj: bpy.types.Object) -> tuple[Any, Matrix]:
     """The object or pose bone that it hangs from, and its rest transform in that one's space."""
     parent, offset = obj.parent, obj.matrix_parent_inverse
     if parent is None or obj.parent_type == "OBJECT":

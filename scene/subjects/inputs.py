@@ -1,7 +1,7 @@
-"""The joints that Blender must pose: those that we cannot predict, and all that they read."""
+"""Dependencies through parents, constraints and drivers: what a rig reads, and what reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import bpy
 import numpy as np
@@ -18,23 +18,27 @@ POINTERS = {
 
 
 def asked(obj: bpy.types.Object, names: list[str], parents: Array, plain: Array) -> Array:
-    """(J,) for the object and the named bones. The `plain` ones inherit all of their parent."""
-    found, joints = ~plain, {name: joint for joint, name in enumerate(names, 1)}
-    found[1:] |= [bool(obj.pose.bones[name].constraints) for name in names]
+    """(J,) mask of the joints that Blender must pose: those we cannot predict, and their inputs.
+
+    The joints are the object and the named bones. The `plain` ones inherit their parent's whole
+    transform.
+    """
+    needed, joints = ~plain, {name: joint for joint, name in enumerate(names, 1)}
+    needed[1:] |= [bool(obj.pose.bones[name].constraints) for name in names]
     for block, name in _references(obj):
         if name is None or not (block in {obj, obj.data} or _is_independent(block, obj)):
             return np.ones(len(plain), bool)
         if block in {obj, obj.data} and name in joints:
-            found[[joints[bone.name] for bone in _with_handles(obj.data.bones[name])]] = True
-    for joint in range(len(found) - 1, 0, -1):
-        found[parents[joint]] |= found[joint]
-    found[0] = True
-    return found
+            needed[[joints[bone.name] for bone in _with_handles(obj.data.bones[name])]] = True
+    for joint in range(len(needed) - 1, 0, -1):
+        needed[parents[joint]] |= needed[joint]
+    needed[0] = True
+    return needed
 
 
 def drivers(*blocks: bpy.types.ID | None) -> list[bpy.types.FCurve]:
-    found = (getattr(block, "animation_data", None) for block in blocks)
-    return [curve for data in found if data for curve in data.drivers]
+    animation = (getattr(block, "animation_data", None) for block in blocks)
+    return [curve for data in animation if data for curve in data.drivers]
 
 
 def upstream(*blocks: bpy.types.ID) -> set[bpy.types.ID]:
@@ -47,8 +51,17 @@ def upstream(*blocks: bpy.types.ID) -> set[bpy.types.ID]:
     return reached
 
 
+def linked_rigs(
+    objects: Iterable[bpy.types.Object], blocks: Iterable[bpy.types.ID]
+) -> Iterator[bpy.types.Object]:
+    """The scene's armatures that the objects follow, or that follow one of the blocks."""
+    followed, leaders = upstream(*objects), set(blocks)
+    rigs = (obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE")
+    return (rig for rig in rigs if rig in followed or upstream(rig) & leaders)
+
+
 def runs_python(curve: bpy.types.FCurve) -> bool:
-    """Such a driver can read anything, and by name."""
+    """Whether the driver runs Python, so that its inputs cannot be known."""
     return bool(curve.driver.type == "SCRIPTED" and not curve.driver.is_simple_expression)
 
 
@@ -67,9 +80,9 @@ def settings_read(curve: bpy.types.FCurve, obj: bpy.types.Object) -> set[str] | 
 
 def reads_curves(obj: bpy.types.Object) -> bool:
     """Whether a constraint follows the curve of a bendy bone."""
-    for constraint in (each for bone in obj.pose.bones for each in bone.constraints):
+    for constraint in (link for bone in obj.pose.bones for link in bone.constraints):
         targets = (
-            obj.data.bones.get(each.subtarget) for each in getattr(constraint, "targets", ())
+            obj.data.bones.get(link.subtarget) for link in getattr(constraint, "targets", ())
         )
         if getattr(constraint, "use_bbone_shape", False) or any(
             bone and bone.bbone_segments > 1 for bone in targets
@@ -105,7 +118,7 @@ def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | Non
     yield from _constraint_targets(obj)
     for curve in drivers(obj, obj.data):
         yield obj, None if runs_python(curve) else _bone_in(curve.data_path)
-        for target in (each for variable in curve.driver.variables for each in variable.targets):
+        for target in (read for variable in curve.driver.variables for read in variable.targets):
             if target.id:
                 yield from (
                     (target.id, target.bone_target),
@@ -114,16 +127,16 @@ def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | Non
 
 
 def _bone_in(path: str) -> str | None:
-    """None where a path reaches a bone by its number, or leads on from it to another struct."""
-    found = NAMED_BONE.search(path)
-    if not found:
+    """The bone's name in a data path: "" if it has none, and None if it could be any bone."""
+    match = NAMED_BONE.search(path)
+    if not match:
         return None if "bones" in path else ""
-    leads_on = "." in path[found.end() + 1 :].partition("[")[0]
-    return None if leads_on else str(bpy.utils.unescape_identifier(found[1]))
+    leads_on = "." in path[match.end() + 1 :].partition("[")[0]
+    return None if leads_on else str(bpy.utils.unescape_identifier(match[1]))
 
 
 def _is_independent(block: bpy.types.ID, obj: bpy.types.Object) -> bool:
-    """Whether it surely does not follow the rig in its turn."""
+    """Whether the block is certain not to depend on the rig `obj`."""
     if block == obj or drivers(block, getattr(block, "data", None)):
         return False
     if not isinstance(block, bpy.types.Object):

@@ -33,7 +33,7 @@ def rig_size(obj: bpy.types.Object) -> float:
 
 def path_of(owner: bpy.types.Object | bpy.types.PoseBone, component: int) -> tuple[str, int]:
     """The data path and the index of a transform's component."""
-    name, first = [each for each in properties(owner) if each[1] <= component][-1]
+    name, first = [prop for prop in properties(owner) if prop[1] <= component][-1]
     return owner.path_from_id(name), int(component - first)
 
 
@@ -44,7 +44,7 @@ def scale(obj: bpy.types.Object) -> Array:
 
 def armature_of(obj: bpy.types.Object) -> bpy.types.Object | None:
     """The armature that deforms or carries the object."""
-    deforming = (each.object for each in obj.modifiers if each.type == "ARMATURE" and each.object)
+    deforming = (m.object for m in obj.modifiers if m.type == "ARMATURE" and m.object)
     above = obj.parent
     while above and above.type != "ARMATURE":
         above = above.parent
@@ -63,7 +63,7 @@ def _own_scale(obj: bpy.types.Object) -> Array:
 
 
 def parent_matrix(obj: bpy.types.Object) -> "bpy.types.Matrix":
-    """From the objects' own values where they suffice, as `matrix_world` can be out of date."""
+    """The parent's world matrix. `matrix_world` may be out of date, so it is a last resort."""
     parent = obj.parent
     if parent is None:
         return obj.matrix_basis.Identity(4)
@@ -72,9 +72,9 @@ def parent_matrix(obj: bpy.types.Object) -> "bpy.types.Matrix":
 
 
 def rig(
-    joints: list[Any], parents: Array, offsets: Array, plain: list[bool], size: float, **more: Any
+    joints: list[Any], parents: Array, offsets: Array, plain: list[bool], size: float, **fields: Any
 ) -> Rig:
-    """`plain` joints follow from their parent and their values, but for constraints and drivers."""
+    """Build a `Rig`. Constraints and drivers aside, `plain` joints follow forward kinematics."""
     if not 0 < size < np.inf:
         raise KeyposeError('"{}" has no size: its scale is zero or not finite', joints[0].name)
     still = np.zeros((10, len(joints)), np.float32)
@@ -83,7 +83,7 @@ def rig(
             values = getattr(joint, name)[:]
             still[first : first + len(values), number] = values
     read_by_drivers = _read_by_drivers({joint.id_data for joint in joints})
-    found: dict[str, Any] = {
+    defaults: dict[str, Any] = {
         "tails": np.zeros((len(joints), 3)),
         "measured": np.zeros(len(joints), bool),
         "connected": np.zeros(len(joints), bool),
@@ -97,7 +97,7 @@ def rig(
         still=still,
         literal=np.array([joint in read_by_drivers for joint in joints]),
         size=size,
-        **found | more,
+        **defaults | fields,
     )
 
 
@@ -122,6 +122,7 @@ def _predicted(joints: list[Any], parents: Array, predicted: Array) -> Array:
 
 
 def is_plain(obj: bpy.types.Object) -> bool:
+    """Whether the object's curves play as they are: no NLA blending and no delta transforms."""
     data = obj.animation_data
     blended = (
         data
@@ -144,6 +145,7 @@ def is_plain(obj: bpy.types.Object) -> bool:
 
 
 def is_carried(obj: bpy.types.Object) -> bool:
+    """Whether it hangs from a bone, a vertex or a parent that moves."""
     return bool(obj.parent and (obj.parent_type != "OBJECT" or _moves(obj.parent)))
 
 
@@ -170,17 +172,17 @@ def driver_inputs() -> Iterator[tuple[str, bpy.types.DriverTarget]]:
     """The type and target of each variable in the drivers that can change a shape."""
     for block in (*bpy.data.objects, *bpy.data.shape_keys, *bpy.data.armatures):
         for curve in block.animation_data.drivers if block.animation_data else ():
-            yield from ((each.type, each.targets[0]) for each in curve.driver.variables)
+            yield from ((variable.type, variable.targets[0]) for variable in curve.driver.variables)
 
 
 def _read_by_drivers(objects: set[bpy.types.Object]) -> set[Any]:
     """The joints whose rotation values reach a driver, which would notice a whole turn."""
-    found = set()
+    owners = set()
     for kind, target in driver_inputs():
         if (obj := target.id) not in objects:
             continue
         if kind == "SINGLE_PROP" and "rotation_" in target.data_path:
-            found.add(owner_of(obj, target.data_path))
+            owners.add(owner_of(obj, target.data_path))
         elif kind == "TRANSFORMS" and target.transform_type.startswith("ROT"):
-            found.add(obj.pose.bones.get(target.bone_target, obj) if obj.pose else obj)
-    return found
+            owners.add(obj.pose.bones.get(target.bone_target, obj) if obj.pose else obj)
+    return owners

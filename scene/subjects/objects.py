@@ -15,7 +15,6 @@ from .sockets import sockets
 from .subject import Subject, animated
 
 SOLID = {"MESH", "CURVE", "SURFACE", "FONT", "META", "LATTICE", "CURVES", "POINTCLOUD", "VOLUME"}
-TRANSFORMS = ("location", "rotation_", "scale")
 AXIS = 0.25  # of the size: points this far along an empty's axes reveal a turn of a few degrees
 JITTER = 1e-5  # of its distance from the origin: a shorter path is rounding noise
 
@@ -35,13 +34,15 @@ class Objects(Subject):
             above = above.parent
             top = above if animated(above) else top
         children: dict[bpy.types.Object, list[bpy.types.Object]] = {}
-        for each in filter(_hangs_from_object, top.children_recursive):
-            children.setdefault(each.parent, []).append(each)
+        for child in filter(_hangs_from_object, top.children_recursive):
+            children.setdefault(child.parent, []).append(child)
         members = [top]
         for member in members:
             members += children.get(member, ())
-        own = (cls.blocks_of(member) for member in members if member.type != "ARMATURE")
-        return cls(top, animated(*(block for some in own for block in some)), tuple(members))
+        member_blocks = (cls.blocks_of(member) for member in members if member.type != "ARMATURE")
+        return cls(
+            top, animated(*(block for blocks in member_blocks for block in blocks)), tuple(members)
+        )
 
     @staticmethod
     def blocks_of(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
@@ -51,28 +52,24 @@ class Objects(Subject):
         return list(self.members)
 
     def clips(self) -> Clips:
-        """The first stands for the subject, so it is not one that only keys visibility, say."""
-        found = super().clips()
-        for block, clip in found.items():
+        """A clip that moves something comes first, since the first stands for the subject."""
+        clips = super().clips()
+        for block, clip in clips.items():
             if self._is_moved(block, clip):
-                return {block: clip} | found
-        return found
+                return {block: clip} | clips
+        return clips
 
     def _is_moved(self, block: bpy.types.ID, clip: Clip) -> bool:
         paths = (curve.data_path for curve in clip.curves if not (curve.mute or curve.lock))
-        return any(p.startswith(TRANSFORMS) or self.number_owner(block, p) for p in paths)
+        return any(p.startswith(joints.TRANSFORMS) or self.number_owner(block, p) for p in paths)
 
     def size(self, clips: Clips) -> float:
         return self.body_size() or self.own_size(clips)
 
     def body_size(self) -> float | None:
         """The size of the smallest rig that it moves or that moves it, if there is one."""
-        followed = inputs.upstream(*self.members)
-        rigs = (
-            obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE" and obj.data.bones
-        )
-        linked = (rig for rig in rigs if rig in followed or inputs.upstream(rig) & {*self.blocks})
-        return min(map(joints.rig_size, linked), default=None)
+        rigs = inputs.linked_rigs(self.members, self.blocks)
+        return min((joints.rig_size(rig) for rig in rigs if rig.data.bones), default=None)
 
     def own_size(self, clips: Clips) -> float:
         """The largest solid object; without one, the longest path, or else how it is drawn."""
@@ -83,14 +80,14 @@ class Objects(Subject):
     def extent(self, clips: Clips) -> float:
         """The longest side of the box around any member's own path."""
         paths = [path(obj, clips) for obj in self.members]
-        sides = [(np.ptp(each, axis=0).max(), np.abs(each).max()) for each in paths]
+        sides = [(np.ptp(points, axis=0).max(), np.abs(points).max()) for points in paths]
         return float(max(side * (side > JITTER * far) for side, far in sides))
 
     def rig(self, clips: Clips) -> Rig:
         members, size = self.members, self.size(clips)
         parents = np.array([-1, *(members.index(obj.parent) for obj in members[1:])])
         offsets = [joints.parent_matrix(self.obj), *(m.matrix_parent_inverse for m in members[1:])]
-        # An armature has its own key poses, so here it counts as a still load.
+        # An armature has its own key poses, so here it counts as a rigid child.
         plain = [
             obj.type == "ARMATURE" or (joints.is_plain(obj) and (obj in clips or not animated(obj)))
             for obj in members
@@ -137,10 +134,10 @@ def path(obj: bpy.types.Object, clips: Clips) -> Array:
     """(N, 3): where the object's own location keys put it in the world."""
     curves = [clips[obj].curves.find("location", index=i) for i in range(3)] if obj in clips else []
     keyed = {axis: c for axis, c in enumerate(curves) if c and not c.mute and keys.points(c)}
-    known = {axis: keys.positions(curve) for axis, curve in keyed.items()}
-    frames = max((each[:, 0] for each in known.values()), key=len, default=np.zeros(1))
+    key_positions = {axis: keys.positions(curve) for axis, curve in keyed.items()}
+    frames = max((xy[:, 0] for xy in key_positions.values()), key=len, default=np.zeros(1))
     places = np.tile([*obj.location, 1.0], (len(frames), 1))
-    for axis, positions in known.items():
+    for axis, positions in key_positions.items():
         places[:, axis] = np.interp(frames, *positions.T)
     return np.nan_to_num(places @ np.array(joints.parent_matrix(obj))[:3].T)
 

@@ -12,40 +12,46 @@ from .sockets import sockets
 from .subject import animated
 
 CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "ARMATURE"}
-POSES = 60  # in which to find a prop that moves on its own
+POSES = 60  # how many poses are sampled for a prop that moves relative to its bone
 
 
 def carried(
     obj: bpy.types.Object, clips: Clips, skinned: list[bpy.types.Object]
 ) -> Iterator[tuple[bpy.types.Object, str, Array]]:
     """Each prop, its bone ("" for the armature itself), and (N, 3) points in that one's space."""
-    holds = [
-        (prop, bone, way)
+    attachments = [
+        (prop, bone, links)
         for prop in bpy.context.scene.objects
-        for bone, way in holds_on(prop, obj)
+        for bone, links in holds_on(prop, obj)
         if bone or prop not in skinned
     ]
-    unseen = sockets(prop for prop, _, _ in holds)
-    holds = [hold for hold in holds if hold[0] not in unseen]
-    if not holds:
+    unseen = sockets(prop for prop, _, _ in attachments)
+    attachments = [attachment for attachment in attachments if attachment[0] not in unseen]
+    if not attachments:
         return
-    props = list(dict.fromkeys(prop for prop, _, _ in holds))
-    loose = any(animated(link.id_data) or link.id_data.constraints for *_, w in holds for link in w)
+    props = list(dict.fromkeys(prop for prop, _, _ in attachments))
+    moves_itself = any(
+        animated(link.id_data) or link.id_data.constraints for *_, w in attachments for link in w
+    )
     first, last = clips[obj].action.curve_frame_range if obj in clips else (0, 0)
-    times = playing.scene_frames(obj, np.linspace(first, last, POSES if loose else 3))
+    times = playing.scene_frames(obj, np.linspace(first, last, POSES if moves_itself else 3))
     bones, placements = staging.matrices([obj, *props], times)
-    for prop, bone, way in holds:
+    for prop, bone, links in attachments:
         holder = placements[:, 0]
         if bone:
             holder = bones[:, obj.pose.bones.find(bone)] @ holder
-        own = placements[:, 1 + props.index(prop)]
-        held = np.isfinite(holder + own).all((1, 2))
+        prop_world = placements[:, 1 + props.index(prop)]
+        held = np.isfinite(holder + prop_world).all((1, 2))
         held[held] = np.linalg.det(holder[held]) != 0
-        for link in way:
+        for link in links:
             held &= _is_on(link, times)
         if held.any():
             box = np.append(corners(prop), np.ones((8, 1)), 1)
-            yield prop, bone, (box @ own[held] @ np.linalg.inv(holder[held])).reshape(-1, 4)[:, :3]
+            yield (
+                prop,
+                bone,
+                (box @ prop_world[held] @ np.linalg.inv(holder[held])).reshape(-1, 4)[:, :3],
+            )
 
 
 def holds_on(
@@ -58,7 +64,7 @@ def holds_on(
     for constraint in prop.constraints:
         if constraint.type in CARRYING and constraint.enabled:
             targets = getattr(constraint, "targets", [constraint])
-            links += [(constraint, each.target, each.subtarget) for each in targets]
+            links += [(constraint, aim.target, aim.subtarget) for aim in targets]
     for link, target, bone in links:
         if target == obj:
             yield bone if bone in obj.pose.bones else "", (*way, link)
@@ -67,7 +73,7 @@ def holds_on(
 
 
 def _is_on(link: bpy.types.Object | bpy.types.Constraint, times: Array) -> Array:
-    """A prop that has been put down would otherwise count as a very long lever."""
+    """When the link has influence. A prop that was put down must not count as carried."""
     if isinstance(link, bpy.types.Object):
         return np.ones(len(times), bool)
     path, data = link.path_from_id("influence"), link.id_data.animation_data

@@ -18,8 +18,8 @@ def root_bones(obj: bpy.types.Object) -> set[bpy.types.Bone]:
     bones = obj.data.bones[:]
     child_counts = Counter(bone.parent for bone in bones)
     ancestors = {bone: bone.parent_recursive for bone in bones}
-    loads = Counter(above for bone in bones for above in ancestors[bone])
-    trunk = [bone for bone, load in loads.most_common() if 2 * load >= len(bones)]
+    descendant_counts = Counter(above for bone in bones for above in ancestors[bone])
+    trunk = [bone for bone, count in descendant_counts.most_common() if 2 * count >= len(bones)]
     if not trunk:
         return set()
     origin = trunk[0].head_local

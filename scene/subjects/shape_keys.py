@@ -18,7 +18,7 @@ from .subject import Channel, Subject, animated
 VALUE = re.compile(r'key_blocks\[(?:"(?:[^"\\]|\\.)*"|\d+)\]\.value', re.DOTALL)
 RANGE_SHARE = 0.2  # how far a key may stray, of its own range
 UNSEEN = 0.001  # of the size: no key is held tighter than what moves a vertex this far
-CHARACTER_SHARE = 0.25  # the most that the size is of its character's, whose bones stray too
+CHARACTER_SHARE = 0.25  # caps the size at this share of the rig's, whose errors add to these
 OVERSHOOT = 2  # how much faster than straight lines absolute keys may move a vertex
 
 
@@ -31,11 +31,11 @@ class ShapeKeys(Subject):
         return cls(obj, blocks) if blocks else None
 
     def size(self, _clips: Clips) -> float:
-        own = float(np.ptp(self._places(self.blocks[0].reference_key), axis=0).max())
+        extent = float(np.ptp(self._places(self.blocks[0].reference_key), axis=0).max())
         armature = joints.armature_of(self.obj)
         if armature and armature.data.bones:
-            return min(own, CHARACTER_SHARE * joints.rig_size(armature))
-        return own
+            return min(extent, CHARACTER_SHARE * joints.rig_size(armature))
+        return extent
 
     def rig(self, clips: Clips) -> Rig:
         """One joint that stands still, since moving the object changes no shape's error."""
@@ -60,29 +60,35 @@ class ShapeKeys(Subject):
         block = self.blocks[0]
         if not block.use_relative:
             return [self._evaluation_time(size) for _ in channels]
-        found = [joints.owner_of(block, channel.path) for channel in channels]
-        shapes = np.array([self._shape(key) for key in found], np.float32) / np.float32(size)
+        shape_keys = [joints.owner_of(block, channel.path) for channel in channels]
+        shapes = np.array([self._shape(key) for key in shape_keys], np.float32) / np.float32(size)
         shapes = shapes[:, shapes.any((0, 2))]
-        read = {
+        driver_paths = {
             target.data_path
             for _, target in joints.driver_inputs()
             if target.id in {block, self.obj, self.obj.data}
         }
         numbers = []
-        for key, channel, own, shape in zip(found, channels, values, shapes, strict=True):
-            span = float(np.ptp(own.clip(key.slider_min, key.slider_max))) or 1
+        for key, channel, key_values, shape in zip(
+            shape_keys, channels, values, shapes, strict=True
+        ):
+            span = float(np.ptp(key_values.clip(key.slider_min, key.slider_max))) or 1
             furthest = float(norm(shape, 1).max(initial=0))
             limit = max(RANGE_SHARE * span, UNSEEN / furthest if furthest else 0)
-            if any(path.endswith(channel.path) for path in read):  # it moves more than its shape
+            if any(
+                path.endswith(channel.path) for path in driver_paths
+            ):  # it moves more than its shape
                 limit = PERCENT * span
             numbers.append(Number(key.name, limit, shape if len(shape) else None))
         return numbers
 
     def _evaluation_time(self, size: float) -> Number:
-        found = self.blocks[0].key_blocks
-        steps = norm(np.diff([self._places(key) for key in found], axis=0), 2).max(1, initial=0)
-        spans = np.abs(np.diff([key.frame for key in found]))
-        speed = (steps[spans > 0] / spans[spans > 0]).max(initial=0) * OVERSHOOT
+        shape_keys = self.blocks[0].key_blocks
+        distances = norm(np.diff([self._places(key) for key in shape_keys], axis=0), 2).max(
+            1, initial=0
+        )
+        spans = np.abs(np.diff([key.frame for key in shape_keys]))
+        speed = (distances[spans > 0] / spans[spans > 0]).max(initial=0) * OVERSHOOT
         return Number("eval_time", float(PERCENT * size / speed) if speed else 1)
 
     def _shape(self, key: bpy.types.ShapeKey) -> Array:
@@ -91,7 +97,7 @@ class ShapeKeys(Subject):
         if group and self.obj.type == "MESH":
             for vertex in np.flatnonzero(moves.any(1)).tolist():
                 groups = self.obj.data.vertices[vertex].groups
-                moves[vertex] *= sum(each.weight for each in groups if each.group == group.index)
+                moves[vertex] *= sum(g.weight for g in groups if g.group == group.index)
         return np.asarray(moves)
 
     def _places(self, key: bpy.types.ShapeKey) -> Array:

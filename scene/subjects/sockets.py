@@ -27,7 +27,7 @@ def sockets(objects: Iterable[bpy.types.Object]) -> set[bpy.types.Object]:
 
 
 def _needs(user: bpy.types.ID, obj: bpy.types.Object, still: set[bpy.types.Object]) -> bool:
-    """Scenes and collections only list an object, unless one of their drivers reads it."""
+    """Whether `user` depends on the object. A scene or collection that lists it does not."""
     if isinstance(user, bpy.types.Scene):
         drivers = user.animation_data.drivers if user.animation_data else ()
         variables = (variable for curve in drivers for variable in curve.driver.variables)

@@ -64,7 +64,7 @@ class Subject:
         return [owner for owner in self.owners() if isinstance(owner, bpy.types.Object)]
 
     def companions(self) -> list["Subject"]:
-        """What a click reduces along with it."""
+        """The other subjects that Extract Keyframes reduces along with this one."""
         return []
 
     def is_selected(self, owner: Any) -> bool:
@@ -72,8 +72,8 @@ class Subject:
 
     def number_owner(self, block: bpy.types.ID, path: str) -> Any:
         """The joint's owner if the path is a plain number to reduce, and else None."""
-        found = CUSTOM.fullmatch(path)
-        if not (found and isinstance(block, bpy.types.Object)):
+        match = CUSTOM.fullmatch(path)
+        if not (match and isinstance(block, bpy.types.Object)):
             return None
         try:
             value = block.path_resolve(path)
@@ -81,7 +81,7 @@ class Subject:
             return None
         if not (isinstance(value, float) or getattr(value, "typecode", "") in {"f", "d"}):
             return None
-        return block.path_resolve(found[1]) if found[1] else block
+        return block.path_resolve(match[1]) if match[1] else block
 
     def numbers(self, channels: list[Channel], values: Array, size: float) -> list[Number]:
         """How far each of these plain numbers may stray."""
@@ -94,8 +94,8 @@ class Subject:
 
     def clips(self) -> Clips:
         """What plays on each block."""
-        found = {block: playing.current(block) for block in self.blocks}
-        return {block: clip for block, clip in found.items() if clip and clip.curves}
+        current = {block: playing.current(block) for block in self.blocks}
+        return {block: clip for block, clip in current.items() if clip and clip.curves}
 
     def obstacle(self) -> Message | None:
         """Why it cannot be reduced now, if there is a reason."""
@@ -114,16 +114,16 @@ class Subject:
             for owner, joint in index.items()
             for name, first in joints.properties(owner)
         }
-        found: Channels = {}
+        channels: Channels = {}
         for block, path, curve in _playing_curves(clips):
             joint, first, size = places.get((block, path), (0, 0, 0))
             if curve.array_index < size:
                 component = first + curve.array_index
-                found[joint, component] = Channel(block, path, curve, joint, component)
+                channels[joint, component] = Channel(block, path, curve, joint, component)
             elif (owner := self.number_owner(block, path)) is not None:
                 place = self.blocks.index(block), path, curve.array_index
-                found[place] = Channel(block, path, curve, index[owner], NUMBER)
-        return dict(sorted(found.items(), key=lambda item: (item[1].joint, item[1].component)))
+                channels[place] = Channel(block, path, curve, index[owner], NUMBER)
+        return dict(sorted(channels.items(), key=lambda item: (item[1].joint, item[1].component)))
 
 
 def animated(*blocks: bpy.types.ID | None) -> tuple[bpy.types.ID, ...]:
@@ -131,7 +131,7 @@ def animated(*blocks: bpy.types.ID | None) -> tuple[bpy.types.ID, ...]:
 
 
 def plays(curve: bpy.types.FCurve, block: bpy.types.ID) -> bool:
-    """From Blender 4.4 on, only the NLA heeds a muted group."""
+    """Whether Blender evaluates the curve. From 4.4 on, only the NLA heeds a muted group."""
     if curve.group and curve.group.mute:
         data = block.animation_data
         if not SLOTTED or (data and playing.playing_strips(data)):

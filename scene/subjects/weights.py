@@ -1,4 +1,4 @@
-"""A skinned mesh as its armature gets it: the vertices at rest, and the bones that move them."""
+"""Reads a skinned mesh as its Armature modifier sees it: rest positions and bone weights."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,7 +44,7 @@ def read(meshes: list[bpy.types.Object], obj: bpy.types.Object) -> list[Weights]
 
 @contextmanager
 def _groups_to_attributes() -> Iterator[bpy.types.NodeTree]:
-    """Python reads vertex groups one vertex at a time. Points have none, and get attributes."""
+    """A node tree that turns vertex groups into attributes, which can be read in bulk."""
     tree = bpy.data.node_groups.new("Keypose", "GeometryNodeTree")
     try:
         for side in ("INPUT", "OUTPUT"):
@@ -86,9 +86,9 @@ def _unposed(
 
 def _shape_reach(block: bpy.types.Key) -> Array:
     def places(key: bpy.types.ShapeKey) -> Array:
-        found = np.empty((len(key.points), 3), np.float32)
-        key.points.foreach_get("co", found.ravel())
-        return found
+        points = np.empty((len(key.points), 3), np.float32)
+        key.points.foreach_get("co", points.ravel())
+        return points
 
     basis, clip, data = places(block.reference_key), current(block), block.animation_data
     reach = np.zeros(len(basis), np.float32)
@@ -112,21 +112,21 @@ def _weights(data: bpy.types.Mesh, mesh: bpy.types.Object, obj: bpy.types.Object
     places = in_armature(positions(data), mesh, obj)
 
     def values(name: str) -> Array:
-        found, attribute = np.zeros(len(places), np.float32), data.attributes.get(name)
+        floats, attribute = np.zeros(len(places), np.float32), data.attributes.get(name)
         if attribute and attribute.data_type == "FLOAT":
-            attribute.data.foreach_get("value", found)
-        return found
+            attribute.data.foreach_get("value", floats)
+        return floats
 
     modifiers, bones = skinning(mesh, obj), {}
     deforming = [bone for bone in obj.data.bones if bone.use_deform]
     grouped = np.zeros(len(places), bool)
-    if not modifiers or any(each.use_vertex_groups for each in modifiers):
+    if not modifiers or any(m.use_vertex_groups for m in modifiers):
         for bone in deforming:
             weights = values(bone.name)
             if len(vertices := np.flatnonzero(weights > 0)):
                 bones[bone.name], grouped[vertices] = (vertices, weights[vertices]), True
-    if any(each.use_bone_envelopes for each in modifiers):
-        by_groups = all(each.use_vertex_groups for each in modifiers)
+    if any(m.use_bone_envelopes for m in modifiers):
+        by_groups = all(m.use_vertex_groups for m in modifiers)
         loose = np.flatnonzero(~(grouped & by_groups))
         for bone in deforming:
             inside = loose[_in_envelope(bone, places[loose])]

@@ -1,0 +1,119 @@
+"""Lists what the open file holds: its animated subjects, their clips and its linked libraries."""
+
+from dataclasses import replace
+
+import bpy
+
+from .. import results, subjects
+from ..actions import Clip, Clips, clips, held_by, playing, stack
+from ..actions.playing import holders
+from ..subjects.armature import Armature
+from ..subjects.subject import Subject
+from . import records
+
+
+def broken_links() -> list[str]:
+    """A sentence for each library that fails to give something that may be a rig or its motion."""
+    data = bpy.data
+    linked = (*data.collections, *data.objects, *data.armatures, *data.actions)
+    lost = {block.library.filepath: block.name for block in linked if block.is_missing}
+    return [
+        f'The linked library "{path}" is missing, or no longer has "{name}"'
+        for path, name in lost.items()
+    ]
+
+
+def libraries() -> list[str]:
+    """The linked files that bear on the motion. Relative paths start in the file's folder."""
+    data = bpy.data
+    linked = (*data.collections, *data.objects, *data.armatures, *data.meshes, *data.actions)
+    return sorted({block.library.filepath.removeprefix("//") for block in linked if block.library})
+
+
+def armatures() -> list[bpy.types.Object]:
+    return [obj for obj in bpy.data.objects if obj.type == "ARMATURE" and obj.users_scene]
+
+
+def takes() -> list[tuple[Subject, Clips]]:
+    """Every subject with each set of clips that it has. Armatures come first."""
+    all_takes: list[tuple[Subject, Clips]] = [
+        (Armature(obj, (obj,)), {obj: clip}) for obj, clip in animations()
+    ]
+    objects = (obj for obj in bpy.data.objects if obj.users_scene and obj.type != "ARMATURE")
+    for subject in subjects.distinct(s for obj in objects for s in subjects.of(obj)):
+        for take in _takes_of(subject):
+            animated = replace(subject, blocks=tuple(take))
+            if animated.channels(take):
+                all_takes.append((animated, take))
+    return all_takes
+
+
+def _takes_of(subject: Subject) -> list[Clips]:
+    """The clips that play, then those in the NLA, where tracks of one name play together."""
+    by_track: dict[tuple[str, int] | None, Clips] = {None: subject.clips()}
+    for block in subject.blocks:
+        seen = {results.source_of(clip) for clip in [playing.current(block)] if clip}
+        for track in block.animation_data.nla_tracks:
+            for place, clip in enumerate(map(held_by, track.strips)):
+                if clip and stack.is_detail(clip.action):
+                    continue
+                if clip and clip.curves and results.source_of(clip) not in seen:
+                    seen.add(results.source_of(clip))
+                    by_track.setdefault((track.name, place), {})[block] = clip
+    return list(filter(None, by_track.values()))
+
+
+def animations() -> list[tuple[bpy.types.Object, Clip]]:
+    """Every clip with an armature that it is for. A source and its results count once."""
+    rigs = armatures()
+    by_source: dict[tuple[bpy.types.Object, Clip], Clip] = {}
+    for obj in rigs:
+        for clip in filter(None, map(held_by, holders(obj))):
+            if clip.curves:
+                by_source.setdefault((obj, results.source_of(clip)), clip)
+    taken = {source for _, source in by_source}
+    for action in _sources():
+        for clip in clips(action):
+            if clip not in taken and (obj := _best_fit(rigs, clip)):
+                by_source[obj, clip] = clip
+    return [(obj, clip) for (obj, _), clip in by_source.items()]
+
+
+def unfitting() -> list[str]:
+    """The names of the actions with bone curves that no armature holds, or has the bones for."""
+    placed = {results.source_of(clip) for _, clip in animations()}
+    return [
+        action.name
+        for action in _sources()
+        if any(clip not in placed and _has_bone_curves(clip) for clip in clips(action))
+    ]
+
+
+def unassigned() -> list[str]:
+    """The names of the other actions that nothing holds, so that it is unknown what they move."""
+    return [
+        action.name
+        for action in _sources()
+        if action.users == action.use_fake_user
+        and any(clip.curves for clip in clips(action, None))
+        and not any(map(_has_bone_curves, clips(action)))
+    ]
+
+
+def _sources() -> list[bpy.types.Action]:
+    return [a for a in bpy.data.actions if not (records.results_in(a) or stack.is_detail(a))]
+
+
+def _has_bone_curves(clip: Clip) -> bool:
+    return any(curve.data_path.startswith("pose.bones") for curve in clip.curves)
+
+
+def _best_fit(rigs: list[bpy.types.Object], clip: Clip) -> bpy.types.Object | None:
+    """The armature with the most of the clip's bones. FBX names an action after its object."""
+    animated = {curve.data_path.rpartition(".")[0] for curve in clip.curves}
+
+    def fit(obj: bpy.types.Object) -> tuple[int, bool]:
+        shared = sum(bone.path_from_id() in animated for bone in obj.pose.bones)
+        return shared, clip.action.name.startswith(obj.name + "|")
+
+    return max((obj for obj in rigs if obj.pose and fit(obj)[0]), key=fit, default=None)
