@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..math.shortest_path import ShortestPaths
 from ..steps import Array, Steps, chunks
 from .costs import LONGEST, Costs
 
@@ -99,29 +100,23 @@ class Planner:
 
     def _chains(self, limits: Array) -> Steps[list[Array]]:
         """For each limit, the chain with the least sum of 1 + (error / limit) ** POWER."""
-        nodes, every = len(self.frames), np.arange(len(limits))
-        bounds = np.searchsorted(self.ends, np.arange(nodes + 1))
-        totals, choices = np.zeros((len(limits), nodes)), np.zeros((len(limits), nodes), np.int32)
-        for some in chunks(nodes, LONGEST):
-            arriving = slice(bounds[some.start], bounds[some.stop])
-            prices = 1 if self.prices is None else self.prices[self.ends[arriving]]
-            costs = prices + self.errors[arriving].astype(float) ** POWER / limits[:, None] ** POWER
+        nodes = len(self.frames)
+        paths = ShortestPaths(nodes, len(limits))
+        bounds = np.searchsorted(self.ends, np.arange(1, nodes + 1))
+        for chunk in chunks(nodes - 1, LONGEST):
+            arriving = slice(bounds[chunk.start], bounds[chunk.stop])
+            prices = 1 if self.prices is None else self.prices[self.ends[arriving], None]
+            costs = prices + self.errors[arriving, None].astype(float) ** POWER / limits**POWER
             starts = self.starts[arriving].astype(np.intp)
-            edges = bounds[some.start : some.stop + 1] - arriving.start
-            for node, (low, high) in enumerate(pairwise(edges.tolist()), some.start):
-                if node:
-                    options = totals.take(starts[low:high], 1) + costs[:, low:high]
-                    choices[:, node] = best = options.argmin(1)
-                    totals[:, node] = options[every, best]
+            cuts = bounds[chunk.start : chunk.stop + 1] - arriving.start
+            by_node = [slice(*pair) for pair in pairwise(cuts.tolist())]
+            paths.extend((starts[edges] for edges in by_node), (costs[edges] for edges in by_node))
             yield "Segmenting"
-        chains = []
-        for choice in choices:
-            chain, node = [], nodes - 1
-            while node:
-                chain.append(bounds[node] + choice[node])
-                node = self.starts[chain[-1]]
-            chains.append(np.array(chain[::-1], int))
-        return chains
+        names = _names(self.starts, self.ends, nodes)
+        return [
+            np.searchsorted(names, _names(path[:-1], path[1:], nodes))
+            for path in map(paths.path, range(len(limits)))
+        ]
 
     def _topped_up(self, chain: Array, count: int) -> Array:
         """The chain's frames, with the worst segments halved until the count is reached."""

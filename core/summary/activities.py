@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import KeyposeError
 from ..filters.t_pose import USUAL_STEPS, starts_with_t_pose
 from ..math.rotations import TINY, norm
+from ..math.shortest_path import ShortestPaths
 from ..math.tiled import product
 from ..model.evaluator import Evaluator
 from ..model.motion import Motion
@@ -127,18 +128,17 @@ def _cheapest(
     spread: Spread, nodes: Array, penalty: float, shortest: int, look_back: int
 ) -> Steps[Array]:
     """The bounds among the nodes with the least spread plus a penalty for each segment."""
-    totals, choices = np.zeros(len(nodes)), np.zeros(len(nodes), int)
+    paths = ShortestPaths(len(nodes))
     for begin in range(1, len(nodes), BLOCK):
         first, end = max(begin - look_back, 0), min(begin + BLOCK, len(nodes))
-        costs = spread(nodes[first:end], nodes[begin:end], shortest)
-        for node, own in enumerate(costs, begin):
-            options = totals[first:node] + own[: node - first]
-            totals[node], choices[node] = options.min() + penalty, first + options.argmin()
+        costs = spread(nodes[first:end], nodes[begin:end], shortest) + penalty
+        starts, ends = np.arange(first, end), range(begin, end)
+        paths.extend(
+            (starts[: node - first] for node in ends),
+            (costs[node - begin, : node - first, None] for node in ends),
+        )
         yield STAGE
-    path = [len(nodes) - 1]
-    while path[-1]:
-        path.append(choices[path[-1]])
-    return nodes[path[::-1]]
+    return nodes[paths.path()]
 
 
 def _sharpened(features: Array, edges: Array) -> Steps[Array]:

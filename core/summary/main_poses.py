@@ -12,6 +12,7 @@ import numpy as np
 from ..body.events import Event
 from ..math.peaks import reversals
 from ..math.rotations import norm
+from ..math.shortest_path import ShortestPaths
 from ..model.motion import Motion
 from ..steps import Array, Steps, chunks
 
@@ -35,23 +36,22 @@ def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Arr
     passed = _Passed(events)
     straying = _Straying(motion.times, states / (CURVED * size))
     barriers = np.searchsorted(frames, pins)
-    totals, before = np.full(len(frames) + SPAN, np.inf), np.zeros(len(frames) + SPAN, int)
-    totals[0] = 0
-    for some in chunks(len(frames) - 1, SPAN):
-        starts = np.arange(some.start, some.stop)
-        ends = starts[:, None] + np.arange(1, SPAN + 1)
+    paths = ShortestPaths(len(frames))
+    costs = np.empty((len(frames), SPAN))  # of the segments from each candidate, by their length
+    lengths = np.arange(1, SPAN + 1)
+    for chunk in chunks(len(frames) - 1, SPAN):
+        starts = np.arange(chunk.start, chunk.stop)
+        ends = starts[:, None] + lengths
         allowed = ends <= barriers[np.searchsorted(barriers, starts, "right"), None]
         ends = frames[np.minimum(ends, len(frames) - 1)]
-        costs = 1 + straying(frames[starts], ends) + passed(frames[starts], ends)
-        for start, cost in zip(starts.tolist(), np.where(allowed, costs, np.inf), strict=True):
-            ahead, reached = slice(start + 1, start + 1 + SPAN), totals[start] + cost
-            before[ahead][reached < totals[ahead]] = start
-            np.minimum(totals[ahead], reached, out=totals[ahead])
+        cost = 1 + straying(frames[starts], ends) + passed(frames[starts], ends)
+        costs[chunk] = np.where(allowed, cost, np.inf)
+        # Every segment that ends on the candidate after one of these starts now has its cost.
+        reached = starts[:, None] + 1
+        origins = np.maximum(reached - lengths[::-1], 0)
+        paths.extend(origins, costs[origins, reached - origins - 1, None])
         yield "Choosing the main poses"
-    chain = [len(frames) - 1]
-    while chain[-1]:
-        chain.append(before[chain[-1]])
-    return frames[chain[::-1]]
+    return frames[paths.path()]
 
 
 def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:

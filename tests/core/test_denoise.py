@@ -9,8 +9,8 @@ from scipy.signal import butter, filtfilt
 from skeletons import moving
 
 from keypose.core.body.ik import with_channels
-from keypose.core.filters.denoise.smoother import whittaker
 from keypose.core.math import rotations
+from keypose.core.math.smoothing import whittaker
 from keypose.core.model.kinematics import Kinematics, heads_and_tails
 from keypose.core.model.unwrap import unwrapped
 from keypose.core.options import Options

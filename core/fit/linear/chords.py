@@ -6,6 +6,7 @@ Costs are (T, lengths, tracks): of the chord that ends on each row, counted in k
 import numpy as np
 from scipy.sparse import csr_array
 
+from ...math.shortest_path import ShortestPaths, backtrack
 from ...steps import Array, Steps
 
 POWER = 6  # of a chord's error: one far over its limit takes many rounds to mend
@@ -28,12 +29,12 @@ def plan(
     """
     errors = yield from _errors(values, tightness, tracks, turns)
     groups = np.arange(errors.shape[2])
-    totals, steps = _cheapest(errors, np.ones(len(groups)))
+    totals, predecessors = _cheapest(errors, np.ones(len(groups)))
     while times_cost and len(totals) > 1:
-        sizes, order = np.bincount(groups), _keyed(steps).sum(1).argsort(kind="stable")
+        sizes, order = np.bincount(groups), _keyed(predecessors).sum(1).argsort(kind="stable")
         near = range(1, min(PARTNERS + 1, len(order)))
         a, b = np.concatenate([[order[:-apart], order[apart:]] for apart in near], 1)
-        joint, joint_steps = _cheapest(errors[..., a] + errors[..., b], sizes[a] + sizes[b])
+        joint, joint_predecessors = _cheapest(errors[..., a] + errors[..., b], sizes[a] + sizes[b])
         gains = totals[a] + totals[b] + times_cost - joint
         into, taken = np.arange(len(totals)), np.zeros(len(totals), bool)
         for pair in np.argsort(-gains, kind="stable")[: (gains > 0).sum()]:
@@ -41,18 +42,18 @@ def plan(
             if not (taken[first] or taken[second]):
                 taken[[first, second]], into[second] = True, first
                 errors[..., first] += errors[..., second]
-                totals[first], steps[:, first] = joint[pair], joint_steps[:, pair]
+                totals[first], predecessors[:, first] = joint[pair], joint_predecessors[:, pair]
         if not taken.any():
             break
         kept, numbers = np.unique(into, return_inverse=True)
-        groups, errors, totals, steps = (
+        groups, errors, totals, predecessors = (
             numbers[groups],
             errors[..., kept],
             totals[kept],
-            steps[:, kept],
+            predecessors[:, kept],
         )
         yield "Segmenting"
-    return groups[tracks], _keyed(steps)[groups[tracks]]
+    return groups[tracks], _keyed(predecessors)[groups[tracks]]
 
 
 def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Steps[Array]:
@@ -81,20 +82,17 @@ def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Ste
 
 
 def _cheapest(errors: Array, sizes: Array) -> tuple[Array, Array]:
-    """For groups of so many tracks: their costs, and (T, groups), the best chord to each row."""
+    """For groups of so many tracks: their costs, and (T, groups), each row's best key before it."""
     costs = errors + (sizes - TIME_SHARE * (sizes - 1)).astype(np.float32)
-    lengths, totals = LENGTHS[: costs.shape[1]], np.zeros(costs.shape[::2], np.float32)
-    for end in range(1, len(costs)):
-        costs[end] += totals.take(end - lengths, 0, mode="clip")
-        totals[end] = costs[end].min(0)
-    return totals[-1], lengths[costs.argmin(1)]
+    starts = np.maximum(np.arange(len(costs))[:, None] - LENGTHS[: costs.shape[1]], 0)
+    paths = ShortestPaths(len(costs), len(sizes), np.float32)
+    paths.extend(starts[1:], costs[1:])
+    return paths.totals[-1], paths.predecessors
 
 
-def _keyed(steps: Array) -> Array:
-    """(groups, T), but for the first row."""
-    keyed = np.zeros(steps.shape[::-1], bool)
-    for group, own in enumerate(steps.T.tolist()):
-        end = len(steps) - 1
-        while end > 0:
-            keyed[group, end], end = True, end - own[end]
+def _keyed(predecessors: Array) -> Array:
+    """(groups, T): where the keys are, but for the first row."""
+    keyed = np.zeros(predecessors.shape[::-1], bool)
+    for group, before in enumerate(predecessors.T):
+        keyed[group, backtrack(before)[1:]] = True
     return keyed
