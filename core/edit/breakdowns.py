@@ -1,20 +1,35 @@
-"""A limb's curves, refitted to a correction with as few more keys as that takes."""
+"""Hold Contacts' fit: a limb's curves follow its correction, with as few more keys as that takes.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+This is the usual search, on a goal that measures only the hand or foot.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..math.basis import Basis
-from ..math.curves import VALUE, Curves, align, segments_at
-from ..steps import Array
+from ..body.ik import LEVER
+from ..fit import search
+from ..fit.goal import Goal
+from ..fit.rules import Rules
+from ..fit.state import FitState
+from ..math.curves import VALUE, Curves, align
+from ..math.rotations import norm
+from ..model.kinematics import AXES, Kinematics
+from ..model.metric import Metric, on_lengths
+from ..model.motion import Motion
+from ..model.promise import PERCENT
+from ..model.rig import Rig, Skin
+from ..model.sensitivity import sensitivities
+from ..model.unwrap import resampled
+from ..steps import Array, finish
+from .hold import HELD, SIDE, Correction
 
-Misfit = Callable[[Array], Array]  # from (C, T) values to (T,) shares of the limit
-APART = 3  # keys that are tried for removal at once leave each other alone at this distance
+IN_THE_AIR = 0.005  # in rig sizes: how closely curves follow the correction between contacts
+CONTROL_SHARE = 0.8  # of the limit, for a control whose error stands in for that of the foot
 
 
 @dataclass(frozen=True)
-class Keyed:
+class ExistingKeys:
     """The K keys that C channels have around a correction."""
 
     times: Array  # (K,)
@@ -23,55 +38,60 @@ class Keyed:
     joins: Array  # (K,), the curves go on unchanged from here
 
 
-def with_breakdowns(keyed: Keyed, times: Array, values: Array, misfit: Misfit) -> Curves:
-    """Curves on the given keys and some of the times, within the limit of (C, T) values."""
+def with_breakdowns(
+    keys: ExistingKeys, held: Motion, correction: Correction, rows: Array, channels: Array
+) -> Curves:
+    """Curves for some channels of the held motion over these rows, on the keys and a few more."""
+    limits = _limits(correction, bool(held.rig.predicted[correction.chain.end]))[rows]
+    samples = held.during(rows)
+    times = np.union1d(samples.times, keys.times)
+    is_sample = np.ones(len(times), bool)
+    motion = replace(samples, times=times, is_sample=is_sample, values=resampled(samples, times))
+    limb, moving = _limb(motion, correction, channels)
 
-    def fitted(frames: Array) -> tuple[Curves, Array]:
-        start = np.array([np.interp(frames, times, each) for each in values])
-        coefficients, old = (
-            Curves.through(frames, start).coefficients,
-            np.searchsorted(frames, keyed.times),
-        )
-        aligned, frozen = (
-            np.ones(coefficients[:, VALUE].shape, bool),
-            np.zeros(coefficients.shape, bool),
-        )
-        aligned[old] = keyed.aligned
-        coefficients[old[keyed.joins]] = keyed.coefficients[keyed.joins]
-        frozen[old[keyed.joins]] = aligned[old[keyed.joins], None]
-        frozen[old[keyed.joins], VALUE] = True
-        align(coefficients, aligned)
-        basis = Basis(frames, times)
-        coefficients = basis.fit(coefficients, values, aligned, frozen)
-        return Curves(frames, coefficients), misfit(basis.evaluate(coefficients).astype(np.float32))
-
-    curves, errors = fitted(keyed.times)
-    while len(cuts := _cuts(curves.times, times, errors)):
-        curves, errors = fitted(np.union1d(curves.times, cuts))
-
-    # A key that was added early may be needless beside later ones.
-    added, limits = np.setdiff1d(curves.times, keyed.times), np.maximum(errors, 1)
-    for turn in range(min(APART, len(added))):
-        tried = added[turn::APART]
-        while len(tried):
-            trial, errors = fitted(np.setdiff1d(curves.times, tried))
-            if not len(failed := times[errors > limits]):
-                curves = trial
-                break
-            tried = np.delete(tried, np.searchsorted((tried[1:] + tried[:-1]) / 2, failed))
-    return curves
+    key_rows, frozen = limb.rows(keys.times), np.zeros(keys.coefficients.shape, bool)
+    frozen[keys.joins] = keys.aligned[keys.joins, None]
+    frozen[keys.joins, VALUE] = True
+    metric = Metric.of(limb, moving, limb.rig.seen).within(1, HELD / PERCENT)
+    goal = Goal.of(
+        Rules.on_keys(limb, moving, key_rows, keys.aligned, frozen),
+        metric.adding(on_lengths(limb, moving)),
+        sensitivities(limb)[moving] / HELD,
+        strictness=(HELD / np.interp(times, samples.times, limits)).astype(np.float32),
+        required=np.isin(times, keys.times),
+    )
+    state = FitState.through(goal, keys.times)
+    state.coefficients[keys.joins] = keys.coefficients[keys.joins]
+    align(state.coefficients, keys.aligned)
+    return finish(search.within_limits(state)).curves
 
 
-def _cuts(frames: Array, times: Array, errors: Array) -> Array:
-    """A new key near the worst error of each segment that is over the limit."""
-    segments = segments_at(frames, times)
-    worst = np.zeros(len(frames) - 1)
-    np.maximum.at(worst, segments, errors)
-    # A key's own error may be mended from either side.
-    on_key = np.isin(times, frames)
-    np.maximum.at(worst, (segments[on_key] - 1).clip(0), errors[on_key])
-    shares = (times - frames[segments]) / np.diff(frames)[segments]
-    merit = (errors + 1) * np.sqrt(np.abs(shares * (1 - shares)))
-    room = np.flatnonzero(~on_key & (worst[segments] > 1))
-    room = room[np.lexsort((-merit[room], times[room] % 1 != 0, segments[room]))]
-    return times[room[np.unique(segments[room], return_index=True)[1]]]
+def _limits(correction: Correction, is_predicted: bool) -> Array:
+    """(T,), in rig sizes: what the IK's own error leaves of the limit."""
+    room = np.maximum(HELD - correction.errors, HELD / 10)
+    room[correction.errors >= HELD] = HELD  # the limb cannot reach there anyway
+    return np.where(correction.planted, room * (1 if is_predicted else CONTROL_SHARE), IN_THE_AIR)
+
+
+def _limb(motion: Motion, correction: Correction, channels: Array) -> tuple[Motion, Array]:
+    """The joints from the root to the hand or foot, and where the channels are among theirs."""
+    rig, chain = motion.rig, correction.chain
+    if rig.predicted[chain.end]:
+        measured, side = np.flatnonzero((rig.subtree[chain.end] > 0) & rig.predicted), SIDE
+    else:
+        measured, side = np.array(chain.controls), LEVER
+    joints = np.flatnonzero(rig.subtree[:, measured].any(1))
+    kept = np.flatnonzero(np.isin(motion.joints, joints))
+    limb = motion.branch(joints, kept)
+    world = Kinematics(limb.rig).of(limb.during(slice(1))).world
+    skin = _points(limb.rig, np.searchsorted(joints, measured), world, side)
+    rig = replace(limb.rig, skin=skin, measured=np.zeros(len(joints), bool))
+    return replace(limb, rig=rig), np.searchsorted(kept, channels)
+
+
+def _points(rig: Rig, joints: Array, world: Array, side: float) -> Skin:
+    """Each joint's head and tail, and a point `side` rig sizes along each of its axes."""
+    axes = np.eye(3) * (side / norm(world[joints, AXES, :, 0], 2).clip(1e-9))[..., None]
+    places = np.concatenate([0 * axes[:, :1], rig.tails[joints, None], axes], 1)
+    owners = joints.repeat(places.shape[1])
+    return Skin(owners, places.reshape(-1, 3), np.ones(len(owners)))

@@ -9,7 +9,6 @@ from ..body.chains import Chain, chains
 from ..body.contacts import Contact
 from ..body.controls import controlled
 from ..body.ik import (
-    LEVER,
     EffectorTarget,
     Player,
     end_of,
@@ -22,14 +21,12 @@ from ..body.ik import (
 from ..filters.spread import smoothstep
 from ..math.peaks import runs
 from ..math.rotations import conjugate, exp, log, multiply, norm, slerp
-from ..model.kinematics import AXES, HEAD, Kinematics, placed, with_unit_axes
+from ..model.kinematics import AXES, HEAD, placed, with_unit_axes
 from ..model.motion import SAME_FRAME, Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
 from ..steps import Array
-from .breakdowns import Misfit
 
 HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
-IN_THE_AIR = 0.005  # how closely curves follow the correction between contacts
 SAME = 2e-5  # values that differ by less have not been edited
 SIDE = 0.05  # the points that show a bone's orientation are this far from its head
 EASE = 0.2  # seconds before and after a contact
@@ -271,31 +268,6 @@ def edited_rows(edited: Motion, source: Motion, contacts: Sequence[Contact]) -> 
 def _unit(rig: Rig) -> float:
     """The length in the world of a bone's unit of location."""
     return float(norm(rig.offsets[0, :3, 0]) * np.abs(rig.still[SCALE, 0]).max())
-
-
-def misfit(motion: Motion, correction: Correction, rows: Array, channels: Array) -> Misfit:
-    """How far other values for some channels are from a held motion, on these rows."""
-    rig, chain = motion.rig, correction.chain
-    if is_plain := bool(rig.predicted[chain.end]):
-        seen = [chain.end, *_digits(chain, rig)]
-    else:  # the end follows its controls, whose own error stands in for it
-        seen = chain.controls
-    joints = np.flatnonzero(rig.subtree[:, seen].any(1))
-    used = np.flatnonzero(np.isin(motion.joints, joints))
-    line = motion.during(rows).branch(joints, used)
-    kinematics, tracked = Kinematics(line.rig), np.searchsorted(joints, seen).tolist()
-    wanted = kinematics.of(line).world
-    left = correction.errors[rows]
-    limits = np.where(left < HELD, np.maximum(HELD - left, HELD / 10), HELD) * (is_plain or 0.8)
-    limits = np.where(correction.planted[rows], limits, IN_THE_AIR)
-
-    def shares(values: Array) -> Array:
-        line.values[np.searchsorted(used, channels)] = values
-        world = kinematics.of(line).world
-        side = SIDE if is_plain else LEVER
-        return np.asarray(point_errors(line.rig, tracked, world, wanted, side) / limits)
-
-    return shares
 
 
 def hold_edits(

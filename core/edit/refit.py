@@ -1,12 +1,16 @@
-"""The fit, over a few frames whose keys are given."""
+"""The pose tools' fit: new values and tangents for a few keys whose frames are given.
 
-from dataclasses import dataclass
+Each channel gets its own least-squares fit, and the layouts that are furthest off are then
+improved in world space. A motion and key layouts go in, and curves come out.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..fit.goal import REGULARISATION_BY_COUNT, Goal
+from ..fit.goal import Goal
 from ..fit.recordings import worst_error
-from ..fit.rules import CORNER, FIXED_SLOPE, FIXED_VALUE, Rules
+from ..fit.rules import Rules
 from ..fit.state import FitState, Schedule
 from ..math.basis import Basis
 from ..math.curves import VALUE, Curves, Part
@@ -18,8 +22,8 @@ from ..model.promise import PERCENT
 from ..model.sensitivity import sensitivities
 from ..steps import Array, finish
 
-EFFORT: Schedule = ((0.6, 4), (0.8, 4))
-IN_WORLD = 2  # so many pieces, those that are furthest off, are worth fitting in world space
+SCHEDULE: Schedule = ((0.6, 4), (0.8, 4))
+IN_WORLD = 2  # this many layouts are fitted in world space
 ENOUGH = 0.3  # percent of rig size
 
 
@@ -34,9 +38,9 @@ class KeyLayout:
     joins: Array  # (2, C), the slopes at both ends, which stay where those are aligned
 
 
-def refit(goal: Motion, pieces: list[KeyLayout], in_world: bool = True) -> list[Part]:
+def refit(goal: Motion, layouts: list[KeyLayout], in_world: bool = True) -> list[Part]:
     """Curves on the pieces' keys that play like the goal."""
-    parts = [_by_channel(goal, piece) for piece in pieces]
+    parts = [_by_channel(goal, layout) for layout in layouts]
     if in_world and goal.rig.predicted.all() and parts:
         weights = sensitivities(goal) / PERCENT
         errors = np.abs(_playing(goal, parts).values - goal.values).max(1) * weights
@@ -44,7 +48,7 @@ def refit(goal: Motion, pieces: list[KeyLayout], in_world: bool = True) -> list[
         for index in sorted(np.argsort(-worst)[:IN_WORLD].tolist()):
             if worst[index] > ENOUGH:
                 played = _playing(goal, parts)
-                parts[index] = _in_world(goal, played, pieces[index], parts[index], weights)
+                parts[index] = _in_world(goal, played, layouts[index], parts[index], weights)
     return parts
 
 
@@ -74,58 +78,43 @@ def _playing(goal: Motion, parts: list[Part]) -> Motion:
     return played
 
 
-def _frozen(piece: KeyLayout) -> Array:
-    frozen = np.zeros((len(piece.times), 3, len(piece.channels)), bool)
-    frozen[piece.exact, VALUE] = frozen[[0, -1], VALUE] = True
-    frozen[[0, -1], ::2] = piece.aligned[[0, -1], None]
+def _frozen(layout: KeyLayout) -> Array:
+    frozen = np.zeros((len(layout.times), 3, len(layout.channels)), bool)
+    frozen[layout.exact, VALUE] = frozen[[0, -1], VALUE] = True
+    frozen[[0, -1], ::2] = layout.aligned[[0, -1], None]
     return frozen
 
 
-def _by_channel(goal: Motion, piece: KeyLayout) -> Part:
-    goal = goal.during(_rows(goal, piece.times))
-    values, keys = goal.values[piece.channels].astype(float), goal.rows(piece.times)
+def _by_channel(goal: Motion, layout: KeyLayout) -> Part:
+    goal = goal.during(_rows(goal, layout.times))
+    values, keys = goal.values[layout.channels].astype(float), goal.rows(layout.times)
     slopes = np.gradient(values, goal.times, axis=1)[:, keys].T
-    slopes[[0, -1]] = np.where(piece.aligned[[0, -1]], piece.joins, slopes[[0, -1]])
+    slopes[[0, -1]] = np.where(layout.aligned[[0, -1]], layout.joins, slopes[[0, -1]])
     still = np.ptp(values, axis=1) == 0
     coefficients = np.stack([slopes, values[:, keys].T, slopes], 1)
-    coefficients = Basis(piece.times, goal.times).fit(
-        coefficients, values, piece.aligned, _frozen(piece)
+    coefficients = Basis(layout.times, goal.times).fit(
+        coefficients, values, layout.aligned, _frozen(layout)
     )
     coefficients[:, ::2, still], coefficients[:, VALUE, still] = 0, values[still, 0]
-    return Part(piece.channels, Curves(piece.times, coefficients))
+    return Part(layout.channels, Curves(layout.times, coefficients))
 
 
-def _in_world(source: Motion, played: Motion, piece: KeyLayout, part: Part, weights: Array) -> Part:
-    rows = _rows(source, piece.times)
+def _in_world(
+    source: Motion, played: Motion, layout: KeyLayout, part: Part, weights: Array
+) -> Part:
+    rows = _rows(source, layout.times)
     source, played = source.during(rows), played.during(rows)
-    own = np.ptp(source.values[piece.channels], axis=1) > 0
-    moving, keys, rig = piece.channels[own], source.rows(piece.times), source.rig
-    flags, frozen = np.zeros((len(moving), len(source.times)), np.uint8), _frozen(piece)[..., own].T
-    flags[:, keys] = (
-        CORNER * ~piece.aligned[:, own].T
-        + FIXED_SLOPE * frozen[:, 0]
-        + FIXED_VALUE * frozen[:, VALUE]
+    moves = np.ptp(source.values[layout.channels], axis=1) > 0
+    moving, keys = layout.channels[moves], source.rows(layout.times)
+    rules = Rules.on_keys(
+        source, moving, keys, layout.aligned[:, moves], _frozen(layout)[..., moves]
     )
-    no_rows = np.zeros(len(source.times), bool)
-    metric = Metric.of(played, moving, rig.seen).within(1, 1).adding(on_lengths(played, moving))
-    goal = Goal(
-        source=source,
-        motion=played,
-        moving=moving,
-        sensitivities=weights[moving],
-        kinematics=Kinematics(rig),
-        metric=metric,
-        whole_metric=None,
-        tightness=np.ones((len(rig), 2, len(source.times)), np.uint8),
-        required=no_rows,
-        exact=no_rows,
-        whole_body=False,
-        rules=Rules(source, moving, flags, np.zeros(flags.shape), np.arange(len(no_rows))),
-        regularisation=REGULARISATION_BY_COUNT,
-        original=None,
-    )
-    draft, coefficients = FitState.through(goal, piece.times), part.curves.coefficients.copy()
-    draft.coefficients[:], draft.errors[:] = coefficients[..., own], 0
-    finish(draft.improve(draft.everything, EFFORT, ENOUGH))
-    coefficients[..., own] = draft.coefficients
-    return Part(part.channels, Curves(piece.times, coefficients))
+    metric = Metric.of(played, moving, source.rig.seen).within(1, 1)
+    metric = metric.adding(on_lengths(played, moving))
+    goal = Goal.of(rules, metric, weights[moving])
+    state = FitState.through(replace(goal, motion=played), layout.times)
+    coefficients = part.curves.coefficients.copy()
+    state.coefficients[:], state.errors[:] = coefficients[..., moves], 0
+    finish(state.improve(state.everything, SCHEDULE, ENOUGH))
+    coefficients[..., moves] = state.coefficients
+    return Part(part.channels, Curves(layout.times, coefficients))

@@ -1,7 +1,8 @@
-"""What the fit aims at, and how close it must come at each point and time."""
+"""A fitting problem: the motion to match, the channels that may change, and the limits."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from ..model.promise import BETWEEN_SAMPLES
 from ..steps import STEP_SIZE, Array
 from .rules import Rules
 
-# Against the points' own weight. By count the error comes first, and a looser one lowers it.
-REGULARISATION_BY_TOLERANCE, REGULARISATION_BY_COUNT = 0.5, 0.03
-ARC_MARGIN = 1.04  # between samples the source's own blend is known only so well
+# The weight that pulls each curve to its source, so that bones don't bend to cancel each other's
+# errors. By count the error comes first, and a weaker pull lowers it.
+REGULARISATION_BY_TOLERANCE, REGULARISATION_BY_COUNT = 0.5, 0.01
+ARC_MARGIN = 1.04  # the blend between two samples is only approximate, so it gets a margin
 KEPT_STEPS = 4  # a goal that takes no more steps than this keeps its target in memory
 
 
@@ -28,21 +30,31 @@ class Goal:
     sensitivities: Array  # (moving,), how far a unit of each moves what one sees, in limits
     kinematics: Kinematics
     metric: Metric  # what the fit can predict
-    whole_metric: Metric | None  # what must hold, if that is more
-    tightness: Array  # (J, 2, N), how many times less than the others a head or tail may stray
+    rules: Rules
+    strictness: Array  # (N,), a factor on all errors of each row
+    tightness: Array  # (J, 2, N), a further factor for each head and tail
     required: Array  # (N,), rows that must be key poses
     exact: Array  # (N,), those of them that must hold the source's pose
-    whole_body: bool  # every key is a key pose, and not only the required ones
-    rules: Rules
-    regularisation: (
-        float  # pulls each curve to its source, so that bones don't bend to offset each other
-    )
-    original: Motion | None  # the source without an earlier result's channels, if it has any
+    regularisation: float = REGULARISATION_BY_COUNT
+    whole_body: bool = False  # every key is a key pose, and not only the required ones
+    whole_metric: Metric | None = None  # what must hold, if that is more than the fit can predict
+    original: Motion | None = None  # the source without an earlier result's channels, if it has any
 
-    @cached_property
-    def strictness(self) -> Array:
-        """(N,)"""
-        return np.where(self.motion.is_sample, 1, ARC_MARGIN / BETWEEN_SAMPLES).astype(np.float32)
+    @classmethod
+    def of(cls, rules: Rules, metric: Metric, sensitivities: Array, **fields: Any) -> "Goal":
+        """A goal for the rules' motion and channels. Other fields have defaults."""
+        motion, rows = rules.motion, len(rules.motion.times)
+        between = np.float32(ARC_MARGIN / BETWEEN_SAMPLES)
+        defaults: dict[str, Any] = {
+            "source": motion,
+            "kinematics": fields.get("kinematics") or Kinematics(motion.rig),
+            "strictness": np.where(motion.is_sample, np.float32(1), between),
+            "tightness": np.ones((len(motion.rig), 2, rows), np.uint8),
+            "required": np.zeros(rows, bool),
+            "exact": np.zeros(rows, bool),
+        }
+        given: dict[str, Any] = {"rules": rules, "metric": metric, "sensitivities": sensitivities}
+        return cls(motion=motion, moving=rules.moving, **defaults | given | fields)
 
     @property
     def values(self) -> Array:

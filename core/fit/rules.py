@@ -34,6 +34,17 @@ class Rules:
     sample_slopes: Array  # (moving, samples): the source's, without its jitter; zero on a peak
     before: Array  # (N,), the last sample up to each row
 
+    @classmethod
+    def on_keys(
+        cls, motion: Motion, moving: Array, keys: Array, aligned: Array, frozen: Array
+    ) -> "Rules":
+        """For K keys that exist already. `aligned` is (K, moving), and `frozen` (K, 3, moving)."""
+        flags = np.zeros((len(moving), len(motion.times)), np.uint8)
+        fixed = FIXED_SLOPE * frozen[:, ::2].any(1) + FIXED_VALUE * frozen[:, VALUE]
+        flags[:, keys] = (CORNER * ~aligned + fixed).T
+        slopes = np.gradient(motion.values[moving], motion.times, axis=1)
+        return cls(motion, moving, flags, slopes, np.arange(len(motion.times)))
+
     def values(self, rows: Array) -> Array:
         """(moving, n): the source's."""
         return self.motion.values.take(rows, 1)[self.moving]

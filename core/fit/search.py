@@ -17,14 +17,11 @@ from .state import CLOSE, FitState, Schedule, carried_errors
 from .tangents import align_tangents
 from .verify import Verifier
 
-GLANCE: Schedule = ((0.65, 2),)  # enough to correct the estimates
 QUICK: Schedule = ((0.4, 5),)
 PRESSING: Schedule = ((0.7, 6),)  # for segments that only just fail
 STEADY: Schedule = ((0.6, 6), (0.8, 6))
 THOROUGH: Schedule = ((0.8, 15), (0.9, 15), (0.93, 15))  # the last word on a count
 
-SECOND_HOPE = 1.5  # the limit of the second plan, as most of its segments end well below that
-FAILED, HELD = 1.3, 0.5  # a segment that fails should not come back; one that holds beats a hope
 LAST = 0.7  # by count, the last worst error is about this share of the first
 REPLANS = 5  # for a count
 SHIFTS = (2, -2, 1, -1, 1, -1)  # frames, by which a count's key poses are tried elsewhere
@@ -37,17 +34,17 @@ ALIGN_BY_TOLERANCE, ALIGN_BY_COUNT = 0.7, 0.12
 
 
 def by_tolerance(
-    goal: Goal, frames: Array, planner: Planner | None, distance: float, verifier: Verifier | None
+    goal: Goal, frames: Array, is_planned: bool, verifier: Verifier | None
 ) -> Steps[FitState]:
     """As few keys as we can find with every error within its limit.
 
-    Without a planner the frames are only added to, which is quicker and does for a small part.
+    Frames that were not planned are only added to, which is quicker and does for a small part.
     """
     draft = FitState.through(goal, frames)
     if goal.kinematics.rigid_lengths is not None:
         draft = replace(draft, rough=Jacobian(goal))
-    if planner:
-        draft = yield from _planned(draft, planner, distance * PERCENT, verifier)
+    if is_planned:
+        draft = yield from _planned(draft, verifier)
     else:
         yield from draft.improve(draft.everything, ())
         draft = yield from _repaired(draft, ())
@@ -68,19 +65,15 @@ def by_tolerance(
     return draft
 
 
-def _planned(
-    draft: FitState, planner: Planner, limit: float, verifier: Verifier | None
-) -> Steps[FitState]:
-    """Correct the plan by its true errors, mend what still fails, and drop what is needless."""
+def within_limits(draft: FitState) -> Steps[FitState]:
+    """Add keys until every error is within its limit, and drop those that prove needless."""
+    yield from draft.improve(draft.everything, ())
+    return (yield from refine.thinned((yield from _repaired(draft, ())), (), np.inf))
+
+
+def _planned(draft: FitState, verifier: Verifier | None) -> Steps[FitState]:
+    """Fit the planned keys, mend what fails, and drop what is needless."""
     goal = draft.goal
-    yield from draft.improve(draft.everything, GLANCE)
-    if verifier:
-        yield from verifier.judge(draft)
-    errors = draft.errors * limit
-    planner = planner.corrected(
-        draft.frames, errors, errors * np.where(draft.errors > 1, FAILED, HELD)
-    )
-    draft = draft.rekeyed(goal.motion.rows((yield from planner.within(SECOND_HOPE * limit))))
     yield from draft.improve(refine.widened(draft.errors > 1), QUICK, 1)
     if verifier:
         yield from verifier.judge(draft)

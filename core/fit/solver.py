@@ -63,8 +63,8 @@ class Loss:
 
 
 def _ease(name: str) -> float:
-    """The tether already keeps angles low, and skipping them saves time."""
-    return 0 if name in {"TURNS", "BENDS"} else EASE
+    """Regularisation keeps angles low already, and a quaternion's length moves nothing."""
+    return 0 if name in {"TURNS", "BENDS", "LENGTHS"} else EASE
 
 
 def descend(

@@ -150,12 +150,11 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
 
     costs, planted = [], found.planted[:, 1] & options.by_tolerance
-    order = 2 if options.by_tolerance else 3  # by count no promise binds the curves between samples
     for channels in division.large if _needs_costs(options) else ():
         own = samples, channels, weights
         seen = partial(seen_paths, *own, response, ends, planted, options.by_tolerance)
         curves = partial(curve_paths, *own, planted)
-        costs += [(yield from segment_costs(samples.times, seen, curves, order))]
+        costs += [(yield from segment_costs(samples.times, seen, curves, options.by_tolerance))]
     return Analysis(
         options=options,
         motion=motion,

@@ -86,7 +86,7 @@ def _part(
         planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
         planner = planner.favouring(np.concatenate([part.curves.times for part in fitted]))
         frames = yield from first_plan(planner, choice.distance)
-    draft = yield from search.by_tolerance(goal, frames, planner, choice.distance, verifier)
+    draft = yield from search.by_tolerance(goal, frames, bool(planner), verifier)
     return Part(channels, draft.curves)
 
 

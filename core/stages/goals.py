@@ -135,19 +135,17 @@ def goal_for(
 
     sensitivities = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
     seam = analysis.seam and analysis.seam.of(channels)
-    return Goal(
+    return Goal.of(
+        (yield from rules(played, moving, sensitivities, seam, options)),
+        metric,
+        sensitivities,
         source=source,
-        motion=played,
-        moving=moving,
-        sensitivities=sensitivities,
         kinematics=kinematics,
-        metric=metric,
         whole_metric=whole,
         tightness=_tightness(analysis, choice, options, played.is_sample, joints),
         required=np.isin(played.times, required),
         exact=np.isin(played.times, choice.exact),
         whole_body=is_first and not (options.by_tolerance and options.breakdowns == "LIMBS"),
-        rules=(yield from rules(played, moving, sensitivities, seam, options)),
         regularisation=REGULARISATION_BY_TOLERANCE
         if options.by_tolerance
         else REGULARISATION_BY_COUNT,

@@ -5,8 +5,8 @@ from dataclasses import replace
 import bpy
 import numpy as np
 
-from ...core.edit.breakdowns import Keyed, with_breakdowns
-from ...core.edit.hold import Correction, misfit
+from ...core.edit.breakdowns import ExistingKeys, with_breakdowns
+from ...core.edit.hold import Correction
 from ...core.math.curves import Curves, segments_at
 from ...core.math.peaks import runs
 from ...core.model.motion import SAME_FRAME, Motion
@@ -47,9 +47,8 @@ def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correc
     joins = np.isin(frames, spans) & ~(keys.is_on(changed, frames))
     had = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
     aligned = is_smooth(old) | ~had
-    keyed = Keyed(frames, _coefficients(old), aligned.T, joins)
-    values = motion.values[np.ix_(channels, rows)]
-    fitted = with_breakdowns(keyed, times[rows], values, misfit(motion, correction, rows, channels))
+    existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins)
+    fitted = with_breakdowns(existing, motion, correction, rows, channels)
 
     _replace_keys(curves, tables, old, fitted, spans)
 
@@ -91,16 +90,16 @@ def _replace_keys(
     new = keys.hermite(fitted)
     known = np.searchsorted(fitted.times, old["co"][0, :, 0] - SAME_FRAME)
     types = np.full(len(fitted.times), keys.BREAKDOWN)
-    for curve, found in zip(curves, old, strict=True):
-        had = keys.is_on(keys.get(curve, "co")[:, 0], found["co"][:, 0])
-        types[known[had]] = found["type"][had]
+    for curve, old_keys in zip(curves, old, strict=True):
+        had = keys.is_on(keys.get(curve, "co")[:, 0], old_keys["co"][:, 0])
+        types[known[had]] = old_keys["type"][had]
     new["type"] = types
     starts, ends = np.searchsorted(fitted.times, spans).T
-    for own, before, table, curve in zip(new, old, tables, curves, strict=True):
+    for new_keys, before, table, curve in zip(new, old, tables, curves, strict=True):
         for rows, side in ((starts, "handle_left"), (ends, "handle_right")):
             outer = before[np.searchsorted(known, rows)]
-            own[side][rows] = outer[side] - outer["co"] + own["co"][rows]
-        own["interpolation"][ends] = before["interpolation"][np.searchsorted(known, ends)]
-        whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], own])
+            new_keys[side][rows] = outer[side] - outer["co"] + new_keys["co"][rows]
+        new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(known, ends)]
+        whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], new_keys])
         curve.keyframe_points.clear()
         keys.write(curve, whole[np.argsort(whole["co"][:, 0])])

@@ -91,7 +91,7 @@ def test_a_plain_number_keeps_its_own_limit(make_motion):
 
 @pytest.mark.parametrize(
     ("mode", "worst", "mean", "key_poses"),
-    [("QUATERNION", 0.088, 0.0200, 36), ("ZXY", 0.190, 0.0423, 43)],
+    [("QUATERNION", 0.081, 0.0168, 35), ("ZXY", 0.173, 0.0423, 41)],
 )
 def test_the_accuracy_on_generated_motion_does_not_slip(make_motion, mode, worst, mean, key_poses):
     motion = make_motion(mode, frames=400)

@@ -85,6 +85,7 @@ def _during(goal: Goal, rows: Array) -> Goal:
         goal,
         source=motion if goal.source is goal.motion else goal.source.during(rows),
         motion=motion,
+        strictness=goal.strictness[rows],
         tightness=goal.tightness[..., rows],
         required=goal.required[rows],
         exact=goal.exact[rows],
