@@ -63,8 +63,8 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
     The report is that of the first subject.
     """
     lead = subjects.lead(obj)
-    found = [lead, *(each for each in subjects.of(obj) if each != lead and each.clips())]
-    return (yield from extract_all([Request(each, options) for each in found]))[0]
+    animated = [lead, *(other for other in subjects.of(obj) if other != lead and other.clips())]
+    return (yield from extract_all([Request(subject, options) for subject in animated]))[0]
 
 
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
@@ -240,23 +240,23 @@ def _fitted(
     has_rest = not layered and (options.selected_only if kept else base != source)
     earlier = reading.with_rest_from(subject, motion, base) if has_rest else None
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
-    found = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
+    result = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
     extra_curves = None
     if options.stands_alone or (kept and courses.any_in(base)):
-        new, extra_curves = courses.keys_for(subject, base, analysis, found, mark)
+        new, extra_curves = courses.keys_for(subject, base, analysis, result, mark)
     else:
         new = writing.new_keys(
-            subject, source, base, motion, found, mark, bool(kept), options.alters
+            subject, source, base, motion, result, mark, bool(kept), options.alters
         )
-    report = _with_keys_counted(found.report, source, base, new, extra_curves, mark)
+    report = _with_keys_counted(result.report, source, base, new, extra_curves, mark)
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
     strays = [] if _is_partial(options) else reading.stray_keys(motion)
     report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", each) for each in strays)])
-    wanted = motion.playing(found.parts) if layered and options.output == "REDUCE" else motion
+    wanted = motion.playing(result.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
     inputs = subject, options, analysis, source, base, kept, allowance
-    return Reduction(*inputs, found.parts, new, report, summed, extra_curves)
+    return Reduction(*inputs, result.parts, new, report, summed, extra_curves)
 
 
 def _evaluator(

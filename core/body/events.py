@@ -14,7 +14,7 @@ from ..steps import Array, Steps
 from .anatomy import Anatomy
 from .contacts import Contact
 
-SWING = 0.095  # the prominence of an extreme: a hair under a tenth of the rig's size
+SWING = 0.095  # the prominence of an extreme: a tenth of the rig, less a margin for jitter
 NEAR_EXTREME = 0.045  # of its prominence: a pose this near to an extreme reads as that extreme
 LEAP = 0.04  # the prominence of a jump
 NEAR_MIDDLE = 0.15  # the same share for the top of a jump and a passing pose, which are less sharp
@@ -36,7 +36,7 @@ class Event:
 def events(
     samples: Motion,
     body: Anatomy,
-    found: tuple[Contact, ...],
+    contacts: tuple[Contact, ...],
     ends: Array,
     hips_axes: Array,
     states: Array,
@@ -58,12 +58,12 @@ def events(
                 add("EXTREME", limb.end, rows)
         yield "Choosing the main poses"
 
-    down = {contact.joint: np.zeros(len(times), bool) for contact in found}
-    for contact in found:
+    down = {contact.joint: np.zeros(len(times), bool) for contact in contacts}
+    for contact in contacts:
         down[contact.joint][contact.rows(times)] = True
         listed.append(_around("TOUCH_DOWN", contact.joint, contact.start, NEAR_CONTACT, samples))
     supports = np.sum([np.zeros(len(times), int), *down.values()], 0)
-    for contact in found:
+    for contact in contacts:
         supported = supports.take(samples.rows(np.array(contact.end)) + 1, mode="clip")
         kind = "LIFT_OFF" if supported else "TAKE_OFF"
         listed.append(_around(kind, contact.joint, contact.end, NEAR_CONTACT, samples))
@@ -104,7 +104,7 @@ def _holds(samples: Motion, joint: int, states: Array) -> Iterator[Event]:
     speeds = norm(np.diff(states, axis=0), 1)
     for first, stop in runs(maximum_filter1d(calm, width)).tolist():
         # The slow ends of the moves on either side are no part of the hold.
-        own = speeds[first : stop - 1]
-        resting = first + np.flatnonzero(own <= 2 * np.median(own) + 1e-3 * own.max())
+        inside = speeds[first : stop - 1]
+        resting = first + np.flatnonzero(inside <= 2 * np.median(inside) + 1e-3 * inside.max())
         yield _around("HOLD_START", joint, times[resting[0]], NEAR_HOLD, samples)
         yield _around("HOLD_END", joint, times[resting[-1] + 1], NEAR_HOLD, samples)

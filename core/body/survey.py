@@ -1,4 +1,4 @@
-"""One pass over the source in world space."""
+"""The source in world space: where its points go, and when they are planted or still."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from ..model.promise import SIDE_POINT, STILL, STILL_SECONDS
 from ..model.rig import Rig
 from ..steps import Array, Steps, chunks
 
-# A hair wider than the definition's 5 % and 1 %, so that rounding never frees a planted point.
+# Slightly wider than the definition's 5 % and 1 %, so that rounding never frees a planted point.
 NEAR_FLOOR, SMALL_BOX = 0.0502, 0.01004
 BOX = 2 * STILL  # the diagonal of a box around all that is within that of one place
-RUN = 6  # samples in that box
+RUN = 6  # a planted point stays in its small box for this many samples
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
         yield "Following the bones"
     for some in chunks(frames, len(rig)) if rig.measured.any() else ():
         margin = min(some.start, RUN)
-        found = _planted(ends[rig.measured, ..., some.start - margin : some.stop + RUN])
-        planted[rig.measured, :, some] = found[..., margin : margin + some.stop - some.start]
+        mask = _planted(ends[rig.measured, ..., some.start - margin : some.stop + RUN])
+        planted[rig.measured, :, some] = mask[..., margin : margin + some.stop - some.start]
     travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
     return Survey(planted, _still(ends, samples), float(travel), float(extent)), ends
 
@@ -63,9 +63,9 @@ def _planted(ends: Array) -> Array:
     frames = ends.shape[-1]
     height = ends[:, :, 2]
     low = height <= height.min((0, 1)) + NEAR_FLOOR
-    found = np.zeros_like(low)
+    mask = np.zeros_like(low)
     if frames < RUN:
-        return found
+        return mask
     ever = low.any(-1)
     paths = ends[ever]
     shifts = [slice(shift, frames - RUN + 1 + shift) for shift in range(RUN)]
@@ -74,16 +74,16 @@ def _planted(ends: Array) -> Array:
     in_run = np.zeros((len(paths), frames), bool)
     for shift in shifts:
         in_run[:, shift] |= still
-    found[ever] = in_run
-    return found & low
+    mask[ever] = in_run
+    return mask & low
 
 
 def _still(ends: Array, samples: Motion) -> Array:
     """(J, 2, T): which heads and tails stay in a tiny box for long enough."""
-    found, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
+    mask, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
     width = max(int(STILL_SECONDS * samples.rate + 1e-6), 3)
     if frames < width:
-        return found
+        return mask
     for joint in np.flatnonzero(samples.rig.measured):
         paths = ends[joint]
         if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < BOX).any():
@@ -91,5 +91,5 @@ def _still(ends: Array, samples: Motion) -> Array:
             boxes = maximum_filter1d(paths, **from_here) - minimum_filter1d(paths, **from_here)
             starts = norm(boxes, 1) < BOX
             starts[:, frames - width + 1 :] = False
-            found[joint] = maximum_filter1d(starts, width, mode="constant", origin=(width - 1) // 2)
-    return found
+            mask[joint] = maximum_filter1d(starts, width, mode="constant", origin=(width - 1) // 2)
+    return mask

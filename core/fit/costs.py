@@ -1,7 +1,8 @@
-"""How badly one cubic fits each candidate segment.
+"""How badly one cubic fits each candidate segment: the residual of its least-squares fit.
 
-Candidates come in levels, like an image pyramid: each has segments twice as long as the last,
-between nodes twice as far apart. So a few dozen candidates per frame cover every length.
+Paths go in, and segments with errors come out. Candidates come in levels, like an image pyramid:
+each has segments twice as long as the last, between nodes twice as far apart. So a few dozen
+candidates per frame cover every length.
 """
 
 from collections.abc import Callable
@@ -64,7 +65,7 @@ def segment_costs(
 def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
     """The candidates' starts, ends and errors, for paths at even times."""
     last, lost = paths.values.shape[-1] - 1, _sag(paths, order)
-    found, step = [], 1
+    pieces, step = [], 1
     while True:
         nodes = paths.values.shape[-1] - 1
         lengths = np.arange(1 if step == 1 else LONGEST // 2 + 1, LONGEST + 1)
@@ -73,9 +74,9 @@ def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
         errors[lengths * step == 1] = 0
         rows, starts = np.nonzero(np.arange(nodes) + lengths[:, None] <= nodes)
         ends = np.minimum((starts + lengths[rows]) * step, last)
-        found.append((np.int32(starts * step), np.int32(ends), errors[rows, starts]))
+        pieces.append((np.int32(starts * step), np.int32(ends), errors[rows, starts]))
         if nodes <= LONGEST:
-            starts, ends, errors = (np.concatenate(column) for column in zip(*found, strict=True))
+            starts, ends, errors = (np.concatenate(column) for column in zip(*pieces, strict=True))
             return starts, ends, errors
         pairs = np.append(lost, [0, 0])[: 2 * len(details)].reshape(-1, 2)
         paths, lost, step = _halved(paths), np.maximum(pairs.max(1), details), 2 * step
@@ -127,10 +128,10 @@ def _stretch(paths: Paths, start: int, stop: int) -> tuple[Array, Array]:
     values, weights = paths.values, paths.weights
     last, times = values.shape[-1] - 1, np.arange(start, stop)
     held = np.clip(times, 0, last)
-    found, outside = values.take(held, -1), times != held
-    found[..., outside] *= 2
-    found[..., outside] -= values[..., np.clip(2 * held - times, 0, last)[outside]]
-    return found, weights.take(held, -1)
+    pieces, outside = values.take(held, -1), times != held
+    pieces[..., outside] *= 2
+    pieces[..., outside] -= values[..., np.clip(2 * held - times, 0, last)[outside]]
+    return pieces, weights.take(held, -1)
 
 
 def _longest(vectors: Array) -> Array:
@@ -184,9 +185,9 @@ def _fitted(values: Array, weights: Array, lengths: Array) -> Array:
     windows = ((windows - windows[..., :1]) * strength).reshape(
         len(chosen), 3, -1, TILE, LONGEST + 1
     )
-    found = []
+    pieces = []
     for tile in np.ascontiguousarray(windows.transpose(2, 0, 4, 1, 3)):
         residuals = np.array([multiply(maker, path.reshape(LONGEST + 1, -1)) for path in tile])
         residuals = residuals.reshape(len(chosen), -1, 3, TILE)
-        found.append(np.einsum("prdt,prdt->prt", residuals, residuals).max(0))
-    return np.sqrt(np.maximum.reduceat(np.hstack(found), groups))
+        pieces.append(np.einsum("prdt,prdt->prt", residuals, residuals).max(0))
+    return np.sqrt(np.maximum.reduceat(np.hstack(pieces), groups))

@@ -70,14 +70,16 @@ class Goal:
         posed = self.motion.is_sample & (self.required | self.whole_body)
         return posed[rows] & posed[later] & (self._ranks[later] - self._ranks[rows] == 1)
 
-    def gains(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
+    def weights(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
         """For each measure, (items, rows): one over the limits, times a factor for each row."""
         found, strictness = [], self.strictness[rows] * factors
         for measure in metric.measures:
-            gains = (1 / measure.limits[:, None]).astype(np.float32) * strictness.astype(np.float32)
+            weights = (1 / measure.limits[:, None]).astype(np.float32) * strictness.astype(
+                np.float32
+            )
             if measure.name == "ENDS":
-                gains *= self.tightness.take(rows, -1)[measure.owners[::2]].reshape(gains.shape)
-            found.append(gains)
+                weights *= self.tightness.take(rows, -1)[measure.owners[::2]].reshape(weights.shape)
+            found.append(weights)
         return found
 
     def target(self, rows: Array) -> State:
@@ -90,7 +92,7 @@ class Goal:
         """The original, except for joints that other channels' edits have moved out of reach."""
         no_values = self.motion.values[self.moving, :1].repeat(len(rows), 1)
         errors = metric.errors(metric.state(nearest, no_values), metric.state(original, no_values))
-        shares = [a * b for a, b in zip(errors, self.gains(metric, rows), strict=True)]
+        shares = [a * b for a, b in zip(errors, self.weights(metric, rows), strict=True)]
         edited = metric.by_joint(shares, len(self.motion.rig)) > 1
         world = np.where(edited[:, None, None], nearest.world, original.world)
         return replace(nearest, world=world)

@@ -1,7 +1,8 @@
-"""A goal to first order about its source, which is several times quicker to search with.
+"""A goal's residuals linearised about its source, which is several times quicker to evaluate.
 
-Each channel gives its joint a twist: an angular velocity, and the velocity of the origin. Twists
-add up along a limb, so no pose has to be worked out. The exact gauge always has the last word.
+This is the geometric Jacobian of robotics. Each channel gives its joint a twist: an angular
+velocity, and the velocity of the origin. Twists add up along a limb, so no pose is worked out.
+A fit that used it is checked with the exact residuals at the end.
 """
 
 from dataclasses import dataclass
@@ -98,7 +99,7 @@ class Jacobian:
                 carriers = self._carrier[measure.owners]
                 chosen = np.flatnonzero(carriers >= 0)
                 if measure.name == "ENDS":
-                    places = measure.gaps(self._state).reshape(len(carriers), -1)[chosen]
+                    places = measure.residuals(self._state).reshape(len(carriers), -1)[chosen]
                     chosen = chosen[
                         np.sort(np.unique(places.round(4) + 0, return_index=True, axis=0)[1])
                     ]
@@ -129,7 +130,7 @@ class Jacobian:
 
         def points_of(world: Array) -> Array:
             found = [
-                measures[each.number].gaps({Space.WORLD: world})[each.chosen]
+                measures[each.number].residuals({Space.WORLD: world})[each.chosen]
                 for each in self.points
             ]
             return np.concatenate([np.zeros((0, 3, len(rows)), np.float32), *found]).swapaxes(0, 1)
@@ -155,17 +156,17 @@ class LinearisedResiduals:
         goal = model.goal
         self._model, self._terms = model, model.terms(rows)
         self._plain = [goal.metric.measures[number] for number in model.plain]
-        gains = goal.gains(goal.metric, rows, CARE * factors)
+        weights = goal.weights(goal.metric, rows, CARE * factors)
         self._used = [kind for kind, carriers in enumerate(model.carriers) if len(carriers)]
         self.names = [("ENDS", "TURNS", "BENDS", "LENGTHS")[kind] for kind in self._used]
         self.names += [measure.name for measure in self._plain]
-        self.gains = [
-            np.concatenate([gains[items.number][items.chosen] for items in model.groups[kind]])
+        self.weights = [
+            np.concatenate([weights[items.number][items.chosen] for items in model.groups[kind]])
             for kind in self._used
         ]
-        self.gains += [gains[number] for number in model.plain]
+        self.weights += [weights[number] for number in model.plain]
 
-    def gaps(self, _values: Array, drift: Array) -> tuple[list[Array], None]:
+    def evaluate(self, _values: Array, drift: Array) -> tuple[list[Array], None]:
         model, terms, shape = self._model, self._terms, (-1, *self._terms.twists.shape[1:])
         own = model.own @ (terms.twists * drift[:, None]).reshape(len(drift), -1)
         whole = (model.carried @ own).reshape(shape)
@@ -176,13 +177,13 @@ class LinearisedResiduals:
             moved += terms.offsets[0]
             turned += terms.offsets[1].swapaxes(0, 1)
         found = moved.swapaxes(0, 1), turned, own[bends, SPIN], own[lengths, GROWTH, None]
-        plain = [measure.gaps({Space.VALUES: drift}) for measure in self._plain]
+        plain = [measure.residuals({Space.VALUES: drift}) for measure in self._plain]
         return [*(found[kind] for kind in self._used), *plain], None
 
-    def work(self, _reading: None, forces: list[Array | None]) -> Array:
+    def gradient(self, _cache: None, weighted: list[Array | None]) -> Array:
         model, terms = self._model, self._terms
         by_kind = {
-            kind: own for kind, own in zip(self._used, forces, strict=False) if own is not None
+            kind: own for kind, own in zip(self._used, weighted, strict=False) if own is not None
         }
 
         def gathered(kind: int, loads: Array) -> Array:
@@ -201,17 +202,18 @@ class LinearisedResiduals:
             loads[:, SPIN] += gathered(2, by_kind[2])
         if 3 in by_kind:
             loads[:, GROWTH, None] = gathered(3, by_kind[3])
-        work = np.einsum("cit,cit->ct", terms.twists, loads[owners])
-        for measure, own in zip(self._plain, forces[len(self._used) :], strict=True):
-            work += 0 if own is None else measure.forces(own)
-        return np.asarray(work)
+        gradient = np.einsum("cit,cit->ct", terms.twists, loads[owners])
+        for measure, own in zip(self._plain, weighted[len(self._used) :], strict=True):
+            gradient += 0 if own is None else measure.transposed(own)
+        return np.asarray(gradient)
 
-    def inertia(self, _reading: None, masses: list[Array]) -> Array:
+    def diagonal(self, _cache: None, squared_weights: list[Array]) -> Array:
         found = [
-            self._model.speeds[kind] @ own for kind, own in zip(self._used, masses, strict=False)
+            self._model.speeds[kind] @ own
+            for kind, own in zip(self._used, squared_weights, strict=False)
         ]
-        plain = zip(self._plain, masses[len(self._used) :], strict=True)
-        return np.asarray(sum([*found, *(measure.masses(own) for measure, own in plain)]))
+        plain = zip(self._plain, squared_weights[len(self._used) :], strict=True)
+        return np.asarray(sum([*found, *(measure.diagonal(own) for measure, own in plain)]))
 
 
 def _summing(owners: Array, count: int) -> csc_array:

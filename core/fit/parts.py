@@ -27,11 +27,11 @@ class Division:
 
 def stepped_channels(motion: Motion) -> Array:
     """(C,): those that only ever change by a step. They keep their keys, and need no fit."""
-    found = np.zeros(len(motion.values), bool)
+    selected = np.zeros(len(motion.values), bool)
     for channel, spans in motion.steps.items():
         changes = np.flatnonzero(np.diff(motion.values[channel])) + 1
-        found[channel] = np.isin(changes, motion.rows(spans[:, 1])).all()
-    return found & motion.free
+        selected[channel] = np.isin(changes, motion.rows(spans[:, 1])).all()
+    return selected & motion.free
 
 
 def steady_channels(motion: Motion) -> Array:
@@ -39,15 +39,15 @@ def steady_channels(motion: Motion) -> Array:
 
     They need no fit, which would only bend them to make up for other channels.
     """
-    found = np.ptp(motion.values, axis=1) == 0
-    rows = np.flatnonzero(~found & (motion.components < LOCATION.stop))
-    if not len(rows) or found.sum() + len(rows) == len(found):
-        return found
+    selected = np.ptp(motion.values, axis=1) == 0
+    rows = np.flatnonzero(~selected & (motion.components < LOCATION.stop))
+    if not len(rows) or selected.sum() + len(rows) == len(selected):
+        return selected
     values, shares = motion.values[rows], (motion.times - motion.times[0]) / np.ptp(motion.times)
     bends = np.abs(values - values[:, :1] - np.outer(values[:, -1] - values[:, 0], shares)).max(1)
     bent = rows[bends > STRAIGHT * np.abs(values).max()]
-    found[rows] = ~np.isin(motion.properties[rows], motion.properties[bent])
-    return found
+    selected[rows] = ~np.isin(motion.properties[rows], motion.properties[bent])
+    return selected
 
 
 def channels_of(joints: Array, motion: Motion, response: Response) -> Array:

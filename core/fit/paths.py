@@ -59,10 +59,10 @@ def seen_paths(
     # Tails show how bones add up. What they don't show is judged by its own curves.
     lengths = norm(ends[:, 1, :, 0] - ends[:, 0, :, 0], 1) * bones
     shown = (response.moves[:, channels] * lengths[:, None]).max(0, initial=0) > 0
-    own = channels[
+    unseen = channels[
         ~shown | (by_tolerance & (weights[channels] < SHORT) & samples.is_rotation[channels])
     ]
-    return seen + curve_paths(samples, own, weights, planted) if len(own) else seen
+    return seen + curve_paths(samples, unseen, weights, planted) if len(unseen) else seen
 
 
 def _point_paths(points: Array, tightness: Array) -> Paths:

@@ -1,4 +1,7 @@
-"""Where key poses should go: the cheapest chain of candidate segments, by dynamic programming."""
+"""Where keys should go: the shortest path through the candidate segments.
+
+Each segment costs one key plus a high power of its estimated error. Key frames come out.
+"""
 
 import heapq
 from dataclasses import dataclass, replace

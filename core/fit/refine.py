@@ -7,19 +7,19 @@ from ..steps import Array, Steps
 from .goal import Goal
 from .state import FitState, Schedule
 
-ROOMY = 0.8  # among segments that use less of the limit than this, a key pose may be needless
-HOPELESS = 2.2  # from the channels' own fit, the fit in world space gains less than this
+SLACK_BELOW = 0.8  # among segments that use less of the limit than this, a key pose may be needless
+BEYOND_REPAIR = 2.2  # from the channels' own fit, the fit in world space gains less than this
 AMONG_THE_WORST = 0.8  # of the worst error
 CUT_ROWS = 128  # that are looked at to place a cut
 TOO_FEW_ROWS = 8  # to tell one cut from another
 
 
-def mendable(draft: FitState) -> Array:
+def mendable(fit: FitState) -> Array:
     """The segments over the limit, but for those that already are the source itself."""
-    keys, exact = draft.keys, draft.exact[draft.keys]
-    no_room = draft.goal.are_neighbours(keys[:-1], keys[1:]) | (np.diff(keys) == 1)
-    settled = no_room & exact[:-1] & exact[1:] & np.isfinite(draft.errors)
-    return np.asarray((draft.errors > 1) & ~settled)
+    keys, exact = fit.keys, fit.exact[fit.keys]
+    no_room = fit.goal.are_neighbours(keys[:-1], keys[1:]) | (np.diff(keys) == 1)
+    settled = no_room & exact[:-1] & exact[1:] & np.isfinite(fit.errors)
+    return np.asarray((fit.errors > 1) & ~settled)
 
 
 def widened(chosen: Array) -> Array:
@@ -27,58 +27,60 @@ def widened(chosen: Array) -> Array:
     return np.convolve(chosen, [1, 1, 1])[1:-1] > 0
 
 
-def split(draft: FitState, chosen: Array) -> FitState:
+def split(fit: FitState, chosen: Array) -> FitState:
     """Give each chosen segment one more key pose or, if it has no room for one, exact poses."""
-    goal, added, exact = draft.goal, [], []
-    for start, end in zip(draft.keys[:-1][chosen], draft.keys[1:][chosen], strict=True):
+    goal, added, exact = fit.goal, [], []
+    for start, end in zip(fit.keys[:-1][chosen], fit.keys[1:][chosen], strict=True):
         inner = np.arange(start + 1, end)
         whole, samples = _whole_frames(goal, start, end), inner[goal.motion.is_sample[inner]]
         room = whole if len(whole) else samples
-        if not len(room) and not draft.exact[[start, end]].all():
+        if not len(room) and not fit.exact[[start, end]].all():
             exact += [start, end]
         elif len(inner):
             added.append(_best_cut(goal, start, end, room if len(room) else inner))
-    draft = draft.rekeyed(np.union1d(draft.keys, added).astype(int))
-    keys = np.searchsorted(draft.keys, exact)
-    draft.exact[exact] = True
-    draft.coefficients[keys, VALUE] = goal.rules.values(np.array(exact, int)).T
-    draft.errors[np.clip([keys - 1, keys], 0, len(draft.errors) - 1)] = np.inf
-    return draft
+    fit = fit.rekeyed(np.union1d(fit.keys, added).astype(int))
+    keys = np.searchsorted(fit.keys, exact)
+    fit.exact[exact] = True
+    fit.coefficients[keys, VALUE] = goal.rules.values(np.array(exact, int)).T
+    fit.errors[np.clip([keys - 1, keys], 0, len(fit.errors) - 1)] = np.inf
+    return fit
 
 
-def thinned(draft: FitState, effort: Schedule, roomy: float = ROOMY) -> Steps[FitState]:
+def thinned(fit: FitState, schedule: Schedule, slack_below: float = SLACK_BELOW) -> Steps[FitState]:
     """Drop the key poses that the limit can do without."""
-    tried = draft.goal.required | draft.exact
+    tried = fit.goal.required | fit.exact
     while True:
-        loads = (draft.errors[:-1] + draft.errors[1:]) / 2
-        hopeful = (loads < roomy) & ~tried[draft.keys[1:-1]]
-        keys = _apart(np.where(hopeful, loads, np.inf), 5)
+        loads = (fit.errors[:-1] + fit.errors[1:]) / 2
+        candidates = (loads < slack_below) & ~tried[fit.keys[1:-1]]
+        keys = _apart(np.where(candidates, loads, np.inf), 5)
         if not len(keys):
-            return draft
-        tried[draft.keys[keys]] = True
-        trial = draft.rekeyed(np.delete(draft.keys, keys))
+            return fit
+        tried[fit.keys[keys]] = True
+        trial = fit.rekeyed(np.delete(fit.keys, keys))
         # An aligned tangent shapes the next segment too, so that is part of the trial.
-        spans = draft.keys.take(keys[:, None] + [-2, 2], mode="clip")
+        spans = fit.keys.take(keys[:, None] + [-2, 2], mode="clip")
         yield from trial.improve(trial.within(spans), ())
         worst = trial.worst_within(spans)
-        yield from trial.improve(trial.within(spans[(worst > 1) & (worst < HOPELESS)]), effort, 1)
-        draft = draft.spliced(trial, spans[trial.worst_within(spans) <= 1])
+        yield from trial.improve(
+            trial.within(spans[(worst > 1) & (worst < BEYOND_REPAIR)]), schedule, 1
+        )
+        fit = fit.spliced(trial, spans[trial.worst_within(spans) <= 1])
 
 
-def shifted(draft: FitState, shift: int, effort: Schedule) -> Steps[FitState]:
+def shifted(fit: FitState, shift: int, schedule: Schedule) -> Steps[FitState]:
     """Shorten the worst segments at their start, or at their end if the shift is negative."""
-    frames, loads = draft.frames, draft.errors[1:] if shift > 0 else draft.errors[:-1]
+    frames, loads = fit.frames, fit.errors[1:] if shift > 0 else fit.errors[:-1]
     moved = frames[1:-1] + shift
-    free = ~draft.goal.required[draft.keys[1:-1]] & (moved % 1 == 0)
+    free = ~fit.goal.required[fit.keys[1:-1]] & (moved % 1 == 0)
     free &= (moved > frames[:-2]) & (moved < frames[2:])
-    free &= loads > AMONG_THE_WORST * draft.errors.max()
+    free &= loads > AMONG_THE_WORST * fit.errors.max()
     keys = _apart(np.where(free, -loads, np.inf), 3)
     frames[keys] += shift
-    trial = draft.rekeyed(draft.goal.motion.rows(frames))
-    yield from trial.improve(np.isinf(trial.errors), effort)
+    trial = fit.rekeyed(fit.goal.motion.rows(frames))
+    yield from trial.improve(np.isinf(trial.errors), schedule)
     pairs = keys[:, None] + [-1, 0]
-    better = keys[trial.errors[pairs].max(1) < draft.errors[pairs].max(1)]
-    return draft.spliced(trial, draft.keys[better[:, None] + [-1, 1]])
+    better = keys[trial.errors[pairs].max(1) < fit.errors[pairs].max(1)]
+    return fit.spliced(trial, fit.keys[better[:, None] + [-1, 1]])
 
 
 def _apart(ranks: Array, gap: int) -> Array:

@@ -1,4 +1,8 @@
-"""A goal's errors on some rows, and how they answer to each channel."""
+"""The residuals of a goal on some rows, with the derivatives that Gauss-Newton methods need.
+
+Channel values go in. With J the Jacobian of the residuals r and W their weights, r, JᵀWr and the
+diagonal of JᵀWJ come out. `jacobian` has a quicker, linearised version.
+"""
 
 from typing import Any, Protocol
 
@@ -16,61 +20,63 @@ class Residuals(Protocol):
     """Lists have an entry for each measure. Arrays have the rows on their last axis."""
 
     names: list[str]
-    gains: list[Array]  # (items, n), one over the limits
+    weights: list[Array]  # (items, n), one over the limits
 
-    def gaps(self, values: Array, drift: Array) -> tuple[list[Array], Any]:
-        """(items, d, n) for the (moving, n) values, and the reading that the others need."""
+    def evaluate(self, values: Array, drift: Array) -> tuple[list[Array], Any]:
+        """(items, d, n) for the (moving, n) values, and a cache for the two derivatives."""
 
-    def work(self, reading: Any, forces: list[Array | None]) -> Array:
-        """(moving, n): what forces on the gaps do per unit of each channel."""
+    def gradient(self, cache: Any, weighted: list[Array | None]) -> Array:
+        """(moving, n): JᵀWr, given Wr. None stands for zeros."""
 
-    def inertia(self, reading: Any, masses: list[Array]) -> Array:
-        """(moving, n): the sum of the items' mass times squared speed, per unit of each channel."""
+    def diagonal(self, cache: Any, squared_weights: list[Array]) -> Array:
+        """(moving, n): the diagonal of JᵀWJ, given W."""
 
 
 class ExactResiduals:
-    """Poses the rig."""
+    """By forward kinematics."""
 
     def __init__(self, goal: Goal, rows: Array, factors: Array) -> None:
-        some = goal.motion.during(rows)
+        poses = goal.motion.during(rows)
         self.names = [measure.name for measure in goal.metric.measures]
-        self.gains = goal.gains(goal.metric, rows, factors)
+        self.weights = goal.weights(goal.metric, rows, factors)
         self._goal, self._target = goal, goal.target(rows)
-        self._places = some.components[goal.moving], some.joints[goal.moving]
-        self._pose, self._mount = some.pose(some.values), some.parent_transform
+        self._places = poses.components[goal.moving], poses.joints[goal.moving]
+        self._pose, self._parent_transform = poses.pose(poses.values), poses.parent_transform
 
-    def gaps(self, values: Array, _drift: Array) -> tuple[list[Array], tuple[Posed, State]]:
+    def evaluate(self, values: Array, _drift: Array) -> tuple[list[Array], tuple[Posed, State]]:
         pose, metric = self._pose.copy(), self._goal.metric
         pose[self._places] = values
-        posed = self._goal.kinematics(pose, self._mount)
+        posed = self._goal.kinematics(pose, self._parent_transform)
         state = metric.state(posed, values)
         apart = difference(state, self._target)
-        return [measure.gaps(apart) for measure in metric.measures], (posed, state)
+        return [measure.residuals(apart) for measure in metric.measures], (posed, state)
 
-    def work(self, reading: tuple[Posed, State], forces: list[Array | None]) -> Array:
-        (posed, state), pulls = reading, dict[Space, Array]()
-        for measure, own in zip(self._goal.metric.measures, forces, strict=True):
-            if own is not None:
-                pulls[measure.space] = measure.forces(own) + pulls.get(measure.space, 0)
+    def gradient(self, cache: tuple[Posed, State], weighted: list[Array | None]) -> Array:
+        (posed, state), by_space = cache, dict[Space, Array]()
+        for measure, items in zip(self._goal.metric.measures, weighted, strict=True):
+            if items is not None:
+                by_space[measure.space] = measure.transposed(items) + by_space.get(measure.space, 0)
 
         shape = posed.world.shape
-        pulling = pulls.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
-        if Space.FRAMES in pulls:
-            pulling += pulls[Space.FRAMES].reshape(shape) * _per_unit_axis(posed.world)[:, :, None]
+        on_world = by_space.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
+        if Space.FRAMES in by_space:
+            on_world += (
+                by_space[Space.FRAMES].reshape(shape) * _per_unit_axis(posed.world)[:, :, None]
+            )
         torques: Array | float = 0
-        if Space.LOCAL in pulls:
-            both = state[Space.LOCAL], pulls[Space.LOCAL].reshape(shape)
+        if Space.LOCAL in by_space:
+            both = state[Space.LOCAL], by_space[Space.LOCAL].reshape(shape)
             torques = cross(*(each[:, AXES].transpose(2, 1, 0, 3) for each in both)).sum(1)
-        work = self._goal.kinematics.gradient(posed, pulling, torques)
-        if Space.LENGTHS in pulls:
+        gradient = self._goal.kinematics.gradient(posed, on_world, torques)
+        if Space.LENGTHS in by_space:
             lengths = state[Space.LENGTHS] + TINY
-            work[ROTATION] += posed.pose[ROTATION] * (pulls[Space.LENGTHS] / lengths)
-        return np.asarray(work[self._places] + pulls.get(Space.VALUES, 0))
+            gradient[ROTATION] += posed.pose[ROTATION] * (by_space[Space.LENGTHS] / lengths)
+        return np.asarray(gradient[self._places] + by_space.get(Space.VALUES, 0))
 
-    def inertia(self, reading: tuple[Posed, State], masses: list[Array]) -> Array:
-        (posed, state), sums = reading, dict[Space, Array]()
-        for measure, own in zip(self._goal.metric.measures, masses, strict=True):
-            sums[measure.space] = measure.masses(own) + sums.get(measure.space, 0)
+    def diagonal(self, cache: tuple[Posed, State], squared_weights: list[Array]) -> Array:
+        (posed, state), sums = cache, dict[Space, Array]()
+        for measure, items in zip(self._goal.metric.measures, squared_weights, strict=True):
+            sums[measure.space] = measure.diagonal(items) + sums.get(measure.space, 0)
 
         shape = len(posed.world), 4, 4, posed.world.shape[-1]
         points = sums.get(Space.WORLD, np.zeros(shape, np.float32)).reshape(shape)
@@ -81,10 +87,10 @@ class ExactResiduals:
         if Space.LOCAL in sums:
             axis = norm(state[Space.LOCAL][:, 0], 1)
             spins = 2 * sums[Space.LOCAL].reshape(shape)[:, 0, 0] * axis**2
-        inertia = self._goal.kinematics.inertia(posed, points, spins)
+        diagonal = self._goal.kinematics.inertia(posed, points, spins)
         if Space.LENGTHS in sums:
-            inertia[ROTATION] += posed.pose[ROTATION] ** 2 * sums[Space.LENGTHS]
-        return np.asarray(inertia[self._places] + sums.get(Space.VALUES, 0))
+            diagonal[ROTATION] += posed.pose[ROTATION] ** 2 * sums[Space.LENGTHS]
+        return np.asarray(diagonal[self._places] + sums.get(Space.VALUES, 0))
 
 
 def _per_unit_axis(world: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Pressing down a window's largest errors in world space, by preconditioned L-BFGS."""
+"""Lowering a window's largest errors in world space, by L-BFGS.
+
+The loss is the squared excess over a threshold. The preconditioner is each channel's own weighted
+least-squares fit. Spline coefficients go in, and better ones come out.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,31 +38,37 @@ class Loss:
 
     def __call__(self, trial: Trial) -> float:
         total = _dot(trial.drift, self.regularisation * trial.drift)
-        for name, errors in zip(self.window.gauge.names, trial.errors, strict=True):
+        for name, errors in zip(self.window.residual_map.names, trial.errors, strict=True):
             excess = np.maximum(errors - self.threshold, 0)
             total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
         return total / 2
 
     def gradient(self, trial: Trial) -> Array:
-        gauge, forces = self.window.gauge, list[Array | None]()
-        terms = zip(gauge.names, trial.gaps, trial.errors, gauge.gains, strict=True)
-        for name, gaps, errors, gains in terms:
+        residual_map, weighted = self.window.residual_map, list[Array | None]()
+        terms = zip(
+            residual_map.names, trial.residuals, trial.errors, residual_map.weights, strict=True
+        )
+        for name, residuals, errors, weights in terms:
             if _ease(name) or (errors > self.threshold).any():
                 stiffness = 1 + _ease(name) - self.threshold / np.maximum(errors, self.threshold)
-                forces.append(gaps * (stiffness * gains**2)[:, None])
+                weighted.append(residuals * (stiffness * weights**2)[:, None])
             else:
-                forces.append(None)
+                weighted.append(None)
         return self.window.basis.gather(
-            gauge.work(trial.reading, forces) + self.regularisation * trial.drift
+            residual_map.gradient(trial.cache, weighted) + self.regularisation * trial.drift
         )
 
     def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
         """The fit of each channel alone, weighted by how much it moves what matters."""
-        gauge, masses = self.window.gauge, []
-        for name, errors, gains in zip(gauge.names, trial.errors, gauge.gains, strict=True):
+        residual_map, squared_weights = self.window.residual_map, []
+        for name, errors, weights in zip(
+            residual_map.names, trial.errors, residual_map.weights, strict=True
+        ):
             near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
-            masses.append((_ease(name) + (NEARING if name in POINTS else 1) * near) * gains**2)
-        weights = gauge.inertia(trial.reading, masses) + self.regularisation
+            squared_weights.append(
+                (_ease(name) + (NEARING if name in POINTS else 1) * near) * weights**2
+            )
+        weights = residual_map.diagonal(trial.cache, squared_weights) + self.regularisation
         return self.window.basis.solver(weights, aligned, frozen)
 
 

@@ -24,9 +24,9 @@ BELOW = 0.8  # errors are pressed to this share of what is enough, or they would
 Schedule: TypeAlias = tuple[tuple[float, int], ...]
 
 
-@dataclass(frozen=True)
+@dataclass
 class FitState:
-    """Its arrays are filled in as it improves. A copy shares none of them."""
+    """`improve` changes it in place. A copy shares none of them."""
 
     goal: Goal
     keys: Array  # (K,), rows
@@ -35,7 +35,7 @@ class FitState:
     exact: Array  # (N,), rows where a key holds the source's pose
     watched: Array  # (N,), rows that are fitted
     bias: Array  # (N,), how many times larger the true errors are than those that we predict
-    rough: Jacobian | None = None  # while it is set, errors are taken to first order
+    jacobian: Jacobian | None = None  # while it is set, errors are taken to first order
 
     @classmethod
     def through(cls, goal: Goal, frames: Array) -> "FitState":
@@ -82,17 +82,17 @@ class FitState:
             taken = self.watched[rows] | (short | everywhere).repeat(size)
             taken[starts] = taken[starts + size - 1] = True
             counts = np.add.reduceat(taken, starts)
-            yield Window(goal, self.keys, some, rows[taken], counts, self.bias, self.rough)
+            yield Window(goal, self.keys, some, rows[taken], counts, self.bias, self.jacobian)
 
     def frozen(self, window: Window) -> Array:
-        """The knots that must stay: on the window's borders, in exact poses, and by the rules."""
+        """What must stay: on the window's borders, in exact poses, and by the rules."""
         rows = self.keys[window.keys]
         frozen = window.borders | self.goal.rules.frozen(rows)
         frozen[self.exact[rows], VALUE] = True
         return frozen
 
     def improve(
-        self, chosen: Array, effort: Schedule, enough: float = 0, keep_aligned: bool = False
+        self, chosen: Array, schedule: Schedule, enough: float = 0, keep_aligned: bool = False
     ) -> Steps[None]:
         """Fit segments in world space, pressing no error far below what is enough.
 
@@ -112,7 +112,7 @@ class FitState:
                 )
                 coefficients = basis.fit(coefficients, values, aligned, frozen)
             trial = window.play(coefficients)
-            for share, steps in effort:
+            for share, steps in schedule:
                 worst = window.worst(trial)
                 if worst.max() <= max(enough, NEGLIGIBLE):
                     break
@@ -140,16 +140,16 @@ class FitState:
         return replace(self, keys=keys, coefficients=coefficients, errors=errors, **by_row)
 
     def spliced(self, other: "FitState", spans: Array) -> "FitState":
-        """A copy that follows the other draft over (n, 2) spans of rows between shared keys."""
+        """A copy that follows the other fit over (n, 2) spans of rows between shared keys."""
         covered = np.zeros(len(self.exact), bool)  # the rows from a span's start to before its end
         for start, end in spans.tolist():
             covered[start:end] = True
         touched = covered | np.roll(covered, 1)
         keys = np.union1d(self.keys[~touched[self.keys]], other.keys[touched[other.keys]])
-        draft = self.rekeyed(keys)
-        draft.coefficients[touched[keys]] = other.coefficients[touched[other.keys]]
-        draft.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
-        return draft
+        fit = self.rekeyed(keys)
+        fit.coefficients[touched[keys]] = other.coefficients[touched[other.keys]]
+        fit.errors[covered[keys[:-1]]] = other.errors[covered[other.keys[:-1]]]
+        return fit
 
 
 def carried_errors(keys: Array, errors: Array, new_keys: Array) -> Array:

@@ -14,8 +14,8 @@ def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
     """Channels that only step, on their own keys. Those with the same keys make one part."""
     by_keys: dict[tuple[float, ...], list[int]] = {}
     for channel in channels.tolist():
-        own = np.unique(motion.steps[channel].clip(motion.times[0], motion.times[-1]))
-        by_keys.setdefault(tuple(own), []).append(channel)
+        key_times = np.unique(motion.steps[channel].clip(motion.times[0], motion.times[-1]))
+        by_keys.setdefault(tuple(key_times), []).append(channel)
     parts = []
     for keys, together in by_keys.items():
         coefficients = np.zeros((len(keys), 3, len(together)))

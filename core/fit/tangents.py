@@ -13,19 +13,19 @@ RETREATS = (0.5, 0.3, 0.1, 0.0)
 BULGE = 0.05  # about how far a curve moves, per frame of segment and unit of kink
 
 
-def align_tangents(draft: FitState, chosen: Array, limit: float, share: float) -> Steps[None]:
+def align_tangents(fit: FitState, chosen: Array, limit: float, share: float) -> Steps[None]:
     """Align the tangents whose effect is at most a share of the limit, where the limit holds."""
-    spans = np.diff(draft.frames)
+    spans = np.diff(fit.frames)
     reaches = BULGE * np.minimum(np.append(spans, np.inf), np.append(np.inf, spans))
-    for window in draft.windows(chosen):
-        before, frozen = draft.coefficients[window.keys], draft.frozen(window)
+    for window in fit.windows(chosen):
+        before, frozen = fit.coefficients[window.keys], fit.frozen(window)
         values = window.basis.evaluate(before)
         # An impact on a peak stays a corner, or else becomes flat like any other peak.
-        rules, rows = draft.goal.rules, draft.keys[window.keys]
+        rules, rows = fit.goal.rules, fit.keys[window.keys]
         flat = (rules.slopes(rows) == 0) & ~frozen[:, ::2].any(1)
         left, right = before[:, LEFT], before[:, RIGHT]
         kinks = np.where(flat, np.abs(left) + np.abs(right), np.abs(left - right))
-        kinks *= draft.goal.sensitivities * reaches[window.keys, None]
+        kinks *= fit.goal.sensitivities * reaches[window.keys, None]
         smooth = ~rules.has(CORNER, rows)
         wanted = smooth | (kinks <= share * limit)
         for retreat in RETREATS:
@@ -46,7 +46,7 @@ def align_tangents(draft: FitState, chosen: Array, limit: float, share: float) -
                 break
             coefficients[ends] = before[ends]
             trial = window.play(coefficients)
-        draft.take(window, trial)
+        fit.take(window, trial)
 
 
 def _blamed(window: Window, trial: Trial, limit: float) -> Array:
@@ -54,11 +54,13 @@ def _blamed(window: Window, trial: Trial, limit: float) -> Array:
     over = [(errors > limit).astype(np.float32) for errors in trial.errors]
     if not any(each.any() for each in over):
         return np.zeros((len(window.segments), len(trial.drift)), bool)
-    return np.logical_or.reduceat(window.gauge.inertia(trial.reading, over) > 0, window.starts, 1).T
+    return np.logical_or.reduceat(
+        window.residual_map.diagonal(trial.cache, over) > 0, window.starts, 1
+    ).T
 
 
 def _tied(coefficients: Array, wanted: Array, frozen: Array) -> Array:
-    """The knots with the wanted tangents aligned, by turning whichever handles are free."""
+    """The coefficients with the wanted tangents aligned, by turning whichever handles are free."""
     left, right = coefficients[:, LEFT], coefficients[:, RIGHT]
     slope = np.where(frozen[:, LEFT], left, np.where(frozen[:, RIGHT], right, (left + right) / 2))
     tied = coefficients.copy()
@@ -71,7 +73,7 @@ def _largest(window: Window, kinks: Array, blamed: Array, share: float) -> Array
     ends = np.stack([window.local, window.local + 1])
     suspects = kinks[ends] * blamed
     guilty = suspects > share * suspects.max((0, 2))[:, None]
-    found = np.zeros(kinks.shape, bool)
+    largest = np.zeros(kinks.shape, bool)
     for keys, channels in zip(ends, guilty, strict=True):
-        found[keys] |= channels
-    return found
+        largest[keys] |= channels
+    return largest

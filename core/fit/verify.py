@@ -1,4 +1,7 @@
-"""The true errors, where the fit only estimates them: by an evaluator, or on every vertex."""
+"""The true errors, where the fit only estimates them: by an evaluator, or on every vertex.
+
+A fit goes in. Its errors are replaced by the true ones, and its estimates are scaled to match.
+"""
 
 from collections.abc import Sequence
 
@@ -51,7 +54,7 @@ class Verifier:
         others: Sequence[Part] = (),
         world: Array | None = None,
     ) -> None:
-        """`others` play alongside the draft, and `world` is the `baseline`."""
+        """`others` play alongside the fit, and `world` is the `baseline`."""
         assert goal.whole_metric is not None
         self._goal, self._metric, self._evaluator = goal, goal.whole_metric, evaluator
         self._others, self._world = others, world
@@ -59,27 +62,29 @@ class Verifier:
         self._played = np.full((len(goal.moving), rows), np.nan, np.float32)
         self._errors = np.zeros(rows, np.float32)
 
-    def judge(self, draft: FitState, final: bool = False) -> Steps[None]:
-        """Replace the draft's errors with the true ones, and adjust its bias to match.
+    def judge(self, fit: FitState, final: bool = False) -> Steps[None]:
+        """Replace the fit's errors with the true ones, and adjust its bias to match.
 
         The final verdict also looks between the samples.
         """
-        yield from self._measure(Part(self._goal.moving, draft.curves), draft.watched | final)
-        factors = np.ones(len(draft.errors))
-        for window in draft.windows(draft.everything, everywhere=final):
+        yield from self._measure(Part(self._goal.moving, fit.curves), fit.watched | final)
+        factors = np.ones(len(fit.errors))
+        for window in fit.windows(fit.everything, everywhere=final):
             rows = window.rows
-            errors = self._errors[rows] * (window.counted & (draft.watched[rows] | final))
+            errors = self._errors[rows] * (window.counted & (fit.watched[rows] | final))
             true = np.maximum.reduceat(errors, window.starts)
-            true *= np.minimum.reduceat(draft.bias[rows], window.starts) < MOST_BIAS
-            own = window.worst(window.play(draft.coefficients[window.keys]))
-            ratios = np.clip((true + SMALL) / (own + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
+            true *= np.minimum.reduceat(fit.bias[rows], window.starts) < MOST_BIAS
+            predicted = window.worst(window.play(fit.coefficients[window.keys]))
+            ratios = np.clip(
+                (true + SMALL) / (predicted + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE
+            )
             factors[window.segments] = ratios * np.where(true > 1, EXTRA_CARE, 1)
-            draft.errors[window.segments] = true
-            draft.watched[rows[errors > CLOSE]] = True
+            fit.errors[window.segments] = true
+            fit.watched[rows[errors > CLOSE]] = True
             yield CHECKING
-        by_row = np.append(factors.repeat(np.diff(draft.keys)), factors[-1])
-        by_row[draft.keys[1:]] = np.maximum(by_row[draft.keys[1:]], factors)
-        draft.bias[:] *= by_row
+        by_row = np.append(factors.repeat(np.diff(fit.keys)), factors[-1])
+        by_row[fit.keys[1:]] = np.maximum(by_row[fit.keys[1:]], factors)
+        fit.bias[:] *= by_row
 
     def _measure(self, part: Part, wanted: Array) -> Steps[None]:
         """Bring the errors up to date on the wanted rows."""
@@ -100,8 +105,8 @@ class Verifier:
                 ),
                 metric.state(self._posed(source, self._world, rows), source.values[goal.moving]),
             )
-            terms = zip(metric.errors(*states), goal.gains(metric, rows), strict=True)
-            self._errors[rows] = np.max([(errors * gains).max(0) for errors, gains in terms], 0)
+            terms = zip(metric.errors(*states), goal.weights(metric, rows), strict=True)
+            self._errors[rows] = np.max([(errors * weights).max(0) for errors, weights in terms], 0)
             yield CHECKING
 
     def _posed(self, motion: Motion, world: Array | None, rows: Array) -> Posed:

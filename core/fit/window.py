@@ -1,4 +1,4 @@
-"""Some segments of a draft, laid out to be played and measured together."""
+"""Some segments of a fit, laid out to be played and measured together."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,12 +17,12 @@ from .residuals import ExactResiduals, Residuals
 
 @dataclass(frozen=True)
 class Trial:
-    """How some knots play."""
+    """How some coefficients play."""
 
     coefficients: Array
-    reading: Any  # for the gauge
+    cache: Any  # for the residuals' derivatives
     drift: Array  # (moving, n), from the source's values to the fit's
-    gaps: list[Array]  # for each measure (items, d, n), from the goal to the fit
+    residuals: list[Array]  # for each measure (items, d, n), from the goal to the fit
     errors: list[Array]  # for each measure (items, n), in limits
 
 
@@ -35,7 +35,7 @@ class Window:
         rows: Array,
         counts: Array,
         bias: Array,
-        rough: Jacobian | None,
+        jacobian: Jacobian | None,
         lines: Lines | None = None,
     ) -> None:
         """`rows` are those to look at, `counts` of them for each of the segments in turn.
@@ -53,17 +53,17 @@ class Window:
         )
         self.values = goal.rules.values(rows)
 
-        bare = goal.are_neighbours(keys[segments], keys[segments + 1])
-        self.counted = motion.is_sample[rows] | ~bare.repeat(counts)
+        has_free_path = goal.are_neighbours(keys[segments], keys[segments + 1])
+        self.counted = motion.is_sample[rows] | ~has_free_path.repeat(counts)
         factors = bias[rows] * self.counted
-        self.gauge: Residuals = (
-            LinearisedResiduals(rough, rows, factors)
-            if rough
+        self.residual_map: Residuals = (
+            LinearisedResiduals(jacobian, rows, factors)
+            if jacobian
             else ExactResiduals(goal, rows, factors)
         )
         self.strictness = goal.strictness[rows] * bias[rows]
 
-        # Knots that also shape a segment outside the window must stay.
+        # Coefficients that also shape a segment outside the window must stay.
         inside = np.zeros(len(keys) + 1, bool)
         inside[segments + 1] = inside[[0, -1]] = True
         self.borders = np.zeros((len(self.keys), 3, 1), bool)
@@ -74,9 +74,12 @@ class Window:
     def play(self, coefficients: Array) -> Trial:
         values = self.basis.evaluate(coefficients).astype(np.float32, order="C")
         drift = values - self.values
-        gaps, reading = self.gauge.gaps(values, drift)
-        errors = [norm(gap, 1) * gains for gap, gains in zip(gaps, self.gauge.gains, strict=True)]
-        return Trial(coefficients, reading, drift, gaps, errors)
+        residuals, cache = self.residual_map.evaluate(values, drift)
+        errors = [
+            norm(gap, 1) * weights
+            for gap, weights in zip(residuals, self.residual_map.weights, strict=True)
+        ]
+        return Trial(coefficients, cache, drift, residuals, errors)
 
     def row_errors(self, trial: Trial) -> Array:
         by_measure = [errors.max(0) for errors in trial.errors]

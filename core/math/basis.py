@@ -1,7 +1,7 @@
-"""Curves as a linear map from their knots, and least squares over them.
+"""Curves as a linear map from their coefficients, and least squares over them.
 
-With (K, 3, C) knots flattened, the four numbers that shape a segment are neighbours. So the normal
-equations are banded, and one factorisation serves all channels.
+With (K, 3, C) coefficients flattened, the four numbers that shape a segment are neighbours. So
+the normal equations are banded, and one factorisation serves all channels.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ PAIRS = np.triu_indices(4)
 
 
 class Basis:
-    """The linear map from knots to the values at ascending times."""
+    """The linear map from coefficients to the values at ascending times."""
 
     def __init__(self, key_times: Array, times: Array, segments: Array | None = None) -> None:
         self.segments = segments_at(key_times, times) if segments is None else segments
@@ -45,7 +45,7 @@ class Basis:
         return np.asarray(self._transposed @ values.T).reshape(self._keys, 3, -1)
 
     def solver(self, weights: Array, aligned: Array, frozen: Array) -> "Solver":
-        """Least squares with (C, T) weights, for steps that keep ties and frozen knots."""
+        """Least squares with (C, T) weights, for steps that keep ties and frozen ones."""
         bands = self._normal_bands(weights)
         diagonal = bands[..., 0]
 
@@ -68,8 +68,8 @@ class Basis:
         return Solver(factor, aligned, frozen)
 
     def _normal_bands(self, weights: Array) -> Array:
-        """(C, K, 3, 4): each knot's diagonal entry in the normal equations, and three below it."""
-        # Two of a segment's four knots, i and j, meet in column i and j - i below the diagonal.
+        """(C, K, 3, 4): the normal equations' diagonal, and the three bands below it."""
+        # Two of a segment's four coefficients, i and j, meet in column i and band j - i.
         i, j = PAIRS
         products = self.weights[:, i] * self.weights[:, j]
         places = 4 * (3 * self.segments[:, None] + 1 + i) + (j - i)
@@ -78,7 +78,7 @@ class Basis:
         return np.ascontiguousarray((spread @ weights.T).T).reshape(-1, self._keys, 3, 4)
 
     def fit(self, coefficients: Array, values: Array, aligned: Array, frozen: Array) -> Array:
-        """The knots, moved to where they fit (C, T) values best."""
+        """The coefficients, moved to where they fit (C, T) values best."""
         solve = self.solver(np.ones_like(values), aligned, frozen)
         return coefficients + solve(self.gather(values - self.evaluate(coefficients)))
 

@@ -48,11 +48,11 @@ class Curves:
             values = np.where(held.T, near.coefficients[keys, VALUE].T, values)
         return np.asarray(values)
 
-    def columns(self, own: Array) -> "Curves":
+    def columns(self, columns: Array) -> "Curves":
         """Those of some channels."""
-        constant = None if self.constant is None else self.constant[:, own]
+        constant = None if self.constant is None else self.constant[:, columns]
         return Curves(
-            self.times, self.coefficients[..., own], constant if np.any(constant) else None
+            self.times, self.coefficients[..., columns], constant if np.any(constant) else None
         )
 
     def around(self, times: Array) -> "Curves":

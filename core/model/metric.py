@@ -2,7 +2,7 @@
 
 Each measure is a sparse linear map of the difference between two poses, taken in one space. It
 gives a vector for each of its items, whose length is that item's error. So the transpose of the
-same map carries forces back to the pose.
+same map carries a gradient back to the pose.
 """
 
 from collections.abc import Iterator
@@ -45,18 +45,18 @@ class Measure:
     owners: Array  # (n,), each item's joint, ascending, or else its channel among the values
     limits: Array  # (n,), at a tolerance of 1 % unless the metric is `within` another
 
-    def gaps(self, difference: State) -> Array:
+    def residuals(self, difference: State) -> Array:
         """(n, d, T)"""
         some = difference[self.space]
         mapped = self.matrix @ some.reshape(self.matrix.shape[1], -1)
         return np.asarray(mapped).reshape(len(self.owners), -1, some.shape[-1])
 
-    def forces(self, pulls: Array) -> Array:
-        """The transpose of `gaps`, with the space's rows on the first axis."""
-        return np.asarray(self._transposed @ pulls.reshape(self.matrix.shape[0], -1))
+    def transposed(self, weighted: Array) -> Array:
+        """The transpose of `residuals`, with the space's rows on the first axis."""
+        return np.asarray(self._transposed @ weighted.reshape(self.matrix.shape[0], -1))
 
-    def masses(self, weights: Array) -> Array:
-        """For (n, T) weights: the (C, T) or (J * 16, T) mass that the items give the space."""
+    def diagonal(self, weights: Array) -> Array:
+        """AᵀWA for (n, T) weights: its (C, T) diagonal, or a (J * 16, T) block for each joint."""
         return np.asarray(self._squared @ weights)
 
     @cached_property
@@ -100,15 +100,15 @@ class Metric:
         `fitted` are other channels that no longer play as the source does.
         Where the axes have constant `rigid_lengths`, they need not be normalised at every step.
         """
-        found = [*_on_joints(motion.rig, joints), *_on_numbers(motion, channels, vertices)]
+        measures = [*_on_joints(motion.rig, joints), *_on_numbers(motion, channels, vertices)]
         if details is not None:
             off = channels if fitted is None else np.union1d(channels, fitted)
-            found += [*_on_turns(motion, off, joints), on_channels("DETAILS", details)]
-        found = [measure for measure in found if len(measure.owners)]
+            measures += [*_on_turns(motion, off, joints), on_channels("DETAILS", details)]
+        measures = [measure for measure in measures if len(measure.owners)]
         if rigid_lengths is not None:
             own_lengths = np.abs(motion.pose(motion.values[:, :1])[SCALE.start, :, 0])
-            found = [_unnormalised(measure, rigid_lengths, own_lengths) for measure in found]
-        return cls(tuple(found), rigid_lengths is not None)
+            measures = [_unnormalised(measure, rigid_lengths, own_lengths) for measure in measures]
+        return cls(tuple(measures), rigid_lengths is not None)
 
     def adding(self, *measures: Measure) -> "Metric":
         return Metric(
@@ -118,18 +118,18 @@ class Metric:
     def within(self, tolerance: float, distance: float) -> "Metric":
         """With the limits of a tolerance. Points keep to `distance`, which may be less."""
         measures = []
-        for each in self.measures:
-            limits = each.limits * (distance if each.name in POINTS else tolerance)
+        for measure in self.measures:
+            limits = measure.limits * (distance if measure.name in POINTS else tolerance)
             chords = 2 * np.sin(np.minimum(limits, np.pi) / 2)
-            measures.append(replace(each, limits=chords if each.name in ANGLES else limits))
+            measures.append(replace(measure, limits=chords if measure.name in ANGLES else limits))
         return Metric(tuple(measures), self.rigid)
 
     def scaled(self, name: str, factor: float) -> "Metric":
         """With one measure's limits multiplied."""
-        found = (
+        measures = (
             replace(m, limits=m.limits * factor) if m.name == name else m for m in self.measures
         )
-        return Metric(tuple(found), self.rigid)
+        return Metric(tuple(measures), self.rigid)
 
     @property
     def width(self) -> int:
@@ -154,21 +154,21 @@ class Metric:
     def errors(self, played: State, source: State) -> list[Array]:
         """For each measure, the (n, T) errors in its own units."""
         apart = difference(played, source)
-        return [norm(measure.gaps(apart), 1) for measure in self.measures]
+        return [norm(measure.residuals(apart), 1) for measure in self.measures]
 
     def worst(self, played: State, source: State) -> float:
         """The largest error, in limits."""
-        found = zip(self.measures, self.errors(played, source), strict=True)
-        return max((float((own.max(1) / each.limits).max()) for each, own in found), default=0)
+        pairs = zip(self.measures, self.errors(played, source), strict=True)
+        return max((float((errors.max(1) / m.limits).max()) for m, errors in pairs), default=0)
 
     def by_joint(self, errors: list[Array], joints: int) -> Array:
         """(J, T): the largest of each joint's errors in the world."""
-        found = np.zeros((joints, errors[0].shape[-1]), np.float32)
-        for measure, own in zip(self.measures, errors, strict=True):
+        worst = np.zeros((joints, errors[0].shape[-1]), np.float32)
+        for measure, by_item in zip(self.measures, errors, strict=True):
             if measure.space in {Space.WORLD, Space.FRAMES}:
                 owners, starts = np.unique(measure.owners, return_index=True)
-                found[owners] = np.maximum(found[owners], np.maximum.reduceat(own, starts))
-        return found
+                worst[owners] = np.maximum(worst[owners], np.maximum.reduceat(by_item, starts))
+        return worst
 
 
 def difference(played: State, source: State) -> State:
@@ -235,10 +235,10 @@ def _on_joints(rig: Rig, counted: Array) -> Iterator[Measure]:
 def _on_turns(motion: Motion, channels: Array, counted: Array) -> Iterator[Measure]:
     """A plain joint that does not turn is as far off as its parent, so it needs no measure."""
     rig = motion.rig
-    own = counted & (_turning(motion, channels) | ~rig.predicted)
+    turning = counted & (_turning(motion, channels) | ~rig.predicted)
     first = counted & ~np.append(False, counted[rig.parents[1:]])
-    yield _on_axes("TURNS", Space.FRAMES, rig, np.flatnonzero(own | first), TURN)
-    yield _on_axes("BENDS", Space.LOCAL, rig, np.flatnonzero(own), TURN)
+    yield _on_axes("TURNS", Space.FRAMES, rig, np.flatnonzero(turning | first), TURN)
+    yield _on_axes("BENDS", Space.LOCAL, rig, np.flatnonzero(turning), TURN)
 
 
 def _on_numbers(motion: Motion, channels: Array, vertices: Array | slice) -> Iterator[Measure]:
@@ -258,12 +258,12 @@ def _on_numbers(motion: Motion, channels: Array, vertices: Array | slice) -> Ite
         yield Measure("SHAPES", Space.VALUES, matrix, strongest, np.full(len(moves), PERCENT))
 
 
-def _unnormalised(measure: Measure, in_world: Array, own: Array) -> Measure:
+def _unnormalised(measure: Measure, in_world: Array, local: Array) -> Measure:
     """The same measure, on axes that have these lengths."""
     if measure.space not in {Space.FRAMES, Space.LOCAL}:
         return measure
     space, lengths = (
-        (Space.WORLD, in_world) if measure.space is Space.FRAMES else (Space.LOCAL, own)
+        (Space.WORLD, in_world) if measure.space is Space.FRAMES else (Space.LOCAL, local)
     )
     joints, columns = np.divmod(measure.matrix.indices, 4)
     matrix = measure.matrix.copy()

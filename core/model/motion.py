@@ -155,9 +155,9 @@ class Motion:
 
     def rotation_values(self, joints: Array, channels: Array, values: Array) -> Array:
         """(4, n, T): the whole rotation property, for one entry of `rotations`."""
-        found = values[channels]
-        found[channels < 0] = self.rig.still[ROTATION, joints][channels < 0, None]
-        return found
+        rotation = values[channels]
+        rotation[channels < 0] = self.rig.still[ROTATION, joints][channels < 0, None]
+        return rotation
 
 
 def snapped(times: Array) -> Array:

@@ -16,7 +16,7 @@ from . import summary
 from .analyse import Analysis
 from .count import count_for
 
-HOPE = 1.4  # the fit in world space tends to beat the estimates by this much
+PLAN_LIMIT = 1.4  # in tolerances, since the fit in world space beats the estimates
 PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
 
 
@@ -78,7 +78,7 @@ def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[
 
 
 def first_plan(planner: Planner, distance: float) -> Steps[Array]:
-    return (yield from planner.within(HOPE * distance * PERCENT))
+    return (yield from planner.within(PLAN_LIMIT * distance * PERCENT))
 
 
 def _cuts(analysis: Analysis) -> Array:

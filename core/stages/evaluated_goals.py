@@ -13,9 +13,9 @@ from .goals import FitContext, ParentTransforms, goal_for, is_plain_branch
 
 
 class EvaluatedGoals:
-    def __init__(self, request: FitContext, evaluator: Evaluator, stepped: Sequence[Part]) -> None:
-        self._request, self._evaluator = request, evaluator
-        analysis, motion = request.analysis, request.source
+    def __init__(self, context: FitContext, evaluator: Evaluator, stepped: Sequence[Part]) -> None:
+        self._context, self._evaluator = context, evaluator
+        analysis, motion = context.analysis, context.source
         still = np.setdiff1d(np.flatnonzero(motion.free), [*analysis.moving, *analysis.stepped])
         # The still ones go first, since a file's player sets whole properties.
         self._fixed = [dense(motion.during(np.array([0, -1])), still), *stepped]
@@ -26,29 +26,29 @@ class EvaluatedGoals:
         self, channels: Array, required: Array, fitted: Sequence[Part]
     ) -> Steps[tuple[Goal, Verifier | None]]:
         """Plain bones that nothing reads need no verifier, wherever they hang."""
-        request, evaluator = self._request, self._evaluator
-        asked, world = request.source.rig.asked, request.analysis.world
-        if self._aim is not None and asked is not None and is_plain_branch(request, channels):
+        context, evaluator = self._context, self._evaluator
+        asked, world = context.source.rig.asked, context.analysis.world
+        if self._aim is not None and asked is not None and is_plain_branch(context, channels):
             if self._parent_transforms is None:
-                played = yield from play(evaluator, self._whole(fitted), request.source)
+                played = yield from play(evaluator, self._whole(fitted), context.source)
                 self._parent_transforms = ParentTransforms(self._aim[asked], played[asked])
             return (
-                yield from goal_for(request, channels, required, fitted, self._parent_transforms)
+                yield from goal_for(context, channels, required, fitted, self._parent_transforms)
             ), None
         goal, self._parent_transforms = (
-            (yield from goal_for(request, channels, required, fitted)),
+            (yield from goal_for(context, channels, required, fitted)),
             None,
         )
         if self._aim is None:
             assert world is not None
             sources = self._whole(())
-            self._aim = yield from baseline(goal, evaluator, sources, world, request.is_partial)
+            self._aim = yield from baseline(goal, evaluator, sources, world, context.is_partial)
         return goal, Verifier(goal, evaluator, self._whole(fitted, channels), self._aim)
 
     def _whole(self, fitted: Sequence[Part], *left_out: Array) -> list[Part]:
         """With the channels that are yet to be fitted, as the source plays them."""
-        moving = self._request.analysis.moving
+        moving = self._context.analysis.moving
         done = np.concatenate([moving[:0], *left_out, *(part.channels for part in fitted)])
         later = np.setdiff1d(moving, done)
-        rest = [dense(self._request.source, later)] if len(later) else []
+        rest = [dense(self._context.source, later)] if len(later) else []
         return [*self._fixed, *fitted, *rest]

@@ -37,48 +37,48 @@ def fit(
             )
         ]
     elif options.by_tolerance:
-        request = yield from FitContext.of(analysis, choice, options, earlier)
-        parts = yield from _in_turn(request, evaluator, stepped)
+        context = yield from FitContext.of(analysis, choice, options, earlier)
+        parts = yield from _in_turn(context, evaluator, stepped)
     else:
-        request = yield from FitContext.of(analysis, choice, options, earlier)
-        goal = yield from goal_for(request, analysis.moving, choice.required)
-        draft = yield from search.by_count(goal, choice.frames, choice.planner)
-        parts = [Part(analysis.moving, draft.curves)]
+        context = yield from FitContext.of(analysis, choice, options, earlier)
+        goal = yield from goal_for(context, analysis.moving, choice.required)
+        fitted_state = yield from search.by_count(goal, choice.frames, choice.planner)
+        parts = [Part(analysis.moving, fitted_state.curves)]
     parts = _with_still_channels(analysis, parts, choice, options)
     return (*(with_steps(motion, part) for part in parts), *stepped)
 
 
 def _in_turn(
-    request: FitContext, evaluator: Evaluator | None, stepped: list[Part]
+    context: FitContext, evaluator: Evaluator | None, stepped: list[Part]
 ) -> Steps[list[Part]]:
     """From the hips outwards, so that each part can make up for those that it hangs from."""
-    analysis, division = request.analysis, request.analysis.division
+    analysis, division = context.analysis, context.analysis.division
     parts: list[Part] = []
     is_evaluated = analysis.world is not None
-    evaluated = EvaluatedGoals(request, evaluator, stepped) if evaluator and is_evaluated else None
+    evaluated = EvaluatedGoals(context, evaluator, stepped) if evaluator and is_evaluated else None
     for number, channels in enumerate((*division.large, *division.small)):
-        parts.append((yield from _part(request, number, channels, parts, evaluated)))
+        parts.append((yield from _part(context, number, channels, parts, evaluated)))
         if not number and division.legs_and_hips:
-            parts = yield from _parted(request, parts[0], division.legs_and_hips)
+            parts = yield from _parted(context, parts[0], division.legs_and_hips)
     return parts
 
 
 def _part(
-    request: FitContext,
+    context: FitContext,
     number: int,
     channels: Array,
     fitted: list[Part],
     evaluated: EvaluatedGoals | None,
 ) -> Steps[Part]:
-    analysis, choice = request.analysis, request.choice
-    on_key_poses = fitted and request.options.breakdowns == "DETAILS"
+    analysis, choice = context.analysis, context.choice
+    on_key_poses = fitted and context.options.breakdowns == "DETAILS"
     required = fitted[0].curves.times if on_key_poses else choice.required
     if not len(channels):
-        return through_poses(request.source, channels, required)
+        return through_poses(context.source, channels, required)
     if evaluated:
         goal, verifier = yield from evaluated.goal_for(channels, required, fitted)
     else:
-        goal = yield from goal_for(request, channels, required, fitted)
+        goal = yield from goal_for(context, channels, required, fitted)
         verifier = Verifier(goal) if goal.whole_metric else None
 
     frames, planner = (required, None) if number else (choice.frames, choice.planner)
@@ -86,20 +86,20 @@ def _part(
         planner = Planner.through(analysis.costs[number], required, analysis.samples.times)
         planner = planner.favouring(np.concatenate([part.curves.times for part in fitted]))
         frames = yield from first_plan(planner, choice.distance)
-    draft = yield from search.by_tolerance(goal, frames, bool(planner), verifier)
-    return Part(channels, draft.curves)
+    fitted_state = yield from search.by_tolerance(goal, frames, bool(planner), verifier)
+    return Part(channels, fitted_state.curves)
 
 
-def _parted(request: FitContext, together: Part, apart: list[Array]) -> Steps[list[Part]]:
+def _parted(context: FitContext, together: Part, apart: list[Array]) -> Steps[list[Part]]:
     """Each of some parts that were fitted together drops the keys that it does not need."""
     times, coefficients = together.curves.times, together.curves.coefficients
     parts = [
-        Part(own, Curves(times, coefficients[..., np.searchsorted(together.channels, own)]))
-        for own in apart
+        Part(members, Curves(times, coefficients[..., np.searchsorted(together.channels, members)]))
+        for members in apart
     ]
     for number, part in enumerate(parts):
         goal = yield from goal_for(
-            request, part.channels, request.choice.required, parts[:number] + parts[number + 1 :]
+            context, part.channels, context.choice.required, parts[:number] + parts[number + 1 :]
         )
         parts[number] = Part(
             part.channels, (yield from search.thinned_out(goal, part.curves)).curves
@@ -116,16 +116,18 @@ def _with_still_channels(
     by_limb = options.by_tolerance and options.breakdowns == "LIMBS" and not options.layered
     # A property is keyed as a whole, so a still component goes with its moving ones.
     properties = motion.properties
-    found: list[Part] = []
+    joined_parts: list[Part] = []
     for part in parts[::-1]:
-        own = np.isin(properties[still], properties[part.channels]) | (
+        members = np.isin(properties[still], properties[part.channels]) | (
             part is parts[0] and not by_limb
         )
-        found.insert(0, joined(motion, part, still[own]))
-        still = still[~own]
+        joined_parts.insert(0, joined(motion, part, still[members]))
+        still = still[~members]
     if by_limb:
-        found.insert(0, joined(motion, through_poses(motion, still[:0], choice.required), still))
-    return found
+        joined_parts.insert(
+            0, joined(motion, through_poses(motion, still[:0], choice.required), still)
+        )
+    return joined_parts
 
 
 def joined(motion: Motion, part: Part, still: Array) -> Part:

@@ -71,18 +71,18 @@ class ParentTransforms(NamedTuple):
 
 
 def goal_for(
-    request: FitContext,
+    context: FitContext,
     channels: Array,
     required: Array,
     fitted: Sequence[Part] = (),
     parent_transforms: ParentTransforms | None = None,
 ) -> Steps[Goal]:
     """For channels that must have keys on some frames, beside the parts fitted so far."""
-    analysis, choice, options = request.analysis, request.choice, request.options
+    analysis, choice, options = context.analysis, context.choice, context.options
     source, original, rig, response = (
-        request.source,
-        request.original,
-        request.source.rig,
+        context.source,
+        context.original,
+        context.source.rig,
         analysis.response,
     )
     if parent_transforms:
@@ -153,10 +153,10 @@ def goal_for(
     )
 
 
-def is_plain_branch(request: FitContext, channels: Array) -> bool:
+def is_plain_branch(context: FitContext, channels: Array) -> bool:
     """Whether our kinematics can fit the channels, given the `ParentTransforms`."""
-    motion, asked = request.source, request.source.rig.asked
-    if asked is None or request.is_partial or asked[motion.joints[channels]].any():
+    motion, asked = context.source, context.source.rig.asked
+    if asked is None or context.is_partial or asked[motion.joints[channels]].any():
         return False
     branch = _branch(motion, channels, np.any(predicted(motion).moves[:, channels], 1))
     return branch is not None and not asked[branch[0][1:]].any()
@@ -201,7 +201,7 @@ def _tightness(
     analysis: Analysis, choice: Choice, options: Options, is_sample: Array, joints: Array
 ) -> Array:
     """(joints, 2, N)"""
-    found = np.ones((len(joints), 2, len(is_sample)), np.uint8)
+    tightness_by_end = np.ones((len(joints), 2, len(is_sample)), np.uint8)
     before = np.cumsum(is_sample) - 1
 
     def throughout(samples: Array) -> Array:
@@ -211,19 +211,25 @@ def _tightness(
 
     if options.by_tolerance:
         survey = analysis.survey
-        found[..., is_sample] = np.where(survey.planted[joints], 1 / PLANTED_SHARE, 1)
+        tightness_by_end[..., is_sample] = np.where(survey.planted[joints], 1 / PLANTED_SHARE, 1)
         # It can stray to opposite sides, and along several axes.
         limit = still_limit(options.tolerance) / np.sqrt(2)
         still = throughout(survey.still)
-        np.maximum(found, still * np.uint8(np.ceil(choice.distance / limit)), out=found)
+        np.maximum(
+            tightness_by_end,
+            still * np.uint8(np.ceil(choice.distance / limit)),
+            out=tightness_by_end,
+        )
         if analysis.locked is not None:  # the source does not stray there, and leaves all the limit
             share = LOCKED_SHARE if analysis.options.lock_feet else RELOCKED_SHARE
             tightness = np.ceil(choice.distance / (share * options.tolerance))
-            found[throughout(analysis.locked)] = tightness
+            tightness_by_end[throughout(analysis.locked)] = tightness
         if analysis.held:
             held, samples = np.zeros(survey.still.shape, bool), analysis.samples
             for contact in analysis.held:
                 held[bones_of(samples.rig, contact.joint), :, contact.rows(samples.times)] = True
             tightness = min(np.ceil(choice.distance / HELD_ERROR), np.iinfo(np.uint8).max)
-            np.maximum(found, throughout(held) * np.uint8(tightness), out=found)
-    return found
+            np.maximum(
+                tightness_by_end, throughout(held) * np.uint8(tightness), out=tightness_by_end
+            )
+    return tightness_by_end

@@ -20,9 +20,9 @@ def calm_poses(analysis: Analysis, frames: Array) -> Part:
     is_scale = (components >= SCALE.start) & (components < NUMBER)
     values[is_scale & (np.abs(values) < LEAST_SCALE)] = LEAST_SCALE
     if len(frames) > 1:
-        own = seam and Seam(seam.signs[channels], seam.offsets[channels])
+        moving_seam = seam and Seam(seam.signs[channels], seam.offsets[channels])
         coefficients[:, LEFT] = coefficients[:, RIGHT] = calm_slopes(
-            Curves(frames, coefficients), own
+            Curves(frames, coefficients), moving_seam
         )
     return Part(channels, Curves(frames, coefficients))
 

@@ -1,4 +1,4 @@
-"""The report of a fit."""
+"""Stage 5: how far the result plays from the motion, as a report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -154,7 +154,7 @@ def _errors(
     Each of the two sides is a motion, with its world transforms if an evaluator played it.
     """
     first = sides[0][0]
-    found = np.zeros((3, len(metric.measures), len(first.times)))
+    table = np.zeros((3, len(metric.measures), len(first.times)))
     for some in chunks(len(first.times), max(metric.width, len(first.rig)), at_least=1):
         states = []
         for whole, seen in sides:
@@ -162,10 +162,10 @@ def _errors(
             posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., some])
             states.append(metric.state(posed, motion.values[moving]))
         for row, errors in enumerate(metric.errors(*states)):
-            own = errors / metric.measures[row].limits[:, None]
-            found[:, row, some] = own.max(0), own.argmax(0), own.sum(0)
+            shares = errors / metric.measures[row].limits[:, None]
+            table[:, row, some] = shares.max(0), shares.argmax(0), shares.sum(0)
         yield "Measuring the error"
-    return found
+    return table
 
 
 def _worst(
@@ -190,18 +190,18 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
     names, frames = analysis.motion.rig.names, as_frames(choice.exact)
     edits = analysis.edits or Edits()
     pins, keyed = edits.pinned(options.pins), edits.frames.tolist()
-    found = [MainPose(frame, ["T_POSE"], [""]) for frame in _lead(analysis)]
+    poses = [MainPose(frame, ["T_POSE"], [""]) for frame in _lead(analysis)]
     given = {"START": frames[:1], "END": frames[-1:], "PIN": pins, "EDIT": keyed}
-    being = {
-        kind: np.isclose(choice.exact[:, None], own, 0, SAME_FRAME).any(1)
-        for kind, own in given.items()
+    is_kind = {
+        kind: np.isclose(choice.exact[:, None], listed, 0, SAME_FRAME).any(1)
+        for kind, listed in given.items()
     }
     for row, events in enumerate(shown_by(analysis.events, choice.exact)):
-        frame, kinds = frames[row], [kind for kind in given if being[kind][row]]
+        frame, kinds = frames[row], [kind for kind in given if is_kind[kind][row]]
         what = [*((kind, "") for kind in kinds), *((e.kind, names[e.joint]) for e in events)]
         what = what or [("CUT" if frame in choice.cuts else "TURN", "")]
-        found.append(MainPose(frame, [kind for kind, _ in what], [name for _, name in what]))
-    return found
+        poses.append(MainPose(frame, [kind for kind, _ in what], [name for _, name in what]))
+    return poses
 
 
 def _lead(analysis: Analysis) -> list[float]:

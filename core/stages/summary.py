@@ -25,8 +25,8 @@ def key_frames(
         rows, shortest = np.union1d(rows[::stride], np.flatnonzero(is_required)), 0
     points = segmentation.features(analysis.states, options.velocity_weight)[rows]
     pins = np.flatnonzero(is_required[rows])
-    found = yield from segmentation.key_rows(points, count, shortest, pins)
-    return np.union1d(times[rows[found]], required)
+    chosen = yield from segmentation.key_rows(points, count, shortest, pins)
+    return np.union1d(times[rows[chosen]], required)
 
 
 def only_steps(analysis: Analysis) -> bool:

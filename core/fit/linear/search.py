@@ -1,6 +1,7 @@
-"""The same goal, met with linear keys for a file. Each track is keyed only where it needs to be.
+"""Fitting linear keys for a file, where each track is keyed only where it needs to be.
 
-A track is one location, rotation, scale or number.
+A track is one location, rotation, scale or number. A goal goes in. `chords` plans the keys, the
+usual solver fits their values, and keys are added to the tracks that cause each failure.
 """
 
 from collections.abc import Callable
@@ -24,14 +25,14 @@ from ..window import Window
 from . import chords
 from .reblended import reblended
 
-HOPE = 1.6  # in limits: what a track alone may miss by in the plan; the fit gains the rest
-USUAL = 4  # in levers: what a channel moves all points together by, where none is planted
+PLAN_LIMIT = 1.6  # in limits: what a track alone may miss by in the plan; the fit gains the rest
+USUAL_SENSITIVITY = 4  # of all points together, in those of one, where none is planted
 FIRST_STEPS, STEPS = 25, 10  # of the descent
 AIM = 0.7  # in limits: errors are pressed down to this, or they would only approach 1
 STRIDE = 4  # the descent looks at one sample in so many, and at crowded keys and past failures
-HASTE = 4  # after each so many rounds, a failure gets a key on one more track
+ROUNDS_PER_TRACK = 4  # after each so many rounds, a failure gets a key on one more track
 NEAR = 20  # samples on each side of a failure, which are fitted again
-PATIENCE = 16  # rounds of new keys for each failure, before failures get the source's exact pose
+MOST_ROUNDS = 16  # rounds of new keys for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
 SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
 
@@ -56,24 +57,26 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     keyed = np.zeros(values.shape, bool)
     for first, last in pairwise(edges.tolist()):
         rows = samples[(samples >= first) & (samples <= last)]
-        some = _during(goal, rows)
-        rough = None if goal.kinematics.rigid_lengths is None else Jacobian(some)
+        part = _during(goal, rows)
+        jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(part)
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
-            some.values * goal.sensitivities[:, None] / HOPE,
-            _tightness(some, rough),
+            part.values * goal.sensitivities[:, None] / PLAN_LIMIT,
+            _tightness(part, jacobian),
             tracks,
             motion.quaternions(goal.moving),
             storage.times_cost * (count == 1),
         )
-        stretch = Stretch(some, groups, storage, rough)
+        stretch = Stretch(part, groups, storage, jacobian)
         keyed[:, rows], values[:, rows] = yield from stretch.fitted(planned)
     parts = []
     for track in range(tracks.max() + 1):
-        own = np.flatnonzero(tracks == track)
-        rows = np.flatnonzero(keyed[own[0]])
+        channels = np.flatnonzero(tracks == track)
+        rows = np.flatnonzero(keyed[channels[0]])
         parts.append(
-            Part(goal.moving[own], Curves.through(motion.times[rows], values[own][:, rows]))
+            Part(
+                goal.moving[channels], Curves.through(motion.times[rows], values[channels][:, rows])
+            )
         )
     return parts
 
@@ -93,21 +96,21 @@ def _during(goal: Goal, rows: Array) -> Goal:
     )
 
 
-def _tightness(goal: Goal, rough: Jacobian | None) -> Array:
-    """(moving, rows): how much more than its lever a channel moves what is planted or held."""
+def _tightness(goal: Goal, jacobian: Jacobian | None) -> Array:
+    """(moving, rows): how much planted or held points raise each sensitivity."""
     rows = np.arange(len(goal.motion.times))
     ones = np.ones(len(rows), np.float32)
-    gauge: Residuals = (
-        LinearisedResiduals(rough, rows, ones) if rough else ExactResiduals(goal, rows, ones)
+    residual_map: Residuals = (
+        LinearisedResiduals(jacobian, rows, ones) if jacobian else ExactResiduals(goal, rows, ones)
     )
     values = goal.values.astype(np.float32)
-    reading = gauge.gaps(values, 0 * values)[1]
-    inertia = gauge.inertia(reading, [gains**2 * ones for gains in gauge.gains])
-    ratio = np.sqrt(inertia) / np.maximum(goal.sensitivities[:, None], 1e-9)
-    return np.asarray(np.maximum(ratio / USUAL, 1))
+    cache = residual_map.evaluate(values, 0 * values)[1]
+    diagonal = residual_map.diagonal(cache, [weights**2 * ones for weights in residual_map.weights])
+    ratio = np.sqrt(diagonal) / np.maximum(goal.sensitivities[:, None], 1e-9)
+    return np.asarray(np.maximum(ratio / USUAL_SENSITIVITY, 1))
 
 
-class Check:
+class ErrorCache:
     """A goal's exact errors. A round changes few rows, and only those are posed again."""
 
     def __init__(self, goal: Goal) -> None:
@@ -119,20 +122,30 @@ class Check:
         """For each measure (items, rows), in limits, if the channels play these values."""
         values = values.astype(np.float32)
         if len(rows := np.flatnonzero((values != self._values).any(0))):
-            gauge = ExactResiduals(self._goal, rows, np.ones(len(rows), np.float32))
+            residual_map = ExactResiduals(self._goal, rows, np.ones(len(rows), np.float32))
             self._values, some = values, values.take(rows, 1)
-            gaps = gauge.gaps(some, some - self._goal.rules.values(rows))[0]
-            for errors, own, gains in zip(self._errors, gaps, gauge.gains, strict=True):
-                errors[:, rows] = norm(own, 1) * gains
+            residuals = residual_map.evaluate(some, some - self._goal.rules.values(rows))[0]
+            for errors, own, weights in zip(
+                self._errors, residuals, residual_map.weights, strict=True
+            ):
+                errors[:, rows] = norm(own, 1) * weights
         return self._errors
 
 
 class Stretch:
-    def __init__(self, goal: Goal, tracks: Array, storage: Storage, rough: Jacobian | None) -> None:
+    def __init__(
+        self, goal: Goal, tracks: Array, storage: Storage, jacobian: Jacobian | None
+    ) -> None:
         """`tracks` numbers the moving channels that share their keys."""
-        self.goal, self.tracks, self.storage, self.rough = goal, tracks, storage, rough
-        self._chords, self._arcs, self._eulers = Check(goal), Check(goal), Check(goal)
-        self._blames = [self._causes(each).T * goal.sensitivities for each in goal.metric.measures]
+        self.goal, self.tracks, self.storage, self.jacobian = goal, tracks, storage, jacobian
+        self._chords, self._arcs, self._eulers = (
+            ErrorCache(goal),
+            ErrorCache(goal),
+            ErrorCache(goal),
+        )
+        self._influences = [
+            self._causes(each).T * goal.sensitivities for each in goal.metric.measures
+        ]
 
     def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
         """(moving, rows): where the keys are, and their values there."""
@@ -152,9 +165,9 @@ class Stretch:
             failures, before = self._failures(keyed, values), keyed.copy()
             if not failures:
                 return keyed, values
-            bows = self._bows(keyed, lines)
-            mended = self._mend(failures, bows, keyed, exact, rounds)
-            if not (mended or self._mend(failures, bows, keyed, exact, PATIENCE)):
+            deviations = self._deviations(keyed, lines)
+            mended = self._mend(failures, deviations, keyed, exact, rounds)
+            if not (mended or self._mend(failures, deviations, keyed, exact, MOST_ROUNDS)):
                 return keyed, values
             rounds += 1
             failed = np.isin(np.arange(len(near)), [row for row, _ in failures])
@@ -173,7 +186,7 @@ class Stretch:
         looked: Array,
         rounds: int,
     ) -> Steps[Array]:
-        """The knots after a fit of the `near` rows. Lines that lead out of them stay."""
+        """The coefficients after a fit of the `near` rows. Lines that lead out of them stay."""
         times, places = self.goal.motion.times, np.nonzero(keyed)[1]
         before, after = np.roll(places, 1), np.roll(places, -1)
         crowded = np.minimum(abs(places - before), abs(after - places)) <= STRIDE
@@ -187,7 +200,7 @@ class Stretch:
             rows,
             np.array([len(rows)]),
             np.ones(len(times), np.float32),
-            self.rough if rounds < PATIENCE else None,
+            self.jacobian if rounds < MOST_ROUNDS else None,
             Lines(keyed, times, rows=rows),
         )
         trial, steps = window.play(coefficients), STEPS if rounds else FIRST_STEPS
@@ -221,13 +234,15 @@ class Stretch:
                 arcs[np.ix_(channels, keys[:-1])] = 2 * np.arcsin(np.minimum(chords / 2, 0.99))
             slerps = Lines(keyed, self.goal.motion.times, arcs[keyed])
             worst = self._arcs.errors(slerps.evaluate(values[keyed]))
-        found = []
-        for blames, errors in zip(self._blames, worst, strict=True):
+        failures = []
+        for influences, errors in zip(self._influences, worst, strict=True):
             for item in np.flatnonzero(errors.max(1) > 1):
                 for first, stop in runs(errors[item] > 1).tolist():
                     row = first + int(errors[item, first:stop].argmax())
-                    found.append((errors[item, row], row, blames[item]))
-        return [(row, blame) for _, row, blame in sorted(found, key=lambda each: -each[0])]
+                    failures.append((errors[item, row], row, influences[item]))
+        return [
+            (row, influence) for _, row, influence in sorted(failures, key=lambda each: -each[0])
+        ]
 
     def _reblended(self, keyed: Array, values: Array) -> Array | None:
         motion = self.goal.motion
@@ -246,20 +261,22 @@ class Stretch:
             return np.asarray((joints == measure.owners) & motion.is_rotation[moving, None])
         return motion.rig.subtree[joints, measure.owners] > 0
 
-    def _bows(self, keyed: Array, lines: Lines) -> Array:
+    def _deviations(self, keyed: Array, lines: Lines) -> Array:
         """(moving, rows): how far each channel's track is from its chords."""
         source = self.goal.values
         straight = lines.evaluate(source[keyed])
-        bows = np.abs(straight - source)
+        deviations = np.abs(straight - source)
         if (others := self._reblended(keyed, straight)) is not None:
-            bows = np.maximum(bows, np.abs(others - source) * ~keyed)
-        means = [np.mean(bows[self.tracks == each] ** 2, 0) for each in np.unique(self.tracks)]
+            deviations = np.maximum(deviations, np.abs(others - source) * ~keyed)
+        means = [
+            np.mean(deviations[self.tracks == each] ** 2, 0) for each in np.unique(self.tracks)
+        ]
         return np.asarray(np.sqrt(means)[self.tracks])
 
     def _mend(
         self,
         failures: list[tuple[int, Array]],
-        bows: Array,
+        deviations: Array,
         keyed: Array,
         exact: Array,
         rounds: int,
@@ -267,21 +284,23 @@ class Stretch:
         """Key the tracks that bend most around each failure. Returns whether anything changed."""
         had, before = keyed.copy(), keyed.sum() + exact.sum()
         segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
-        widest = np.maximum.reduceat(bows.ravel(), np.flatnonzero(keyed))
-        for row, blame in failures:
+        widest = np.maximum.reduceat(deviations.ravel(), np.flatnonzero(keyed))
+        for row, influence in failures:
             here = segments[:, row] - 1
-            shares = blame * np.maximum(widest[here], widest[here - keyed[:, row]])
+            shares = influence * np.maximum(widest[here], widest[here - keyed[:, row]])
             channel = int(shares.argmax())
-            if rounds >= PATIENCE or not shares[channel]:
-                chosen = np.isin(self.tracks, self.tracks[blame > 0])
+            if rounds >= MOST_ROUNDS or not shares[channel]:
+                chosen = np.isin(self.tracks, self.tracks[influence > 0])
                 exact[chosen, row] |= had[chosen, row].all()
                 keyed[chosen, row] = True
             elif not mended[here[shares > 0.5 * shares[channel]]].any():
-                for _ in range(1 + rounds // HASTE):
+                for _ in range(1 + rounds // ROUNDS_PER_TRACK):
                     if not shares[channel := int(shares.argmax())]:
                         break
-                    own, segment = self.tracks == self.tracks[channel], here[channel]
+                    track, segment = self.tracks == self.tracks[channel], here[channel]
                     segment -= had[channel, row] and widest[segment - 1] > widest[segment]
-                    keyed[own, (bows[channel] * (segments[channel] - 1 == segment)).argmax()] = True
-                    mended[here[own]], shares[own] = True, 0
+                    keyed[
+                        track, (deviations[channel] * (segments[channel] - 1 == segment)).argmax()
+                    ] = True
+                    mended[here[track]], shares[track] = True, 0
         return bool(keyed.sum() + exact.sum() > before)

@@ -18,7 +18,7 @@ from keypose.core.steps import finish
 MODES = ["QUATERNION", "AXIS_ANGLE", "ZXY"]
 
 
-def draft_of(motion, beside_another_part):
+def fit_of(motion, beside_another_part):
     """A least-squares fit of all channels, or of the outer joints' once the others are fitted."""
     options = Options(breakdowns="NONE")
     analysis = finish(pipeline.study(motion, options))
@@ -26,11 +26,11 @@ def draft_of(motion, beside_another_part):
     request = finish(FitContext.of(analysis, choice, options, None))
 
     def fitted(channels, *others):
-        draft = FitState.through(
+        fit = FitState.through(
             finish(goal_for(request, channels, choice.required, others)), choice.frames
         )
-        finish(draft.improve(draft.everything, ()))
-        return draft
+        finish(fit.improve(fit.everything, ()))
+        return fit
 
     inner = analysis.moving[motion.joints[analysis.moving] < 5]
     if not beside_another_part:
@@ -38,22 +38,22 @@ def draft_of(motion, beside_another_part):
     return fitted(np.setdiff1d(analysis.moving, inner), Part(inner, fitted(inner).curves))
 
 
-def played(draft):
-    [window] = draft.windows(draft.everything)
-    return window, window.play(draft.coefficients)
+def played(fit):
+    [window] = fit.windows(fit.everything)
+    return window, window.play(fit.coefficients)
 
 
 @pytest.mark.parametrize("beside", [False, True])
 @pytest.mark.parametrize("mode", MODES)
 def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
-    draft = draft_of(make_motion(mode), beside)
-    (exact, ours), (rough, theirs) = (
-        played(draft),
-        played(replace(draft, rough=Jacobian(draft.goal))),
+    fit = fit_of(make_motion(mode), beside)
+    (exact, ours), (jacobian, theirs) = (
+        played(fit),
+        played(replace(fit, jacobian=Jacobian(fit.goal))),
     )
-    for name in set(rough.gauge.names) - {"LENGTHS"}:
-        true = ours.errors[exact.gauge.names.index(name)].max(0)
-        found = theirs.errors[rough.gauge.names.index(name)].max(0) / CARE
+    for name in set(jacobian.residual_map.names) - {"LENGTHS"}:
+        true = ours.errors[exact.residual_map.names.index(name)].max(0)
+        found = theirs.errors[jacobian.residual_map.names.index(name)].max(0) / CARE
         assert true.max() > 0.1
         # The exceptions are rows where an unoptimised Euler curve is far off, near gimbal lock.
         assert np.isclose(found, true, rtol=0.05, atol=0.03).mean() > 0.95
@@ -62,12 +62,10 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
 @pytest.mark.parametrize("first_order", [False, True])
 @pytest.mark.parametrize("mode", MODES)
 def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
-    draft = draft_of(make_motion(mode), beside_another_part=False)
-    window, trial = played(replace(draft, rough=Jacobian(draft.goal) if first_order else None))
+    fit = fit_of(make_motion(mode), beside_another_part=False)
+    window, trial = played(replace(fit, jacobian=Jacobian(fit.goal) if first_order else None))
     loss = Loss(window, np.full(len(window.rows), 0.05, np.float32), np.ones_like(trial.drift))
     gradient = loss.gradient(trial)
     step = 2e-5 * np.sign(gradient) * np.random.default_rng(0).random(gradient.shape)
-    change = loss(window.play(draft.coefficients + step)) - loss(
-        window.play(draft.coefficients - step)
-    )
+    change = loss(window.play(fit.coefficients + step)) - loss(window.play(fit.coefficients - step))
     assert change / 2 == pytest.approx((gradient * step).sum(), rel=0.01)
