@@ -193,7 +193,7 @@ def test_an_action_that_nothing_plays_gets_a_note(batch, report):
 
 @pytest.mark.parametrize(
     "place",
-    ["cli.conversion.convert", "cli.outputs.Result.publish", "scene.extraction.extract_all"],
+    ["cli.conversion.convert", "cli.outputs.OutputFiles.publish", "scene.extraction.extract_all"],
 )
 def test_running_out_of_memory_names_the_file(batch, capture, capsys, monkeypatch, place):
     monkeypatch.setattr(f"keypose.{place}", lambda *_: np.empty(2**60, np.uint8))
