@@ -1,4 +1,9 @@
-"""What each channel moves, on a rig whose constraints or drivers we cannot predict."""
+"""What each channel moves, on a rig whose constraints or drivers we cannot predict.
+
+The method is finite differences: each channel is nudged, an evaluator plays the result, and the
+joints' displacement is compared with what forward kinematics predicts. Channels that move no joint
+in common are nudged together, as when a sparse Jacobian is estimated by colouring its columns.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +19,13 @@ from ..model.rig import NUMBER
 from ..steps import Array, Steps, chunks
 
 NUDGE = 0.01  # in rig sizes: well above rounding, and small enough for a linear response
-SHORTEST_LEVER = 0.2  # a control may move far more than hangs from it, so it is nudged no further
+# Limits the nudge, since a control can move far more than its children through constraints.
+LEAST_SENSITIVITY = 0.2
 AGREEMENT = 0.2  # the share by which a response may differ from our prediction
-NOTICED = 2e-5  # in rig sizes: a smaller response is rounding
-TREMBLE = 3e-4  # of a nudge: a smaller range is single precision's rounding
+LEAST_RESPONSE = 2e-5  # in rig sizes: a smaller response is rounding
+LEAST_RANGE = 3e-4  # of a nudge: a smaller range is single precision's rounding
 PROBES = 3  # poses in which each channel is tried
-LEAST_EFFECT = 0.05  # even where it moves nothing that is seen, a control stays near its source
+LEAST_EFFECT = 0.05  # keeps a control near its source even if it moves nothing visible
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Response:
 
 
 def predicted(motion: Motion) -> Response:
+    """The response by forward kinematics alone: a channel moves its joint's subtree."""
     moves = (motion.rig.subtree[motion.joints].T > 0) & (motion.components != NUMBER)
     return Response(motion.rig.predicted, np.zeros(len(motion.values), np.float32), moves)
 
@@ -37,49 +44,51 @@ def predicted(motion: Motion) -> Response:
 def probe(
     evaluator: Evaluator, samples: Motion, world: Array, moving: Array, sensitivities: Array
 ) -> Steps[Response]:
-    """Nudge each channel, and compare how far the joints move from `world` there and here.
+    """Measure the response of the `moving` channels. `world` is the samples as they are played.
 
-    Channels that cannot move the same joint share a trial. Nudging all of a joint's channels at
-    once shows first which joints those are.
+    A first pass nudges all channels of a joint at once, to learn which joints they can move. The
+    second nudges every channel, sharing a trial between those that cannot move the same joint.
     """
-    rig, nudges = samples.rig, NUDGE / np.maximum(sensitivities, SHORTEST_LEVER)
-    trials, tried = _Trials(evaluator, samples, world, nudges), _lively(samples, moving, nudges)
+    rig, nudges = samples.rig, NUDGE / np.maximum(sensitivities, LEAST_SENSITIVITY)
+    trials, tried = _Trials(evaluator, samples, world, nudges), _varying(samples, moving, nudges)
     moves = predicted(samples).moves
     reach = moves[:, tried] & rig.seen[:, None]
     asked = np.ones(len(rig), bool) if rig.asked is None else rig.asked
     owners = np.where(samples.components == NUMBER, samples.properties, samples.joints)[tried]
     owners[~asked[samples.joints[tried]]] = len(rig)
     groups = [owners == owner for owner in np.unique(owners[owners < len(rig)])]
-    true, _ = yield from trials.of([tried[group] for group in groups])
-    for group, found in zip(groups, true.max(1).T, strict=True):
-        reach[:, group] |= (found > NOTICED)[:, None]
+    actual, _ = yield from trials.displacements([tried[group] for group in groups])
+    for group, displacement in zip(groups, actual.max(1).T, strict=True):
+        reach[:, group] |= (displacement > LEAST_RESPONSE)[:, None]
 
-    turns = _apart(reach)
-    true, own = yield from trials.of([tried[turns == turn] for turn in np.unique(turns)])
-    true, own = (each[..., turns] * reach[:, None] for each in (true, own))
-    trusted = rig.predicted | (np.abs(true - own).sum((1, 2)) < AGREEMENT * true.sum((1, 2)))
-    unexplained = true * (true * (1 - AGREEMENT) > own * trusted[:, None, None])
+    colours = _colour_columns(reach)
+    shared_trials = [tried[colours == colour] for colour in np.unique(colours)]
+    displacements = yield from trials.displacements(shared_trials)
+    actual, expected = displacements[..., colours] * reach[:, None]
+    disagreement = np.abs(actual - expected).sum((1, 2))
+    trusted = rig.predicted | (disagreement < AGREEMENT * actual.sum((1, 2)))
+    unexplained = actual * (actual * (1 - AGREEMENT) > expected * trusted[:, None, None])
     effects = np.where(trusted[samples.joints], 0, np.minimum(sensitivities, LEAST_EFFECT))
     effects[tried] = np.maximum(effects[tried], unexplained.max((0, 1)) / nudges[tried])
     moves &= trusted[:, None]
-    moves[:, tried] |= true.max(1) > NOTICED
+    moves[:, tried] |= actual.max(1) > LEAST_RESPONSE
     return Response(trusted, effects.astype(np.float32), moves)
 
 
-def _lively(samples: Motion, moving: Array, nudges: Array) -> Array:
-    """Without the properties that only tremble by rounding, of which a bake leaves hundreds."""
+def _varying(samples: Motion, moving: Array, nudges: Array) -> Array:
+    """The channels of properties that change by more than rounding. A bake has many others."""
     properties = samples.properties
-    lively = np.ptp(samples.values, axis=1) > TREMBLE * nudges
-    return np.asarray(moving[np.isin(properties[moving], properties[lively])])
+    varies = np.ptp(samples.values, axis=1) > LEAST_RANGE * nudges
+    return np.asarray(moving[np.isin(properties[moving], properties[varies])])
 
 
-def _apart(reach: Array) -> Array:
-    """For each column of (J, n), the first turn in which no other one reaches any of its joints."""
-    turns, taken = np.zeros(reach.shape[1], int), np.zeros((len(reach), reach.shape[1]), bool)
+def _colour_columns(reach: Array) -> Array:
+    """(n,): greedy colouring of (J, n). Columns of one colour have no joint in common."""
+    colours, taken = np.zeros(reach.shape[1], int), np.zeros((len(reach), reach.shape[1]), bool)
     for column, joints in enumerate(reach.T):
-        turns[column] = taken[joints].any(0).argmin()
-        taken[joints, turns[column]] = True
-    return turns
+        colours[column] = taken[joints].any(0).argmin()
+        taken[joints, colours[column]] = True
+    return colours
 
 
 @dataclass(frozen=True)
@@ -89,31 +98,33 @@ class _Trials:
     world: Array
     nudges: Array  # (C,)
 
-    def of(self, groups: list[Array]) -> Steps[Array]:
-        """(2, J, PROBES, groups): how far each moves the joints, in truth and by our kinematics."""
+    def displacements(self, groups: list[Array]) -> Steps[Array]:
+        """(2, J, PROBES, groups): how far each group moves the joints, played and predicted."""
         samples, frames = self.samples, len(self.samples.times)
-        found = np.zeros((2, len(samples.rig), PROBES * len(groups)), np.float32)
-        # Each batch spans the clip, and takes from each probe's share of it.
-        batches = -(-found.shape[-1] // frames)
+        distances = np.zeros((2, len(samples.rig), PROBES * len(groups)), np.float32)
+        # A frame holds one trial, so there may be several batches. Each is spread over the clip.
+        batches = -(-distances.shape[-1] // frames)
         for batch in range(batches):
-            trials = np.arange(batch, found.shape[-1], batches)
+            trials = np.arange(batch, distances.shape[-1], batches)
             rows = np.linspace(0, frames - 1, len(trials)).round().astype(int)
-            rest = samples.during(rows)
-            nudged = replace(rest, values=rest.values.copy())
+            unnudged = samples.during(rows)
+            nudged = replace(unnudged, values=unnudged.values.copy())
             for column, trial in enumerate(trials):
                 channels = groups[trial % len(groups)]
                 nudged.values[channels, column] += self.nudges[channels]
             free = dense(nudged, np.flatnonzero(samples.free))
             played = yield from play(self.evaluator, [free], nudged)
-            for some in chunks(len(rows), 2 * len(samples.rig), at_least=1):
-                after, before = nudged.during(some), rest.during(some)
-                found[0][:, trials[some]] = self._moved(
-                    observed(after, played[..., some]),
-                    observed(before, self.world[..., rows[some]]),
+            for chunk in chunks(len(rows), 2 * len(samples.rig), at_least=1):
+                after, before = nudged.during(chunk), unnudged.during(chunk)
+                distances[0][:, trials[chunk]] = self._distances(
+                    observed(after, played[..., chunk]),
+                    observed(before, self.world[..., rows[chunk]]),
                 )
-                found[1][:, trials[some]] = self._moved(*map(self._kinematics.of, (after, before)))
+                distances[1][:, trials[chunk]] = self._distances(
+                    *map(self._kinematics.of, (after, before))
+                )
                 yield CHECKING
-        return found.reshape(2, len(samples.rig), PROBES, len(groups))
+        return distances.reshape(2, len(samples.rig), PROBES, len(groups))
 
     @cached_property
     def _kinematics(self) -> Kinematics:
@@ -123,10 +134,12 @@ class _Trials:
     def _metric(self) -> Metric:
         return Metric.of(self.samples, np.zeros(0, int), self.samples.rig.seen)
 
-    def _moved(self, posed: Posed, rest: Posed) -> Array:
+    def _distances(self, nudged: Posed, unnudged: Posed) -> Array:
+        """(J, T): how far apart two poses are, by the error metric."""
         metric = self._metric
-        errors = metric.errors(*(metric.state(each, each.pose[0, :0]) for each in (posed, rest)))
+        states = (metric.state(posed, posed.pose[0, :0]) for posed in (nudged, unnudged))
         shares = [
-            own / each.limits[:, None] for own, each in zip(errors, metric.measures, strict=True)
+            errors / measure.limits[:, None]
+            for errors, measure in zip(metric.errors(*states), metric.measures, strict=True)
         ]
-        return PERCENT * metric.by_joint(shares, len(posed.world))
+        return PERCENT * metric.by_joint(shares, len(nudged.world))

@@ -1,7 +1,11 @@
-"""Playback by something other than our own kinematics: Blender, or a file format's player."""
+"""The one interface for playing curves by other means than our forward kinematics.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+An `Evaluator` takes curves and returns world transforms. Blender is one, and a file format's viewer
+is another. `player` wraps one for code that holds a `Motion` instead of curves.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
 from typing import Protocol
@@ -10,33 +14,58 @@ import numpy as np
 
 from ..math.curves import Curves, Part
 from ..steps import STEP_SIZE, Array, Steps
+from .kinematics import Kinematics
 from .motion import Motion
 
 CHECKING = "Checking against Blender"
-FEWEST_FRAMES, MOST_CALLS = 64, 32  # a call has a fixed price, so a long take gets longer calls
+# Each call has a fixed cost, so a long take is played in longer calls rather than in more of them.
+FEWEST_FRAMES, MOST_CALLS = 64, 32
+
+Player = Callable[[Motion], Array]  # returns a motion's (J, 4, 3, T) world transforms
 
 
 class Evaluator(Protocol):
     def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
-        """(J, 4, 3, T) world transforms in rig sizes: with these curves, or else of the source."""
+        """(J, 4, 3, T): world transforms in rig sizes, of these curves or else of the source."""
+        raise NotImplementedError
+
+    def ready(self) -> Steps[int | None]:
+        """Do any slow set-up, and return how many frames fit in a short step, if that is known."""
+        yield from ()
+        return None
 
 
-def ready(evaluator: Evaluator) -> Steps[int | None]:
-    """Some evaluators first get `ready`, and then know how many frames make a short step."""
-    return (yield from evaluator.ready()) if hasattr(evaluator, "ready") else None
+def own_playback(motion: Motion) -> Array:
+    """The `Player` for rigs that our forward kinematics can predict."""
+    return Kinematics(motion.rig).of(motion).world
+
+
+def player(evaluator: Evaluator | None, source: Motion) -> Player:
+    """Plays any poses of the source's channels: by the evaluator, or else by forward kinematics."""
+    if evaluator is None:
+        return own_playback
+    channels = np.arange(len(source.values))
+
+    def play_poses(motion: Motion) -> Array:
+        # A curve has one value at a time, so poses that share a time are played a frame apart.
+        if (np.diff(motion.times) <= 0).any():
+            motion = replace(motion, times=motion.times[0] + np.arange(len(motion.times)))
+        return evaluator([dense(motion, channels)], motion.times)
+
+    return play_poses
 
 
 def play(evaluator: Evaluator, parts: Sequence[Part] | None, motion: Motion) -> Steps[Array]:
-    """The world transforms at the motion's times, a few frames to a step."""
+    """(J, 4, 3, T): the world transforms at the motion's times, a few frames to a step."""
     frames, joints = len(motion.times), len(motion.rig)
-    usual = max(STEP_SIZE // joints, FEWEST_FRAMES, frames // MOST_CALLS)
-    calls = ceil(frames / ((yield from ready(evaluator)) or usual))
+    default_frames = max(STEP_SIZE // joints, FEWEST_FRAMES, frames // MOST_CALLS)
+    calls = ceil(frames / ((yield from evaluator.ready()) or default_frames))
     world = np.empty((joints, 4, 3, frames), np.float32)
     for start, stop in pairwise(frames * np.arange(calls + 1) // max(calls, 1)):
         yield CHECKING
         times = motion.times[start:stop]
-        near = parts and [Part(part.channels, part.curves.around(times)) for part in parts]
-        world[..., start:stop] = evaluator(near, times)
+        nearby_parts = parts and [Part(part.channels, part.curves.around(times)) for part in parts]
+        world[..., start:stop] = evaluator(nearby_parts, times)
     yield CHECKING
     return world
 
@@ -47,21 +76,22 @@ def dense(motion: Motion, channels: Array) -> Part:
 
 
 def over(evaluator: Evaluator, motion: Motion) -> Evaluator:
-    """An evaluator whose source is this motion."""
+    """An evaluator that plays this motion in place of its source, wherever it gets no curves."""
     return _Over(evaluator, motion)
 
 
 @dataclass(frozen=True)
-class _Over:
+class _Over(Evaluator):
     evaluator: Evaluator
     motion: Motion
 
     def ready(self) -> Steps[int | None]:
-        return ready(self.evaluator)
+        return self.evaluator.ready()
 
     def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
         motion, free = self.motion, np.flatnonzero(self.motion.free)
         first, last = motion.rows(np.array([times.min(), times.max()]))
-        near = motion.during(slice(max(first - 1, 0), last + 2))
-        rest = np.setdiff1d(free, np.concatenate([free[:0], *(p.channels for p in parts or ())]))
-        return self.evaluator([dense(near, rest), *(parts or ())], times)
+        nearby = motion.during(slice(max(first - 1, 0), last + 2))
+        covered = np.concatenate([free[:0], *(part.channels for part in parts or ())])
+        uncovered = np.setdiff1d(free, covered)
+        return self.evaluator([dense(nearby, uncovered), *(parts or ())], times)

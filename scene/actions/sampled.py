@@ -1,4 +1,4 @@
-"""A throwaway clip that plays given values on given frames."""
+"""A temporary clip with a linear key on each of the given frames."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

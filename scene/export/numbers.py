@@ -12,11 +12,12 @@ from ...core.model.promise import PERCENT
 from ...core.model.rig import NUMBER, Rig, Skin
 from ...core.steps import Array, Steps, chunks
 from ..actions import keys, stack, staging
+from ..playback.transforms import PLAYING
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Channel, Subject
 from .parts import parts
 from .refit import sampled
-from .takes import Take, alone
+from .takes import Take
 
 
 def with_numbers(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
@@ -79,13 +80,11 @@ def played(
             if clip.path_of(curve) in paths and not (curve.mute or curve.is_empty):
                 values[paths.index(clip.path_of(curve))] = keys.sample(curve, times)
     else:
-        for some in chunks(len(times), len(paths) + len(take.rig), at_least=64):
-            with alone(take.clips), staging.stage(list({obj, take.obj})) as scene:
-                for row, time in list(enumerate(times.tolist()))[some]:
-                    scene.frame_set(int(time // 1), subframe=time % 1)
-                    evaluated = block.evaluated_get(scene.view_layers[0].depsgraph)
-                    values[:, row] = [evaluated.path_resolve(path) for path in paths]
-            yield "Playing the action"
+        objects = list({obj, take.obj})
+        for chunk in chunks(len(times), len(paths) + len(take.rig), at_least=64):
+            with staging.alone(take.clips):
+                values[:, chunk] = staging.properties(objects, block, paths, times[chunk])
+            yield PLAYING
     for row in np.flatnonzero(~np.isfinite(values).all(0)).tolist():
         raise KeyposeError('"{}" has a value that is not finite at frame {}', obj.name, times[row])
     return values

@@ -1,7 +1,5 @@
 """What is to be exported of a clip: the motion that Blender plays, and the key poses to keep."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -18,8 +16,9 @@ from ...core.model.rig import ROTATION, SCALE, Rig, Skin
 from ...core.options import Options
 from ...core.steps import Array, Steps, chunks
 from .. import results, subjects
-from ..actions import Clip, Clips, keys, playing, stack, staging
+from ..actions import Clip, Clips, keys, playing, stack
 from ..motions import reading
+from ..playback.transforms import PLAYING, object_space_matrices
 from ..store import cuts
 from ..subjects import joints
 from ..subjects.armature import Armature
@@ -118,7 +117,9 @@ def read_take(
     if motion and not details and _is_plain(rig, own) and np.array_equal(motion.times, times):
         matrices = yield from _predicted_matrices(motion)
     else:
-        matrices = yield from _played_matrices(owners, _followed(subject, as_it_is) | clips, times)
+        matrices = yield from object_space_matrices(
+            owners, _followed(subject, as_it_is) | clips, times
+        )
     _check_finite(matrices, rig, times)
 
     animated = np.isin(np.arange(len(rig)), [c.joint for c in subject.channels(own).values()])
@@ -150,7 +151,7 @@ def on_its_armature(take: Take, takes: list[Take]) -> Steps[Take]:
         return take
     only = frozenset([take.obj, *take.obj.children_recursive])
     own = np.array([owner in only for owner in body.owners])
-    played = yield from _played_matrices(body.owners, take.clips, take.times)
+    played = yield from object_space_matrices(body.owners, take.clips, take.times)
     _check_finite(played, body.rig, take.times)
     matrices = rest(body)[:, None].repeat(len(take.times), 1)
     matrices[own] = _at_rest(body.owners, played)[own]
@@ -204,14 +205,6 @@ def _clash(take: Take, other: Take) -> bool:
     """Whether they set the same properties. An armature's own take sets those of its props too."""
     is_whole = take.subject.is_skeleton and not (take.only and other.only)
     return bool(other.clips.keys() & take.clips) or (is_whole and take.obj == other.obj)
-
-
-@contextmanager
-def alone(clips: Clips) -> Iterator[None]:
-    with ExitStack() as undo:
-        for block, clip in clips.items():
-            undo.enter_context(playing.solo(block, clip))
-        yield
 
 
 def _played(block: bpy.types.ID, clip: Clip, as_it_is: bool) -> Clip:
@@ -296,20 +289,5 @@ def _predicted_matrices(motion: Motion) -> Steps[Array]:
         pose[ROTATION.start, 0] = pose[SCALE, 0] = 1
         world = np.concatenate([placement, others(pose).world[1:]])
         matrices[:, some, :3] = world.transpose(0, 3, 2, 1)
-        yield "Playing the action"
-    return matrices
-
-
-def _played_matrices(owners: list[Any], clips: Clips, times: Array) -> Steps[Array]:
-    objects = list(dict.fromkeys(owner.id_data for owner in owners))
-    evaluated = [*objects, *(objects[0].pose.bones if objects[0].pose else ())]
-    columns = [evaluated.index(owner) for owner in owners]
-    matrices = np.empty((len(owners), len(times), 4, 4), np.float32)
-    for some in chunks(len(times), len(owners), at_least=64):
-        with alone(clips):
-            bones, placements = staging.matrices(objects, times[some])
-        if len(objects) > 1 and np.isfinite(placements).all():
-            placements[:, 1:] = placements[:, 1:] @ np.linalg.pinv(placements[:, :1])
-        matrices[:, some] = np.concatenate([placements, bones], 1)[:, columns].transpose(1, 0, 3, 2)
-        yield "Playing the action"
+        yield PLAYING
     return matrices

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.math import rotations
 from ...core.math.curves import LEFT, RIGHT, VALUE, Curves, Part, segments_at
+from ...core.model.evaluator import Evaluator
 from ...core.model.kinematics import Kinematics, observed
 from ...core.model.metric import Metric
 from ...core.model.motion import Motion
@@ -18,7 +19,7 @@ from .takes import Take
 
 
 @dataclass(frozen=True)
-class Viewer:
+class Viewer(Evaluator):
     """Plays curves as a viewer will, or else the take as Blender did: a pipeline's evaluator."""
 
     skeleton: Skeleton

@@ -13,7 +13,7 @@ from ...core.steps import Array, finish
 from ...formats import drawing, storyboard
 from .. import results
 from ..actions import Clip
-from ..playback import evaluator
+from ..playback.transforms import bone_ends
 from ..subjects.armature import clip_of
 from ..subjects.tails import measured_bones
 from . import png
@@ -55,7 +55,7 @@ def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array
 
 
 def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figure:
-    points = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
+    points = finish(bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
     bones = [bone.bone for bone in obj.pose.bones]

@@ -1,1 +1,1 @@
-"""Blender's own playback of trial curves, on the real rig or on a proxy of it."""
+"""Blender's playback of clips and trial curves, on the real rig or on a proxy of it."""

@@ -1,6 +1,6 @@
-"""Copies of an armature that last for one step, without all that a bone's pose does not need.
+"""Temporary copies of an armature, stripped of all that its bones' poses do not depend on.
 
-Nothing follows a copy, so posing it never makes Blender deform the user's meshes.
+No mesh is bound to a copy, so posing it never makes Blender deform the user's meshes.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,20 +14,23 @@ from ..subjects import inputs
 
 
 class ProxyRig:
-    def __init__(self, obj: bpy.types.Object, spare: Collection[str], time: float) -> None:
-        """The copies have no action, and lack the spare bones."""
-        self._obj, self._spare = obj, spare
+    def __init__(self, obj: bpy.types.Object, removed: Collection[str], time: float) -> None:
+        """The copies have no action, and lack the `removed` bones."""
+        self._obj, self._removed = obj, removed
         self._bendy = [] if inputs.reads_curves(obj) else _bendy(obj)
-        self._settled: dict[int, set[str]] = {}  # by driver, the settings that it reads
-        with self.made(()) as (copy, scene):
+        # By driver number, the paths that it reads. It is dropped unless one of them is animated.
+        self._constant_drivers: dict[int, set[str]] = {}
+        with self.staged(()) as (copy, scene):
             depsgraph = go_to(scene, time)
-            # By way of another object, which would follow the real rig and not the trial.
-            self.follow_original = obj.evaluated_get(depsgraph).is_evaluated
-            settled = dict(_settled(copy, copy.evaluated_get(depsgraph)))
-        self._settled = settled
+            # A copy may depend on an object that follows the real rig. Then trials play wrongly.
+            self.depends_on_original = obj.evaluated_get(depsgraph).is_evaluated
+            constant_drivers = dict(_constant_drivers(copy, copy.evaluated_get(depsgraph)))
+        self._constant_drivers = constant_drivers
 
     @contextmanager
-    def made(self, changing: Collection[str]) -> Iterator[tuple[bpy.types.Object, bpy.types.Scene]]:
+    def staged(
+        self, changing: Collection[str]
+    ) -> Iterator[tuple[bpy.types.Object, bpy.types.Scene]]:
         """A copy on its stage. `changing` are the paths that will be animated."""
         obj = self._obj
         with ExitStack() as undo:
@@ -37,18 +40,19 @@ class ProxyRig:
             undo.callback(bpy.data.objects.remove, copy)
             copy.data = data
             for number, curve in enumerate(inputs.drivers(copy)):
-                if number in self._settled and self._settled[number].isdisjoint(changing):
+                paths = self._constant_drivers.get(number)
+                if paths and paths.isdisjoint(changing):
                     copy.animation_data.drivers.remove(curve)
             _straighten(data, self._bendy)
             _detach(copy, {obj: copy, obj.data: data})
             scene = undo.enter_context(stage([copy]))
-            if self._spare:
-                _remove_bones(copy, scene, self._spare)
+            if self._removed:
+                _remove_bones(copy, scene, self._removed)
             yield copy, scene
 
 
 def value_at(obj: bpy.types.Object, path: str, index: int) -> Any:
-    """None for the curve of something that is not there."""
+    """A property's current value, or None if the path leads nowhere."""
     try:
         value = obj.path_resolve(path)
         return value if isinstance(value, int | float | str) else value[index]
@@ -56,14 +60,16 @@ def value_at(obj: bpy.types.Object, path: str, index: int) -> Any:
         return None
 
 
-def _settled(obj: bpy.types.Object, played: bpy.types.Object) -> Iterator[tuple[int, set[str]]]:
+def _constant_drivers(
+    obj: bpy.types.Object, evaluated: bpy.types.Object
+) -> Iterator[tuple[int, set[str]]]:
     """The drivers that only read the rig's custom properties, and have set their value already."""
     curves = inputs.drivers(obj)
     driven = {curve.data_path for curve in curves}
     for number, curve in enumerate(curves):
         place, paths = (curve.data_path, curve.array_index), inputs.settings_read(curve, obj)
-        is_alone = paths is not None and driven.isdisjoint(paths)
-        if paths and is_alone and value_at(obj, *place) == value_at(played, *place):
+        reads_no_driver = paths is not None and driven.isdisjoint(paths)
+        if paths and reads_no_driver and value_at(obj, *place) == value_at(evaluated, *place):
             yield number, paths
 
 
@@ -72,6 +78,7 @@ def _bendy(obj: bpy.types.Object) -> list[str]:
 
 
 def _straighten(data: bpy.types.Armature, names: list[str]) -> None:
+    """Make bendy bones plain ones, which Blender poses faster."""
     for name in names:
         data.bones[name].bbone_segments = 1
     for curve in inputs.drivers(data) if names else ():
@@ -80,20 +87,22 @@ def _straighten(data: bpy.types.Armature, names: list[str]) -> None:
 
 
 def _detach(copy: bpy.types.Object, copies: dict[bpy.types.ID, bpy.types.ID]) -> None:
-    played = copy.animation_data or copy.animation_data_create()
-    played.use_tweak_mode = played.use_nla = False
-    played.action, played.action_influence, played.action_blend_type = None, 1, "REPLACE"
+    """Clear the copy's animation and bone shapes, and point its drivers at the copies."""
+    animation = copy.animation_data or copy.animation_data_create()
+    animation.use_tweak_mode = animation.use_nla = False
+    animation.action, animation.action_influence, animation.action_blend_type = None, 1, "REPLACE"
     for curve in inputs.drivers(copy, copy.data):
-        for target in (each for variable in curve.driver.variables for each in variable.targets):
-            if target.id in copies:
-                target.id = copies[target.id]
+        for variable in curve.driver.variables:
+            for target in variable.targets:
+                if target.id in copies:
+                    target.id = copies[target.id]
     for bone in copy.pose.bones:
         if bone.custom_shape:
             bone.custom_shape = None
 
 
 def _remove_bones(obj: bpy.types.Object, scene: bpy.types.Scene, names: Collection[str]) -> None:
-    """Only Edit Mode can, and a library override has none."""
+    """This needs Edit Mode. A library override has none, so it keeps all its bones."""
     layer = scene.view_layers[0]
     layer.objects.active = obj
     with bpy.context.temp_override(scene=scene, view_layer=layer, active_object=obj, object=obj):

@@ -19,7 +19,7 @@ from ...core.splitting import Splitting
 from ...core.steps import Array, Steps
 from .. import extraction, results
 from ..actions import Clip, Clips, held_by, playing, stack, unkeyed
-from ..export.takes import alone
+from ..actions.staging import alone
 from ..motions import reading
 from ..pictures import png, storyboard
 from ..reducing import assigning

@@ -17,8 +17,8 @@ from ...core.model.promise import ROUNDING
 from ...core.model.rig import LOCATION
 from ...core.steps import Array, Steps
 from ..actions import Clips
-from ..export.takes import alone
-from ..playback import evaluator
+from ..actions.staging import alone
+from ..playback.transforms import played
 from ..subjects.subject import Subject
 from . import cutting
 
@@ -85,7 +85,7 @@ class Origin:
 
     def _heads(self, clips: Clips, frames: Array) -> Array:
         with alone(clips):
-            return evaluator.played(self.subject.owners(), frames, self.size)[:, HEAD]
+            return played(self.subject.owners(), frames, self.size)[:, HEAD]
 
     def _response(self, clips: Clips, joint: int, frame: Array) -> Array:
         """(3, 3): where a unit of each axis of its location takes a joint, whatever its space."""
