@@ -1,1 +1,5 @@
-"""The one refit behind every format: takes -> a skeleton of the file's nodes -> tracks."""
+"""What the glTF and FBX exports share. Start at `format.py`.
+
+`takes` samples what Blender plays, `skeleton` converts that to the file's nodes, and `refit` fits
+sparse tracks to those nodes.
+"""

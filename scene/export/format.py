@@ -17,7 +17,7 @@ from ...formats.whole_file import write_whole
 from .. import subjects
 from ..subjects.shape_keys import ShapeKeys
 from .numbers import with_numbers
-from .takes import Pair, Take, animations, carrier, on_its_armature, read_take
+from .takes import Pair, Take, animations, host_take, on_its_armature, read_take
 
 Document = TypeVar("Document", bound=SupportsBytes)
 Channel = TypeVar("Channel")
@@ -27,15 +27,18 @@ READING = 0.15  # the share of an export's time that goes before the fit
 
 @dataclass(frozen=True)
 class Format(Generic[Document, Channel]):
-    """What differs between kinds of file."""
+    """One file format: the functions that write its model and animate it."""
 
     name: str
+    # Writes the objects without animation. The flag is `deform_only`.
     model: Callable[[list[bpy.types.Object], bool], Document]
+    # Fits the transforms of one subject's takes.
     nodes: Callable[[Document, list[Take]], Steps[list[tuple[list[Channel], Report]]]]
+    # Fits an object's shape keys or lens. It returns None if the format cannot store them.
     numbers: Callable[
         [Document, Take, bpy.types.Object, bpy.types.ID], Steps[tuple[list[Channel], Report] | None]
     ]
-    add: Callable[[Document, str, list[Channel], list[Take]], None]  # the takes, as one animation
+    add: Callable[[Document, str, list[Channel], list[Take]], None]  # adds one named animation
     left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # meshes without faces
 
     def export(
@@ -74,14 +77,14 @@ class Format(Generic[Document, Channel]):
             raise KeyposeError("There is nothing animated to export")
         if not path.parent.is_dir():
             raise KeyposeError('The folder "{}" does not exist', path.parent)
-        asked = []
+        requested = []
         for number, (obj, clip) in enumerate(clips):
             steps = one_of(number, len(clips), read_take(obj, clip, options, interpolation))
-            asked += [(yield from share(0, READING, steps))]
+            requested += [(yield from share(0, READING, steps))]
         placed = {}
-        for take in asked:
-            if carrier(take, asked) is take:
-                placed[take] = yield from on_its_armature(take, asked)
+        for take in requested:
+            if host_take(take, requested) is take:
+                placed[take] = yield from on_its_armature(take, requested)
         takes = sorted(placed.values(), key=lambda take: bool(take.only))
         document = self.model(list(dict.fromkeys(take.obj for take in takes)), deform_only)
         yield "Exporting the model"
@@ -91,27 +94,32 @@ class Format(Generic[Document, Channel]):
         moving = [take for take in takes if not isinstance(take.subject, ShapeKeys)]
         objects = dict.fromkeys(take.obj for take in moving)
         for number, obj in enumerate(objects):
-            own = [take for take in moving if take.obj == obj]
-            fitting = share(READING, 1, one_of(number, len(objects), self.nodes(document, own)))
-            for take, found in zip(own, (yield from fitting), strict=True):
-                channels[take], reports[take] = found
+            object_takes = [take for take in moving if take.obj == obj]
+            fitting = share(
+                READING, 1, one_of(number, len(objects), self.nodes(document, object_takes))
+            )
+            for take, fitted in zip(object_takes, (yield from fitting), strict=True):
+                channels[take], reports[take] = fitted
         for take in takes:
-            still = []
+            unsupported = []
             for obj, block in with_numbers(take):
                 if numbers := (yield from self.numbers(document, take, obj, block)):
                     channels[take] += numbers[0]
                     reports.setdefault(take, numbers[1])
                 elif obj.type != "CAMERA" or obj.data.type != "PERSP":
-                    still.append(obj.name)
+                    unsupported.append(obj.name)
             if take not in reports:
                 raise KeyposeError(
                     '{} cannot store the shape keys of "{}"', self.name, take.obj.name
                 )
-            for code, names in (("NOT_EXPORTED", still), ("NO_FACES", self.left_out(take.obj))):
+            for code, names in (
+                ("NOT_EXPORTED", unsupported),
+                ("NO_FACES", self.left_out(take.obj)),
+            ):
                 if names:
                     reports[take].notes.append(Note(code, ", ".join(names)))
-        for name, together in animations(takes).items():
-            listed = [channel for take in together for channel in channels[take]]
-            self.add(document, name, listed, together)
+        for name, members in animations(takes).items():
+            all_channels = [channel for take in members for channel in channels[take]]
+            self.add(document, name, all_channels, members)
         write_whole(path, bytes(document))
-        return [reports[placed[carrier(take, asked)]] for take in asked]
+        return [reports[placed[host_take(take, requested)]] for take in requested]

@@ -1,4 +1,4 @@
-"""Meshes as they look in Blender, where a file cannot hold what makes them look so."""
+"""Baking modifiers and shape key masks into a temporary mesh, since files cannot store them."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,8 +9,8 @@ import numpy as np
 from ...core.steps import Array
 from ..actions import playing, staging
 
-# The modifiers that build the model. The others deform it, which depends on the pose.
-BUILDING = {
+# The modifiers that generate geometry. The others deform it by the pose, and are not baked.
+GENERATING = {
     "ARRAY",
     "BEVEL",
     "BOOLEAN",
@@ -29,7 +29,7 @@ BUILDING = {
 
 @contextmanager
 def as_shown(obj: bpy.types.Object) -> Iterator[None]:
-    """With a mesh that has the modifiers and the shape keys' masks baked in, for the time being."""
+    """Give the object a baked mesh for the time being, if it needs one."""
     with ExitStack() as undo:
         if _needs_baking(obj):
             mesh = _baked(obj, with_modifiers=True) or _baked(obj, with_modifiers=False)
@@ -47,52 +47,52 @@ def _needs_baking(obj: bpy.types.Object) -> bool:
         return False
     shapes = keys.key_blocks[1:] if keys else ()
     is_masked = any(key.vertex_group or key.relative_key != keys.reference_key for key in shapes)
-    return is_masked or any(map(_builds, obj.modifiers))
+    return is_masked or any(map(_generates, obj.modifiers))
 
 
-def _builds(modifier: bpy.types.Modifier) -> bool:
-    return bool(modifier.type in BUILDING and modifier.show_viewport)
+def _generates(modifier: bpy.types.Modifier) -> bool:
+    return bool(modifier.type in GENERATING and modifier.show_viewport)
 
 
 def _baked(obj: bpy.types.Object, with_modifiers: bool) -> bpy.types.Mesh | None:
-    """None if the modifiers give some shape key other vertices than the basis."""
+    """A new mesh, or None if the modifiers give the shape keys different vertex counts."""
     with ExitStack() as undo:
-        twin = obj.copy()
-        twin.data = obj.data.copy()
-        undo.callback(bpy.data.batch_remove, [twin, twin.data])
-        twin.show_only_shape_key = False
-        for modifier in twin.modifiers:
-            modifier.show_viewport = with_modifiers and _builds(modifier)
-        keys = twin.data.shape_keys.key_blocks[:] if twin.data.shape_keys else []
+        copy = obj.copy()
+        copy.data = obj.data.copy()
+        undo.callback(bpy.data.batch_remove, [copy, copy.data])
+        copy.show_only_shape_key = False
+        for modifier in copy.modifiers:
+            modifier.show_viewport = with_modifiers and _generates(modifier)
+        keys = copy.data.shape_keys.key_blocks[:] if copy.data.shape_keys else []
         if keys:
-            twin.data.shape_keys.animation_data_clear()
+            copy.data.shape_keys.animation_data_clear()
         for key in keys:
             key.slider_min, key.slider_max, key.value = -1, 1, 0
-        scene = undo.enter_context(staging.stage([twin]))
+        scene = undo.enter_context(staging.stage([copy]))
 
         def shown() -> bpy.types.Object:
-            return twin.evaluated_get(staging.go_to(scene, bpy.context.scene.frame_current))
+            return copy.evaluated_get(staging.go_to(scene, bpy.context.scene.frame_current))
 
         shapes = []
         for key in keys:
             with playing.changed(key, value=1):
-                shapes.append(_places(shown().data))
+                shapes.append(_coordinates(shown().data))
         if len({len(shape) for shape in shapes}) > 1:
             return None
         mesh = bpy.data.meshes.new_from_object(
             shown(), preserve_all_data_layers=True, depsgraph=scene.view_layers[0].depsgraph
         )
-        mesh.name, twin.data = f"{obj.data.name}.baked", mesh
+        mesh.name, copy.data = f"{obj.data.name}.baked", mesh
         originals = obj.data.shape_keys.key_blocks if keys else ()
         for original, shape in zip(originals, shapes, strict=True):
-            key = twin.shape_key_add(name=original.name, from_mix=False)
+            key = copy.shape_key_add(name=original.name, from_mix=False)
             key.data.foreach_set("co", shape)
             key.slider_min, key.slider_max = original.slider_min, original.slider_max
             key.value, key.mute = original.value, original.mute
         return mesh
 
 
-def _places(mesh: bpy.types.Mesh) -> Array:
-    places = np.empty(3 * len(mesh.vertices), np.float32)
-    mesh.vertices.foreach_get("co", places)
-    return places
+def _coordinates(mesh: bpy.types.Mesh) -> Array:
+    coordinates = np.empty(3 * len(mesh.vertices), np.float32)
+    mesh.vertices.foreach_get("co", coordinates)
+    return coordinates

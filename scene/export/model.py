@@ -21,14 +21,16 @@ def written(
     """The file that an exporter's operator makes of just these objects."""
     with unkeyed.all_kept(), ExitStack() as undo:
         for obj in (part for part in wanted if part.type == "ARMATURE"):
-            # To the exporter, the bones that must stay have to look as if they deform.
+            # The exporter may drop bones that do not deform, so mark those that must stay.
             holding = {holding_bone(part, obj) for part in wanted}
-            for bone in measured_bones(obj) + [b for b in obj.data.bones if b.name in holding]:
+            for bone in measured_bones(obj) + [
+                bone for bone in obj.data.bones if bone.name in holding
+            ]:
                 undo.enter_context(playing.changed(bone, use_deform=True))
         # The exporter finds an object only if it is in the scene with all its ancestors.
-        above_them = {above for part in wanted for above in ancestors(part)}
-        _collection(undo, above_them)
-        for obj in wanted | above_them:  # a disabled object has no place in the world
+        all_ancestors = {ancestor for part in wanted for ancestor in ancestors(part)}
+        _collection(undo, all_ancestors)
+        for obj in wanted | all_ancestors:  # Blender does not evaluate a disabled object
             undo.enter_context(playing.changed(obj, hide_viewport=False))
         for obj in wanted:
             undo.enter_context(as_shown(obj))
@@ -46,7 +48,7 @@ def written(
 
 
 def _collection(undo: ExitStack, objects: set[bpy.types.Object]) -> bpy.types.Collection:
-    """A collection in the scene for the time being, which spares the user's selection."""
+    """A temporary collection in the scene. Exporting it leaves the user's selection alone."""
     collection = bpy.data.collections.new("Keypose")
     undo.callback(bpy.data.collections.remove, collection)
     for obj in objects:

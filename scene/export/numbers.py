@@ -1,4 +1,4 @@
-"""The shape keys and lenses that play in a take, as motions of plain numbers."""
+"""The shape keys and lenses that play in a take, as motions of scalar channels."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,21 +16,21 @@ from ..playback.transforms import PLAYING
 from ..subjects.shape_keys import ShapeKeys
 from ..subjects.subject import Channel, Subject
 from .parts import parts
-from .refit import sampled
+from .refit import motion_of
 from .takes import Take
 
 
 def with_numbers(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
     """Each object whose shape keys or camera the take animates, with that block."""
-    found = {take.obj} if isinstance(take.subject, ShapeKeys) else take.only or parts(take.obj)
-    for obj in sorted(found, key=lambda obj: obj.name):
+    objects = {take.obj} if isinstance(take.subject, ShapeKeys) else take.only or parts(take.obj)
+    for obj in sorted(objects, key=lambda obj: obj.name):
         block = obj.data if obj.type == "CAMERA" else getattr(obj.data, "shape_keys", None)
         if block in take.clips or (block and block.animation_data and block.animation_data.drivers):
             yield obj, block
 
 
 def can_store(subject: Subject) -> bool:
-    """Of shape keys, files only hold relative ones on faces."""
+    """Whether a file can hold the subject. Shape keys must be relative, on a mesh with faces."""
     if not isinstance(subject, ShapeKeys):
         return True
     return bool(subject.blocks[0].use_relative and getattr(subject.obj.data, "polygons", None))
@@ -39,12 +39,11 @@ def can_store(subject: Subject) -> bool:
 def shape_weights(take: Take, obj: bpy.types.Object, names: list[str]) -> Steps[Motion]:
     """The values of these relative shape keys."""
     block = obj.data.shape_keys
-    found, subject = [block.key_blocks[name] for name in names], ShapeKeys(obj, (block,))
-    paths = [key.path_from_id("value") for key in found]
-    values = yield from played(take, obj, block, paths)
-    values = values.clip(
-        *np.array([[[k.slider_min], [k.slider_max]] for k in found]).swapaxes(0, 1)
-    )
+    shape_keys, subject = [block.key_blocks[name] for name in names], ShapeKeys(obj, (block,))
+    paths = [key.path_from_id("value") for key in shape_keys]
+    values = yield from _played(take, obj, block, paths)
+    lowest, highest = np.array([[key.slider_min, key.slider_max] for key in shape_keys]).T
+    values = values.clip(lowest[:, None], highest[:, None])
     rig, channels = subject.rig({}), [Channel(block, path, None, 0, NUMBER) for path in paths]
     return _motion(take, rig, values, subject.numbers(channels, values, rig.size))
 
@@ -53,23 +52,23 @@ def zoom(take: Take, camera: bpy.types.Object) -> Steps[Array]:
     """(T,): how many times larger the picture is than now, by the lens and the sensor."""
     block = camera.data
     paths = ["lens", "sensor_height" if block.sensor_fit == "VERTICAL" else "sensor_width"]
-    lens, sensor = yield from played(take, camera, block, paths)
+    lens, sensor = yield from _played(take, camera, block, paths)
     return np.asarray(lens / block.lens * block.path_resolve(paths[1]) / sensor)
 
 
-def ratio(take: Take, name: str, values: Array) -> Motion:
-    """(T,) positive values, which keep within a share of the smallest.
+def with_relative_limit(take: Take, name: str, values: Array) -> Motion:
+    """A motion of (T,) positive values, whose tolerance is a share of the smallest of them.
 
-    Further rows are the same in other units, which some players blend. Only the first is stored,
-    so each gets a third of the limit.
+    `values` may have further rows: the same quantity in other units, in which some viewers
+    interpolate. Only the first row is stored, so each gets a third of the tolerance.
     """
     values, share = np.atleast_2d(values), 1 if values.ndim == 1 else 1 / 3
     rig = take.rig.subset(np.zeros(1, int))
     rig = replace(rig, predicted=np.ones(1, bool), skin=Skin(), cameras=())
-    return _motion(take, rig, values, [Number(name, share * PERCENT * v.min()) for v in values])
+    return _motion(take, rig, values, [Number(name, share * PERCENT * row.min()) for row in values])
 
 
-def played(
+def _played(
     take: Take, obj: bpy.types.Object, block: bpy.types.ID, paths: list[str]
 ) -> Steps[Array]:
     """(paths, T): properties of the object's camera or shape keys."""
@@ -92,5 +91,5 @@ def played(
 
 def _motion(take: Take, rig: Rig, values: Array, numbers: list[Number]) -> Motion:
     joints = np.zeros(len(values), int)
-    motion = sampled(take, rig, joints, joints + NUMBER, values.astype(np.float32))
+    motion = motion_of(take, rig, joints, joints + NUMBER, values.astype(np.float32))
     return replace(motion, numbers=dict(enumerate(numbers)))

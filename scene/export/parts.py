@@ -20,26 +20,26 @@ def parts(obj: bpy.types.Object) -> set[bpy.types.Object]:
         armature = armature_of(obj)
         if is_skinned(obj) and armature:
             return parts(armature)
-        below = (each for each in obj.children_recursive if armature_of(each) == armature)
-        return {obj, *(each for each in below if each.type != "ARMATURE")}
-    found = {obj}
+        below = (child for child in obj.children_recursive if armature_of(child) == armature)
+        return {obj, *(child for child in below if child.type != "ARMATURE")}
+    members = {obj}
     for other in (other for scene in obj.users_scene for other in scene.objects):
-        deformers = [each.object for each in other.modifiers if each.type == "ARMATURE"]
-        carriers = [above for above in ancestors(other) if above.type == "ARMATURE"]
+        deformers = [modifier.object for modifier in other.modifiers if modifier.type == "ARMATURE"]
+        carriers = [ancestor for ancestor in ancestors(other) if ancestor.type == "ARMATURE"]
         if other.type != "ARMATURE" and obj in (deformers or carriers[:1]):
-            found.add(other)
+            members.add(other)
     for prop in _unparented_props(obj):
-        found |= parts(prop)
-    return found - {bone.custom_shape for bone in obj.pose.bones}
+        members |= parts(prop)
+    return members - {bone.custom_shape for bone in obj.pose.bones}
 
 
 def _unparented_props(armature: bpy.types.Object) -> list[bpy.types.Object]:
-    """Those that a constraint holds or that were looped with it, if there is anything to see."""
+    """Visible objects that a constraint ties to the armature, or that were looped with it."""
     objects = [other for scene in armature.users_scene for other in scene.objects]
     rigs = sorted((other for other in objects if other.pose), key=lambda rig: rig.name)
     body = Armature(armature, (armature,))
     loose = {subject.obj for subject in characters.on_same_course(body)}
-    # A prop that is handed over has one node, so it goes with the first of its rigs.
+    # A prop that passes between rigs has only one node, so it goes with the first rig by name.
     for other in (other for other in objects if other.constraints):
         if next((rig for rig in rigs if any(holds_on(other, rig))), None) == armature:
             loose.add(other)
@@ -52,7 +52,7 @@ def _unparented_props(armature: bpy.types.Object) -> list[bpy.types.Object]:
 
 
 def holding_bone(prop: bpy.types.Object, armature: bpy.types.Object) -> str:
-    """The name of the bone that it hangs from, by parents or constraints, or else nothing."""
+    """The name of the bone that holds the prop, by parenting or a constraint. Empty if none."""
     return next((bone for bone, _ in holds_on(prop, armature)), "")
 
 
@@ -75,4 +75,4 @@ def is_animated(block: bpy.types.ID | None) -> bool:
 
 
 def is_skinned(part: bpy.types.Object) -> bool:
-    return part.type == "MESH" and any(each.type == "ARMATURE" for each in part.modifiers)
+    return part.type == "MESH" and any(modifier.type == "ARMATURE" for modifier in part.modifiers)

@@ -1,4 +1,9 @@
-"""A take as linear or cubic tracks on a file's nodes, or on its plain numbers."""
+"""Fitting a take as sparse tracks on a file's nodes, or on its scalar channels.
+
+The file's channels differ from Blender's, so the sampled poses go through the core pipeline again.
+LINEAR gives each track its own keys, and CUBIC keeps the take's key poses. The tracks come out with
+a report of the errors as the file's viewers will play them.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -23,12 +28,12 @@ from ...core.options import MIN_TOLERANCE, Options
 from ...core.progress import one_of, share
 from ...core.stages.analyse import Analysis
 from ...core.steps import Array, Steps
-from . import steps
+from . import holds
 from .skeleton import NOISE, Skeleton, changes
 from .takes import Take
 from .viewer import Viewer, with_unit_quaternions
 
-STUDY = 0.2  # the share of a refit's time that goes into the analysis
+ANALYSING = 0.2  # the share of a refit's time that goes into the analysis
 
 
 class Track(NamedTuple):
@@ -36,7 +41,7 @@ class Track(NamedTuple):
 
     joint: int
     components: Array
-    curves: Curves  # in frames. Linear ones have their chords as slopes; still ones have two keys
+    curves: Curves  # in frames. A linear track's slopes are its chords. A still one has two keys
 
 
 @dataclass(frozen=True)
@@ -49,29 +54,30 @@ class FittedTracks:
 def refit_takes(
     skeletons: list[Skeleton], takes: list[Take], storage: Storage | None = None
 ) -> Steps[list[FittedTracks]]:
-    found = []
+    fits = []
     for number, pair in enumerate(zip(skeletons, takes, strict=True)):
-        found += [(yield from one_of(number, len(takes), _refit_take(*pair, storage)))]
-    return found
+        fits += [(yield from one_of(number, len(takes), _refit_take(*pair, storage)))]
+    return fits
 
 
 def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Steps[FittedTracks]:
     pose, noise = skeleton.pose, skeleton.noise
     pose = np.where(changes(pose, noise)[..., None], pose, pose[..., :1])
     joints, components = np.nonzero(skeleton.keyed.T)
-    samples = sampled(take, skeleton.rig, joints, components, pose[components, joints])
-    viewer, asked = Viewer(skeleton, take, samples), take.options
-    loss = yield from viewer.loss()
-    tolerance = max(asked.tolerance - loss, asked.tolerance / 4, MIN_TOLERANCE)
-    options = replace(asked, tolerance=tolerance)
-    found = yield from _refit(
+    samples = motion_of(take, skeleton.rig, joints, components, pose[components, joints])
+    viewer, requested = Viewer(skeleton, take, samples), take.options
+    conversion_error = yield from viewer.conversion_error()
+    # What the conversion has used up of the tolerance is not left for the fit.
+    tolerance = max(requested.tolerance - conversion_error, requested.tolerance / 4, MIN_TOLERANCE)
+    options = replace(requested, tolerance=tolerance)
+    fitted = yield from _refit(
         samples, samples.properties, noise[components, joints], take, options, viewer, storage
     )
-    report = found.report
-    if asked.by_tolerance and report.worst_error > asked.tolerance:
-        place = report.worst_bone, f"{report.worst_error:.2g}", report.worst_frame
-        report.notes.append(Note("SHEARED", *place))
-    return found
+    report = fitted.report
+    if requested.by_tolerance and report.worst_error > requested.tolerance:
+        worst = report.worst_bone, f"{report.worst_error:.2g}", report.worst_frame
+        report.notes.append(Note("SHEARED", *worst))
+    return fitted
 
 
 def refit_numbers(samples: Motion, take: Take) -> Steps[FittedTracks]:
@@ -80,8 +86,8 @@ def refit_numbers(samples: Motion, take: Take) -> Steps[FittedTracks]:
     return _refit(samples, np.zeros(len(noise), int), noise, take, take.options, None, None)
 
 
-def sampled(take: Take, rig: Rig, joints: Array, components: Array, values: Array) -> Motion:
-    """(C, T) values on a take's samples."""
+def motion_of(take: Take, rig: Rig, joints: Array, components: Array, values: Array) -> Motion:
+    """A motion of (C, T) values at a take's times."""
     is_sample, free = np.ones(len(take.times), bool), np.ones(len(joints), bool)
     return Motion(rig, take.times, is_sample, joints, components, values, free, fps=frame_rate())
 
@@ -99,43 +105,43 @@ def _refit(
     viewer: Viewer | None,
     storage: Storage | None,
 ) -> Steps[FittedTracks]:
-    """`tracks` numbers each channel's track."""
-    jumps, only = steps.jumps(samples, tracks, take.holds, noise)
+    """`tracks` (C,) gives each channel's track, and `noise` (C,) the changes to ignore."""
+    jumps, stepped = holds.jumps(samples, tracks, take.holds, noise)
     if options.by_tolerance:
-        cuts = np.flatnonzero(jumps[~only].any(0))
+        cuts = np.flatnonzero(jumps[~stepped].any(0))
         pins = {*options.pins, *take.times[cuts].tolist(), *take.times[cuts - 1].tolist()}
         options = replace(options, pins=tuple(sorted(pins)))
-    motion = _with_blends(steps.as_steps(samples, tracks, jumps, only), take.between)
+    motion = _with_blends(holds.with_holds(samples, tracks, jumps, stepped), take.between)
     if take.interpolation == "LINEAR":
-        analysis = yield from _studied(motion, take, options, viewer)
+        analysis = yield from _analysed(motion, take, options, viewer)
         fitting = pipeline.reduce_to_lines(analysis, options, tracks, storage or Storage(), viewer)
-        found, rounded = yield from share(STUDY, 1, fitting)
+        result, rounded = yield from share(ANALYSING, 1, fitting)
     else:
-        found, rounded = (yield from _on_key_poses(motion, take, options, viewer)), False
+        result, rounded = (yield from _on_key_poses(motion, take, options, viewer)), False
 
-    listed = []
-    for part in found.parts:
+    fitted_tracks = []
+    for part in result.parts:
         curves = part.curves if rounded else with_unit_quaternions(samples, part)
         for track in np.unique(tracks[part.channels]):
-            own = tracks[part.channels] == track
-            channels = part.channels[own]
-            alone = steps.with_cuts(columns(curves, own), take.times, jumps[channels])
-            listed.append(
-                Track(int(samples.joints[channels[0]]), samples.components[channels], alone)
+            in_track = tracks[part.channels] == track
+            channels = part.channels[in_track]
+            with_cuts = holds.with_cuts(track_curves(curves, in_track), take.times, jumps[channels])
+            fitted_tracks.append(
+                Track(int(samples.joints[channels[0]]), samples.components[channels], with_cuts)
             )
-    listed.sort(key=lambda track: (track.joint, track.components[0]))
-    asked = take.options
-    tolerance = asked.tolerance if asked.by_tolerance else None
+    fitted_tracks.sort(key=lambda track: (track.joint, track.components[0]))
+    requested = take.options
+    tolerance = requested.tolerance if requested.by_tolerance else None
     return FittedTracks(
-        listed, replace(found.report, method=asked.method, tolerance=tolerance), rounded
+        fitted_tracks, replace(result.report, method=requested.method, tolerance=tolerance), rounded
     )
 
 
-def _studied(
+def _analysed(
     motion: Motion, take: Take, options: Options, viewer: Viewer | None
 ) -> Steps[Analysis]:
-    """The feet that a result has locked are held as tightly in the file."""
-    analysis = yield from share(0, STUDY, pipeline.study(motion, options, viewer))
+    """The pipeline's analysis. Feet that the result has locked get the same tight limit here."""
+    analysis = yield from share(0, ANALYSING, pipeline.study(motion, options, viewer))
     if not take.locked or analysis.world is None:
         return analysis
     samples, rig = analysis.samples, motion.rig
@@ -143,20 +149,20 @@ def _studied(
     contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
     ends = heads_and_tails(analysis.world, rig.tails)
     ground = ground_of(samples, anatomy(rig, ends[..., 0]), ends)
-    # The result has strayed a little, and in place the ground's speed is only estimated.
+    # No limit on the slide: the result has some, and an in-place clip's ground speed is a guess.
     return replace(analysis, locked=locked_points(samples, ground, ends, contacts, np.inf))
 
 
 def _on_key_poses(
     motion: Motion, take: Take, options: Options, viewer: Viewer | None
 ) -> Steps[pipeline.Result]:
-    """The take's own, and more where a tolerance needs them."""
+    """A cubic fit on the take's key poses, with more where the tolerance needs them."""
     by_tolerance, seeds = options.by_tolerance, tuple(take.key_frames.tolist())
     if seeds and options.method == "SUMMARY":
         pins = tuple(np.intersect1d(seeds, take.times).tolist())
         options = replace(options, method="PLAYBACK", target="COUNT", pins=pins)
     motion = replace(motion, key_times=take.key_frames if seeds else None)
-    analysis = yield from _studied(motion, take, options, viewer)
+    analysis = yield from _analysed(motion, take, options, viewer)
     times = analysis.motion.times
     required = [frame for frame in seeds if frame >= times[0]]
     if seeds and not by_tolerance:
@@ -164,20 +170,26 @@ def _on_key_poses(
             options, count=len({*required, *options.pins, times[0], times[-1]} & {*times})
         )
     return (
-        yield from share(STUDY, 1, pipeline.reduce(analysis, options, viewer, required=required))
+        yield from share(
+            ANALYSING, 1, pipeline.reduce(analysis, options, viewer, required=required)
+        )
     )
 
 
-def columns(curves: Curves, own: Array) -> Curves:
-    coefficients = curves.coefficients[..., own]
+def track_curves(curves: Curves, columns: Array) -> Curves:
+    """Some columns of the curves, with only the first and last key if they never change."""
+    coefficients = curves.coefficients[..., columns]
     if not (np.ptp(coefficients[:, VALUE], axis=0).any() or coefficients[:, ::2].any()):
         ends = np.unique([0, len(coefficients) - 1])
         return Curves(curves.times[ends], coefficients[ends])
-    return curves.columns(own)
+    return curves.columns(columns)
 
 
 def _with_blends(samples: Motion, frames: Array) -> Motion:
-    """Between its samples a source may spin, so those poses are blended and not played."""
+    """The samples, with interpolated poses at these frames between them.
+
+    Blender's playback is not used there, since a source's curves may spin between two samples.
+    """
     blends = in_between(samples, frames)
     stepped = list(samples.steps)
     blends[stepped] = samples.values[stepped][:, samples.rows(frames) - 1]

@@ -1,8 +1,10 @@
-"""Blender's glTF exporter writes each action alone, so it is handed the layers merged.
+"""Making layered results export correctly through Blender's own glTF exporter.
 
-The exporter tells nobody when it fails. So each swap is noted as plain data, and whatever comes
-first takes it back: the exporter's hook, a timer, saving, or one of our own calls.
-Importing this does not load numpy.
+It writes each action separately, so each pair of layers is swapped for one merged action while it
+runs. No hook is called if it fails. So the swaps are recorded as plain data, and undone by
+whichever comes first: the exporter's hook, a timer, saving, or one of our own operators.
+
+Importing this module does not load numpy.
 """
 
 from dataclasses import dataclass
@@ -15,13 +17,13 @@ from ..actions import Clip, clips, hand_to, held_by, playing, stack, unkeyed
 
 @dataclass(frozen=True)
 class Swap:
-    """Blocks and actions go by their `session_uid`, since they may be gone by the time it ends."""
+    """One merge. It holds `session_uid`s, since blocks and actions may be deleted meanwhile."""
 
     block: int
     poses: int
     slot: int
     merged: int
-    shape: str  # of the merged action
+    fingerprint: str  # of the merged action
     blend_type: str | None  # of the active action, if the poses were that
     mutes: dict[str, tuple[bool, bool]]  # of the detail's tracks and strips, by the strip's name
 
@@ -58,7 +60,7 @@ def _merge(block: bpy.types.ID, holder: Any) -> None:
             poses.action.session_uid,
             poses.slot,
             merged.action.session_uid,
-            _shape(merged.action),
+            _fingerprint(merged.action),
             data.action_blend_type if is_active else None,
             {strip.name: (track.mute, strip.mute) for track, strip in places},
         )
@@ -80,7 +82,7 @@ def restore(*_: object) -> None:
         swap = _swaps.pop()
         merged, poses = actions.get(swap.merged), actions.get(swap.poses)
         # A script may have gone on to key the merged action, which is then the user's.
-        if not (merged and poses) or _shape(merged) != swap.shape:
+        if not (merged and poses) or _fingerprint(merged) != swap.fingerprint:
             continue
         if block := blocks.get(swap.block):
             _unmerge(block, swap, merged, Clip(poses, swap.slot))
@@ -99,7 +101,7 @@ def _unmerge(block: bpy.types.ID, swap: Swap, merged: bpy.types.Action, poses: C
             track.mute, strip.mute = swap.mutes.get(strip.name, (track.mute, strip.mute))
 
 
-def _shape(action: bpy.types.Action) -> str:
+def _fingerprint(action: bpy.types.Action) -> str:
     from ..store import fingerprint
 
     return fingerprint.of([curve for clip in clips(action, None) for curve in clip.curves])
@@ -110,6 +112,6 @@ class Extension:
         """Leave out the single layers, which the exporter finds among the file's actions."""
         swapped = {swap.poses for swap in _swaps}
         poses = [action for action in bpy.data.actions if action.session_uid in swapped]
-        halves = {layer.name for action in poses for layer in (action, action[stack.DETAIL])}
-        animations[:] = [animation for animation in animations if animation.name not in halves]
-        restore()  # all is read, and what is left is writing files, which may well fail
+        layer_names = {layer.name for action in poses for layer in (action, action[stack.DETAIL])}
+        animations[:] = [animation for animation in animations if animation.name not in layer_names]
+        restore()  # now, since the actions have been read and writing the files may fail

@@ -31,11 +31,13 @@ from .parts import holding_bone, props
 
 Pair: TypeAlias = tuple[bpy.types.Object, Clip] | tuple[Subject, Clips]
 
-DENSE_RUN = 16  # so many key poses in a row are source that a partial extraction left alone
+DENSE_RUN = 16  # this many keys in a row are source frames that a partial extraction kept
 
 
 @dataclass(frozen=True, eq=False)
 class Take:
+    """One clip of one subject, sampled for export."""
+
     subject: Subject
     name: str
     options: Options
@@ -44,13 +46,13 @@ class Take:
     times: Array  # (T,), the samples
     between: Array  # the whole frames that are no samples, where key poses may lie too
     key_frames: Array  # none unless the clip is a result
-    holds: Array  # (n, 2): from each constant key that holds, to the key that ends its step
+    holds: Array  # (n, 2): the frames on which each constant key's hold starts and ends
     owners: list[Any]  # the object or pose bone behind each joint
     rig: Rig  # the subject's, with the armature's props as further joints
     animated: Array  # (J,), has curves
     matrices: Array  # (J, T, 4, 4): the first joint's in the world, then the others' in its space
     locked: list[ContactSpan]  # the contacts that Lock Feet has held in a result
-    only: frozenset[bpy.types.Object] = frozenset()  # the props, if it leaves their armature alone
+    only: frozenset[bpy.types.Object] = frozenset()  # the props, in a take of props alone
 
     @property
     def obj(self) -> bpy.types.Object:
@@ -63,7 +65,8 @@ def subject_with(obj: bpy.types.Object, clip: Clip) -> tuple[Subject, Clips]:
         return Armature(obj, (obj,)), {obj: clip}
     subject = subjects.lead(obj)
     block = obj if obj in subject.blocks else subject.blocks[0]
-    return subject, {block: clip} | {b: c for b, c in subject.clips().items() if b != block}
+    # The given clip comes first, and replaces the one that its block plays now.
+    return subject, {block: clip} | subject.clips() | {block: clip}
 
 
 def read_take(
@@ -76,26 +79,20 @@ def read_take(
     if interpolation not in {"LINEAR", "CUBIC"}:
         raise KeyposeError('The interpolation must be LINEAR or CUBIC, not "{}"', interpolation)
     subject, given = (obj, clip) if isinstance(clip, dict) else subject_with(obj, clip)
-    lead, everything = next(iter(given.values())), given | playing_along(subject, given)
-    # Linear keys are no key poses, so they follow whatever a count has made of the motion.
-    as_it_is = interpolation == "LINEAR" and not options.by_tolerance
-    clips = {block: _played(block, each, as_it_is) for block, each in everything.items()}
-    options = replace(options, frame_start=None, frame_end=None, selected_only=False)
-    options = replace(options, loop=False, root_motion="KEEP")  # only a result brings those
-    if options.breakdowns == "LIMBS":  # a file's key poses are whole
-        options = replace(options, breakdowns="DETAILS")
-    if as_it_is or any(results.is_result(clips[block]) for block in given):
-        options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")
-    if results.is_result(lead):  # the options may have been set for another clip since
-        options = options.unaltering
-    if interpolation == "LINEAR":
-        options = replace(options, pins=())
-    options = replace(options, output="REDUCE")
+    lead, with_partners = next(iter(given.values())), given | playing_along(subject, given)
+    # A count of key poses means nothing for linear keys, so they follow the result as it plays.
+    follow_result = interpolation == "LINEAR" and not options.by_tolerance
+    clips = {
+        block: _clip_to_export(block, given_clip, follow_result)
+        for block, given_clip in with_partners.items()
+    }
+    plays_result = any(results.is_result(clips[block]) for block in given)
+    options = _export_options(options, lead, interpolation, follow_result or plays_result)
 
-    own = {block: clips[block] for block in given}
+    subject_clips = {block: clips[block] for block in given}
     details = list(filter(None, map(stack.detail_of, clips.values())))
     # Props and shape keys play over the subject's frames, unless it only has a pose.
-    frames, _ = yield from reading.timeline(own.values(), replace(options, pins=()))
+    frames, _ = yield from reading.timeline(subject_clips.values(), replace(options, pins=()))
     span = replace(options, frame_start=frames[0], frame_end=frames[-1])
     times, is_sample = yield from reading.timeline(
         [*clips.values(), *details], span if len(frames) > 1 else options
@@ -108,34 +105,50 @@ def read_take(
     times, between, key_frames = times[is_sample], times[~is_sample], times[is_key]
 
     try:
-        motion = (yield from reading.read(subject, own, options)).samples
+        motion = (yield from reading.read(subject, subject_clips, options)).samples
     except reading.NothingToReduceError:
         motion = None
-    rig, owners = motion.rig if motion else subject.rig(own), subject.owners()
+    rig, owners = motion.rig if motion else subject.rig(subject_clips), subject.owners()
     if subject.is_skeleton and (carried := props(subject.obj)):
         rig, owners = _with_props(rig, carried), [*owners, *carried]
-    if motion and not details and _is_plain(rig, own) and np.array_equal(motion.times, times):
+    is_plain = not details and _is_plain(rig, subject_clips)
+    if motion and is_plain and np.array_equal(motion.times, times):
         matrices = yield from _predicted_matrices(motion)
     else:
-        matrices = yield from object_space_matrices(
-            owners, _followed(subject, as_it_is) | clips, times
-        )
+        all_clips = _followed(subject, follow_result) | clips
+        matrices = yield from object_space_matrices(owners, all_clips, times)
     _check_finite(matrices, rig, times)
 
-    animated = np.isin(np.arange(len(rig)), [c.joint for c in subject.channels(own).values()])
+    keyed_joints = [channel.joint for channel in subject.channels(subject_clips).values()]
+    animated = np.isin(np.arange(len(rig)), keyed_joints)
     if subject.is_skeleton:
         animated[1:] |= np.array([owner in clips for owner in owners[1:]], bool)
     # A result goes by its source's name, unless the user has given it another.
     renamed = results.SUFFIX not in lead.action.name
     name = cuts.clip_name((lead if renamed else results.source_of(lead)).action)
     timing = times, between, key_frames, _holds(clips)
-    joined = owners, rig, animated, matrices
+    poses = owners, rig, animated, matrices
     report = results.report_now(clips[next(iter(given))])
     locked = report.contacts if report and report.locked else []
-    return Take(subject, name, options, interpolation, clips, *timing, *joined, locked)
+    return Take(subject, name, options, interpolation, clips, *timing, *poses, locked)
 
 
-def carrier(take: Take, takes: list[Take]) -> Take:
+def _export_options(options: Options, lead: Clip, interpolation: str, is_reduced: bool) -> Options:
+    """The options that apply to a file. A motion that `is_reduced` already is only followed."""
+    options = replace(options, frame_start=None, frame_end=None, selected_only=False)
+    options = replace(options, loop=False, root_motion="KEEP")  # only extraction applies these
+    if options.breakdowns == "LIMBS":  # a file's key poses key the whole body
+        options = replace(options, breakdowns="DETAILS")
+    if is_reduced:
+        options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")
+    if results.is_result(lead):  # the options may have been set for another clip since
+        options = options.unaltering
+    if interpolation == "LINEAR":
+        options = replace(options, pins=())
+    return replace(options, output="REDUCE")
+
+
+def host_take(take: Take, takes: list[Take]) -> Take:
     """The take that this one plays along with, as a prop or as shape keys, or else itself."""
     for other in takes:
         plays = take.clips.items() <= other.clips.items() and len(other.clips) > len(take.clips)
@@ -145,37 +158,40 @@ def carrier(take: Take, takes: list[Take]) -> Take:
 
 
 def on_its_armature(take: Take, takes: list[Take]) -> Steps[Take]:
-    """A prop's nodes are its armature's, so its own clip is a take in which all else rests."""
+    """A prop's take, as a take of the armature that carries it, in which all else is at rest.
+
+    In the file, the prop's nodes are part of that armature's. Other takes are returned unchanged.
+    """
     body = next((other for other in takes if _carries(other, take)), None)
     if body is None:
         return take
     only = frozenset([take.obj, *take.obj.children_recursive])
-    own = np.array([owner in only for owner in body.owners])
+    is_moved = np.array([owner in only for owner in body.owners])
     played = yield from object_space_matrices(body.owners, take.clips, take.times)
     _check_finite(played, body.rig, take.times)
-    matrices = rest(body)[:, None].repeat(len(take.times), 1)
-    matrices[own] = _at_rest(body.owners, played)[own]
+    matrices = rest_matrices(body)[:, None].repeat(len(take.times), 1)
+    matrices[is_moved] = _at_rest(body.owners, played)[is_moved]
     on_body = replace(take, subject=body.subject, owners=body.owners, rig=body.rig)
-    return replace(on_body, animated=own, matrices=matrices, only=only)
+    return replace(on_body, animated=is_moved, matrices=matrices, only=only)
 
 
-def rest(take: Take) -> Array:
-    """(J, 4, 4). Objects have no rest pose, and stand on their bones as the take starts."""
-    found = _at_rest(take.owners, take.matrices[:, :1])[:, 0]
+def rest_matrices(take: Take) -> Array:
+    """(J, 4, 4). Props have no rest pose, so they sit on their bones as on the first frame."""
+    matrices = _at_rest(take.owners, take.matrices[:, :1])[:, 0]
     if take.subject.is_skeleton:
-        found[0] = take.obj.matrix_world
-    return found
+        matrices[0] = take.obj.matrix_world
+    return matrices
 
 
 def _at_rest(owners: list[Any], matrices: Array) -> Array:
     """The matrices with all bones in their rest pose, and each prop where its bone takes it."""
-    found, bones = matrices.copy(), dict[str, int]()
+    resting, bones = matrices.copy(), dict[str, int]()
     for joint, owner in enumerate(owners):
         if isinstance(owner, bpy.types.PoseBone):
-            found[joint], bones[owner.name] = owner.bone.matrix_local, joint
+            resting[joint], bones[owner.name] = owner.bone.matrix_local, joint
         elif bones and (bone := bones.get(holding_bone(owner, owners[0]))):
-            found[joint] = found[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
-    return found
+            resting[joint] = resting[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
+    return resting
 
 
 def _carries(body: Take, take: Take) -> bool:
@@ -191,14 +207,14 @@ def _check_finite(matrices: Array, rig: Rig, times: Array) -> None:
 
 def animations(takes: list[Take]) -> dict[str, list[Take]]:
     """Subjects that share an action play in one animation, and every name is used once."""
-    found: dict[str, list[Take]] = {}
+    by_name: dict[str, list[Take]] = {}
     for take in takes:
         name, number = take.name, 0
-        while any(_clash(take, other) for other in found.get(name, ())):
+        while any(_clash(take, other) for other in by_name.get(name, ())):
             number += 1
             name = f"{take.name}.{number:03}"
-        found.setdefault(name, []).append(take)
-    return found
+        by_name.setdefault(name, []).append(take)
+    return by_name
 
 
 def _clash(take: Take, other: Take) -> bool:
@@ -207,25 +223,25 @@ def _clash(take: Take, other: Take) -> bool:
     return bool(other.clips.keys() & take.clips) or (is_whole and take.obj == other.obj)
 
 
-def _played(block: bpy.types.ID, clip: Clip, as_it_is: bool) -> Clip:
-    """A result stands for its source, unless it has been made into something else."""
+def _clip_to_export(block: bpy.types.ID, clip: Clip, follow_result: bool) -> Clip:
+    """A result's source, which is more exact, unless the result is meant to differ from it."""
     results.check(clip)
     source = results.source_of(clip)
-    is_own = clip != source and (
-        as_it_is
+    differs_from_source = clip != source and (
+        follow_result
         or stack.detail_of(clip)
         or results.is_altered(clip)
         or results.has_kept_edits(clip)
         or results.is_reshaped(clip)
     )
-    return results.as_named(block, clip if is_own else source)
+    return results.as_named(block, clip if differs_from_source else source)
 
 
-def _followed(subject: Subject, as_it_is: bool) -> Clips:
-    """What plays in place of the results that it follows, so that their errors stay out."""
+def _followed(subject: Subject, follow_result: bool) -> Clips:
+    """The clips to play on the objects that drive the subject: sources in place of results."""
     clips = (pair for driver in drivers_of(subject) for pair in driver.clips().items())
     return {
-        block: _played(block, clip, as_it_is)
+        block: _clip_to_export(block, clip, follow_result)
         for block, clip in clips
         if results.is_result(clip) and not playing.strip_of(block)
     }
@@ -238,7 +254,7 @@ def _holds(clips: Clips) -> Array:
 
 
 def _with_props(rig: Rig, carried: list[bpy.types.Object]) -> Rig:
-    """Where they hang is left to the file's nodes."""
+    """The rig with a joint for each prop. Their true parents come later, from the file."""
     count, skin = len(carried), rig.skin
     numbered = list(enumerate(carried, len(rig)))
     points = [Objects(prop, ()).points(prop, rig.size) for prop in carried]
@@ -266,13 +282,16 @@ def _with_props(rig: Rig, carried: list[bpy.types.Object]) -> Rig:
 
 
 def _is_plain(rig: Rig, clips: Clips) -> bool:
-    """The rig knows the clips that are assigned, and these may be others."""
+    """Whether forward kinematics can play the clips. `rig` only knows of those assigned now."""
     paths = (curve.data_path for clip in clips.values() for curve in clip.curves)
     return bool(rig.predicted.all()) and not any(map(joints.changes_the_rig, paths))
 
 
 def _predicted_matrices(motion: Motion) -> Steps[Array]:
-    """The first joint is left out of the others' poses, so that they keep all their digits."""
+    """As `object_space_matrices`, by forward kinematics.
+
+    The other joints are posed with the first at the origin, which keeps float32's precision.
+    """
     rig = replace(motion.rig, size=1.0)
     unmoved = replace(
         rig,
@@ -282,12 +301,12 @@ def _predicted_matrices(motion: Motion) -> Steps[Array]:
     first, others = Kinematics(rig.subset(np.zeros(1, int))), Kinematics(unmoved)
     matrices = np.zeros((len(rig), len(motion.times), 4, 4), np.float32)
     matrices[..., 3, 3] = 1
-    for some in chunks(len(motion.times), len(rig)):
-        pose = motion.pose(motion.values[:, some])
+    for chunk in chunks(len(motion.times), len(rig)):
+        pose = motion.pose(motion.values[:, chunk])
         placement = first(pose[:, :1]).world
         pose[:, 0] = 0
         pose[ROTATION.start, 0] = pose[SCALE, 0] = 1
         world = np.concatenate([placement, others(pose).world[1:]])
-        matrices[:, some, :3] = world.transpose(0, 3, 2, 1)
+        matrices[:, chunk, :3] = world.transpose(0, 3, 2, 1)
         yield PLAYING
     return matrices

@@ -20,7 +20,7 @@ from .takes import Take
 
 @dataclass(frozen=True)
 class Viewer(Evaluator):
-    """Plays curves as a viewer will, or else the take as Blender did: a pipeline's evaluator."""
+    """Plays curves as a file's viewer will. Its source is the take as Blender played it."""
 
     skeleton: Skeleton
     take: Take
@@ -36,28 +36,30 @@ class Viewer(Evaluator):
             world = world @ skeleton.bases[:, None].astype(np.float32)
             return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
         values = motion.values[:, rows].astype(np.float32)
-        for part in map(self._whole, parts):
+        for part in map(self._with_still_components, parts):
             curves = with_unit_quaternions(motion, part)
             values[part.channels] = curves.at(times)
             if self.take.interpolation == "LINEAR" and curves.constant is None:
-                turns = motion.quaternions(part.channels)
-                if turns.size and len(curves.times) > 1:
-                    values[part.channels[turns]] = _slerped(curves, turns, times)
+                quaternion_columns = motion.quaternions(part.channels)
+                if quaternion_columns.size and len(curves.times) > 1:
+                    values[part.channels[quaternion_columns]] = _slerped(
+                        curves, quaternion_columns, times
+                    )
         return Kinematics(motion.rig)(motion.pose(values)).world
 
-    def _whole(self, part: Part) -> Part:
-        """With the still components of its properties."""
+    def _with_still_components(self, part: Part) -> Part:
+        """Files store whole properties, so add the components that the part lacks."""
         properties = self.motion.properties
         others = np.flatnonzero(np.isin(properties, properties[part.channels]))
         still = np.setdiff1d(others, part.channels)
         return joined(self.motion.during(slice(-1, None)), part, still) if len(still) else part
 
-    def loss(self) -> Steps[float]:
+    def conversion_error(self) -> Steps[float]:
         """The error, in percent, that nodes have even with a key on every frame."""
         rig, worst = self.motion.rig, 0.0
         metric = Metric.of(self.motion, np.zeros(0, int), rig.seen)
-        for some in chunks(len(self.motion.times), max(len(rig), metric.width)):
-            poses = self.motion.during(some)
+        for chunk in chunks(len(self.motion.times), max(len(rig), metric.width)):
+            poses = self.motion.during(chunk)
             both = Kinematics(rig).of(poses), observed(poses, self(None, poses.times))
             states = (metric.state(posed, poses.values[:0]) for posed in both)
             worst = max(worst, metric.worst(*states) / PLANTED_SHARE)
@@ -66,24 +68,27 @@ class Viewer(Evaluator):
 
 
 def with_unit_quaternions(motion: Motion, part: Part) -> Curves:
-    """Files require them on the keys, whereas the fit uses their length like any other value.
+    """The curves with unit quaternions on the keys, which files require and the fit does not.
 
-    Each segment is multiplied by the straight line between its ends' inverse lengths, which turns
-    nothing, and only the product's fourth power is lost.
+    Each segment is multiplied by the straight line between its ends' inverse lengths. Scaling a
+    quaternion leaves its rotation alone, so the only error is the product's dropped quartic term.
     """
-    curves, turns = part.curves, motion.quaternions(part.channels).T
+    curves, quaternion_columns = part.curves, motion.quaternions(part.channels).T
     coefficients = curves.coefficients.copy()
-    quaternions = coefficients[..., turns]
+    quaternions = coefficients[..., quaternion_columns]
     factors = 1 / np.linalg.norm(quaternions[:, VALUE], axis=-1, keepdims=True)
     rates = np.diff(factors, axis=0) / np.diff(curves.times)[:, None, None]
     scaled = quaternions * factors[:, None]
     scaled[:-1, RIGHT] += rates * quaternions[:-1, VALUE]
     scaled[1:, LEFT] += rates * quaternions[1:, VALUE]
-    coefficients[..., turns] = scaled
+    coefficients[..., quaternion_columns] = scaled
     return replace(curves, coefficients=coefficients)
 
 
-def _slerped(curves: Curves, turns: Array, times: Array) -> Array:
-    keys, values = segments_at(curves.times, times), curves.coefficients[:, VALUE].T[turns]
+def _slerped(curves: Curves, quaternion_columns: Array, times: Array) -> Array:
+    keys, values = (
+        segments_at(curves.times, times),
+        curves.coefficients[:, VALUE].T[quaternion_columns],
+    )
     shares = (times - curves.times[keys]) / np.diff(curves.times)[keys]
     return rotations.slerp(values[..., keys], values[..., keys + 1], shares)

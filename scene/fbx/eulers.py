@@ -1,4 +1,7 @@
-"""A skeleton with Euler angles that start from each bone's rest pose, in its safest order."""
+"""Converting skeletons from quaternions to the Euler angles that FBX needs.
+
+Each bone's angles are relative to its rest pose, in the order that stays furthest from gimbal lock.
+"""
 
 from dataclasses import replace
 
@@ -11,7 +14,7 @@ from ...core.steps import Array
 from ...formats.fbx import ORDERS
 from ..export.skeleton import Skeleton
 
-LOCKED = 1e-4  # bounds what one pose in gimbal lock counts for
+LOCKED = 1e-4  # keeps the risk of a pose in gimbal lock finite
 
 
 def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
@@ -21,35 +24,37 @@ def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
     """
     rig = skeletons[0].rig
     rest = np.where(is_bone, rig.still[ROTATION], np.eye(4, 1))
-    whole = np.dstack([rig.still, *(each.pose for each in skeletons)]).astype(float)
-    back = rotations.conjugate(rest)[..., None]
-    whole[LOCATION] = rotations.rotated(back, whole[LOCATION])
-    whole[ROTATION] = rotations.multiply(back, whole[ROTATION])
+    all_poses = np.dstack([rig.still, *(skeleton.pose for skeleton in skeletons)]).astype(float)
+    inverse_rest = rotations.conjugate(rest)[..., None]
+    all_poses[LOCATION] = rotations.rotated(inverse_rest, all_poses[LOCATION])
+    all_poses[ROTATION] = rotations.multiply(inverse_rest, all_poses[ROTATION])
 
-    modes = np.where(is_bone, _safest_orders(whole[ROTATION]), "XYZ").tolist()
+    modes = np.where(is_bone, _safest_orders(all_poses[ROTATION]), "XYZ").tolist()
     offsets = rig.offsets.copy()
-    turned = Rotation.from_quat(rest.T, scalar_first=True).as_matrix()
-    offsets[:, :3, :3] = rig.offsets[:, :3, :3] @ turned
+    rest_matrices = Rotation.from_quat(rest.T, scalar_first=True).as_matrix()
+    offsets[:, :3, :3] = rig.offsets[:, :3, :3] @ rest_matrices
     rig = replace(rig, modes=modes, offsets=offsets)
-    still, *poses = np.split(whole, np.cumsum([1, *(s.pose.shape[2] for s in skeletons[:-1])]), 2)
+    still, *poses = np.split(
+        all_poses, np.cumsum([1, *(skeleton.pose.shape[2] for skeleton in skeletons[:-1])]), 2
+    )
     for pose in (still, *poses):
         for mode, joints in rig.by_mode.items():
-            turns = pose[ROTATION, joints]
-            angles = rotations.from_quaternion(mode, turns, np.zeros_like(turns))
+            quaternions = pose[ROTATION, joints]
+            angles = rotations.from_quaternion(mode, quaternions, np.zeros_like(quaternions))
             pose[ROTATION, joints] = rotations.continuous(mode, angles)
 
-    rig, found = replace(rig, still=still[..., 0].astype(np.float32)), []
+    rig, converted = replace(rig, still=still[..., 0].astype(np.float32)), []
     for skeleton, pose in zip(skeletons, poses, strict=True):
         keyed = skeleton.keyed.copy()
         keyed[ROTATION.stop - 1] = False
-        found.append(replace(skeleton, rig=rig, keyed=keyed, pose=pose.astype(np.float32)))
-    return found
+        converted.append(replace(skeleton, rig=rig, keyed=keyed, pose=pose.astype(np.float32)))
+    return converted
 
 
-def _safest_orders(turns: Array) -> Array:
+def _safest_orders(quaternions: Array) -> Array:
     """(J,) for (4, J, T) quaternions: the order whose middle angle keeps furthest from 90°."""
-    axes = np.empty((3, 3, *turns.shape[1:]))
-    rotations.to_matrix(rotations.QUATERNION, turns, axes)
+    axes = np.empty((3, 3, *quaternions.shape[1:]))
+    rotations.to_matrix(rotations.QUATERNION, quaternions, axes)
     sines = (axes[first, last] for first, _, last, _ in map(rotations.euler_axes, ORDERS))
     # Near gimbal lock, the outer angles move by the inverse of the middle one's cosine.
     risks = [np.mean(1 / (1 + LOCKED - sine**2), 1) for sine in sines]

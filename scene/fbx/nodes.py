@@ -1,4 +1,4 @@
-"""Which of a file's nodes a take's joints are, and the tracks that animate them."""
+"""Animating the nodes, shape keys and cameras of an FBX file."""
 
 import bpy
 import numpy as np
@@ -12,7 +12,7 @@ from ...core.steps import Array, Steps
 from ...formats.fbx import SCENE, TRANSFORM, CurveNode, FbxDocument
 from ..export import numbers
 from ..export.nodes import nodes_of, parents_among
-from ..export.refit import columns, refit_numbers, refit_takes
+from ..export.refit import refit_numbers, refit_takes, track_curves
 from ..export.skeleton import Layout, read_skeletons
 from ..export.takes import Take
 from .eulers import with_eulers
@@ -29,35 +29,38 @@ STARTS = [LOCATION.start, ROTATION.start, SCALE.start]
 def animate_nodes(
     document: FbxDocument, takes: list[Take]
 ) -> Steps[list[tuple[list[CurveNode], Report]]]:
-    """For all takes of one subject. Its nodes are given their rest pose and their parents."""
+    """Fit all takes of one subject. This also sets its nodes' rest pose and parents."""
     first, objects = takes[0], document.objects()
     bones = document.bones(objects[first.obj.name]) if first.subject.is_skeleton else {}
     nodes = nodes_of(first, objects, bones, "FBX")
-    # The fit has Blender's axes, and the file turns them before and after each node's own angles.
-    parents, same = parents_among(first, nodes, document.parents()), np.eye(4)
-    layout = Layout(np.array(list(nodes)), parents, same, np.array([same] * len(nodes)))
+    # The fit uses Blender's axes. Each node's pre- and post-rotation convert them to FBX's.
+    parents, identity = parents_among(first, nodes, document.parents()), np.eye(4)
+    layout = Layout(np.array(list(nodes)), parents, identity, np.array([identity] * len(nodes)))
     skeletons = yield from read_skeletons(takes, layout)
     rows = skeletons[0].rows
-    own, owners = [nodes[row] for row in rows], [first.owners[row] for row in rows]
+    joint_nodes, owners = [nodes[row] for row in rows], [first.owners[row] for row in rows]
     is_bone = np.array([isinstance(owner, bpy.types.PoseBone) for owner in owners])
     skeletons = with_eulers(skeletons, is_bone)
     facings = [FACING.get(getattr(owner, "type", ""), np.eye(3)) for owner in owners]
     rig = skeletons[0].rig
-    conversions = _place(document, rig, own, facings)
+    conversions = _place_nodes(document, rig, joint_nodes, facings)
     for joint, parent in enumerate(rig.parents[1:], 1):
         # Blender's importers drop or shift the curves of what hangs straight from an armature.
         if bones and not is_bone[joint] and (is_bone[parent] or not parent):
-            document.hang(own[joint], document.add_empty(f"{rig.names[joint]}.mount", own[parent]))
+            document.hang(
+                joint_nodes[joint],
+                document.add_empty(f"{rig.names[joint]}.mount", joint_nodes[parent]),
+            )
 
-    found = []
+    animations = []
     for take, refit in zip(takes, (yield from refit_takes(skeletons, takes)), strict=True):
         tracks = []
         for joint, components, curves in refit.tracks:
             kind = STARTS.index(components[0])
             channels = _channels(take, curves, conversions[joint][kind])
-            tracks.append(CurveNode(own[joint], [*TRANSFORM][kind], channels))
-        found.append((tracks, refit.report))
-    return found
+            tracks.append(CurveNode(joint_nodes[joint], [*TRANSFORM][kind], channels))
+        animations.append((tracks, refit.report))
+    return animations
 
 
 def animate_numbers(
@@ -69,7 +72,7 @@ def animate_numbers(
         zoom = yield from numbers.zoom(take, obj)
         if (zoom == 1).all():
             return None
-        motion = numbers.ratio(take, "lens", block.lens * zoom)
+        motion = numbers.with_relative_limit(take, "lens", block.lens * zoom)
         owners, name, unit = [document.lens(node)], "FocalLength", 1
     elif keys := document.shape_keys(node):
         motion = yield from numbers.shape_weights(take, obj, list(keys))
@@ -82,17 +85,25 @@ def animate_numbers(
     return [CurveNode(owner, name, [channel]) for owner, channel in channels], refit.report
 
 
-def _place(document: FbxDocument, rig: Rig, nodes: list[int], facings: list[Array]) -> list[Array]:
-    """Returns for each joint the three matrices that make the file's values of the rig's."""
+def _place_nodes(
+    document: FbxDocument, rig: Rig, nodes: list[int], facings: list[Array]
+) -> list[Array]:
+    """Set each node's parent and rest pose, and return its conversions.
+
+    Those are three matrices, which take the rig's location, rotation and scale to the file's.
+    """
     conversions = []
     for joint, (node, parent) in enumerate(zip(nodes, rig.parents, strict=True)):
-        before = (facings[parent].T if joint else Y_UP) @ rig.offsets[joint, :3, :3]
-        conversion = np.array([before, np.degrees(np.eye(3)), np.abs(facings[joint].T)])
+        pre_rotation = (facings[parent].T if joint else Y_UP) @ rig.offsets[joint, :3, :3]
+        conversion = np.array([pre_rotation, np.degrees(np.eye(3)), np.abs(facings[joint].T)])
         still = [
-            m @ rig.still[at : at + 3, joint] for m, at in zip(conversion, STARTS, strict=True)
+            matrix @ rig.still[start : start + 3, joint]
+            for matrix, start in zip(conversion, STARTS, strict=True)
         ]
         document.hang(node, nodes[parent] if joint else SCENE)
-        document.place(node, still, rig.modes[joint], _degrees(before), _degrees(facings[joint].T))
+        document.place(
+            node, still, rig.modes[joint], _degrees(pre_rotation), _degrees(facings[joint].T)
+        )
         conversions.append(conversion)
     return conversions
 
@@ -108,7 +119,7 @@ def _channels(take: Take, curves: Curves, conversion: Array) -> list[Curves]:
     for row in conversion[..., None]:
         held = None if curves.constant is None else curves.constant @ (np.abs(row) > 1e-6)
         channels.append(
-            columns(Curves(curves.times, curves.coefficients @ row, held), np.ones(1, bool))
+            track_curves(Curves(curves.times, curves.coefficients @ row, held), np.ones(1, bool))
         )
     if take.interpolation == "LINEAR":
         return [_with_holds_repeated(channel, take.times) for channel in channels]
@@ -116,7 +127,7 @@ def _channels(take: Take, curves: Curves, conversion: Array) -> list[Curves]:
 
 
 def _with_holds_repeated(channel: Curves, samples: Array) -> Curves:
-    """Blender's importers take every key for linear, so a step needs one just before its jump."""
+    """Repeat each held key just before its jump, as Blender imports all keys as linear."""
     if channel.constant is None:
         return channel
     ends = samples[np.searchsorted(samples, channel.times[1:]) - 1][channel.constant[:-1, 0]]

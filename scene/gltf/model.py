@@ -14,7 +14,7 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> GlbDocum
     """The objects with all that they move, in their rest poses and no animation."""
     if "io_scene_gltf2" not in bpy.context.preferences.addons:
         raise KeyposeError('Enable the add-on "{} format" in the preferences first', "glTF 2.0")
-    wanted = {part for obj in objects for part in parts(obj) if not _is_bare(part)}
+    wanted = {part for obj in objects for part in parts(obj) if not _is_faceless(part)}
     exporter = partial(
         bpy.ops.export_scene.gltf,
         export_format="GLB",
@@ -32,10 +32,11 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> GlbDocum
     return document
 
 
-def _is_bare(part: bpy.types.Object) -> bool:
+def _is_faceless(part: bpy.types.Object) -> bool:
     """A skinned mesh without faces, on which the exporter fails."""
     return is_skinned(part) and not part.data.polygons
 
 
 def left_out(obj: bpy.types.Object) -> list[str]:
-    return sorted(part.name for part in parts(obj) if _is_bare(part))
+    """The names of the object's meshes that cannot be exported."""
+    return sorted(part.name for part in parts(obj) if _is_faceless(part))

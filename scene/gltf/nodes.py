@@ -1,4 +1,4 @@
-"""Which of a file's nodes a take's joints are, and the tracks that animate them."""
+"""Animating the nodes, shape keys and cameras of a glTF file."""
 
 import bpy
 import numpy as np
@@ -22,22 +22,24 @@ STORAGE = Storage(glb.rounded, glb.TIMES_COST)
 def animate_nodes(
     document: GlbDocument, takes: list[Take]
 ) -> Steps[list[tuple[list[Sampler], Report]]]:
-    """For all takes of one subject. Its nodes are given their rest pose and their parents."""
+    """Fit all takes of one subject. This also sets its nodes' rest pose and parents."""
     nodes = _nodes(document, takes[0])
     skeletons = yield from read_skeletons(takes, _layout(document, takes[0], nodes))
-    rig, own = skeletons[0].rig, [nodes[row] for row in skeletons[0].rows]
-    for joint, (node, parent) in enumerate(zip(own, rig.parents, strict=True)):
-        document.hang(node, own[parent] if joint else None, rig.still[:, joint])
-    found = []
+    rig, joint_nodes = skeletons[0].rig, [nodes[row] for row in skeletons[0].rows]
+    for joint, (node, parent) in enumerate(zip(joint_nodes, rig.parents, strict=True)):
+        document.hang(node, joint_nodes[parent] if joint else None, rig.still[:, joint])
+    animations = []
     for refit in (yield from refit_takes(skeletons, takes, STORAGE)):
         channels = []
         for joint, components, curves in refit.tracks:
-            path = next(path for path, listed in PATHS.items() if components[0] in listed)
+            path = next(
+                path for path, path_components in PATHS.items() if components[0] in path_components
+            )
             rounded = refit.rounded and components[0] == ROTATION.start
-            target = {"node": own[joint], "path": path}
+            target = {"node": joint_nodes[joint], "path": path}
             channels.append(Sampler(target, curves, PATHS[path] - components[0], rounded))
-        found.append((channels, refit.report))
-    return found
+        animations.append((channels, refit.report))
+    return animations
 
 
 def animate_numbers(
@@ -48,11 +50,11 @@ def animate_numbers(
     entry = {} if node is None else document.tree["nodes"][node]
     if "camera" in entry and obj.data.type == "PERSP":
         zoom = yield from numbers.zoom(take, obj)
-        now = document.tree["cameras"][entry["camera"]]["perspective"]["yfov"]
+        current_view = document.tree["cameras"][entry["camera"]]["perspective"]["yfov"]
         if (zoom == 1).all():
             return None
-        views = 2 * np.arctan(np.tan(now / 2) / zoom)
-        motion, count = numbers.ratio(take, "lens", np.array([views, zoom])), 1
+        views = 2 * np.arctan(np.tan(current_view / 2) / zoom)
+        motion, count = numbers.with_relative_limit(take, "lens", np.array([views, zoom])), 1
         target = document.pointer(f"/cameras/{entry['camera']}/perspective/yfov")
     elif "mesh" in entry and (names := document.morphs(entry["mesh"])) and block.use_relative:
         motion = yield from numbers.shape_weights(take, obj, names)

@@ -12,16 +12,19 @@ from ...core.steps import Array
 from ...formats.drawing import LABEL_COLOUR, LABEL_SIZE, Drawing, Label, Stroke, rasterise
 
 MOST_PIXELS = 12_000_000  # Blender needs about 30 bytes for each while it saves
-PEN = 1.1  # pixels: wide enough that the edges of a digit's triangles fill it
+PEN = 1.1  # pixels. A digit is drawn as its triangles' edges, which must be wide enough to fill it
 
 
 def png(drawings: Sequence[Drawing]) -> bytes:
     """The drawings, one below the other. Very many are drawn smaller."""
     widest = max(drawing.width for drawing in drawings)
-    scale = min((MOST_PIXELS / (widest * sum(d.height for d in drawings))) ** 0.5, 1)
+    scale = min((MOST_PIXELS / (widest * sum(drawing.height for drawing in drawings))) ** 0.5, 1)
     width = int(widest * scale)
     pixels = np.concatenate(
-        [rasterise(_strokes(d, scale), width, int(d.height * scale)) for d in drawings]
+        [
+            rasterise(_strokes(drawing, scale), width, int(drawing.height * scale))
+            for drawing in drawings
+        ]
     )
     image = bpy.data.images.new("Storyboard", width, len(pixels))
     try:

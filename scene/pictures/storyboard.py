@@ -19,13 +19,13 @@ from ..subjects.tails import measured_bones
 from . import png
 
 HEAD, TAIL = 0, 1
-CANDIDATES = 8 * storyboard.MOST_POSES
+CANDIDATES = 8 * storyboard.MOST_POSES  # the most poses that are played, to choose from
 PREVIEW = 256  # pixels, as Blender's own previews of assets
-STEPS = {"START", "END", "TOUCH_DOWN", "PASSING"}
+STRIDE_KINDS = {"START", "END", "TOUCH_DOWN", "PASSING"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
 FACE = "brow cheek chin ear eye forehead jaw lid lip nose teeth temple tongue"
-NO_LIMBS = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3ds Max's Biped
+UNDRAWN = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3ds Max's Biped
 
 
 def save(obj: bpy.types.Object, path: str | Path) -> None:
@@ -43,15 +43,18 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
         raise KeyposeError("The action has no key poses")
     main = results.key_frames(clip, main_only=True)
     frames = main if len(main) >= storyboard.MOST_POSES else frames
-    frames = frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
+    frames = _candidates(frames)
     frames = np.union1d(frames, main) if len(main) <= CANDIDATES else frames
     return storyboard.draw(replace(_figure(obj, clip, frames), ranks=_ranks(clip, frames, main)))
 
 
 def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array:
-    """Square pixels of the most telling pose among the frames."""
-    some = np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))
-    return storyboard.portrait(_figure(obj, clip, np.take(frames, some)), PREVIEW)
+    """A square picture of the most distinctive pose among the frames."""
+    return storyboard.portrait(_figure(obj, clip, _candidates(np.asarray(frames))), PREVIEW)
+
+
+def _candidates(frames: Array) -> Array:
+    return frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
 
 
 def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figure:
@@ -66,11 +69,14 @@ def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figu
 
 
 def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:
+    """How much each frame matters: part of a stride, another main pose, or a breakdown."""
     report = results.report_now(clip)
     if not (report and report.main_poses):
         return None
-    steps = [pose.frame for pose in report.main_poses if STEPS.intersection(pose.kinds)]
-    ranks = np.where(np.isin(frames, steps), storyboard.STEP, storyboard.MAIN)
+    stride_frames = [
+        pose.frame for pose in report.main_poses if STRIDE_KINDS.intersection(pose.kinds)
+    ]
+    ranks = np.where(np.isin(frames, stride_frames), storyboard.STEP, storyboard.MAIN)
     return np.where(np.isin(frames, main), ranks, storyboard.BREAKDOWN)
 
 
@@ -80,14 +86,15 @@ def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) ->
     Sticks join the joints, as FBX and glTF have no tails and their importers make some up.
     """
     measured = measured_bones(obj)
-    shown = {bone for bone in measured if not _words(bone) & NO_LIMBS} or set(measured)
+    shown = {bone for bone in measured if not _words(bone) & UNDRAWN} or set(measured)
     children = {bone: [child for child in bone.children if child in shown] for bone in shown}
-    aims = [
-        (bone.tail_local - bone.head_local).angle(found[0].head_local - bone.head_local, 0)
-        for bone, found in children.items()
-        if len(found) == 1
+    angles_to_child = [
+        (bone.tail_local - bone.head_local).angle(below[0].head_local - bone.head_local, 0)
+        for bone, below in children.items()
+        if len(below) == 1
     ]
-    leaf_tip = HEAD if aims and np.median(aims) > 0.2 else TAIL
+    # Where tails do not point at the children, they were made up, so leaves are drawn without.
+    leaf_tip = HEAD if angles_to_child and np.median(angles_to_child) > 0.2 else TAIL
     number = {bone: index for index, bone in enumerate(bones)}
     sticks = []
     for index, bone in enumerate(bones):
@@ -97,7 +104,7 @@ def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) ->
         elif bone in shown and not ("root" in _words(bone) and len(children[bone]) == 1):
             for child in map(number.__getitem__, children[bone]):
                 lengths = np.linalg.norm(heads[:, child] - heads[:, index], axis=1)
-                if np.ptp(lengths) < 0.2:  # nor is a link that stretches as the figure travels
+                if np.ptp(lengths) < 0.2:  # a link that stretches is no limb either
                     sticks.append((index, child, HEAD))
     return np.array(sticks)
 

@@ -40,7 +40,7 @@ class PendingClip:
     """One span on its way to a clip."""
 
     span: Span
-    delay: float  # of the clip's frames
+    delay: float  # added to the take's frames to give the clip's
     cuts: Clips = field(default_factory=dict)
     reductions: list[Reduction] = field(default_factory=list)
     preview: Array | None = None
@@ -53,35 +53,44 @@ class PendingClip:
 
 
 def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[list[PendingClip]]:
-    """All or nothing. Until the last step the cuts have no user, so no file would save them."""
-    pieces = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
+    """Make a clip of each span: all of them, or none if one fails.
+
+    Until the last step the cuts have no users, so saving meanwhile leaves them out of the file.
+    """
+    pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
     lead, clips = take.members[0]
     try:
-        yield from share(0, CUTTING, _cut(take, pieces))
+        yield from share(0, CUTTING, _cut(take, pending_clips))
         origin = None
         if splitting.to_origin:
             whole = replace(take.options, pins=(), selected_only=False)
             with ExitStack() as undo:
-                sources = {b: layers.as_source(b, clip, undo) for b, clip in clips.items()}
+                sources = {
+                    block: layers.as_source(block, clip, undo) for block, clip in clips.items()
+                }
                 origin = Origin.of(lead, (yield from reading.read(lead, sources, whole)))
         bounds = np.cumsum([0, *(span.end - span.start for span in spans)])
         bounds = CUTTING + (1 - CUTTING) * bounds / bounds[-1]
-        for piece, (start, end) in zip(pieces, pairwise(bounds), strict=True):
+        for pending, (start, end) in zip(pending_clips, pairwise(bounds), strict=True):
             try:
-                yield from share(start, end, _reduce(take, piece, origin, splitting.to_start))
+                yield from share(
+                    start, end, _reduce_clip(take, pending, origin, splitting.to_start)
+                )
             except KeyposeError as error:
-                raise KeyposeError('With "{}": {}', piece.span.name, error.message) from None
+                raise KeyposeError('With "{}": {}', pending.span.name, error.message) from None
             if splitting.as_assets and lead.is_skeleton:
-                frames = piece.report.key_frames
-                piece.preview = storyboard.preview(lead.obj, piece.cuts[lead.obj], frames)
+                frames = pending.report.key_frames
+                pending.preview = storyboard.preview(lead.obj, pending.cuts[lead.obj], frames)
             yield "Cutting the take"
     except BaseException:
-        bpy.data.batch_remove([cut.action for piece in pieces for cut in piece.cuts.values()])
+        bpy.data.batch_remove(
+            [cut.action for pending in pending_clips for cut in pending.cuts.values()]
+        )
         raise
     _drop_earlier(take, spans)
-    for piece in pieces:
-        _publish(take, piece, splitting.as_assets)
-    return pieces
+    for pending in pending_clips:
+        _publish(take, pending, splitting.as_assets)
+    return pending_clips
 
 
 def show(obj: bpy.types.Object, cut: Clip | None) -> None:
@@ -92,42 +101,58 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
             wanted = (cut and cuts.along_with(cut, take)) or take
             data = block.animation_data
             strips = map(held_by, playing.playing_strips(data))
-            in_strip = take in (results.source_of(each) for each in strips if each)
+            in_strip = take in (
+                results.source_of(strip_clip) for strip_clip in strips if strip_clip
+            )
             clip.keep()
             if wanted == take and in_strip:
                 playing.put(block, data, None)
-                if (meant := playing.current(block)) and results.source_of(meant) == take:
+                if (current := playing.current(block)) and results.source_of(current) == take:
                     continue
-            # Never in the take's strip, whose frames are not the clip's.
+            # As the active action: the take's NLA strip would play the wrong frames of the clip.
             playing.put(block, data, results.counterpart(wanted, block) or wanted)
 
 
 def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
     """Each clip of the object's take with its shape keys and props, as an export takes them."""
     takes = {block: cuts.whole(results.source_of(clip)) for block, clip in _playing(obj).items()}
-    subject, lead, found = family(obj)[0], next(iter(takes.values())), []
+    subject, lead, pairs = family(obj)[0], next(iter(takes.values())), []
     for cut in cuts.of(lead):
-        own = {b: each for b, take in takes.items() if (each := cuts.along_with(cut, take))}
-        found.append((subject, {b: results.counterpart(c, b) or c for b, c in own.items()}))
-    if not found:
+        block_cuts = {
+            block: partner
+            for block, take in takes.items()
+            if (partner := cuts.along_with(cut, take))
+        }
+        pairs.append(
+            (
+                subject,
+                {
+                    block: results.counterpart(block_cut, block) or block_cut
+                    for block, block_cut in block_cuts.items()
+                },
+            )
+        )
+    if not pairs:
         raise KeyposeError('"{}" has no clips: split it first', lead.action.name)
-    return found
+    return pairs
 
 
 def _playing(obj: bpy.types.Object) -> Clips:
-    return {block: clip for each in family(obj) for block, clip in each.clips().items()}
+    return {block: clip for subject in family(obj) for block, clip in subject.clips().items()}
 
 
-def _cut(take: LongTake, pieces: list[PendingClip]) -> Steps[None]:
+def _cut(take: LongTake, pending_clips: list[PendingClip]) -> Steps[None]:
     for _, clips in take.members:
         for block, clip in clips.items():
-            bounds = [_bounds(take, block, piece.span) for piece in pieces]
+            bounds = [_bounds(take, block, pending.span) for pending in pending_clips]
             with ExitStack() as undo:
                 whole = layers.as_source(block, clip, undo)
-                found = yield from cutting.keys_within(whole, bounds)
-                for piece, own, (start, end) in zip(pieces, found, bounds, strict=True):
-                    delay = piece.delay + piece.span.start - start
-                    piece.cuts[block] = cutting.cut(whole, own, start, end, delay)
+                keys_by_span = yield from cutting.keys_within(whole, bounds)
+                for pending, span_keys, (start, end) in zip(
+                    pending_clips, keys_by_span, bounds, strict=True
+                ):
+                    delay = pending.delay + pending.span.start - start
+                    pending.cuts[block] = cutting.cut(whole, span_keys, start, end, delay)
                     yield "Cutting the take"
 
 
@@ -140,51 +165,60 @@ def _bounds(take: LongTake, block: bpy.types.ID, span: Span) -> tuple[float, flo
     return start, end
 
 
-def _reduce(
-    take: LongTake, piece: PendingClip, origin: Origin | None, to_start: bool
+def _reduce_clip(
+    take: LongTake, pending: PendingClip, origin: Origin | None, to_start: bool
 ) -> Steps[None]:
-    (lead, own), *others = ((s, {b: piece.cuts[b] for b in clips}) for s, clips in take.members)
-    start, end = piece.span.start + piece.delay, piece.span.end + piece.delay
-    if take.options.loop and (origin or to_start):  # it is the cycle that must start there
-        trial = yield from share(0, 0.5, _reduced(lead, own, take.options, piece))
+    (lead, lead_cuts), *others = (
+        (subject, {block: pending.cuts[block] for block in clips})
+        for subject, clips in take.members
+    )
+    start, end = pending.span.start + pending.delay, pending.span.end + pending.delay
+    if take.options.loop and (origin or to_start):  # find the cycle first, as that is what moves
+        trial = yield from share(0, 0.5, _reduce_subject(lead, lead_cuts, take.options, pending))
         if (course := trial.report.course) and course.is_loop:
             later = (1 - course.start) * to_start
-            start, end, piece.delay = course.start + later, course.end + later, piece.delay + later
-            for cut in piece.cuts.values():
+            start, end, pending.delay = (
+                course.start + later,
+                course.end + later,
+                pending.delay + later,
+            )
+            for cut in pending.cuts.values():
                 cutting.postpone(cut, later)
-    if origin and not (yield from origin.move(own, start, end)):
+    if origin and not (yield from origin.move(lead_cuts, start, end)):
         why = 'No location curves move all of "{}": switch off Move to Origin'
         raise KeyposeError(why, lead.obj.name)
-    piece.reductions.append((yield from _reduced(lead, own, take.options, piece)))
+    pending.reductions.append((yield from _reduce_subject(lead, lead_cuts, take.options, pending)))
     for subject, clips in others:
         with suppress(reading.NothingToReduceError):
-            piece.reductions.append((yield from _reduced(subject, clips, take.options, piece)))
-    piece.reductions[:] = yield from extraction.checked(piece.reductions)
+            pending.reductions.append(
+                (yield from _reduce_subject(subject, clips, take.options, pending))
+            )
+    pending.reductions[:] = yield from extraction.checked(pending.reductions)
 
 
-def _reduced(
-    subject: Subject, own: Clips, options: Options, piece: PendingClip
+def _reduce_subject(
+    subject: Subject, clips: Clips, options: Options, pending: PendingClip
 ) -> Steps[Reduction]:
-    """A clip loops if it can, and what plays along with it loops over the same frames."""
-    options = _options(options, piece, subject)
-    if piece.reductions and options.loop:
-        course = piece.report.course
+    """Extract one subject's cuts. The first loops if it can, and the others over its frames."""
+    options = _options(options, pending, subject)
+    if pending.reductions and options.loop:
+        course = pending.report.course
         if course and course.is_loop:
             options = replace(options, cycle=0, frame_start=course.start, frame_end=course.end)
         else:
             options = replace(options, loop=False)
     try:
-        return (yield from extraction.reduce_clips(subject, options, own))
+        return (yield from extraction.reduce_clips(subject, options, clips))
     except NothingRepeatsError:
-        found = yield from extraction.reduce_clips(subject, replace(options, loop=False), own)
-        found.report.notes.append(Note("NOT_LOOPED"))
-        return found
+        reduction = yield from extraction.reduce_clips(subject, replace(options, loop=False), clips)
+        reduction.report.notes.append(Note("NOT_LOOPED"))
+        return reduction
 
 
-def _options(options: Options, piece: PendingClip, subject: Subject) -> Options:
+def _options(options: Options, pending: PendingClip, subject: Subject) -> Options:
     """The take's options, with those that name frames in the clip's own."""
-    start, end = piece.span.start, piece.span.end
-    options = options_at(options, lambda frame: frame + piece.delay, start, end)
+    start, end = pending.span.start, pending.span.end
+    options = options_at(options, lambda frame: frame + pending.delay, start, end)
     return replace(
         options,
         frame_start=None,
@@ -201,24 +235,30 @@ def _drop_earlier(take: LongTake, spans: Sequence[Span]) -> None:
     for _, clips in take.members:
         for cut in (cut for clip in clips.values() for cut in cuts.of(results.source_of(clip))):
             stored = cuts.record(cut.action)
-            if any(s.start <= stored["end"] and s.end >= stored["start"] for s in spans):
+            if any(span.start <= stored["end"] and span.end >= stored["start"] for span in spans):
                 groups.setdefault(stored["group"], []).append(cut)
     for group in groups.values():
-        made = [c for action in bpy.data.actions for c in records.results_in(action)]
-        made = [result for result in made if results.source_of(result) in group]
-        if all(_is_spare(cut, made) for cut in group):
-            details = filter(None, map(stack.detail_of, made))
-            bpy.data.batch_remove([clip.action for clip in (*group, *made, *details)])
+        group_results = [clip for action in bpy.data.actions for clip in records.results_in(action)]
+        group_results = [result for result in group_results if results.source_of(result) in group]
+        if all(_is_untouched(cut, group_results) for cut in group):
+            details = filter(None, map(stack.detail_of, group_results))
+            bpy.data.batch_remove([clip.action for clip in (*group, *group_results, *details)])
 
 
-def _is_spare(cut: Clip, made: list[Clip]) -> bool:
-    own, action = [result for result in made if results.source_of(result) == cut], cut.action
+def _is_untouched(cut: Clip, group_results: list[Clip]) -> bool:
+    """Whether the cut and its results are unedited, and nothing else uses them."""
+    cut_results, action = (
+        [result for result in group_results if results.source_of(result) == cut],
+        cut.action,
+    )
     return (
         not action.library
-        and action.users == action.use_fake_user + len(own)
+        and action.users == action.use_fake_user + len(cut_results)
         and cuts.record(action)["fingerprint"] == _fingerprint(cut)
-        and all(each.action.users == each.action.use_fake_user for each in own)
-        and all(results.is_first(each) and not results.is_edited(each) for each in own)
+        and all(result.action.users == result.action.use_fake_user for result in cut_results)
+        and all(
+            results.is_first(result) and not results.is_edited(result) for result in cut_results
+        )
     )
 
 
@@ -226,12 +266,13 @@ def _fingerprint(cut: Clip) -> str:
     return fingerprint.of([cut.action], ignore=cuts.PROPERTY)
 
 
-def _publish(take: LongTake, piece: PendingClip, as_asset: bool) -> None:
-    span, group = piece.span, secrets.token_hex(8)
+def _publish(take: LongTake, pending: PendingClip, as_asset: bool) -> None:
+    """Name the cuts, record where they came from, and build their results."""
+    span, group = pending.span, secrets.token_hex(8)
     whole = {block: clip for _, clips in take.members for block, clip in clips.items()}
-    piece.name = _free(span.name)
-    for block, cut in piece.cuts.items():
-        name = piece.name if block == take.block else _free(f"{piece.name} {block.name}")
+    pending.name = _unused_name(span.name)
+    for block, cut in pending.cuts.items():
+        name = pending.name if block == take.block else _unused_name(f"{pending.name} {block.name}")
         source = results.source_of(whole[block])
         cut.action.name = name + cuts.SUFFIX
         cut.action[cuts.PROPERTY] = {
@@ -245,22 +286,22 @@ def _publish(take: LongTake, piece: PendingClip, as_asset: bool) -> None:
             "fingerprint": _fingerprint(cut),
         }
         cut.keep()
-    with alone(piece.cuts):
-        with assigning.building(piece.reductions) as built:
-            assigning.assign(piece.reductions, built)
-        for block in piece.cuts:
+    with alone(pending.cuts):
+        with assigning.building(pending.reductions) as built:
+            assigning.assign(pending.reductions, built)
+        for block in pending.cuts:
             data = block.animation_data
-            piece.results[block] = held_by(data) or piece.cuts[block]
+            pending.results[block] = held_by(data) or pending.cuts[block]
             playing.put(block, data, None)  # also brings back a root that took the travel
     if as_asset:
-        results.mark_as_asset(result := piece.results[take.block])
-        if piece.preview is not None:
-            png.set_preview(result.action, piece.preview)
+        results.mark_as_asset(result := pending.results[take.block])
+        if pending.preview is not None:
+            png.set_preview(result.action, pending.preview)
 
 
-def _free(name: str) -> str:
+def _unused_name(name: str) -> str:
     """The name, or the name and a number, that no action has."""
     stem = name.encode()[:LONGEST_NAME].decode(errors="ignore")
     taken = {action.name.removesuffix(cuts.SUFFIX) for action in bpy.data.actions}
     names = (stem, *(f"{stem} {number}" for number in range(2, len(taken) + 2)))
-    return next(each for each in names if each not in taken)
+    return next(candidate for candidate in names if candidate not in taken)

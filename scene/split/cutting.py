@@ -1,4 +1,4 @@
-"""Copies of a clip's spans, which play as the clip does there."""
+"""Copying a span of a clip into a new action, which plays exactly as the clip does there."""
 
 from collections.abc import Sequence
 
@@ -15,28 +15,30 @@ Keys = dict[bpy.types.FCurve, Array]
 
 def keys_within(clip: Clip, bounds: Sequence[tuple[float, float]]) -> Steps[list[Keys]]:
     """For each first and last frame: the curves' keys, with one at either end."""
-    ends, found = np.unique(bounds), [Keys() for _ in bounds]
+    ends, keys_by_span = np.unique(bounds), [Keys() for _ in bounds]
     frames = np.union1d(ends, np.arange(np.ceil(ends[0]), ends[-1]))
     for curve in clip.curves:
-        if curve.modifiers:  # which would play differently on fewer keys
-            whole = keys.straight(np.column_stack([frames, keys.sample(curve, frames)]))
+        if curve.modifiers:  # baked, since a modifier would play differently on part of the keys
+            all_keys = keys.straight(np.column_stack([frames, keys.sample(curve, frames)]))
         elif keys.points(curve):
-            whole = splicing.with_keys_at(curve, ends, frames)
+            all_keys = splicing.with_keys_at(curve, ends, frames)
         else:
             continue
-        rows = np.searchsorted(whole["co"][:, 0], np.add(bounds, (-SAME_FRAME, SAME_FRAME)))
-        for own, (first, stop) in zip(found, rows, strict=True):
-            own[curve] = whole[first:stop]
+        rows = np.searchsorted(all_keys["co"][:, 0], np.add(bounds, (-SAME_FRAME, SAME_FRAME)))
+        for span_keys, (first, stop) in zip(keys_by_span, rows, strict=True):
+            span_keys[curve] = all_keys[first:stop]
         yield "Cutting the take"
-    return found
+    return keys_by_span
 
 
-def cut(clip: Clip, own: Keys, start: float, end: float, delay: float) -> Clip:
+def cut(clip: Clip, span_keys: Keys, start: float, end: float, delay: float) -> Clip:
     """A new action with these keys and their pose markers, all later by `delay`."""
-    moved = {curve: shifted(found, (delay, 0)) for curve, found in own.items()}
-    for found in moved.values():
+    moved = {curve: shifted(curve_keys, (delay, 0)) for curve, curve_keys in span_keys.items()}
+    for curve_keys in moved.values():
         # Blender would turn automatic handles that have lost a neighbour.
-        found["handle_left_type"][[0, -1]] = found["handle_right_type"][[0, -1]] = keys.FREE
+        curve_keys["handle_left_type"][[0, -1]] = curve_keys["handle_right_type"][[0, -1]] = (
+            keys.FREE
+        )
     copy = copying.rekeyed(clip, moved)
     action = copy.action
     action.pop(records.PROPERTY, None)
@@ -60,14 +62,14 @@ def postpone(clip: Clip, delay: float) -> None:
 
 
 def shift(curve: bpy.types.FCurve, offset: tuple[float, float]) -> None:
-    found = shifted(keys.read(curve), offset)
+    moved = shifted(keys.read(curve), offset)
     curve.keyframe_points.clear()
-    keys.write(curve, found)
+    keys.write(curve, moved)
 
 
-def shifted(found: Array, offset: tuple[float, float]) -> Array:
+def shifted(curve_keys: Array, offset: tuple[float, float]) -> Array:
     """A copy of the keys, moved in time and value."""
-    found = found.copy()
+    curve_keys = curve_keys.copy()
     for field in ("co", "handle_left", "handle_right"):
-        found[field] += offset
-    return found
+        curve_keys[field] += offset
+    return curve_keys

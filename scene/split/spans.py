@@ -9,7 +9,7 @@ import bpy
 Mark = tuple[int, str]  # a marker's frame and name
 
 PROPERTY, VERSION = "_keypose_markers", 1
-NEAR = 0.5  # seconds, within which a marker of the user's stands for one of ours
+NEAR = 0.5  # seconds: a user's marker this near to one of ours replaces it
 
 
 @dataclass(frozen=True)
@@ -19,19 +19,24 @@ class Span:
     end: float  # its last frame
 
 
-def place(scene: bpy.types.Scene, found: Sequence[Mark], reach: Sequence[float]) -> None:
-    """Replace our untouched markers between the two frames of `reach`."""
+def place(scene: bpy.types.Scene, marks: Sequence[Mark], frame_range: Sequence[float]) -> None:
+    """Replace our untouched markers within the frame range by `marks`.
+
+    A mark is left out if one of the user's markers is near it.
+    """
     markers, placed = scene.timeline_markers, _placed(scene)
-    untouched = {mark: m for m in cutting(scene) if (mark := (m.frame, m.name)) in placed}
-    theirs = [marker.frame for marker in cutting(scene) if marker not in untouched.values()]
+    untouched = {
+        mark: marker for marker in cutting(scene) if (mark := (marker.frame, marker.name)) in placed
+    }
+    user_frames = [marker.frame for marker in cutting(scene) if marker not in untouched.values()]
     # One that the user has moved or renamed still stands for the boundary that it was put on.
-    changed = {_nearest(placed, frame) for frame in theirs if placed} - untouched.keys()
+    changed = {_nearest(placed, frame) for frame in user_frames if placed} - untouched.keys()
     for mark, marker in list(untouched.items()):
-        if min(reach) - 1 < marker.frame < max(reach) + 1:
+        if min(frame_range) - 1 < marker.frame < max(frame_range) + 1:
             markers.remove(untouched.pop(mark))
-    near, wanted = NEAR * scene.render.fps / scene.render.fps_base, set(found)
-    for frame in {*theirs, *(frame for frame, _ in changed)} if found else ():
-        if abs((mark := _nearest(found, frame))[0] - frame) <= near:
+    near, wanted = NEAR * scene.render.fps / scene.render.fps_base, set(marks)
+    for frame in {*user_frames, *(frame for frame, _ in changed)} if marks else ():
+        if abs((mark := _nearest(marks, frame))[0] - frame) <= near:
             wanted.discard(mark)
     ours = [*untouched, *changed]
     for frame, name in sorted(wanted):
@@ -52,16 +57,20 @@ def between(marks: Iterable[tuple[float, str]], first: float, last: float, name:
     A single frame is no clip, which leaves out a T-pose in front of the first mark.
     """
     names = {first: name}
-    for frame, own in sorted(marks, key=lambda mark: mark[0]):
+    for frame, label in sorted(marks, key=lambda mark: mark[0]):
         if frame < last:
-            names[max(frame, first)] = own.strip() or name
+            names[max(frame, first)] = label.strip() or name
     starts = sorted(names)
     ends = [*(start - 1 for start in starts[1:]), last]
-    return [Span(names[a], a, b) for a, b in zip(starts, ends, strict=True) if b > a]
+    return [
+        Span(names[start], start, end)
+        for start, end in zip(starts, ends, strict=True)
+        if end > start
+    ]
 
 
 def _placed(scene: bpy.types.Scene) -> list[Mark]:
-    """Our markers as we left them. Blender 5 lets a marker itself store nothing."""
+    """Our markers as we left them. The scene stores them, since in Blender 5 a marker cannot."""
     stored = json.loads(scene.get(PROPERTY, "{}"))
     return [tuple(mark) for mark in stored["markers"]] if stored.get("version") == VERSION else []
 

@@ -1,4 +1,4 @@
-"""A take with all that is cut along with it, and where it is to be cut."""
+"""A long take: the clips that are split together, and the markers that say where."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -28,36 +28,36 @@ from .spans import Span
 
 def family(obj: bpy.types.Object) -> list[Subject]:
     """The object's first subject, and the shape keys, lenses and props that play along with it."""
-    others = (each for each in companions(obj) if not each.obstacle())
+    others = (subject for subject in companions(obj) if not subject.obstacle())
     return subjects.distinct([subjects.lead(obj), *others])
 
 
 def companions(obj: bpy.types.Object) -> list[Subject]:
     """All the subjects of the object and of its props, whether they play a clip now or not."""
     carried = props(obj) if obj.type == "ARMATURE" else []
-    others = (each for prop in carried for each in subjects.of(prop))
+    others = (subject for prop in carried for subject in subjects.of(prop))
     return subjects.distinct([*subjects.with_companions(obj), *others])
 
 
 def options_at(
-    options: Options, to: Callable[[float], Any], start: float = -np.inf, end: float = np.inf
+    options: Options, convert: Callable[[float], Any], start: float = -np.inf, end: float = np.inf
 ) -> Options:
-    """With the pins and contacts between two frames, each moved to another."""
+    """The options with only the pins and contacts from `start` to `end`, at converted frames."""
     contacts = {
         bone: [
-            (float(to(max(a, start))), float(to(min(b, end))))
-            for a, b in own
-            if a <= end and b >= start
+            (float(convert(max(first, start))), float(convert(min(last, end))))
+            for first, last in bone_spans
+            if first <= end and last >= start
         ]
-        for bone, own in parse_spans(options.contacts).items()
+        for bone, bone_spans in parse_spans(options.contacts).items()
     }
-    pins = tuple(float(to(pin)) for pin in options.pins if start <= pin <= end)
+    pins = tuple(float(convert(pin)) for pin in options.pins if start <= pin <= end)
     return replace(options, pins=pins, contacts=spans_text(contacts) if contacts else "")
 
 
 @dataclass(frozen=True)
 class LongTake:
-    members: list[tuple[Subject, Clips]]  # the first leads, and the frames are its own
+    members: list[tuple[Subject, Clips]]  # all frames are in the first member's time
     options: Options
     shown: TimeMap  # from those frames to the ones that the timeline shows
 
@@ -73,16 +73,19 @@ class LongTake:
                 if whole := cuts.take_of(results.source_of(clip)):
                     why = '"{}" is a clip already: show the whole take, "{}"'
                     raise KeyposeError(why, clip.action.name, whole.action.name)
-            clips = {b: results.as_named(b, results.source_of(c)) for b, c in current.items()}
-            times = results.time_map(next(iter(current.values())))
+            clips = {
+                block: results.as_named(block, results.source_of(clip))
+                for block, clip in current.items()
+            }
+            time_map = results.time_map(next(iter(current.values())))
             kept = keeping.wanted(subject, options)
             if kept and (kept.edits.changes or kept.edits.own or kept.edits.times):
                 if layers.details(kept.clips):
                     raise KeyposeError("Flatten the layers first, or switch off Keep Edits")
-                options = options if members else options_at(options, times.to_result)
-                clips, times = kept.clips, TimeMap()
+                options = options if members else options_at(options, time_map.to_result)
+                clips, time_map = kept.clips, TimeMap()
             members.append((subject, clips))
-            shown = times if shown is None else shown
+            shown = time_map if shown is None else shown
         return cls(members, options, shown or TimeMap())
 
     @property
@@ -97,10 +100,10 @@ class LongTake:
     def ends(self) -> tuple[float, float]:
         """The first and last frame that the options ask for."""
         clips = self.members[0][1].values()
-        found = [curve.range() for clip in clips for curve in clip.curves if keys.points(curve)]
-        if not found:
+        ranges = [curve.range() for clip in clips for curve in clip.curves if keys.points(curve)]
+        if not ranges:
             raise KeyposeError('"{}" has no keys', self.clip.action.name)
-        first, last = np.round([np.min(found), np.max(found)], 2).tolist()
+        first, last = np.round([np.min(ranges), np.max(ranges)], 2).tolist()
         return reading.check_range((first, last), self.options)
 
     def activities(self, splitting: Splitting) -> Steps[list[Activity]]:
@@ -113,13 +116,13 @@ class LongTake:
             evaluator = None if is_plain else BlenderEvaluator(subject, clips, clips, motion)
             return (yield from activities(motion, splitting, evaluator))
 
-    def mark(self, scene: bpy.types.Scene, found: list[tuple[float, str]]) -> None:
+    def mark(self, scene: bpy.types.Scene, starts: list[tuple[float, str]]) -> None:
         """Put a marker where each named stretch begins on the timeline."""
         first, last = self.ends
-        stops = [*(start - 1 for start, _ in found[1:]), last]
+        stops = [*(start - 1 for start, _ in starts[1:]), last]
         marks = [
             (round(min(self._in_scene(start), self._in_scene(stop))), name)
-            for (start, name), stop in zip(found, stops, strict=True)
+            for (start, name), stop in zip(starts, stops, strict=True)
         ]
         spans.place(scene, marks, (self._in_scene(first), self._in_scene(last)))
 
@@ -131,14 +134,14 @@ class LongTake:
         if not any(low - 1 < frame < high for frame, _ in marks):
             return []
         name = results.source_of(self.clip).action.name
-        found = spans.between(marks, low, high, name)
+        scene_spans = spans.between(marks, low, high, name)
         if self._in_scene(last) < self._in_scene(first):  # a reversed strip
-            found = [Span(span.name, span.end, span.start) for span in reversed(found)]
-        starts = [max(round(self._in_action(span.start)), first) for span in found]
-        if found and abs(self._in_action(found[0].start) - first) < 0.5:
+            scene_spans = [Span(span.name, span.end, span.start) for span in reversed(scene_spans)]
+        starts = [max(round(self._in_action(span.start)), first) for span in scene_spans]
+        if scene_spans and abs(self._in_action(scene_spans[0].start) - first) < 0.5:
             starts[0] = first
-        named = zip(starts, (span.name for span in found), strict=True)
-        return spans.between(named, starts[0], last, name) if found else []
+        named = zip(starts, (span.name for span in scene_spans), strict=True)
+        return spans.between(named, starts[0], last, name) if scene_spans else []
 
     def _in_scene(self, frame: float) -> float:
         return float(playing.scene_frames(self.block, self.shown.to_result(frame)))

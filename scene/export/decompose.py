@@ -1,6 +1,7 @@
-"""Blender's matrices as a tree of nodes, which have a translation, a rotation and a scale.
+"""Decomposing Blender's matrices into a tree of nodes with a translation, rotation and scale.
 
-Matrices are (T, 4, 4), and a transform is the (10, T) components of a pose.
+Such a node cannot hold shear. The axes are made orthogonal about Y, which keeps a bone's head and
+tail exact. Matrices are (T, 4, 4), and a transform is the (10, T) components of a pose.
 """
 
 import numpy as np
@@ -20,22 +21,24 @@ def node_tree(matrices: Array, parents: Array, allowed_shear: Array) -> Steps[tu
     """
     parents = parents.copy()
     pose = np.empty((10, *matrices.shape[:2]), np.float32)
-    # Each bone is placed under what its parent's node can show, so no error is passed down.
+    # Each bone is placed relative to its parent's decomposed transform, so errors do not add up.
     inverses = np.empty_like(matrices)
     inverses[0] = np.eye(4)
     pose[:, 0], inverse = _decomposed(matrices[0].astype(float))
     to_node = inverse @ matrices[0]
     for joint in range(1, len(matrices)):
         wanted = to_node @ matrices[joint]
-        above = parents[joint]
-        shears = {above: _shear(inverses[above] @ wanted)}
-        while shears[above] > allowed_shear[joint] and above:
-            above = parents[above]
-            shears[above] = _shear(inverses[above] @ wanted)
-        enough = max(allowed_shear[joint], 2 * min(shears.values()))
-        above = parents[joint] = next(above for above in shears if shears[above] <= enough)
-        pose[:, joint], inverse = _decomposed(inverses[above] @ wanted)
-        inverses[joint] = inverse @ inverses[above]
+        ancestor = parents[joint]
+        shears = {ancestor: _shear(inverses[ancestor] @ wanted)}
+        while shears[ancestor] > allowed_shear[joint] and ancestor:
+            ancestor = parents[ancestor]
+            shears[ancestor] = _shear(inverses[ancestor] @ wanted)
+        acceptable = max(allowed_shear[joint], 2 * min(shears.values()))
+        ancestor = parents[joint] = next(
+            ancestor for ancestor in shears if shears[ancestor] <= acceptable
+        )
+        pose[:, joint], inverse = _decomposed(inverses[ancestor] @ wanted)
+        inverses[joint] = inverse @ inverses[ancestor]
         yield "Converting the poses"
     return parents, pose
 
@@ -52,7 +55,7 @@ def _shear(matrices: Array) -> float:
 
 
 def _decomposed(matrices: Array) -> tuple[Array, Array]:
-    """The nearest transform with the same origin and Y axis, so head and tail, and its inverse."""
+    """The nearest transform with the same origin and Y axis, and its inverse matrices."""
     x, y, z, origin = matrices[:, :3].transpose(2, 0, 1)
     along = _unit(y, _unit(np.cross(z, x), np.eye(3)[1]))
     mirror = np.where(np.linalg.det(matrices) < 0, -1, 1)[:, None]
