@@ -30,12 +30,17 @@ def _is_t(body: Anatomy, ends: Array) -> Array:
     return found & (sum(aim[2] < -np.cos(ASKEW) for aim in aims) >= 2)
 
 
+def angles_from_rest(motion: Motion) -> Array:
+    """(n, T): the angle by which each joint with rotation channels is turned, in radians."""
+    angles = [np.zeros((0, len(motion.times)))]
+    for mode, joints, channels in motion.rotations():
+        values = motion.rotation_values(joints, channels, motion.values)
+        angles.append(2 * norm(rotations.log(rotations.to_quaternion(mode, values))))
+    return np.concatenate(angles)
+
+
 def _is_at_rest(samples: Motion) -> Array:
-    bends = [np.zeros((0, len(samples.times)))]
-    for mode, joints, channels in samples.rotations():
-        values = samples.rotation_values(joints, channels, samples.values)
-        bends.append(2 * norm(rotations.log(rotations.to_quaternion(mode, values))))
-    bent = np.concatenate(bends)
+    bent = angles_from_rest(samples)
     if len(bent) < 2:
         return np.zeros(len(samples.times), bool)
     # All but the hips, which may face any way.

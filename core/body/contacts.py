@@ -21,7 +21,7 @@ from ..model.rig import Rig
 from ..spans import parse_spans
 from ..steps import Array, Steps
 from .anatomy import Anatomy, anatomy
-from .ground import TREADMILL, Ground, blur_for, followed, legs, points_of
+from .ground import TREADMILL, Ground, jitter_blur, legs, places_and_velocities, points_of
 
 STAGE = "Finding the contacts"
 
@@ -63,10 +63,12 @@ def detect_contacts(
     if len(seconds) < 3 or not body.limbs:
         return ()
     paths = [under.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
-    blur = blur_for(np.concatenate(paths), samples.rate)
+    blur = jitter_blur(np.concatenate(paths), samples.rate)
     yield STAGE
-    places, velocities = zip(*(followed(own, samples, blur) for own in paths), strict=True)
-    hips, hips_velocity = followed(under.upright(ends[body.hips, 0]), samples, blur)
+    places, velocities = zip(
+        *(places_and_velocities(own, samples, blur) for own in paths), strict=True
+    )
+    hips, hips_velocity = places_and_velocities(under.upright(ends[body.hips, 0]), samples, blur)
     yield STAGE
     ground, feet = under.velocity, [limb.end for limb in legs(rig, body, ends)]
     speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])

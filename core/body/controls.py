@@ -12,16 +12,18 @@ from ..model.rig import LOCATION
 from ..steps import Array
 from .anatomy import SAME_PLACE
 from .chains import Chain
-from .ik import Player, end_of, shift_joint, turn_joint, with_channels
+from .ik import end_of
+from .nudging import AGREEMENT, ASKEW, SHIFT, TURN, Nudge, head_moves, play_nudged
+from .player import Player
+from .posing import shift_joint, turn_joint, with_channels
 
-SHIFT, TURN = 0.02, 0.1  # in rig sizes and radians
-AGREEMENT = 0.3  # the share of a nudge by which the end may fail to follow it
 NOTICED = 0.02  # and the share that counts as a move
 BODY = 0.4  # the hips carry at least this share of the bones, which one limb does not
-ASKEW = np.array([[0.48], [0.6], [0.64]])  # an axis that no bone is likely to lie along
 
 
-def controlled(pose: Motion, chain: Chain, candidates: Sequence[int], play: Player) -> Chain | None:
+def find_controls(
+    pose: Motion, chain: Chain, candidates: Sequence[int], play: Player
+) -> Chain | None:
     """The chain with the controls that work in this one pose. Earlier candidates are preferred."""
     rig, world = pose.rig, play(pose)
     corners = world[[*chain.pivots, chain.end], HEAD, :, 0]
@@ -33,11 +35,10 @@ def controlled(pose: Motion, chain: Chain, candidates: Sequence[int], play: Play
     place, orientation = end_of(chain, rig, world)
     inward = corners[0, :, None] - place  # a straight limb can only follow towards its hip
     shift, turn = inward * SHIFT / norm(inward), exp(ASKEW * TURN / 2)
-    nudged = with_channels(pose, tried, tried).during(np.zeros(2 * len(tried), int))
-    for column, joint in enumerate(tried):
-        shift_joint(nudged.during(slice(2 * column, 2 * column + 1)), world, joint, shift)
-        turn_joint(nudged.during(slice(2 * column + 1, 2 * column + 2)), world, joint, turn)
-    played = play(nudged)
+    nudges: list[Nudge] = []
+    for joint in tried:  # so even columns show shifts, and odd columns turns
+        nudges += [(shift_joint, joint, shift), (turn_joint, joint, turn)]
+    played = play_nudged(with_channels(pose, tried, tried), world, nudges, play)
 
     places, orientations = end_of(chain, rig, played)
     moves = norm(played[list(chain.pivots), HEAD] - corners[:-1, :, None], 1) > NOTICED * SHIFT
@@ -62,17 +63,14 @@ def controlled(pose: Motion, chain: Chain, candidates: Sequence[int], play: Play
     return replace(chain, pivots=found, turner=turner) if found else None
 
 
-def moving_hips(pose: Motion, limbs: Sequence[Chain], play: Player) -> int | None:
+def find_hips_control(pose: Motion, limbs: Sequence[Chain], play: Player) -> int | None:
     """The last joint with curves for its location that carries all the limbs along."""
     placing = pose.joints[pose.free & (pose.components < LOCATION.stop)]
     joints, counts = np.unique(placing, return_counts=True)
     tried = joints[(counts == LOCATION.stop) & ~pose.rig.connected[joints]].tolist()
     if not tried:
         return None
-    world, nudged = play(pose), pose.during(np.zeros(len(tried), int))
-    for column, joint in enumerate(tried):
-        shift_joint(nudged.during(slice(column, column + 1)), world, joint, SHIFT * ASKEW)
-    moves = play(nudged)[:, HEAD] - world[:, HEAD]
+    moves = head_moves(pose, play(pose), tried, play)
     follows = norm(moves - SHIFT * ASKEW, 1) < AGREEMENT * SHIFT
     carries = follows[[limb.pivots[0] for limb in limbs]].all(0)
     carries &= follows[pose.rig.measured].mean(0) > BODY

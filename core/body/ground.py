@@ -26,6 +26,7 @@ STEADY = 0.7  # the share of the time that the lowest foot goes the way of such 
 PINNED = 1e-4  # hips that move less were not captured
 BEARING = 0.02  # a foot this much higher than the other bears a third as much
 SWAY = 0.06  # such hips get no quicker moves than this
+STAIR = 0.04  # contacts that differ less in height are on the same floor
 ALONG = np.cos(np.radians(30))
 
 
@@ -55,7 +56,7 @@ def ground_of(motion: Motion, body: Anatomy, ends: Array) -> Ground:
 
     def paths(limbs: list[Limb]) -> tuple[Array, Array]:
         points = [points_of(motion.rig, limb.end, ends) for limb in limbs]
-        return followed(axes @ np.concatenate(points), motion)
+        return places_and_velocities(axes @ np.concatenate(points), motion)
 
     # The ground moves back as the lowest point mostly does.
     places, velocities = paths(list(body.limbs))
@@ -90,13 +91,13 @@ def bones_of(rig: Rig, joint: int) -> Array:
     return np.flatnonzero((rig.subtree[joint] > 0) & rig.measured)
 
 
-def followed(paths: Array, motion: Motion, blur: float = BLUR) -> tuple[Array, Array]:
+def places_and_velocities(paths: Array, motion: Motion, blur: float = BLUR) -> tuple[Array, Array]:
     """Places and velocities, without their jitter."""
     smooth = gaussian_filter1d(paths, blur * motion.rate, mode="nearest")
     return smooth, np.gradient(smooth, motion.times / motion.fps, axis=-1)
 
 
-def blur_for(paths: Array, rate: float) -> float:
+def jitter_blur(paths: Array, rate: float) -> float:
     """The blur that leaves little of the jitter of (n, 3, T) paths in their speeds."""
     if paths.shape[-1] < 2 * JITTER_ORDER:
         return BLUR

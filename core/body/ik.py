@@ -1,21 +1,21 @@
 """Inverse kinematics on all frames at once. Lengths are in rig sizes, and time is the last axis."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..math import rotations
 from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
-from ..model.kinematics import AXES, HEAD, Kinematics, placed
+from ..model.kinematics import AXES, HEAD, placed
 from ..model.motion import Motion
 from ..model.rest import rest_world
-from ..model.rig import LOCATION, NUMBER, ROTATION, Rig
+from ..model.rig import Rig
 from ..steps import Array
 from .chains import Chain
-
-Player = Callable[[Motion], Array]  # gives the (J, 4, 3, T) world transforms
+from .player import Player, forward_kinematics
+from .posing import shift_joint, turn_joint, with_channels
 
 LEVER = 0.12  # an error in orientation counts as it would this far away, about a foot's length
 REACHED = 5e-5
@@ -50,10 +50,6 @@ class EffectorTarget:
         return norm(self.place - place) + LEVER * angle * (self.chain.turner is not None)
 
 
-def own_playback(motion: Motion) -> Array:
-    return Kinematics(motion.rig).of(motion).world
-
-
 def end_of(chain: Chain, rig: Rig, world: Array) -> tuple[Array, Array]:
     """The (3, T) place and the (4, T) orientation of a limb's end."""
     end = [chain.end]
@@ -61,10 +57,10 @@ def end_of(chain: Chain, rig: Rig, world: Array) -> tuple[Array, Array]:
     return place.astype(float), rotations.from_matrix(world[chain.end, AXES])
 
 
-def reach(
+def solve_ik(
     motion: Motion,
     targets: Sequence[EffectorTarget],
-    play: Player = own_playback,
+    play: Player = forward_kinematics,
     hips: int | None = None,
     world: Array | None = None,
 ) -> tuple[Motion, Array]:
@@ -109,67 +105,6 @@ def with_controls(motion: Motion, chains: Sequence[Chain], hips: int | None = No
     turning = [j for c in chains for j in c.controls if j != c.mover or j == c.turner]
     moving = [joint for joint in (hips, *(chain.mover for chain in chains)) if joint is not None]
     return with_channels(motion, turning, moving)
-
-
-def with_channels(motion: Motion, turning: Sequence[int], moving: Sequence[int]) -> Motion:
-    """A copy with channels for some joints' rotations, and for others' locations."""
-    rig = motion.rig
-    wanted = np.zeros((NUMBER + 1, len(rig)), bool)
-    wanted[ROTATION, list(turning)] = wanted[LOCATION, list(moving)] = True
-    wanted[ROTATION.stop - 1] &= [not rotations.is_euler(mode) for mode in rig.modes]
-    wanted[motion.components, motion.joints] = False
-    joints, components = np.nonzero(wanted.T)
-    still = rig.still[components, joints, None].repeat(len(motion.times), 1)
-    return replace(
-        motion,
-        joints=np.append(motion.joints, joints),
-        components=np.append(motion.components, components),
-        values=np.concatenate([motion.values, still]),
-        free=np.append(motion.free, np.ones(len(joints), bool)),
-        ids=(*motion.ids, *zip(joints.tolist(), components.tolist(), strict=True)),
-    )
-
-
-def rotation_of(motion: Motion, joint: int) -> Array:
-    """(4, T): a joint's own rotation."""
-    return rotations.to_quaternion(motion.rig.modes[joint], _rotation_values(motion, joint))
-
-
-def set_rotation(motion: Motion, joint: int, rotation: Array) -> None:
-    """In place, with the values nearest to those that it has."""
-    mode, old = motion.rig.modes[joint], _rotation_values(motion, joint)
-    new = rotations.from_quaternion(mode, rotation, old)
-    if mode == rotations.QUATERNION:
-        new *= norm(old)
-    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation & motion.free)
-    motion.values[rows] = new[motion.components[rows] - ROTATION.start]
-
-
-def _rotation_values(motion: Motion, joint: int) -> Array:
-    values = motion.rig.still[ROTATION, joint, None].repeat(len(motion.times), 1).astype(float)
-    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation)
-    values[motion.components[rows] - ROTATION.start] = motion.values[rows]
-    return values
-
-
-def turn_joint(motion: Motion, world: Array, joint: int, turn: Array) -> None:
-    """In place, turn a joint about its head by a (4, T) rotation of the world."""
-    orientation = rotations.from_matrix(world[joint, AXES])
-    own = multiply(conjugate(orientation), multiply(turn, orientation))
-    set_rotation(motion, joint, multiply(rotation_of(motion, joint), own))
-
-
-def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
-    """In place, move a joint by a (3, T) vector of the world."""
-    axes = world[joint, AXES].astype(float)
-    along = np.einsum("cit,it->ct", axes, shift) / (norm(axes, 1) ** 2 + TINY)
-    scale = motion.rig.still[7:, joint, None].repeat(len(motion.times), 1)
-    own = motion.joints == joint
-    rows = np.flatnonzero(own & (motion.components >= 7) & (motion.components < NUMBER))
-    scale[motion.components[rows] - 7] = motion.values[rows]
-    step = rotated(rotation_of(motion, joint), along * scale)
-    rows = np.flatnonzero(own & (motion.components < LOCATION.stop) & motion.free)
-    motion.values[rows] += step[motion.components[rows]]
 
 
 def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:

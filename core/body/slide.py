@@ -9,7 +9,7 @@ from ..model.motion import Motion
 from ..steps import Array
 from .body import Body
 from .contacts import Contact
-from .ground import Ground, bones_of, followed, points_of
+from .ground import Ground, bones_of, places_and_velocities, points_of
 
 GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
 SLIDING = 0.012  # and slides if it goes this much further
@@ -24,7 +24,7 @@ def wander(paths: Array) -> Array:
     return norm(np.ptp(paths, axis=-1), -1)
 
 
-def firm(body: Body) -> tuple[Contact, ...]:
+def trimmed_contacts(body: Body) -> tuple[Contact, ...]:
     """The contacts without the heel's strike and the toe's push, which no one point sits out."""
     samples, ground, ends = body.samples, body.ground, body.ends
     listed, belt = [], ground.belt(samples)
@@ -48,37 +48,35 @@ def firm(body: Body) -> tuple[Contact, ...]:
 
 def is_sliding(body: Body) -> bool:
     """Judged by the middle half of each contact, where no foot should move."""
-    samples, ground, ends, feet, found = (
-        body.samples,
-        body.ground,
-        body.ends,
-        body.feet,
-        body.contacts,
-    )
-    middles = [Contact(c.joint, *np.linspace(c.start, c.end, 5)[1::2].tolist()) for c in found]
-    path = ground.axes @ ends[body.anatomy.hips, 0] - ground.belt(samples)
-    if _is_dragged(samples, ground, ends, path, [each for each in middles if each.joint in feet]):
+    samples, ground, ends, feet = body.samples, body.ground, body.ends, body.feet
+    middles = [
+        Contact(contact.joint, *np.linspace(contact.start, contact.end, 5)[1::2].tolist())
+        for contact in body.contacts
+    ]
+    hips = ground.axes @ ends[body.anatomy.hips, 0] - ground.belt(samples)
+    if _is_dragged(body, hips, [contact for contact in middles if contact.joint in feet]):
         return True
     excess = [
-        far.min() - GIVE * wander(path[:2, rows])
+        far.min() - GIVE * wander(hips[:2, rows])
         for _, rows, far in _wanders(samples, ground, ends, middles)
     ]
     return bool(feet and excess and np.median(excess) > SLIDING)
 
 
-def _is_dragged(
-    samples: Motion, ground: Ground, ends: Array, hips: Array, found: Sequence[Contact]
-) -> bool:
+def _is_dragged(body: Body, hips: Array, found: Sequence[Contact]) -> bool:
     """Whether the feet go along with the (3, T) hips, or against them, as after retargeting.
 
     However a foot rolls, its lowest point is at rest.
     """
     if not found:
         return False
-    belt, pace = ground.belt(samples), followed(hips, samples)[1][:2]
+    samples, ground, ends = body.samples, body.ground, body.ends
+    belt, pace = ground.belt(samples), places_and_velocities(hips, samples)[1][:2]
     shares, weights, furthest = [], [], 0.0
     soles = {
-        joint: followed(ground.axes @ points_of(samples.rig, joint, ends) - belt, samples)
+        joint: places_and_velocities(
+            ground.axes @ points_of(samples.rig, joint, ends) - belt, samples
+        )
         for joint in {each.joint for each in found}
     }
     for contact in found:

@@ -14,11 +14,11 @@ from ..model.promise import ROUNDING
 from ..model.rest import rest_world
 from ..model.rig import LOCATION, ROTATION
 from ..steps import Array
-from .anatomy import anatomy
-from .controls import AGREEMENT, ASKEW, SHIFT
-from .ground import ground_of
-from .ik import Player, shift_joint
+from .body import body_of
+from .nudging import AGREEMENT, head_moves
+from .player import Player
 
+NOWHERE = 0.05  # a cycle that travels less than this only drifts
 UPRIGHT = 0.5  # the squared cosine of half a tilt: past a right angle, a body faces nowhere
 EVEN = 1e-3  # two scales that differ by a smaller share are the same
 LEVEL = 0.01  # radians: a root bone tilts no more
@@ -65,13 +65,13 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     if not is_body(motion):
         return Travel(np.eye(3), 0, 0, np.zeros(0, int), np.flatnonzero(varies[:1]))
     ends = heads_and_tails(world, rig.tails)
-    body = anatomy(rig, ends[..., 0])
-    axes, carries = ground_of(motion, body, ends).axes, _carries(motion, world, play)
+    body = body_of(motion, ends)
+    hips, axes, carries = body.anatomy.hips, body.ground.axes, _carries(motion, world, play)
 
     heights = np.median(axes[2] @ world[:, HEAD], axis=1)
     lowest = (axes[2] @ ends[rig.measured]).min((0, 1))
-    is_low = 2 * heights < heights[body.hips] + np.median(lowest)
-    is_base = carries[:, body.hips] & (np.arange(len(rig)) != body.hips) & ~rig.is_external
+    is_low = 2 * heights < heights[hips] + np.median(lowest)
+    is_base = carries[:, hips] & (np.arange(len(rig)) != hips) & ~rig.is_external
     for joint in np.flatnonzero(is_base)[1:].tolist():
         ups = rotated(conjugate(from_matrix(world[joint, AXES])), axes[2, :, None])
         is_level = np.ptp(ups, axis=1).max() < LEVEL
@@ -84,12 +84,12 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     # A foot's control holds it in place even if it never moves.
     is_placed = placed_joints(motion)
     moves = varies | (is_placed & carries[:, rig.measured & ~rig.predicted].any(1))
-    moves[body.hips] = True
+    moves[hips] = True
     moves &= (rig.predicted | is_placed) & ~is_base
     moves |= rig.is_external
     movers = np.flatnonzero(moves & ~others[moves].any(0))
     root = next((joint for joint in movers.tolist() if others[joint, 0]), root)
-    return Travel(axes, body.hips, root, np.flatnonzero(is_base), movers)
+    return Travel(axes, hips, root, np.flatnonzero(is_base), movers)
 
 
 def varying(motion: Motion) -> Array:
@@ -111,10 +111,7 @@ def _carries(motion: Motion, world: Array, play: Player) -> Array:
     carries[0, rig.is_external & ~rig.predicted] = False
     tried = np.flatnonzero(placed_joints(motion) | (rig.parents == 0))
     if not rig.predicted.all():
-        nudged, first = motion.freed(tried).during(np.zeros(len(tried), int)), world[..., :1]
-        for column, joint in enumerate(tried.tolist()):
-            shift_joint(nudged.during(slice(column, column + 1)), first, joint, SHIFT * ASKEW)
-        moves = play(nudged)[:, HEAD] - first[:, HEAD]
+        moves = head_moves(motion.freed(tried), world[..., :1], tried.tolist(), play)
         own = moves[tried, :, np.arange(len(tried))].T
         carries[tried] |= (norm(moves - own, 1) < AGREEMENT * norm(own)).T
     return carries

@@ -7,31 +7,22 @@ import numpy as np
 
 from ..body.chains import Chain, chains
 from ..body.contacts import Contact
-from ..body.controls import controlled
-from ..body.ik import (
-    EffectorTarget,
-    Player,
-    end_of,
-    own_playback,
-    reach,
-    rotation_of,
-    set_rotation,
-    with_channels,
-)
-from ..filters.spread import smoothstep
+from ..body.controls import find_controls
+from ..body.ik import EffectorTarget, solve_ik
+from ..body.player import Player, forward_kinematics
+from ..body.posing import rotation_of, set_rotation, with_channels
+from ..filters.feet.hold_targets import hold_target, span_mask
+from ..filters.feet.limbs import SETUPS, STEP, contact_rows
 from ..math.peaks import runs
-from ..math.rotations import conjugate, exp, log, multiply, norm, slerp
+from ..math.rotations import conjugate, multiply, norm, slerp
 from ..model.kinematics import AXES, HEAD, placed, with_unit_axes
-from ..model.motion import SAME_FRAME, Motion
+from ..model.motion import Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
 from ..steps import Array
 
 HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
 SAME = 2e-5  # values that differ by less have not been edited
 SIDE = 0.05  # the points that show a bone's orientation are this far from its head
-EASE = 0.2  # seconds before and after a contact
-STEP = 1.0  # seconds; over a gap up to this long, one contact's correction leads to the next's
-SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ def hold(
     edited: Motion,
     source: Motion,
     contacts: Sequence[Contact],
-    play: Player = own_playback,
+    play: Player = forward_kinematics,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,
@@ -83,9 +74,7 @@ def hold(
     corrections: list[Correction] = []
     count, misses, limit = 0, [], SAME if again else HELD
     for plain in chains(rig, world):
-        own = [contact for contact in contacts if contact.joint == plain.end]
-        spans = np.searchsorted(times, [(c.start - SAME_FRAME, c.end + SAME_FRAME) for c in own])
-        spans = np.array([span for span in spans if span[1] > span[0]], int).reshape(-1, 2)
+        spans = np.array([(s.start, s.stop) for s in contact_rows(contacts, plain.end, times)])
         if not len(spans):
             continue
         errors = end_errors(plain, rig, world, wanted)
@@ -103,11 +92,11 @@ def hold(
                 break
             chain: Chain | None = plain
             if not rig.predicted[plain.end]:
-                row = np.where(_within(spans[moved], len(times)), errors, 0).argmax()
-                chain = controlled(edited.during(np.array([row])), plain, candidates, play)
+                row = np.where(span_mask(spans[moved], len(times)), errors, 0).argmax()
+                chain = find_controls(edited.during(np.array([row])), plain, candidates, play)
             if chain is None or any(chain == earlier.chain for earlier in corrections):
                 break
-            target, changed = _target(chain, edited, world, wanted, spans, moved, loops, again)
+            target, changed = hold_target(chain, edited, world, wanted, spans, moved, loops, again)
             rows = np.flatnonzero(changed)
             near, joints = _solved(edited, source, target, rows, world, play)
             after = play(near)
@@ -120,10 +109,10 @@ def hold(
                 useful = changed
             edited = _merged(edited, near, rows, useful)
             world[..., useful], errors = after[..., useful[rows]], left
-            planted = _within(spans, len(times))
+            planted = span_mask(spans, len(times))
             corrections.append(Correction(chain, joints, useful, planted, errors))
             moved &= _worst(errors, spans) > HELD
-        missed = runs(_within(spans[is_edited], len(times)) & (errors > HELD))
+        missed = runs(span_mask(spans[is_edited], len(times)) & (errors > HELD))
         misses += [Contact(plain.end, *times[[a, b - 1]].tolist()) for a, b in missed]
     return Held(edited, corrections, count, misses)
 
@@ -150,7 +139,7 @@ def _is_selected(chain: Chain, motion: Motion, selected: Array, play: Player) ->
     if motion.rig.predicted[chain.end]:
         return False
     chosen = np.flatnonzero(selected).tolist()
-    return controlled(motion.during(slice(1)), chain, chosen, play) is not None
+    return find_controls(motion.during(slice(1)), chain, chosen, play) is not None
 
 
 def _digits(chain: Chain, rig: Rig) -> list[int]:
@@ -162,74 +151,12 @@ def _worst(errors: Array, spans: Array) -> Array:
     return np.array([errors[first:stop].max() for first, stop in spans])
 
 
-def _within(spans: Array, length: int) -> Array:
-    inside = np.zeros(length, bool)
-    for first, stop in spans:
-        inside[first:stop] = True
-    return inside
-
-
-def _target(
-    chain: Chain,
-    motion: Motion,
-    world: Array,
-    wanted: Array,
-    spans: Array,
-    moved: Array,
-    loops: bool,
-    again: bool,
-) -> tuple[EffectorTarget, Array]:
-    """The source's path during the contacts that have moved, and the rows that this changes.
-
-    In a step the limb keeps its edited path, offset so as to meet the contacts at both ends.
-    """
-    place, orientation = end_of(chain, motion.rig, world)
-    goal, aim = end_of(chain, motion.rig, wanted)
-    gaps = np.concatenate([goal - place, log(multiply(aim, conjugate(orientation)))])
-    seconds, rows = motion.times / motion.fps, np.arange(len(motion.times))
-
-    # For each row, the last planted row up to it and the first from it on.
-    planted = _within(spans, len(rows))
-    before = np.maximum.accumulate(np.where(planted, rows, -1))
-    after = np.minimum.accumulate(np.where(planted, rows, len(rows))[::-1])[::-1]
-    since = seconds - np.append(seconds, -1e9)[before]
-    until = np.append(seconds, 1e9)[after] - seconds
-    first, last = spans[0, 0], spans[-1, 1] - 1
-    if loops:  # a step goes on round the seam
-        before[:first], since[:first] = last, seconds[:first] - seconds[last] + np.ptp(seconds)
-        later = slice(last + 1, None)
-        after[later], until[later] = first, seconds[first] - seconds[later] + np.ptp(seconds)
-    held = np.append(_within(spans[moved], len(rows)), False)
-    length = (since + until).clip(1e-9)
-
-    ease = np.minimum(EASE, length / 2)
-    weights = np.maximum(
-        held[before] * smoothstep(1 - since / ease), held[after] * smoothstep(1 - until / ease)
-    )
-    shares = smoothstep(since / length)
-    carried = held[before] * (1 - shares) * gaps[:, before]
-    carried += held[after] * shares * gaps.take(after, 1, mode="clip")
-    carried *= length <= STEP
-    # A step that the clip's start or end cuts short has only one contact to go by.
-    if not loops and held[first] and seconds[first] - seconds[0] <= STEP:
-        carried[:, :first] = gaps[:, first, None]
-    if not loops and held[last] and seconds[-1] - seconds[last] <= STEP:
-        carried[:, last:] = gaps[:, last, None]
-    if again:
-        gaps = gaps.take(np.where(since < until, before, after), 1, mode="clip")
-    offsets = weights * gaps + (1 - weights) * carried
-    target = EffectorTarget(
-        chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights
-    )
-    return target, offsets.any(0) | (weights > 0)
-
-
 def _solved(
     edited: Motion, source: Motion, target: EffectorTarget, rows: Array, world: Array, play: Player
 ) -> tuple[Motion, list[int]]:
     """Some rows of the motion with the limb on its target, and the joints that this changes."""
     chain, target = target.chain, target.during(rows)
-    near, _ = reach(edited.during(rows), [target], play, world=world.take(rows, -1))
+    near, _ = solve_ik(edited.during(rows), [target], play, world=world.take(rows, -1))
     digits = sorted(set(_digits(chain, edited.rig)) & set(edited.joints.tolist()))
     near, source = with_channels(near, digits, ()), source.during(rows)
     for joint in digits:
@@ -262,7 +189,7 @@ def edited_rows(edited: Motion, source: Motion, contacts: Sequence[Contact]) -> 
     frames = np.array([(contact.start, contact.end) for contact in contacts])
     moved = _worst(np.append(differs, False), np.searchsorted(times, frames) + np.array([0, 1])) > 0
     around = frames[moved] + np.array([-1, 1]) * (STEP * edited.fps + 2)
-    return np.flatnonzero(_within(np.searchsorted(times, around), len(times)))
+    return np.flatnonzero(span_mask(np.searchsorted(times, around), len(times)))
 
 
 def _unit(rig: Rig) -> float:
@@ -274,7 +201,7 @@ def hold_edits(
     edited: Motion,
     source: Motion,
     contacts: Sequence[Contact],
-    play: Player = own_playback,
+    play: Player = forward_kinematics,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..body.controls import SHIFT
-from ..body.ik import Player, shift_joint, turn_joint, with_channels
+from ..body.nudging import SHIFT
+from ..body.player import Player
+from ..body.posing import shift_joint, turn_joint, with_channels
 from ..body.travel import Travel, placed_joints, varying
 from ..errors import KeyposeError
 from ..math.rotations import TINY, conjugate, from_matrix, log, multiply, norm
@@ -26,7 +27,7 @@ GRIPPED = 0.1  # in rig sizes, about a hand's length: a prop that strays less fr
 
 
 @dataclass(frozen=True)
-class Move:
+class GroundMove:
     """Over time: turn about the vertical through one place, and put that on another."""
 
     start: Array
@@ -83,8 +84,13 @@ def sharing_spares(motion: Motion, edits: Edits) -> tuple[Motion, Edits]:
     return replace(motion, free=free), replace(edits, places=places, own=own)
 
 
-def carried(
-    motion: Motion, world: Array, travel: Travel, play: Player, body: Move | None, root: Move | None
+def move_body(
+    motion: Motion,
+    world: Array,
+    travel: Travel,
+    play: Player,
+    body: GroundMove | None,
+    root: GroundMove | None,
 ) -> Steps[tuple[Motion, Array]]:
     """The motion and its world transforms, with the body moved from where it is.
 
@@ -122,7 +128,9 @@ def carried(
     return replace(motion, values=unwrapped(replace(motion, free=moved)).values, steps=steps), now
 
 
-def in_hand(motion: Motion, captured: Array, travel: Travel, play: Player) -> Steps[Motion]:
+def with_props_in_hand(
+    motion: Motion, captured: Array, travel: Travel, play: Player
+) -> Steps[Motion]:
     """With each prop that is keyed to stay by a bone back by it, as in the `captured` world."""
     props, bones = np.intersect1d(travel.movers, motion.rig.props), motion.rig.measured
     if not len(props):

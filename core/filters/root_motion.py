@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..body.ik import Player, rotation_of
-from ..body.travel import Travel
+from ..body.player import Player
+from ..body.posing import rotation_of
+from ..body.travel import NOWHERE, Travel
 from ..math.rotations import (
     conjugate,
     euler_axes,
@@ -21,8 +22,7 @@ from ..model.kinematics import AXES
 from ..model.motion import Motion
 from ..model.rest import rest_world
 from ..steps import Array, Steps
-from .carry import Move, carried
-from .loop.closing import NOWHERE
+from .carry import GroundMove, move_body
 
 STRIDE = 1.0  # seconds, for a motion that has no cycle of its own
 BLUR = 0.4  # of a stride: this leaves a twentieth of the sway in the track
@@ -40,7 +40,9 @@ class Trajectory:
     rises: Array
 
 
-def smooth_track(motion: Motion, world: Array, travel: Travel, stride: float | None) -> Trajectory:
+def smooth_trajectory(
+    motion: Motion, world: Array, travel: Travel, stride: float | None
+) -> Trajectory:
     """`stride` is the length of the motion's cycle in frames, if it has one."""
     places, _ = travel.places(world, travel.hips)
     paths = np.array([places.real, places.imag, travel.headings(motion, world, travel.hips)])
@@ -48,7 +50,7 @@ def smooth_track(motion: Motion, world: Array, travel: Travel, stride: float | N
     return Trajectory(x + 1j * y, headings, 0 * x)
 
 
-def straight_track(motion: Motion, world: Array, travel: Travel) -> Trajectory:
+def straight_trajectory(motion: Motion, world: Array, travel: Travel) -> Trajectory:
     """A cycle's: at one speed, so that the laps join."""
     places, heights = travel.places(world, travel.hips)
     shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
@@ -90,18 +92,18 @@ def clear_of_gimbal_lock(
     return track
 
 
-def rooted(
+def with_root_motion(
     motion: Motion, world: Array, travel: Travel, play: Player, track: Trajectory, in_place: bool
 ) -> Steps[Motion]:
     """With the body over the root: which stays where it is, or else follows the track."""
     home = travel.places(world, travel.root)[0][:1]
     if in_place:
-        move = Move(track.places, home, 0 * track.headings, -track.rises)
-        return (yield from carried(motion, world, travel, play, move, None))[0]
+        move = GroundMove(track.places, home, 0 * track.headings, -track.rises)
+        return (yield from move_body(motion, world, travel, play, move, None))[0]
     first = travel.headings(motion.during(slice(1)), world[..., :1], travel.root)
     turns = (track.headings - first) * travel.is_round(world)
-    move = Move(home, track.places, turns, track.rises)
-    return (yield from carried(motion, world, travel, play, None, move))[0]
+    move = GroundMove(home, track.places, turns, track.rises)
+    return (yield from move_body(motion, world, travel, play, None, move))[0]
 
 
 def _level_axis(motion: Motion, travel: Travel) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..math import rotations
+from ..body.calibration import angles_from_rest
 from ..math.curves import LEFT, Curves, Part
 from ..math.rotations import norm
 from ..model.kinematics import Kinematics, heads_and_tails
@@ -23,12 +23,8 @@ def starts_with_t_pose(motion: Motion) -> bool:
     steps = norm(np.diff(points), 2).max((0, 1))
     if steps[0] < max(LEAP, USUAL_STEPS * np.median(steps[1:])):
         return False
-    bends = [np.zeros((0, 2))]
-    for mode, joints, channels in opening.rotations():
-        values = opening.rotation_values(joints, channels, opening.values[:, :2])
-        bends.append(norm(rotations.log(rotations.to_quaternion(mode, values))))
-    bent = np.concatenate(bends)
-    bent = bent[bent.max(1) > 1e-4]
+    bent = angles_from_rest(opening.during(slice(2)))
+    bent = bent[bent.max(1) > 2e-4]
     return len(bent) > 1 and bool(np.median(bent[:, 0]) < np.median(bent[:, 1]) / STRAIGHTER)
 
 

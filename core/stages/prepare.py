@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..body.contacts import Contact, on_samples
-from ..edit.held import held_again
+from ..body.player import player
+from ..edit.renew_holds import renew_holds
 from ..filters.denoise import denoised
 from ..filters.denoise.noise import is_noisy
 from ..filters.edited import changed, retimed, with_own_curves
-from ..filters.feet.lock import locked, player
-from ..filters.loop.closing import joined
-from ..filters.loop.course import shaped
+from ..filters.feet.lock import lock_feet
+from ..filters.loop.closing import blend_seam
+from ..filters.loop.course import game_clip
 from ..filters.t_pose import starts_with_t_pose
 from ..model.edits import Edits
 from ..model.evaluator import Evaluator
@@ -59,11 +60,11 @@ def prepare(
         motion, seam, repairs = yield from denoised(motion, seam, sensitivity, noisy, options)
     contacts, course, play = None, None, player(evaluator, motion)
     if raw and options.stands_alone:
-        own = yield from shaped(motion, raw, sensitivity, play, options)
+        own = yield from game_clip(motion, raw, sensitivity, play, options)
         motion, raw, seam, contacts, course = own
         t_pose, sensitivity, repairs = None, sensitivities(motion), _within(motion, repairs)
     elif options.lock_feet:
-        motion, contacts = yield from locked(motion, seam, play, options.contacts)
+        motion, contacts = yield from lock_feet(motion, seam, play, options.contacts)
     if options.stands_alone or options.lock_feet:
         motion = _without_rounding_noise(motion, sensitivity)
     return Prepared(
@@ -95,7 +96,7 @@ def with_edits(
         return with_own_curves(changed(motion, edits), edits)
 
     motion, raw, seam = edited(prepared.motion), prepared.raw and edited(prepared.raw), None
-    motion, held = held_again(motion, raw, edits, player(evaluator, motion), options.loop)
+    motion, held = renew_holds(motion, raw, edits, player(evaluator, motion), options.loop)
     if options.loop:
         motion, seam = _closed_again(motion, prepared)
     sensitivity = sensitivities(motion)
@@ -126,7 +127,7 @@ def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
     signs, offsets = windings(motion)
     travels = (seam.offsets[before] != 0) & ~motion.is_rotation & motion.free
     seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets))
-    return joined(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
+    return blend_seam(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
 
 
 def _within(motion: Motion, repairs: Iterable[Repair]) -> list[Repair]:

@@ -7,11 +7,11 @@ import bpy
 import numpy as np
 
 from ...core.body.contacts import Contact
-from ...core.body.ik import Player, own_playback
+from ...core.body.player import Player, distinct_times, forward_kinematics
 from ...core.edit.hold import Held, hold_edits
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
-from ...core.filters.feet.lock import locked
+from ...core.filters.feet.lock import lock_feet
 from ...core.model import keyed
 from ...core.model.motion import Motion
 from ...core.model.report import ContactSpan
@@ -61,7 +61,7 @@ def hold_contacts(
     edited, original = _motions(subject, rig, clip, channels, originals)
     edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
-    play = own_playback if is_plain else partial(_play, subject, clip, channels)
+    play = forward_kinematics if is_plain else partial(_play, subject, clip, channels)
     candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
         if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
@@ -84,7 +84,7 @@ def _without_edits(
     if detail_of(clip) or not ((report := results.report_of(clip)) and report.locked):
         return cleaned
     spans = by_bone((edited.rig.names[each.joint], each.start, each.end) for each in contacts)
-    return finish(locked(cleaned, None, play, spans_text(spans)))[0]
+    return finish(lock_feet(cleaned, None, play, spans_text(spans)))[0]
 
 
 def _corrected(held: Held, contacts: list[Contact], clip: Clip) -> list[tuple[str, float, float]]:
@@ -189,9 +189,7 @@ def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
 
 def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> Array:
     """Blender's playback of any poses. Those that share a time are played a frame apart."""
-    times, owners = motion.times, subject.owners()
-    if (np.diff(times) <= 0).any():
-        times = times[0] + np.arange(len(times))
+    times, owners = distinct_times(motion.times), subject.owners()
     table = keys.straight(np.column_stack([times, times]))
     new, added = {}, {}
     for row, (place, values) in enumerate(zip(motion.ids, motion.values, strict=True)):

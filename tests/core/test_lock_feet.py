@@ -10,18 +10,17 @@ from skeletons import moving
 
 from keypose.core.body.body import find_body
 from keypose.core.body.chains import chains
-from keypose.core.body.ik import (
-    EffectorTarget,
-    end_of,
-    own_playback,
-    reach,
-    rotation_of,
-    set_rotation,
-    with_channels,
-)
+from keypose.core.body.ik import EffectorTarget, end_of, solve_ik
+from keypose.core.body.player import forward_kinematics
+from keypose.core.body.posing import rotation_of, set_rotation, with_channels
 from keypose.core.body.slide import is_sliding
-from keypose.core.filters.feet.lock import locked
-from keypose.core.filters.feet.plants import Foot, eased, floors, plant
+from keypose.core.filters.feet.lock import lock_feet
+from keypose.core.filters.feet.lock_targets import (
+    Foot,
+    floor_levels,
+    foot_correction,
+    smoothed_in_air,
+)
 from keypose.core.math import rotations
 from keypose.core.model.kinematics import heads_and_tails
 from keypose.core.model.rest import rest_world
@@ -43,7 +42,7 @@ def posed(hips, feet):
             place, orientation = end_of(leg, rig, rest)
             path = feet[name[-1]].T / rig.size
             targets.append(EffectorTarget(leg, place + path, orientation, np.ones(len(hips))))
-    return reach(motion, targets)[0]
+    return solve_ik(motion, targets)[0]
 
 
 def walk(travel=1.0, rise=0.0):
@@ -54,7 +53,7 @@ def walk(travel=1.0, rise=0.0):
 
 
 def ends_of(motion):
-    return heads_and_tails(own_playback(motion), motion.rig.tails)
+    return heads_and_tails(forward_kinematics(motion), motion.rig.tails)
 
 
 def stances(motion):
@@ -76,7 +75,7 @@ def worst_slide(motion):
 @pytest.mark.parametrize("travel", [0.8, 1.25])
 def test_steps_are_held_on_their_own_floors_without_a_knee_pop(travel, rise):
     raw = walk(travel, rise)
-    motion, found = finish(locked(raw))
+    motion, found = finish(lock_feet(raw))
     assert worst_slide(raw) > 0.03
     assert worst_slide(motion) < 1e-4
     assert len(found) == len(stances(raw))
@@ -91,7 +90,7 @@ def test_steps_are_held_on_their_own_floors_without_a_knee_pop(travel, rise):
 def test_a_loop_stays_closed_and_is_planted_across_its_seam(travel):
     raw = walk(travel)
     seam = seam_of(raw, sensitivities(raw))
-    motion, _ = finish(locked(raw, seam))
+    motion, _ = finish(lock_feet(raw, seam))
     assert seam_of(motion, sensitivities(motion)).offsets == pytest.approx(seam.offsets, abs=1e-5)
     foot = ends_of(motion)[raw.rig.names.index("Foot.R"), 0]
     speeds = np.diff(foot)[:, [0, 1, -2, -1]] * RATE
@@ -104,7 +103,7 @@ def test_a_step_that_sinks_is_raised_to_the_floor():
     raw.values[2] -= 0.05 * np.exp(-(((SECONDS - 1.86) / 0.25) ** 4))
     floor = ends_of(walk())[1:, :, 2].min()
     assert ends_of(raw)[1:, :, 2].min() < floor - 0.02
-    assert ends_of(finish(locked(raw))[0])[1:, :, 2].min() > floor - 0.005
+    assert ends_of(finish(lock_feet(raw))[0])[1:, :, 2].min() > floor - 0.005
 
 
 def test_pinned_hips_get_their_sway_back_even_if_the_figure_lies_on_its_back():
@@ -114,7 +113,7 @@ def test_pinned_hips_get_their_sway_back_even_if_the_figure_lies_on_its_back():
     still = raw.rig.still.copy()
     quarter = rotations.exp(np.array([[np.pi / 4], [0], [0]]))
     still[3:7, :1] = rotations.from_quaternion(raw.rig.modes[0], quarter, still[3:7, :1])
-    motion, found = finish(locked(replace(raw, rig=replace(raw.rig, still=still))))
+    motion, found = finish(lock_feet(replace(raw, rig=replace(raw.rig, still=still))))
     assert [(each.start, each.end) for each in found] == [(0, len(SECONDS) - 1)] * 2
     assert worst_slide(motion) < 1e-4
     hips = motion.values[:3].T
@@ -140,7 +139,7 @@ def test_easing_is_the_least_squares_answer():
     bends = np.diff(np.eye(30), 2, axis=0) * (0.025 * 80) ** 2
     system = np.r_[np.eye(30)[~down][:, ~down], bends[:, ~down]]
     wanted = np.r_[changes.T[~down], -bends[:, down] @ changes.T[down]]
-    found = eased(changes, down, 80)
+    found = smoothed_in_air(changes, down, 80)
     assert found[:, down] == pytest.approx(changes[:, down], abs=1e-6)
     assert (
         pytest.approx(np.linalg.lstsq(system, wanted, rcond=None)[0], abs=1e-6) == found[:, ~down].T
@@ -159,8 +158,8 @@ def test_a_leg_at_gimbal_lock_is_locked_like_any_other():
         set_rotation(awkward, thigh, rotations.multiply(quarter, rotation_of(raw, thigh)))
     awkward = unwrapped(awkward)
     assert ends_of(awkward) == pytest.approx(ends_of(raw), abs=1e-4)
-    expected = ends_of(finish(locked(raw))[0])
-    assert ends_of(finish(locked(awkward))[0]) == pytest.approx(expected, abs=1e-3)
+    expected = ends_of(finish(lock_feet(raw))[0])
+    assert ends_of(finish(lock_feet(awkward))[0]) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_toe_that_flaps_through_the_floor_does_not_move_the_floor():
@@ -168,7 +167,7 @@ def test_a_toe_that_flaps_through_the_floor_does_not_move_the_floor():
     points[:, 1], points[:, 2] = [[0], [0.05], [0.15]], [[0.04], [0], [-0.12]]
     points[2, 2, 20:] = 0
     foot, seconds = Foot(points, [slice(0, 30)], False, False), np.arange(30) / RATE
-    found = plant(foot, floors([foot], seconds)[0], seconds, RATE)
+    found = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE)
     assert np.abs(found.shift).max() < 1e-6
 
 
@@ -177,7 +176,7 @@ def test_a_paw_that_rolls_over_is_not_wrenched_back():
     points[0, 1:] = 0.03 * np.cos(angles), 0.03 * np.sin(angles)
     points[2, 2] = np.linspace(0, 0.2, 30)
     foot, seconds = Foot(points, [slice(0, 30)], True, True), np.arange(30) / RATE
-    turn = plant(foot, floors([foot], seconds)[0], seconds, RATE).turn
+    turn = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE).turn
     assert 0 < np.degrees(2 * np.arccos(turn[0])).max() < 21
 
 
@@ -196,7 +195,7 @@ def test_a_head_on_the_floor_is_not_held_by_its_neck():
     ends = ends_of(raw)
     [down] = finish(find_body(raw, ends)).contacts
     assert raw.rig.names[down.joint] == "Head"
-    assert not finish(locked(raw))[1]
+    assert not finish(lock_feet(raw))[1]
 
 
 def test_a_point_below_the_floor_is_not_lifted_out_at_once_at_lift_off():
@@ -204,7 +203,7 @@ def test_a_point_below_the_floor_is_not_lifted_out_at_once_at_lift_off():
     points[:, 1], points[0, 2] = [[0], [0.05], [0.1]], 0.04
     points[2, 2] = -0.03 * np.exp(-(((np.arange(90) - 40) / 8) ** 2))
     foot, seconds = Foot(points, [slice(0, 40), slice(75, 90)], False, True), np.arange(90) / RATE
-    shift = plant(foot, floors([foot], seconds)[0], seconds, RATE).shift
+    shift = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE).shift
     assert np.abs(np.diff(shift, 2)).max() < 0.003
 
 
@@ -215,7 +214,7 @@ def test_an_ankle_is_not_wrenched_to_keep_its_sole_flat():
         f"Foot.{side}": (gaits.stances(DURATION, phase) * RATE).tolist()
         for side, phase in gaits.PHASES.items()
     }
-    motion, _ = finish(locked(raw, spans=json.dumps(spans)))
+    motion, _ = finish(lock_feet(raw, spans=json.dumps(spans)))
     assert worst_slide(motion) < 1e-3
     for ankle in map(raw.rig.names.index, spans):
         cosines = np.abs((rotation_of(raw, ankle) * rotation_of(motion, ankle)).sum(0))

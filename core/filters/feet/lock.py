@@ -2,28 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ...body.body import find_body
-from ...body.chains import Chain, chains
+from ...body.chains import Chain
 from ...body.contacts import Contact, with_spans
-from ...body.controls import controlled, moving_hips
+from ...body.controls import find_hips_control
 from ...body.ground import Ground, bones_of, ground_of, paired, points_of
-from ...body.ik import (
-    EffectorTarget,
-    Player,
-    end_of,
-    own_playback,
-    reach,
-    rotation_of,
-    set_rotation,
-    shift_joint,
-    turn_joint,
-    with_controls,
-)
-from ...body.slide import firm
+from ...body.ik import EffectorTarget, end_of, solve_ik
+from ...body.player import Player, forward_kinematics
+from ...body.posing import rotation_of, set_rotation, shift_joint, turn_joint
+from ...body.slide import trimmed_contacts
 from ...math.rotations import (
     QUATERNION,
     TINY,
@@ -36,25 +26,34 @@ from ...math.rotations import (
     norm,
     rotated,
 )
-from ...model.evaluator import Evaluator, dense
 from ...model.kinematics import AXES, HEAD, heads_and_tails, placed
 from ...model.motion import Motion
-from ...model.rig import LOCATION
 from ...model.seam import Seam, continued
 from ...spans import merged
 from ...steps import Array, Steps
 from ..spread import smoothstep
-from .plants import SETTLE, SINKS, Foot, Plant, eased, floors, plant, raising
+from .limbs import PlantedLimb, planted_limbs, with_fixed_controls
+from .lock_targets import (
+    SETTLE,
+    SINKS,
+    Foot,
+    FootCorrection,
+    floor_levels,
+    foot_correction,
+    lifting_turn,
+    smoothed_in_air,
+)
+
+STAGE = "Locking the feet"
 
 JOINS = 1.5  # frames beyond a motion: more than a T-pose in front of it
 AROUND = 3.0  # seconds of a loop that are solved past each of its ends
 ANKLE_TURN = np.radians(25)  # from the capture's angle; a flat sole does not justify more
 UPRIGHT = np.sin(np.radians(30))  # a toe within this of the vertical is stood on
-SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
 
 
-def locked(
-    motion: Motion, seam: Seam | None = None, play: Player = own_playback, spans: str = ""
+def lock_feet(
+    motion: Motion, seam: Seam | None = None, play: Player = forward_kinematics, spans: str = ""
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
     """The motion with the same channels, and its contacts. With a seam, the loop stays closed.
 
@@ -69,10 +68,10 @@ def locked(
     body = replace(
         body, contacts=tuple(contact for contact in body.contacts if contact.joint in bearing)
     )
-    found = with_spans(firm(body), spans, body.samples, body.anatomy)
+    found = with_spans(trimmed_contacts(body), spans, body.samples, body.anatomy)
     if not found or length < 3:
         return motion, found
-    yield "Locking the feet"
+    yield STAGE
 
     ground, whole, listed, margin = ground_of(motion, body.anatomy, ends), motion, found, 0
     if seam:
@@ -112,57 +111,64 @@ def _solved(
     leg_ends: list[int],
     play: Player,
 ) -> Steps[Motion]:
-    rig, seconds = motion.rig, motion.times / motion.fps
-    limbs: list[tuple[list[Chain], list[slice]]] = []
-    for plain in chains(rig, world):
-        rows = [each.rows(motion.times) for each in found if each.joint == plain.end]
-        rows = [span for span in rows if span.stop > span.start]
-        if rows and (setups := limb_setups(motion, plain, rows, play)):
-            limbs.append((setups, rows))
+    seconds = motion.times / motion.fps
+    limbs = yield from planted_limbs(motion, world, found, play, STAGE)
     if not limbs:
         return motion
-    hips = moving_hips(motion.during(slice(1)), [setups[0] for setups, _ in limbs], play)
-    motion = with_fixed_controls(motion, [each for setups, _ in limbs for each in setups], hips)
+    hips = find_hips_control(motion.during(slice(1)), [limb.chain for limb in limbs], play)
+    motion = with_fixed_controls(motion, limbs, hips)
     if hips is not None and ground.travel.any():
         shift_joint(motion, world, hips, ground.axes.T @ ground.travel)
         world = play(motion)
-    yield "Locking the feet"
+    yield STAGE
 
-    ends, feet = heads_and_tails(world, rig.tails), []
-    for [chain, *_], rows in limbs:
-        points = np.concatenate([ends[[chain.end], chain.tip], points_of(rig, chain.end, ends)])
-        points = ground.axes @ points.astype(float) - ground.belt(motion)
-        bends = rig.subtree[_toes(motion, chain.end)][:, bones_of(rig, chain.end)].any(0)
-        toes = tuple((1 + np.flatnonzero(bends.repeat(2))).tolist())
-        feet.append(Foot(points, rows, chain.turner is not None, chain.end in leg_ends, toes))
-    levels = zip(feet, floors(feet, seconds), strict=True)
-    plants = [plant(foot, own, seconds, motion.rate) for foot, own in levels]
-    targets = [
-        [_target(chain, motion, world, ground, own) for chain in setups]
-        for (setups, _), own in zip(limbs, plants, strict=True)
+    feet = [_foot(motion, world, ground, limb, leg_ends) for limb in limbs]
+    corrections = [
+        foot_correction(foot, levels, seconds, motion.rate)
+        for foot, levels in zip(feet, floor_levels(feet, seconds), strict=True)
     ]
+    corrected = list(zip(limbs, corrections, strict=True))
     before = motion
-    for turn in range(max(map(len, targets))):
-        yield "Locking the feet"
-        some = [own[turn] for own in targets if turn < len(own)]
-        motion, _ = reach(motion, some, play, None if turn else hips, None if turn else world)
-        yield "Locking the feet"
-        pivots = [p.pivot for p, own in zip(plants, targets, strict=True) if turn < len(own)]
+    for setup in range(max(len(limb.setups) for limb in limbs)):
+        yield STAGE
+        targets, pivots = [], []
+        for limb, correction in corrected:
+            if setup < len(limb.setups):
+                targets.append(_target(limb.setups[setup], before, world, ground, correction))
+                pivots.append(ground.axes.T @ correction.pivot)
+        if setup == 0:  # the hips move only once
+            motion, _ = solve_ik(motion, targets, play, hips, world)
+        else:
+            motion, _ = solve_ik(motion, targets, play)
+        yield STAGE
         reached = play(motion)
         rolled = [
-            _sparing_ankle(target, ground.axes.T @ pivot, world, reached)
-            for target, pivot in zip(some, pivots, strict=True)
+            _sparing_ankle(target, pivot, world, reached)
+            for target, pivot in zip(targets, pivots, strict=True)
         ]
         if any(rolled):
-            motion, _ = reach(motion, list(filter(None, rolled)), play, world=reached)
-    yield "Locking the feet"
-    for (setups, _), own in zip(limbs, plants, strict=True):
-        for joint in {joint for chain in setups for joint in chain.controls} - {hips}:
-            _ease(motion, before, joint, own.planted >= 1)
-    world = own_playback(motion)
-    for ([chain, *_], _), own in zip(limbs, plants, strict=True):
-        _bend_toes(motion, world, ground, chain.end, own)
+            motion, _ = solve_ik(motion, list(filter(None, rolled)), play, world=reached)
+    yield STAGE
+    for limb, correction in corrected:
+        for joint in {joint for chain in limb.setups for joint in chain.controls} - {hips}:
+            _ease(motion, before, joint, correction.planted >= 1)
+    world = forward_kinematics(motion)
+    for limb, correction in corrected:
+        _bend_toes(motion, world, ground, limb.chain.end, correction)
     return motion
+
+
+def _foot(
+    motion: Motion, world: Array, ground: Ground, limb: PlantedLimb, leg_ends: list[int]
+) -> Foot:
+    """The paths of a limb's hand or foot, relative to the ground."""
+    rig, chain = motion.rig, limb.chain
+    ends = heads_and_tails(world, rig.tails)
+    points = np.concatenate([ends[[chain.end], chain.tip], points_of(rig, chain.end, ends)])
+    points = ground.axes @ points.astype(float) - ground.belt(motion)
+    is_toe = rig.subtree[_toes(motion, chain.end)][:, bones_of(rig, chain.end)].any(0)
+    toes = tuple((1 + np.flatnonzero(is_toe.repeat(2))).tolist())
+    return Foot(points, limb.spans, chain.turner is not None, chain.end in leg_ends, toes)
 
 
 def _ease(motion: Motion, before: Motion, joint: int, down: Array) -> None:
@@ -171,37 +177,15 @@ def _ease(motion: Motion, before: Motion, joint: int, down: Array) -> None:
         return
     old = rotation_of(before, joint)
     turn = continuous(QUATERNION, multiply(conjugate(old), rotation_of(motion, joint)))
-    turn = eased(turn, down, motion.rate)
+    turn = smoothed_in_air(turn, down, motion.rate)
     own = (motion.joints == joint) & motion.free
-    changes = eased((motion.values - before.values)[own], down, motion.rate)
+    changes = smoothed_in_air((motion.values - before.values)[own], down, motion.rate)
     motion.values[own] = before.values[own] + changes
     set_rotation(motion, joint, multiply(old, turn / norm(turn)))
 
 
-def limb_setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:
-    """The ways in which the limb is posed during its contacts, by controls that have curves."""
-    turning = set(motion.joints[motion.free & motion.is_rotation].tolist())
-    moving = set(motion.joints[motion.free & (motion.components < LOCATION.stop)].tolist())
-    found: list[Chain | None] = [plain]
-    if not motion.rig.predicted[plain.end]:
-        tried = np.unique(np.linspace(0, len(spans) - 1, SETUPS).astype(int))
-        poses = [motion.during(slice(spans[i].start, spans[i].start + 1)) for i in tried]
-        found = [controlled(pose, plain, sorted(turning | moving), play) for pose in poses]
-    return [
-        chain if chain.turner in turning else replace(chain, turner=None)
-        for chain in dict.fromkeys(found)
-        if chain and (chain.mover in moving or turning.issuperset(chain.pivots))
-    ]
-
-
-def with_fixed_controls(motion: Motion, limbs: list[Chain], hips: int | None) -> Motion:
-    """A copy in which the solver cannot change what has no curve."""
-    wider = with_controls(motion, limbs, hips)
-    return replace(wider, free=wider.free & (np.arange(len(wider.free)) < len(motion.free)))
-
-
 def _target(
-    chain: Chain, motion: Motion, world: Array, ground: Ground, own: Plant
+    chain: Chain, motion: Motion, world: Array, ground: Ground, own: FootCorrection
 ) -> EffectorTarget:
     place, orientation = end_of(chain, motion.rig, world)
     turn = np.concatenate([own.turn[:1], ground.axes.T @ own.turn[1:]])
@@ -234,16 +218,18 @@ def _toes(motion: Motion, foot: int) -> list[int]:
     return list(map(int, np.intersect1d(toes, motion.joints[motion.free & motion.is_rotation])))
 
 
-def _bend_toes(motion: Motion, world: Array, ground: Ground, foot: int, own: Plant) -> None:
+def _bend_toes(
+    motion: Motion, world: Array, ground: Ground, foot: int, own: FootCorrection
+) -> None:
     """In place, so that their tips stay out of the floor as the heel rises."""
     rig = motion.rig
     for toe in _toes(motion, foot):
         head = ground.axes @ world[toe, HEAD]
         tip = ground.axes @ placed(world[[toe]], rig.tails[[toe]])[0]
-        turn = raising(tip - head, np.minimum(own.floor - SINKS - head[2], 0))
+        turn = lifting_turn(tip - head, np.minimum(own.floor - SINKS - head[2], 0))
         # A toe that points straight down could bend either way, and would flip between them.
         clear = smoothstep(norm((tip - head)[:2]) / (UPRIGHT * norm(tip - head) + TINY))
-        turn = eased(turn * clear, (own.planted >= 1) & (clear >= 1), motion.rate)
+        turn = smoothed_in_air(turn * clear, (own.planted >= 1) & (clear >= 1), motion.rate)
         if turn.any():
             turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
 
@@ -260,14 +246,3 @@ def _laps(found: Sequence[Contact], period: float, laps: int) -> tuple[Contact, 
             for lap in (period * np.arange(-laps, laps + 1)).tolist()
         )
     )
-
-
-def player(evaluator: Evaluator | None, source: Motion) -> Player:
-    return partial(_played, evaluator, len(source.values)) if evaluator else own_playback
-
-
-def _played(evaluator: Evaluator, channels: int, motion: Motion) -> Array:
-    """Any poses of the source's own channels. Those that share a time are played a frame apart."""
-    if (np.diff(motion.times) <= 0).any():
-        motion = replace(motion, times=motion.times[0] + np.arange(len(motion.times)))
-    return evaluator([dense(motion, np.arange(channels))], motion.times)

@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...body.ik import Player, own_playback, rotation_of, set_rotation
-from ...body.travel import Travel, is_body
+from ...body.ground import STAIR
+from ...body.player import Player, forward_kinematics
+from ...body.posing import rotation_of, set_rotation
+from ...body.travel import NOWHERE, Travel, is_body
 from ...errors import KeyposeError
 from ...math.rotations import conjugate, exp, log, multiply, norm
 from ...model.kinematics import HEAD
 from ...model.motion import Motion
 from ...model.seam import CLOSED, Seam, continued, sealed, windings
 from ...steps import Array, Steps
-from ..carry import Move, carried, shift_joints
-from ..feet.plants import STAIR
+from ..carry import GroundMove, move_body, shift_joints
 
-NOWHERE = 0.05  # in rig sizes: a cycle that travels less only drifts
 EASING = 0.15  # of the cycle: the gap in speed is made up over this much on each side of the seam
 
 
-def closed(
+def close_cycle(
     motion: Motion, world: Array, travel: Travel, play: Player
 ) -> Steps[tuple[Motion, Seam]]:
     """The whole motion as a cycle that goes straight on."""
@@ -33,8 +33,8 @@ def closed(
     along = np.exp(0.5j * turn * (shares - 1)) * shares
     along *= np.sinc(turn * shares / (2 * np.pi)) / np.sinc(turn / (2 * np.pi))
     arc, chord = places[0] + stride * along, places[0] + stride * shares
-    move = Move(arc, chord, turn * (0.5 - shares), 0 * shares)
-    motion, world = yield from carried(motion, world, travel, play, move, None)
+    move = GroundMove(arc, chord, turn * (0.5 - shares), 0 * shares)
+    motion, world = yield from move_body(motion, world, travel, play, move, None)
 
     stride, rise = stride * (abs(stride) > NOWHERE), rise * (abs(rise) > STAIR)
     step = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
@@ -47,20 +47,20 @@ def closed(
     motion = _turned_home(motion)
     signs, turned = windings(motion)
     seam = Seam(signs, turned + offsets)
-    return joined(motion, seam), seam
+    return blend_seam(motion, seam), seam
 
 
 def _travelling(motion: Motion, world: Array, travel: Travel, step: Array) -> Array:
     """The movers that start each lap a step further on. An object must get there by itself."""
     if not is_body(motion):  # its parent may be what travels
-        world = own_playback(motion)
+        world = forward_kinematics(motion)
     gone = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
     keeps_up = norm(gone - step, 1) < norm(gone, 1)
     is_bone = is_body(motion) & ~motion.rig.is_external[travel.movers]
     return np.asarray(travel.movers[keeps_up | is_bone])
 
 
-def joined(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
+def blend_seam(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
     """With each channel's gap spread over the cycle. Its first value gives way by this share."""
     values, shares = motion.values.astype(float), _shares(motion)
     gaps = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
@@ -82,7 +82,7 @@ def _turned_home(motion: Motion) -> Motion:
     return turned
 
 
-def check_free(motion: Motion, sensitivities: Array) -> None:
+def check_can_close(motion: Motion, sensitivities: Array) -> None:
     gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * sensitivities
     gaps[list(motion.numbers)] = gaps[np.isin(motion.joints, motion.rig.props)] = 0
     for joint in motion.joints[~motion.free & (gaps > CLOSED)]:

@@ -5,23 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...body.contacts import Contact
-from ...body.ik import Player
+from ...body.body import find_body
+from ...body.contacts import Contact, on_samples, with_spans
+from ...body.player import Player
+from ...body.slide import trimmed_contacts
 from ...body.travel import Travel, is_body, travel_of, varying
 from ...errors import KeyposeError
+from ...model.kinematics import heads_and_tails
 from ...model.motion import SAME_FRAME, Motion
 from ...model.report import Cycle, CycleSpan
 from ...model.rig import LOCATION
-from ...model.seam import CLOSED, Seam, sealed, seam_of, windings
+from ...model.seam import CLOSED, Seam, continued, sealed, seam_of, windings
 from ...options import Options
 from ...spans import by_bone, parse_spans, spans_text
 from ...steps import Array, Steps
-from ..carry import in_hand
-from ..feet.footing import firm_contacts, replanted
-from ..feet.lock import locked
-from ..root_motion import clear_of_gimbal_lock, rooted, smooth_track, straight_track
-from .closing import check_free, closed, joined
-from .cycles import OFFERED, ONWARDS, SHORTEST, cycles, described
+from ..carry import with_props_in_hand
+from ..feet.lock import lock_feet
+from ..feet.loop_slide import without_loop_slide
+from ..root_motion import (
+    clear_of_gimbal_lock,
+    smooth_trajectory,
+    straight_trajectory,
+    with_root_motion,
+)
+from .closing import blend_seam, check_can_close, close_cycle
+from .cycles import OFFERED, ONWARDS, SHORTEST, find_cycles, measure_cycle
 
 ONE_CYCLE = 0.9  # a closed source whose best cycle is this share of it is that cycle
 
@@ -30,7 +38,7 @@ class NothingRepeatsError(KeyposeError):
     """The motion has no cycle to loop."""
 
 
-class Shaped(NamedTuple):
+class GameClip(NamedTuple):
     motion: Motion
     raw: Motion  # over the same frames, and with the root in the same place
     seam: Seam | None
@@ -38,9 +46,9 @@ class Shaped(NamedTuple):
     course: CycleSpan
 
 
-def shaped(
+def game_clip(
     motion: Motion, raw: Motion, sensitivities: Array, play: Player, options: Options
-) -> Steps[Shaped]:
+) -> Steps[GameClip]:
     """`raw` is the motion before it was cleaned."""
     span = options.frame_start, options.frame_end
     motion, raw = cut(motion, *span), cut(raw, *span)
@@ -48,8 +56,8 @@ def shaped(
     yield "Finding the cycle"
     travel = travel_of(motion, world, play)
     found = yield from _cycles(motion, world, travel, sensitivities, seam is not None)
-    own = described(motion, world, travel, 0, -1)
-    in_place, extracts = (options.root_motion == each for each in ("IN_PLACE", "EXTRACT"))
+    own = measure_cycle(motion, world, travel, 0, -1)
+    in_place, extracts = options.root_motion == "IN_PLACE", options.root_motion == "EXTRACT"
 
     if options.loop:
         own = _chosen(found, own, len(motion.times), options.cycle)
@@ -57,36 +65,36 @@ def shaped(
         seam = seam_of(motion, sensitivities)
     captured = None
     if options.loop and seam is None:
-        check_free(motion, sensitivities)
+        check_can_close(motion, sensitivities)
         moving = travel.bases[varying(motion)[travel.bases]]
         if len(moving) and not (in_place or extracts):  # the source's root keeps the travel
             travel, extracts = replace(travel, root=int(moving[0])), True
         captured = play(motion)
-        motion, seam = yield from closed(motion, captured, travel, play)
+        motion, seam = yield from close_cycle(motion, captured, travel, play)
     contacts = None
     if is_body(motion):
         motion, contacts = yield from _planted(motion, seam, captured, play, options)
     if seam and captured is not None and motion.rig.props:
-        motion = joined((yield from in_hand(motion, captured, travel, play)), seam)
+        motion = blend_seam((yield from with_props_in_hand(motion, captured, travel, play)), seam)
 
     moves_root = is_body(motion) and (in_place or extracts)
     if moves_root:
         world = play(motion)
         if seam:
-            track = straight_track(motion, world, travel)
+            track = straight_trajectory(motion, world, travel)
         else:
             stride = found[0].end - found[0].start if found else None
-            track = smooth_track(motion, world, travel, stride)
+            track = smooth_trajectory(motion, world, travel, stride)
         if not in_place:
             track = clear_of_gimbal_lock(motion, world, travel, track)
-        motion = yield from rooted(motion, world, travel, play, track, in_place)
-        raw = yield from rooted(raw, play(raw), travel, play, track, in_place)
+        motion = yield from with_root_motion(motion, world, travel, play, track, in_place)
+        raw = yield from with_root_motion(raw, play(raw), travel, play, track, in_place)
         seam = seam and _seam_with_root(motion, sensitivities, travel.root if extracts else -1)
     if seam:
         motion = sealed(motion, seam)
     root = motion.rig.names[travel.root] if moves_root and extracts else ""
     course = CycleSpan(**asdict(own), is_loop=options.loop, root=root, cycles=found)
-    return Shaped(motion, replace(raw, free=raw.free | motion.free), seam, contacts, course)
+    return GameClip(motion, replace(raw, free=raw.free | motion.free), seam, contacts, course)
 
 
 def cut(motion: Motion, start: float | None, end: float | None) -> Motion:
@@ -109,13 +117,13 @@ def _cycles(
 ) -> Steps[list[Cycle]]:
     """On whole frames, where a user can key both ends."""
     rows = np.flatnonzero(motion.times == motion.times.round())
-    found = yield from cycles(motion, world, travel, sensitivities, rows)
+    found = yield from find_cycles(motion, world, travel, sensitivities, rows)
     parts = [each for each in found if each.end - each.start <= ONE_CYCLE * np.ptp(motion.times)]
     is_closed |= any(each.end - each.start == np.ptp(motion.times) for each in found)
     if not is_closed or (parts and _recurs(parts[0], parts)):
         return found
     # A loop that someone made comes before a part of it that only happens to close.
-    return [described(motion, world, travel, 0, -1), *parts][:OFFERED]
+    return [measure_cycle(motion, world, travel, 0, -1), *parts][:OFFERED]
 
 
 def _recurs(cycle: Cycle, found: list[Cycle]) -> bool:
@@ -129,17 +137,30 @@ def _planted(
     motion: Motion, seam: Seam | None, captured: Array | None, play: Player, options: Options
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
     """With its contacts. `captured` is the world from before the loop was closed."""
-    found, names = (
-        (yield from firm_contacts(motion, seam, play, options.contacts)),
-        motion.rig.names,
-    )
+    found = yield from _contacts(motion, seam, play, options.contacts)
     if seam and captured is not None:
-        motion = yield from replanted(motion, seam, captured, found, play)
+        restored = yield from without_loop_slide(motion, captured, found, play)
+        if restored is not motion:
+            motion = blend_seam(restored, seam)
     if not options.lock_feet:
         return motion, found
-    spans = by_bone((names[each.joint], each.start, each.end) for each in found)
-    return (
-        yield from locked(motion, seam, play, spans_text(parse_spans(options.contacts) | spans))
+    spans = by_bone(
+        (motion.rig.names[contact.joint], contact.start, contact.end) for contact in found
+    )
+    text = spans_text(parse_spans(options.contacts) | spans)
+    return (yield from lock_feet(motion, seam, play, text))
+
+
+def _contacts(
+    motion: Motion, seam: Seam | None, play: Player, spans: str
+) -> Steps[tuple[Contact, ...]]:
+    """With the user's `spans`. A loop's are from the middle of three laps: the seam cuts none."""
+    samples = motion.samples
+    laps = continued(samples, seam, len(samples.times) - 1) if seam else samples
+    ends = heads_and_tails(play(laps), motion.rig.tails)
+    body = yield from find_body(laps, ends)
+    return with_spans(
+        on_samples(trimmed_contacts(body), samples.times, None), spans, samples, body.anatomy
     )
 
 

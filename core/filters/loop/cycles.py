@@ -32,7 +32,7 @@ APART = 0.25  # of a cycle: two that start nearer than this are the same
 OFFERED = 5
 
 
-def cycles(
+def find_cycles(
     motion: Motion, world: Array, travel: Travel, sensitivities: Array, rows: Array
 ) -> Steps[list[Cycle]]:
     """The best few, in order, that start and end on these evenly spaced rows."""
@@ -60,13 +60,13 @@ def cycles(
     best: list[Cycle] = []
     while len(best) < OFFERED and np.isfinite(costs).any():
         start, end = starts[costs.argmin()], ends[costs.argmin()]
-        cycle = described(motion, world, travel, rows[start], rows[end])
+        cycle = measure_cycle(motion, world, travel, rows[start], rows[end])
         best.append(replace(cycle, is_lone=bool(is_lone[costs.argmin()])))
         costs[np.abs(starts - start) < APART * (end - start)] = np.inf
     return best
 
 
-def described(motion: Motion, world: Array, travel: Travel, first: int, last: int) -> Cycle:
+def measure_cycle(motion: Motion, world: Array, travel: Travel, first: int, last: int) -> Cycle:
     """The figures of the motion from one row to another."""
     places, _ = travel.places(world[..., [first, last]], travel.hips)
     headings = travel.headings(motion, world, travel.hips)

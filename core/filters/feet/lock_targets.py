@@ -6,18 +6,18 @@ Lengths are in rig sizes and times in seconds. Z is up, and time is the last axi
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solveh_banded
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from ...body.ground import STAIR
 from ...body.slide import wander
 from ...math.rotations import TINY, cross, exp, norm, rotated
+from ...math.smoothing import whittaker
 from ...steps import Array
 from ..spread import smoothstep
+from .limbs import STEP
 
-STEP = 1.0  # over a gap up to this long, one contact's correction leads to the next's
 EASE = 0.4  # over a longer one it fades out in this time
 SETTLE = 0.12  # a foot gains and loses its speed in this time
-STAIR = 0.04  # contacts nearer in height than this are on one floor
 NEARBY = 2.0  # if they are this near in time, since a capture's floor is seldom level
 SINKS = 0.002  # a sole gives this much
 DEEPEST = 0.05  # a foot that goes further below its contacts has left their floor
@@ -49,7 +49,7 @@ class Foot:
 
 
 @dataclass(frozen=True)
-class Plant:
+class FootCorrection:
     shift: Array  # (3, T), of the limb's end
     turn: Array  # (4, T), about that
     pivot: Array  # (3, T): from the end to the point that stays put
@@ -57,7 +57,7 @@ class Plant:
     floor: Array  # (T,), that the toes bend on
 
 
-def floors(feet: list[Foot], seconds: Array) -> list[Array]:
+def floor_levels(feet: list[Foot], seconds: Array) -> list[Array]:
     """For each foot, the height of the floor under each contact. Legs share their floors."""
     rows = [np.array([(span.start + span.stop) // 2 for span in foot.spans]) for foot in feet]
     soles = [np.array([np.median(f.points[:, 2, span].min(0)) for span in f.spans]) for f in feet]
@@ -72,7 +72,7 @@ def floors(feet: list[Foot], seconds: Array) -> list[Array]:
     return found
 
 
-def plant(foot: Foot, levels: Array, seconds: Array, rate: float) -> Plant:
+def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> FootCorrection:
     """One point of the sole stays put through each contact, and the foot rolls about it."""
     offsets = np.zeros((9, len(seconds)))  # a shift, the logarithm of a turn, and the pivot
     settle, floor = np.zeros(len(seconds)), np.full(len(seconds), -np.inf)
@@ -109,24 +109,19 @@ def plant(foot: Foot, levels: Array, seconds: Array, rate: float) -> Plant:
     width = round(SETTLE * rate) | 1
     rounded = uniform_filter1d(maximum_filter1d(depth, width), width)
     shift[2] += np.maximum(depth, rounded * (1 - planted))
-    return Plant(shift, turn, offsets[6:], planted, floor)
+    return FootCorrection(shift, turn, offsets[6:], planted, floor)
 
 
-def eased(changes: Array, down: Array, rate: float) -> Array:
+def smoothed_in_air(changes: Array, down: Array, rate: float) -> Array:
     """(C, T) changes to a limb's channels: the same while it is down, and smooth in the air.
 
     Near full length, a knee turns far for a small change of reach, and would pop.
     """
-    stiffness, length = (SUPPLE * rate) ** 4, len(down)
-    weights = np.where(down, 1e9 * (1 + stiffness), 1)
-    bands = np.zeros((3, length))  # of the squared second differences, from the diagonal down
-    for band, products in enumerate(((1, 4, 1), (-2, -2), (1,))):
-        bands[band, : length - band] = stiffness * np.convolve(np.ones(length - 2), products)
-    bands[0] += weights
-    return np.asarray(solveh_banded(bands, (weights * changes).T, lower=True).T)
+    stiffness = (SUPPLE * rate) ** 4
+    return whittaker(changes, np.where(down, 1e9 * (1 + stiffness), 1), stiffness)
 
 
-def raising(arm: Array, least: Array | float) -> Array:
+def lifting_turn(arm: Array, least: Array | float) -> Array:
     """(3, T): the logarithm of the least turn that makes a vector rise by so much or more."""
     length = norm(arm) + TINY
     angle = np.arcsin((least / length).clip(-1, 1)) - np.arcsin((arm[2] / length).clip(-1, 1))
@@ -145,7 +140,7 @@ def _held(points: Array, resting: Array, level: float, rolls: bool) -> Array:
     lowest = resting[other, 2] - resting[anchor, 2]
     if not other:  # a paw is never flat, and its ankle may stay as low as it mostly is
         lowest = min(lowest, np.median(arm[2]))
-    tilt = raising(arm, lowest - SINKS)
+    tilt = lifting_turn(arm, lowest - SINKS)
     tilt *= np.minimum(STEEPEST / (2 * norm(tilt) + TINY), 1)
     end = place + rotated(exp(tilt), points[0] - points[anchor])
     return np.concatenate([end - points[0], tilt, place - end])

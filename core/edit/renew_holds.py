@@ -9,7 +9,7 @@ import numpy as np
 
 from ..body.contacts import Contact, on_samples
 from ..body.ground import bones_of
-from ..body.ik import Player
+from ..body.player import Player
 from ..filters.edited import changed, with_own_curves
 from ..math.rotations import norm
 from ..model.edits import Edits
@@ -18,7 +18,7 @@ from ..model.motion import Motion
 from .hold import hold
 
 
-def held_again(
+def renew_holds(
     motion: Motion, raw: Motion | None, edits: Edits, play: Player, loops: bool
 ) -> tuple[Motion, tuple[Contact, ...]]:
     """The edited motion, and its held contacts. A foot that was moved since stays where it is."""

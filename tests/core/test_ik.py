@@ -8,7 +8,8 @@ from scipy.spatial.transform import Rotation
 from skeletons import SIZE, biped, chain, moving, rig_of
 
 from keypose.core.body.chains import chains
-from keypose.core.body.ik import EffectorTarget, end_of, own_playback, reach
+from keypose.core.body.ik import EffectorTarget, end_of, solve_ik
+from keypose.core.body.player import forward_kinematics
 from keypose.core.math import rotations
 from keypose.core.model.rest import rest_world
 
@@ -24,7 +25,7 @@ def standing(heights):
 
 
 def knee_angles(motion, leg):
-    hip, knee, ankle = own_playback(motion)[[*leg.pivots, leg.end], 3].astype(float)
+    hip, knee, ankle = forward_kinematics(motion)[[*leg.pivots, leg.end], 3].astype(float)
     across = np.cross(knee - hip, ankle - knee, axis=0)[0]
     return np.degrees(np.arctan2(across, ((knee - hip) * (ankle - knee)).sum(0)))
 
@@ -48,14 +49,14 @@ def test_any_target_within_reach_is_met(mode):
     target = replace(
         target, place=place, orientation=rotations.exp(rng.normal(0, 0.3, place.shape))
     )
-    solved, errors = reach(motion, [target])
+    solved, errors = solve_ik(motion, [target])
     assert errors.max() < 1e-4
-    assert np.abs(own_playback(solved)[target.chain.end, 3] - place).max() < 1e-4
+    assert np.abs(forward_kinematics(solved)[target.chain.end, 3] - place).max() < 1e-4
 
 
 def test_a_knee_neither_snaps_straight_nor_flips():
     motion, target = standing(np.linspace(-0.01, 0.01, FRAMES))
-    solved, errors = reach(motion, [target])
+    solved, errors = solve_ik(motion, [target])
     angles = knee_angles(solved, target.chain)
     assert angles.min() > 3
     assert np.abs(np.diff(angles, 2)).max() < 0.1
@@ -66,8 +67,8 @@ def test_a_knee_neither_snaps_straight_nor_flips():
 def test_the_hips_help_smoothly_when_asked():
     heights = 0.1 * np.exp(-(np.linspace(-5, 5, FRAMES) ** 2)) - 0.05
     motion, target = standing(heights)
-    assert reach(motion, [target])[1].max() > 0.02
-    solved, errors = reach(motion, [target], hips=1)
+    assert solve_ik(motion, [target])[1].max() > 0.02
+    solved, errors = solve_ik(motion, [target], hips=1)
     assert errors.max() < 1e-3
     assert solved.values[2, :20] == pytest.approx(heights[:20])
     assert np.abs(np.diff(solved.values[2] - heights, 2)).max() < 0.003

@@ -1,0 +1,74 @@
+"""Turning and moving single joints of a motion, whatever their rotation mode."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..math import rotations
+from ..math.rotations import TINY, conjugate, multiply, norm, rotated
+from ..model.kinematics import AXES
+from ..model.motion import Motion
+from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE
+from ..steps import Array
+
+
+def with_channels(motion: Motion, turning: Sequence[int], moving: Sequence[int]) -> Motion:
+    """A copy with channels for some joints' rotations, and for others' locations."""
+    rig = motion.rig
+    wanted = np.zeros((NUMBER + 1, len(rig)), bool)
+    wanted[ROTATION, list(turning)] = wanted[LOCATION, list(moving)] = True
+    wanted[ROTATION.stop - 1] &= [not rotations.is_euler(mode) for mode in rig.modes]
+    wanted[motion.components, motion.joints] = False
+    joints, components = np.nonzero(wanted.T)
+    still = rig.still[components, joints, None].repeat(len(motion.times), 1)
+    return replace(
+        motion,
+        joints=np.append(motion.joints, joints),
+        components=np.append(motion.components, components),
+        values=np.concatenate([motion.values, still]),
+        free=np.append(motion.free, np.ones(len(joints), bool)),
+        ids=(*motion.ids, *zip(joints.tolist(), components.tolist(), strict=True)),
+    )
+
+
+def rotation_of(motion: Motion, joint: int) -> Array:
+    """(4, T): a joint's own rotation."""
+    return rotations.to_quaternion(motion.rig.modes[joint], _rotation_values(motion, joint))
+
+
+def set_rotation(motion: Motion, joint: int, rotation: Array) -> None:
+    """In place, with the values nearest to those that it has."""
+    mode, old = motion.rig.modes[joint], _rotation_values(motion, joint)
+    new = rotations.from_quaternion(mode, rotation, old)
+    if mode == rotations.QUATERNION:
+        new *= norm(old)
+    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation & motion.free)
+    motion.values[rows] = new[motion.components[rows] - ROTATION.start]
+
+
+def _rotation_values(motion: Motion, joint: int) -> Array:
+    values = motion.rig.still[ROTATION, joint, None].repeat(len(motion.times), 1).astype(float)
+    rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation)
+    values[motion.components[rows] - ROTATION.start] = motion.values[rows]
+    return values
+
+
+def turn_joint(motion: Motion, world: Array, joint: int, turn: Array) -> None:
+    """In place, turn a joint about its head by a (4, T) rotation of the world."""
+    orientation = rotations.from_matrix(world[joint, AXES])
+    own = multiply(conjugate(orientation), multiply(turn, orientation))
+    set_rotation(motion, joint, multiply(rotation_of(motion, joint), own))
+
+
+def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
+    """In place, move a joint by a (3, T) vector of the world."""
+    axes = world[joint, AXES].astype(float)
+    along = np.einsum("cit,it->ct", axes, shift) / (norm(axes, 1) ** 2 + TINY)
+    scale = motion.rig.still[SCALE, joint, None].repeat(len(motion.times), 1)
+    own = motion.joints == joint
+    rows = np.flatnonzero(own & (motion.components >= SCALE.start) & (motion.components < NUMBER))
+    scale[motion.components[rows] - SCALE.start] = motion.values[rows]
+    step = rotated(rotation_of(motion, joint), along * scale)
+    rows = np.flatnonzero(own & (motion.components < LOCATION.stop) & motion.free)
+    motion.values[rows] += step[motion.components[rows]]
