@@ -1,1 +1,1 @@
-"""What a motion shows of a body: its anatomy, the ground, contacts and events. And its IK."""
+"""A moving body: its anatomy, the ground and its contacts (`body.py`), and its IK (`ik.py`)."""

@@ -1,4 +1,4 @@
-"""The poses that performers hold, and converters add, to line a skeleton up."""
+"""Detects calibration poses: the T-pose or rest pose that is used to line up a skeleton."""
 
 from itertools import combinations
 
@@ -10,8 +10,8 @@ from ..model.motion import Motion
 from ..steps import Array
 from .anatomy import Anatomy
 
-AT_REST = np.radians(2)  # no performer stands with most joints this near to their rest
-ASKEW = np.radians(25)  # how far a limb of a T-pose may point from its direction
+AT_REST = np.radians(2)  # a real performer never has all joints this near to their rest pose
+ASKEW = np.radians(25)  # how far a limb of a T-pose may point from its ideal direction
 
 
 def is_calibration(samples: Motion, body: Anatomy, ends: Array) -> Array:
@@ -20,14 +20,14 @@ def is_calibration(samples: Motion, body: Anatomy, ends: Array) -> Array:
 
 
 def _is_t(body: Anatomy, ends: Array) -> Array:
-    """Two limbs point level and away from each other, and two straight down."""
-    found = np.zeros(ends.shape[-1], bool)
-    reaches = [ends[limb.end, limb.tip] - ends[limb.joints[0], 1] for limb in body.limbs]
-    aims = [reach / (norm(reach) + TINY) for reach in reaches]
-    for a, b in combinations(aims, 2):
+    """(T,): whether two limbs point level and away from each other, and two straight down."""
+    has_level_arms = np.zeros(ends.shape[-1], bool)
+    spans = [ends[limb.end, limb.tip] - ends[limb.joints[0], 1] for limb in body.limbs]
+    directions = [span / (norm(span) + TINY) for span in spans]
+    for a, b in combinations(directions, 2):
         level = np.maximum(abs(a[2]), abs(b[2])) < np.sin(ASKEW)
-        found |= level & ((a * b).sum(0) < -np.cos(2 * ASKEW))
-    return found & (sum(aim[2] < -np.cos(ASKEW) for aim in aims) >= 2)
+        has_level_arms |= level & ((a * b).sum(0) < -np.cos(2 * ASKEW))
+    return has_level_arms & (sum(direction[2] < -np.cos(ASKEW) for direction in directions) >= 2)
 
 
 def angles_from_rest(motion: Motion) -> Array:
@@ -40,8 +40,8 @@ def angles_from_rest(motion: Motion) -> Array:
 
 
 def _is_at_rest(samples: Motion) -> Array:
-    bent = angles_from_rest(samples)
-    if len(bent) < 2:
+    angles = angles_from_rest(samples)
+    if len(angles) < 2:
         return np.zeros(len(samples.times), bool)
-    # All but the hips, which may face any way.
-    return np.asarray(np.sort(bent, 0)[-2] < AT_REST)
+    # The largest angle is ignored, since the hips may face any way.
+    return np.asarray(np.sort(angles, 0)[-2] < AT_REST)

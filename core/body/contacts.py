@@ -1,7 +1,9 @@
-"""When each foot or hand bears on something: a floor, a stair, a treadmill or a rail.
+"""Contact detection: when each foot or hand rests on a floor, a stair, a treadmill or a rail.
 
-Lengths are in rig sizes and times in seconds. Speeds are judged against the clip's own, so a scene
-at the wrong frame rate finds the same steps.
+The method is speed and height thresholding with hysteresis, on smoothed paths relative to the
+ground. The paths of the bones go in, and spans of frames come out. Lengths are in rig sizes and
+times in seconds. The speed threshold follows the clip's own speeds, so a scene at the wrong frame
+rate gives the same contacts.
 """
 
 from collections.abc import Iterable
@@ -25,23 +27,24 @@ from .ground import TREADMILL, Ground, jitter_blur, legs, places_and_velocities,
 
 STAGE = "Finding the contacts"
 
-RESTING = 0.06  # a limb that moves at this share of a brisk swing is at rest
-RESTING_BOUNDS = 0.01, 0.15  # that speed is kept within these, for idles and sprints
-SLIDING = 0.3  # of the hips' speed: a retargeted foot slides so much and still bears weight
-LEAVING = 1.6  # a contact lasts until the speed is this many times that of rest
-LOW = 0.04  # a foot that bears weight is at some time this near to the lowest limb at rest
-NEAR_FLOOR = 0.15  # and this near to the lowest of all, which may be toes that point down
-LEANED_ON = 0.1  # the hips move this far past a hand that holds on to something higher
-WOBBLE = 0.02  # a limb that leaves by less than this has made no step
-UNEVEN = 0.2, 4  # keyed by hand, a foot rides it at anything between these shares of its speed
-KEEPING_UP = 0.7  # but reaches this share at some time, as a tail does not
-ROLLING = 0.2  # and so little does it count if it rises as it rolls
-BRIEFEST = 0.04
-STANDING = 0.1  # a paw that moves this share of the hips' sway stands, wherever its bone ends
-SHUFFLE = 0.1  # the only foot on the ground has made no step if it drifts less, without a hop
-HOP, LANDED = 0.15, 0.06  # a foot that falls and rises so far lands, for this share of the fall
-BRAKED = 0.4  # if it slows to this share of a brisk swing
-FLOOR_SECONDS = 3.0
+RESTING = 0.06  # a limb is at rest below this share of the clip's 90th percentile of speed
+RESTING_BOUNDS = 0.01, 0.15  # the bounds of that threshold, for idles and sprints
+SLIDING = 0.3  # the threshold grows by this share of the hips' speed, as retargeted feet slide
+LEAVING = 1.6  # hysteresis: a contact lasts until the speed is this many times the threshold
+LOW = 0.04  # a supporting foot comes this near to the height of the lowest resting limb
+NEAR_FLOOR = 0.15  # and this near to the lowest point of any limb
+LEANED_ON = 0.1  # a still hand at any height is a contact if the hips move this far meanwhile
+WOBBLE = 0.02  # a limb that moves less than this between two contacts has made no step
+BELT_SHARES = 0.2, 4  # a hand-keyed foot rides a treadmill at between these shares of its speed
+KEEPING_UP = 0.7  # a foot reaches this share of a treadmill's speed, which a tail does not
+RISE_WEIGHT = 0.2  # the weight of vertical motion on a treadmill, where a foot rises as it rolls
+BRIEFEST = 0.04  # the shortest contact
+STANDING = 0.1  # a paw stands if it moves less than this share of the hips' sway
+SHUFFLE = 0.1  # the only foot on the ground may drift this far within one contact
+HOP = 0.15  # a foot that falls and then rises this far has landed, even if it never rests
+LANDED = 0.06  # that contact lasts while the foot is within this share of the fall from the bottom
+BRAKED = 0.4  # and the foot must slow to this share of the 90th percentile of speed
+FLOOR_SECONDS = 3.0  # the floor is the lowest height within a window of this length
 
 
 @dataclass(frozen=True)
@@ -56,114 +59,118 @@ class Contact:
 
 
 def detect_contacts(
-    samples: Motion, body: Anatomy, under: Ground, ends: Array
+    samples: Motion, body: Anatomy, ground: Ground, ends: Array
 ) -> Steps[tuple[Contact, ...]]:
-    """For the (J, 2, 3, T) paths of the heads and tails."""
+    """The contacts in order of time, given the (J, 2, 3, T) paths of the heads and tails."""
     rig, seconds = samples.rig, samples.times / samples.fps
     if len(seconds) < 3 or not body.limbs:
         return ()
-    paths = [under.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
+    paths = [ground.upright(points_of(rig, limb.end, ends)) for limb in body.limbs]
     blur = jitter_blur(np.concatenate(paths), samples.rate)
     yield STAGE
     places, velocities = zip(
-        *(places_and_velocities(own, samples, blur) for own in paths), strict=True
+        *(places_and_velocities(path, samples, blur) for path in paths), strict=True
     )
-    hips, hips_velocity = places_and_velocities(under.upright(ends[body.hips, 0]), samples, blur)
+    hips, hips_velocity = places_and_velocities(ground.upright(ends[body.hips, 0]), samples, blur)
     yield STAGE
-    ground, feet = under.velocity, [limb.end for limb in legs(rig, body, ends)]
-    speeds = np.array([norm(_slip(velocity, ground), 1).min(0) for velocity in velocities])
+    belt, feet = ground.velocity, [limb.end for limb in legs(rig, body, ends)]
+    # A limb's speed is that of its slowest point, and its height that of its lowest.
+    speeds = np.array([norm(_slip(velocity, belt), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
     lowest = heights.min(0)
     near_floor = heights - lowest < NEAR_FLOOR
-    brisk = np.percentile(speeds[near_floor.any(1)], 90)
-    sliding = SLIDING * norm((hips_velocity - ground)[:2])
-    resting = np.clip(RESTING * brisk, *RESTING_BOUNDS) + sliding
-    if under.travel.any():  # a capture that cannot follow the hips follows the feet only roughly
-        resting = np.maximum(resting, RESTING_BOUNDS[1])
-    low = near_floor & (heights - np.where(speeds < resting, heights, np.inf).min(0) < LOW)
-    tracks = [place - ground * seconds for place in places]
-    if norm(ground) > TREADMILL:
-        # To move with the ground is proof enough, however high a wrist is, until it swings forward.
-        steps = np.outer((1, 1, ROLLING), np.gradient(seconds))
-        tracks = [np.cumsum(_slip(velocity, ground) * steps, -1) for velocity in velocities]
-        along = np.array([(velocity * ground).sum(1).min(0) for velocity in velocities])
-        low = near_floor & (along > KEEPING_UP * norm(ground) ** 2)
+    swing_speed = np.percentile(speeds[near_floor.any(1)], 90)
+    sliding = SLIDING * norm((hips_velocity - belt)[:2])
+    threshold = np.clip(RESTING * swing_speed, *RESTING_BOUNDS) + sliding
+    if ground.travel.any():  # captures with pinned hips have noisy feet too
+        threshold = np.maximum(threshold, RESTING_BOUNDS[1])
+    low = near_floor & (heights - np.where(speeds < threshold, heights, np.inf).min(0) < LOW)
+    tracks = [place - belt * seconds for place in places]
+    if norm(belt) > TREADMILL:
+        # On a treadmill, a limb near the floor that moves with the belt is down, even if it is not
+        # the lowest.
+        steps = np.outer((1, 1, RISE_WEIGHT), np.gradient(seconds))
+        tracks = [np.cumsum(_slip(velocity, belt) * steps, -1) for velocity in velocities]
+        along = np.array([(velocity * belt).sum(1).min(0) for velocity in velocities])
+        low = near_floor & (along > KEEPING_UP * norm(belt) ** 2)
 
-    onward = (hips - ground * seconds)[:2]
+    hips_over_ground = (hips - belt * seconds)[:2]
     floor = minimum_filter1d(lowest, round(FLOOR_SECONDS * samples.rate) | 1)
-    found = []
+    contacts = []
     for limb, place, track, speed, height, is_low in zip(
         body.limbs, places, tracks, speeds, heights, low, strict=True
     ):
         yield STAGE
         spans = [
             (first, stop)
-            for first, stop in runs(speed < LEAVING * resting).tolist()
-            if (speed[first:stop] < resting[first:stop]).any()
-            and not _is_apex(height, onward, first, stop)
+            for first, stop in runs(speed < LEAVING * threshold).tolist()
+            if (speed[first:stop] < threshold[first:stop]).any()
+            and not _is_apex(height, hips_over_ground, first, stop)
         ]
         alone = (heights < height + LOW).sum(0) == 1
-        own = []
+        accepted = []
         for first, stop in _joined(spans, track, alone):
-            during, lasts = slice(first, stop), seconds[stop - 1] - seconds[first]
+            during, duration = slice(first, stop), seconds[stop - 1] - seconds[first]
             moves, sway = np.ptp(place[..., during], axis=-1), np.ptp(hips[:, during], axis=-1)
             leaned_on = moves.max(1).min() < WOBBLE / 2 and sway.max() > LEANED_ON
             stands = moves.max() < STANDING * sway.max() and sway.max() > WOBBLE / 4
             stands &= (height[during] - lowest[during]).max() < NEAR_FLOOR
-            if lasts >= BRIEFEST and (is_low[during].any() or leaned_on or stands):
-                own.append((first, stop))
+            if duration >= BRIEFEST and (is_low[during].any() or leaned_on or stands):
+                accepted.append((first, stop))
         if limb.end in feet:
-            lands = alone & (height - floor < NEAR_FLOOR) & (speed < BRAKED * brisk)
-            own += _landings(height, lands, own)
-        found += [Contact(limb.end, *samples.times[[a, b - 1]].tolist()) for a, b in own]
-    return tuple(sorted(found, key=lambda contact: contact.start))
+            lands = alone & (height - floor < NEAR_FLOOR) & (speed < BRAKED * swing_speed)
+            accepted += _landings(height, lands, accepted)
+        contacts += [Contact(limb.end, *samples.times[[a, b - 1]].tolist()) for a, b in accepted]
+    return tuple(sorted(contacts, key=lambda contact: contact.start))
 
 
-def contact_frames(found: tuple[Contact, ...], times: Array) -> Array:
+def contact_frames(contacts: tuple[Contact, ...], times: Array) -> Array:
     """The whole frames on which a limb touches down or lifts off, between the clip's ends."""
-    frames = np.unique(np.round([(contact.start, contact.end) for contact in found]))
+    frames = np.unique(np.round([(contact.start, contact.end) for contact in contacts]))
     return frames[(frames > times[0]) & (frames < times[-1])]
 
 
-def touching_limbs(rig: Rig, found: Iterable[Contact]) -> set[int]:
+def touching_limbs(rig: Rig, contacts: Iterable[Contact]) -> set[int]:
     """The ends of the legs, and of whatever else has a contact."""
     ends = heads_and_tails(rest_world(rig), rig.tails)
     feet = legs(rig, anatomy(rig, ends[..., 0]), ends)
-    return {limb.end for limb in feet} | {contact.joint for contact in found}
+    return {limb.end for limb in feet} | {contact.joint for contact in contacts}
 
 
 def with_spans(
-    found: tuple[Contact, ...],
+    detected: tuple[Contact, ...],
     spans: str,
     samples: Motion,
     body: Anatomy,
     time: TimeMap | None = None,
 ) -> tuple[Contact, ...]:
-    """The user's own contacts take the place of those of the hands and feet that they name."""
+    """The detected contacts, with the user's `spans` in place of those of the limbs they name."""
     names = samples.rig.names
     joints, given = {names[limb.end]: limb.end for limb in body.limbs}, parse_spans(spans)
     if not joints:
-        return found
+        return detected
     if unknown := sorted(given.keys() - joints.keys()):
         raise KeyposeError('The contacts name "{}", which is no foot or hand', unknown[0])
-    own = [Contact(joints[name], *span) for name in given for span in given[name]]
-    others = [contact for contact in found if names[contact.joint] not in given]
-    listed = [*others, *on_samples(own, samples.times, time)]
-    return tuple(sorted(listed, key=lambda contact: contact.start))
+    typed = [Contact(joints[name], *span) for name in given for span in given[name]]
+    others = [contact for contact in detected if names[contact.joint] not in given]
+    contacts = [*others, *on_samples(typed, samples.times, time)]
+    return tuple(sorted(contacts, key=lambda contact: contact.start))
 
 
-def on_samples(found: Iterable[Contact], times: Array, time: TimeMap | None) -> tuple[Contact, ...]:
-    """The source's contacts, as far as a clip has them that may be cut and retimed."""
-    listed = []
-    for each in found:
-        span = (time or TimeMap()).to_result(np.array([each.start, each.end]))
-        if len(inside := times[Contact(each.joint, *span).rows(times)]):
-            listed.append(Contact(each.joint, *inside[[0, -1]].tolist()))
-    return tuple(listed)
+def on_samples(
+    contacts: Iterable[Contact], times: Array, time: TimeMap | None
+) -> tuple[Contact, ...]:
+    """The source's contacts, mapped to a clip that may be cut and retimed, and snapped to times."""
+    mapped = []
+    for contact in contacts:
+        span = (time or TimeMap()).to_result(np.array([contact.start, contact.end]))
+        if len(inside := times[Contact(contact.joint, *span).rows(times)]):
+            mapped.append(Contact(contact.joint, *inside[[0, -1]].tolist()))
+    return tuple(mapped)
 
 
 def _landings(height: Array, lands: Array, known: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Video capture rounds off a hop, so that the foot turns round without coming to rest."""
+    """The rows of hops not yet `known`. Video capture smooths a hop, so the foot never rests."""
     return [
         (first, last + 1)
         for first, lowest, last in summits(-height, HOP, LANDED)
@@ -173,23 +180,23 @@ def _landings(height: Array, lands: Array, known: list[tuple[int, int]]) -> list
     ]
 
 
-def _slip(velocities: Array, ground: Array) -> Array:
-    """(n, 3, T): how points move over the ground."""
-    if norm(ground) <= TREADMILL:
-        return velocities - ground
-    shares = (velocities * ground).sum(1, keepdims=True) / norm(ground) ** 2
-    return np.asarray(velocities - shares.clip(*UNEVEN) * ground)
+def _slip(velocities: Array, belt: Array) -> Array:
+    """(n, 3, T): the velocities of points relative to the ground, which moves at `belt`."""
+    if norm(belt) <= TREADMILL:
+        return velocities - belt
+    shares = (velocities * belt).sum(1, keepdims=True) / norm(belt) ** 2
+    return np.asarray(velocities - shares.clip(*BELT_SHARES) * belt)
 
 
 def _is_apex(height: Array, hips: Array, first: int, stop: int) -> bool:
-    """At the top of a jump a foot is still too, but it comes from below and goes back there.
+    """Whether a still span is the top of a jump: the foot comes from below and goes back down.
 
-    So does one whose toes dip as it swings, but there the (2, T) hips walk past it.
+    Toes that dip during a swing look the same, but then the (2, T) hips travel meanwhile.
     """
     if norm(hips[:, stop - 1] - hips[:, first]) > LEANED_ON:
         return False
-    reach = stop - first + 1
-    before, after = height[max(first - reach, 0) : first + 1], height[stop - 1 : stop + reach]
+    width = stop - first + 1
+    before, after = height[max(first - width, 0) : first + 1], height[stop - 1 : stop + width]
     top = height[first:stop].max()
     return bool(
         all(side.max() <= top and side.min() < top - WOBBLE / 2 for side in (before, after))
@@ -197,7 +204,7 @@ def _is_apex(height: Array, hips: Array, first: int, stop: int) -> bool:
 
 
 def _joined(spans: list[tuple[int, int]], places: Array, alone: Array) -> list[tuple[int, int]]:
-    """One step is one span, however the foot rocks or the capture shakes."""
+    """Merges spans between which the foot only rocks or jitters, so that one step is one span."""
     joined = spans[:1]
     for first, stop in spans[1:]:
         gap = slice(joined[-1][1] - 1, first + 1)

@@ -1,4 +1,8 @@
-"""Which controls place a limb's end on a rig with constraints, found by trying them."""
+"""Finds the controls that place a hand or foot on a rig with constraints.
+
+Each candidate bone is shifted and turned a little (`nudging.py`). One that the end follows is an IK
+control, and those that swing the end from the hip or knee are FK controls.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +21,7 @@ from .nudging import AGREEMENT, ASKEW, SHIFT, TURN, Nudge, head_moves, play_nudg
 from .player import Player
 from .posing import shift_joint, turn_joint, with_channels
 
-NOTICED = 0.02  # and the share that counts as a move
+NOTICED = 0.02  # a joint has moved if it moves by this share of a nudge
 BODY = 0.4  # the hips carry at least this share of the bones, which one limb does not
 
 
@@ -42,11 +46,12 @@ def find_controls(
 
     places, orientations = end_of(chain, rig, played)
     moves = norm(played[list(chain.pivots), HEAD] - corners[:-1, :, None], 1) > NOTICED * SHIFT
-    turned = 2 * norm(
+    turn_errors = 2 * norm(
         log(multiply(conjugate(turn), multiply(orientations, conjugate(orientation))))
     )
+    # For each candidate: does the end follow its shift, follow its turn, or move when it turns?
     follows = norm(places - place - shift)[::2] < AGREEMENT * SHIFT
-    turns = (turned[1::2] < AGREEMENT * TURN) & ~moves[0, 1::2]
+    turns = (turn_errors[1::2] < AGREEMENT * TURN) & ~moves[0, 1::2]
     carries = norm(places - place)[1::2] > NOTICED * SHIFT
 
     def first(chosen: Array) -> int | None:
@@ -56,17 +61,17 @@ def find_controls(
     mover = first(follows & ~moves[0, ::2] & moves[1:, ::2].any(0))
     turner = None if chain.tip else first(turns & ~carries)
     if mover is not None:
-        own = turns[tried.index(mover)] and not chain.tip
-        return replace(chain, mover=mover, turner=mover if own else turner)
+        also_turns = turns[tried.index(mover)] and not chain.tip
+        return replace(chain, mover=mover, turner=mover if also_turns else turner)
     pivots = [first(turns & carries & (gap < SAME_PLACE)) for gap in gaps[tried, :-1].T]
-    found = tuple(joint for joint in pivots if joint is not None)
-    return replace(chain, pivots=found, turner=turner) if found else None
+    fk_controls = tuple(joint for joint in pivots if joint is not None)
+    return replace(chain, pivots=fk_controls, turner=turner) if fk_controls else None
 
 
 def find_hips_control(pose: Motion, limbs: Sequence[Chain], play: Player) -> int | None:
     """The last joint with curves for its location that carries all the limbs along."""
-    placing = pose.joints[pose.free & (pose.components < LOCATION.stop)]
-    joints, counts = np.unique(placing, return_counts=True)
+    location_joints = pose.joints[pose.free & (pose.components < LOCATION.stop)]
+    joints, counts = np.unique(location_joints, return_counts=True)
     tried = joints[(counts == LOCATION.stop) & ~pose.rig.connected[joints]].tolist()
     if not tried:
         return None

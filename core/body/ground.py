@@ -1,6 +1,9 @@
-"""Which way is up, and how the ground moves under a capture that goes nowhere.
+"""Finds the ground: which way is up, and how it moves under a capture that stays in place.
 
-Lengths are in rig sizes and times in seconds.
+There are three cases. A body that travels has a still ground. A walk in place has a treadmill,
+whose velocity is the median of the lowest foot's. A capture with pinned hips, as from video, lacks
+its travel, which is integrated from the supporting feet. Lengths are in rig sizes and times in
+seconds.
 """
 
 from collections.abc import Sequence
@@ -17,37 +20,37 @@ from ..model.rig import Rig
 from ..steps import Array
 from .anatomy import LIMB, Anatomy, Limb
 
-BLUR = 0.02  # takes the jitter out of speeds, and leaves a sprinter's contact
+BLUR = 0.02  # a Gaussian of this width removes jitter from speeds, but not a sprinter's contact
 CALM = 0.02  # the speed that jitter may have after the blur
-JITTER_ORDER = 4  # differences of this order hold little but jitter
-IN_PLACE = 0.5  # hips that stay within this go nowhere, so the ground may move instead
-TREADMILL = 0.05  # the slowest ground that moves
-STEADY = 0.7  # the share of the time that the lowest foot goes the way of such a ground
+JITTER_ORDER = 4  # finite differences of this order contain almost only jitter
+IN_PLACE = 0.5  # hips that stay within this range do not travel, so the ground may move instead
+TREADMILL = 0.05  # the lowest speed that counts as a treadmill
+STEADY = 0.7  # on a treadmill, the lowest foot moves with the belt for this share of the time
 PINNED = 1e-4  # hips that move less were not captured
-BEARING = 0.02  # a foot this much higher than the other bears a third as much
-SWAY = 0.06  # such hips get no quicker moves than this
+BEARING = 0.02  # a foot's share of the weight falls by a factor of e for this much height
+SWAY = 0.06  # the width of the Gaussian that smooths the travel given to pinned hips
 STAIR = 0.04  # contacts that differ less in height are on the same floor
-ALONG = np.cos(np.radians(30))
+ALONG = np.cos(np.radians(30))  # legs within this angle of an axis lie along it
 
 
 @dataclass(frozen=True)
 class Ground:
     axes: Array  # (3, 3): turns the world so that Z is up. All else here is in that space
-    velocity: Array  # (3, 1), under a walk in place
-    travel: Array  # (3, T), that the hips lack
+    velocity: Array  # (3, 1): the treadmill's, under a walk in place
+    travel: Array  # (3, T): the travel that pinned hips lack
 
     def upright(self, paths: Array) -> Array:
         """(..., 3, T) paths with Z up, and with the travel."""
         return np.asarray(self.axes @ paths + self.travel)
 
     def belt(self, motion: Motion) -> Array:
-        """(3, T): how far it has moved under a walk in place."""
+        """(3, T): how far the treadmill has moved since the first frame."""
         moves = norm(self.velocity) > TREADMILL
         return np.asarray(moves * self.velocity * (motion.times - motion.times[0]) / motion.fps)
 
 
 def ground_of(motion: Motion, body: Anatomy, ends: Array) -> Ground:
-    """For the (J, 2, 3, T) paths of the heads and tails."""
+    """The ground, given the (J, 2, 3, T) paths of the heads and tails."""
     seconds, axes = motion.times / motion.fps, _upright(motion.rig, body, ends)
     velocity, travel = np.zeros((3, 1), np.float32), np.zeros((3, len(seconds)), np.float32)
     hips = axes @ ends[body.hips, 0]
@@ -58,20 +61,20 @@ def ground_of(motion: Motion, body: Anatomy, ends: Array) -> Ground:
         points = [points_of(motion.rig, limb.end, ends) for limb in limbs]
         return places_and_velocities(axes @ np.concatenate(points), motion)
 
-    # The ground moves back as the lowest point mostly does.
+    # The belt's velocity is the median of the lowest point's, over the frames where that is low.
     places, velocities = paths(list(body.limbs))
     lowest, heights = places[:, 2].argmin(0), places[:, 2].min(0)
     down = np.flatnonzero(heights <= np.median(heights))
     riding = velocities[lowest[down], :2, down]
     velocity[:2, 0] = np.median(riding, 0)
     if norm(hips[:2, -1] - hips[:2, 0]) > norm(velocity) * np.ptp(seconds):
-        velocity[:] = 0  # the hips outrun it, so this is a short clip whose feet slide
+        velocity[:] = 0  # the hips travel faster, so this is a short clip whose feet slide
     is_belt = norm(velocity) > TREADMILL and (riding @ velocity[:2] > 0).mean() > STEADY
     feet = legs(motion.rig, body, ends)
     if is_belt or len(feet) != 2 or np.ptp(hips, axis=1).max() > PINNED:
         return Ground(axes, velocity, travel)
 
-    # Hips that are pinned in space go wherever the feet that bear them stay put.
+    # Pinned hips must travel so that the supporting feet stay in place.
     places, velocities = paths(feet)
     heights = places[:, 2].min(0)
     weights = np.exp((heights - places[:, 2]) / BEARING)[:, None]
@@ -88,11 +91,12 @@ def points_of(rig: Rig, joint: int, ends: Array) -> Array:
 
 
 def bones_of(rig: Rig, joint: int) -> Array:
+    """The measured bones of a hand or foot, with its fingers or toes."""
     return np.flatnonzero((rig.subtree[joint] > 0) & rig.measured)
 
 
 def places_and_velocities(paths: Array, motion: Motion, blur: float = BLUR) -> tuple[Array, Array]:
-    """Places and velocities, without their jitter."""
+    """The paths after a Gaussian blur of so many seconds, and their velocities."""
     smooth = gaussian_filter1d(paths, blur * motion.rate, mode="nearest")
     return smooth, np.gradient(smooth, motion.times / motion.fps, axis=-1)
 
@@ -103,7 +107,7 @@ def jitter_blur(paths: Array, rate: float) -> float:
         return BLUR
     # For white noise of deviation 1, a quarter of these differences are shorter than 9.2.
     jitter = np.percentile(norm(np.diff(paths, JITTER_ORDER), 1), 25) / 9.2
-    # And a Gaussian of n samples leaves a speed of 0.65 / n ** 1.5 a sample.
+    # A Gaussian of n samples reduces that noise to a speed of 0.65 / n ** 1.5 for each sample.
     return float(np.clip((0.65 * jitter * rate / CALM) ** (2 / 3) / rate, BLUR, 2 * SWAY))
 
 
@@ -115,7 +119,7 @@ def legs(rig: Rig, body: Anatomy, ends: Array) -> list[Limb]:
 
 
 def paired(rig: Rig, limbs: Sequence[Limb]) -> list[Limb]:
-    """Those that have a twin, as a neck and a tail have not."""
+    """The limbs with a twin of as many bones, which leaves out a neck and a tail."""
     depths = [rig.subtree[limb.joints, limb.end].sum() for limb in limbs]
     return [limb for limb, depth in zip(limbs, depths, strict=True) if depths.count(depth) > 1]
 

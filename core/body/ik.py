@@ -1,4 +1,10 @@
-"""Inverse kinematics on all frames at once. Lengths are in rig sizes, and time is the last axis."""
+"""Inverse kinematics for limbs, on all frames at once.
+
+This is analytic two-bone IK, extended to several knees: bisection finds the knee angle that gives
+the right length, and the hip then aims the limb. Soft IK keeps a knee from snapping straight. A
+limb with an IK control has that control moved instead. A motion and targets go in, and a motion
+comes out. Lengths are in rig sizes, and time is the last axis.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,15 +24,15 @@ from .player import Player, forward_kinematics
 from .posing import shift_joint, turn_joint, with_channels
 
 LEVER = 0.12  # an error in orientation counts as it would this far away, about a foot's length
-REACHED = 5e-5
+REACHED = 5e-5  # an error below this ends the iteration
 ROUNDS = 4  # a plain skeleton needs one; constraints and uneven scales need more
-PROGRESS = 0.9  # an IK control that leaves more of the error than this is at the limb's limit
-SOFT = 3e-4, 5e-3  # a knee slows down this far before it is straight: when planted, and when free
-FOLDED = np.radians(165)
+PROGRESS = 0.9  # a round that leaves more than this share of the error has hit the limb's limit
+SOFT = 3e-4, 5e-3  # soft IK: how far short of full length a knee slows down, planted and in the air
+FOLDED = np.radians(165)  # the furthest that a knee bends
 UNCLEAR = 0.02  # the cubed sine of a bend too slight to show the knee's plane
-HALVINGS = 17
-HIPS_EASE = 0.15  # seconds
-HIPS_RESERVE = 0.98  # of its length: the hips come before a leg is straight
+BISECTIONS = 17  # of the knee's angle
+HIPS_EASE = 0.15  # seconds, over which a move of the hips is smoothed
+HIPS_RESERVE = 0.98  # the hips move once a leg would pass this share of its length
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class EffectorTarget:
         )
 
     def errors(self, rig: Rig, world: Array) -> Array:
-        """(T,)"""
+        """(T,): the distance from the target, plus the error in orientation at `LEVER`."""
         place, orientation = end_of(self.chain, rig, world)
         angle = 2 * norm(log(multiply(self.orientation, conjugate(orientation))))
         return norm(self.place - place) + LEVER * angle * (self.chain.turner is not None)
@@ -76,27 +82,27 @@ def solve_ik(
         shift_joint(motion, world, hips, _hips_shift(motion, world, targets))
         world = play(motion)
     errors = np.array([target.errors(rig, world) for target in targets])
-    going = errors > 0  # near a straight knee, even a hair left out would show as a kink
+    unsolved = errors > 0  # near a straight knee, skipping even a tiny error would show as a kink
     for _ in range(ROUNDS):
-        if not len(rows := np.flatnonzero(going.any(0))):
+        if not len(rows := np.flatnonzero(unsolved.any(0))):
             break
         trial, before = motion.during(rows), world.take(rows, -1)
-        near = [target.during(rows) for target in targets]
-        for target in near:
+        active = [target.during(rows) for target in targets]
+        for target in active:
             _step(trial, before, target)
         world[..., rows] = after = play(trial)
-        for target, left, goes in zip(near, errors, going, strict=True):
-            now = target.errors(rig, after)
-            gains = now < PROGRESS * left[rows]
-            taken = goes[rows] & (gains | (target.chain.mover is None))
-            own = np.flatnonzero(np.isin(motion.joints, target.chain.controls))
-            motion.values[np.ix_(own, rows[taken])] = trial.values[own][:, taken]
-            left[rows[taken]] = now[taken]
-            goes[rows] &= gains & (now > REACHED)
-            if target.chain.mover is None:  # another round would undo the knee's gentle stop
+        for target, remaining, is_unsolved in zip(active, errors, unsolved, strict=True):
+            trial_errors = target.errors(rig, after)
+            improves = trial_errors < PROGRESS * remaining[rows]
+            taken = is_unsolved[rows] & (improves | (target.chain.mover is None))
+            channels = np.flatnonzero(np.isin(motion.joints, target.chain.controls))
+            motion.values[np.ix_(channels, rows[taken])] = trial.values[channels][:, taken]
+            remaining[rows[taken]] = trial_errors[taken]
+            is_unsolved[rows] &= improves & (trial_errors > REACHED)
+            if target.chain.mover is None:  # another round would undo soft IK
                 points = _corners(target.chain, rig, after)
-                spare = norm(np.diff(points, axis=0), 1).sum(0) - norm(target.place - points[0])
-                goes[rows] &= spare > 2 * np.interp(target.planted, (0, 1), SOFT[::-1])
+                slack = norm(np.diff(points, axis=0), 1).sum(0) - norm(target.place - points[0])
+                is_unsolved[rows] &= slack > 2 * np.interp(target.planted, (0, 1), SOFT[::-1])
     return motion, errors
 
 
@@ -108,6 +114,7 @@ def with_controls(motion: Motion, chains: Sequence[Chain], hips: int | None = No
 
 
 def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
+    """One round, in place: moves the IK control or turns the pivots, and then orients the end."""
     chain = target.chain
     place, orientation = end_of(chain, motion.rig, world)
     turn = multiply(target.orientation, conjugate(orientation))
@@ -120,9 +127,9 @@ def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
         turns = _limb_turns(
             np.diff(points, axis=0), _knee_axes(motion.rig, world, chain), target, points[0]
         )
-        for joint, own in zip(chain.pivots, turns, strict=True):
-            turn_joint(motion, world, joint, own)
-            turn = multiply(conjugate(own), turn)
+        for joint, pivot_turn in zip(chain.pivots, turns, strict=True):
+            turn_joint(motion, world, joint, pivot_turn)
+            turn = multiply(conjugate(pivot_turn), turn)
     if chain.turner is not None:
         turn_joint(motion, world, chain.turner, turn)
 
@@ -138,7 +145,7 @@ def _unit(vectors: Array) -> Array:
 
 
 def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
-    """(3, T) for each knee: across its own plane or, where it is nearly straight, its usual one."""
+    """The (3, T) axis of each knee: the normal of its bend, or its usual axis if it is straight."""
     joints = [*chain.pivots, chain.end]
     poses = np.concatenate([rest_world(rig)[joints], world[joints]], -1).astype(float)
     tail = placed(poses[-1:], rig.tails[joints[-1:]])[0]
@@ -147,7 +154,7 @@ def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
     for knee in range(1, len(links)):
         orientation = rotations.from_matrix(poses[knee - 1, AXES])
         bend = cross(links[knee - 1], links[knee])
-        # One that never bends points the way of the toes, or else turns about its X axis.
+        # A knee that never bends is taken to point towards the toes, or else to turn about X.
         hint = cross(_unit(tail - points[-1]), links[knee]) + _unit(poses[knee, 0]) / 10
         usual = rotated(conjugate(orientation), bend + UNCLEAR * hint).sum(1, keepdims=True)
         axis = bend * norm(bend) ** 2 + UNCLEAR * rotated(orientation, _unit(usual))
@@ -175,7 +182,7 @@ def _span(links: Array, axes: list[Array], bends: Array) -> Array:
 
 
 def _bends(links: Array, axes: list[Array], length: Array, planted: Array) -> Array:
-    """(knees, T): how much further each bends. Several keep the proportions of their angles."""
+    """(knees, T): how much further each knee must bend. Several knees keep their proportions."""
     angles = np.array(
         [
             np.arctan2(
@@ -188,20 +195,20 @@ def _bends(links: Array, axes: list[Array], length: Array, planted: Array) -> Ar
     sizes = np.abs(angles) + 1e-4
     shares = sizes / sizes.max(0)
 
-    # Near full length a knee would snap straight, so the last of the reach is approached gently.
+    # Soft IK: full length is approached exponentially, or the knee would snap straight.
     longest = norm(_span(links, axes, -angles))
     soft = np.interp(planted, (0, 1), SOFT[::-1])
     soft = np.minimum(soft, (longest - norm(links.sum(0))) / 2).clip(1e-9)
-    spare = longest - length
-    gentle = soft * (1 + np.exp((spare / soft - 2).clip(-50, 0)))
-    length = longest - np.maximum(spare, gentle)
+    slack = longest - length
+    soft_slack = soft * (1 + np.exp((slack / soft - 2).clip(-50, 0)))
+    length = longest - np.maximum(slack, soft_slack)
 
     step = np.maximum(FOLDED, sizes.max(0)) / 2
     angle = step.copy()
-    for _ in range(HALVINGS):
+    for _ in range(BISECTIONS):
         step /= 2
         angle += np.copysign(step, norm(_span(links, axes, angle * shares - angles)) - length)
-    # A knee that is bent the wrong way comes round as the foot is planted.
+    # A knee that is bent backwards is corrected in proportion to how planted the foot is.
     return np.asarray(angle * shares - sizes + planted * (sizes - angles))
 
 
@@ -213,10 +220,10 @@ def _hips_shift(motion: Motion, world: Array, targets: Sequence[EffectorTarget])
         points = _corners(target.chain, motion.rig, world)
         longest = HIPS_RESERVE * norm(np.diff(points, axis=0), 1).sum(0)
         wanted = target.place - points[0] - shift
-        short = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
-        # A foot that is only about to land may fall short, so it has little say.
-        short = maximum_filter1d(short * target.planted**3, width)
+        shortfall = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
+        # A foot that is not yet planted may fall short, so it has little weight.
+        shortfall = maximum_filter1d(shortfall * target.planted**3, width)
         for _ in range(2):
-            short = uniform_filter1d(short, width // 2 | 1)
-        shift += short * _unit(uniform_filter1d(wanted, width))
+            shortfall = uniform_filter1d(shortfall, width // 2 | 1)
+        shift += shortfall * _unit(uniform_filter1d(wanted, width))
     return shift

@@ -22,6 +22,7 @@ def forward_kinematics(motion: Motion) -> Array:
 
 
 def player(evaluator: Evaluator | None, source: Motion) -> Player:
+    """Plays with the evaluator if there is one, and else with forward kinematics."""
     return partial(_evaluated, evaluator, len(source.values)) if evaluator else forward_kinematics
 
 

@@ -33,12 +33,12 @@ def with_channels(motion: Motion, turning: Sequence[int], moving: Sequence[int])
 
 
 def rotation_of(motion: Motion, joint: int) -> Array:
-    """(4, T): a joint's own rotation."""
+    """(4, T): a joint's local rotation, as quaternions."""
     return rotations.to_quaternion(motion.rig.modes[joint], _rotation_values(motion, joint))
 
 
 def set_rotation(motion: Motion, joint: int, rotation: Array) -> None:
-    """In place, with the values nearest to those that it has."""
+    """In place, set a joint's local rotation, with the channel values nearest to the old ones."""
     mode, old = motion.rig.modes[joint], _rotation_values(motion, joint)
     new = rotations.from_quaternion(mode, rotation, old)
     if mode == rotations.QUATERNION:
@@ -57,8 +57,8 @@ def _rotation_values(motion: Motion, joint: int) -> Array:
 def turn_joint(motion: Motion, world: Array, joint: int, turn: Array) -> None:
     """In place, turn a joint about its head by a (4, T) rotation of the world."""
     orientation = rotations.from_matrix(world[joint, AXES])
-    own = multiply(conjugate(orientation), multiply(turn, orientation))
-    set_rotation(motion, joint, multiply(rotation_of(motion, joint), own))
+    local_turn = multiply(conjugate(orientation), multiply(turn, orientation))
+    set_rotation(motion, joint, multiply(rotation_of(motion, joint), local_turn))
 
 
 def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
@@ -66,9 +66,11 @@ def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
     axes = world[joint, AXES].astype(float)
     along = np.einsum("cit,it->ct", axes, shift) / (norm(axes, 1) ** 2 + TINY)
     scale = motion.rig.still[SCALE, joint, None].repeat(len(motion.times), 1)
-    own = motion.joints == joint
-    rows = np.flatnonzero(own & (motion.components >= SCALE.start) & (motion.components < NUMBER))
+    of_joint = motion.joints == joint
+    rows = np.flatnonzero(
+        of_joint & (motion.components >= SCALE.start) & (motion.components < NUMBER)
+    )
     scale[motion.components[rows] - SCALE.start] = motion.values[rows]
     step = rotated(rotation_of(motion, joint), along * scale)
-    rows = np.flatnonzero(own & (motion.components < LOCATION.stop) & motion.free)
+    rows = np.flatnonzero(of_joint & (motion.components < LOCATION.stop) & motion.free)
     motion.values[rows] += step[motion.components[rows]]

@@ -1,4 +1,8 @@
-"""How far the stillest head or tail of a hand or foot wanders during a contact, in rig sizes."""
+"""Measures foot slide: how far the stillest point of a hand or foot moves during a contact.
+
+A foot may roll from heel to toe, so only its stillest head or tail counts. Lengths are in rig
+sizes.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,10 +15,11 @@ from .body import Body
 from .contacts import Contact
 from .ground import Ground, bones_of, places_and_velocities, points_of
 
-GIVE = 0.1  # of the hips' travel: a foot rolls so far even in a clean capture
-SLIDING = 0.012  # and slides if it goes this much further
-FIRM = 0.015  # a point has landed when it is this near to its place, steady sliding aside
-ROLL, ROLL_SHARE = 0.2, 0.3  # a strike or a push lasts at most so many seconds, and this share
+GIVE = 0.1  # even in a clean capture, a foot rolls by this share of the hips' travel
+SLIDING = 0.012  # a foot that moves this much more than that slides
+FIRM = 0.015  # a point has landed when it is this near to its median place, ignoring steady drift
+ROLL = 0.2  # seconds: the longest heel strike or toe-off
+ROLL_SHARE = 0.3  # and the largest share of a contact that either takes
 LOCKED = 0.001  # a point that wanders less has been locked
 SAME = 1e-5  # a tail and the next bone's head are one point
 
@@ -25,9 +30,9 @@ def wander(paths: Array) -> Array:
 
 
 def trimmed_contacts(body: Body) -> tuple[Contact, ...]:
-    """The contacts without the heel's strike and the toe's push, which no one point sits out."""
+    """The contacts without heel strike and toe-off, so that one point is still throughout each."""
     samples, ground, ends = body.samples, body.ground, body.ends
-    listed, belt = [], ground.belt(samples)
+    trimmed, belt = [], ground.belt(samples)
     for contact in body.contacts:
         rows = contact.rows(samples.times)
         times = samples.times[rows]
@@ -36,18 +41,18 @@ def trimmed_contacts(body: Body) -> tuple[Contact, ...]:
             paths = paths + ground.travel[:, rows] - belt[:, rows]
             drift = np.median(np.diff(paths[:, :2]) / np.diff(times), -1, keepdims=True)
             paths[:, :2] -= drift * (times - times[0])
-            near = norm(paths - np.median(paths, -1, keepdims=True), 1) < FIRM
-            most = min(int(ROLL_SHARE * len(times)), round(ROLL * samples.rate))
-            near[:, most : len(times) - most] = True
-            before, after = near.argmax(1), near[:, ::-1].argmax(1)
+            has_landed = norm(paths - np.median(paths, -1, keepdims=True), 1) < FIRM
+            longest_roll = min(int(ROLL_SHARE * len(times)), round(ROLL * samples.rate))
+            has_landed[:, longest_roll : len(times) - longest_roll] = True
+            before, after = has_landed.argmax(1), has_landed[:, ::-1].argmax(1)
             best = (before + after).argmin()
             times = times[before[best] : len(times) - after[best]]
-        listed.append(Contact(contact.joint, *times[[0, -1]].tolist()))
-    return tuple(listed)
+        trimmed.append(Contact(contact.joint, *times[[0, -1]].tolist()))
+    return tuple(trimmed)
 
 
 def is_sliding(body: Body) -> bool:
-    """Judged by the middle half of each contact, where no foot should move."""
+    """Whether the feet slide, judged by the middle half of each contact, where none should move."""
     samples, ground, ends, feet = body.samples, body.ground, body.ends, body.feet
     middles = [
         Contact(contact.joint, *np.linspace(contact.start, contact.end, 5)[1::2].tolist())
@@ -57,63 +62,71 @@ def is_sliding(body: Body) -> bool:
     if _is_dragged(body, hips, [contact for contact in middles if contact.joint in feet]):
         return True
     excess = [
-        far.min() - GIVE * wander(hips[:2, rows])
-        for _, rows, far in _wanders(samples, ground, ends, middles)
+        distances.min() - GIVE * wander(hips[:2, rows])
+        for _, rows, distances in _wanders(samples, ground, ends, middles)
     ]
     return bool(feet and excess and np.median(excess) > SLIDING)
 
 
-def _is_dragged(body: Body, hips: Array, found: Sequence[Contact]) -> bool:
-    """Whether the feet go along with the (3, T) hips, or against them, as after retargeting.
+def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> bool:
+    """Whether the feet move with the (3, T) hips, or against them, as they do after retargeting.
 
-    However a foot rolls, its lowest point is at rest.
+    The lowest point of a rolling foot should be at rest. This takes the weighted median of its
+    velocity as a share of the hips'.
     """
-    if not found:
+    if not contacts:
         return False
     samples, ground, ends = body.samples, body.ground, body.ends
-    belt, pace = ground.belt(samples), places_and_velocities(hips, samples)[1][:2]
+    belt, hips_velocity = ground.belt(samples), places_and_velocities(hips, samples)[1][:2]
     shares, weights, furthest = [], [], 0.0
     soles = {
         joint: places_and_velocities(
             ground.axes @ points_of(samples.rig, joint, ends) - belt, samples
         )
-        for joint in {each.joint for each in found}
+        for joint in {contact.joint for contact in contacts}
     }
-    for contact in found:
+    for contact in contacts:
         rows = np.arange(len(samples.times))[contact.rows(samples.times)]
         places, velocities = soles[contact.joint]
         if len(rows) and len(places):
-            slip, speed = velocities[places[:, 2, rows].argmin(0), :2, rows].T, norm(pace[:, rows])
-            shares += list((slip * pace[:, rows]).sum(0) / (speed**2 + TINY))
+            slip, speed = (
+                velocities[places[:, 2, rows].argmin(0), :2, rows].T,
+                norm(hips_velocity[:, rows]),
+            )
+            shares += list((slip * hips_velocity[:, rows]).sum(0) / (speed**2 + TINY))
             weights += list(speed)
             furthest = max(furthest, float(wander(hips[:2, rows])))
     if not furthest:
         return False
     order = np.argsort(shares)
-    below = np.cumsum(np.take(weights, order))
-    share = abs(shares[order[np.searchsorted(below, below[-1] / 2)]])
+    cumulative = np.cumsum(np.take(weights, order))
+    share = abs(shares[order[np.searchsorted(cumulative, cumulative[-1] / 2)]])
     return bool(share > GIVE and share * furthest > SLIDING / 2)
 
 
 def locked_points(
-    samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact], within: float = LOCKED
+    samples: Motion,
+    ground: Ground,
+    ends: Array,
+    contacts: Sequence[Contact],
+    within: float = LOCKED,
 ) -> Array:
-    """(J, 2, T): one point of each contact that does not slide."""
+    """(J, 2, T): marks the stillest point of each contact, if it moves less than `within`."""
     locked = np.zeros(ends[:, :, 0].shape, bool)
-    for bones, rows, far in _wanders(samples, ground, ends, found):
-        if far.min() < within:
+    for bones, rows, distances in _wanders(samples, ground, ends, contacts):
+        if distances.min() < within:
             places = ends[bones, ..., rows.start]
-            stillest = places.reshape(-1, 3)[far.argmin()]
+            stillest = places.reshape(-1, 3)[distances.argmin()]
             locked[bones, :, rows] |= (norm(places - stillest, 2) < SAME)[..., None]
     return locked
 
 
 def _wanders(
-    samples: Motion, ground: Ground, ends: Array, found: Sequence[Contact]
+    samples: Motion, ground: Ground, ends: Array, contacts: Sequence[Contact]
 ) -> Iterator[tuple[Array, slice, Array]]:
     """For each contact: its bones, its rows, and how far their (n, 2) heads and tails wander."""
     belt = ground.belt(samples)
-    for contact in found:
+    for contact in contacts:
         bones, rows = bones_of(samples.rig, contact.joint), contact.rows(samples.times)
         if rows.stop > rows.start and len(bones):
             yield bones, rows, wander(ground.axes @ ends[bones, ..., rows] - belt[:, rows])

@@ -1,6 +1,7 @@
-"""Which joints take a body over the ground, where it goes and which way it faces.
+"""How a body travels: which joints move it over the ground, where it is and which way it faces.
 
-Lengths are in rig sizes. A place on the ground is a complex number, and a heading its angle.
+Root motion and loops build on this. Lengths are in rig sizes. A place on the ground is a complex
+number, and a heading is an angle about the vertical.
 """
 
 from dataclasses import dataclass
@@ -19,9 +20,9 @@ from .nudging import AGREEMENT, head_moves
 from .player import Player
 
 NOWHERE = 0.05  # a cycle that travels less than this only drifts
-UPRIGHT = 0.5  # the squared cosine of half a tilt: past a right angle, a body faces nowhere
+UPRIGHT = 0.5  # cos² of half the tilt; a body tilted past a right angle has no heading
 EVEN = 1e-3  # two scales that differ by a smaller share are the same
-LEVEL = 0.01  # radians: a root bone tilts no more
+LEVEL = 0.01  # radians: the most that a root bone tilts
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Travel:
         return x + 1j * y, height
 
     def is_round(self, world: Array) -> bool:
-        """Whether the root is scaled alike all round the vertical, so that a turn bends nothing."""
+        """Whether the root's scale is the same in all level directions, so a turn adds no shear."""
         axes = self.axes @ world[self.root, AXES, :, 0].T
         shape = axes @ axes.T
         return bool(np.abs(shape[:2] / shape[0, 0] - np.eye(2, 3)).max() < EVEN)
@@ -46,21 +47,26 @@ class Travel:
     def headings(self, motion: Motion, world: Array, joint: int) -> Array:
         """(T,): how far a joint has turned about the vertical from its rest pose, unwrapped."""
         up, turns = self.axes[2, :, None].astype(float), _turns(motion, world, joint)
-        # A skeleton may rest on its back, so tilts count from the way that it is usually held.
+        # The rest pose may lie on its back, so measure tilt from the joint's mean orientation.
         usual = rotated(conjugate(turns), up).mean(1, keepdims=True)
         righting = np.concatenate([norm(usual)[None] + up.T @ usual + TINY, cross(usual, up)])
         turns = multiply(turns, conjugate(righting / norm(righting)))
+        # The twist of a swing-twist decomposition about the vertical.
         facing = (turns[0] + 1j * (self.axes[2] @ turns[1:])) ** 2
         known = np.abs(facing) >= min(UPRIGHT, np.abs(facing).max())
         return np.interp(motion.times, motion.times[known], np.unwrap(np.angle(facing[known])))
 
 
 def is_body(motion: Motion) -> bool:
+    """Whether the motion is a skeleton's, and not that of a plain object or a camera."""
     return bool(motion.rig.measured.any())
 
 
 def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
-    """Names play no part. A root bone carries the hips, and is still or lies level below them."""
+    """Finds the root and the joints that move the body, without using names.
+
+    A root bone is one that carries the hips, stays level, and is either still or near the ground.
+    """
     rig, varies = motion.rig, varying(motion)
     if not is_body(motion):
         return Travel(np.eye(3), 0, 0, np.zeros(0, int), np.flatnonzero(varies[:1]))
@@ -81,7 +87,7 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     roots = is_base & (rig.parents == 0)
     root = int(np.argmax(roots * carries.sum(1)))
 
-    # A foot's control holds it in place even if it never moves.
+    # A foot's IK control holds the foot in place, so it must travel too, even if it never moves.
     is_placed = placed_joints(motion)
     moves = varies | (is_placed & carries[:, rig.measured & ~rig.predicted].any(1))
     moves[hips] = True
@@ -112,12 +118,12 @@ def _carries(motion: Motion, world: Array, play: Player) -> Array:
     tried = np.flatnonzero(placed_joints(motion) | (rig.parents == 0))
     if not rig.predicted.all():
         moves = head_moves(motion.freed(tried), world[..., :1], tried.tolist(), play)
-        own = moves[tried, :, np.arange(len(tried))].T
-        carries[tried] |= (norm(moves - own, 1) < AGREEMENT * norm(own)).T
+        nudges = moves[tried, :, np.arange(len(tried))].T
+        carries[tried] |= (norm(moves - nudges, 1) < AGREEMENT * norm(nudges)).T
     return carries
 
 
 def _turns(motion: Motion, world: Array, joint: int) -> Array:
-    """(4, T): in the world, from the joint's rest pose."""
+    """(4, T): a joint's rotation in the world, relative to its rest pose."""
     rest = from_matrix(rest_world(motion.rig)[joint, AXES])
     return multiply(from_matrix(world[joint, AXES]), conjugate(rest))

@@ -1,4 +1,9 @@
-"""Putting planted feet and hands back where the source has them."""
+"""Hold Contacts: after an edit, puts planted feet and hands back where the source has them.
+
+The edited motion, the source and its contacts go in. Each limb whose contact has moved is solved by
+IK towards the target of `filters/feet/hold_targets.py`. The corrected motion comes out, with a
+record of what changed on each limb.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +25,7 @@ from ..model.motion import Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
 from ..steps import Array
 
-HELD = 0.00097  # in rig sizes: 0.1 %, less rounding
+HELD = 0.00097  # in rig sizes: the promised 0.1 %, less a margin for rounding
 SAME = 2e-5  # values that differ by less have not been edited
 SIDE = 0.05  # the points that show a bone's orientation are this far from its head
 
@@ -31,9 +36,9 @@ class Correction:
 
     chain: Chain
     joints: list[int]  # those with new values
-    changed: Array  # (T,)
-    planted: Array  # (T,)
-    errors: Array  # (T,), that remain
+    changed: Array  # (T,): the rows with new values
+    planted: Array  # (T,): the rows of the limb's contacts
+    errors: Array  # (T,): the errors that remain
 
     def channels(self, motion: Motion) -> Array:
         chain = self.chain
@@ -47,7 +52,7 @@ class Correction:
 class Held:
     motion: Motion
     corrections: list[Correction]
-    count: int  # of the contacts that had moved
+    count: int  # how many contacts had moved
     misses: list[Contact]  # where a limb cannot reach
 
 
@@ -62,11 +67,12 @@ def hold(
     loops: bool = False,
     again: bool = False,
 ) -> Held:
-    """Both motions have the same times. `candidates` are the joints that may be a rig's controls.
+    """Restores the contacts that have moved. Both motions have the same times.
 
-    Given (J,) `selected` joints, only their limbs are held. Given the `unedited` fit of the source,
-    only the contacts whose limb has moved since. `again` mends the small errors of an earlier hold,
-    whose easing stays as it is.
+    `candidates` are the joints that may be a rig's controls. With (J,) `selected` joints, only
+    their limbs are held. With the `unedited` fit of the source, only contacts whose limb has moved
+    since that fit are held. `again` corrects the small errors of an earlier hold, and keeps its
+    easing.
     """
     rig, times = edited.rig, edited.times
     world, wanted = play(edited), play(source)
@@ -77,16 +83,18 @@ def hold(
         spans = np.array([(s.start, s.stop) for s in contact_rows(contacts, plain.end, times)])
         if not len(spans):
             continue
+        # A contact has moved if it is off the source's place, and the user's edits caused that.
         errors = end_errors(plain, rig, world, wanted)
-        carried = norm(world[plain.root, HEAD] - fitted[plain.root, HEAD])
-        edits = np.maximum(carried, end_errors(plain, rig, world, fitted))
-        is_edited = _worst(edits, spans) > limit
-        moved = is_edited & (_worst(errors, spans) > limit)
+        root_moves = norm(world[plain.root, HEAD] - fitted[plain.root, HEAD])
+        edits = np.maximum(root_moves, end_errors(plain, rig, world, fitted))
+        is_edited = _span_maxima(edits, spans) > limit
+        moved = is_edited & (_span_maxima(errors, spans) > limit)
         if loops and (spans[0, 0], spans[-1, 1]) == (0, len(times)):  # one contact, cut by the seam
             moved[[0, -1]] = moved[[0, -1]].any()
         if selected is not None and not _is_selected(plain, edited, selected, play):
             continue
         count += int(moved.sum())
+        # Solve once for each set of controls, starting with the one in use at the worst error.
         for _ in range(1 if rig.predicted[plain.end] else SETUPS):
             if not moved.any():
                 break
@@ -98,20 +106,22 @@ def hold(
                 break
             target, changed = hold_target(chain, edited, world, wanted, spans, moved, loops, again)
             rows = np.flatnonzero(changed)
-            near, joints = _solved(edited, source, target, rows, world, play)
-            after = play(near)
-            left = errors.copy()
-            left[rows] = end_errors(plain, rig, after, wanted[..., rows])
+            solved, joints = _solved(edited, source, target, rows, world, play)
+            after = play(solved)
+            remaining = errors.copy()
+            remaining[rows] = end_errors(plain, rig, after, wanted[..., rows])
             # Controls that are switched off at a contact do nothing there, and stay as they are.
-            useful = np.zeros(len(times), bool)
-            useful[rows] = np.abs(after[plain.end] - world[plain.end][..., rows]).max((0, 1)) > 1e-5
+            effective = np.zeros(len(times), bool)
+            effective[rows] = (
+                np.abs(after[plain.end] - world[plain.end][..., rows]).max((0, 1)) > 1e-5
+            )
             if rig.predicted[plain.end]:
-                useful = changed
-            edited = _merged(edited, near, rows, useful)
-            world[..., useful], errors = after[..., useful[rows]], left
+                effective = changed
+            edited = _merged(edited, solved, rows, effective)
+            world[..., effective], errors = after[..., effective[rows]], remaining
             planted = span_mask(spans, len(times))
-            corrections.append(Correction(chain, joints, useful, planted, errors))
-            moved &= _worst(errors, spans) > HELD
+            corrections.append(Correction(chain, joints, effective, planted, errors))
+            moved &= _span_maxima(errors, spans) > HELD
         missed = runs(span_mask(spans[is_edited], len(times)) & (errors > HELD))
         misses += [Contact(plain.end, *times[[a, b - 1]].tolist()) for a, b in missed]
     return Held(edited, corrections, count, misses)
@@ -121,19 +131,17 @@ def end_errors(chain: Chain, rig: Rig, world: Array, wanted: Array) -> Array:
     """(T,): how far a hand or foot, with its fingers or toes, is from where it is wanted."""
     if chain.tip:
         return norm(placed(world[[chain.end]] - wanted[[chain.end]], rig.tails[[chain.end]])[0])
-    return point_errors(rig, [chain.end, *_digits(chain, rig)], world, wanted, SIDE)
-
-
-def point_errors(rig: Rig, joints: list[int], world: Array, wanted: Array, side: float) -> Array:
-    """(T,): the worst among the joints' heads, their tails, and points beside their heads."""
+    # The worst among the heads, the tails, and points beside the heads.
+    joints = [chain.end, *_digits(chain, rig)]
     gaps = world[joints] - wanted[joints]
     turns = (with_unit_axes(world[joints]) - with_unit_axes(wanted[joints]))[:, AXES]
     heads = gaps[:, HEAD, None]
-    points = [heads, placed(gaps, rig.tails[joints])[:, None], heads + side * turns]
+    points = [heads, placed(gaps, rig.tails[joints])[:, None], heads + SIDE * turns]
     return np.asarray(norm(np.concatenate(points, 1), 2).max((0, 1)))
 
 
 def _is_selected(chain: Chain, motion: Motion, selected: Array, play: Player) -> bool:
+    """Whether one of the limb's bones or controls is selected."""
     if selected[motion.rig.subtree[chain.root] > 0].any():
         return True
     if motion.rig.predicted[chain.end]:
@@ -143,11 +151,12 @@ def _is_selected(chain: Chain, motion: Motion, selected: Array, play: Player) ->
 
 
 def _digits(chain: Chain, rig: Rig) -> list[int]:
+    """The fingers or toes that forward kinematics can play."""
     below = np.flatnonzero((rig.subtree[chain.end] > 0) & rig.predicted)
     return [int(joint) for joint in below if joint != chain.end]
 
 
-def _worst(errors: Array, spans: Array) -> Array:
+def _span_maxima(errors: Array, spans: Array) -> Array:
     return np.array([errors[first:stop].max() for first, stop in spans])
 
 
@@ -156,29 +165,29 @@ def _solved(
 ) -> tuple[Motion, list[int]]:
     """Some rows of the motion with the limb on its target, and the joints that this changes."""
     chain, target = target.chain, target.during(rows)
-    near, _ = solve_ik(edited.during(rows), [target], play, world=world.take(rows, -1))
+    solved, _ = solve_ik(edited.during(rows), [target], play, world=world.take(rows, -1))
     digits = sorted(set(_digits(chain, edited.rig)) & set(edited.joints.tolist()))
-    near, source = with_channels(near, digits, ()), source.during(rows)
+    solved, source = with_channels(solved, digits, ()), source.during(rows)
     for joint in digits:
-        turn = slerp(rotation_of(near, joint), rotation_of(source, joint), target.planted)
-        set_rotation(near, joint, turn)
-    return near, chain.controls + digits
+        turn = slerp(rotation_of(solved, joint), rotation_of(source, joint), target.planted)
+        set_rotation(solved, joint, turn)
+    return solved, chain.controls + digits
 
 
-def _merged(whole: Motion, near: Motion, rows: Array, taken: Array) -> Motion:
-    """The whole motion with the channels of `near`, and its values on the rows that are taken."""
+def _merged(whole: Motion, excerpt: Motion, rows: Array, taken: Array) -> Motion:
+    """The whole motion with the excerpt's channels, and its values on the rows that are taken."""
     added = slice(len(whole.values), None)
-    still = whole.rig.still[near.components[added], near.joints[added], None]
+    still = whole.rig.still[excerpt.components[added], excerpt.joints[added], None]
     values = np.concatenate([whole.values, still.repeat(len(whole.times), 1)])
-    values[:, taken] = near.values[:, taken[rows]]
-    return replace(near, times=whole.times, is_sample=whole.is_sample, values=values)
+    values[:, taken] = excerpt.values[:, taken[rows]]
+    return replace(excerpt, times=whole.times, is_sample=whole.is_sample, values=values)
 
 
 def edited_rows(edited: Motion, source: Motion, contacts: Sequence[Contact]) -> Array:
     """The rows in and around the contacts during which the pose is not the source's."""
     rig, times = edited.rig, edited.times
     joints = np.unique(edited.joints)
-    now, was = (each.pose(each.values)[:, joints] for each in (edited, source))
+    now, was = (motion.pose(motion.values)[:, joints] for motion in (edited, source))
     differs = (np.abs(now[LOCATION] - was[LOCATION]) > SAME * rig.size / _unit(rig)).any((0, 1))
     differs |= (np.abs(now[SCALE] - was[SCALE]) > SAME).any((0, 1))
     numbers = edited.components == NUMBER
@@ -187,7 +196,10 @@ def edited_rows(edited: Motion, source: Motion, contacts: Sequence[Contact]) -> 
         turn = multiply(rotation_of(edited, joint), conjugate(rotation_of(source, joint)))
         differs |= norm(turn[1:]) > SAME
     frames = np.array([(contact.start, contact.end) for contact in contacts])
-    moved = _worst(np.append(differs, False), np.searchsorted(times, frames) + np.array([0, 1])) > 0
+    moved = (
+        _span_maxima(np.append(differs, False), np.searchsorted(times, frames) + np.array([0, 1]))
+        > 0
+    )
     around = frames[moved] + np.array([-1, 1]) * (STEP * edited.fps + 2)
     return np.flatnonzero(span_mask(np.searchsorted(times, around), len(times)))
 
@@ -207,13 +219,13 @@ def hold_edits(
     unedited: Motion | None = None,
     loops: bool = False,
 ) -> Held:
-    """As `hold`, for motions with the same channels, without playing what has not been edited."""
+    """Like `hold`, but plays only the edited rows. Both motions must have the same channels."""
     if not len(rows := edited_rows(edited, unedited or source, contacts)):
         return Held(edited, [], 0, [])
     if loops:
         return hold(edited, source, contacts, play, candidates, selected, unedited, loops)
-    near, fitted = edited.during(rows), unedited.during(rows) if unedited else None
-    held = hold(near, source.during(rows), contacts, play, candidates, selected, fitted)
+    excerpt, fitted = edited.during(rows), unedited.during(rows) if unedited else None
+    held = hold(excerpt, source.during(rows), contacts, play, candidates, selected, fitted)
 
     def spread(series: Array) -> Array:
         whole = np.zeros(len(edited.times), series.dtype)
@@ -221,8 +233,8 @@ def hold_edits(
         return whole
 
     corrections = [
-        Correction(each.chain, each.joints, *map(spread, (each.changed, each.planted, each.errors)))
-        for each in held.corrections
+        Correction(part.chain, part.joints, *map(spread, (part.changed, part.planted, part.errors)))
+        for part in held.corrections
     ]
     motion = _merged(edited, held.motion, rows, spread(np.ones(len(rows), bool)))
     return replace(held, motion=motion, corrections=corrections)

@@ -1,6 +1,7 @@
-"""Renewing Hold Contacts for a new fit.
+"""Applies Hold Contacts again before a new fit.
 
-The edits that held a foot also made up for the old fit's error, which the source does not have.
+The edits that held a foot also cancelled the old fit's error. The source does not have that error,
+so the same edits on the source would leave the foot slightly off.
 """
 
 from dataclasses import replace
@@ -28,15 +29,15 @@ def renew_holds(
     shown = with_own_curves(motion, replace(edits, own=holds.playing))
     unedited = changed(motion, undone)
     # Hold Contacts aimed at one of these, depending on the clean-up that was on then.
-    aims = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]
-    now, *aimed = (
-        heads_and_tails(play(replace(motion, values=each.values)), rig.tails)
-        for each in (shown, *aims)
+    references = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]
+    now, *reference_ends = (
+        heads_and_tails(play(replace(motion, values=version.values)), rig.tails)
+        for version in (shown, *references)
     )
 
     def is_in_place(contact: Contact) -> bool:
         bones, rows = bones_of(rig, contact.joint), contact.rows(motion.times)
-        gaps = (norm(now[bones, ..., rows] - ends[bones, ..., rows], 2) for ends in aimed)
+        gaps = (norm(now[bones, ..., rows] - ends[bones, ..., rows], 2) for ends in reference_ends)
         return any(gap.max(initial=0) <= holds.within for gap in gaps)
 
     marked = [Contact(rig.names.index(n), *span) for n, *span in holds.spans if n in rig.names]

@@ -1,1 +1,1 @@
-"""A motion goes in, and an altered motion comes out."""
+"""Filters: each takes a motion and returns an altered motion."""

@@ -1,4 +1,8 @@
-"""Carrying a whole body over the ground, by the joints that move it."""
+"""Moves a whole body over the ground, for loops and root motion.
+
+A rigid move for each frame goes in. It is applied to the hips and to every control or prop that
+does not hang from them, and the result is checked by playing it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,15 +24,15 @@ from ..model.unwrap import unwrapped
 from ..steps import Array, Steps
 
 ROUNDS = 3  # a plain skeleton needs one; uneven scales need more
-THERE = 1e-5  # in rig sizes and radians
-SHEARED = 1e-4  # the cosine between two axes
-LEFT_BEHIND = 0.005  # in rig sizes
+REACHED = 1e-5  # an error below this ends the iteration, in rig sizes and radians
+SHEARED = 1e-4  # axes with a larger cosine between them are not perpendicular
+LEFT_BEHIND = 0.005  # in rig sizes: a joint this far from its target has not followed the body
 GRIPPED = 0.1  # in rig sizes, about a hand's length: a prop that strays less from a bone is held
 
 
 @dataclass(frozen=True)
 class GroundMove:
-    """Over time: turn about the vertical through one place, and put that on another."""
+    """For each frame: turn about the vertical through `start`, move that to `end`, and rise."""
 
     start: Array
     end: Array
@@ -47,24 +51,27 @@ class GroundMove:
 
 
 def with_spares(motion: Motion) -> Motion:
-    """With channels for whatever may have to carry the body, though the source has no curves."""
+    """Adds location and rotation channels for the joints that may have to move the body.
+
+    The source has no curves for these spare channels. They stay fixed until a filter frees them.
+    """
     rig, varies = motion.rig, varying(motion)
     is_first = varies & (varies[1:] @ rig.subtree[1:] == 1)
     wanted = placed_joints(motion) | is_first | (rig.parents <= 0) | (rig.parents[rig.parents] == 0)
     joints = np.flatnonzero(wanted if rig.measured.any() else varies[:1]).tolist()
-    wide, count = with_channels(motion, joints, joints), len(motion.free)
-    order = np.lexsort((wide.components, wide.joints))
+    widened, count = with_channels(motion, joints, joints), len(motion.free)
+    order = np.lexsort((widened.components, widened.joints))
 
     def renumbered(by_channel: Mapping[int, Any]) -> dict[int, Any]:
         return {new: by_channel[old] for new, old in enumerate(order.tolist()) if old in by_channel}
 
-    ids = (*(motion.ids or range(count)), *wide.ids[len(motion.ids) :])
+    ids = (*(motion.ids or range(count)), *widened.ids[len(motion.ids) :])
     return replace(
         motion,
-        joints=wide.joints[order],
-        components=wide.components[order],
-        values=wide.values[order],
-        free=wide.free[order] & (order < count),
+        joints=widened.joints[order],
+        components=widened.components[order],
+        values=widened.values[order],
+        free=widened.free[order] & (order < count),
         ids=tuple(ids[old] for old in order),
         numbers=renumbered(motion.numbers),
         steps=renumbered(motion.steps),
@@ -74,14 +81,17 @@ def with_spares(motion: Motion) -> Motion:
 
 
 def sharing_spares(motion: Motion, edits: Edits) -> tuple[Motion, Edits]:
-    """Where an edited result has curves for spare channels, only the edits to them are kept."""
+    """Matches the spare channels with the curves that an edited result already has for them.
+
+    Those channels become free, and keep the user's edits but not the old curves.
+    """
     rows = np.flatnonzero(motion.is_spare).tolist()
     spares = {motion.ids[row]: (motion.joints[row], motion.components[row]) for row in rows}
     places = dict(sorted({**spares, **edits.places}.items(), key=lambda item: item[1]))
-    own = {place: keys for place, keys in edits.own.items() if place not in spares}
-    is_keyed = np.array([each in edits.places for each in motion.ids])
+    own_curves = {place: keys for place, keys in edits.own.items() if place not in spares}
+    is_keyed = np.array([channel_id in edits.places for channel_id in motion.ids])
     free = motion.free | (motion.is_spare & is_keyed)
-    return replace(motion, free=free), replace(edits, places=places, own=own)
+    return replace(motion, free=free), replace(edits, places=places, own=own_curves)
 
 
 def move_body(
@@ -92,14 +102,17 @@ def move_body(
     body: GroundMove | None,
     root: GroundMove | None,
 ) -> Steps[tuple[Motion, Array]]:
-    """The motion and its world transforms, with the body moved from where it is.
+    """Moves the body, the root or both. Returns the motion and its world transforms.
 
-    The joints that it stands on hold their first pose, from which the root is moved.
+    The object and the root bones are first frozen in their first pose. `root` then moves the root
+    from there, and `body` moves the body from where `world` has it.
     """
     rig, movers = motion.rig, travel.movers
     wanted = body.of(world, travel.axes) if body else world
-    held = np.isin(motion.joints, travel.bases) & (motion.components < ROTATION.stop) & motion.free
-    values = np.where(held[:, None], motion.values[:, :1], motion.values)
+    frozen = (
+        np.isin(motion.joints, travel.bases) & (motion.components < ROTATION.stop) & motion.free
+    )
+    values = np.where(frozen[:, None], motion.values[:, :1], motion.values)
     now = world if np.array_equal(values, motion.values) else None
     motion = replace(motion, values=values)
     now = play(motion) if now is None else now
@@ -107,31 +120,32 @@ def move_body(
         joint = np.array([travel.root])
         motion, now = yield from _placed(motion, now, joint, root.of(now[joint], travel.axes), play)
     motion, now = yield from _placed(motion, now, movers, wanted[movers], play)
-    for prop in rig.props if travel.is_round(world) else ():  # one that is only held for a while
+    # Props that are held for only part of the clip.
+    for prop in rig.props if travel.is_round(world) else ():
         if norm(now[prop, HEAD] - wanted[prop, HEAD]).max() > LEFT_BEHIND:
             motion, now = yield from _placed(motion, now, np.array([prop]), wanted[[prop]], play)
 
-    is_part = np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
-    is_part &= rig.measured | rig.is_external
-    is_part &= rig.subtree[movers].any(0) | ~rig.predicted
-    is_part[travel.bases] = False
+    must_follow = np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
+    must_follow &= rig.measured | rig.is_external
+    must_follow &= rig.subtree[movers].any(0) | ~rig.predicted
+    must_follow[travel.bases] = False
     if not travel.is_round(world):  # such a body changes its shape as it turns
-        is_part &= np.isin(np.arange(len(rig)), movers)
-    misses = norm(now[:, HEAD] - wanted[:, HEAD], 1).max(1) * is_part
+        must_follow &= np.isin(np.arange(len(rig)), movers)
+    misses = norm(now[:, HEAD] - wanted[:, HEAD], 1).max(1) * must_follow
     if misses.max() > LEFT_BEHIND:
         raise KeyposeError(
             '"{}" cannot move along with the body: unlock its curves, or bake what holds it',
             rig.names[int(np.argmax(misses > LEFT_BEHIND))],
         )
-    steps = {row: own for row, own in motion.steps.items() if motion.joints[row] not in movers}
+    holds = {row: spans for row, spans in motion.steps.items() if motion.joints[row] not in movers}
     moved = motion.free & np.isin(motion.joints, [travel.root, *movers, *rig.props])
-    return replace(motion, values=unwrapped(replace(motion, free=moved)).values, steps=steps), now
+    return replace(motion, values=unwrapped(replace(motion, free=moved)).values, steps=holds), now
 
 
 def with_props_in_hand(
     motion: Motion, captured: Array, travel: Travel, play: Player
 ) -> Steps[Motion]:
-    """With each prop that is keyed to stay by a bone back by it, as in the `captured` world."""
+    """Puts each prop that stays near one bone in the `captured` transforms back on that bone."""
     props, bones = np.intersect1d(travel.movers, motion.rig.props), motion.rig.measured
     if not len(props):
         return motion
@@ -165,29 +179,32 @@ def shift_joints(motion: Motion, world: Array, joints: Array, shifts: Array, pla
         for joint, shift in zip(joints.tolist(), shifts, strict=True):
             shift_joint(motion, world, joint, shift)
         return
-    # The location of a control or a sheared bone may count along any axes, so each is tried.
-    own, step = np.isin(motion.joints, joints) & motion.free, SHIFT * motion.rig.size
-    rows = [own & (motion.components == axis) for axis in range(LOCATION.stop)]
+    # A control's or sheared bone's location may act along any axes. So estimate the Jacobian by
+    # finite differences, and invert it.
+    channels, step = np.isin(motion.joints, joints) & motion.free, SHIFT * motion.rig.size
+    rows = [channels & (motion.components == axis) for axis in range(LOCATION.stop)]
     tried = (replace(motion, values=motion.values + np.float32(step) * r[:, None]) for r in rows)
-    moves = np.array([play(each)[joints, HEAD] - world[joints, HEAD] for each in tried], float)
-    inverse = np.linalg.pinv(moves.transpose(1, 3, 2, 0), THERE)
-    for axis, steps in enumerate(np.einsum("jtai,jit->ajt", inverse, shifts) * step):
-        motion.values[rows[axis]] += steps[np.searchsorted(joints, motion.joints[rows[axis]])]
+    moves = np.array([play(nudged)[joints, HEAD] - world[joints, HEAD] for nudged in tried], float)
+    inverse = np.linalg.pinv(moves.transpose(1, 3, 2, 0), REACHED)
+    for axis, changes in enumerate(np.einsum("jtai,jit->ajt", inverse, shifts) * step):
+        motion.values[rows[axis]] += changes[np.searchsorted(joints, motion.joints[rows[axis]])]
 
 
 def _placed(
     motion: Motion, world: Array, joints: Array, wanted: Array, play: Player
 ) -> Steps[tuple[Motion, Array]]:
-    """With some joints where (n, 4, 3, T) transforms have them. It changes the motion's values."""
-    near = THERE * (1 + np.abs(wanted[:, HEAD]).max(initial=0))
+    """Moves and turns the joints to the `wanted` (n, 4, 3, T) transforms, changing the values."""
+    tolerance = REACHED * (1 + np.abs(wanted[:, HEAD]).max(initial=0))
     for _ in range(ROUNDS):
         before, shifts = motion.values.copy(), wanted[:, HEAD] - world[joints, HEAD]
-        if (off := norm(shifts, 1).max(1) > near).any():
+        if (off := norm(shifts, 1).max(1) > tolerance).any():
             motion = motion.freed(joints[off], turning=False)
             shift_joints(motion, world, joints[off], shifts[off], play)
-        for joint, own in zip(joints.tolist(), wanted, strict=True):
-            turn = multiply(from_matrix(own[AXES]), conjugate(from_matrix(world[joint, AXES])))
-            if norm(log(turn)).max() > THERE:
+        for joint, transform in zip(joints.tolist(), wanted, strict=True):
+            turn = multiply(
+                from_matrix(transform[AXES]), conjugate(from_matrix(world[joint, AXES]))
+            )
+            if norm(log(turn)).max() > REACHED:
                 motion = motion.freed([joint], moving=False)
                 turn_joint(motion, world, joint, turn)
         if np.array_equal(before, motion.values):

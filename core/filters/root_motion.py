@@ -1,4 +1,8 @@
-"""Taking the travel out of a body: for good, or to give it to the root."""
+"""Root motion: takes the travel out of a body, and discards it or gives it to the root.
+
+The root's trajectory is the hips' path over the ground without their sway. For a loop it is a
+straight line, and otherwise a local linear regression with a Gaussian kernel.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -25,10 +29,11 @@ from ..steps import Array, Steps
 from .carry import GroundMove, move_body
 
 STRIDE = 1.0  # seconds, for a motion that has no cycle of its own
-BLUR = 0.4  # of a stride: this leaves a twentieth of the sway in the track
-CRABBING = np.radians(20)  # a body that faces this near to the way that it goes faces that way
+BLUR = 0.4  # the kernel's width as a share of a stride; it leaves a twentieth of the sway
+CRABBING = np.radians(20)  # a heading this near to the direction of travel is snapped to it
 QUARTER = np.pi / 2
-LOCKING = np.sin(np.radians(65))  # past this middle angle, the outer two swing wildly
+# Gimbal lock: past this middle Euler angle, the other two swing wildly.
+LOCKING = np.sin(np.radians(65))
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,13 @@ def smooth_trajectory(
 
 
 def straight_trajectory(motion: Motion, world: Array, travel: Travel) -> Trajectory:
-    """A cycle's: at one speed, so that the laps join."""
+    """The trajectory of a cycle: a line at constant speed, so that the laps join."""
     places, heights = travel.places(world, travel.hips)
     shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
     stride = places[-1] - places[0]
     heading = np.angle(np.exp(1j * travel.headings(motion, world, travel.hips)).mean())
-    if (
-        abs(stride) > NOWHERE
-    ):  # along one of the rig's own axes, so that a game's hero goes straight
+    if abs(stride) > NOWHERE:
+        # Travel along one of the rig's axes, so that a game character goes straight.
         x, y, _ = travel.axes @ _level_axis(motion, travel)
         aside = (np.angle(stride / (x + 1j * y)) - heading + QUARTER / 2) % QUARTER - QUARTER / 2
         heading += aside * (abs(aside) < CRABBING)
@@ -68,41 +72,48 @@ def straight_trajectory(motion: Motion, world: Array, travel: Travel) -> Traject
 
 
 def clear_of_gimbal_lock(
-    motion: Motion, world: Array, travel: Travel, track: Trajectory
+    motion: Motion, world: Array, travel: Travel, trajectory: Trajectory
 ) -> Trajectory:
-    """Turned by quarters, if the hips' Euler angles would else lock where the source's do not."""
+    """Turns the headings by quarter turns, if root motion would put the hips into gimbal lock."""
     eulers = [joint for joint in travel.movers.tolist() if is_euler(motion.rig.modes[joint])]
     first = travel.headings(motion.during(slice(1)), world[..., :1], travel.root)
 
     def nearness(turn: Array) -> float:
         """The largest sine of a middle angle, with the body turned back by so much."""
-        found, back = [0.0], exp(np.outer(travel.axes[2], -turn / 2))
+        sines, back = [0.0], exp(np.outer(travel.axes[2], -turn / 2))
         for joint in eulers:
-            own, shown = rotation_of(motion, joint), from_matrix(world[joint, AXES])
-            space = multiply(own[:, :1], conjugate(shown[:, :1]))
-            own = multiply(space, multiply(back, shown))
+            local, in_world = rotation_of(motion, joint), from_matrix(world[joint, AXES])
+            space = multiply(local[:, :1], conjugate(in_world[:, :1]))
+            local = multiply(space, multiply(back, in_world))
             mode = motion.rig.modes[joint]
-            found.append(np.abs(np.sin(from_quaternion(mode, own, own)[euler_axes(mode)[1]])).max())
-        return max(found)
+            sines.append(
+                np.abs(np.sin(from_quaternion(mode, local, local)[euler_axes(mode)[1]])).max()
+            )
+        return max(sines)
 
-    limit = max(nearness(0 * track.headings), LOCKING)
-    for headings in track.headings + QUARTER * np.array([[0], [2], [1], [-1]]):
+    limit = max(nearness(0 * trajectory.headings), LOCKING)
+    for headings in trajectory.headings + QUARTER * np.array([[0], [2], [1], [-1]]):
         if nearness(headings - first) <= limit:
-            return replace(track, headings=headings)
-    return track
+            return replace(trajectory, headings=headings)
+    return trajectory
 
 
 def with_root_motion(
-    motion: Motion, world: Array, travel: Travel, play: Player, track: Trajectory, in_place: bool
+    motion: Motion,
+    world: Array,
+    travel: Travel,
+    play: Player,
+    trajectory: Trajectory,
+    in_place: bool,
 ) -> Steps[Motion]:
-    """With the body over the root: which stays where it is, or else follows the track."""
+    """Puts the body over the root. The root follows the trajectory, unless `in_place` is set."""
     home = travel.places(world, travel.root)[0][:1]
     if in_place:
-        move = GroundMove(track.places, home, 0 * track.headings, -track.rises)
+        move = GroundMove(trajectory.places, home, 0 * trajectory.headings, -trajectory.rises)
         return (yield from move_body(motion, world, travel, play, move, None))[0]
     first = travel.headings(motion.during(slice(1)), world[..., :1], travel.root)
-    turns = (track.headings - first) * travel.is_round(world)
-    move = GroundMove(home, track.places, turns, track.rises)
+    turns = (trajectory.headings - first) * travel.is_round(world)
+    move = GroundMove(home, trajectory.places, turns, trajectory.rises)
     return (yield from move_body(motion, world, travel, play, None, move))[0]
 
 
@@ -113,7 +124,7 @@ def _level_axis(motion: Motion, travel: Travel) -> Array:
 
 
 def _trend(times: Array, paths: Array, blur: float) -> Array:
-    """(n, T): the line through the frames around each. A plain blur would lag at the ends."""
+    """(n, T): Gaussian local linear regression. A plain blur would lag at the ends."""
     if len(times) < 3:
         return paths
     times = times - times.mean()

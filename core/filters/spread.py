@@ -1,4 +1,4 @@
-"""An edit to one pose, faded out over the frames around it."""
+"""Proportional editing in time: the change to one pose, faded out over the frames around it."""
 
 import numpy as np
 
@@ -8,33 +8,39 @@ from ..steps import Array
 
 
 def smoothstep(shares: Array) -> Array:
+    """The cubic ease from 0 to 1, constant outside that range."""
     shares = shares.clip(0, 1)
     return np.asarray(shares * shares * (3 - 2 * shares))
 
 
 def falloff_weights(times: Array, frame: float, falloff: float) -> Array:
-    """From 1 on the frame to 0 at the falloff's ends, level at all three."""
+    """Weights that ease from 1 on the frame to 0 at `falloff` frames from it."""
     return smoothstep(1 - np.abs(times - frame) / falloff)
 
 
 def change(motion: Motion, before: Array, after: Array) -> Array:
-    """What takes (C, n) values to others. A quaternion's is a turn, kept in its last three."""
-    found = after.astype(float) - before
+    """The difference between two sets of (C, n) channel values.
+
+    For a quaternion it is the logarithm of the relative rotation, stored in the X, Y and Z rows.
+    """
+    difference = after.astype(float) - before
     for channels in _quaternions(motion):
-        start, end = (each[channels] / rotations.norm(each[channels]) for each in (before, after))
+        start = before[channels] / rotations.norm(before[channels])
+        end = after[channels] / rotations.norm(after[channels])
         turn = rotations.log(rotations.multiply(rotations.conjugate(start), end))
-        found[channels[0]], found[channels[1:]] = 0, turn
-    return found
+        difference[channels[0]], difference[channels[1:]] = 0, turn
+    return difference
 
 
 def changed(motion: Motion, values: Array, by: Array) -> Array:
-    found = values + by
+    """The values with a difference from `change` applied."""
+    result = values + by
     for channels in _quaternions(motion):
-        found[channels] = rotations.multiply(values[channels], rotations.exp(by[channels[1:]]))
-    return np.asarray(found, np.float32)
+        result[channels] = rotations.multiply(values[channels], rotations.exp(by[channels[1:]]))
+    return np.asarray(result, np.float32)
 
 
 def _quaternions(motion: Motion) -> list[Array]:
     """The (4, n) channels of the quaternions that have all four, if there are any."""
-    found = (each for mode, _, each in motion.rotations() if mode == rotations.QUATERNION)
-    return [channels[:, (channels >= 0).all(0)] for channels in found]
+    groups = (rows for mode, _, rows in motion.rotations() if mode == rotations.QUATERNION)
+    return [channels[:, (channels >= 0).all(0)] for channels in groups]

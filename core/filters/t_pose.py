@@ -1,4 +1,7 @@
-"""The T-pose that capture systems put in front of a take. The later stages never see it."""
+"""The T-pose that capture systems put in front of a take.
+
+It is cut off before the analysis and the fit, and put back as one key afterwards.
+"""
 
 import numpy as np
 
@@ -8,9 +11,10 @@ from ..math.rotations import norm
 from ..model.kinematics import Kinematics, heads_and_tails
 from ..model.motion import Motion
 
-LOOK_AHEAD, FEWEST = 8, 4  # samples, from which to learn the take's usual step
-LEAP = 0.1  # in rig sizes
-USUAL_STEPS = 3  # a leap is also this many of those
+# The samples that show how far the take usually moves from one to the next.
+LOOK_AHEAD, FEWEST = 8, 4
+LEAP = 0.1  # in rig sizes: the least jump from a T-pose into the take
+USUAL_STEPS = 3  # the jump is also at least this many times the usual move
 STRAIGHTER = 4  # how much nearer to the rest pose a T-pose is than the next sample
 
 
@@ -20,12 +24,12 @@ def starts_with_t_pose(motion: Motion) -> bool:
     if len(opening.times) < FEWEST:
         return False
     points = heads_and_tails(Kinematics(motion.rig).of(opening).world, motion.rig.tails)
-    steps = norm(np.diff(points), 2).max((0, 1))
-    if steps[0] < max(LEAP, USUAL_STEPS * np.median(steps[1:])):
+    moves = norm(np.diff(points), 2).max((0, 1))
+    if moves[0] < max(LEAP, USUAL_STEPS * np.median(moves[1:])):
         return False
-    bent = angles_from_rest(opening.during(slice(2)))
-    bent = bent[bent.max(1) > 2e-4]
-    return len(bent) > 1 and bool(np.median(bent[:, 0]) < np.median(bent[:, 1]) / STRAIGHTER)
+    angles = angles_from_rest(opening.during(slice(2)))
+    angles = angles[angles.max(1) > 2e-4]
+    return len(angles) > 1 and bool(np.median(angles[:, 0]) < np.median(angles[:, 1]) / STRAIGHTER)
 
 
 def put_back(t_pose: Motion | None, parts: tuple[Part, ...]) -> tuple[Part, ...]:

@@ -1,4 +1,8 @@
-"""Stage 1: the motion as the later stages want it."""
+"""Stage 1: runs the filters that the options ask for.
+
+In order: unwrap rotations, cut off a T-pose, denoise, and then foot lock, loop and root motion.
+`with_edits` applies the user's edits to the outcome.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -60,8 +64,8 @@ def prepare(
         motion, seam, repairs = yield from denoised(motion, seam, sensitivity, noisy, options)
     contacts, course, play = None, None, player(evaluator, motion)
     if raw and options.stands_alone:
-        own = yield from game_clip(motion, raw, sensitivity, play, options)
-        motion, raw, seam, contacts, course = own
+        clip = yield from game_clip(motion, raw, sensitivity, play, options)
+        motion, raw, seam, contacts, course = clip
         t_pose, sensitivity, repairs = None, sensitivities(motion), _within(motion, repairs)
     elif options.lock_feet:
         motion, contacts = yield from lock_feet(motion, seam, play, options.contacts)
@@ -83,7 +87,7 @@ def prepare(
 def with_edits(
     prepared: Prepared, edits: Edits, options: Options, evaluator: Evaluator | None = None
 ) -> Prepared:
-    """The last step, since the user edited what all the others gave. It takes a whole clip."""
+    """Applies the user's edits to a whole clip. They come last, as they were made on a result."""
     start, end, t_pose = options.frame_start, options.frame_end, prepared.t_pose
     if prepared.course:
         start, end = edits.times.to_result(prepared.motion.times[[0, -1]]).tolist()
@@ -101,7 +105,9 @@ def with_edits(
         motion, seam = _closed_again(motion, prepared)
     sensitivity = sensitivities(motion)
     motion = _without_rounding_noise(motion, sensitivity)
-    repairs = (each.retimed(lambda f: float(edits.times.to_result(f))) for each in prepared.repairs)
+    repairs = (
+        repair.retimed(lambda f: float(edits.times.to_result(f))) for repair in prepared.repairs
+    )
     return replace(
         prepared,
         motion=motion,
@@ -118,11 +124,13 @@ def with_edits(
 
 
 def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
-    """An edit to one end of a loop reaches the other. One that travels may change its stride."""
+    """Closes a loop after edits. The end that changed more wins, and the stride may change."""
     assert unedited.seam is not None
     ends, seam = motion.values[:, [0, -1]], unedited.seam
-    rows = {each: row for row, each in enumerate(unedited.motion.ids)}
-    before = np.array([rows.get(each, 0) for each in motion.ids])  # a new curve is not free
+    rows = {channel_id: row for row, channel_id in enumerate(unedited.motion.ids)}
+    before = np.array(
+        [rows.get(channel_id, 0) for channel_id in motion.ids]
+    )  # a new curve is not free
     changes = np.abs(ends - unedited.motion.values[before][:, [0, -1]])
     signs, offsets = windings(motion)
     travels = (seam.offsets[before] != 0) & ~motion.is_rotation & motion.free
@@ -132,11 +140,12 @@ def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
 
 def _within(motion: Motion, repairs: Iterable[Repair]) -> list[Repair]:
     first, last = motion.times[[0, -1]]
-    return [each for each in repairs if each.end >= first and each.start <= last]
+    return [repair for repair in repairs if repair.end >= first and repair.start <= last]
 
 
 def _without_rounding_noise(motion: Motion, sensitivity: Array) -> Motion:
-    # Through constraints and drivers, a bone may move far more than hangs from it.
-    reach = sensitivity if motion.rig.predicted.all() else np.maximum(sensitivity, 1)
-    still = motion.free & (np.ptp(motion.values, axis=1) * reach <= ROUNDING)
+    """Makes constant the channels whose whole range is no more than rounding error."""
+    # With constraints and drivers, a bone may move much more than its own children.
+    upper_bound = sensitivity if motion.rig.predicted.all() else np.maximum(sensitivity, 1)
+    still = motion.free & (np.ptp(motion.values, axis=1) * upper_bound <= ROUNDING)
     return replace(motion, values=np.where(still[:, None], motion.values[:, :1], motion.values))

@@ -49,12 +49,13 @@ def hold_contacts(
     channels, originals = subject.channels(clips), subject.channels({obj: source})
     ends = sorted({contact.joint for contact in contacts})
     is_plain = bool(rig.predicted[ends].all())
+    # Without constraints, only the limbs' own ancestors and descendants matter.
     if is_plain:
         used = np.asarray(rig.subtree[ends].any(0) | rig.subtree[:, ends].any(1))
         channels = {
-            place: each
-            for place, each in channels.items()
-            if used[each.joint] and each.component != NUMBER
+            place: channel
+            for place, channel in channels.items()
+            if used[channel.joint] and channel.component != NUMBER
         }
     if not channels:
         return 0, []
@@ -69,21 +70,23 @@ def hold_contacts(
         loops = bool((course := results.course_of(clip)) and course.is_loop)
         held = hold_edits(edited, original, contacts, play, candidates, selected, unedited, loops)
         _write(subject, clip, held)
-    if spans_held := _corrected(held, contacts, clip):
-        keeping.note_held(obj, clip, spans_held)
+    if held_spans := _corrected(held, contacts, clip):
+        keeping.note_held(obj, clip, held_spans)
     return held.count, [
-        ContactSpan(rig.names[each.joint], each.start, each.end) for each in held.misses
+        ContactSpan(rig.names[miss.joint], miss.start, miss.end) for miss in held.misses
     ]
 
 
 def _without_edits(
     subject: Subject, clip: Clip, edited: Motion, contacts: list[Contact], play: Player
 ) -> Motion:
-    """The cleaned motion. Keys that were fitted with the edits lost its lock, which is renewed."""
+    """The cleaned motion without the user's edits. Foot lock is redone if a fit has loosened it."""
     cleaned = changed(edited, keeping.of(subject, {subject.obj: clip}).edits.undone())
     if detail_of(clip) or not ((report := results.report_of(clip)) and report.locked):
         return cleaned
-    spans = by_bone((edited.rig.names[each.joint], each.start, each.end) for each in contacts)
+    spans = by_bone(
+        (edited.rig.names[contact.joint], contact.start, contact.end) for contact in contacts
+    )
     return finish(lock_feet(cleaned, None, play, spans_text(spans)))[0]
 
 
@@ -91,8 +94,10 @@ def _corrected(held: Held, contacts: list[Contact], clip: Clip) -> list[tuple[st
     """The contacts that were put back, in the source's frames."""
     motion, time, spans = held.motion, results.time_map(clip), []
     for contact in contacts:
-        limb = (each for each in held.corrections if each.chain.end == contact.joint)
-        if any(each.changed[contact.rows(motion.times)].any() for each in limb):
+        corrections = (
+            correction for correction in held.corrections if correction.chain.end == contact.joint
+        )
+        if any(correction.changed[contact.rows(motion.times)].any() for correction in corrections):
             start, end = time.to_source(np.array([contact.start, contact.end])).round(4).tolist()
             spans.append((motion.rig.names[contact.joint], start, end))
     return spans
@@ -106,13 +111,13 @@ def _write(subject: Subject, clip: Clip, held: Held) -> None:
 
 
 def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
-    """In the result's own time."""
+    """The contacts, in the result's frames."""
     time = results.time_map(clip)
     return [
         Contact(rig.names.index(name, 1), *time.to_result(np.array(span)))
-        for name, own in contacts_of(results.report_of(clip), source, spans).items()
+        for name, bone_spans in contacts_of(results.report_of(clip), source, spans).items()
         if name in rig.names[1:]
-        for span in own
+        for span in bone_spans
     ]
 
 
@@ -120,7 +125,7 @@ def _motions(
     subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels
 ) -> tuple[Motion, Motion]:
     """What the result plays, and the source with the same channels and the same timing."""
-    curves = [each.curve for each in originals.values()]
+    curves = [channel.curve for channel in originals.values()]
     first, last = np.transpose([curve.range() for curve in curves])
     course = results.course_of(clip)
     ends = (course.start, course.end) if course else (first.min(), last.max())
@@ -131,11 +136,12 @@ def _motions(
         if (detail := detail_of(clip)) and detail.curves:
             times = _with_samples(times, detail.curves[:])
 
-    played = np.array([_sampled(each.curve, times) for each in channels.values()], np.float32)
+    played = np.array([_sampled(channel.curve, times) for channel in channels.values()], np.float32)
     edited = ranges.motion_of(subject, rig, channels, times, played)
     owners, components = edited.joints, edited.components
 
-    # What the user has keyed since was at rest before, or else stood as on its first key.
+    # The source lacks the channels that were keyed later. Bones were then at rest, and the object
+    # and plain numbers are taken to have had their first value.
     before = rest_values(rig)[components, owners]
     placing = (owners == 0) | (components == NUMBER)
     before[placing] = edited.values[placing, 0]
@@ -152,26 +158,27 @@ def _motions(
 def _unedited(
     obj: bpy.types.Object, clip: Clip, channels: Channels, source: Motion
 ) -> Motion | None:
-    """The result as it was fitted. Layers play the source itself, unless that was cleaned."""
+    """The result as it was fitted, or None if that is not stored or is the source itself."""
     if (detail_of(clip) and not results.is_altered(clip)) or results.has_kept_edits(clip):
         return None
     if (take := history.extracted(obj, clip)) is None:
         return None
-    values, then = source.values.copy(), results.time_map(clip).to_source(source.times)
-    for row, each in enumerate(channels.values()):
-        if (place := (each.path, each.curve.array_index)) in take.keys:
-            values[row] = take.played(place, then)
+    values, source_times = source.values.copy(), results.time_map(clip).to_source(source.times)
+    for row, channel in enumerate(channels.values()):
+        if (place := (channel.path, channel.curve.array_index)) in take.keys:
+            values[row] = take.played(place, source_times)
     return replace(source, values=values)
 
 
 def _sampled(curve: bpy.types.FCurve, times: Array) -> Array:
-    """In bulk where that can be done, which is far quicker than Blender's curves frame by frame."""
+    """The curve's values. Plain curves are evaluated in bulk, which is far quicker than Blender."""
     if curve.modifiers or curve.extrapolation != "CONSTANT":
         return keys.sample(curve, times)
     return keyed.played(history.plain(curve), times)
 
 
 def _with_samples(frames: Array, curves: list[bpy.types.FCurve]) -> Array:
+    """The frames, with the key times of the densest curve added."""
     densest = max(curves, key=lambda curve: len(keys.points(curve)))
     return ranges.with_keys(frames, keys.positions(densest)[:, 0])
 
@@ -182,7 +189,7 @@ def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
     posable = [
         joint
         for joint, bone in enumerate(owners[1:], 1)
-        if joint in keyed or all(each.type == "IK" for each in bone.constraints)
+        if joint in keyed or all(constraint.type == "IK" for constraint in bone.constraints)
     ]
     return sorted(posable, key=lambda joint: (joint not in keyed, not owners[joint].custom_shape))
 
@@ -193,18 +200,18 @@ def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> A
     table = keys.straight(np.column_stack([times, times]))
     new, added = {}, {}
     for row, (place, values) in enumerate(zip(motion.ids, motion.values, strict=True)):
-        found = table.copy()
-        found["co"][:, 1] = values
+        points = table.copy()
+        points["co"][:, 1] = values
         if place in channels:
-            new[channels[place].curve] = found
+            new[channels[place].curve] = points
         else:
-            added[joints.path_of(owners[motion.joints[row]], motion.components[row])] = found
+            added[joints.path_of(owners[motion.joints[row]], motion.components[row])] = points
     trial = copying.rekeyed(clip, new)
     try:
-        for (path, index), found in added.items():
+        for (path, index), points in added.items():
             curve = trial.curves.find(path, index=index) or trial.curves.new(path, index=index)
             curve.keyframe_points.clear()
-            keys.write(curve, found)
+            keys.write(curve, points)
         with playing.solo(subject.obj, trial, with_detail=False):
             return evaluator.played(owners, times, motion.rig.size)
     finally:

@@ -14,6 +14,7 @@ EASE = 0.2  # seconds: the foot returns to the source's path this long before an
 
 
 def span_mask(spans: Array, length: int) -> Array:
+    """(length,): whether each row is in one of the (n, 2) half-open spans."""
     inside = np.zeros(length, bool)
     for first, stop in spans:
         inside[first:stop] = True
@@ -30,13 +31,18 @@ def hold_target(
     loops: bool,
     again: bool,
 ) -> tuple[EffectorTarget, Array]:
-    """The source's path during the contacts that have moved, and the rows that this changes.
+    """The limb's target, and a (T,) mask of the rows on which it differs from the edited path.
 
-    In a step the limb keeps its edited path, offset so as to meet the contacts at both ends.
+    `world` has the edited transforms, `wanted` the source's, and `moved` says which `spans` to
+    restore. Between contacts the limb keeps its edited path, with an offset that meets the contacts
+    at both ends. With `again`, it eases by the nearest contact's offset, not onto the source's
+    path.
     """
     place, orientation = end_of(chain, motion.rig, world)
-    goal, aim = end_of(chain, motion.rig, wanted)
-    gaps = np.concatenate([goal - place, log(multiply(aim, conjugate(orientation)))])
+    source_place, source_orientation = end_of(chain, motion.rig, wanted)
+    gaps = np.concatenate(
+        [source_place - place, log(multiply(source_orientation, conjugate(orientation)))]
+    )
     seconds, rows = motion.times / motion.fps, np.arange(len(motion.times))
 
     # For each row, the last planted row up to it and the first from it on.
@@ -58,17 +64,17 @@ def hold_target(
         held[before] * smoothstep(1 - since / ease), held[after] * smoothstep(1 - until / ease)
     )
     shares = smoothstep(since / length)
-    carried = held[before] * (1 - shares) * gaps[:, before]
-    carried += held[after] * shares * gaps.take(after, 1, mode="clip")
-    carried *= length <= STEP
+    blended = held[before] * (1 - shares) * gaps[:, before]
+    blended += held[after] * shares * gaps.take(after, 1, mode="clip")
+    blended *= length <= STEP
     # A step that the clip's start or end cuts short has only one contact to go by.
     if not loops and held[first] and seconds[first] - seconds[0] <= STEP:
-        carried[:, :first] = gaps[:, first, None]
+        blended[:, :first] = gaps[:, first, None]
     if not loops and held[last] and seconds[-1] - seconds[last] <= STEP:
-        carried[:, last:] = gaps[:, last, None]
+        blended[:, last:] = gaps[:, last, None]
     if again:
         gaps = gaps.take(np.where(since < until, before, after), 1, mode="clip")
-    offsets = weights * gaps + (1 - weights) * carried
+    offsets = weights * gaps + (1 - weights) * blended
     target = EffectorTarget(
         chain, place + offsets[:3], multiply(exp(offsets[3:]), orientation), weights
     )

@@ -48,22 +48,22 @@ def planted_limbs(
 
 
 def _setups(motion: Motion, plain: Chain, spans: list[slice], play: Player) -> list[Chain]:
-    """The ways in which the limb is posed during its contacts, by controls that have curves."""
+    """The distinct sets of controls with curves that pose the limb during its contacts."""
     turning = set(motion.joints[motion.free & motion.is_rotation].tolist())
     moving = set(motion.joints[motion.free & (motion.components < LOCATION.stop)].tolist())
-    found: list[Chain | None] = [plain]
+    setups: list[Chain | None] = [plain]
     if not motion.rig.predicted[plain.end]:
         tried = np.unique(np.linspace(0, len(spans) - 1, SETUPS).astype(int))
         poses = [motion.during(slice(spans[i].start, spans[i].start + 1)) for i in tried]
-        found = [find_controls(pose, plain, sorted(turning | moving), play) for pose in poses]
+        setups = [find_controls(pose, plain, sorted(turning | moving), play) for pose in poses]
     return [
         chain if chain.turner in turning else replace(chain, turner=None)
-        for chain in dict.fromkeys(found)
+        for chain in dict.fromkeys(setups)
         if chain and (chain.mover in moving or turning.issuperset(chain.pivots))
     ]
 
 
 def with_fixed_controls(motion: Motion, limbs: list[PlantedLimb], hips: int | None) -> Motion:
-    """A copy in which the solver cannot change what has no curve."""
+    """A copy with channels for all the limbs' controls. Those without a curve are not free."""
     wider = with_controls(motion, [chain for limb in limbs for chain in limb.setups], hips)
     return replace(wider, free=wider.free & (np.arange(len(wider.free)) < len(motion.free)))

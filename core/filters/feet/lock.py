@@ -1,4 +1,9 @@
-"""Locking feet: every contact is held still, and the legs and hips take up the difference."""
+"""Lock Feet: removes foot slide by holding every contact still.
+
+This is footskate clean-up by IK. Contacts are detected, `lock_targets.py` says where each foot must
+be, and the legs and hips are solved to put it there. The corrections are then smoothed in the air,
+and the toes are bent out of the floor.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,10 +51,12 @@ from .lock_targets import (
 
 STAGE = "Locking the feet"
 
-JOINS = 1.5  # frames beyond a motion: more than a T-pose in front of it
+# A range adjoins other keys if they go on for more frames than this, as a T-pose does not.
+JOINS = 1.5
 AROUND = 3.0  # seconds of a loop that are solved past each of its ends
-ANKLE_TURN = np.radians(25)  # from the capture's angle; a flat sole does not justify more
-UPRIGHT = np.sin(np.radians(30))  # a toe within this of the vertical is stood on
+ANKLE_TURN = np.radians(25)  # the furthest that an ankle is turned from the capture's angle
+# A toe within this angle of the vertical is on tiptoe, and is bent less.
+UPRIGHT = np.sin(np.radians(30))
 
 
 def lock_feet(
@@ -63,35 +70,42 @@ def lock_feet(
     world = play(motion)
     ends = heads_and_tails(world, rig.tails)
     body = yield from find_body(motion.samples, ends[..., motion.is_sample])
-    # A head rolls over the floor, and to hold it would wring the neck.
-    bearing = [limb.end for limb in paired(rig, body.anatomy.limbs) or body.anatomy.limbs]
+    # Only paired limbs are locked. A head rolls on the floor, and locking it would twist the neck.
+    hands_and_feet = [limb.end for limb in paired(rig, body.anatomy.limbs) or body.anatomy.limbs]
     body = replace(
-        body, contacts=tuple(contact for contact in body.contacts if contact.joint in bearing)
+        body,
+        contacts=tuple(contact for contact in body.contacts if contact.joint in hands_and_feet),
     )
-    found = with_spans(trimmed_contacts(body), spans, body.samples, body.anatomy)
-    if not found or length < 3:
-        return motion, found
+    contacts = with_spans(trimmed_contacts(body), spans, body.samples, body.anatomy)
+    if not contacts or length < 3:
+        return motion, contacts
     yield STAGE
 
-    ground, whole, listed, margin = ground_of(motion, body.anatomy, ends), motion, found, 0
+    ground, extended, lap_contacts, margin = (
+        ground_of(motion, body.anatomy, ends),
+        motion,
+        contacts,
+        0,
+    )
+    # A loop is solved with extra laps on both sides, so that the correction repeats too.
     if seam:
         margin = round(AROUND * motion.rate)
-        whole = continued(motion, seam, margin)
-        listed = _laps(found, np.ptp(motion.times), margin // (length - 1) + 1)
-        world, ground = play(whole), replace(ground, travel=np.zeros((3, len(whole.times))))
-    solved = yield from _solved(whole, world, ground, listed, body.feet, play)
+        extended = continued(motion, seam, margin)
+        lap_contacts = _repeated(contacts, np.ptp(motion.times), margin // (length - 1) + 1)
+        world, ground = play(extended), replace(ground, travel=np.zeros((3, len(extended.times))))
+    solved = yield from _solved(extended, world, ground, lap_contacts, body.feet, play)
     values = solved.values[: len(motion.values), margin : margin + length].copy()
     if seam:
         gap = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
         changed = (values != motion.values).any(1)
         values += np.outer(gap * changed, np.linspace(0, 1, length))
-    if (share := _inside(motion)).min() < 1:
+    if (share := _fade_at_range_ends(motion)).min() < 1:
         values = (motion.values + share * (values - motion.values)).astype(np.float32)
-    return replace(motion, values=values), found
+    return replace(motion, values=values), contacts
 
 
-def _inside(motion: Motion) -> Array:
-    """(T,): 1, and fading to 0 where a range meets frames that stay as they are."""
+def _fade_at_range_ends(motion: Motion) -> Array:
+    """(T,): the correction's weight, which fades to 0 where the range adjoins untouched frames."""
     share, times = np.ones(len(motion.times)), motion.times
     keys = times if motion.key_times is None else motion.key_times
     for beyond, inward in (
@@ -107,12 +121,13 @@ def _solved(
     motion: Motion,
     world: Array,
     ground: Ground,
-    found: Sequence[Contact],
+    contacts: Sequence[Contact],
     leg_ends: list[int],
     play: Player,
 ) -> Steps[Motion]:
+    """The motion with its contacts held still. It may have more channels."""
     seconds = motion.times / motion.fps
-    limbs = yield from planted_limbs(motion, world, found, play, STAGE)
+    limbs = yield from planted_limbs(motion, world, contacts, play, STAGE)
     if not limbs:
         return motion
     hips = find_hips_control(motion.during(slice(1)), [limb.chain for limb in limbs], play)
@@ -151,7 +166,7 @@ def _solved(
     yield STAGE
     for limb, correction in corrected:
         for joint in {joint for chain in limb.setups for joint in chain.controls} - {hips}:
-            _ease(motion, before, joint, correction.planted >= 1)
+            _smooth_correction(motion, before, joint, correction.planted >= 1)
     world = forward_kinematics(motion)
     for limb, correction in corrected:
         _bend_toes(motion, world, ground, limb.chain.end, correction)
@@ -171,32 +186,35 @@ def _foot(
     return Foot(points, limb.spans, chain.turner is not None, chain.end in leg_ends, toes)
 
 
-def _ease(motion: Motion, before: Motion, joint: int, down: Array) -> None:
-    """In place. A turn is eased as a whole, since near gimbal lock its Euler angles leap."""
+def _smooth_correction(motion: Motion, before: Motion, joint: int, down: Array) -> None:
+    """In place, smooth a joint's change from `before` on the rows where the foot is not `down`.
+
+    Rotations are smoothed as quaternions, since Euler angles jump near gimbal lock.
+    """
     if (motion.values == before.values)[motion.joints == joint].all():
         return
     old = rotation_of(before, joint)
     turn = continuous(QUATERNION, multiply(conjugate(old), rotation_of(motion, joint)))
     turn = smoothed_in_air(turn, down, motion.rate)
-    own = (motion.joints == joint) & motion.free
-    changes = smoothed_in_air((motion.values - before.values)[own], down, motion.rate)
-    motion.values[own] = before.values[own] + changes
+    channels = (motion.joints == joint) & motion.free
+    changes = smoothed_in_air((motion.values - before.values)[channels], down, motion.rate)
+    motion.values[channels] = before.values[channels] + changes
     set_rotation(motion, joint, multiply(old, turn / norm(turn)))
 
 
 def _target(
-    chain: Chain, motion: Motion, world: Array, ground: Ground, own: FootCorrection
+    chain: Chain, motion: Motion, world: Array, ground: Ground, correction: FootCorrection
 ) -> EffectorTarget:
     place, orientation = end_of(chain, motion.rig, world)
-    turn = np.concatenate([own.turn[:1], ground.axes.T @ own.turn[1:]])
-    place = place + ground.axes.T @ own.shift
-    return EffectorTarget(chain, place, multiply(turn, orientation), own.planted)
+    turn = np.concatenate([correction.turn[:1], ground.axes.T @ correction.turn[1:]])
+    place = place + ground.axes.T @ correction.shift
+    return EffectorTarget(chain, place, multiply(turn, orientation), correction.planted)
 
 
 def _sparing_ankle(
     target: EffectorTarget, pivot: Array, before: Array, after: Array
 ) -> EffectorTarget | None:
-    """Where reaching it has strained the ankle, the foot rolls about its pivot with the shin."""
+    """A target that rolls the foot about its pivot where the ankle is overbent, or else None."""
     chain = target.chain
     shin, foot = (
         multiply(from_matrix(after[joint, AXES]), conjugate(from_matrix(before[joint, AXES])))
@@ -212,37 +230,37 @@ def _sparing_ankle(
 
 
 def _toes(motion: Motion, foot: int) -> list[int]:
-    """Those that can be bent."""
+    """The foot's toes that have rotation curves."""
     rig = motion.rig
     toes = np.flatnonzero((rig.parents == foot) & rig.predicted & rig.measured)
     return list(map(int, np.intersect1d(toes, motion.joints[motion.free & motion.is_rotation])))
 
 
 def _bend_toes(
-    motion: Motion, world: Array, ground: Ground, foot: int, own: FootCorrection
+    motion: Motion, world: Array, ground: Ground, foot: int, correction: FootCorrection
 ) -> None:
-    """In place, so that their tips stay out of the floor as the heel rises."""
+    """In place, bend the toes so that their tips stay out of the floor as the heel rises."""
     rig = motion.rig
     for toe in _toes(motion, foot):
         head = ground.axes @ world[toe, HEAD]
         tip = ground.axes @ placed(world[[toe]], rig.tails[[toe]])[0]
-        turn = lifting_turn(tip - head, np.minimum(own.floor - SINKS - head[2], 0))
+        turn = lifting_turn(tip - head, np.minimum(correction.floor - SINKS - head[2], 0))
         # A toe that points straight down could bend either way, and would flip between them.
         clear = smoothstep(norm((tip - head)[:2]) / (UPRIGHT * norm(tip - head) + TINY))
-        turn = smoothed_in_air(turn * clear, (own.planted >= 1) & (clear >= 1), motion.rate)
+        turn = smoothed_in_air(turn * clear, (correction.planted >= 1) & (clear >= 1), motion.rate)
         if turn.any():
             turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
 
 
-def _laps(found: Sequence[Contact], period: float, laps: int) -> tuple[Contact, ...]:
-    """With so many laps before and after. A contact that crosses the seam is one."""
+def _repeated(contacts: Sequence[Contact], period: float, laps: int) -> tuple[Contact, ...]:
+    """The contacts with so many laps before and after. Those that meet at the seam are merged."""
     return tuple(
         Contact(joint, *span)
-        for joint in {contact.joint for contact in found}
+        for joint in {contact.joint for contact in contacts}
         for span in merged(
-            (round(each.start + lap, 4), round(each.end + lap, 4))
-            for each in found
-            if each.joint == joint
+            (round(contact.start + lap, 4), round(contact.end + lap, 4))
+            for contact in contacts
+            if contact.joint == joint
             for lap in (period * np.arange(-laps, laps + 1)).tolist()
         )
     )

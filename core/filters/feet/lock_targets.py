@@ -1,6 +1,9 @@
-"""Where a foot must be for its contacts to hold still.
+"""Where Lock Feet wants a foot.
 
-Lengths are in rig sizes and times in seconds. Z is up, and time is the last axis.
+In a contact, the stillest point of the sole is pinned to its mean place on the floor, and the foot
+rolls about it. Between contacts the offsets are blended with matching speeds, and the foot is
+lifted out of the floor. A `Foot` goes in, and a `FootCorrection` comes out. Lengths are in rig
+sizes and times in seconds. Z is up, and time is the last axis.
 """
 
 from dataclasses import dataclass
@@ -16,15 +19,15 @@ from ...steps import Array
 from ..spread import smoothstep
 from .limbs import STEP
 
-EASE = 0.4  # over a longer one it fades out in this time
-SETTLE = 0.12  # a foot gains and loses its speed in this time
-NEARBY = 2.0  # if they are this near in time, since a capture's floor is seldom level
-SINKS = 0.002  # a sole gives this much
+EASE = 0.4  # over a gap longer than `STEP`, a correction fades out in this time
+SETTLE = 0.12  # the time in which a correction's speed fades before and after a contact
+NEARBY = 2.0  # only contacts this near in time share a floor, since a capture's is seldom level
+SINKS = 0.002  # how far a sole may sink into the floor
 DEEPEST = 0.05  # a foot that goes further below its contacts has left their floor
-RELEASE = 0.2  # around a contact, the floor under the toes falls away that far in this time
-SUPPLE = 0.025  # in the air, no joint is corrected more quickly than this
-SHORTEST_ARM = 0.02
-STEEPEST = np.radians(20)  # a foot that would have to tilt further has no flat sole, as a paw
+RELEASE = 0.2  # this long after a contact, the floor under the toes has dropped by `DEEPEST`
+SMOOTHING = 0.025  # the time scale on which corrections are smoothed in the air
+SHORTEST_ARM = 0.02  # points nearer together than this give the foot no direction
+STEEPEST = np.radians(20)  # the most that a foot is tilted; one that needs more has no flat sole
 UP = np.array([[0.0], [0.0], [1.0]])
 
 
@@ -40,46 +43,48 @@ class Foot:
     def flattest(self) -> Array:
         """For each contact, the row on which most of the sole is down."""
         lowest = self.points[:, 2].min(0)
-        heights, found = self.points[:, 2].mean(0) - lowest / 2, []
+        heights, rows = self.points[:, 2].mean(0) - lowest / 2, []
         for span in self.spans:
-            # A toe that flaps through the floor says nothing of where the sole is.
+            # Skip the frames on which a noisy toe goes through the floor.
             astray = np.abs(lowest[span] - np.median(lowest[span])) > STAIR / 2
-            found.append(span.start + (heights[span] + astray).argmin())
-        return np.array(found)
+            rows.append(span.start + (heights[span] + astray).argmin())
+        return np.array(rows)
 
 
 @dataclass(frozen=True)
 class FootCorrection:
     shift: Array  # (3, T), of the limb's end
-    turn: Array  # (4, T), about that
+    turn: Array  # (4, T), about the limb's end
     pivot: Array  # (3, T): from the end to the point that stays put
     planted: Array  # (T,): 1 in a contact, and fading to 0 around it
-    floor: Array  # (T,), that the toes bend on
+    floor: Array  # (T,): the height of the floor that the toes bend on
 
 
 def floor_levels(feet: list[Foot], seconds: Array) -> list[Array]:
     """For each foot, the height of the floor under each contact. Legs share their floors."""
     rows = [np.array([(span.start + span.stop) // 2 for span in foot.spans]) for foot in feet]
     soles = [np.array([np.median(f.points[:, 2, span].min(0)) for span in f.spans]) for f in feet]
-    found = []
+    levels = []
     for index, foot in enumerate(feet):
-        shared = [i for i, each in enumerate(feet) if i == index or (each.is_leg and foot.is_leg)]
+        shared = [i for i, other in enumerate(feet) if i == index or (other.is_leg and foot.is_leg)]
         heights = np.concatenate([soles[i] for i in shared])
         times = seconds[np.concatenate([rows[i] for i in shared])]
         near = np.abs(heights - soles[index][:, None]) < STAIR
         near &= np.abs(times - seconds[rows[index], None]) < NEARBY
-        found.append(np.array([np.median(heights[own]) for own in near]))
-    return found
+        levels.append(np.array([np.median(heights[is_near]) for is_near in near]))
+    return levels
 
 
 def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> FootCorrection:
     """One point of the sole stays put through each contact, and the foot rolls about it."""
     offsets = np.zeros((9, len(seconds)))  # a shift, the logarithm of a turn, and the pivot
     settle, floor = np.zeros(len(seconds)), np.full(len(seconds), -np.inf)
-    for span, flat, level in zip(foot.spans, foot.flattest, levels, strict=True):
-        offsets[:, span] = _held(foot.points[..., span], foot.points[..., flat], level, foot.rolls)
-        # A gallop's paw is too quick for a walk's time, and would be flung past its place.
-        settle[span], floor[span] = np.clip(np.ptp(seconds[span]) / 2, SUPPLE, SETTLE), level
+    for span, flat_row, level in zip(foot.spans, foot.flattest, levels, strict=True):
+        offsets[:, span] = _contact_offsets(
+            foot.points[..., span], foot.points[..., flat_row], level, foot.rolls
+        )
+        # A short contact, as in a gallop, settles sooner, or the paw would overshoot.
+        settle[span], floor[span] = np.clip(np.ptp(seconds[span]) / 2, SMOOTHING, SETTLE), level
     down = settle > 0
     planted = down.astype(float)
     ends = [None, *(span.stop - 1 for span in foot.spans)]
@@ -88,17 +93,18 @@ def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> F
         for last, first in zip(ends, [*(span.start for span in foot.spans), None], strict=True)
     ]
     for gap, last, first in gaps:
-        offsets[:, gap], planted[gap] = _carried(offsets, settle, seconds, gap, last, first)
+        offsets[:, gap], planted[gap] = _gap_offsets(offsets, settle, seconds, gap, last, first)
         if foot.is_leg and last is not None and first is not None:
             floor[gap] = min(floor[last], floor[first])
 
+    # Lift the foot where its rigid points would go through the floor.
     shift, turn = offsets[:3], exp(offsets[3:6])
     rigid = np.delete(foot.points, list(foot.toes), 0)
     arms = [rotated(turn, point - foot.points[0])[2] for point in rigid]
     depth = floor - SINKS - (foot.points[0, 2] + shift[2] + np.min(arms, 0))
     depth = np.minimum(depth, 2 * DEEPEST - depth).clip(0)
-    # Nothing may change at once where a contact ends. The toes' floor falls away, and what had sunk
-    # into it is lifted out little by little.
+    # Avoid a jump at the ends of a contact: lower the floor gradually, and fade out the depth that
+    # was allowed during the contact.
     sunk = depth * down
     for gap, last, first in gaps:
         for row in (edge for edge in (last, first) if edge is not None):
@@ -113,23 +119,23 @@ def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> F
 
 
 def smoothed_in_air(changes: Array, down: Array, rate: float) -> Array:
-    """(C, T) changes to a limb's channels: the same while it is down, and smooth in the air.
+    """Whittaker smoothing of (C, T) changes to a limb's channels, exact while the foot is down.
 
-    Near full length, a knee turns far for a small change of reach, and would pop.
+    Near full length a knee turns far for a small change of reach, and would otherwise pop.
     """
-    stiffness = (SUPPLE * rate) ** 4
+    stiffness = (SMOOTHING * rate) ** 4
     return whittaker(changes, np.where(down, 1e9 * (1 + stiffness), 1), stiffness)
 
 
 def lifting_turn(arm: Array, least: Array | float) -> Array:
-    """(3, T): the logarithm of the least turn that makes a vector rise by so much or more."""
+    """(3, T): the logarithm of the smallest rotation that lifts a vector's Z to `least` or more."""
     length = norm(arm) + TINY
     angle = np.arcsin((least / length).clip(-1, 1)) - np.arcsin((arm[2] / length).clip(-1, 1))
     axis = cross(arm, UP + 0 * arm)
     return np.asarray(axis / (norm(axis) + SHORTEST_ARM / 10) * angle.clip(0) / 2)
 
 
-def _held(points: Array, resting: Array, level: float, rolls: bool) -> Array:
+def _contact_offsets(points: Array, resting: Array, level: float, rolls: bool) -> Array:
     """(9, T) offsets during one contact. `resting` has the (n, 3) points flat on the floor."""
     anchor, other = int(wander(points).argmin()) if rolls else 0, 0
     height = np.median(points[anchor, 2]) - np.median(points[:, 2].min(0))
@@ -138,7 +144,7 @@ def _held(points: Array, resting: Array, level: float, rolls: bool) -> Array:
         other = int(norm(resting - resting[0], 1).argmax())
     arm = points[other] - points[anchor]
     lowest = resting[other, 2] - resting[anchor, 2]
-    if not other:  # a paw is never flat, and its ankle may stay as low as it mostly is
+    if not other:  # a paw is never flat, so its ankle may stay at its median height
         lowest = min(lowest, np.median(arm[2]))
     tilt = lifting_turn(arm, lowest - SINKS)
     tilt *= np.minimum(STEEPEST / (2 * norm(tilt) + TINY), 1)
@@ -146,16 +152,17 @@ def _held(points: Array, resting: Array, level: float, rolls: bool) -> Array:
     return np.concatenate([end - points[0], tilt, place - end])
 
 
-def _carried(
+def _gap_offsets(
     offsets: Array, settle: Array, seconds: Array, gap: slice, last: int | None, first: int | None
 ) -> tuple[Array, Array]:
-    """Between two contacts' rows: offsets that meet both at their speed, and how planted it is.
+    """The offsets in a gap between contacts, and how planted the foot is there.
 
-    `settle` is the time that this takes for each row of a contact, and 0 in the air.
+    `last` is the row before the gap and `first` the row after it, or None at the clip's ends. The
+    offsets match both in value and speed. `settle` is each row's settling time, and 0 in the air.
     """
     times = seconds[gap]
     length = seconds[-1 if first is None else first] - seconds[last or 0] + TINY
-    found, planted = np.zeros((len(offsets), len(times))), np.zeros(len(times))
+    blended, planted = np.zeros((len(offsets), len(times))), np.zeros(len(times))
     for row, inward in ((last, -1), (first, 1)):
         if row is None:
             continue
@@ -163,10 +170,10 @@ def _carried(
         share = smoothstep(1 - away / (length if length <= STEP else EASE))
         if length <= STEP and None in (last, first):  # the clip's end cuts the step short
             share = np.ones(len(times))
-        found += share * offsets[:, row, None]
+        blended += share * offsets[:, row, None]
         settling = (1 - away / min(settle[row], length)).clip(0)
         if 0 <= (inner := row + inward) < len(settle) and settle[inner]:
             speed = (offsets[:, row] - offsets[:, inner]) / abs(seconds[row] - seconds[inner])
-            found += speed[:, None] * away * settling**2
+            blended += speed[:, None] * away * settling**2
         planted = np.maximum(planted, smoothstep(settling))
-    return found, planted
+    return blended, planted

@@ -1,4 +1,8 @@
-"""Taking back the slide that closing a cycle gave its planted feet, and no more than that."""
+"""Removes the foot slide that closing a cycle added, and leaves the capture's own slide.
+
+Each foot's shift is a periodic, penalised least-squares curve. Its velocity cancels the added slide
+during contacts, and its acceleration is penalised. IK then applies the shift.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,17 +23,17 @@ from .limbs import planted_limbs, with_fixed_controls
 
 STAGE = "Closing the loop"
 
-SUPPLE = 0.015  # of the cycle: a correction gains and loses its speed in about this time
-HOME = 0.01  # it is drawn towards zero just enough to share it between both ends of a contact
-LOOSE = 0.01  # how much a foot's speed counts in the air
+SMOOTHING = 0.015  # as a share of the cycle: about how long the shift takes to change its speed
+REGULARISATION = 0.01  # a weak pull towards zero, which centres the shift
+AIR_WEIGHT = 0.01  # the weight of the shift's speed in the air, against 1 in a contact
 
 
 def without_loop_slide(
-    motion: Motion, captured: Array, found: Sequence[Contact], play: Player
+    motion: Motion, captured: Array, contacts: Sequence[Contact], play: Player
 ) -> Steps[Motion]:
-    """In its contacts each foot moves as in the `captured` world transforms, but for a shift."""
+    """In its contacts, each foot moves as in the `captured` transforms, up to a constant offset."""
     rig, world = motion.rig, play(motion)
-    limbs = yield from planted_limbs(motion, world, found, play, STAGE)
+    limbs = yield from planted_limbs(motion, world, contacts, play, STAGE)
     if not limbs:
         return motion
     now, before = heads_and_tails(world, rig.tails), heads_and_tails(captured, rig.tails)
@@ -50,17 +54,19 @@ def without_loop_slide(
 
 
 def _correction(times: Array, now: Array, before: Array, spans: list[slice]) -> Array:
-    """(3, T): the least smooth shift of (n, 3, T) points that repeats and undoes their slide."""
+    """(3, T): the smooth periodic shift that undoes the added slide of (n, 3, T) points."""
     count = len(times) - 1
-    steps, weights = np.zeros((3, count)), np.full(count, LOOSE)
+    velocities, weights = np.zeros((3, count)), np.full(count, AIR_WEIGHT)
     for span in spans:
         stillest = wander(before[..., span]).argmin()
         slide = (now - before)[stillest, :, span]
         inner = slice(span.start, span.stop - 1)
-        steps[:, inner], weights[inner] = -np.diff(slide), 1
-    change = eye_array(count, k=1) + eye_array(count, k=1 - count) - eye_array(count)
-    bend = change @ change * (SUPPLE * count)
-    system = change.T @ diags_array(weights) @ change + bend.T @ bend
-    system += eye_array(count) * HOME / count**2
-    shift = spsolve(system.tocsc(), change.T @ (weights * steps).T).T
+        velocities[:, inner], weights[inner] = -np.diff(slide), 1
+    difference = eye_array(count, k=1) + eye_array(count, k=1 - count) - eye_array(count)
+    second_difference = difference @ difference * (SMOOTHING * count)
+    system = (
+        difference.T @ diags_array(weights) @ difference + second_difference.T @ second_difference
+    )
+    system += eye_array(count) * REGULARISATION / count**2
+    shift = spsolve(system.tocsc(), difference.T @ (weights * velocities).T).T
     return np.hstack([shift, shift[:, :1]])

@@ -1,1 +1,1 @@
-"""Looping: finding a cycle, and closing it."""
+"""Loops: `cycles.py` finds a cycle, `closing.py` closes it, and `course.py` runs the steps."""

@@ -1,4 +1,8 @@
-"""Closing one cycle of a capture, so that its last pose and speed are its first."""
+"""Closes one cycle of a capture, so that it ends with the pose and speed that it starts with.
+
+A curved path is straightened first. Each channel's gap is then spread linearly over the cycle, and
+a cubic at each end matches the speeds. A motion goes in, and a closed motion and its seam come out.
+"""
 
 from dataclasses import replace
 
@@ -22,14 +26,14 @@ EASING = 0.15  # of the cycle: the gap in speed is made up over this much on eac
 def close_cycle(
     motion: Motion, world: Array, travel: Travel, play: Player
 ) -> Steps[tuple[Motion, Seam]]:
-    """The whole motion as a cycle that goes straight on."""
-    shares = _shares(motion)
+    """Closes the whole motion into a cycle that travels in a straight line."""
+    shares = _phases(motion)
     places, heights = travel.places(world, travel.hips)
     headings = travel.headings(motion, world, travel.hips) * is_body(motion)
     stride, rise = places[-1] - places[0], heights[-1] - heights[0]
     turn = np.angle(np.exp(1j * (headings[-1] - headings[0])))
 
-    # The arc from the first place to the last becomes its chord.
+    # Treat the path as a circular arc, and move the body from that arc onto its chord.
     along = np.exp(0.5j * turn * (shares - 1)) * shares
     along *= np.sinc(turn * shares / (2 * np.pi)) / np.sinc(turn / (2 * np.pi))
     arc, chord = places[0] + stride * along, places[0] + stride * shares
@@ -37,43 +41,44 @@ def close_cycle(
     motion, world = yield from move_body(motion, world, travel, play, move, None)
 
     stride, rise = stride * (abs(stride) > NOWHERE), rise * (abs(rise) > STAIR)
-    step = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
-    movers = _travelling(motion, world, travel, step[:, 0])
-    motion = motion.freed(movers, moving=bool(step.any()), turning=False)
-    start, steps = motion.during(np.zeros(1, int)), np.tile(step, (len(movers), 1, 1))
-    shift_joints(start, world[..., :1], movers, steps, play)
+    lap_shift = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
+    # Find how much each channel changes when the body moves on by one lap.
+    movers = _travelling(motion, world, travel, lap_shift[:, 0])
+    motion = motion.freed(movers, moving=bool(lap_shift.any()), turning=False)
+    start, shifts = motion.during(np.zeros(1, int)), np.tile(lap_shift, (len(movers), 1, 1))
+    shift_joints(start, world[..., :1], movers, shifts, play)
     offsets = (start.values - motion.values[:, :1])[:, 0]
-    offsets[np.abs(offsets) < 1e-5 * np.abs(offsets).max()] = 0  # the rounding of a turned rig
-    motion = _turned_home(motion)
+    offsets[np.abs(offsets) < 1e-5 * np.abs(offsets).max()] = 0  # rounding errors of a rotated rig
+    motion = _with_rotations_closed(motion)
     signs, turned = windings(motion)
     seam = Seam(signs, turned + offsets)
     return blend_seam(motion, seam), seam
 
 
-def _travelling(motion: Motion, world: Array, travel: Travel, step: Array) -> Array:
-    """The movers that start each lap a step further on. An object must get there by itself."""
+def _travelling(motion: Motion, world: Array, travel: Travel, lap_shift: Array) -> Array:
+    """The movers that advance with each lap: all bones, and the objects that travel with them."""
     if not is_body(motion):  # its parent may be what travels
         world = forward_kinematics(motion)
-    gone = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
-    keeps_up = norm(gone - step, 1) < norm(gone, 1)
+    travelled = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
+    keeps_up = norm(travelled - lap_shift, 1) < norm(travelled, 1)
     is_bone = is_body(motion) & ~motion.rig.is_external[travel.movers]
     return np.asarray(travel.movers[keeps_up | is_bone])
 
 
 def blend_seam(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
-    """With each channel's gap spread over the cycle. Its first value gives way by this share."""
-    values, shares = motion.values.astype(float), _shares(motion)
+    """Spreads each channel's gap over the cycle. The first frame moves by `share` of it."""
+    values, shares = motion.values.astype(float), _phases(motion)
     gaps = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
     change = np.outer(gaps * (1 - share), shares) + np.outer(gaps * share * seam.signs, shares - 1)
-    change += _easing(replace(motion, values=values + change), seam)
-    change[list(motion.steps)] = 0  # a step may as well fall on the seam
+    change += _speed_blend(replace(motion, values=values + change), seam)
+    change[list(motion.steps)] = 0  # a stepped channel may jump at the seam
     values = (values + change * motion.free[:, None]).astype(np.float32)
     return sealed(replace(motion, values=values), seam)
 
 
-def _turned_home(motion: Motion) -> Motion:
-    """Each joint makes up its gap by the shortest arc, and each end by half of that."""
-    turned, shares = replace(motion, values=motion.values.copy()), _shares(motion)
+def _with_rotations_closed(motion: Motion) -> Motion:
+    """Spreads each joint's gap in rotation along the shortest arc, half to each end."""
+    turned, shares = replace(motion, values=motion.values.copy()), _phases(motion)
     turning = motion.free & motion.is_rotation & (np.ptp(motion.values, axis=1) > 0)
     for joint in np.unique(motion.joints[turning]).tolist():
         turns = rotation_of(motion, joint)
@@ -83,6 +88,7 @@ def _turned_home(motion: Motion) -> Motion:
 
 
 def check_can_close(motion: Motion, sensitivities: Array) -> None:
+    """Raises an error if a channel that cannot be changed has a gap at the seam."""
     gaps = np.abs(motion.values[:, -1] - motion.values[:, 0]) * sensitivities
     gaps[list(motion.numbers)] = gaps[np.isin(motion.joints, motion.rig.props)] = 0
     for joint in motion.joints[~motion.free & (gaps > CLOSED)]:
@@ -92,22 +98,23 @@ def check_can_close(motion: Motion, sensitivities: Array) -> None:
         )
 
 
-def _shares(motion: Motion) -> Array:
+def _phases(motion: Motion) -> Array:
+    """(T,): from 0 on the first frame to 1 on the last."""
     return np.asarray((motion.times - motion.times[0]) / np.ptp(motion.times))
 
 
-def _easing(motion: Motion, seam: Seam) -> Array:
-    """(C, T): a cubic at each end, after which the seam bends like the samples beside it."""
+def _speed_blend(motion: Motion, seam: Seam) -> Array:
+    """(C, T): a cubic at each end that gives the seam the mean acceleration of its neighbours."""
     near = continued(motion.samples, seam, 2)
     times = (near.times[:5] - motion.times[0]) / np.ptp(motion.times)
-    reach = max(EASING, 3 * times[3])
+    width = max(EASING, 3 * times[3])
 
     def kink(values: Array) -> Array:
         bends = np.diff(np.diff(values) / np.diff(times))
         return np.asarray(bends[..., 1] - (bends[..., 0] + bends[..., 2]) / 2)
 
     def bump(away: Array) -> Array:
-        return np.asarray(away * (1 - away / reach).clip(0) ** 2)
+        return np.asarray(away * (1 - away / width).clip(0) ** 2)
 
-    sizes, shares = -kink(near.values[:, :5]) / kink(bump(np.abs(times))), _shares(motion)
+    sizes, shares = -kink(near.values[:, :5]) / kink(bump(np.abs(times))), _phases(motion)
     return np.outer(sizes, bump(shares)) + np.outer(sizes * seam.signs, bump(1 - shares))

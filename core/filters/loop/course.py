@@ -1,4 +1,8 @@
-"""A clip for a game: one closed cycle, and its travel where the options want it."""
+"""Makes a clip for a game: runs the steps of Loop and Root Motion in order.
+
+The motion is cut to its range, a cycle is chosen and closed, the feet are corrected, and the travel
+is removed or given to the root.
+"""
 
 from dataclasses import asdict, replace
 from typing import NamedTuple
@@ -31,7 +35,7 @@ from ..root_motion import (
 from .closing import blend_seam, check_can_close, close_cycle
 from .cycles import OFFERED, ONWARDS, SHORTEST, find_cycles, measure_cycle
 
-ONE_CYCLE = 0.9  # a closed source whose best cycle is this share of it is that cycle
+ONE_CYCLE = 0.9  # a closed source is one cycle if its best cycle is more than this share of it
 
 
 class NothingRepeatsError(KeyposeError):
@@ -49,19 +53,19 @@ class GameClip(NamedTuple):
 def game_clip(
     motion: Motion, raw: Motion, sensitivities: Array, play: Player, options: Options
 ) -> Steps[GameClip]:
-    """`raw` is the motion before it was cleaned."""
-    span = options.frame_start, options.frame_end
-    motion, raw = cut(motion, *span), cut(raw, *span)
+    """Applies the loop, foot lock and root motion options. `raw` is the motion before cleaning."""
+    frame_range = options.frame_start, options.frame_end
+    motion, raw = cut(motion, *frame_range), cut(raw, *frame_range)
     world, seam = play(motion), seam_of(motion, sensitivities)
     yield "Finding the cycle"
     travel = travel_of(motion, world, play)
-    found = yield from _cycles(motion, world, travel, sensitivities, seam is not None)
-    own = measure_cycle(motion, world, travel, 0, -1)
+    cycles = yield from _offered_cycles(motion, world, travel, sensitivities, seam is not None)
+    cycle = measure_cycle(motion, world, travel, 0, -1)
     in_place, extracts = options.root_motion == "IN_PLACE", options.root_motion == "EXTRACT"
 
     if options.loop:
-        own = _chosen(found, own, len(motion.times), options.cycle)
-        motion, raw = cut(motion, own.start, own.end), cut(raw, own.start, own.end)
+        cycle = _chosen(cycles, cycle, len(motion.times), options.cycle)
+        motion, raw = cut(motion, cycle.start, cycle.end), cut(raw, cycle.start, cycle.end)
         seam = seam_of(motion, sensitivities)
     captured = None
     if options.loop and seam is None:
@@ -73,7 +77,7 @@ def game_clip(
         motion, seam = yield from close_cycle(motion, captured, travel, play)
     contacts = None
     if is_body(motion):
-        motion, contacts = yield from _planted(motion, seam, captured, play, options)
+        motion, contacts = yield from _with_feet_corrected(motion, seam, captured, play, options)
     if seam and captured is not None and motion.rig.props:
         motion = blend_seam((yield from with_props_in_hand(motion, captured, travel, play)), seam)
 
@@ -81,24 +85,24 @@ def game_clip(
     if moves_root:
         world = play(motion)
         if seam:
-            track = straight_trajectory(motion, world, travel)
+            trajectory = straight_trajectory(motion, world, travel)
         else:
-            stride = found[0].end - found[0].start if found else None
-            track = smooth_trajectory(motion, world, travel, stride)
+            stride = cycles[0].end - cycles[0].start if cycles else None
+            trajectory = smooth_trajectory(motion, world, travel, stride)
         if not in_place:
-            track = clear_of_gimbal_lock(motion, world, travel, track)
-        motion = yield from with_root_motion(motion, world, travel, play, track, in_place)
-        raw = yield from with_root_motion(raw, play(raw), travel, play, track, in_place)
+            trajectory = clear_of_gimbal_lock(motion, world, travel, trajectory)
+        motion = yield from with_root_motion(motion, world, travel, play, trajectory, in_place)
+        raw = yield from with_root_motion(raw, play(raw), travel, play, trajectory, in_place)
         seam = seam and _seam_with_root(motion, sensitivities, travel.root if extracts else -1)
     if seam:
         motion = sealed(motion, seam)
     root = motion.rig.names[travel.root] if moves_root and extracts else ""
-    course = CycleSpan(**asdict(own), is_loop=options.loop, root=root, cycles=found)
-    return GameClip(motion, replace(raw, free=raw.free | motion.free), seam, contacts, course)
+    cycle_span = CycleSpan(**asdict(cycle), is_loop=options.loop, root=root, cycles=cycles)
+    return GameClip(motion, replace(raw, free=raw.free | motion.free), seam, contacts, cycle_span)
 
 
 def cut(motion: Motion, start: float | None, end: float | None) -> Motion:
-    """From one frame to another, as if there were no more of it."""
+    """The motion from one frame to another, as a clip of its own with samples on both ends."""
     first = 0 if start is None else int(motion.rows(np.array(start - SAME_FRAME)))
     stop = None if end is None else int(motion.rows(np.array(end + SAME_FRAME)))
     part = motion.during(slice(first, stop))
@@ -106,46 +110,48 @@ def cut(motion: Motion, start: float | None, end: float | None) -> Motion:
         raise KeyposeError("The range misses the action's frames, {} to {}", *motion.times[[0, -1]])
     is_sample, ends = part.is_sample.copy(), part.times[[0, -1]]
     is_sample[[0, -1]] = True
-    steps = {row: spans.clip(*ends) for row, spans in part.steps.items()}
-    steps = {row: spans[spans[:, 1] > spans[:, 0]] for row, spans in steps.items()}
-    steps = {row: spans for row, spans in steps.items() if len(spans)}
-    return replace(part, is_sample=is_sample, steps=steps, key_times=part.times[is_sample])
+    holds = {row: spans.clip(*ends) for row, spans in part.steps.items()}
+    holds = {row: spans[spans[:, 1] > spans[:, 0]] for row, spans in holds.items()}
+    holds = {row: spans for row, spans in holds.items() if len(spans)}
+    return replace(part, is_sample=is_sample, steps=holds, key_times=part.times[is_sample])
 
 
-def _cycles(
+def _offered_cycles(
     motion: Motion, world: Array, travel: Travel, sensitivities: Array, is_closed: bool
 ) -> Steps[list[Cycle]]:
-    """On whole frames, where a user can key both ends."""
+    """The cycles to choose from, best first. They start and end on whole frames."""
     rows = np.flatnonzero(motion.times == motion.times.round())
-    found = yield from find_cycles(motion, world, travel, sensitivities, rows)
-    parts = [each for each in found if each.end - each.start <= ONE_CYCLE * np.ptp(motion.times)]
-    is_closed |= any(each.end - each.start == np.ptp(motion.times) for each in found)
-    if not is_closed or (parts and _recurs(parts[0], parts)):
-        return found
-    # A loop that someone made comes before a part of it that only happens to close.
-    return [measure_cycle(motion, world, travel, 0, -1), *parts][:OFFERED]
+    cycles = yield from find_cycles(motion, world, travel, sensitivities, rows)
+    shorter = [
+        cycle for cycle in cycles if cycle.end - cycle.start <= ONE_CYCLE * np.ptp(motion.times)
+    ]
+    is_closed |= any(cycle.end - cycle.start == np.ptp(motion.times) for cycle in cycles)
+    if not is_closed or (shorter and _recurs(shorter[0], shorter)):
+        return cycles
+    # A source that is a loop already is preferred to a part of it that happens to close.
+    return [measure_cycle(motion, world, travel, 0, -1), *shorter][:OFFERED]
 
 
-def _recurs(cycle: Cycle, found: list[Cycle]) -> bool:
-    """Whether one of much the same length starts at least half of it away."""
+def _recurs(cycle: Cycle, cycles: list[Cycle]) -> bool:
+    """Whether another cycle of about the same length starts at least half a cycle away."""
     length = cycle.end - cycle.start
-    alike = (each for each in found if abs(each.end - each.start - length) < ONWARDS * length)
-    return any(2 * abs(each.start - cycle.start) >= length for each in alike)
+    alike = (other for other in cycles if abs(other.end - other.start - length) < ONWARDS * length)
+    return any(2 * abs(other.start - cycle.start) >= length for other in alike)
 
 
-def _planted(
+def _with_feet_corrected(
     motion: Motion, seam: Seam | None, captured: Array | None, play: Player, options: Options
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
-    """With its contacts. `captured` is the world from before the loop was closed."""
-    found = yield from _contacts(motion, seam, play, options.contacts)
+    """The motion and its contacts. `captured` has the transforms before the loop was closed."""
+    contacts = yield from _contacts(motion, seam, play, options.contacts)
     if seam and captured is not None:
-        restored = yield from without_loop_slide(motion, captured, found, play)
+        restored = yield from without_loop_slide(motion, captured, contacts, play)
         if restored is not motion:
             motion = blend_seam(restored, seam)
     if not options.lock_feet:
-        return motion, found
+        return motion, contacts
     spans = by_bone(
-        (motion.rig.names[contact.joint], contact.start, contact.end) for contact in found
+        (motion.rig.names[contact.joint], contact.start, contact.end) for contact in contacts
     )
     text = spans_text(parse_spans(options.contacts) | spans)
     return (yield from lock_feet(motion, seam, play, text))
@@ -154,7 +160,7 @@ def _planted(
 def _contacts(
     motion: Motion, seam: Seam | None, play: Player, spans: str
 ) -> Steps[tuple[Contact, ...]]:
-    """With the user's `spans`. A loop's are from the middle of three laps: the seam cuts none."""
+    """The contacts, with the user's `spans`. A loop plays three laps, so its seam cuts none."""
     samples = motion.samples
     laps = continued(samples, seam, len(samples.times) - 1) if seam else samples
     ends = heads_and_tails(play(laps), motion.rig.tails)
@@ -164,26 +170,27 @@ def _contacts(
     )
 
 
-def _chosen(found: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle:
+def _chosen(cycles: list[Cycle], whole: Cycle, frames: int, number: int) -> Cycle:
+    """The cycle with this number, counted from 1. Number 0 is the whole range."""
     if frames <= SHORTEST:
         raise NothingRepeatsError("A loop needs more than {} frames", SHORTEST)
     if not number:
         return whole
-    if not found:
+    if not cycles:
         raise NothingRepeatsError(
             "Nothing repeats from frame {} to {}. Switch Loop off, or set Cycle to 0 to close it",
             whole.start,
             whole.end,
         )
-    if number > len(found):
-        raise KeyposeError("There is no cycle {}: set Cycle to {} or less", number, len(found))
-    return found[number - 1]
+    if number > len(cycles):
+        raise KeyposeError("There is no cycle {}: set Cycle to {} or less", number, len(cycles))
+    return cycles[number - 1]
 
 
 def _seam_with_root(motion: Motion, sensitivities: Array, root: int) -> Seam:
-    """Of a closed motion in which only the root travels, and what does not hang from it."""
+    """The seam after root motion, when only the root and what does not hang from it travel."""
     signs, offsets = windings(motion)
-    gone = motion.values[:, -1] - motion.values[:, 0]
-    travels = (motion.joints == root) | (motion.free & (np.abs(gone) * sensitivities > CLOSED))
+    travelled = motion.values[:, -1] - motion.values[:, 0]
+    travels = (motion.joints == root) | (motion.free & (np.abs(travelled) * sensitivities > CLOSED))
     travels[list(motion.steps)] = False
-    return Seam(signs, np.where(travels & (motion.components < LOCATION.stop), gone, offsets))
+    return Seam(signs, np.where(travels & (motion.components < LOCATION.stop), travelled, offsets))

@@ -1,7 +1,9 @@
-"""The stretches after which a motion is back in the same pose at the same speed.
+"""Finds cycles: stretches after which a motion is back in the same pose at the same speed.
 
-Each gap counts against how much the pose changes in between, and time is counted in cycles, so
-neither the size of the motion nor the frame rate matters.
+This is a search of the self-similarity matrix. Poses are taken relative to the hips and reduced by
+PCA. From each frame, the first dip in the distance to later frames is a candidate. That distance,
+the gap, is divided by how much the pose varies in between, so neither the size of the motion nor
+the frame rate matters.
 """
 
 from dataclasses import replace
@@ -20,14 +22,14 @@ from ...steps import Array, Steps, chunks
 
 SHORTEST = 5  # frames
 LONGEST = 5.0, 600  # seconds or frames, whichever is more: a scene may be at the wrong rate
-COMPONENTS = 16  # of the poses: the rest is mostly jitter
+COMPONENTS = 16  # the principal components that are kept; the rest is mostly jitter
 SPEED = 0.1  # of the cycle: a gap in speed counts as the gap in pose that it opens in this time
-RETURNS = 0.55  # a smaller gap ends a cycle, so that two are never taken for one
-ALIKE = 0.35  # a motion that does not go on repeating must come back this near
+RETURNS = 0.55  # the first gap below this ends a cycle, so that two are never taken for one
+ALIKE = 0.35  # the largest gap of a cycle that does not go on repeating
 FAINT = 0.002  # in rig sizes: added to each gap, so that a tremor never beats a stride
-TURNING = 0.2  # a cycle that turns by a radian is as much worse as one with this gap
-LONE = 0.2  # and so is an action that only ends as it began, like one kick
-ONWARDS = 0.2  # of a cycle: a motion that repeats does so this much further too
+TURNING = 0.2  # the cost of a cycle for each radian that it turns
+LONE = 0.2  # the cost of an action that only ends as it began, like a single kick
+ONWARDS = 0.2  # a repeating motion also has a cycle that starts this share of one earlier or later
 APART = 0.25  # of a cycle: two that start nearer than this are the same
 OFFERED = 5
 
@@ -43,12 +45,12 @@ def find_cycles(
         motion.during(rows), world[..., rows], travel, headings, sensitivities
     )
     longest = min(max(round(LONGEST[0] * motion.fps), LONGEST[1]), len(rows) - 1)
-    found = []
-    for some in chunks(len(rows) - SHORTEST, longest):
-        near = slice(some.start, some.stop + longest)
-        found.append(_returns(poses[near], speeds[near], some.stop - some.start, longest))
+    candidates = []
+    for chunk in chunks(len(rows) - SHORTEST, longest):
+        near = slice(chunk.start, chunk.stop + longest)
+        candidates.append(_returns(poses[near], speeds[near], chunk.stop - chunk.start, longest))
         yield "Finding the cycle"
-    lengths, gaps, spreads = map(np.concatenate, zip(*found, strict=True))
+    lengths, gaps, spreads = map(np.concatenate, zip(*candidates, strict=True))
     starts = np.flatnonzero(gaps < RETURNS)
     is_lone = ~_goes_on(poses, starts, lengths, gaps, spreads)
     is_cycle = ~is_lone | (gaps[starts] < ALIKE)
@@ -67,7 +69,7 @@ def find_cycles(
 
 
 def measure_cycle(motion: Motion, world: Array, travel: Travel, first: int, last: int) -> Cycle:
-    """The figures of the motion from one row to another."""
+    """The speed, stride and turn of the motion from one row to another."""
     places, _ = travel.places(world[..., [first, last]], travel.hips)
     headings = travel.headings(motion, world, travel.hips)
     start, end = as_frames(motion.times[[first, last]])
@@ -79,7 +81,7 @@ def measure_cycle(motion: Motion, world: Array, travel: Travel, first: int, last
 def _features(
     motion: Motion, world: Array, travel: Travel, headings: Array, sensitivities: Array
 ) -> tuple[Array, Array]:
-    """(T, n) poses and their speeds. A body's are as seen from its hips, facing its way."""
+    """(T, n) poses and their speeds. A body's are relative to its hips' place and heading."""
     rig, frames = motion.rig, len(motion.times)
     if is_body(motion):
         ends = heads_and_tails(world[rig.measured], rig.tails[rig.measured]).reshape(-1, 3, frames)
@@ -87,8 +89,8 @@ def _features(
         x, y, z = (travel.axes @ ends).swapaxes(0, 1)
         level = (x + 1j * y - places) * np.exp(-1j * headings)
         points = np.concatenate([level.real, level.imag, z - heights]) / np.sqrt(len(ends))
-        steps = np.gradient(places) * np.exp(-1j * headings)
-        pace = smoothed(np.array([steps.real, steps.imag, np.gradient(heights)]))
+        velocities = np.gradient(places) * np.exp(-1j * headings)
+        pace = smoothed(np.array([velocities.real, velocities.imag, np.gradient(heights)]))
     else:
         corners = placed(world[rig.skin.joints], rig.skin.places).reshape(-1, frames)
         numbers = (motion.values * sensitivities[:, None])[motion.components == NUMBER]
@@ -100,12 +102,16 @@ def _features(
 
 
 def _returns(poses: Array, speeds: Array, count: int, longest: int) -> tuple[Array, Array, Array]:
-    """For the first frames: after how many the motion is back, its gap, and its spread so far."""
+    """For each of the first `count` frames: its cycle's length, its gap, and the poses' spread."""
     lengths, starts = np.arange(1, longest + 1), np.arange(count)[:, None]
     ends = (starts + lengths).clip(max=len(poses) - 1)
-    apart, faster = (cdist(x[:count], x, "sqeuclidean")[starts, ends] for x in (poses, speeds))
-    spread = np.sqrt(np.cumsum(apart, 1) / lengths)
-    gaps = (np.sqrt(apart + faster * (SPEED * lengths) ** 2) + FAINT) / (spread + FAINT / 10)
+    pose_gaps, speed_gaps = (
+        cdist(x[:count], x, "sqeuclidean")[starts, ends] for x in (poses, speeds)
+    )
+    spread = np.sqrt(np.cumsum(pose_gaps, 1) / lengths)
+    gaps = (np.sqrt(pose_gaps + speed_gaps * (SPEED * lengths) ** 2) + FAINT) / (
+        spread + FAINT / 10
+    )
     gaps[(starts + lengths >= len(poses)) | (lengths < SHORTEST)] = np.inf
 
     # The bottom of the first dip.
@@ -118,9 +124,11 @@ def _returns(poses: Array, speeds: Array, count: int, longest: int) -> tuple[Arr
 
 def _goes_on(poses: Array, starts: Array, lengths: Array, gaps: Array, spreads: Array) -> Array:
     """Whether a different pose, a little earlier or later, starts a cycle of that length too."""
-    found, own = np.zeros(len(starts), bool), lengths[starts]
+    repeats, start_lengths = np.zeros(len(starts), bool), lengths[starts]
     for share in (-ONWARDS, ONWARDS):
-        other = (starts + np.round(share * own).astype(int)).clip(0, len(gaps) - 1)
-        is_alike = (gaps[other] < RETURNS) & (np.abs(lengths[other] - own) < ONWARDS * own)
-        found |= is_alike & (norm(poses[other] - poses[starts], 1) > ALIKE * spreads[starts])
-    return found
+        other = (starts + np.round(share * start_lengths).astype(int)).clip(0, len(gaps) - 1)
+        is_alike = (gaps[other] < RETURNS) & (
+            np.abs(lengths[other] - start_lengths) < ONWARDS * start_lengths
+        )
+        repeats |= is_alike & (norm(poses[other] - poses[starts], 1) > ALIKE * spreads[starts])
+    return repeats
