@@ -1,4 +1,7 @@
-"""BVH text in the one spelling that Blender's importer reads, or else the reason why not."""
+"""Checks BVH text, and rewrites it in the one layout that Blender's importer reads.
+
+Text that cannot be read raises an error that says why.
+"""
 
 import math
 import re
@@ -29,7 +32,7 @@ class Joint:
 
 
 def tidy(text: str) -> tuple[str, list[str]]:
-    """The text, and notes on what was assumed or left out."""
+    """The rewritten text, and notes on what was assumed or left out."""
     numbered = enumerate(text.removeprefix("\ufeff").rstrip("\0\x1a").split("\n"), 1)
     lines = [(number, line) for number, line in numbered if _has_content(line)]
     if not lines or lines[0][1].split()[0].upper() != "HIERARCHY":
@@ -45,7 +48,7 @@ def tidy(text: str) -> tuple[str, list[str]]:
     rows = _frames(rows, declared, notes)
     _check_frames(rows, columns, notes)
     timing = "MOTION", f"Frames: {len(rows)}", f"Frame Time: {frame_time}"
-    return "\n".join([*_spelled(joints), *timing, *(line for _, line in rows)]), notes
+    return "\n".join([*_hierarchy_lines(joints), *timing, *(line for _, line in rows)]), notes
 
 
 def rate(tidied: str) -> float:
@@ -111,7 +114,7 @@ def _channels(number: int, joint: str, words: list[str]) -> list[str]:
     return names
 
 
-def _spelled(joints: list[Joint]) -> list[str]:
+def _hierarchy_lines(joints: list[Joint]) -> list[str]:
     """The importer counts lines, so each statement and brace has one of its own."""
     lines, depth = ["HIERARCHY"], 0
     for joint in joints:
@@ -134,14 +137,14 @@ def _timing(lines: list[Line], width: int, notes: list[str]) -> tuple[int, float
         if _starts_a_frame(words) and len(words) >= min(width, 2):  # a lone number is no frame
             break
         start += 1
-        if found := re.match(r"\s*frames[\s:]*(\d+)", line, re.IGNORECASE):
-            declared = int(found[1])
-        elif found := re.match(r"\s*frame\s*time[\s:]*([^\s:]+)", line, re.IGNORECASE):
+        if match := re.match(r"\s*frames[\s:]*(\d+)", line, re.IGNORECASE):
+            declared = int(match[1])
+        elif match := re.match(r"\s*frame\s*time[\s:]*([^\s:]+)", line, re.IGNORECASE):
             try:
-                frame_time = float(found[1])
+                frame_time = float(match[1])
             except ValueError:
-                if not line[found.end() :].strip():  # the importer passes over a longer text
-                    raise KeyposeError(f'Line {number}: "{found[1]}" is not a frame time') from None
+                if not line[match.end() :].strip():  # the importer passes over a longer text
+                    raise KeyposeError(f'Line {number}: "{match[1]}" is not a frame time') from None
     if not 1 / 32767 <= frame_time <= 1e6:  # what a scene can hold
         frame_time = 1 / ASSUMED_RATE
         notes.append(f"The BVH has no usable frame time, so it plays at {ASSUMED_RATE} fps")
@@ -157,7 +160,7 @@ def _frames(rows: list[Line], declared: int, notes: list[str]) -> list[Line]:
         extra = (line.split() for _, line in rows[declared:])
         alike = [len(words) == width and _starts_a_frame(words) for words in extra]
         more = [*alike, False].index(False)
-        # Frames on both sides of an odd row make it a frame too, which may be a broken one.
+        # An odd row between frames is kept as a frame, so that it is reported if it is broken.
         if more < len(alike) and not (more and any(alike[more:])):
             notes.append(f"The BVH's rows from line {rows[declared + more][0]} on are not frames")
             rows = rows[: declared + more]

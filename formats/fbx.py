@@ -11,7 +11,7 @@ from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.steps import Array
 from .fbx_tree import Node, Tree
 
-SECOND = 46_186_158_000
+SECOND = 46_186_158_000  # in FBX ticks
 ORDERS = ("XYZ", "XZY", "YZX", "YXZ", "ZXY", "ZYX")  # the axes in the order that they apply
 TRANSFORM = {"Lcl Translation": "T", "Lcl Rotation": "R", "Lcl Scaling": "S"}
 CONSTANT, LINEAR, CUBIC, BROKEN = 0x2, 0x104, 0x408, 0x800  # the flags of a key
@@ -28,7 +28,7 @@ class CurveNode:
 
 @dataclass(frozen=True)
 class Timing:
-    """Of a take, which starts at 0 s."""
+    """The frame range and rate of a take, which starts at 0 s."""
 
     start: float
     end: float
@@ -44,10 +44,10 @@ class FbxDocument:
         self._tree = Tree(data)
         self._objects = self._tree.root.find("Objects")
         self._connections = self._tree.root.find("Connections")
-        self._by_id = {each[0]: each for each in self._objects.children}
+        self._by_id = {node[0]: node for node in self._objects.children}
         self._free_ids = (number for number in count(1000) if number not in self._by_id)
         self._links = [(link[1], link[2], link) for link in self._connections.children]
-        self._hangers = {
+        self._parent_links = {
             child: link
             for child, parent, link in self._links
             if self._by_id[child].name == "Model"
@@ -56,8 +56,8 @@ class FbxDocument:
 
     def __bytes__(self) -> bytes:
         definitions = self._tree.root.find("Definitions")
-        kinds = {each[0]: each for each in definitions.all("ObjectType")}
-        counts = Counter(each.name for each in self._objects.children)
+        kinds = {node[0]: node for node in definitions.all("ObjectType")}
+        counts = Counter(node.name for node in self._objects.children)
         for kind, number in counts.items():
             (kinds.get(kind) or definitions.add("ObjectType", kind)).find("Count").set(number)
         definitions.find("Count").set(counts.total() + 1)  # the global settings count too
@@ -67,17 +67,17 @@ class FbxDocument:
         return str(self._by_id[owner][1]).partition("\0")[0]
 
     def objects(self) -> dict[str, int]:
-        """The nodes that are no bones, by name."""
-        return {self.name(n): n for n in self._hangers if self._by_id[n][2] != "LimbNode"}
+        """The nodes that are not bones, by name."""
+        return {self.name(n): n for n in self._parent_links if self._by_id[n][2] != "LimbNode"}
 
     def parents(self) -> dict[int, int]:
-        return {node: link[2] for node, link in self._hangers.items()}
+        return {node: link[2] for node, link in self._parent_links.items()}
 
     def bones(self, armature: int) -> dict[str, int]:
-        found = [armature]
-        for node in found:
-            found += self._below(node, "Model", "LimbNode")
-        return {self.name(node): node for node in found[1:]}
+        nodes = [armature]
+        for node in nodes:
+            nodes += self._below(node, "Model", "LimbNode")
+        return {self.name(node): node for node in nodes[1:]}
 
     def shape_keys(self, node: int) -> dict[str, int]:
         return {
@@ -88,8 +88,8 @@ class FbxDocument:
         }
 
     def lens(self, node: int) -> int:
-        [found] = self._below(node, "NodeAttribute", "Camera")
-        return found
+        [camera] = self._below(node, "NodeAttribute", "Camera")
+        return camera
 
     def add_empty(self, name: str, parent: int) -> int:
         empty = self._add("Model", name, "Model", "Null")
@@ -99,12 +99,16 @@ class FbxDocument:
         return int(empty[0])
 
     def hang(self, node: int, parent: int) -> None:
-        self._hangers[node].set("OO", np.int64(node), np.int64(parent))
+        """Give a node another parent."""
+        self._parent_links[node].set("OO", np.int64(node), np.int64(parent))
 
     def place(
         self, node: int, transform: Iterable[Array], order: str, pre: Array, post: Array
     ) -> None:
-        """Its matrix is translation @ pre @ rotation @ inverse(post) @ scale. Both are XYZ."""
+        """Set a node's transform: translation @ pre @ rotation @ inverse(post) @ scale.
+
+        `pre` and `post` are Euler angles in the order XYZ.
+        """
         model = self._by_id[node]
         for name, values in zip(TRANSFORM, transform, strict=True):
             _set(model, name, name, "", "A", *map(float, values))
@@ -165,12 +169,12 @@ class FbxDocument:
         self._connections.add("C", "OP" if name else "OO", *ids, *name)
 
     def _below(self, owner: int, kind: str, subtype: str) -> list[int]:
-        found = [self._by_id[child] for child, parent, _ in self._links if parent == owner]
-        return [each[0] for each in found if each.name == kind and each[2] == subtype]
+        children = [self._by_id[child] for child, parent, _ in self._links if parent == owner]
+        return [node[0] for node in children if node.name == kind and node[2] == subtype]
 
 
 def _property(owner: Node, name: str) -> Node | None:
-    return next((each for each in owner.all("Properties70", "P") if each[0] == name), None)
+    return next((entry for entry in owner.all("Properties70", "P") if entry[0] == name), None)
 
 
 def _set(owner: Node, name: str, *values: object) -> None:

@@ -23,7 +23,7 @@ WORD = re.compile(rb'"([^"]*)"|;[^\n]*|([^\s,]+)')
 @dataclass(eq=False)
 class Node:
     name: str
-    raw: bytes = b""  # its values, as the file spells them
+    raw: bytes = b""  # its values, in the file's own bytes
     count: int | None = None  # of values; ASCII has none
     children: list["Node"] = field(default_factory=list)
     is_block: bool = False
@@ -63,7 +63,7 @@ class Node:
         return child
 
     def set(self, *values: Any) -> None:
-        """In a binary file. Python's integers take 32 bits, and numpy's 64."""
+        """Set its values, in a binary file. Python's integers take 32 bits, and numpy's 64."""
         self.raw, self.count = b"".join(map(_packed, values)), len(values)
 
     def set_array(self, kind: str, values: Array | list[int]) -> None:
@@ -100,7 +100,7 @@ class Tree:
     def __bytes__(self) -> bytes:
         out = bytearray(self.root.raw)
         for node in self.root.children:
-            self._pack(node, out) if self.is_binary else _spell(node, out)
+            self._pack(node, out) if self.is_binary else _write_text(node, out)
         if self.is_binary:
             # Between the footer's code and its last 140 bytes, zeros lead to a multiple of 16.
             out += bytes(self._header.size) + self._footer[:20].ljust(20, b"\0")
@@ -163,7 +163,7 @@ def _unpacked(raw: bytes) -> Iterator[Any]:
 
 
 def _number(word: bytes) -> int | float | bytes:
-    """Or the bare word. Ids are too long for a float."""
+    """An ASCII value as a number, or as a bare word. Ids stay integers, as a float would round."""
     if word.lstrip(b"-").isdigit():
         return int(word)
     return word if word[:1].isalpha() else float(word)
@@ -192,8 +192,8 @@ def _from_text(text: bytes) -> Node:
     return root
 
 
-def _spell(node: Node, out: bytearray) -> None:
+def _write_text(node: Node, out: bytearray) -> None:
     out += b"%s: %s%s\n" % (node.name.encode(), node.raw, b"{" * node.is_block)
     for child in node.children:
-        _spell(child, out)
+        _write_text(child, out)
     out += b"}\n" * node.is_block

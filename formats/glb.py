@@ -1,8 +1,5 @@
-"""A binary glTF file in memory, and the parts of it that an animation touches."""
+"""An exported .glb in memory, whose nodes can be placed and given animations."""
 
-import json
-import struct
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +8,7 @@ from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.model.motion import SAME_FRAME
 from ..core.model.rig import LOCATION, ROTATION, SCALE
 from ..core.steps import Array
+from .gltf import Container, append
 
 # Each property's components in a pose, in glTF's order: its quaternions end with w.
 PATHS = {
@@ -19,13 +17,10 @@ PATHS = {
     "scale": np.r_[SCALE],
 }
 DEFAULTS = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
-COMPONENT_TYPES = {"float32": 5126, "int16": 5122}
-TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
-MAGIC = b"glTF"
-SHORT = 32767
+SHORT = 32767  # the 16-bit integer that stands for 1
 POINTER = "KHR_animation_pointer"
-TIMES_COST = 9  # in rounded keys: the text of an accessor
-CUT = 0.8 * SAME_FRAME  # in frames: how long a cut takes, in a track that also glides
+TIMES_COST = 9  # the size of an accessor's JSON text, counted in 16-bit keys
+CUT = 0.8 * SAME_FRAME  # in frames: how long a jump takes in a track that also has smooth keys
 
 
 class Sampler(NamedTuple):
@@ -41,32 +36,10 @@ def rounded(quaternions: Array) -> Array:
     return np.asarray(np.round(quaternions * SHORT) / SHORT)
 
 
-def split(data: bytes) -> tuple[bytes, bytes]:
-    """A glTF file's JSON text and its binary chunk, which is empty unless the file is a .glb."""
-    if not data.startswith(MAGIC):
-        return data, b""
-    end = 20 + struct.unpack_from("<I", data, 12)[0]
-    return data[20:end], data[end + 8 :]
-
-
-@dataclass
-class GlbDocument:
-    tree: dict[str, Any]
-    binary: bytearray
-
+class GlbDocument(Container):
     @classmethod
     def parse(cls, data: bytes) -> "GlbDocument":
-        text, chunk = split(data)
-        return cls(json.loads(text), bytearray(chunk))
-
-    def __bytes__(self) -> bytes:
-        self.binary += bytes(-len(self.binary) % 4)
-        self.tree["buffers"] = [{"byteLength": len(self.binary)}]
-        text = json.dumps(self.tree, separators=(",", ":"), allow_nan=False).encode()
-        text += b" " * (-len(text) % 4)
-        body = struct.pack("<I4s", len(text), b"JSON") + text
-        body += struct.pack("<I4s", len(self.binary), b"BIN") + self.binary
-        return struct.pack("<4sII", MAGIC, 2, 12 + len(body)) + body
+        return cls(data)
 
     def parents(self) -> dict[int, int]:
         nodes = enumerate(self.tree["nodes"])
@@ -78,20 +51,20 @@ class GlbDocument:
         return {self.tree["nodes"][node]["name"]: node for node in reversed(skin["joints"])}
 
     def objects(self) -> dict[str, int]:
-        """The other nodes, by name."""
+        """The nodes that are not bones, by name."""
         bones = {node for skin in self.tree.get("skins", ()) for node in skin["joints"]}
         nodes = enumerate(self.tree.get("nodes", ()))
         return {node.get("name"): index for index, node in nodes if index not in bones}
 
     def add_empty(self, name: str) -> None:
-        node = _append(self.tree, "nodes", {"name": name})
+        node = append(self.tree, "nodes", {"name": name})
         self.tree["scenes"][0].setdefault("nodes", []).append(node)
 
     def morphs(self, mesh: int) -> list[str]:
         return list(self.tree["meshes"][mesh].get("extras", {}).get("targetNames", ()))
 
     def pointer(self, path: str) -> dict[str, Any]:
-        """A target outside the nodes. Players without the extension pass over it."""
+        """A target outside the nodes, by KHR_animation_pointer. Other players ignore it."""
         if POINTER not in self.tree.setdefault("extensionsUsed", []):
             self.tree["extensionsUsed"].append(POINTER)
         return {"path": "pointer", "extensions": {POINTER: {"pointer": path}}}
@@ -116,20 +89,18 @@ class GlbDocument:
     def add_animation(
         self, name: str, channels: list[Sampler], interpolation: str, start: float, rate: float
     ) -> None:
-        """It starts at the frame `start`, and plays `rate` frames a second."""
+        """Add an animation that starts at the frame `start` and plays `rate` frames a second."""
         view = {"buffer": 0, "byteOffset": len(self.binary)}
-        view_index = _append(self.tree, "bufferViews", view)
+        view_index = append(self.tree, "bufferViews", view)
         known: dict[tuple[Any, ...], int] = {}
 
         def accessor(rows: Array, **more: Any) -> int:
             content = rows.tobytes(), rows.shape, *more
             if content not in known:
-                place = {"bufferView": view_index}
-                place["byteOffset"] = len(self.binary) - view["byteOffset"]
+                offset = len(self.binary) - view["byteOffset"]
+                place = {"bufferView": view_index, "byteOffset": offset}
+                known[content] = self.add_accessor(rows, **place, **more)
                 self.binary += rows.tobytes()
-                shape = {"componentType": COMPONENT_TYPES[rows.dtype.name], "count": len(rows)}
-                entry = place | shape | {"type": TYPES[rows.shape[1]]} | more
-                known[content] = _append(self.tree, "accessors", entry)
             return known[content]
 
         animation: dict[str, Any] = {"name": name}
@@ -137,7 +108,7 @@ class GlbDocument:
             kind, seconds, coefficients = _keys(curves, interpolation, start, rate)
             rows = (coefficients if kind == "CUBICSPLINE" else coefficients[:, VALUE])[..., columns]
             rows = rows.reshape(-1, 1 if target["path"] == "weights" else len(columns))
-            low, high = ([float(str(each))] for each in seconds[[0, -1]])
+            low, high = ([float(str(time))] for time in seconds[[0, -1]])
             sampler: dict[str, Any] = {"input": accessor(seconds[:, None], min=low, max=high)}
             if is_rounded and kind == "LINEAR" and np.ptp(rows, axis=0).any():
                 sampler["output"] = accessor(np.round(rows * SHORT).astype("<i2"), normalized=True)
@@ -145,16 +116,16 @@ class GlbDocument:
                 sampler["output"] = accessor(rows.astype("<f4"))
             if kind != "LINEAR":
                 sampler["interpolation"] = kind
-            channel = {"sampler": _append(animation, "samplers", sampler), "target": target}
-            _append(animation, "channels", channel)
+            channel = {"sampler": append(animation, "samplers", sampler), "target": target}
+            append(animation, "channels", channel)
         view["byteLength"] = len(self.binary) - view["byteOffset"]
-        _append(self.tree, "animations", animation)
+        append(self.tree, "animations", animation)
 
 
 def _keys(
     curves: Curves, interpolation: str, start: float, rate: float
 ) -> tuple[str, Array, Array]:
-    """A sampler's interpolation, its times, and its knots with slopes per second."""
+    """A sampler's interpolation, its times, and its coefficients with slopes per second."""
     seconds = ((curves.times - start) / rate).astype("<f4")
     coefficients = curves.coefficients * [[rate], [1], [rate]]
     kind = "CUBICSPLINE" if interpolation == "CUBIC" and len(coefficients) > 1 else "LINEAR"
@@ -176,13 +147,8 @@ def _keys(
 
 
 def _shortened(vector: Array) -> list[float]:
-    """Without the digits that are noise beside its largest component."""
+    """The vector, rounded to about six digits of its largest component."""
     largest = float(np.abs(vector).max())
     decimals = 6 - int(np.ceil(np.log10(largest) - 0.3)) if largest else 0
     values = (round(value, decimals) for value in vector.tolist())
     return [int(value) if value.is_integer() else value for value in values]
-
-
-def _append(holder: dict[str, Any], field: str, entry: dict[str, Any]) -> int:
-    holder.setdefault(field, []).append(entry)
-    return len(holder[field]) - 1

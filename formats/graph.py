@@ -1,4 +1,4 @@
-"""Curves with their key poses, which tell a clip that has no figure to draw."""
+"""Draws curves with their key poses, for a clip that has no figure to draw."""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""Key poses side by side as stick figures, which tell a clip at a glance."""
+"""Draws key poses side by side as stick figures, to show a clip at a glance."""
 
 from dataclasses import dataclass, replace
 
@@ -9,8 +9,8 @@ from .drawing import Drawing, Label, Stroke, rasterise
 
 MOST_POSES = 16
 LONGER = 1.5  # a strip grows by this much, if it then shows every main pose or every step
-TELLING = 0.85  # the share of a clip's poses that are more usual than its portrait's
-STEP, MAIN, BREAKDOWN = range(3)  # what a pose is: a contact, a passing pose or an end comes first
+PORTRAIT_QUANTILE = 0.85  # of the poses' distances from the median pose
+STEP, MAIN, BREAKDOWN = range(3)  # ranks; a STEP is a contact, a passing pose or an end
 SIZE = 200  # of a figure, in pixels
 HEADROOM, MARGIN, GAP, NARROWEST = 0.45 * SIZE, 20, 22, 56
 TURN, TILT = np.radians(22), np.radians(7)  # a side view would hide one limb behind the other
@@ -63,13 +63,13 @@ def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
 
 
 def portrait(figure: Figure, size: int) -> Array:
-    """(size, size, 3) pixels of a pose that is far from the usual one, but no stray."""
+    """(size, size, 3) pixels of a pose that is far from the usual one, but is no outlier."""
     ends = np.stack([figure.heads, figure.tails], 2)
     # By heights and distances from the middle, which are the same whichever way it faces.
     offsets = ends - ends.mean((1, 2), keepdims=True)
     shapes = np.stack([np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]], -1)
     oddness = ((shapes - np.median(shapes, 0)) ** 2).sum((1, 2, 3))
-    row = np.argsort(oddness)[[int(TELLING * len(ends))]]
+    row = np.argsort(oddness)[[int(PORTRAIT_QUANTILE * len(ends))]]
     one = replace(figure, frames=figure.frames[row], heads=ends[row, :, 0], tails=ends[row, :, 1])
     _floor, *strokes = draw(one).strokes
     points = np.array([stroke[:4] for stroke in strokes]).reshape(-1, 2)
@@ -93,7 +93,10 @@ def _by_rank(ends: Array, ranks: Array, most: int) -> Array:
 
 
 def pick(ends: Array, most: int) -> Array:
-    """The first pose, the last, and of each even run between them the least like the one before."""
+    """At most so many rows, spread evenly, with the first and the last among them.
+
+    From each run of poses it takes the one that is least like the pose picked before.
+    """
     if len(ends) <= most:
         return np.arange(len(ends))
     if most <= 2:
@@ -111,7 +114,7 @@ def _views(ends: Array, sides: Array) -> Array:
     plan = points[..., :2]
     spreads, axes = np.linalg.eigh(plan.transpose(0, 2, 1) @ plan / plan.shape[1])
     if np.median(np.sqrt(abs(spreads[:, 1])) - 1.2 * points[..., 2].std(1)) > 0:
-        # An animal reads only from its side, so the view follows it as it turns.
+        # An animal is clear only from its side, so the view follows it as it turns.
         across = axes[..., 1]
         along = np.einsum("pni,pi->pn", plan, across)
         across = across * np.where(along @ along[0] < 0, -1, 1)[:, None]

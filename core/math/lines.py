@@ -1,6 +1,7 @@
-"""Straight lines between keys, as a linear map. Unlike in `Basis`, each channel has its own keys.
+"""Piecewise linear curves as a linear map from their coefficients, which are the keys' values.
 
-Knots are the keys' values, one channel after another. So the normal equations are tridiagonal.
+Unlike in `Basis`, each channel has its own key times. The coefficients lie one channel after
+another, so the normal equations of a least-squares fit are tridiagonal.
 """
 
 from collections.abc import Callable
@@ -10,15 +11,16 @@ from scipy.linalg.lapack import dpttrf, dpttrs
 
 from ..steps import Array
 from .basis import DAMPING, IMMOVABLE
+from .rotations import slerp_weights
 
 
 class Lines:
     def __init__(
         self, keyed: Array, times: Array, arcs: Array | None = None, rows: Array | None = None
     ) -> None:
-        """`keyed` is (C, T), and true at both ends. With `rows`, only those of the T are played.
+        """`keyed` is (C, T), and true at both ends. With `rows`, only those times are evaluated.
 
-        `arcs` are the angles from each knot's quaternion to the next, to play them as a slerp does.
+        `arcs` are the angles from each key's quaternion to the next, to play them as a slerp does.
         """
         self._count = int(keyed.sum())
         self._before = np.cumsum(keyed).reshape(keyed.shape) - 1
@@ -29,8 +31,7 @@ class Lines:
         start = key_times[self._before]
         shares = (times - start) / (key_times[self._before + 1] - start)
         if arcs is not None:
-            angles = np.maximum(arcs[self._before], 1e-4)
-            ahead, behind = np.sin(shares * angles), np.sin((1 - shares) * angles)
+            behind, ahead = slerp_weights(arcs[self._before], shares)
             shares = ahead / (ahead + behind)
         self._shares = shares
 
@@ -46,7 +47,7 @@ class Lines:
         return np.asarray(self._summed(values) - later + np.roll(later, 1))
 
     def solver(self, weights: Array, _aligned: Array, frozen: Array) -> Callable[[Array], Array]:
-        """Least squares with (C, T) weights, for steps that leave the frozen knots alone."""
+        """Least squares with (C, T) weights, for steps that leave the frozen keys alone."""
         shares = self._shares
         diagonal = self._summed(weights * (1 - shares) ** 2)
         diagonal += np.roll(self._summed(weights * shares**2), 1)
@@ -57,5 +58,5 @@ class Lines:
         return lambda gradient: dpttrs(*factor, gradient)[0] * ~frozen
 
     def _summed(self, values: Array) -> Array:
-        """Over each segment, by its first knot."""
+        """The sum over each segment, stored at its first key."""
         return np.bincount(self._before.ravel(), values.ravel(), self._count)

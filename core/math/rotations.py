@@ -29,19 +29,19 @@ def euler_axes(mode: str) -> tuple[int, int, int, int]:
 
 def norm(vectors: Array, axis: int = 0) -> Array:
     """The lengths along an axis, several times faster than `np.linalg.norm`."""
-    every = list(range(vectors.ndim))
-    rest = [index for index in every if index != every[axis]]
-    return np.asarray(np.sqrt(np.einsum(vectors, every, vectors, every, rest)))
+    axes = list(range(vectors.ndim))
+    kept = [index for index in axes if index != axes[axis]]
+    return np.asarray(np.sqrt(np.einsum(vectors, axes, vectors, axes, kept)))
 
 
 def cross(a: Array, b: Array) -> Array:
-    """Along the first axis."""
+    """The cross product along the first axis."""
     first = a[1] * b[2] - a[2] * b[1]
-    found = np.empty((3, *first.shape), first.dtype)
-    found[0] = first
-    np.subtract(a[2] * b[0], a[0] * b[2], out=found[1, ...])
-    np.subtract(a[0] * b[1], a[1] * b[0], out=found[2, ...])
-    return found
+    product = np.empty((3, *first.shape), first.dtype)
+    product[0] = first
+    np.subtract(a[2] * b[0], a[0] * b[2], out=product[1, ...])
+    np.subtract(a[0] * b[1], a[1] * b[0], out=product[2, ...])
+    return product
 
 
 def multiply(p: Array, q: Array) -> Array:
@@ -73,22 +73,30 @@ def from_matrix(axes: Array) -> Array:
 
 
 def log(q: Array) -> Array:
-    """Half the rotation vector, the short way round."""
+    """The quaternion logarithm: half the rotation vector, the short way round."""
     sine = norm(q[1:])
     return q[1:] * np.copysign(np.arctan2(sine, np.abs(q[0])) / np.maximum(sine, TINY), q[0])
 
 
 def exp(vectors: Array) -> Array:
+    """The quaternions of half rotation vectors: the inverse of `log`."""
     angle = norm(vectors)
     return np.concatenate([np.cos(angle)[None], vectors * np.sinc(angle / np.pi)])
 
 
+def slerp_weights(angle: Array, share: Array | float) -> tuple[Array, Array]:
+    """The weights of two unit vectors, `angle` apart, for the point at a share of their arc."""
+    angle = np.maximum(angle, 1e-4)
+    sine = np.sin(angle)
+    return np.sin((1 - share) * angle) / sine, np.sin(share * angle) / sine
+
+
 def slerp(p: Array, q: Array, share: Array | float) -> Array:
-    """The shortest-arc blend."""
+    """Spherical linear interpolation, along the shortest arc."""
     dot = (p * q).sum(0)
-    angle = np.maximum(np.arccos(np.minimum(np.abs(dot), 1)), 1e-4)
-    blend = p * np.sin((1 - share) * angle) + q * np.copysign(np.sin(share * angle), dot)
-    return blend / norm(blend)
+    first, second = slerp_weights(np.arccos(np.minimum(np.abs(dot), 1)), share)
+    blend = p * first + q * np.copysign(second, dot)
+    return blend / np.maximum(norm(blend), TINY)
 
 
 def to_quaternion(mode: str, values: Array) -> Array:
@@ -135,7 +143,7 @@ def from_quaternion(mode: str, q: Array, near: Array) -> Array:
 
 
 def twin(mode: str, values: Array) -> Array:
-    """The other values that give the same rotation, whole turns aside."""
+    """The equivalent values: the negated quaternion or axis-angle, or the Euler flip."""
     if not is_euler(mode):
         return -values
     other = values.copy()
@@ -203,23 +211,23 @@ def to_matrix(mode: str, values: Array, out: Array) -> None:
 
 
 def torque_gradient(mode: str, values: Array, torque: Array) -> Array:
-    """The work that a torque, given in the parent's frame, does per unit of each value."""
-    work = np.zeros((4, *torque.shape[1:]), torque.dtype)
+    """Jᵀ torque, where J maps changes of the values to a small rotation in the parent's frame."""
+    gradient = np.zeros((4, *torque.shape[1:]), torque.dtype)
     if mode == QUATERNION:
         scaled = values * (2 / np.maximum(norm(values) ** 2, TINY))
-        work[0] = -(scaled[1:] * torque).sum(0)
-        work[1:] = scaled[0] * torque + cross(torque, scaled[1:])
+        gradient[0] = -(scaled[1:] * torque).sum(0)
+        gradient[1:] = scaled[0] * torque + cross(torque, scaled[1:])
     elif mode == AXIS_ANGLE:
         length = np.maximum(norm(values[1:]), 1e-6)
         axis = values[1:] / length
-        work[0] = (axis * torque).sum(0)
-        sideways = np.sin(values[0]) * (torque - axis * work[0])
-        work[1:] = (sideways + (1 - np.cos(values[0])) * cross(torque, axis)) / length
+        gradient[0] = (axis * torque).sum(0)
+        sideways = np.sin(values[0]) * (torque - axis * gradient[0])
+        gradient[1:] = (sideways + (1 - np.cos(values[0])) * cross(torque, axis)) / length
     else:
         i, j, k, parity = euler_axes(mode)
         cos, sin = np.cos(values[k]), np.sin(parity * values[k])
-        work[k] = torque[k]
-        work[j] = cos * torque[j] - sin * torque[i]
+        gradient[k] = torque[k]
+        gradient[j] = cos * torque[j] - sin * torque[i]
         level = cos * torque[i] + sin * torque[j]
-        work[i] = np.cos(values[j]) * level - np.sin(parity * values[j]) * torque[k]
-    return work
+        gradient[i] = np.cos(values[j]) * level - np.sin(parity * values[j]) * torque[k]
+    return gradient

@@ -1,7 +1,7 @@
-"""An FBX's curves, respelled for importers that join all keys with straight lines.
+"""Resamples an FBX's curves for Blender's importers, which join all keys with straight lines.
 
-They turn Euler angles into other spaces key by key, which no tangent survives. So a curve that
-they would get wrong gets a key on every frame.
+They also convert Euler angles key by key, which loses all tangents. So each curve that they would
+get wrong is given a key on every frame.
 """
 
 from collections import defaultdict
@@ -36,7 +36,7 @@ def rate(tree: Tree) -> float:
 
 
 def respell(tree: Tree, fps: float) -> Array | None:
-    """Returns the frames on which steps land, or None if no curve had to change."""
+    """Resample in place. Gives the frames where constant keys jump, or None if nothing changed."""
     tick = fps / ticks_a_second(tree)  # in frames
     landings = []
     for nodes in _takes(tree):
@@ -46,7 +46,7 @@ def respell(tree: Tree, fps: float) -> Array | None:
             continue
         frames = take_frames([curve for _, curve in curves])
         for node, curve in curves:
-            if _reads_right(curve, frames):
+            if _imports_correctly(curve, frames):
                 continue
             values = curve.play(frames)
             kept = slice(None) if np.ptp(values) else np.unique([0, len(frames) - 1])
@@ -77,11 +77,11 @@ def _links(tree: Tree) -> dict[int, list[int]]:
 
 def _layers(tree: Tree, links: dict[int, list[int]]) -> dict[int, list[Node]]:
     layers = {node.values()[0] for node in tree.root.all("Objects", "AnimationLayer")}
-    found = defaultdict(list)
+    curves = defaultdict(list)
     for node in tree.root.all("Objects", "AnimationCurve"):
-        above = (each for parent in links[node.values()[0]] for each in links[parent])
-        found[next((each for each in above if each in layers), 0)].append(node)
-    return found
+        above = (owner for parent in links[node.values()[0]] for owner in links[parent])
+        curves[next((owner for owner in above if owner in layers), 0)].append(node)
+    return curves
 
 
 def _channels(node: Node) -> Iterator[Node]:
@@ -99,7 +99,7 @@ def take_frames(curves: list[Curve]) -> Array:
     return np.union1d(whole, between) if len(between) < MOST_KEYS_A_FRAME * len(whole) else whole
 
 
-def _reads_right(curve: Curve, frames: Array) -> bool:
+def _imports_correctly(curve: Curve, frames: Array) -> bool:
     if is_near(curve.frames, frames).all():
         return not curve.has(keys.CONSTANT).any() or np.diff(curve.frames).max(initial=0) < 1.5
     if curve.frames[0] > frames[0]:
@@ -111,7 +111,7 @@ def _reads_right(curve: Curve, frames: Array) -> bool:
 
 
 def _landings(curve: Curve, frames: Array) -> Array:
-    """The first of the frames that shows each step's new value."""
+    """For each constant key, the first of the frames that shows the value after its jump."""
     jumps = np.where(curve.has(keys.NEXT)[:-1], curve.frames[:-1] + MERGED, curve.frames[1:])
     return frames[np.searchsorted(frames[:-1], jumps[curve.has(keys.CONSTANT)[:-1]])]
 
@@ -121,11 +121,13 @@ def read_curve(tree: Tree, node: Node, tick: float, fps: float) -> Curve:
         _old_keys(node) if node.name == "Channel" else _keys(tree, node)
     )
     frames, first = np.unique(rounded(ticks * tick), return_index=True)
-    beyond = tuple(_beyond(node, f"{side}-Extrapolation") for side in ("Pre", "Post"))
-    return Curve(frames, values[first], flags[first], data[first], weights[first], fps, beyond)
+    extrapolation = tuple(_extrapolation(node, f"{side}-Extrapolation") for side in ("Pre", "Post"))
+    return Curve(
+        frames, values[first], flags[first], data[first], weights[first], fps, extrapolation
+    )
 
 
-def _beyond(node: Node, name: str) -> tuple[str, float]:
+def _extrapolation(node: Node, name: str) -> tuple[str, float]:
     mode = node.value(name, "Type", default=b"C")
     repeats = node.value(name, "Repetition", default=-1)
     return mode.decode() if isinstance(mode, bytes) else chr(mode), (

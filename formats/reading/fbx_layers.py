@@ -48,37 +48,43 @@ def merge(tree: Tree, fps: float) -> bool:
 
 def _merge(graph: "_Graph", layers: list[int]) -> None:
     tracks = {layer: graph.tracks(layer) for layer in layers}
-    every = [(target, track) for some in tracks.values() for target, track in some.items()]
-    curves = [c for _, track in every for c in track.components.values() if isinstance(c, Curve)]
+    all_tracks = [
+        (target, track)
+        for layer_tracks in tracks.values()
+        for target, track in layer_tracks.items()
+    ]
+    curves = [
+        c for _, track in all_tracks for c in track.components.values() if isinstance(c, Curve)
+    ]
     if not curves:
         return
     frames = fbx_curves.take_frames(curves)
     weights = {}
     for layer in layers:
-        keyed = (track for target, track in every if target == (layer, b"Weight"))
+        keyed = (track for target, track in all_tracks if target == (layer, b"Weight"))
         percent = graph.setting(layer, b"Weight", 100)
         for track in keyed:
             percent = track.play(list(track.components), frames)
         weights[layer] = np.clip(percent / 100, 0, 1) * np.ones((len(frames), 1))
-    heard = [layer for layer in layers if not graph.setting(layer, b"Mute", 0)]
-    heard = [layer for layer in heard if graph.setting(layer, b"Solo", 0)] or heard
+    active = [layer for layer in layers if not graph.setting(layer, b"Mute", 0)]
+    active = [layer for layer in active if graph.setting(layer, b"Solo", 0)] or active
 
-    merged = {target: track for target, track in reversed(every) if target[0] not in layers}
+    merged = {target: track for target, track in reversed(all_tracks) if target[0] not in layers}
     kept = {track.node for track in merged.values()}
-    graph.unlink({track.node for _, track in every}, kept, layers)
+    graph.unlink({track.node for _, track in all_tracks}, kept, layers)
     for target, track in merged.items():
         (owner, name), names = target, sorted(track.components)
         rest = graph.settings(owner).get(name, [float(name == SCALING)])
         values = np.broadcast_to(np.array(rest, float)[-len(names) :], (len(frames), len(names)))
         order = ORDERS[int(graph.setting(owner, b"RotationOrder", 0))]
-        for layer in (layer for layer in heard if target in tracks[layer]):
+        for layer in (layer for layer in active if target in tracks[layer]):
             above = tracks[layer][target].play(names, frames)
             mode = OVERRIDE if layer == layers[0] else graph.setting(layer, b"BlendMode", ADDITIVE)
             weight = weights[layer]
             if mode == OVERRIDE:
                 values = above
             elif name == ROTATION and not graph.setting(layer, b"RotationAccumulationMode", 0):
-                values = _turned(values, above, weight, order, mode == ADDITIVE)
+                values = _blended_rotation(values, above, weight, order, mode == ADDITIVE)
             elif name == SCALING and not graph.setting(layer, b"ScaleAccumulationMode", 0):
                 below = values if mode == ADDITIVE else _power(values, 1 - weight)
                 values = below * _power(above, weight)
@@ -89,7 +95,7 @@ def _merge(graph: "_Graph", layers: list[int]) -> None:
             graph.link("OP", graph.add_curve(frames, column), track.node, component.decode())
 
 
-def _turned(below: Array, above: Array, weight: Array, order: str, adds: bool) -> Array:
+def _blended_rotation(below: Array, above: Array, weight: Array, order: str, adds: bool) -> Array:
     """Euler angles in degrees, (T, 3): the product of two rotations, or their slerp."""
     axes = ["xyz".index(axis) for axis in order]
     start, end = (Rotation.from_euler(order, at[:, axes], degrees=True) for at in (below, above))

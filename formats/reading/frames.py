@@ -1,4 +1,4 @@
-"""Seconds as frames."""
+"""Key times from a file, in frames: rounding them, filling them in and looking them up."""
 
 import numpy as np
 
@@ -10,13 +10,13 @@ MERGED = 0.015  # Blender merges keys that are about this many frames apart
 
 
 def rounded(frames: Array) -> Array:
-    """Files round their times, and a step that comes a hair late would come a frame late."""
+    """Snap nearly whole frames. Files round their times, which could make a step a frame late."""
     whole = np.round(frames)
     return np.where(abs(frames - whole) < 0.002 + 2e-7 * abs(frames), whole, frames)
 
 
 def with_whole_frames(frames: Array) -> Array:
-    """The sorted frames, and every whole one between them that is not as good as there."""
+    """The sorted frames, and every whole frame between them that Blender would keep apart."""
     if not frames[-1] - frames[0] < MAX_FRAMES:
         raise KeyposeError("The action has more samples than the limit of {}", f"{MAX_FRAMES:,}")
     whole = np.arange(np.ceil(frames[0]), frames[-1])
@@ -32,10 +32,3 @@ def segments(keys: Array, frames: Array) -> tuple[Array, Array]:
     """For each frame, the segment between two keys that it is in, and how far along, 0 to 1."""
     index = (np.searchsorted(keys, frames, "right") - 1).clip(0, len(keys) - 2)
     return index, ((frames - keys[index]) / np.diff(keys)[index]).clip(0, 1)
-
-
-def bezier(points: Array, share: Array) -> Array:
-    """Cubic curves with (4, ...) control points, each at a share of its way."""
-    rest = 1 - share
-    inner = 3 * share * rest * (rest * points[1] + share * points[2])
-    return rest**3 * points[0] + inner + share**3 * points[3]

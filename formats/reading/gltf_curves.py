@@ -1,4 +1,4 @@
-"""A glTF's samplers, respelled for an importer that drops tangents and never slerps.
+"""Rewrites a glTF's samplers for Blender's importer, which drops tangents and never slerps.
 
 Times become frames. A spline's keys become its Bezier control points, three to a segment. The
 importer changes their space by an affine map, so they are still control points when they arrive.
@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import KeyposeError
+from ...core.math import bezier
+from ...core.math.rotations import slerp
 from ...core.steps import Array
-from .frames import MERGED, bezier, rounded, segments, with_whole_frames
+from .frames import MERGED, rounded, segments, with_whole_frames
 from .gltf_file import File
 
 USUAL_RATES = ((24, 25, 30), (50, 60), (120,))
@@ -21,9 +23,9 @@ MOST_SPLITS = 4
 
 def rate(file: File) -> int:
     """The lowest usual rate that puts most keys on whole frames, or else that of their spacing."""
-    takes = [_longest(file, animation) for animation in _animations(file)]
-    steps = np.concatenate([[], *map(np.diff, takes)])
-    if not len(steps):
+    takes = [_longest_times(file, animation) for animation in _animations(file)]
+    intervals = np.concatenate([[], *map(np.diff, takes)])
+    if not len(intervals):
         return USUAL_RATES[0][0]
     as_given, from_start = np.concatenate(takes), np.concatenate([t - t[0] for t in takes])
     for rates in USUAL_RATES:
@@ -31,20 +33,23 @@ def rate(file: File) -> int:
             for fps in rates:
                 if _are_whole(seconds * fps):
                     return fps
-    return int(np.clip(round(1 / np.median(steps)), USUAL_RATES[0][0], 1000))
+    return int(np.clip(round(1 / np.median(intervals)), USUAL_RATES[0][0], 1000))
 
 
 def respell(file: File, fps: float) -> None:
+    """In place, replace every sampler by one that the importer reads correctly."""
     for animation in _animations(file):
-        shift = _shift(_longest(file, animation) * fps)
+        shift = _shift(_longest_times(file, animation) * fps)
         samplers: list[dict[str, Any]] = []
         for channel in animation["channels"]:
             sampler = animation["samplers"][channel["sampler"]]
             frames = rounded(_seconds(file, sampler["input"]) * fps + shift)
             kind, values = sampler.get("interpolation", "LINEAR"), file.read(sampler["output"])
             values = values.reshape(len(frames), 3 if kind == "CUBICSPLINE" else 1, -1)
-            last = np.diff(frames, append=np.inf) > 0  # of keys that share a time
-            kind, frames, values = _spelled(kind, frames[last], values[last], _path(channel), fps)
+            last = np.diff(frames, append=np.inf) > 0  # of keys that share a time, keep the last
+            kind, frames, values = _importable_keys(
+                kind, frames[last], values[last], _path(channel), fps
+            )
             shape = file.tree["accessors"][sampler["output"]]["type"]
             places = {"input": file.add(frames, "SCALAR"), "output": file.add(values, shape)}
             channel["sampler"] = len(samplers)
@@ -69,7 +74,8 @@ def _seconds(file: File, accessor: int) -> Array:
     return seconds
 
 
-def _longest(file: File, animation: dict[str, Any]) -> Array:
+def _longest_times(file: File, animation: dict[str, Any]) -> Array:
+    """The key times of the animation's sampler that has the most keys, in seconds."""
     inputs = (sampler["input"] for sampler in animation["samplers"])
     return np.unique(_seconds(file, max(inputs, key=lambda i: file.tree["accessors"][i]["count"])))
 
@@ -79,15 +85,15 @@ def _are_whole(frames: Array) -> bool:
 
 
 def _shift(frames: Array) -> float:
-    """What puts keys on whole frames, if they only miss them by their start."""
+    """The offset that puts keys on whole frames, if they all miss them by the same amount."""
     shift = float(np.round(frames[0]) - frames[0])
     return shift if _are_whole(frames + shift) and not _are_whole(frames) else 0
 
 
-def _spelled(
+def _importable_keys(
     kind: str, frames: Array, values: Array, path: str, fps: float
 ) -> tuple[str, Array, Array]:
-    """`values` is (keys, 1 or 3, width), as in the file."""
+    """A sampler's new interpolation, frames and values. `values` is (keys, 1 or 3, width)."""
     if len(frames) == 1:
         return "LINEAR", frames, values[:, values.shape[1] // 2]
     if kind == "LINEAR" and path == "rotation":
@@ -103,7 +109,7 @@ def _spelled(
     if path not in AFFINE or np.diff(frames).min() < 3 * MERGED:
         dense = with_whole_frames(frames)
         index, share = segments(frames, dense)
-        return "LINEAR", dense, bezier(points[:, index], share[:, None])
+        return "LINEAR", dense, bezier.evaluate(points[:, index], share[:, None])
     thirds = np.interp(np.arange(3 * len(frames) - 2) / 3, np.arange(len(frames)), frames)
     controls = np.vstack([*points[:3].transpose(1, 0, 2), points[3, -1]])
     return kind, thirds, controls[:, None] * np.array([[0], [1], [0]])
@@ -113,27 +119,19 @@ def _without_flips(frames: Array, points: Array) -> tuple[Array, Array]:
     """Halve the segments in which the importer would negate a quaternion to keep it near."""
     for _ in range(MOST_SPLITS):
         flips = np.flatnonzero(((points[:-1] * points[1:]).sum(2) < 0).any(0))
-        rounds = [points[:, flips]]
-        for _ in range(3):  # de Casteljau's
-            rounds.append((rounds[-1][:-1] + rounds[-1][1:]) / 2)
-        points[:, flips] = [each[0] for each in rounds]
-        points = np.insert(points, flips + 1, [each[-1] for each in reversed(rounds)], axis=1)
+        points[:, flips], second_halves = bezier.split(points[:, flips], 0.5)
+        points = np.insert(points, flips + 1, second_halves, axis=1)
         frames = np.insert(frames, flips + 1, (frames[flips] + frames[flips + 1]) / 2)
     return frames, points
 
 
-def _slerped(frames: Array, turns: Array) -> tuple[Array, Array]:
-    """With a key on every frame of each wide turn."""
-    turns = turns / np.linalg.norm(turns, axis=1, keepdims=True).clip(1e-12)
-    cosines = (turns[:-1] * turns[1:]).sum(1)
-    angles = np.arccos(abs(cosines).clip(max=1))
-    wide = 2 * angles > WIDE_TURN
+def _slerped(frames: Array, quaternions: Array) -> tuple[Array, Array]:
+    """Quaternion keys, with a slerped key added on every frame of each wide turn."""
+    quaternions = quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True).clip(1e-12)
+    wide = abs((quaternions[:-1] * quaternions[1:]).sum(1)) < np.cos(WIDE_TURN / 2)
     if not wide.any():
-        return frames, turns
+        return frames, quaternions
     dense = with_whole_frames(frames)
     dense = dense[wide[segments(frames, dense)[0]] | np.isin(dense, frames)]
     index, share = segments(frames, dense)
-    shares, angle = np.stack([1 - share, share]), angles[index] / np.pi
-    before, after = shares * np.sinc(shares * angle) / np.sinc(angle)
-    after = np.copysign(after, cosines[index])
-    return dense, before[:, None] * turns[index] + after[:, None] * turns[index + 1]
+    return dense, slerp(quaternions[index].T, quaternions[index + 1].T, share).T

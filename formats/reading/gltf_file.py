@@ -1,4 +1,4 @@
-"""Any glTF file, binary or not: its tree and the numbers in its accessors."""
+"""A glTF file on disk: reads its accessors, adds new ones, and saves a copy."""
 
 import json
 from base64 import b64decode
@@ -10,31 +10,26 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from ...core.steps import Array
-from ..glb import split
-
-COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
-FLOAT = 5126
+from ..gltf import DTYPES, WIDTHS, Container, append
 
 
-class File:
+class File(Container):
     def __init__(self, path: Path, decompress: Callable[[int], bytes]) -> None:
         """`decompress` gives the bytes of a buffer view that meshopt has packed."""
+        super().__init__(path.read_bytes())
         self.folder, self.decompress = path.parent, decompress
-        self.added = bytearray()
+        self.added = bytearray()  # the buffer of the new accessors
         self._buffers: dict[int, bytes] = {}
-        text, self.chunk = split(path.read_bytes())
-        self.tree: dict[str, Any] = json.loads(text)
 
     def read(self, index: int) -> Array:
-        """(count, width): what an accessor means."""
+        """(count, width): an accessor's values as floats."""
         accessor = self.tree["accessors"][index]
-        kind = np.dtype(COMPONENTS[accessor["componentType"]])
+        kind = np.dtype(DTYPES[accessor["componentType"]])
         shape = accessor["count"], WIDTHS[accessor["type"]]
         rows = self._rows(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape)
         if sparse := accessor.get("sparse"):
             count, places = sparse["count"], sparse["indices"]
-            changed = self._rows(places, np.dtype(COMPONENTS[places["componentType"]]), (count, 1))
+            changed = self._rows(places, np.dtype(DTYPES[places["componentType"]]), (count, 1))
             rows[changed[:, 0].astype(int)] = self._rows(sparse["values"], kind, (count, shape[1]))
         if accessor.get("normalized") and kind.kind != "f":
             return np.maximum(rows / np.iinfo(kind).max, -1)
@@ -42,14 +37,11 @@ class File:
 
     def add(self, rows: Array, kind: str) -> int:
         """A new accessor of floats."""
-        views, accessors = self.tree.setdefault("bufferViews", []), self.tree["accessors"]
-        data = rows.astype("<f4").tobytes()
-        place = {"byteOffset": len(self.added), "byteLength": len(data)}
-        views.append({"buffer": len(self.tree.get("buffers", ())), **place})
-        shape = {"componentType": FLOAT, "count": rows.size // WIDTHS[kind], "type": kind}
-        accessors.append({"bufferView": len(views) - 1, **shape})
-        self.added += data
-        return len(accessors) - 1
+        rows = rows.astype("<f4").reshape(-1, WIDTHS[kind])
+        buffer = len(self.tree.get("buffers", ()))
+        view = {"buffer": buffer, "byteOffset": len(self.added), "byteLength": rows.nbytes}
+        self.added += rows.tobytes()
+        return self.add_accessor(rows, bufferView=append(self.tree, "bufferViews", view))
 
     def drop_variants(self) -> None:
         """Leave each mesh only its default material."""
@@ -63,8 +55,8 @@ class File:
         for entry in (*buffers, *self.tree.get("images", ())):
             if not entry.get("uri", "data:").startswith("data:"):
                 entry["uri"] = quote(self._path(entry["uri"]).as_posix(), errors="surrogateescape")
-        if self.chunk:
-            path.with_name("chunk.bin").write_bytes(self.chunk)
+        if self.binary:
+            path.with_name("chunk.bin").write_bytes(self.binary)
             buffers[0].setdefault("uri", "chunk.bin")
         if self.added:
             path.with_name("added.bin").write_bytes(self.added)
@@ -85,7 +77,7 @@ class File:
         if index not in self._buffers:
             uri = self.tree["buffers"][index].get("uri")
             if uri is None:
-                self._buffers[index] = self.chunk
+                self._buffers[index] = bytes(self.binary)
             elif uri.startswith("data:"):
                 self._buffers[index] = b64decode(uri.partition(",")[2])
             else:
