@@ -4,6 +4,8 @@
 
 The covariances don't depend on the data and settle within a few frames, so only those frames are
 looped over. The means then follow a constant linear recursion, which is summed by doubling.
+
+Takes (T, D) poses y. Gives (T, d) smoothed states x.
 """
 
 from dataclasses import dataclass, replace
@@ -67,41 +69,46 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     """The Kalman filter and Rauch-Tung-Striebel smoother. `energy` is each column's sum of y²."""
     frames, a = len(y), model.transition
     weighted = model.observation / model.observation_noise[:, None]
-    information, evidence = model.observation.T @ weighted, product(y, weighted)
+    information, projected = model.observation.T @ weighted, product(y, weighted)
     predicted, filtered = _covariances(model, information, frames)
-    head = len(filtered) - 1  # from here on they are constant
+    settled_at = len(filtered) - 1  # from this frame on, the covariances are constant
 
+    # The forward pass, in information form.
     carry = np.eye(len(a)) - filtered @ information
-    means = product(evidence, filtered[-1])
-    means[:head] = np.einsum("tij,tj->ti", filtered[:head], evidence[:head])
+    means = product(projected, filtered[-1])
+    means[:settled_at] = np.einsum("tij,tj->ti", filtered[:settled_at], projected[:settled_at])
     means[0] += carry[0] @ model.first_mean
-    steps = carry @ a
-    for t in range(1, head + 1):
-        means[t] += steps[t] @ means[t - 1]
-    _accumulate(means[head:], steps[-1])
+    transitions = carry @ a
+    for t in range(1, settled_at + 1):
+        means[t] += transitions[t] @ means[t - 1]
+    _accumulate(means[settled_at:], transitions[-1])
 
+    # The log likelihood, from the innovations.
     forecasts = np.vstack([model.first_mean, product(means[:-1], a.T)])
     expected = product(forecasts, information)
     if energy is None:
         energy = np.einsum("ti,ti->i", y, y)
-    surprise = (energy / model.observation_noise).sum() + (
-        forecasts * (expected - 2 * evidence)
+    mahalanobis = (energy / model.observation_noise).sum() + (
+        forecasts * (expected - 2 * projected)
     ).sum()
-    surprise -= ((evidence - expected) * (means - forecasts)).sum()
-    volumes = np.linalg.slogdet(predicted)[1] - np.linalg.slogdet(filtered)[1]
-    volume = volumes.sum() + (frames - 1 - head) * volumes[-1]
-    volume += frames * np.log(2 * np.pi * model.observation_noise).sum()
+    mahalanobis -= ((projected - expected) * (means - forecasts)).sum()
+    log_ratios = np.linalg.slogdet(predicted)[1] - np.linalg.slogdet(filtered)[1]
+    log_determinant = log_ratios.sum() + (frames - 1 - settled_at) * log_ratios[-1]
+    log_determinant += frames * np.log(2 * np.pi * model.observation_noise).sum()
 
+    # The backward pass.
     following = a @ filtered @ a.T + model.transition_noise
     gains = np.linalg.solve(following, a @ filtered).transpose(0, 2, 1)
-    means[head:-1] -= product(forecasts[head + 1 :], gains[-1].T)
-    _accumulate(means[head:][::-1], gains[-1])
-    for t in reversed(range(head)):
+    means[settled_at:-1] -= product(forecasts[settled_at + 1 :], gains[-1].T)
+    _accumulate(means[settled_at:][::-1], gains[-1])
+    for t in reversed(range(settled_at)):
         means[t] += gains[t] @ (means[t + 1] - forecasts[t + 1])
 
     residuals = filtered - gains @ following @ gains.transpose(0, 2, 1)
     total, lag, first = _smoothed_covariances(filtered[-1], gains, residuals, frames)
-    return Smoothed(means, total, lag, first, filtered[-1], float(-(surprise + volume) / 2))
+    return Smoothed(
+        means, total, lag, first, filtered[-1], float(-(mahalanobis + log_determinant) / 2)
+    )
 
 
 def _settled(new: Array, old: Array) -> bool:
@@ -125,14 +132,14 @@ def _smoothed_covariances(
     last: Array, gains: Array, residuals: Array, frames: int
 ) -> tuple[Array, Array, Array]:
     """The sum of the smoothed covariances, the sum of their lagged forms, and the first one."""
-    head = len(gains) - 1
+    settled_at = len(gains) - 1
     current, total, lag = last, last.copy(), np.zeros_like(last)
     t = frames - 2
     while t >= 0:
-        gain = gains[min(t, head)]
+        gain = gains[min(t, settled_at)]
         cross = current @ gain.T
-        earlier = residuals[min(t, head)] + gain @ cross
-        repeats = t - head + 1 if t > head and _settled(earlier, current) else 1
+        earlier = residuals[min(t, settled_at)] + gain @ cross
+        repeats = t - settled_at + 1 if t > settled_at and _settled(earlier, current) else 1
         total += repeats * earlier
         lag += repeats * cross
         current, t = earlier, t - repeats
@@ -150,10 +157,10 @@ def _accumulate(rows: Array, step: Array) -> None:
 def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Steps[Model]:
     """Where EM starts: the principal components, taken as states that are known exactly."""
     # Subspace iteration from some of the poses, with a few directions to spare.
-    span = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
+    subspace = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
     for _ in range(4):
-        scores = product(y, np.linalg.qr(span)[0])
-        span = inner(y, scores)
+        scores = product(y, np.linalg.qr(subspace)[0])
+        subspace = inner(y, scores)
         yield "Learning the motion"
     variances, directions = np.linalg.eigh(inner(scores, scores))
     variances, directions = variances[::-1], directions[:, ::-1]
@@ -161,26 +168,32 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Steps[
         size = int(np.searchsorted(np.cumsum(variances), EXPLAINED * energy.sum())) + 1
     rank = int((variances > 1e-10 * variances[0]).sum())
     means = product(scores, directions[:, : min(size, rank, MAX_STATE_DIM)])
-    blur = floor * np.eye(means.shape[1])
-    model = _maximise(y, energy, Smoothed(means, len(y) * blur, 0 * blur, blur, blur, 0), floor)
+    covariance = floor * np.eye(means.shape[1])
+    model = _maximise(
+        y,
+        energy,
+        Smoothed(means, len(y) * covariance, 0 * covariance, covariance, covariance, 0),
+        floor,
+    )
     return replace(model, first_covariance=model.transition_noise)
 
 
 def _maximise(y: Array, energy: Array, smoothed: Smoothed, floor: float) -> Model:
+    """The M step of EM."""
     x, frames = smoothed.means, len(y)
     moment = inner(x, x) + smoothed.covariance_sum
     before = moment - np.outer(x[-1], x[-1]) - smoothed.last_covariance
     after = moment - np.outer(x[0], x[0]) - smoothed.first_covariance
-    lag, seen = inner(x[1:], x[:-1]) + smoothed.lag_sum, inner(x, y)
-    observation = product(seen.T, np.linalg.inv(moment))
+    lag, cross_moment = inner(x[1:], x[:-1]) + smoothed.lag_sum, inner(x, y)
+    observation = product(cross_moment.T, np.linalg.inv(moment))
     transition = np.linalg.solve(before, lag.T).T
     # Clipping the eigenvalues is the exact maximum under the floor, so the likelihood still rises.
-    spread, axes = np.linalg.eigh((after - transition @ lag.T) / (frames - 1))
+    variances, axes = np.linalg.eigh((after - transition @ lag.T) / (frames - 1))
     return Model(
         transition,
-        (axes * np.maximum(spread, floor)) @ axes.T,
+        (axes * np.maximum(variances, floor)) @ axes.T,
         observation,
-        np.maximum((energy - np.einsum("id,di->i", observation, seen)) / frames, floor),
+        np.maximum((energy - np.einsum("id,di->i", observation, cross_moment)) / frames, floor),
         x[0].copy(),
         smoothed.first_covariance,
     )

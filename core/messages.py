@@ -56,13 +56,13 @@ class Note(Message):
 
 
 def listed(names: Iterable[str]) -> str:
-    """The first few, in order."""
-    found = sorted(names)
-    return ", ".join(found[:3]) + (", …" if found[3:] else "")
+    """The first three names in alphabetical order, for a message."""
+    ordered = sorted(names)
+    return ", ".join(ordered[:3]) + (", …" if ordered[3:] else "")
 
 
 def _written(argument: object) -> str:
-    """Frames are floats, which people write without a trailing zero."""
+    """An argument as text. Whole floats, such as frames, get no trailing zero."""
     if isinstance(argument, Message):
         return argument
     return f"{argument:.10g}" if isinstance(argument, float) else str(argument)

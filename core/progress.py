@@ -27,7 +27,7 @@ def span_of(stage: str) -> tuple[float, float]:
 
 
 def share(start: float, end: float, steps: Generator[str, None, T]) -> Generator[str, None, T]:
-    """The same steps, as the part of some work that usually lies between two fractions of it."""
+    """The same steps, marked as lying between two fractions of the whole work."""
     with closing(steps):
         while True:
             try:
@@ -35,7 +35,7 @@ def share(start: float, end: float, steps: Generator[str, None, T]) -> Generator
             except StopIteration as done:
                 result: T = done.value
                 return result
-            yield Stage(stage, *(start + (end - start) * each for each in span_of(stage)))
+            yield Stage(stage, *(start + (end - start) * fraction for fraction in span_of(stage)))
 
 
 def one_of(number: int, count: int, steps: Generator[str, None, T]) -> Generator[str, None, T]:
@@ -44,7 +44,10 @@ def one_of(number: int, count: int, steps: Generator[str, None, T]) -> Generator
 
 
 class Progress:
-    """Moves on within each share, at the pace of those before it, and never back."""
+    """The fraction done, which never falls.
+
+    Within a share it approaches the share's end exponentially, at the pace of the earlier shares.
+    """
 
     def __init__(self) -> None:
         self.done = 0.0

@@ -1,4 +1,8 @@
-"""The paper's segmentation: the split into segments that lie closest to their own means."""
+"""The paper's segmentation: optimal partitioning into a given number of segments.
+
+It minimises the squared distances of points from their segment's mean, by dynamic programming with
+pruning. Takes (T, d) points and a count. Gives the rows of the key poses.
+"""
 
 from itertools import pairwise
 
@@ -9,7 +13,7 @@ from .math.tiled import product
 from .steps import Array, Steps
 
 EXACT_FRAMES = 10_000  # longer takes are solved on a grid, and then refined
-EXACT_COUNT = 1_500  # on those, larger counts are shared between two parts
+EXACT_COUNT = 1_500  # on such takes, a larger count is solved in two halves
 BLOCK = 128
 SLACK = 3  # how many of its neighbours a bound may pass while it is refined
 
@@ -96,11 +100,11 @@ class Spread:
 def _bounds(
     points: Array, segments: int, shortest: int, pinned: Array, opening: bool = True
 ) -> Steps[Array]:
-    """`opening` points start the clip."""
+    """Each segment's first row, and the number of points. `opening` means they start the clip."""
     frames = len(points)
     if frames <= EXACT_FRAMES:
         return (
-            yield from _best(
+            yield from _optimal_bounds(
                 Spread(points, opening), np.arange(frames + 1), segments, shortest, pinned
             )
         )
@@ -111,11 +115,11 @@ def _bounds(
     edges = np.array([0, *pinned, frames])
     packed = [np.arange(a, b, shortest) for a, b in pairwise(edges) if shortest > stride]
     grid = np.unique(np.concatenate([np.arange(0, frames, stride), edges, *packed]))
-    bounds = yield from _best(spread, grid, segments, shortest, pinned)
+    bounds = yield from _optimal_bounds(spread, grid, segments, shortest, pinned)
     while stride > 1:
         stride = -(-stride // 3)
         near = np.unique(np.clip(bounds[:, None] + stride * np.arange(-3, 4), 0, frames))
-        bounds = yield from _best(spread, near, segments, shortest, pinned, bounds)
+        bounds = yield from _optimal_bounds(spread, near, segments, shortest, pinned, bounds)
     return bounds
 
 
@@ -123,10 +127,10 @@ def _halves(
     points: Array, segments: int, shortest: int, pinned: Array, opening: bool
 ) -> Steps[Array]:
     """Cut where half the segments will have been spent, and solve each side on its own."""
-    # On a smooth path, the best segments crowd as its speed to the power of two thirds.
-    effort = np.cumsum((np.diff(points, axis=0) ** 2).sum(1) ** (1 / 3) + 1e-12)
+    # On a smooth path, the optimal density of segments is its speed to the power of two thirds.
+    cumulative_density = np.cumsum((np.diff(points, axis=0) ** 2).sum(1) ** (1 / 3) + 1e-12)
     early, late = segments // 2, segments - segments // 2
-    middle = int(np.searchsorted(effort, effort[-1] * early / segments))
+    middle = int(np.searchsorted(cumulative_density, cumulative_density[-1] * early / segments))
     middle = min(max(middle, early * shortest + opening), len(points) - late * shortest)
     middle = int(next(iter(pinned[np.abs(pinned - middle) < shortest]), middle))
     before, after = pinned[pinned < middle], pinned[pinned > middle] - middle
@@ -135,24 +139,24 @@ def _halves(
     return np.concatenate([first, second[1:] + middle])
 
 
-def _best(
+def _optimal_bounds(
     spread: Spread,
     nodes: Array,
     segments: int,
     shortest: int,
     pinned: Array,
-    draft: Array | None = None,
+    coarse: Array | None = None,
 ) -> Steps[Array]:
-    """Equation 6: the optimal bounds among the nodes, or among those near a draft's bounds.
+    """Equation 6: the optimal bounds among the nodes, or among those near the `coarse` bounds.
 
     Splitting a segment never costs more, so a start that loses to a later one with the same
-    number of segments before it has lost for good. Dropping those keeps the search exact.
+    number of segments before it can never win again. Pruning those keeps the search exact.
     """
     ranks = np.arange(segments + 1)
     lowest, highest = ranks * shortest, nodes[-1] - ranks[::-1] * shortest
-    if draft is not None:
-        lowest, highest = (draft[np.clip(ranks + step, 0, segments)] for step in (-SLACK, SLACK))
-    alive = np.searchsorted(nodes, lowest)
+    if coarse is not None:
+        lowest, highest = (coarse[np.clip(ranks + step, 0, segments)] for step in (-SLACK, SLACK))
+    first_unpruned = np.searchsorted(nodes, lowest)
     totals = np.full((segments + 1, len(nodes)), np.inf)
     totals[0, 0] = 0
     choices = np.zeros(totals.shape, np.int32)
@@ -162,19 +166,19 @@ def _best(
         block = slice(begin, min(begin + BLOCK, len(nodes)))
         stops = nodes[block]
         layers = np.flatnonzero((lowest <= stops[-1]) & (highest >= stops[0]) & (ranks > 0))
-        witness = max(int(np.searchsorted(nodes, stops[0] - shortest, "right")) - 1, 0)
-        first = alive[layers - 1].min(initial=witness)
+        rival = max(int(np.searchsorted(nodes, stops[0] - shortest, "right")) - 1, 0)
+        first = first_unpruned[layers - 1].min(initial=rival)
         starts = nodes[first : block.stop]
         costs = spread(starts, stops, shortest)
         if len(pinned):
             costs[starts < earliest[block, None]] = np.inf
-        to_witness = spread(nodes[first : witness + 1], nodes[witness : witness + 1], 0)[0]
+        to_rival = spread(nodes[first : rival + 1], nodes[rival : rival + 1], 0)[0]
         for k in layers.tolist():
-            before, start = totals[k - 1], alive[k - 1]
-            if start < witness and np.isfinite(before[witness]):
-                holds = before[start : witness + 1] + to_witness[start - first :] <= before[witness]
-                holds[-1] = True
-                start = alive[k - 1] = start + holds.argmax()
+            before, start = totals[k - 1], first_unpruned[k - 1]
+            if start < rival and np.isfinite(before[rival]):
+                survives = before[start : rival + 1] + to_rival[start - first :] <= before[rival]
+                survives[-1] = True
+                start = first_unpruned[k - 1] = start + survives.argmax()
             options = costs[:, start - first :] + before[start : block.stop]
             best = options.argmin(1)
             totals[k, block], choices[k, block] = options[np.arange(len(best)), best], best + start

@@ -11,12 +11,12 @@ Spans = dict[str, list[tuple[float, float]]]  # by bone: each contact's first an
 
 def parse_spans(text: str) -> Spans:
     try:
-        found = {
+        parsed = {
             name: [(float(start), float(end)) for start, end in spans]
             for name, spans in json.loads(text or "{}").items()
         }
-        if all(-math.inf < a <= b < math.inf for spans in found.values() for a, b in spans):
-            return {name: merged(spans) for name, spans in found.items()}
+        if all(-math.inf < a <= b < math.inf for spans in parsed.values() for a, b in spans):
+            return {name: merged(spans) for name, spans in parsed.items()}
     except (ValueError, TypeError, AttributeError):
         pass
     example = '{"Foot": [[1, 20], [41, 60]]}'
@@ -24,22 +24,22 @@ def parse_spans(text: str) -> Spans:
 
 
 def spans_text(spans: Spans) -> str:
-    return json.dumps({name: merged(own) for name, own in spans.items()}, ensure_ascii=False)
+    return json.dumps({name: merged(ranges) for name, ranges in spans.items()}, ensure_ascii=False)
 
 
 def by_bone(contacts: Iterable[tuple[str, float, float]]) -> Spans:
-    found: Spans = {}
+    spans: Spans = {}
     for name, start, end in contacts:
-        found.setdefault(name, []).append((start, end))
-    return found
+        spans.setdefault(name, []).append((start, end))
+    return spans
 
 
 def merged(spans: Iterable[Sequence[float]]) -> list[tuple[float, float]]:
-    """In order, with those that touch made one."""
-    found: list[tuple[float, float]] = []
+    """The spans in order, with those that touch or overlap joined."""
+    joined: list[tuple[float, float]] = []
     for start, end in sorted(map(tuple, spans)):
-        if found and start <= found[-1][1]:
-            found[-1] = found[-1][0], max(end, found[-1][1])
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
         else:
-            found.append((start, end))
-    return found
+            joined.append((start, end))
+    return joined

@@ -1,4 +1,8 @@
-"""Peaks and troughs by prominence. scipy.signal has this too, but takes half a second to import."""
+"""Peak picking by prominence, and runs in a mask.
+
+Takes (T,) values, and gives their rows. scipy.signal can do this, but takes half a second to
+import.
+"""
 
 from collections.abc import Iterator
 
@@ -8,28 +12,31 @@ from ..steps import Array
 
 
 def reversals(values: Array, prominence: float) -> list[int]:
-    """The rows of the peaks and troughs that stand out by at least this much, in turn."""
-    steps = np.diff(values)
-    moves = np.flatnonzero(steps)
-    turns = np.flatnonzero((steps[moves[1:]] > 0) != (steps[moves[:-1]] > 0))
+    """The rows of the alternating peaks and troughs that have at least this prominence."""
+    differences = np.diff(values)
+    moves = np.flatnonzero(differences)
+    turns = np.flatnonzero((differences[moves[1:]] > 0) != (differences[moves[:-1]] > 0))
     middles = (moves[turns] + 1 + moves[turns + 1]) // 2  # of flat tops
     rows = [0, *middles.tolist(), len(values) - 1]
     heights = values[rows].tolist()
-    found, highest, lowest, heading = [], 0, 0, 0
-    for now, height in enumerate(heights):
-        highest = now if height > heights[highest] else highest
-        lowest = now if height < heights[lowest] else lowest
-        if heading >= 0 and heights[highest] - height >= prominence:
-            found += [rows[highest]] if heading else []
-            heading, lowest = -1, now
-        elif heading <= 0 and height - heights[lowest] >= prominence:
-            found += [rows[lowest]] if heading else []
-            heading, highest = 1, now
-    return found
+    extrema, highest, lowest, direction = [], 0, 0, 0
+    for index, height in enumerate(heights):
+        highest = index if height > heights[highest] else highest
+        lowest = index if height < heights[lowest] else lowest
+        if direction >= 0 and heights[highest] - height >= prominence:
+            extrema += [rows[highest]] if direction else []
+            direction, lowest = -1, index
+        elif direction <= 0 and height - heights[lowest] >= prominence:
+            extrema += [rows[lowest]] if direction else []
+            direction, highest = 1, index
+    return extrema
 
 
 def summits(values: Array, prominence: float, depth: float) -> Iterator[tuple[int, int, int]]:
-    """For each peak: the first row within a share of its prominence, its own row, and the last."""
+    """For each peak: the first row of its top, the row of the peak, and the last row of its top.
+
+    The top reaches down from the peak by `depth`, a share of the peak's prominence.
+    """
     rows = [0, *reversals(values, prominence), len(values) - 1]
     heights = values[rows].tolist()
     for index, row in enumerate(rows[1:-1], 1):
@@ -51,6 +58,6 @@ def runs(mask: Array) -> Array:
 
 
 def _next_higher(heights: list[float], peak: int, step: int) -> int:
-    """Among peaks and troughs in turn; or else the end."""
+    """Among alternating peaks and troughs, the next higher peak in one direction, or the end."""
     end = 0 if step < 0 else len(heights) - 1
-    return next((each for each in range(peak, end, step) if heights[each] > heights[peak]), end)
+    return next((index for index in range(peak, end, step) if heights[index] > heights[peak]), end)

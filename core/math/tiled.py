@@ -9,7 +9,7 @@ from scipy.linalg.blas import dgemm, sgemm
 
 from ..steps import Array
 
-SMALL = 250_000  # multiplications
+SMALL = 250_000  # multiplications in one tile
 
 
 def multiply(a: Array, b: Array) -> Array:

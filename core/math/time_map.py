@@ -9,7 +9,7 @@ from ..steps import Array
 
 @dataclass(frozen=True)
 class TimeMap:
-    """Straight between its points, and a plain shift beyond them. Without any, nothing moves."""
+    """A piecewise linear map of frames, and a plain shift beyond its points. Empty is identity."""
 
     source: Array = field(default_factory=lambda: np.zeros(0))  # ascending
     result: Array = field(default_factory=lambda: np.zeros(0))  # ascending

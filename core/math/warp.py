@@ -1,4 +1,7 @@
-"""A smooth warp of time that moves one frame, and the whole frames that keys land on."""
+"""Time warps for retiming, by monotone cubic interpolation.
+
+Takes a frame, where it should go, and the frames that should stay whole. Gives a `TimeMap`.
+"""
 
 import numpy as np
 
@@ -6,14 +9,14 @@ from ..steps import Array
 from .curves import Curves
 from .time_map import TimeMap
 
-APART = 3  # frames: bending time to round poses that are nearer than this would show as a hitch
-INSTANT = 0.01  # frames, over which its speed is measured
+APART = 3  # frames: poses that are closer are not rounded, as that would show as a hitch
+INSTANT = 0.01  # frames: the step of the finite difference that measures a warp's speed
 
 
 def warp(start: float, frame: float, to: float, end: float, pins: Array, poses: Array) -> TimeMap:
     """Takes `frame` to `to`, and the pins and most poses to whole frames, in their order."""
     before, after = [start, frame, end], [start, to, end]
-    smooth = _through(np.array(before), np.array(after))
+    smooth = _monotone_cubic(np.array(before), np.array(after))
     for frames, apart in ((pins, 1), (poses, APART)):
         for old, new in zip(frames, smooth.to_result(frames).round(), strict=True):
             place = int(np.searchsorted(before, old))
@@ -22,42 +25,50 @@ def warp(start: float, frame: float, to: float, end: float, pins: Array, poses: 
                 if min(*gaps, new - after[place - 1], after[place] - new) >= apart:
                     before.insert(place, old)
                     after.insert(place, new)
-    return _through(np.array(before), np.array(after))
+    return _monotone_cubic(np.array(before), np.array(after))
 
 
 def landed(frames: Array, time: TimeMap, settled: TimeMap) -> TimeMap:
-    """`settled` with these frames too: in order, and whole where there is room between its own."""
+    """The map `settled`, with a point added for each of the frames.
+
+    Each goes to a whole frame near where `time` puts it, and all keep their order. Where two points
+    of `settled` have too few whole frames between them, the frames go where `settled` puts them.
+    """
     inside = (frames > settled.source[0]) & (frames < settled.source[-1])
     frames = np.setdiff1d(frames[inside], settled.source)
-    gaps, wanted = np.searchsorted(settled.source, frames), time.to_result(frames)
-    found = settled.to_result(frames)
-    for gap in np.unique(gaps):
-        own = gaps == gap
-        low, high = np.floor(settled.result[gap - 1]) + 1, np.ceil(settled.result[gap]) - 1
-        ranks = np.arange(own.sum())
+    intervals, wanted = np.searchsorted(settled.source, frames), time.to_result(frames)
+    targets = settled.to_result(frames)
+    for interval in np.unique(intervals):
+        members = intervals == interval
+        low, high = (
+            np.floor(settled.result[interval - 1]) + 1,
+            np.ceil(settled.result[interval]) - 1,
+        )
+        ranks = np.arange(members.sum())
         if len(ranks) <= high - low + 1:
-            # Less their ranks, distinct whole frames only have to keep their order.
-            level = wanted[own] - ranks
+            # Whole frames are distinct and in order if frame minus rank never falls.
+            # So this is isotonic regression of that difference, in the maximum norm.
+            level = wanted[members] - ranks
             rising, falling = np.maximum.accumulate(level), np.minimum.accumulate(level[::-1])[::-1]
             level = np.floor((rising + falling) / 2 + 0.5)
-            found[own] = np.clip(level, low, high - ranks[-1]) + ranks
-    return TimeMap(np.union1d(settled.source, frames), np.sort(np.append(settled.result, found)))
+            targets[members] = np.clip(level, low, high - ranks[-1]) + ranks
+    return TimeMap(np.union1d(settled.source, frames), np.sort(np.append(settled.result, targets)))
 
 
 def stretch(time: TimeMap, frames: Array) -> Array:
-    """How many times longer a moment on each frame lasts."""
-    found = (time.to_result(frames + INSTANT) - time.to_result(frames - INSTANT)) / (2 * INSTANT)
-    return np.where((frames > time.source[0]) & (frames < time.source[-1]), found, 1)
+    """The map's slope at each frame: how many times longer a moment lasts there."""
+    slopes = (time.to_result(frames + INSTANT) - time.to_result(frames - INSTANT)) / (2 * INSTANT)
+    return np.where((frames > time.source[0]) & (frames < time.source[-1]), slopes, 1)
 
 
 def half_frames(start: float, end: float) -> Array:
     return np.union1d(np.arange(np.ceil(2 * start), 2 * end) / 2, [start, end])
 
 
-def _through(before: Array, after: Array) -> TimeMap:
-    """Cubic between its points, since Bezier keys can follow such a warp exactly."""
+def _monotone_cubic(before: Array, after: Array) -> TimeMap:
+    """A map through the points. It is cubic, since Bezier keys can follow such a warp exactly."""
     chords = np.diff(after) / np.diff(before)
-    # A cubic rises as long as no slope is three times its chord.
+    # A cubic is monotone while its slopes are under three times its chord (Fritsch and Carlson).
     first, last = np.minimum(1, 2.9 * chords[[0, -1]])
     slopes = np.concatenate([[first], 2 / (1 / chords[:-1] + 1 / chords[1:]), [last]])
     curve = Curves(before, np.stack([slopes, after, slopes], 1)[..., None])

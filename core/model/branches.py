@@ -1,4 +1,4 @@
-"""The plain joints that hang from those which an evaluator has posed."""
+"""Forward kinematics for the joints that an evaluator leaves out, as they only follow a parent."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .motion import Motion
 
 class Branches:
     def __init__(self, motion: Motion, posed: Array) -> None:
-        """The (J,) `posed` joints include all that they hang from."""
+        """The (J,) mask `posed` marks the evaluator's joints, and includes all their ancestors."""
         rig, first = motion.rig, motion.during(slice(1))
         self._posed, self._branches = posed, []
         anchors = np.arange(len(rig))
@@ -22,7 +22,7 @@ class Branches:
             self._branches.append((joints, channels, branch, Kinematics(branch.rig)))
 
     def world(self, posed: Array, values: Array) -> Array:
-        """(J, 4, 3, T), from the posed joints' own and the (C, T) values of all channels."""
+        """(J, 4, 3, T), from the posed joints' world transforms and all channels' (C, T) values."""
         world = np.empty((len(self._posed), *posed.shape[1:]), np.float32)
         world[self._posed] = posed
         for joints, channels, branch, kinematics in self._branches:

@@ -1,7 +1,11 @@
-"""Where a pose puts each joint, and how that changes with the pose.
+"""Forward kinematics, and products with its Jacobian J for least squares.
 
-Time is the last axis of every array, so each step is a few long, contiguous numpy loops.
-Transforms are indexed [joint, column, row, time], and the world is measured in rig sizes.
+Takes poses, and gives world transforms. `gradient` is Jᵀr and `inertia` is diag(JᵀJ). Both are sums
+over subtrees, as in rigid-body dynamics, so J itself is never built.
+
+Time is the last axis of every array, so each step is a few long, contiguous numpy loops. Transforms
+are indexed [joint, column, row, time], and the world is measured in rig sizes. In shapes, J is the
+number of joints.
 """
 
 from dataclasses import dataclass
@@ -55,24 +59,24 @@ def with_unit_axes(transforms: Array) -> Array:
 def world_of(motion: Motion, joint: int) -> Array:
     """(4, 3, T): one joint's world transform, from its ancestors alone."""
     joints = np.flatnonzero(motion.rig.subtree[:, joint])
-    line = motion.branch(joints, np.flatnonzero(np.isin(motion.joints, joints)))
-    kinematics, steps = Kinematics(line.rig), chunks(len(line.times), len(joints))
-    return np.concatenate([kinematics.of(line.during(some)).world[-1] for some in steps], -1)
+    chain = motion.branch(joints, np.flatnonzero(np.isin(motion.joints, joints)))
+    kinematics, pieces = Kinematics(chain.rig), chunks(len(chain.times), len(joints))
+    return np.concatenate([kinematics.of(chain.during(rows)).world[-1] for rows in pieces], -1)
 
 
 def heads_and_tails(world: Array, tails: Array) -> Array:
-    """(J, 2, 3, T)"""
+    """(J, 2, 3, T): both ends of each joint in the world."""
     return np.stack([world[:, HEAD], placed(world, tails)], 1)
 
 
 class Kinematics:
     def __init__(self, rig: Rig, motion: Motion | None = None) -> None:
-        """Given a motion, what stays the same throughout it is worked out once, here."""
+        """Given a motion, the parts of the pose that never change in it are computed only once."""
         self.rig = rig
         offsets = rig.offsets.transpose(0, 2, 1).copy()
         offsets[0, :, :3] /= rig.size
         self._offsets = offsets.astype(np.float32)
-        self._loose = ~rig.connected[:, None]
+        self._can_shift = ~rig.connected[:, None]
         starts = [*(np.flatnonzero(np.diff(rig.subtree.sum(0))) + 1), len(rig)]
         self._levels = [(slice(a, b), rig.parents[a:b]) for a, b in pairwise(starts)]
 
@@ -114,48 +118,55 @@ class Kinematics:
             matrices *= pose[SCALE, joints, : None if self._scaling else 1][:, None]
             local[joints, AXES] = matrices.transpose(2, 0, 1, 3)
         shifting = self._shifting
-        shifts = pose[LOCATION, shifting] * self._loose[shifting]
+        shifts = pose[LOCATION, shifting] * self._can_shift[shifting]
         local[shifting, HEAD] = shifts.transpose(1, 0, 2)
         return local
 
     def gradient(self, posed: Posed, forces: Array, torques: Array | float = 0) -> Array:
-        """(11, J, T): the work done per unit of each component.
+        """(11, J, T): Jᵀr, the gradient of half the squared residuals r by each component.
 
-        `forces` pull at the world transforms, and have their shape. The (3, J, T) `torques` turn
-        each joint in its own space. Exact unless a joint hangs from an unevenly scaled one; then
-        it still points downhill.
+        In mechanical terms the residuals are forces, and this is their work per unit of a
+        component. `forces` are the gradient by the world transforms, and have their shape. The
+        (3, J, T) `torques` are the gradient by each joint's local rotation.
+
+        It is exact unless a joint hangs from an unevenly scaled one, and a descent direction even
+        then.
         """
         arms = self._centred(posed.world)
         heads = arms[:, HEAD]
         load = np.empty_like(forces)  # three rows of moments about a common origin, and the force
         np.einsum("jcat,jcit->jait", arms, forces, out=load[:, :3])
         load[:, 3] = forces[:, HEAD]
-        load = self._carried(load)
+        load = self._subtree_sums(load)
         moments = load[:, :3] - heads[:, :, None] * load[:, 3, None]
         pairs = (1, 2), (2, 0), (0, 1)
         torque = np.stack([moments[:, a, b] - moments[:, b, a] for a, b in pairs], 1)
 
-        work, axes, shifting = np.zeros_like(posed.pose), posed.space[:, AXES], self._shifting
+        gradient, axes, shifting = np.zeros_like(posed.pose), posed.space[:, AXES], self._shifting
         pushes = np.einsum("jcit,jit->cjt", axes[shifting], load[shifting, 3])
-        work[LOCATION, shifting] = pushes * self._loose[shifting]
+        gradient[LOCATION, shifting] = pushes * self._can_shift[shifting]
         torque = np.einsum("jcit,jit->cjt", axes, torque) * self._to_unit(axes) + torques
         for mode, joints in self._turning.items():
             values = posed.pose[ROTATION, joints]
-            work[ROTATION, joints] = rotations.torque_gradient(mode, values, torque[:, joints])
+            gradient[ROTATION, joints] = rotations.torque_gradient(mode, values, torque[:, joints])
         if self._scaling:
-            work[SCALE] = _stretch(posed, moments, 1)
-        return work
+            gradient[SCALE] = _along_scale_axes(posed, moments, 1)
+        return gradient
 
     def inertia(self, posed: Posed, masses: Array, spins: Array | float = 0) -> Array:
-        """(11, J, T): the sum of mass times squared speed, per unit of each component.
+        """(11, J, T): diag(JᵀJ), the diagonal of the weighted Gauss-Newton matrix.
 
-        `masses` is (J, 4, 4, T): the sum of m p p' over each joint's points p = (x, y, z, 1).
-        The (J, T) `spins` resist a joint's own turning alone.
+        With the points' weights as masses, this is the inertia that each component moves. `masses`
+        is (J, 4, 4, T): the sum of m p pᵀ over each joint's points p = (x, y, z, 1). The (J, T)
+        `spins` are the weights of residuals in a joint's local rotation.
         """
         arms = self._centred(posed.world)
         weighted = np.einsum("jcdt,jdit->jcit", masses, arms)
-        moments = self._carried(np.einsum("jcat,jcit->jait", arms, weighted))
-        first, mass = self._carried(weighted[:, HEAD]), self._carried(masses[:, HEAD, HEAD])
+        moments = self._subtree_sums(np.einsum("jcat,jcit->jait", arms, weighted))
+        first, mass = (
+            self._subtree_sums(weighted[:, HEAD]),
+            self._subtree_sums(masses[:, HEAD, HEAD]),
+        )
         heads = arms[:, HEAD]
         shift = first - heads * mass[:, None] / 2  # the parallel axis theorem
         moments -= heads[:, :, None] * shift[:, None] + shift[:, :, None] * heads[:, None]
@@ -163,7 +174,7 @@ class Kinematics:
 
         inertia = np.zeros_like(posed.pose)
         axes = posed.space[:, AXES]
-        inertia[LOCATION] = np.einsum("jcit,jcit->cjt", axes, axes) * mass * self._loose
+        inertia[LOCATION] = np.einsum("jcit,jcit->cjt", axes, axes) * mass * self._can_shift
         units = axes.transpose(1, 0, 2, 3) * self._to_unit(axes)[:, :, None]
         for mode, joints in self._turning.items():
             values = posed.pose[ROTATION, joints, None]
@@ -171,28 +182,33 @@ class Kinematics:
             along = np.einsum("cjat,jait->cjit", turns, moments[joints])
             inertia[ROTATION, joints] = (turns * (turns * trace[joints, None] - along)).sum(2)
         if self._scaling:
-            inertia[SCALE] = _stretch(posed, moments, 2)
+            inertia[SCALE] = _along_scale_axes(posed, moments, 2)
         return np.maximum(inertia, 0)
 
     def velocities(self, posed: Posed, places: tuple[Array, Array]) -> tuple[Array, Array]:
-        """(n, 3, T): in the world, how a unit of some components turns and shifts their joints."""
+        """Columns of J: the (n, 3, T) angular and linear velocities of joints in the world.
+
+        `places` are n components and their joints. Each velocity is per unit of its component.
+        """
         (components, joints), axes = places, posed.space[:, AXES]
         spins, shifts = np.zeros((2, len(joints), *axes.shape[2:]), np.float32)
-        shifting = np.flatnonzero((components < LOCATION.stop) & self._loose[joints, 0])
+        shifting = np.flatnonzero((components < LOCATION.stop) & self._can_shift[joints, 0])
         shifts[shifting] = axes[joints[shifting], components[shifting]]
         units = axes.transpose(1, 0, 2, 3) * self._to_unit(axes)[:, :, None]
         turning = (components >= ROTATION.start) & (components < ROTATION.stop)
-        for mode, own in self._turning.items():
-            turns = rotations.torque_gradient(mode, posed.pose[ROTATION, own, None], units[:, own])
-            some = np.flatnonzero(turning & np.isin(joints, own))
-            spins[some] = turns[
-                components[some] - ROTATION.start, np.searchsorted(own, joints[some])
+        for mode, mode_joints in self._turning.items():
+            turns = rotations.torque_gradient(
+                mode, posed.pose[ROTATION, mode_joints, None], units[:, mode_joints]
+            )
+            rows = np.flatnonzero(turning & np.isin(joints, mode_joints))
+            spins[rows] = turns[
+                components[rows] - ROTATION.start, np.searchsorted(mode_joints, joints[rows])
             ]
         return spins, shifts
 
     @staticmethod
     def _centred(world: Array) -> Array:
-        """About a point on the body, as moments about a far origin would lose their digits."""
+        """Moved to an origin on the body, as moments about a far origin would lose precision."""
         centred = world.copy()
         centred[:, HEAD] -= world[-1, HEAD]
         return centred
@@ -203,9 +219,9 @@ class Kinematics:
 
         return csr_array(self.rig.subtree)
 
-    def _carried(self, own: Array) -> Array:
+    def _subtree_sums(self, values: Array) -> Array:
         """For each joint, the sum over it and all that hang from it."""
-        return np.asarray(self._subtree @ own.reshape(len(own), -1)).reshape(own.shape)
+        return np.asarray(self._subtree @ values.reshape(len(values), -1)).reshape(values.shape)
 
     def _to_unit(self, axes: Array) -> Array:
         """(3, J, T or 1): the factors that make axes unit vectors, reversed in a mirrored space."""
@@ -218,13 +234,13 @@ class Kinematics:
 def _scaled_evenly(first: Posed, parent_transform: Array | None) -> bool:
     """Whether turning a joint leaves every axis at its length."""
     outer = norm((first.space[0] if parent_transform is None else parent_transform)[AXES], 1)
-    own = np.abs(first.pose[SCALE, :, 0])
+    scales = np.abs(first.pose[SCALE, :, 0])
     lengths = norm(first.space[:, AXES, :, 0], 2).T
-    even = all(np.allclose(each, each[0], rtol=EVEN, atol=0) for each in (own, lengths))
-    return bool(even and own.all() and np.ptp(outer) < EVEN * outer.max())
+    even = all(np.allclose(sizes, sizes[0], rtol=EVEN, atol=0) for sizes in (scales, lengths))
+    return bool(even and scales.all() and np.ptp(outer) < EVEN * outer.max())
 
 
-def _stretch(posed: Posed, moments: Array, power: int) -> Array:
+def _along_scale_axes(posed: Posed, moments: Array, power: int) -> Array:
     """(3, J, T): the moments along each joint's own axes, per unit of scale."""
     axes = posed.world[:, AXES]
     along = np.einsum("jcat,jait,jcit->cjt", axes, moments, axes)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..messages import Note
 
-DECIMALS = 6  # of a retimed frame, which is whole again after the way there and back
+DECIMALS = 6  # retimed frames are rounded, so that a retiming and its inverse cancel
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class CycleSpan(Cycle):
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "CycleSpan":
-        nested: dict[str, Any] = {"cycles": [Cycle(**each) for each in stored["cycles"]]}
+        nested: dict[str, Any] = {"cycles": [Cycle(**cycle) for cycle in stored["cycles"]]}
         return cls(**stored | nested)
 
 
@@ -122,41 +122,47 @@ class Report:
         return self.measures or [Worst("BONES", self.worst_error, self.tolerance, "%", *place)]
 
     def with_contacts_of(self, earlier: "Report") -> "Report":
-        """A range has only some of the source's contacts, and edits hide some and add others."""
+        """This report, with the contacts of an earlier one wherever that had looked for them.
+
+        A new extraction may cover only a range, or see edited motion, so its own contacts count
+        only outside the earlier range, and for bones whose contacts the user has set.
+        """
 
         def is_known(span: ContactSpan) -> bool:
-            own = [(each.start, each.end) for each in earlier.contacts if each.name == span.name]
-            if any(start <= span.end and span.start <= end for start, end in own):
+            spans = [(old.start, old.end) for old in earlier.contacts if old.name == span.name]
+            if any(start <= span.end and span.start <= end for start, end in spans):
                 return True
             return earlier.key_frames[0] <= span.start and span.end <= earlier.key_frames[-1]
 
         if not (earlier.contacts and earlier.key_frames) or self.course or earlier.course:
             return self
-        anew = {*self.set_contacts, *earlier.set_contacts}
-        found = [span for span in earlier.contacts if span.name not in anew]
-        found += [span for span in self.contacts if span.name in anew or not is_known(span)]
-        return replace(self, contacts=sorted(found, key=lambda span: span.start))
+        set_by_user = {*self.set_contacts, *earlier.set_contacts}
+        contacts = [span for span in earlier.contacts if span.name not in set_by_user]
+        contacts += [
+            span for span in self.contacts if span.name in set_by_user or not is_known(span)
+        ]
+        return replace(self, contacts=sorted(contacts, key=lambda span: span.start))
 
     def retimed(self, moved: Callable[[Any], Any]) -> "Report":
         """With every frame where a time map puts it."""
 
         def at(frame: float) -> float:
-            found = round(float(moved(frame)), DECIMALS)
-            return round(found) if abs(found - round(found)) < 10 ** (2 - DECIMALS) else found
+            exact = round(float(moved(frame)), DECIMALS)
+            return round(exact) if abs(exact - round(exact)) < 10 ** (2 - DECIMALS) else exact
 
         return replace(
             self,
             key_frames=list(map(at, self.key_frames)),
             worst_frame=at(self.worst_frame),
             error_frames=list(map(at, self.error_frames)),
-            measures=[replace(each, frame=at(each.frame)) for each in self.measures],
-            main_poses=[replace(each, frame=at(each.frame)) for each in self.main_poses],
+            measures=[replace(worst, frame=at(worst.frame)) for worst in self.measures],
+            main_poses=[replace(pose, frame=at(pose.frame)) for pose in self.main_poses],
             part_frames=list(map(at, self.part_frames)),
             contacts=[
-                ContactSpan(each.name, at(each.start), at(each.end)) for each in self.contacts
+                ContactSpan(span.name, at(span.start), at(span.end)) for span in self.contacts
             ],
             from_raw=self.from_raw and replace(self.from_raw, frame=at(self.from_raw.frame)),
-            repairs=[each.retimed(at) for each in self.repairs],
+            repairs=[repair.retimed(at) for repair in self.repairs],
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -172,7 +178,7 @@ class Report:
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Report":
-        known = {each.name for each in fields(cls)}
+        known = {entry.name for entry in fields(cls)}
         codes = stored.get("note_codes") or [["TEXT", text] for text in stored["notes"]]
         nested: dict[str, Any] = {
             "notes": [Note(*note) for note in codes],

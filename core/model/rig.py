@@ -1,4 +1,4 @@
-"""What is animated: a tree of joints, and the points on it that a viewer sees."""
+"""What is animated: a tree of joints, and the points on it at which errors are measured."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -37,8 +37,10 @@ class Rig:
     size: float  # in world units
     skin: Skin = field(default_factory=Skin)
     cameras: tuple[int, ...] = ()  # the joints whose aim is measured
-    followed: tuple[int, ...] = ()  # objects after the bones that move them, such as IK targets
-    props: tuple[int, ...] = ()  # and those that only go with them
+    followed: tuple[
+        int, ...
+    ] = ()  # objects that the bones follow, such as IK targets; after the bones
+    props: tuple[int, ...] = ()  # objects that move with the character and drive no bone
     still_is_rest: bool = False  # a file's nodes hold their rest pose as values, not as offsets
     # (J,), where it is known: the joints that an evaluator must pose, with all that they read.
     # The others only follow their parents.
@@ -63,24 +65,24 @@ class Rig:
 
     @cached_property
     def seen(self) -> Array:
-        """(J,): the joints that have points of any kind."""
-        found = self.measured.copy()
-        found[self.skin.joints] = found[list(self.cameras)] = True
-        return found
+        """(J,): the joints at which some error is measured: bones, skin points or a camera."""
+        has_points = self.measured.copy()
+        has_points[self.skin.joints] = has_points[list(self.cameras)] = True
+        return has_points
 
     @cached_property
     def is_external(self) -> Array:
-        """(J,): the objects that go with a skeleton. One that hangs from no joint has parent 0."""
+        """(J,): the followed objects and the props. One without a parent joint has parent 0."""
         return np.isin(np.arange(len(self)), self.followed + self.props)
 
     def subset(self, joints: Array) -> "Rig":
-        """Some joints, which all hang from the first of them."""
+        """A rig of these joints, which must all descend from the first of them."""
         numbers = np.full(len(self), -1)
         numbers[joints] = np.arange(len(joints))
         skin, carried = self.skin, numbers[self.skin.joints] >= 0
 
-        def renumbered(some: tuple[int, ...]) -> tuple[int, ...]:
-            return tuple(int(numbers[joint]) for joint in some if numbers[joint] >= 0)
+        def renumbered(indices: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(int(numbers[joint]) for joint in indices if numbers[joint] >= 0)
 
         return replace(
             self,

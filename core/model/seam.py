@@ -1,4 +1,4 @@
-"""Motion whose last pose is its first, apart from the way that it has travelled."""
+"""The seam of a loop: how a motion's last pose repeats its first, apart from travel and turns."""
 
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,8 @@ from ..steps import Array
 from .motion import Motion
 from .rig import LOCATION
 
-CLOSED = 2e-4  # in rig sizes: a channel that misses its start by less comes back to it
-SHORTEST_LEVER = 0.1  # so that a finger must come back too
+CLOSED = 2e-4  # in rig sizes: a channel that ends this near its start counts as closed
+MIN_SENSITIVITY = 0.1  # so that small parts such as fingers must close too
 FEWEST_SAMPLES = 4
 
 
@@ -27,10 +27,11 @@ class Seam:
 
 
 def seam_of(motion: Motion, sensitivities: Array) -> Seam | None:
+    """The motion's seam, or None if it is no loop. Only the root's location may end elsewhere."""
     first, last = motion.values[:, 0], motion.values[:, -1]
     signs, offsets = windings(motion)
     closes = (
-        np.abs(first * signs + offsets - last) * np.maximum(sensitivities, SHORTEST_LEVER) < CLOSED
+        np.abs(first * signs + offsets - last) * np.maximum(sensitivities, MIN_SENSITIVITY) < CLOSED
     )
     carries_most = 2 * (motion.rig.subtree @ motion.rig.seen) > motion.rig.seen.sum()
     travels = (motion.components < LOCATION.stop) & carries_most[motion.joints]
@@ -48,26 +49,30 @@ def windings(motion: Motion) -> tuple[Array, Array]:
     """(C,): the signs and the whole turns that lie between the first rotations and the last."""
     signs, offsets = np.ones_like(motion.values[:, 0]), np.zeros_like(motion.values[:, 0])
     for mode, joints, channels in motion.rotations():
-        own = channels >= 0
+        exists = channels >= 0
         start, end = motion.rotation_values(joints, channels, motion.values[:, [0, -1]]).T.swapaxes(
             1, 2
         )
         if mode == rotations.QUATERNION:
-            signs[channels[own]] = np.broadcast_to(np.sign((start * end).sum(0)), own.shape)[own]
+            signs[channels[exists]] = np.broadcast_to(np.sign((start * end).sum(0)), exists.shape)[
+                exists
+            ]
         else:
-            # Angles that have passed through gimbal lock end as the twin of their start.
+            # Angles that have passed through gimbal lock end as the Euler flip of their start.
             factors = (rotations.twin(mode, start + 1) - rotations.twin(mode, start)).round()
             factors = np.where(rotations.twin_is_nearer(mode, start, end), factors, 1)
-            signs[channels[own]] = factors[own]
-            offsets[channels[own]] = (rotations.nearest(mode, start, end) - factors * start)[own]
+            signs[channels[exists]] = factors[exists]
+            offsets[channels[exists]] = (rotations.nearest(mode, start, end) - factors * start)[
+                exists
+            ]
     return signs, offsets
 
 
 def sealed(motion: Motion, seam: Seam) -> Motion:
-    """With a last pose that is the first to the last digit, so that no lap adds to a gap."""
-    values, ends = motion.values.copy(), motion.free.copy()
-    ends[list(motion.steps)] = False
-    values[ends, -1] = (values[:, 0] * seam.signs + seam.offsets)[ends]
+    """The motion with its last pose set exactly from its first, so that repeats do not drift."""
+    values, closing = motion.values.copy(), motion.free.copy()
+    closing[list(motion.steps)] = False
+    values[closing, -1] = (values[:, 0] * seam.signs + seam.offsets)[closing]
     return replace(motion, values=values)
 
 
@@ -80,7 +85,7 @@ def smooth_at_seam(part: Part, seam: Seam) -> Part:
 
 
 def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
-    """With more samples past both ends: round the loop if there is a seam, or else straight on."""
+    """The samples, padded at both ends: round the loop if it has a seam, or by odd reflection."""
     period = len(samples.times) - 1
     if seam is None:
         times = np.pad(samples.times, margin, "reflect", reflect_type="odd")

@@ -1,4 +1,7 @@
-"""How much each channel matters."""
+"""Each channel's sensitivity: a bound on how far a unit of it moves any measured point.
+
+For a rotation this is its longest lever arm, taken over a few poses of the motion.
+"""
 
 import numpy as np
 
@@ -14,26 +17,26 @@ POSES = 5  # enough to find a limb stretched out
 
 
 def sensitivities(motion: Motion) -> Array:
-    """(C,): how far a unit of each channel moves what one sees, at most, in rig sizes."""
+    """(C,), in rig sizes per unit of each channel."""
     rig = motion.rig
     rows = np.linspace(0, len(motion.times) - 1, POSES).astype(int)
     posed = Kinematics(rig).of(motion.during(rows))
     owners = np.concatenate([np.arange(len(rig)), rig.skin.joints])
     points = placed(posed.world[owners], np.concatenate([rig.tails, rig.skin.places]))
-    above, below = np.nonzero(rig.subtree[:, owners])
-    arms = norm(points[below] - posed.world[above, HEAD], 1).max(1)
-    reach = np.maximum.reduceat(arms, np.searchsorted(above, np.arange(len(rig)))) + SIDE_POINT
+    ancestors, descendants = np.nonzero(rig.subtree[:, owners])
+    arms = norm(points[descendants] - posed.world[ancestors, HEAD], 1).max(1)
+    reach = np.maximum.reduceat(arms, np.searchsorted(ancestors, np.arange(len(rig)))) + SIDE_POINT
     aims = rig.subtree[:, list(rig.cameras)].any(1) * (PERCENT / AIM)
 
     table = np.zeros((NUMBER + 1, len(rig)), np.float32)
     table[LOCATION] = norm(posed.space[:, AXES], 2).max(2).T
     table[ROTATION] = np.maximum(reach, aims) * radians_per_unit(rig.modes)
     table[SCALE] = reach / np.maximum(np.abs(posed.pose[SCALE]).max(2), 1e-6)
-    found = table[motion.components, motion.joints]
+    result = table[motion.components, motion.joints]
     for channel, number in motion.numbers.items():
         furthest = 0 if number.shape is None else norm(number.shape, 1).max(initial=0)
-        found[channel] = max(PERCENT / number.limit, furthest)
-    return found
+        result[channel] = max(PERCENT / number.limit, furthest)
+    return result
 
 
 def radians_per_unit(modes: list[str]) -> Array:

@@ -1,4 +1,8 @@
-"""The same rotations, with values chosen so that curves through them neither spin nor pop."""
+"""Unwrapping and resampling of rotations.
+
+Unwrapping keeps every rotation, and picks the equivalent values that are nearest to those of the
+sample before, so that curves through them neither spin nor pop. Resampling is by slerp.
+"""
 
 from dataclasses import replace
 
@@ -8,20 +12,20 @@ from ..math import rotations
 from ..steps import Array, chunks
 from .motion import SAME_FRAME, Motion
 
-TINY_STEP = 0.004  # over less, a straight line is the arc to within single precision
+TINY_STEP = 0.004  # for a smaller change, lerp equals slerp to within single precision
 
 
 def unwrapped(motion: Motion) -> Motion:
     """Without sign flips, whole turns or Euler flips from one sample to the next."""
     values, samples = motion.values.copy(), motion.is_sample
     for mode, all_joints, all_channels in motion.rotations():
-        for some in chunks(len(all_joints), len(motion.times), at_least=1):
-            joints, channels = all_joints[some], all_channels[:, some]
+        for chunk in chunks(len(all_joints), len(motion.times), at_least=1):
+            joints, channels = all_joints[chunk], all_channels[:, chunk]
             given = motion.rotation_values(joints, channels, values)
             if samples.all():
                 smooth = rotations.continuous(mode, given)
             else:
-                # Between samples the source itself may spin, so those frames don't lead.
+                # The source may spin between samples, so each such frame follows the sample before.
                 near = rotations.continuous(mode, given[..., samples])[..., np.cumsum(samples) - 1]
                 unit = (
                     rotations.to_quaternion(mode, given) if mode == rotations.QUATERNION else given

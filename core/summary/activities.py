@@ -1,8 +1,10 @@
-"""Where a long take changes from one kind of motion to another.
+"""Kernel change-point detection: where a long take changes from one kind of motion to another.
 
-This is the paper's segmentation one level up. Each state and its velocity is mapped to a point
-whose products are a Gaussian kernel. A stretch of such points lies close to its mean if it keeps
-passing through the same poses at the same speeds, in whatever order.
+States and their velocities are mapped to random Fourier features of a Gaussian kernel, and those
+are segmented as in the paper. A stretch then costs little if it keeps passing through the same
+poses at the same speeds, in any order.
+
+Takes a motion. Gives the first frame and a label for each activity.
 """
 
 from dataclasses import dataclass
@@ -26,17 +28,17 @@ from .movement import RATE, Movement, movement, poses_of
 IDLE, CALIBRATION = "Idle", "Calibration"
 STAGE = "Finding the activities"
 
-WIDTH = 0.1  # rig sizes: the kernel's, within which two moments are alike
-PENALTY = 0.5  # seconds of wholly unlike motion that a boundary must account for
+KERNEL_WIDTH = 0.1  # rig sizes: two moments that are nearer than this are alike
+PENALTY = 0.5  # the cost of a boundary, in seconds of completely different motion
 SHORTEST = 2.0  # seconds: about two cycles, without which nothing shows that a motion repeats
-WAVES = 1024  # the kernel's random features, which put a cost within a few percent
-POOL = 4  # rows for each place where the search may put a boundary
-LOOK_BACK = 60  # seconds, which keeps the search linear
+FEATURES = 1024  # the kernel's random features, which put a cost within a few percent
+POOL = 4  # rows are averaged in groups of this many before the search
+LOOK_BACK = 60  # seconds: the longest segment of one pass, which keeps the search linear
 REACH = 1.0  # seconds by which a boundary may move as it is sharpened
 NOISE = 0.015  # rig sizes: variation below this tells nothing of an activity
 ALIKE = 0.9  # the cosine between the mean points of two stretches of one activity
-RESTING = 0.04  # rig sizes a second
-WAVERING = 0.1  # the same for arms that are held out
+RESTING = 0.04  # rig sizes a second: a slower stretch is idle
+WAVERING = 0.1  # likewise for a calibration pose, in which outstretched arms waver
 HELD = 0.25  # seconds, for which a calibration pose is held at least
 
 
@@ -49,9 +51,9 @@ class Activity:
 def activities(
     motion: Motion, splitting: Splitting, evaluator: Evaluator | None = None
 ) -> Steps[list[Activity]]:
-    """In order. A calibration pose at either end comes on top of a count.
+    """The activities in order. A calibration pose at either end does not use up a given count.
 
-    One that is only the first sample is left out, as it is no stretch of motion.
+    A calibration pose that is only the first sample is left out.
     """
     samples = motion.samples
     poses, path, calibrating = yield from poses_of(samples, evaluator)
@@ -69,13 +71,13 @@ def activities(
     posing = np.interp(moves.frames, times, calibrating) > 0.5
     labels = _labels(moves, posing, edges, [points[a:b].mean(0) for a, b in pairwise(bounds)])
     starts = [times[first], *np.round(moves.frames[edges[1:-1]])]
-    found = [Activity(float(start), label) for start, label in zip(starts, labels, strict=True)]
+    result = [Activity(float(start), label) for start, label in zip(starts, labels, strict=True)]
     if first > 1:
-        found.insert(0, Activity(float(times[0]), CALIBRATION))
+        result.insert(0, Activity(float(times[0]), CALIBRATION))
     if stop < total - 1:
-        found.append(Activity(float(times[stop]), CALIBRATION))
-    proxy_rig = [b for a, b in pairwise(found) if a.label == b.label == CALIBRATION]
-    return [activity for activity in found if activity not in proxy_rig]
+        result.append(Activity(float(times[stop]), CALIBRATION))
+    repeated = [b for a, b in pairwise(result) if a.label == b.label == CALIBRATION]
+    return [activity for activity in result if activity not in repeated]
 
 
 def _lead_in(poses: Array, calibrating: Array, rate: float) -> int:
@@ -83,26 +85,28 @@ def _lead_in(poses: Array, calibrating: Array, rate: float) -> int:
     held = int(np.argmin(np.append(calibrating, False)))
     if held in (0, len(poses)):
         return held
-    steps = norm(np.diff(poses[: held + round(SHORTEST * rate)], axis=0), 1)
-    usual = USUAL_STEPS * np.median(steps[held - 1 :])
-    if steps[held - 1] > usual:
-        return held + int(np.argmin(steps[held - 1 :] > usual)) - 1
+    distances = norm(np.diff(poses[: held + round(SHORTEST * rate)], axis=0), 1)
+    fastest_usual = USUAL_STEPS * np.median(distances[held - 1 :])
+    if distances[held - 1] > fastest_usual:
+        return held + int(np.argmin(distances[held - 1 :] > fastest_usual)) - 1
     is_still = np.median(norm(poses[:held] - poses[held // 2], 1)) < NOISE
     return held if held >= HELD * rate and is_still else 0
 
 
 def _embedded(features: Array) -> Steps[Array]:
     """Random Fourier features (Rahimi and Recht, 2007), averaged over each `POOL` rows."""
-    waves = np.random.default_rng(0).normal(0, 1 / WIDTH, (features.shape[1], WAVES // 2))
+    frequencies = np.random.default_rng(0).normal(
+        0, 1 / KERNEL_WIDTH, (features.shape[1], FEATURES // 2)
+    )
     padded = np.pad(features, ((0, -len(features) % POOL), (0, 0)), "edge")
     pools = padded.reshape(-1, POOL, features.shape[1])
-    points = np.empty((len(pools), WAVES))
-    for some in chunks(len(pools), WAVES):
-        phases = product(np.concatenate(pools[some]), waves).astype(np.float32)
-        phases = phases.reshape(-1, POOL, WAVES // 2)
-        points[some] = np.hstack([np.cos(phases).mean(1), np.sin(phases).mean(1)])
+    points = np.empty((len(pools), FEATURES))
+    for chunk in chunks(len(pools), FEATURES):
+        phases = product(np.concatenate(pools[chunk]), frequencies).astype(np.float32)
+        phases = phases.reshape(-1, POOL, FEATURES // 2)
+        points[chunk] = np.hstack([np.cos(phases).mean(1), np.sin(phases).mean(1)])
         yield STAGE
-    return points / (WAVES // 2) ** 0.5
+    return points / (FEATURES // 2) ** 0.5
 
 
 def _bounds(points: Array, splitting: Splitting) -> Steps[Array]:
@@ -120,7 +124,7 @@ def _bounds(points: Array, splitting: Splitting) -> Steps[Array]:
     penalty, nodes = PENALTY / splitting.sensitivity * per_second, np.arange(len(points) + 1)
     spread, look_back = Spread(points, opening=False), round(LOOK_BACK * per_second)
     nodes = yield from _cheapest(spread, nodes, penalty, shortest, look_back)
-    # An activity that outlasts the look back was cut in pieces, which now join again.
+    # The first pass cuts up any activity longer than `LOOK_BACK`. The second joins the pieces.
     return (yield from _cheapest(spread, nodes, penalty, shortest, look_back))
 
 
@@ -144,22 +148,22 @@ def _cheapest(
 def _sharpened(features: Array, edges: Array) -> Steps[Array]:
     """Move each boundary to where two Gaussians explain its two sides best.
 
-    The kernel ignores the odd moments of a transition, so it leaves their side to chance.
+    To the kernel, a transition is unlike both sides, so it may put it on either.
     """
     edges = edges.copy()
     for k in range(1, len(edges) - 1):
         before, at, after = edges[k - 1 : k + 2]
         reach = min(round(REACH * RATE), (at - before) // 2, (after - at) // 2)
         rows = np.arange(at - reach, at + reach + 1)
-        costs = _volumes(features[before : rows[-1]], len(rows))
-        costs += _volumes(features[rows[0] : after][::-1], len(rows))[::-1]
+        costs = _gaussian_costs(features[before : rows[-1]], len(rows))
+        costs += _gaussian_costs(features[rows[0] : after][::-1], len(rows))[::-1]
         edges[k] = rows[costs.argmin()]
         yield STAGE
     return edges
 
 
-def _volumes(features: Array, count: int) -> Array:
-    """A Gaussian's cost for each of the `count` longest runs from the first row."""
+def _gaussian_costs(features: Array, count: int) -> Array:
+    """n log det(covariance), for each of the `count` longest runs from the first row."""
     rows = np.column_stack([np.ones(len(features)), (features - features.mean(0)) / NOISE])
     head, tail = np.split(rows, [len(rows) - count + 1])
     moments = np.cumsum([head.T @ head, *(tail[:, :, None] * tail[:, None])], 0)
@@ -170,9 +174,9 @@ def _volumes(features: Array, count: int) -> Array:
 
 
 def _labels(moves: Movement, posing: Array, edges: Array, means: list[Array]) -> list[str]:
-    """Each stretch joins the kind that it is most like, or else starts one."""
+    """Greedy clustering: each stretch joins the kind that it is most like, or starts a new one."""
     speeds, labels = norm(moves.velocities, 1), []
-    kinds = np.zeros((0, WAVES))
+    kinds = np.zeros((0, FEATURES))
     for (start, stop), mean in zip(pairwise(edges), means, strict=True):
         if (posing & (speeds < WAVERING))[start:stop].mean() > 0.5:
             labels.append(CALIBRATION)
@@ -183,7 +187,7 @@ def _labels(moves: Movement, posing: Array, edges: Array, means: list[Array]) ->
         unit = mean / (norm(mean) + TINY)
         kind = int(np.append(kinds @ unit / norm(kinds, 1), ALIKE).argmax())
         if kind == len(kinds):
-            kinds = np.vstack([kinds, np.zeros(WAVES)])
+            kinds = np.vstack([kinds, np.zeros(FEATURES)])
         kinds[kind] += unit
         labels.append(_letters(kind))
     return labels

@@ -23,11 +23,11 @@ def pose_vectors(motion: Motion, sensitivities: Array, weighted: bool = False) -
     for mode, joints, channels in motion.rotations():
         turning = np.flatnonzero((moves[channels] & (channels >= 0)).any(0))
         for chunk in chunks(len(turning), len(motion.times), at_least=1):
-            some = turning[chunk]
-            values = motion.rotation_values(joints[some], channels[:, some], motion.values)
+            members = turning[chunk]
+            values = motion.rotation_values(joints[members], channels[:, members], motion.values)
             logs = log_map(rotations.to_quaternion(mode, values))
             if weighted:
-                logs *= sensitivities[channels[:, some].max(0), None]
+                logs *= sensitivities[channels[:, members].max(0), None]
                 logs *= 1 if mode == rotations.QUATERNION else 2
             columns.append(logs.reshape(-1, len(motion.times)))
     vectors = np.concatenate(columns).T.astype(float, order="C")

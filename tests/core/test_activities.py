@@ -82,7 +82,7 @@ def test_a_t_pose_on_the_first_frame_is_left_out():
 def test_the_points_have_the_products_of_a_gaussian_kernel():
     features = np.random.default_rng(1).normal(0, 0.05, (40, 6))
     points = finish(module._embedded(features.repeat(module.POOL, 0)))
-    exact = np.exp(-cdist(features, features, "sqeuclidean") / (2 * module.WIDTH**2))
+    exact = np.exp(-cdist(features, features, "sqeuclidean") / (2 * module.KERNEL_WIDTH**2))
     assert np.abs(points @ points.T - exact).mean() < 0.03
 
 

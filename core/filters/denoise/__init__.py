@@ -71,12 +71,12 @@ def _repaired(
     # A blink is as short as a flip.
     max_length = np.where(samples.components[tracks.channels[0]] == NUMBER, 1, LONGEST_FLIP)
     spikes = np.zeros_like(gaps)
-    for some in chunks(len(tracks), len(samples.times), at_least=1):
-        spikes[some] = glitches.spikes(
-            values[:, some], gaps[some], min_height[some], max_length[some]
+    for chunk in chunks(len(tracks), len(samples.times), at_least=1):
+        spikes[chunk] = glitches.spikes(
+            values[:, chunk], gaps[chunk], min_height[chunk], max_length[chunk]
         )
         if is_loop:
-            spikes[some, 0] = spikes[some, -1] = gaps[some, 0] = gaps[some, -1] = False
+            spikes[chunk, 0] = spikes[chunk, -1] = gaps[chunk, 0] = gaps[chunk, -1] = False
         yield "Smoothing"
     filled = yield from _interpolated(values, gaps)
     is_real = yield from real_moves(tracks, filled, spikes)
@@ -129,18 +129,18 @@ def _jitter(values: Array, levels: Array, weights: Array) -> Steps[Array]:
     """What the smoother takes from (4, G, T) values with (4, G) levels and (G, T) weights."""
     components, tracks = np.nonzero(levels > ROUNDING_LEVEL)
     jitter = np.zeros_like(values)
-    for some in chunks(len(tracks), values.shape[-1], at_least=1):
-        curves = components[some], tracks[some]
+    for chunk in chunks(len(tracks), values.shape[-1], at_least=1):
+        curves = components[chunk], tracks[chunk]
         scale = levels[curves][:, None]
         scaled = values[curves] / scale
-        jitter[curves] = (scaled - smoothed(scaled, weights[tracks[some]])) * scale
+        jitter[curves] = (scaled - smoothed(scaled, weights[tracks[chunk]])) * scale
         yield "Smoothing"
     return jitter
 
 
 def _interpolated(values: Array, mask: Array) -> Steps[Array]:
     result = np.empty_like(values)
-    for some in chunks(len(mask), mask.shape[1], at_least=1):
-        result[:, some] = glitches.interpolated(values[:, some], mask[some])
+    for chunk in chunks(len(mask), mask.shape[1], at_least=1):
+        result[:, chunk] = glitches.interpolated(values[:, chunk], mask[chunk])
         yield "Smoothing"
     return result

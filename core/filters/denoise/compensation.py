@@ -15,7 +15,7 @@ from .glitches import interpolated, runs
 from .tracks import Tracks
 
 BESIDE = 2  # samples on each side of a spike that show whether a path is smooth
-ROUGHER = 1.2  # a repair that leaves a point's acceleration this many times as large has thrown it
+ROUGHER = 1.2  # a repair that multiplies a point's acceleration by this has disturbed it
 SLIGHT = 0.25  # of a visible change: a joint that is nearer to its smooth curve had no part in it
 
 
@@ -29,20 +29,20 @@ def compensating_joints(tracks: Tracks, mended: Array, spikes: Array) -> Steps[A
     carries &= tracks.is_turn[:, None] & rig.measured
     rows = np.flatnonzero(binary_dilation(spikes.any(0), iterations=BESIDE))
     paths = np.empty((2, len(rig), 3, len(rows)), np.float32)
-    for some in chunks(len(rows), len(rig)):
+    for chunk in chunks(len(rows), len(rig)):
         pair = (
-            tracks.motion.during(rows[some]),
-            tracks.as_motion(mended[..., rows[some]], rows[some]),
+            tracks.motion.during(rows[chunk]),
+            tracks.as_motion(mended[..., rows[chunk]], rows[chunk]),
         )
-        paths[..., some] = [placed(kinematics.of(motion).world, rig.tails) for motion in pair]
+        paths[..., chunk] = [placed(kinematics.of(motion).world, rig.tails) for motion in pair]
         yield "Smoothing"
     for track, start, stop in runs(spikes):
         around = slice(*np.searchsorted(rows, (start - BESIDE, stop + BESIDE)))
         points = np.flatnonzero(carries[track])
         before, after = norm(np.diff(paths[:, points, :, around], 2), 2).max(-1, initial=0)
-        thrown = points[after > ROUGHER * before + PERCENT]
-        # From the bone above it down, unless that would throw other limbs out in turn.
+        disturbed = points[after > ROUGHER * before + PERCENT]
+        # Take the joints that carry a disturbed point, but none that also carries another limb.
         in_line = (carries & ~carries[track]).sum(1) <= 1
-        mask[in_line & carries[:, thrown].any(1), start:stop] = True
+        mask[in_line & carries[:, disturbed].any(1), start:stop] = True
     changes = norm(interpolated(mended, mask | (spikes & mask.any(1, keepdims=True))) - mended)
     return np.asarray(mask & (changes > SLIGHT * tracks.visible[:, None]))

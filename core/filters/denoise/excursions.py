@@ -63,26 +63,26 @@ def excursions(tracks: Tracks, values: Array, is_spike: Array) -> Steps[Excursio
     """`values` are the tracks' (4, G, T) values with their gaps filled."""
     mask, baselines = is_spike.copy(), np.empty_like(values)
     is_prominent = np.zeros_like(is_spike)
-    for some in chunks(len(tracks), values.shape[-1], at_least=1):
-        despiked = glitches.interpolated(values[:, some], is_spike[some])
-        prominences = _prominences(despiked, tracks.visible[some, None])
+    for chunk in chunks(len(tracks), values.shape[-1], at_least=1):
+        despiked = glitches.interpolated(values[:, chunk], is_spike[chunk])
+        prominences = _prominences(despiked, tracks.visible[chunk, None])
         is_low = glitches.best_runs(prominences / LOW)
-        is_prominent[some] = glitches.best_runs(prominences / PROMINENT)
+        is_prominent[chunk] = glitches.best_runs(prominences / PROMINENT)
         for track, start, stop in glitches.runs(is_low):
-            if is_spike[some][track, max(start - 1, 0) : stop + 1].any():
+            if is_spike[chunk][track, max(start - 1, 0) : stop + 1].any():
                 is_low[track, start:stop] = False
-        mask[some] |= is_low
-        baselines[:, some] = glitches.interpolated(values[:, some], mask[some])
+        mask[chunk] |= is_low
+        baselines[:, chunk] = glitches.interpolated(values[:, chunk], mask[chunk])
         yield "Smoothing"
 
     owners, starts, stops = np.array(list(glitches.runs(mask)), int).reshape(-1, 3).T
     residuals = values - baselines
-    heights, steps = norm(residuals), norm(np.diff(residuals, prepend=0, append=0))
+    heights, jumps = norm(residuals), norm(np.diff(residuals, prepend=0, append=0))
     spans = list(zip(owners, starts, stops, strict=True))
     peaks = np.array(
         [start + heights[track, start:stop].argmax() for track, start, stop in spans], int
     )
-    speeds = np.array([steps[track, start : stop + 1].max() for track, start, stop in spans])
+    speeds = np.array([jumps[track, start : stop + 1].max() for track, start, stop in spans])
     areas = np.array([heights[track, start:stop].sum() for track, start, stop in spans])
     widths = areas / (heights[owners, peaks] + TINY)
     baselines, offsets = baselines[:, owners, peaks], residuals[:, owners, peaks]

@@ -22,13 +22,13 @@ def limited(tracks: Tracks, smooth: Array, distance: float) -> Steps[Array]:
     change *= _gain(norm(change) * tracks.sensitivities[:, None], distance)
     for _ in range(ROUNDS):
         distances = np.empty((len(rig), change.shape[-1]))
-        for some in chunks(change.shape[-1], len(rig)):
-            moved = tracks.as_motion(tracks.values[..., some] + change[..., some], some)
+        for chunk in chunks(change.shape[-1], len(rig)):
+            moved = tracks.as_motion(tracks.values[..., chunk] + change[..., chunk], chunk)
             before, after = (
                 heads_and_tails(kinematics.of(motion).world, rig.tails)
-                for motion in (tracks.motion.during(some), moved)
+                for motion in (tracks.motion.during(chunk), moved)
             )
-            distances[:, some] = norm(after - before, 2).max(1)
+            distances[:, chunk] = norm(after - before, 2).max(1)
             yield "Smoothing"
         if (distances[rig.seen] <= distance).all():
             break

@@ -14,17 +14,17 @@ from ...model.rig import NUMBER
 from ...steps import Array
 
 FEWEST_SAMPLES = 8  # to tell noise from motion
-# In cycles a sample: where jitter is alone, and where it starts to matter.
+# In cycles a sample: a band with only jitter in it, and one where jitter overlaps with motion.
 HIGH_BAND, MIDDLE_BAND = 0.4, 0.25
-LOW_BAND = 0.16  # where motion is still far stronger than at those
+LOW_BAND = 0.16  # a band where motion is far stronger than in those two
 HALF_WIDTH = 6  # samples on each side of a band's filter
 # Quantiles over time of a band's power, each with its value for white noise.
 QUIET, STEADY = (0.35, 0.575), (0.1, 0.22)
-SCATTER = 8  # over the root of the samples: how far the log of a level strays by chance
+SCATTER = 8  # the log of a level varies by chance by up to this over sqrt(samples)
 MAX_COLOUR = 2.5  # noise that is correlated in time is at most this much stronger where it matters
 STEPPED_SHARE = 0.45  # a curve that repeats more of its samples was animated in steps
 CALMEST, SHAKIEST = 0.4, 0.85  # quantiles of the curves
-NOISY = 0.14 * PERCENT  # of rig size
+NOISY = 0.14 * PERCENT  # of rig size: a capture with more jitter counts as noisy
 BURST = 15  # samples
 LOUD = 9  # levels: the fourth difference of steady noise is usually less
 JAGGED = 2.5  # jitter's fourth difference is over this many times its second; fast motion's is not
@@ -34,10 +34,10 @@ EXCERPT = 600  # samples
 def levels(values: Array, cycles: float = HIGH_BAND, quiet: tuple[float, float] = QUIET) -> Array:
     """The deviation of the white noise that has as much power in a band, along the last axis."""
     half_width = min(HALF_WIDTH, (values.shape[-1] - 4) // 2)
-    steps = np.arange(-half_width, half_width + 1)
-    window = np.cos(np.pi * steps / (2 * half_width + 2)) ** 2
+    lags = np.arange(-half_width, half_width + 1)
+    window = np.cos(np.pi * lags / (2 * half_width + 2)) ** 2
     # On second differences, so that no steady speed leaks through.
-    taps = (window * np.cos(2 * np.pi * cycles * steps))[1:-1]
+    taps = (window * np.cos(2 * np.pi * cycles * lags))[1:-1]
     taps /= np.linalg.norm(np.convolve(taps, [1, -2, 1]))
     band = convolve1d(np.diff(values, 2), taps)[..., half_width - 1 : 1 - half_width]
     power = np.quantile(uniform_filter1d(band**2, 7), quiet[0], axis=-1)
@@ -73,7 +73,7 @@ def pooled(estimates: Array, samples: int) -> Array:
 
 
 def colour(values: Array, high: Array, sensitivities: Array) -> float:
-    """How much stronger the noise is at middling frequencies, going by the calmest curves."""
+    """How much stronger the noise is in the middle band than the high, by the calmest curves."""
     seen = high * sensitivities
     loud = seen > seen.max(initial=0) / 30
     if not loud.any():

@@ -30,7 +30,7 @@ CHANCE = (1 - PARALLEL) / 2  # that two random directions are parallel
 # that are alike, three square ones, or four of one sample.
 SIGNIFICANCE, SQUARE_SIGNIFICANCE, IMPULSE_SIGNIFICANCE = 0.06, 0.01, 0.002
 WIDTH_DIFFERENCE = 0.8  # samples, between moves that are alike
-SIZE_RATIO, SQUARE_SIZE_RATIO = 2.5, 1.5  # likewise
+SIZE_RATIO, SQUARE_SIZE_RATIO = 2.5, 1.5  # between the sizes of moves that are alike
 SAFE_WIDTH = 2  # samples: the smoother keeps a wider move without help
 NEIGHBOUR_SHARE = 0.3  # of a joint's move, below which a neighbour's does not count
 
@@ -104,9 +104,9 @@ def _recurs(moves: Excursions, is_possible: Array, track_count: int) -> Array:
 
 
 def _pulses_elsewhere(moves: Excursions, series: Array) -> int:
-    """How many square spikes like a series' other tracks have, at other times.
+    """How many square spikes like those of a series occur on other tracks, at other times.
 
-    A tracker that makes the same glitch on many joints makes it again on some, at a Poisson rate.
+    This gives the Poisson rate at which the tracker makes that glitch by chance.
     """
     offset = moves.offsets[:, series].mean(1, keepdims=True)
     are_alike = norm(moves.offsets - offset) < norm(offset) / 2
@@ -137,10 +137,10 @@ def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Array:
 
 
 def _is_shared(tracks: Tracks, moves: Excursions, pairs: Array) -> Steps[Array]:
-    """(E,): the moves that a neighbour joins in. One that only undoes a glitch opposes it."""
+    """(E,): the moves that a neighbouring joint makes too, in a direction that is not opposed."""
     twists, paired = np.zeros((6, len(moves))), np.unique(pairs)
-    for some in chunks(len(paired), len(tracks.motion.rig)):
-        twists[:, paired[some]] = _twists(tracks, moves, paired[some])
+    for chunk in chunks(len(paired), len(tracks.motion.rig)):
+        twists[:, paired[chunk]] = _twists(tracks, moves, paired[chunk])
         yield "Smoothing"
     sizes = norm(twists)[pairs] + TINY
     cosines = (twists[:, pairs[0]] * twists[:, pairs[1]]).sum(0) / sizes.prod(0)

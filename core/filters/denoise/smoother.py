@@ -44,7 +44,7 @@ def on_principal_axes(values: Array) -> tuple[Array, Array]:
 
 
 def _usual_variance(values: Array) -> Array:
-    """(N,): the one with the least error, by Stein's unbiased estimate of it."""
+    """(N,): each curve's best constant variance, by Stein's unbiased risk estimate (SURE)."""
     count = values.shape[1]
     curvatures = (2 * np.sin(np.linspace(0, np.pi / 2, count))) ** 4
     risks = np.empty((len(VARIANCES), len(values)))

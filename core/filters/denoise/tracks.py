@@ -16,7 +16,7 @@ from ...model.sensitivity import radians_per_unit
 from ...steps import Array
 
 LONGEST_FLIP = 3  # samples
-RIGHT_ANGLE = np.cos(np.pi / 4)  # as the product of two quaternions
+RIGHT_ANGLE = np.cos(np.pi / 4)  # the dot product of two quaternions that are 90 degrees apart
 VISIBLE_TURN = radians(3)
 
 
@@ -28,14 +28,14 @@ class Tracks:
     channels: Array  # (4, G), -1 for none
     is_turn: Array  # (G,)
     values: Array  # (4, G, T), zero for a component that is not there
-    sensitivities: Array  # (G,), how far a unit moves what one sees
+    sensitivities: Array  # (G,), how far a unit moves the measured points
 
     @classmethod
     def of(cls, samples: Motion, sensitivities: Array) -> Self:
         usable = samples.free.copy()
         usable[list(samples.steps)] = False
         moves = np.ptp(samples.values, axis=1) > 0
-        columns, values, turns, track_levers = [], [], [], []
+        columns, values, turns, track_sensitivities = [], [], [], []
         for prop in np.unique(samples.properties[usable & moves]):
             members = np.flatnonzero(usable & (samples.properties == prop))
             members = members[np.argsort(samples.components[members])]
@@ -52,10 +52,10 @@ class Tracks:
             columns.append([*members, -1, -1, -1][:4])
             values.append(vectors)
             turns.append(is_turn)
-            track_levers.append(sensitivity)
+            track_sensitivities.append(sensitivity)
         stacked = np.reshape(values, (-1, 4, len(samples.times))).swapaxes(0, 1)
         channels = np.array(columns, int).reshape(-1, 4).T
-        return cls(samples, channels, np.array(turns, bool), stacked, np.array(track_levers))
+        return cls(samples, channels, np.array(turns, bool), stacked, np.array(track_sensitivities))
 
     def __len__(self) -> int:
         return len(self.sensitivities)
@@ -82,8 +82,8 @@ class Tracks:
         changed = self.is_turn & (values != self.values[..., rows]).any((0, 2))
         modes = np.array(motion.rig.modes)[self.joints]
         for mode in np.unique(modes[changed]):
-            some = changed & (modes == mode)
-            channels, turns = self.channels[:, some], values[:, some]
+            in_this_mode = changed & (modes == mode)
+            channels, turns = self.channels[:, in_this_mode], values[:, in_this_mode]
             turns = rotations.to_quaternion(rotations.QUATERNION, turns)
             in_mode = rotations.from_quaternion(mode, turns, motion.values[channels])
             result[channels[channels >= 0]] = rotations.continuous(mode, in_mode)[channels >= 0]

@@ -33,33 +33,33 @@ def smoothed_in_world(
         return smooth
     count, carries = smooth.shape[-1], carries[:, points]
     paths = np.empty((3, len(points), count))
-    for some in chunks(count, len(rig)):
-        world = kinematics.of(tracks.motion.during(some)).world
-        paths[..., some] = placed(world[points], rig.tails[points]).swapaxes(0, 1)
+    for chunk in chunks(count, len(rig)):
+        world = kinematics.of(tracks.motion.during(chunk)).world
+        paths[..., chunk] = placed(world[points], rig.tails[points]).swapaxes(0, 1)
         yield "Smoothing"
     point_levels = np.empty((len(points), 1))
-    for some in chunks(len(points), 3 * count, at_least=1):
-        levels = noise.levels(paths[:, some]) + 1e-7
-        weights = np.tile(noise.bursts(paths[:, some], levels) ** -2, (3, 1))
+    for chunk in chunks(len(points), 3 * count, at_least=1):
+        levels = noise.levels(paths[:, chunk]) + 1e-7
+        weights = np.tile(noise.bursts(paths[:, chunk], levels) ** -2, (3, 1))
         levels = strength * levels[..., None]
-        flat = (paths[:, some] / levels).reshape(-1, count)
-        paths[:, some] = smoothed(flat, weights).reshape(3, -1, count) * levels
-        point_levels[some] = norm(levels)
+        flat = (paths[:, chunk] / levels).reshape(-1, count)
+        paths[:, chunk] = smoothed(flat, weights).reshape(3, -1, count) * levels
+        point_levels[chunk] = norm(levels)
         yield "Smoothing"
 
     corrected = smooth.copy()
-    for some in chunks(count, len(rig)):
-        world = kinematics.of(tracks.as_motion(smooth[..., some], some)).world
+    for chunk in chunks(count, len(rig)):
+        world = kinematics.of(tracks.as_motion(smooth[..., chunk], chunk)).world
         tails = placed(world[points], rig.tails[points]).swapaxes(0, 1)
         heads = world[joints, HEAD].swapaxes(0, 1)
-        residuals = PATH_WEIGHT * (paths[..., some] - tails)
+        residuals = PATH_WEIGHT * (paths[..., chunk] - tails)
         turns = _damped_least_squares(
             carries, heads, tails, residuals, 2 * joint_levels[turning, None], point_levels
         )
         axes = with_unit_axes(world[joints])[:, AXES].transpose(1, 2, 0, 3)
         local_turns = (axes * turns).sum(1) * np.sign((cross(axes[0], axes[1]) * axes[2]).sum(0))
-        corrected[:, turning, some] = rotations.multiply(
-            smooth[:, turning, some], rotations.exp(local_turns / 2)
+        corrected[:, turning, chunk] = rotations.multiply(
+            smooth[:, turning, chunk], rotations.exp(local_turns / 2)
         )
         yield "Smoothing"
     return corrected
