@@ -73,14 +73,16 @@ class Tool(OnSubject):
 
     def target(self, context: bpy.types.Context, reversible: bool = False) -> EditedResult:
         require_scipy()
+        from ..scene import subjects
         from ..scene.tools.target import EditedResult
 
         if not self.properties.is_property_set("frame"):
             self.frame = current_frame(focus(context), context.scene)
-        return EditedResult(focus(context), self.selected_only, reversible)
+        return EditedResult(subjects.lead(focus(context)), self.selected_only, reversible)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        return self.finish(self.apply_or_restore(self.target(context, reversible=True)))
+        self._target = self.target(context, reversible=True)
+        return self.finish(self.apply_or_restore(self._target))
 
     def apply_or_restore(self, target: EditedResult) -> float | None:
         try:
@@ -91,6 +93,7 @@ class Tool(OnSubject):
             raise
 
     def finish(self, moved: float | None) -> set[str]:
+        self._target.confirm()
         if moved is not None:
             self.report({"INFO"}, _outcome(moved))
         return {"FINISHED"}

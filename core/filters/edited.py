@@ -14,6 +14,8 @@ from ..model.rig import NUMBER
 from ..model.unwrap import in_between, unwrapped
 from ..steps import Array
 
+APART = 4 * SAME_FRAME  # Blender merges keys that are half this far apart
+
 
 def retimed(source: Motion, edits: Edits, start: float | None, end: float | None) -> Motion:
     """The source in the result's time, from one frame to another. Its ends hold."""
@@ -24,11 +26,14 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
     whole = np.arange(np.ceil(first), last)
     shifts = moved - source.times
     in_step = np.abs(shifts - shifts.round()) < SAME_FRAME
-    own = moved[source.is_sample & in_step]
-    # Where the source has samples of its own, the frames between them stay what they were.
+    # A whole frame that lay between the source's samples, and was only shifted, is still no sample.
     is_between = np.isin(whole, moved[~source.is_sample & in_step])
-    samples = np.unique(np.concatenate([own, whole[~is_between], [first, last], edits.frames]))
+    shifted, warped = moved[source.is_sample & in_step], moved[source.is_sample & ~in_step]
+    samples = np.unique(np.concatenate([shifted, whole[~is_between], [first, last], edits.frames]))
     samples = samples[np.diff(samples, prepend=-np.inf) > SAME_FRAME]
+    # Samples that land between frames count too, where Blender could key them apart from the rest.
+    is_apart = samples.searchsorted(warped - APART) == samples.searchsorted(warped + APART)
+    samples = np.union1d(samples, warped[is_apart & (np.diff(warped, prepend=-np.inf) > APART)])
     samples = samples[(samples >= first) & (samples <= last)]
     times = np.union1d(samples, whole)
 

@@ -5,6 +5,7 @@ A change is kept as the keys before and after it. So it is exact, and as small a
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -27,6 +28,9 @@ class Snapshot:
 
     def played(self, channel: Hashable, source_frames: Array) -> Array:
         return keyed.played(self.keys[channel], self.times.to_result(source_frames))
+
+    def has_timing_of(self, other: "Snapshot") -> bool:
+        return np.array_equal(self.times.result, other.times.result)
 
 
 @dataclass(frozen=True)
@@ -72,9 +76,8 @@ class Edits:
     @property
     def frames(self) -> Array:
         """Where the user keyed, the latest edits first."""
-        frames = np.array([frame for change in self.changes[::-1] for frame in change.frames])
-        moved = self.times.to_result(frames)
-        return moved.round() if self.times else snapped(moved)
+        frames = [frame for change in self.changes[::-1] for frame in change.frames]
+        return _in_result(frames, self.times)
 
     def pinned(self, pins: Sequence[float]) -> list[float]:
         """Pins are kept in the source's time."""
@@ -122,7 +125,7 @@ def keyed_frames(change: Change) -> tuple[float, ...]:
     """
     found = [np.zeros(0)]
     # Retiming refits keys, and puts them on whole frames beside where its map does.
-    is_retimed = not np.array_equal(change.before.times.result, change.after.times.result)
+    is_retimed = not change.before.has_timing_of(change.after)
     least, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
     for channel, keys in change.after.keys.items():
         frames, old = (
@@ -145,3 +148,37 @@ def keyed_frames(change: Change) -> tuple[float, ...]:
         is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
         found.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
     return tuple(np.unique(np.concatenate(found)).tolist())
+
+
+def without_removed_poses(changes: list[Change], before: Snapshot, after: Snapshot) -> list[Change]:
+    """The changes, less the frames whose keys were removed between two snapshots."""
+    removed, remaining = _main_keys_only_in(before, after), []
+    for change in changes:
+        frames = _in_result(change.frames, after.times)
+        is_removed = np.isin(frames.astype(np.float32), removed)
+        for channel in change.after.keys.keys() & after.keys.keys():
+            is_removed &= ~np.isin(frames.astype(np.float32), after.keys[channel][:, keyed.FRAME])
+        remaining.append(replace(change, frames=tuple(compress(change.frames, ~is_removed))))
+    return remaining
+
+
+def added_poses(before: Snapshot, after: Snapshot) -> list[Change]:
+    """A change that moves nothing, but keeps the main poses that only `after` has."""
+    frames = after.times.to_source(_main_keys_only_in(after, before))
+    return [Change(Snapshot({}), Snapshot({}), tuple(frames.tolist()))] if len(frames) else []
+
+
+def _main_keys_only_in(first: Snapshot, second: Snapshot) -> Array:
+    """The frames on which a curve has a main key in `first`, and no key in `second`."""
+    frames = [np.zeros(0, np.float32)]
+    if first.has_timing_of(second):  # retiming moves keys, but neither adds nor removes a pose
+        for channel in first.keys.keys() & second.keys.keys():
+            keys, others = first.keys[channel], second.keys[channel][:, keyed.FRAME]
+            frames.append(np.setdiff1d(keys[keys[:, keyed.IS_MAIN] > 0, keyed.FRAME], others))
+    return np.unique(np.concatenate(frames))
+
+
+def _in_result(source_frames: Sequence[float], times: TimeMap) -> Array:
+    """Where poses lie in the result. Retiming puts them on whole frames."""
+    frames = times.to_result(np.array(source_frames))
+    return frames.round() if times else snapped(frames)

@@ -1,8 +1,12 @@
-"""What a result remembers of its edits: its keys as they were extracted, and earlier changes."""
+"""What a result stores so that the user's edits can be told from the error of its fit.
+
+Edits are the difference between the result's keys and a baseline. That is the keys as they were
+extracted, until a pose tool approximates the motion anew: its keys are the baseline from then on.
+"""
 
 import json
 import zlib
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,7 +16,14 @@ import numpy as np
 
 from ...core.math.time_map import TimeMap
 from ...core.model import keyed
-from ...core.model.edits import Change, Snapshot, between, keyed_frames
+from ...core.model.edits import (
+    Change,
+    Snapshot,
+    added_poses,
+    between,
+    keyed_frames,
+    without_removed_poses,
+)
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, keys, naming, playing, spares
@@ -23,6 +34,7 @@ from . import layers, records
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
 TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
+EXTRACTED, REFITTED = "history", "baseline"  # fields of the record, each with "_keys" beside it
 QUICK = 1  # zlib's level: the higher ones gain little on numbers
 
 
@@ -77,7 +89,7 @@ def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[st
 
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     """All that the user has changed, the earliest first. `result` is as `as_named` gives it."""
-    stored = _read(block, result)
+    stored = _baseline(block, result)
     if stored is None and not results.is_reshaped(result):
         return []
     # A result that does not know how it was extracted can only be compared with its source.
@@ -102,13 +114,39 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         latest = between(before, after, paths) or (
             Change(Snapshot({}), Snapshot({})) if frames else None
         )
-    return [*then.changes, replace(latest, frames=frames)] if latest else then.changes
+    earlier = without_removed_poses(then.changes, unedited, now)
+    return [*earlier, replace(latest, frames=frames)] if latest else earlier
 
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
-    """Note a new result's keys, and the changes that it was fitted with."""
+    """Store a new result's keys, and the changes that it was fitted with."""
+    _write(block, result, EXTRACTED, _posed(block), kept)
+
+
+def rebase(block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change]) -> None:
+    """Make the result's keys the baseline, after a tool has fitted them to the motion `before`.
+
+    `edits` are the user's changes up to then. So the tool's error never counts as one.
+    """
+    stored, now = _baseline(block, result), take(result)
+    edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
+    _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)
+
+
+def _baseline(block: bpy.types.ID, result: Clip) -> _Stored | None:
+    return _read(block, result, REFITTED) or _read(block, result, EXTRACTED)
+
+
+def _write(
+    block: bpy.types.ID,
+    result: Clip,
+    field: str,
+    unkeyed: Mapping[Hashable, Array],
+    kept: Sequence[Change],
+) -> None:
+    """`unkeyed` stands in for the curves that the result lacks."""
     own, details = take(result), _details(result)
-    takes = [replace(own, keys={**_posed(block), **own.keys}), summed(block, result, own, details)]
+    takes = [replace(own, keys={**unkeyed, **own.keys}), summed(block, result, own, details)]
     takes += [each for change in kept for each in (change.before, change.after)]
     index = {
         "names": naming.note(block, result),
@@ -125,7 +163,7 @@ def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     table = np.concatenate([found for each in takes for found in each.keys.values()])
     # Column by column, the frames and the zeros pack well.
     packed = zlib.compress(table.T.astype("<f4").tobytes(), QUICK)
-    fields = {"history": json.dumps(index), "history_keys": packed}
+    fields = {field: json.dumps(index), field + "_keys": packed}
     records.write(result, (records.read(result) or {}) | fields)
 
 
@@ -163,7 +201,7 @@ def _held(value: float) -> Array:
 
 def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
     """What the result played before the user edited it, with all its detail, if it remembers."""
-    if (stored := _read(block, result)) is None:
+    if (stored := _read(block, result, EXTRACTED)) is None:
         return None
     return replace(stored.unedited, keys={**stored.unedited.keys, **stored.summed.keys})
 
@@ -177,7 +215,7 @@ def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
     given |= spares.resting(block, result).keys()  # the extraction keyed those, not the user
     added = [place for place in now - given if place[0].rpartition(".")[2] in TRANSFORMS]
     is_readable = added and results.report_of(result)
-    stored = _read(block, result) if is_readable else None
+    stored = _read(block, result, EXTRACTED) if is_readable else None
     if stored is None:
         return {}
     # The earliest take that has the curve is from before its first key.
@@ -201,12 +239,14 @@ def released(blocks: Iterable[bpy.types.ID]) -> Iterator[None]:
                 block.update_tag()
 
 
-def _read(block: bpy.types.ID, result: Clip) -> _Stored | None:
+def _read(block: bpy.types.ID, result: Clip, field: str) -> _Stored | None:
     record = records.read(result) or {}
-    if "history" not in record:
+    if field not in record:
         return None
-    index = json.loads(record["history"])
-    table = np.frombuffer(zlib.decompress(record["history_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
+    index = json.loads(record[field])
+    table = (
+        np.frombuffer(zlib.decompress(record[field + "_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
+    )
     followed = naming.renames(block, result, {result: index["names"]})[1]
 
     def present(path: str) -> str:

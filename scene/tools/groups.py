@@ -14,7 +14,7 @@ from ...core.steps import Array
 from ..actions import keys, splicing
 from . import ranges
 
-NEAR = 0.02  # frames: Blender takes keys that are half this far apart for one
+NEAR = 0.02  # frames: Blender merges keys that are half this far apart
 STEP = 0.25  # frames, over which slopes are measured
 Spans = Iterable[tuple[int, bpy.types.FCurve, slice]]  # each with its row in the motion
 

@@ -119,7 +119,7 @@ def _rekey(
     else:
         played = goal = _as_it_played(target, target.poses(times))
     parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)
-    with target.changing(groups, played):
+    with target.changing(groups, played, approximates=not target.is_layered):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
             group.rekey(part.curves, origins, keys.KEYFRAME)
         if old is not None and new is not None:

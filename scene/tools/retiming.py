@@ -106,7 +106,8 @@ def _warp(
         stepped = {row for g in groups if keys.CONSTANT in g.interpolations for row in g.rows}
         warped = replace(target.motion(time.to_source(times)), times=times)
         goal = target.only(target.free.keys() - stepped, warped)
-    with target.changing(groups, goal):
+    # The time map is the whole body's, so retiming some bones alone is an edit like any other.
+    with target.changing(groups, goal, approximates=not target.selected_only):
         keyed: list[float] = []
         for group in groups:
             cut = group if target.is_layered else _cut(group, start, frame, end)

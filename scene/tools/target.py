@@ -10,11 +10,11 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.math.time_map import TimeMap
-from ...core.model.edits import Snapshot
+from ...core.model.edits import Change, Snapshot
 from ...core.model.motion import Motion
 from ...core.model.rig import Rig
 from ...core.steps import Array
-from .. import results, subjects
+from .. import results
 from ..actions import keys, unkeyed
 from ..store import history, layers
 from ..subjects.subject import Channels, Subject
@@ -23,18 +23,16 @@ from .groups import NEAR, Group, grouped
 
 
 class EditedResult:
-    """An object's result, with the channels of its whole body or of its selected bones.
+    """A subject's result, with the channels of its whole body or of its selected bones.
 
     `restore` takes changes back, which under Layers needs it to be `reversible`.
+    `confirm` ends a tool's work.
     """
 
     def __init__(
-        self,
-        what: bpy.types.Object | Subject,
-        selected_only: bool = False,
-        reversible: bool = False,
+        self, subject: Subject, selected_only: bool = False, reversible: bool = False
     ) -> None:
-        self.subject = what if isinstance(what, Subject) else subjects.lead(what)
+        self.subject = subject
         self.clips = ranges.editable(self.subject)
         self.clip = next(iter(self.clips.values()))
         self.channels = self.subject.channels(self.clips)
@@ -54,6 +52,9 @@ class EditedResult:
         self.start, self.end = min(ends), max(ends)
         self.is_layered, self._reversible = bool(layers.details(self.clips)), reversible
         self.undo = ExitStack()  # of the changes so far, for the steps of a drag
+        self._companions: dict[tuple[bpy.types.ID, ...], EditedResult] = {}
+        self._before: dict[bpy.types.ID, tuple[Snapshot, list[Change]]] = {}
+        self._is_approximated = False
 
     @cached_property
     def posed(self) -> dict[int, bpy.types.FCurve]:
@@ -75,9 +76,11 @@ class EditedResult:
 
     def companion(self, subject: Subject) -> "EditedResult":
         """Another subject's result, whose changes are taken back with this one's."""
-        found = EditedResult(subject, reversible=self._reversible)
-        self.undo.callback(found.restore)
-        return found
+        blocks = tuple(subject.blocks)
+        if blocks not in self._companions:
+            self._companions[blocks] = EditedResult(subject, reversible=self._reversible)
+        self.undo.callback(self._companions[blocks].restore)
+        return self._companions[blocks]
 
     def check(self, frame: float, inner: bool = False) -> None:
         if not self.start - NEAR < frame < self.end + NEAR:
@@ -117,10 +120,18 @@ class EditedResult:
         return layers.summed(self.subject, self.poses(times), self.clips)
 
     @contextmanager
-    def changing(self, groups: list[Group], goal: Motion | None = None) -> Iterator[None]:
-        """Around writing the groups. Afterwards a detail layer makes the sum play the goal."""
+    def changing(
+        self, groups: list[Group], goal: Motion | None = None, approximates: bool = False
+    ) -> Iterator[None]:
+        """Wraps writing the groups. Afterwards a detail layer makes the sum play the goal.
+
+        A tool `approximates` if it means to keep the poses, so that what it changes is no edit.
+        """
         if any((group.old["type"] == keys.GENERATED).any() for group in groups):
             raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
+        if approximates:
+            self._before = self._before or self._keys_and_edits()
+            self._is_approximated = True
         goal = goal if self.is_layered else None
         changed = list(groups)
         if goal and self._reversible:
@@ -140,6 +151,20 @@ class EditedResult:
     def restore(self) -> None:
         with self._shown():
             self.undo.close()
+        self._is_approximated = False
+
+    def confirm(self) -> None:
+        """Record that an approximation is no edit. It reads all keys, so a drag does it once."""
+        if self._is_approximated:
+            for block, (snapshot, edits) in self._before.items():
+                history.rebase(block, results.as_named(block, self.clips[block]), snapshot, edits)
+        self._before, self._is_approximated = {}, False
+        for companion in self._companions.values():
+            companion.confirm()
+
+    def _keys_and_edits(self) -> dict[bpy.types.ID, tuple[Snapshot, list[Change]]]:
+        clips = {block: results.as_named(block, clip) for block, clip in self.clips.items()}
+        return {b: (history.take(clip), history.changes(b, clip)) for b, clip in clips.items()}
 
     @contextmanager
     def _shown(self) -> Iterator[None]:

@@ -9,8 +9,10 @@ from playback import curves_of, go_to
 from rigs import animate, armature, chain, rigify
 from things import camera, face, select
 
+from keypose.core.filters.edited import APART
 from keypose.core.math.time_map import TimeMap
 from keypose.core.model import keyed
+from keypose.core.model.motion import SAME_FRAME
 from keypose.core.steps import finish
 from keypose.scene import results, subjects
 from keypose.scene.actions import playing
@@ -302,3 +304,78 @@ def test_edits_of_plain_numbers_survive(make):
     assert measured(obj).frame == pytest.approx(27, abs=2)
     bpy.ops.keypose.extract(tolerance=0.02, keep_edits=True)
     assert played() == pytest.approx(goal, abs=0.01 * np.ptp(source))
+
+
+# What a pose tool misses of the motion is no edit: a tighter fit brings it back.
+TIGHT = {"tolerance": 0.02, "keep_edits": True}
+
+
+def remove(frame):
+    bpy.ops.keypose.remove_pose(frame=frame)
+
+
+def slide(frame):
+    bpy.ops.keypose.slide_pose(frame=frame, to=frame + 2)
+
+
+def middle_pose(report):
+    return min(report.key_frames, key=lambda frame: abs(frame - 30))
+
+
+def edit(obj, goal, frame, axis):
+    before = turns(obj)
+    turn(obj, frame, axis=axis)
+    return with_change(goal, before, turns(obj))
+
+
+def edit_frames(report):
+    return {pose.frame for pose in report.main_poses if "EDIT" in pose.kinds}
+
+
+@pytest.mark.parametrize("tool", [remove, slide])
+def test_the_error_of_rekeying_is_no_edit(limb, tool):
+    source = turns(limb)
+    frame = middle_pose(extract(tolerance=3))
+    before = turns(limb)
+    tool(frame)
+    assert degrees(turns(limb), before).max() > 0.3
+    assert measured(limb) is None
+    extract(**TIGHT)
+    assert degrees(turns(limb), source).max() < 0.15
+
+
+@pytest.mark.parametrize("tool", [remove, slide])
+def test_edits_before_and_after_rekeying_are_kept(limb, tool, tmp_path):
+    goal = turns(limb)
+    frame = middle_pose(extract(tolerance=3))
+    goal = edit(limb, goal, frame - 3, (1, 0, 0))
+    bpy.ops.keypose.add_pose(frame=57)
+    tool(frame)
+    goal = edit(limb, goal, frame + 3, (0, 0, 1))
+    obj = reload(tmp_path)
+    assert {frame - 3, frame + 3, 57} <= edit_frames(extract(**TIGHT))
+    assert degrees(turns(obj), goal).max() < 0.15
+
+
+def test_an_added_pose_goes_where_it_is_slid_and_is_gone_once_removed(limb):
+    extract(tolerance=5)
+    for frame in (3, 57):
+        bpy.ops.keypose.add_pose(frame=frame)
+    slide(3)
+    remove(57)
+    assert edit_frames(extract(**TIGHT)) == {5}
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_a_retimed_result_is_fitted_to_every_sample_of_the_source(limb, output):
+    goal = turns(limb)
+    frame = middle_pose(extract(tolerance=3, output=output))
+    goal = edit(limb, goal, frame, (1, 0, 0))
+    bpy.ops.keypose.retime_pose(frame=frame, to=frame + 4, falloff=10)
+    landed = results.time_map(playing.current(limb)).to_result(np.array(FRAMES))
+    from_whole = np.abs(landed - landed.round())
+    assert from_whole.max() > 0.3
+    can_be_keyed = (from_whole < SAME_FRAME) | (from_whole > APART)
+    report = extract(**TIGHT)
+    assert frame in edit_frames(report)  # the report counts the source's frames
+    assert degrees(turns(limb, frames=landed), goal)[can_be_keyed].max() < 0.15

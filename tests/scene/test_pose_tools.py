@@ -8,7 +8,7 @@ from mathutils import Quaternion
 from playback import Recording, curves_of, go_to
 from rigs import animate, armature, humanoid, key, rigify, skin
 
-from keypose.scene import results
+from keypose.scene import results, subjects
 from keypose.scene.actions import clips, keys, playing, set_selected
 from keypose.scene.tools import rekeying, retiming
 from keypose.scene.tools.target import EditedResult
@@ -60,7 +60,7 @@ def test_adding_a_pose_keeps_the_motion(rig):
 
 def test_removing_a_pose_is_far_better_than_deleting_it(rig, output):
     before, played, frame = poses(rig), recorded(rig), roomy(rig)
-    target = EditedResult(rig, reversible=True)
+    target = EditedResult(subjects.lead(rig), reversible=True)
     said = rekeying.remove_pose(target, frame)
     assert poses(rig) == [each for each in before if each != frame]
     error = played.errors().worst
@@ -247,7 +247,11 @@ def all_keys():
 
 
 def test_a_step_of_a_drag_is_taken_back(rig):
-    before, frame, target = all_keys(), roomy(rig), EditedResult(rig, reversible=True)
+    before, frame, target = (
+        all_keys(),
+        roomy(rig),
+        EditedResult(subjects.lead(rig), reversible=True),
+    )
     rekeying.slide_pose(target, frame, frame + 1)
     target.restore()
     retiming.retime_pose(target, frame, frame + 5, 15)
@@ -313,7 +317,7 @@ def talking():
 def test_shape_keys_follow_their_characters_retiming(output):
     obj, shape = talking()
     extract(output=output, scope="SELECTED", tolerance=0.25)
-    before, target = snapshot(), EditedResult(obj, reversible=True)
+    before, target = snapshot(), EditedResult(subjects.lead(obj), reversible=True)
     assert retiming.retime_pose(target, 44, 50, 20) == []
     for frame in FRAMES:
         go_to(frame)
@@ -328,7 +332,9 @@ def test_shape_keys_that_are_a_source_stay_and_are_named():
     before = action_contents(dense)
     extract()
     shape.id_data.animation_data.action = dense
-    assert retiming.retime_pose(EditedResult(obj), 44, 50, 20) == [obj.children[0].name]
+    assert retiming.retime_pose(EditedResult(subjects.lead(obj)), 44, 50, 20) == [
+        obj.children[0].name
+    ]
     assert action_contents(dense) == before
 
 

@@ -13,7 +13,7 @@ from keypose.scene.tools.target import EditedResult
 def test_a_range_is_read_as_it_plays(limb):
     extract()
     subject = subjects.lead(limb)
-    motion = EditedResult(limb).poses(ranges.frames_of(9.5, 12))
+    motion = EditedResult(subjects.lead(limb)).poses(ranges.frames_of(9.5, 12))
     assert motion.times.tolist() == [9.5, 10, 11, 12]
     channels = subject.channels(subject.clips())
     assert motion.values[:, 2].tolist() == [channels[i].curve.evaluate(11) for i in motion.ids]

@@ -14,7 +14,7 @@ from playback import Recording, assert_promise
 
 import keypose
 from keypose.core import pipeline
-from keypose.scene import results
+from keypose.scene import results, subjects
 from keypose.scene.actions import playing
 from keypose.scene.subjects import joints
 from keypose.scene.tools.rekeying import remove_pose
@@ -139,7 +139,7 @@ def test_every_report_is_true(seed):
     else:
         before = Recording(rig, frames, halfway=False)
         poses = results.key_frames(playing.current(rig))
-        moved = remove_pose(EditedResult(rig), float(rng.choice(poses[1:-1])))
+        moved = remove_pose(EditedResult(subjects.lead(rig)), float(rng.choice(poses[1:-1])))
         assert before.errors().worst <= moved + ROUNDING
 
 
