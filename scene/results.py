@@ -40,9 +40,9 @@ def counterpart(clip: Clip, obj: bpy.types.ID | None = None) -> Clip | None:
     """A result's source. For a source, the result that the object had, or else the latest."""
     if is_result(clip):
         return source_of(clip)
-    found = results_among(set_aside(obj) if obj else [], clip)
-    found = found or results_among(bpy.data.actions, clip)
-    return max(found, key=lambda result: record_of(result)["serial"], default=None)
+    candidates = results_among(set_aside(obj) if obj else [], clip)
+    candidates = candidates or results_among(bpy.data.actions, clip)
+    return max(candidates, key=lambda result: record_of(result)["serial"], default=None)
 
 
 def report_of(clip: Clip) -> Report | None:
@@ -52,7 +52,7 @@ def report_of(clip: Clip) -> Report | None:
 
 
 def course_of(clip: Clip) -> CycleSpan | None:
-    """Only a loop has one, and a result whose travel was taken out."""
+    """The span of the source that a loop or an in-place result was cut from. None for others."""
     report = report_of(clip)
     return report.course if report else None
 
@@ -68,7 +68,7 @@ def set_time_map(result: Clip, times: TimeMap) -> None:
 
 
 def part_frames(clip: Clip) -> Array:
-    """Where only some parts have breakdowns, in the result's own frames."""
+    """The result's frames on which only some parts of the body have a breakdown."""
     if (stored := (records.read(clip) or {}).get("part_frames")) is not None:
         return np.frombuffer(stored, "<f8")
     return np.array(report.part_frames if (report := report_now(clip)) else (), float)
@@ -85,6 +85,7 @@ def report_now(clip: Clip) -> Report | None:
 
 
 def is_edited(clip: Clip) -> bool:
+    """Whether anything about the result has changed since it was made, even its name."""
     return bool(record_of(clip)["fingerprint"] != records.whole(clip))
 
 
@@ -94,13 +95,13 @@ def is_first(clip: Clip) -> bool:
 
 
 def mark_as_asset(result: Clip) -> None:
-    """For a result that has just been made, so that this does not count as the user's edit."""
+    """Mark a result that has just been made as an asset, without that counting as an edit."""
     result.action.asset_mark()
     amend(result, fingerprint=records.whole(result))
 
 
 def is_measured(clip: Clip) -> bool:
-    """Whether its report was made of all its keys, unlike that of a part beside edits."""
+    """Whether its report covers all its keys. It does not if some bones kept earlier edits."""
     return bool(record_of(clip).get("shape"))
 
 
@@ -110,17 +111,17 @@ def has_kept_edits(clip: Clip) -> bool:
 
 
 def is_altered(clip: Clip) -> bool:
-    """Whether it follows a motion that the options made of its source, such as a cleaned one."""
+    """Whether it was fitted to a processed source, such as a denoised or foot-locked one."""
     return bool(record_of(clip).get("altered"))
 
 
 def shown_or_aside(obj: bpy.types.ID, clip: Clip) -> Clip:
-    """In place of a source that the object shows, the result that it would go back to."""
+    """The clip, or if Show Source put it there, the result that it stands in for."""
     return next(iter(results_among(set_aside(obj), clip)), clip)
 
 
 def is_reshaped(clip: Clip) -> bool:
-    """Whether the edits reach the curves, unlike a new name or a marker."""
+    """Whether its curves were edited. A new name or a marker does not count."""
     return not records.has_shape(clip, record_of(clip).get("shape", ""))
 
 
@@ -152,13 +153,13 @@ def check_local(*clips: Clip | None) -> None:
 
 
 def as_named(obj: bpy.types.ID, clip: Clip) -> Clip:
-    """A source or a result, with the renames of the object's bones that its curves have missed."""
+    """The clip, with `renames` for the bones that were renamed while it was not assigned."""
     current = playing.current(obj)
     plays_its_result = current and current != clip and source_of(current) == clip
     result = clip if is_result(clip) else current if plays_its_result else counterpart(clip, obj)
     if result is None or record_of(result)["version"] > VERSION:
         return clip
-    if not (names := _names(result)):
+    if not (names := noted_names(result)):
         twin = source_of(result) if clip == result else result
         return replace(clip, renames=naming.missed_beside(obj, clip, twin))
     noted = {result: names["result"], source_of(result): names["source"]}
@@ -166,12 +167,13 @@ def as_named(obj: bpy.types.ID, clip: Clip) -> Clip:
 
 
 def results_among(actions: list[bpy.types.Action], source: Clip) -> list[Clip]:
+    """The results of this source that the actions hold."""
     others = (other for action in actions for other in records.results_in(action))
     return [other for other in others if is_result(other) and source_of(other) == source]
 
 
 def set_aside(obj: bpy.types.ID) -> list[bpy.types.Action]:
-    """The results whose sources the object shows. Each NLA strip can have one."""
+    """The results that Show Source has replaced on the object. Each NLA strip can have one."""
     return list(filter(None, obj.get(SET_ASIDE, {}).values()))
 
 
@@ -191,25 +193,27 @@ def put_aside(obj: bpy.types.ID, source: Clip, result: Clip | None) -> None:
 def name_fields(
     obj: bpy.types.ID, source: Clip, result: Clip, passed: set[tuple[str, int]]
 ) -> Record:
-    """The fields of a record that hold names of bones, which must all be of one moment."""
+    """The fields of a record that hold bone names. They must always be written together."""
     names = {"source": naming.note(obj, source), "result": naming.note(obj, result)}
     return {"names": json.dumps(names), "passed_through": json.dumps(sorted(passed))}
 
 
 def amend(result: Clip, **changes: object) -> None:
+    """Change some fields of the result's record."""
     records.write(result, record_of(result) | changes)
 
 
-def _names(result: Clip) -> dict[str, naming.Naming]:
+def noted_names(result: Clip) -> dict[str, naming.Naming]:
+    """The bones' names when the record was written, for the "source" and for the "result"."""
     return dict(json.loads(record_of(result).get("names", "{}")))
 
 
 def passed_through(result: Clip) -> set[tuple[str, int]]:
     """The curves that were copied as they were, whose keys are no key poses."""
     stored, followed = json.loads(record_of(result)["passed_through"]), {}
-    if stored and (then := _names(result).get("result")):
+    if stored and (names := noted_names(result).get("result")):
         blocks = (*bpy.data.objects, *bpy.data.shape_keys)
         players = (obj for obj in blocks if playing.current(obj) == result)
         if obj := next(players, None):
-            followed = naming.renames(obj, result, {result: then})[1]
+            followed = naming.renames(obj, result, {result: names})[1]
     return {(renamed_path(path, followed), index) for path, index in stored}

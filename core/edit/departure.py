@@ -1,4 +1,7 @@
-"""How far the user's edits take a subject from its source."""
+"""How far the user's edits take a subject from its source.
+
+The source and the edited motion are compared frame by frame, with the same metric as a fit's error.
+"""
 
 from dataclasses import dataclass
 
@@ -16,8 +19,8 @@ UNSEEN = 0.005  # percent: less than the report shows
 @dataclass(frozen=True)
 class Departure:
     frames: Array
-    amounts: Array  # on each, in percent of rig size; for a value, as the tolerance that allows it
-    name: str  # of what departs the most
+    amounts: Array  # by frame, in percent of rig size; for a number, the tolerance that allows it
+    name: str  # of the bone or number that is furthest off
 
     @property
     def worst(self) -> float:
@@ -31,7 +34,7 @@ class Departure:
 def departure(
     source: Motion, edited: Motion, evaluators: tuple[Evaluator, Evaluator] | None
 ) -> Steps[Departure | None]:
-    """For two motions with the same times, which may have different channels."""
+    """None if the edits are too small to show. The motions may have different channels."""
     motions, rig = (source, edited), edited.rig
     numbers = [row for row in edited.numbers if edited.ids[row] in source.ids]
     rows = [source.ids.index(edited.ids[row]) for row in numbers], numbers
@@ -42,11 +45,13 @@ def departure(
 
     amounts, name = np.zeros(len(edited.times)), ""
     kinematics = [Kinematics(motion.rig) for motion in motions]
-    for some in chunks(len(amounts), max(metric.width, len(rig)), at_least=1):
+    for chunk in chunks(len(amounts), max(metric.width, len(rig)), at_least=1):
         states = []
-        for side, motion in enumerate(each.during(some) for each in motions):
+        for side, motion in enumerate(whole.during(chunk) for whole in motions):
             posed = (
-                observed(motion, worlds[side][..., some]) if worlds else kinematics[side].of(motion)
+                observed(motion, worlds[side][..., chunk])
+                if worlds
+                else kinematics[side].of(motion)
             )
             states.append(metric.state(posed, motion.values[rows[side]]))
         for measure, errors in zip(metric.measures, metric.errors(*states), strict=True):
@@ -55,6 +60,6 @@ def departure(
                 owner = measure.owners[shares.max(1).argmax()]
                 is_value = measure.space is Space.VALUES
                 name = edited.numbers[numbers[owner]].name if is_value else rig.names[owner]
-            amounts[some] = np.maximum(amounts[some], shares.max(0))
+            amounts[chunk] = np.maximum(amounts[chunk], shares.max(0))
         yield "Measuring the error"
     return Departure(edited.times, amounts, name) if amounts.max() > UNSEEN else None

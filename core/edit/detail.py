@@ -1,4 +1,8 @@
-"""The detail layer of one property: what Blender's Combine mode needs to make poses a motion."""
+"""The arithmetic of Blender's NLA Combine mode for one property, and its inverse.
+
+`Mix.sum` gives the motion that poses and detail play together. `Mix.detail` gives the detail that
+turns poses into a wanted motion.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +15,7 @@ from ..steps import Array
 
 @dataclass(frozen=True)
 class Mix:
-    """Values are (components, T)."""
+    """How the two layers of a property combine. All values are (components, T)."""
 
     kind: Literal["ADD", "MULTIPLY", "QUATERNION"]
     neutral: Array  # (components, 1): the property's default, which as detail changes nothing
@@ -39,11 +43,11 @@ def _unit(values: Array) -> Array:
 
 
 def _playable(turn: Array) -> Array:
-    """The nearest turn that Combine plays as it is: it takes the angle from a float32 W alone."""
+    """The nearest quaternion that Combine plays exactly: it reads the angle from a float32 W."""
     sine, rounded = norm(turn[1:]), turn[0].astype(np.float32)
     near = np.array([np.nextafter(rounded, np.float32(to)) for to in (-1, 1)] + [rounded])
     angles = np.arccos(near.astype(float).clip(-1, 1))
     angle = np.choose(np.abs(angles - np.arctan2(sine, turn[0])).argmin(0), angles)
-    # A length that rounds to just below 1 would have Blender's normalising change W.
+    # If the length rounded to just below 1, Blender would normalise it and so change W.
     length = np.sqrt(np.sin(angle) ** 2 + np.finfo(np.float32).epsneg * (angle > 0))
     return np.vstack([np.cos(angle), turn[1:] * length / np.where(sine, sine, 1)])

@@ -1,4 +1,8 @@
-"""The source in a result's time, and with the user's changes."""
+"""Applies the user's edits to a source, which gives the motion that a new fit aims at.
+
+`retimed` resamples the source through the time map. `changed` adds each edit as a displacement
+(motion warping): a difference for plain channels, and a relative rotation for rotations.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -18,7 +22,7 @@ APART = 4 * SAME_FRAME  # Blender merges keys that are half this far apart
 
 
 def retimed(source: Motion, edits: Edits, start: float | None, end: float | None) -> Motion:
-    """The source in the result's time, from one frame to another. Its ends hold."""
+    """The source in the result's time, from `start` to `end`. Its first and last pose extend."""
     moved = snapped(edits.times.to_result(source.times))
     first, last = min(moved[0], edits.span[0]), max(moved[-1], edits.span[1])
     first = first if start is None else min(max(first, start), last)
@@ -42,63 +46,71 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
     values = source.values[:, rows]
     if (off := frames - source.times[rows] > SAME_FRAME).any():
         values[:, off] = in_between(source, frames[off])
-    steps = {}
+    holds = {}
     for row, spans in source.steps.items():
-        steps[row] = times[
+        holds[row] = times[
             times.searchsorted(edits.times.to_result(spans) - SAME_FRAME).clip(max=len(times) - 1)
         ]
         inside = spans[:, 0].searchsorted(frames, "right") > spans[:, 1].searchsorted(
             frames, "right"
         )
         values[row, inside] = source.values[row, rows[inside]]
-    own_keys = source.key_times
+    key_times = source.key_times
     return replace(
         source,
         times=times,
         is_sample=np.isin(times, samples),
         values=values,
-        steps=steps,
-        key_times=None if own_keys is None else edits.times.to_result(own_keys),
+        steps=holds,
+        key_times=None if key_times is None else edits.times.to_result(key_times),
     )
 
 
 def changed(motion: Motion, edits: Edits) -> Motion:
-    """A motion in the result's time, with the user's changes."""
+    """A motion that is in the result's time already, with the user's changes added."""
     values, frames = motion.values.copy(), edits.times.to_source(motion.times)
     rows = {channel: row for row, channel in enumerate(motion.ids)}
     turning = [
-        (mode, joint, own[own >= 0])
+        (mode, joint, components[components >= 0])
         for mode, joints, channels in motion.rotations()
-        for joint, own in zip(joints, channels.T, strict=True)
-        if (own >= 0).sum() == (3 if rotations.is_euler(mode) else 4)
+        for joint, components in zip(joints, channels.T, strict=True)
+        if (components >= 0).sum() == (3 if rotations.is_euler(mode) else 4)
     ]
     for change in edits.changes:
-        plain = {rows[each] for each in change.after.keys if each in rows}
-        for mode, joint, own in turning:
-            if plain.issuperset(own.tolist()) and not motion.rig.literal[joint]:
-                plain -= set(own.tolist())
-                some, before, after = _played(change, [motion.ids[row] for row in own], frames)
-                values[own, some] = _turned(mode, values[own, some], before, after)
-        for row in plain:
-            some, before, after = _played(change, [motion.ids[row]], frames)
-            values[row, some] += (after - before)[0]
-    steps = {row: _held(spans, motion, values[row]) for row, spans in motion.steps.items()}
-    steps = {row: spans for row, spans in steps.items() if len(spans)}
-    return unwrapped(replace(motion, values=values, steps=steps))
+        additive = {rows[channel] for channel in change.after.keys if channel in rows}
+        for mode, joint, components in turning:
+            if additive.issuperset(components.tolist()) and not motion.rig.literal[joint]:
+                additive -= set(components.tolist())
+                reached, before, after = _played(
+                    change, [motion.ids[row] for row in components], frames
+                )
+                values[components, reached] = _turned(
+                    mode, values[components, reached], before, after
+                )
+        for row in additive:
+            reached, before, after = _played(change, [motion.ids[row]], frames)
+            values[row, reached] += (after - before)[0]
+    holds = {row: _held(spans, motion, values[row]) for row, spans in motion.steps.items()}
+    holds = {row: spans for row, spans in holds.items() if len(spans)}
+    return unwrapped(replace(motion, values=values, steps=holds))
 
 
 def with_own_curves(motion: Motion, edits: Edits) -> Motion:
-    """With the curves that play as the user left them, and without those that no longer play."""
+    """The motion, plus the curves that the user added or locked, less those that they deleted."""
     rows = {channel: row for row, channel in enumerate(motion.ids)}
-    # A plain number that the source lacks has no limit, and moves nothing that we measure.
-    ids = [each for each, (_, kind) in edits.places.items() if each in rows or kind != NUMBER]
+    # A plain number that the source lacks is left out: it has no limit to be measured against.
+    ids = [
+        channel for channel, (_, kind) in edits.places.items() if channel in rows or kind != NUMBER
+    ]
     values = np.empty((len(ids), len(motion.times)), np.float32)
-    for row, each in enumerate(ids):
-        own = edits.own.get(each) if each not in rows or motion.free[rows[each]] else None
-        values[row] = motion.values[rows[each]] if own is None else keyed.played(own, motion.times)
-    joints, components = np.array([edits.places[each] for each in ids]).T
-    old = {new: rows[each] for new, each in enumerate(ids) if each in rows}
-    free = np.array([each not in edits.own and motion.free[rows[each]] for each in ids])
+    for row, channel in enumerate(ids):
+        keys = edits.own.get(channel) if channel not in rows or motion.free[rows[channel]] else None
+        values[row] = (
+            motion.values[rows[channel]] if keys is None else keyed.played(keys, motion.times)
+        )
+    joints, components = np.array([edits.places[channel] for channel in ids]).T
+    old = {new: rows[channel] for new, channel in enumerate(ids) if channel in rows}
+    free = np.array([channel not in edits.own and motion.free[rows[channel]] for channel in ids])
     return replace(
         motion,
         joints=joints,
@@ -107,34 +119,37 @@ def with_own_curves(motion: Motion, edits: Edits) -> Motion:
         free=free,
         ids=tuple(ids),
         numbers={new: motion.numbers[row] for new, row in old.items() if row in motion.numbers},
-        steps={n: motion.steps[row] for n, row in old.items() if row in motion.steps and free[n]},
+        steps={
+            new: motion.steps[row] for new, row in old.items() if row in motion.steps and free[new]
+        },
     )
 
 
 def _played(change: Change, channels: list[Hashable], frames: Array) -> tuple[slice, Array, Array]:
     """The frames that the change reaches, and the channels' values there before and after it."""
     ends = np.array([change.reach(channel) for channel in channels])
-    some = slice(frames.searchsorted(ends.min()), frames.searchsorted(ends.max(), "right"))
+    reached = slice(frames.searchsorted(ends.min()), frames.searchsorted(ends.max(), "right"))
     before, after = (
-        np.array([take.played(channel, frames[some]) for channel in channels])
-        for take in (change.before, change.after)
+        np.array([snapshot.played(channel, frames[reached]) for channel in channels])
+        for snapshot in (change.before, change.after)
     )
-    return some, before, after
+    return reached, before, after
 
 
 def _turned(mode: str, values: Array, before: Array, after: Array) -> Array:
-    """The values, turned as the edit turned `before`. Whole turns that it added are kept."""
+    """The rotations, turned as `before` was to give `after`. Added full turns are kept."""
     padded = [
-        np.pad(each, ((0, 4 - len(each)), (0, 0))) for each in (values.astype(float), before, after)
+        np.pad(array, ((0, 4 - len(array)), (0, 0)))
+        for array in (values.astype(float), before, after)
     ]
-    source, old, new = (rotations.to_quaternion(mode, each) for each in padded)
+    source, old, new = (rotations.to_quaternion(mode, array) for array in padded)
     turned = rotations.multiply(source, rotations.multiply(rotations.conjugate(old), new))
-    found = rotations.from_quaternion(mode, turned, padded[0] + padded[2] - padded[1])
-    return np.where((before == after).all(0), values, found[: len(values)])
+    components = rotations.from_quaternion(mode, turned, padded[0] + padded[2] - padded[1])
+    return np.where((before == after).all(0), values, components[: len(values)])
 
 
 def _held(spans: Array, motion: Motion, values: Array) -> Array:
-    """The steps over which the values still hold."""
+    """Those (n, 2) spans of constant keys over which the values are still constant."""
     moves = np.cumsum(np.abs(np.diff(values, prepend=values[0])) > UNMOVED)
     first, stop = motion.rows(spans).T
     return spans[(stop > first) & (moves[first] == moves[stop - 1])]

@@ -15,7 +15,7 @@ from . import keyed
 from .keyed import UNMOVED
 from .motion import SAME_FRAME, snapped
 
-REFITTED = 0.02  # in a channel's units: about a degree
+REFITTED = 0.02  # in a channel's units, about a degree: what retiming alone may change a key by
 BAKED = 1.5  # frames; keys that follow each other more closely were not set by hand
 
 
@@ -35,7 +35,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Change:
-    """The edits between two extractions. Both takes have the same channels."""
+    """The user's edits between two fits. Both snapshots have the same channels."""
 
     before: Snapshot
     after: Snapshot
@@ -43,9 +43,14 @@ class Change:
 
     def reach(self, channel: Hashable) -> tuple[float, float]:
         """The source's frames outside which the channel is as it was."""
-        takes = self.before, self.after
-        ends = np.array([t.times.to_source(t.keys[channel][[0, -1], keyed.FRAME]) for t in takes])
-        held = [take.keys[channel][[0, -1], keyed.VALUE] for take in takes]
+        snapshots = self.before, self.after
+        ends = np.array(
+            [
+                snapshot.times.to_source(snapshot.keys[channel][[0, -1], keyed.FRAME])
+                for snapshot in snapshots
+            ]
+        )
+        held = [snapshot.keys[channel][[0, -1], keyed.VALUE] for snapshot in snapshots]
         same = np.abs(held[0] - held[1]) <= UNMOVED
         first, last = np.where(same, [ends.min(), ends.max()], [-np.inf, np.inf])
         return first, last
@@ -56,21 +61,21 @@ class Holds:
     """The contacts that Hold Contacts has put back."""
 
     spans: Sequence[tuple[str, float, float]]  # a bone, and two of the source's frames
-    playing: Mapping[Hashable, Array]  # the result's keys, which tell whether they are still there
-    within: float  # in rig sizes: a foot that is further off has been moved since
+    playing: Mapping[Hashable, Array]  # the result's keys, to check that the contacts still hold
+    within: float  # in rig sizes: the user has since moved a foot that is further off
 
 
 @dataclass(frozen=True)
 class Edits:
-    """All that lies between a source and an edited result, but for the error of the fit."""
+    """Everything that makes an edited result differ from its source, except the fit's error."""
 
     changes: tuple[Change, ...] = ()
     times: TimeMap = field(default_factory=TimeMap)
     span: tuple[float, float] = (np.inf, -np.inf)  # of the result's keys
     # The curves that get no new keys: those that the source lacks, and locked ones.
     own: Mapping[Hashable, Array] = field(default_factory=dict)
-    places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # of all that play
-    checksum: int = 0
+    places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # joint, component
+    checksum: int = 0  # equal for equal edits, so that an analysis can be reused
     holds: Holds | None = None
 
     @property
@@ -80,40 +85,52 @@ class Edits:
         return _in_result(frames, self.times)
 
     def pinned(self, pins: Sequence[float]) -> list[float]:
-        """Pins are kept in the source's time."""
+        """The result's frames for pins, which are stored in the source's frames."""
         moved = self.times.to_result(np.array(pins))
         return list(moved.round() if self.times else moved)
 
     def undone(self) -> "Edits":
         """The changes that take these back, with the same timing."""
-        back = (Change(each.after, each.before) for each in self.changes[::-1])
-        return replace(self, changes=tuple(back))
+        reversed_changes = (Change(change.after, change.before) for change in self.changes[::-1])
+        return replace(self, changes=tuple(reversed_changes))
 
     def reach(self) -> tuple[float, float]:
         """The result's frames outside which no pose was changed."""
-        ends = [change.reach(each) for change in self.changes for each in change.after.keys]
+        ends = [change.reach(channel) for change in self.changes for channel in change.after.keys]
         return tuple(self.times.to_result(np.array([np.min(ends), np.max(ends)])))
 
 
 def between(
     before: Snapshot, after: Snapshot, properties: Mapping[Hashable, Hashable]
 ) -> Change | None:
-    """The keys that differ, with the rest of their property, since a rotation is one thing."""
+    """The change from one snapshot to another, cut down to the keys that differ.
+
+    `properties` gives each channel's property. Its channels are kept together, since a rotation
+    needs all of its components.
+    """
     frames: dict[Hashable, list[float]] = {}
     shared = [channel for channel in before.keys if channel in after.keys]
     for channel in shared:
         pair = before.keys[channel], after.keys[channel]
-        if len(found := keyed.differing(*pair)):
-            near = (keyed.around(keys, found[0], found[-1])[[0, -1], keyed.FRAME] for keys in pair)
+        if len(differing := keyed.differing(*pair)):
+            near = (
+                keyed.around(keys, differing[0], differing[-1])[[0, -1], keyed.FRAME]
+                for keys in pair
+            )
             frames.setdefault(properties[channel], []).extend(np.concatenate(list(near)))
     spans = {
-        each: (min(frames[p]), max(frames[p]))
-        for each in shared
-        if (p := properties[each]) in frames
+        channel: (min(frames[name]), max(frames[name]))
+        for channel in shared
+        if (name := properties[channel]) in frames
     }
     cut = (
-        replace(take, keys={each: keyed.around(take.keys[each], *spans[each]) for each in spans})
-        for take in (before, after)
+        replace(
+            snapshot,
+            keys={
+                channel: keyed.around(snapshot.keys[channel], *spans[channel]) for channel in spans
+            },
+        )
+        for snapshot in (before, after)
     )
     return Change(next(cut), next(cut)) if spans else None
 
@@ -123,31 +140,31 @@ def keyed_frames(change: Change) -> tuple[float, ...]:
 
     Moving a whole curve, or a whole stretch of it, does not make each of its keys a main pose.
     """
-    found = [np.zeros(0)]
-    # Retiming refits keys, and puts them on whole frames beside where its map does.
+    kept = [np.zeros(0)]
+    # Stored results may hold a retiming within a change. It refitted keys and rounded their frames.
     is_retimed = not change.before.has_timing_of(change.after)
-    least, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
+    threshold, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
     for channel, keys in change.after.keys.items():
         frames, old = (
             change.after.times.to_source(keys[:, keyed.FRAME]),
             change.before.keys[channel],
         )
-        gaps = np.abs(keys[:, keyed.VALUE] - change.before.played(channel, frames))
-        rises = np.diff(gaps, prepend=gaps[0], append=gaps[-1])
-        is_peak = (rises[:-1] > least) & (rises[1:] < -least)
-        is_moved = (gaps > least) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > least)
-        room = np.diff(frames, prepend=-np.inf, append=np.inf)
-        is_baked = np.maximum(room[:-1], room[1:]) < BAKED
+        offsets = np.abs(keys[:, keyed.VALUE] - change.before.played(channel, frames))
+        rises = np.diff(offsets, prepend=offsets[0], append=offsets[-1])
+        is_peak = (rises[:-1] > threshold) & (rises[1:] < -threshold)
+        is_moved = (offsets > threshold) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > threshold)
+        spacing = np.diff(frames, prepend=-np.inf, append=np.inf)
+        is_baked = np.maximum(spacing[:-1], spacing[1:]) < BAKED
 
         old = old if len(old) > 1 else old[:0]  # a lone key only holds a value
-        was = change.before.times.to_source(old[:, keyed.FRAME])
+        old_times = change.before.times.to_source(old[:, keyed.FRAME])
         was_key, was_main = (
-            some.searchsorted(frames - slack) < some.searchsorted(frames + slack)
-            for some in (was, was[old[:, keyed.IS_MAIN] > 0])
+            old_frames.searchsorted(frames - slack) < old_frames.searchsorted(frames + slack)
+            for old_frames in (old_times, old_times[old[:, keyed.IS_MAIN] > 0])
         )
         is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
-        found.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
-    return tuple(np.unique(np.concatenate(found)).tolist())
+        kept.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
+    return tuple(np.unique(np.concatenate(kept)).tolist())
 
 
 def without_removed_poses(changes: list[Change], before: Snapshot, after: Snapshot) -> list[Change]:

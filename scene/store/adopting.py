@@ -1,4 +1,4 @@
-"""A new result takes the place of the one before it, which is kept if the user has touched it."""
+"""Puts a new result in place of the previous one, which stays in the file if it was edited."""
 
 import json
 
@@ -21,9 +21,10 @@ def adopt(
     report: Report,
     kept_edits: bool = False,
 ) -> None:
-    """Make a rekeyed copy of `base` the object's result, in place of an untouched one.
+    """Assign `result`, a rekeyed copy of `base`, to the object, and name it and write its record.
 
-    With `kept_edits`, it was fitted with the edits of `base`.
+    The previous result is removed if it is untouched. `rekeyed` are the curves that got new keys.
+    With `kept_edits`, the result was fitted with the edits of `base`.
     """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
@@ -35,7 +36,7 @@ def adopt(
     previous = results.shown_or_aside(obj, previous)
     drops_edits = is_result(previous) and results.has_kept_edits(previous) and not kept_edits
     untouched = is_result(previous) and not drops_edits and not results.is_edited(previous)
-    # A partial result carries the edits of the one before, so it is never spare either.
+    # A partial result carries the edits of the one before, so it counts as edited too.
     inherits_edits = is_result(base) and not untouched and not kept_edits
     reshaped = inherits_edits and (drops_edits or results.is_reshaped(base))
     altered = bool(report.from_raw) or (is_result(base) and results.is_altered(base))
@@ -98,17 +99,11 @@ def _discard(result: Clip, source: Clip) -> None:
 def _action_to_share(source: Clip) -> bpy.types.Action | None:
     """An action with untouched results of the source's other slots, and none of this one."""
     for action in bpy.data.actions if SLOTTED else ():
-        found = (
-            [] if Clip(action).is_linked else list(filter(is_result, records.results_in(action)))
-        )
-        sources = list(map(source_of, found))
-        fits = source not in sources and all(each.action == source.action for each in sources)
+        held = [] if Clip(action).is_linked else list(filter(is_result, records.results_in(action)))
+        sources = list(map(source_of, held))
+        fits = source not in sources and all(other.action == source.action for other in sources)
         fits &= stack.DETAIL not in action
-        if (
-            fits
-            and not all(map(results.is_edited, found))
-            and not any(map(results.course_of, found))
-        ):
+        if fits and not all(map(results.is_edited, held)) and not any(map(results.course_of, held)):
             return action
     return None
 

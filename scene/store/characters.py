@@ -16,16 +16,16 @@ from ..subjects.subject import Subject
 
 
 def whole(obj: bpy.types.Object, selected: Iterable[bpy.types.Object] = ()) -> list[Subject]:
-    """The object's subjects. A rig's character follows, with free props among the `selected`."""
-    own = subjects.with_companions(obj)
-    if not (own and own[0].is_skeleton):
-        return own
+    """The object's subjects, and for a rig the rest of its character and any `selected` props."""
+    lead_subjects = subjects.with_companions(obj)
+    if not (lead_subjects and lead_subjects[0].is_skeleton):
+        return lead_subjects
     beside = [subject for other in selected for subject in subjects.of(other)]
-    return subjects.distinct([*own, *_character(own[0], beside)])
+    return subjects.distinct([*lead_subjects, *_character(lead_subjects[0], beside)])
 
 
 def on_same_course(subject: Subject) -> list[Subject]:
-    """The others that were looped or moved with it. Nothing else ties a free prop to its rig."""
+    """The subjects that were looped or put in place with this one, such as an unparented prop."""
     course = _course(subject)
     objects = bpy.context.scene.objects if course else ()
     others = (other for obj in objects for other in subjects.of(obj) if _course(other) == course)
@@ -35,7 +35,7 @@ def on_same_course(subject: Subject) -> list[Subject]:
 def as_one(
     subject: Subject, selected: Iterable[Subject] = (), taken: Container[bpy.types.ID] = ()
 ) -> Subject:
-    """An armature with its character's objects, and the `selected` ones that no other rig has.
+    """An armature, its character's objects and the `selected` free ones, as a single subject.
 
     Blocks that are `taken` go with another rig, such as a prop that is handed over.
     """

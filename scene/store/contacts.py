@@ -7,6 +7,6 @@ from ..actions import Clip
 
 def contacts_of(report: Report | None, source: Clip, spans: str) -> Spans:
     """In the source's frames, by the names that the bones have now."""
-    found = report.contacts if report else []
-    reported = by_bone((source.renames.get(c.name, c.name), c.start, c.end) for c in found)
+    contacts = report.contacts if report else []
+    reported = by_bone((source.renames.get(c.name, c.name), c.start, c.end) for c in contacts)
     return reported | parse_spans(spans)

@@ -1,4 +1,4 @@
-"""What a cut remembers: the take that it came from, and where."""
+"""The record of a cut, which is a source that Split made from part of a longer take."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ VERSION = 1
 
 
 def record(action: bpy.types.Action) -> Any:
-    """None for other actions, such as a result that has inherited the property."""
+    """A cut's record. None for any other action, even a result that inherited the property."""
     stored = action.get(PROPERTY)
     is_result = hasattr(action.get("keypose"), "get")
     return stored if stored and not is_result and stored.get("version") == VERSION else None
@@ -31,17 +31,19 @@ def whole(source: Clip) -> Clip:
 
 def of(take: Clip) -> list[Clip]:
     """The take's cuts, in the order of their frames."""
-    found = (
-        Clip(action, own["own_slot"]) for action in bpy.data.actions if (own := record(action))
+    candidates = (
+        Clip(action, stored["own_slot"])
+        for action in bpy.data.actions
+        if (stored := record(action))
     )
-    cuts = [cut for cut in found if take_of(cut) == take]
+    cuts = [cut for cut in candidates if take_of(cut) == take]
     return sorted(cuts, key=lambda cut: record(cut.action)["start"])
 
 
 def along_with(cut: Clip, take: Clip) -> Clip | None:
     """The take's cut that was made together with this one."""
     group = record(cut.action)["group"]
-    return next((each for each in of(take) if record(each.action)["group"] == group), None)
+    return next((other for other in of(take) if record(other.action)["group"] == group), None)
 
 
 def clip_name(source: bpy.types.Action) -> str:

@@ -1,4 +1,7 @@
-"""Checksums of whatever Blender stores, found through its own description of the data."""
+"""Checksums of Blender data, which tell whether the user has touched a result.
+
+The data is walked through its RNA description, so properties of future Blenders count too.
+"""
 
 from collections.abc import Collection
 from hashlib import sha256
@@ -7,7 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-# What changes when data is only looked at or used. All else counts, known to us or not.
+# Properties that change when data is only viewed or used. Every other property counts.
 INCIDENTAL = {
     "rna_type",
     "original",
@@ -23,7 +26,7 @@ INCIDENTAL = {
     "select_right_handle",
     "show_expanded",
     "show_expanded_graph",
-    "color",  # the graph editor deals these out; one of the user's own shows in `color_mode`
+    "color",  # the graph editor assigns it; a colour that the user sets shows in `color_mode`
 }
 IN_BULK = {"keyframe_points", "sampled_points"}
 DTYPES: dict[str, Any] = {
@@ -35,7 +38,7 @@ DTYPES: dict[str, Any] = {
 
 
 def of(structs: list[Any], ignore: str = "", skip: Collection[Any] = ()) -> str:
-    """Changes with any edit to the structs, but for `skip` and the custom property `ignore`."""
+    """A checksum of the structs, without those in `skip` and the custom property `ignore`."""
     walk = _Walk(ignore, skip)
     for struct in structs:
         walk.struct(struct)

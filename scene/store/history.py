@@ -39,52 +39,52 @@ QUICK = 1  # zlib's level: the higher ones gain little on numbers
 
 
 class _Stored(NamedTuple):
-    unedited: Snapshot  # the result as it was extracted
-    summed: Snapshot  # and with its detail layer
-    details: dict[str, int]  # that layer's checksums, by path
-    changes: list[Change]  # those that it was fitted with
+    unedited: Snapshot  # the result's keys when this was stored
+    summed: Snapshot  # the same, plus the detail layer
+    details: dict[str, int]  # the detail layer's checksums, by path
+    changes: list[Change]  # the user's edits that those keys contain already
 
 
 def plain(curve: bpy.types.FCurve) -> Array:
-    """The curve's keys. An easing becomes straight lines from frame to frame."""
+    """The curve's keys as a `keyed` table. An easing becomes straight lines between frames."""
     places = keys.positions(curve)
-    found = keyed.straight(*places.T)
+    table = keyed.straight(*places.T)
     if not curve.keyframe_points:
-        return found
+        return table
     kinds, types = keys.get(curve, "interpolation")[:-1], keys.get(curve, "type")
-    found[:, keyed.IS_MAIN] = (types != keys.BREAKDOWN) & (types != keys.GENERATED)
-    found[:-1, keyed.KIND][kinds == keys.CONSTANT] = keyed.CONSTANT
+    table[:, keyed.IS_MAIN] = (types != keys.BREAKDOWN) & (types != keys.GENERATED)
+    table[:-1, keyed.KIND][kinds == keys.CONSTANT] = keyed.CONSTANT
     if len(curved := np.flatnonzero(kinds == keys.BEZIER)):
-        found[curved, keyed.KIND] = keyed.BEZIER
-        found[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - places)[curved]
-        found[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - places)[curved + 1]
+        table[curved, keyed.KIND] = keyed.BEZIER
+        table[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - places)[curved]
+        table[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - places)[curved + 1]
     for key in np.flatnonzero(kinds > keys.BEZIER)[::-1]:
         times = np.arange(np.floor(places[key, 0]) + 1, places[key + 1, 0])
-        found = np.insert(found, key + 1, keyed.straight(times, keys.sample(curve, times)), 0)
-    return found
+        table = np.insert(table, key + 1, keyed.straight(times, keys.sample(curve, times)), 0)
+    return table
 
 
-def take(clip: Clip) -> Snapshot:
+def snapshot_of(clip: Clip) -> Snapshot:
     """The clip's curves now, by path and index, under the bones' present names."""
     curves = (curve for curve in clip.curves if keys.points(curve))
-    found: dict[Hashable, Array] = {(clip.path_of(c), c.array_index): plain(c) for c in curves}
-    return Snapshot(found, results.time_map(clip))
+    tables: dict[Hashable, Array] = {(clip.path_of(c), c.array_index): plain(c) for c in curves}
+    return Snapshot(tables, results.time_map(clip))
 
 
 def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[str]) -> Snapshot:
-    """What a result with layers plays with all its detail, for these paths if they have any."""
-    found: dict[Hashable, Array] = {}
-    for path, each in layers.properties(block, clip).items():
-        if path in paths and each.poses and not each.is_bare():
-            times = each.key_times()
-            posed, detail = (each.mix.neutral.repeat(len(times), 1) for _ in range(2))
-            for index in each.poses:
+    """The poses plus their full detail, for those of the paths that have any detail."""
+    sums: dict[Hashable, Array] = {}
+    for path, layered in layers.properties(block, clip).items():
+        if path in paths and layered.poses and not layered.is_bare():
+            times = layered.key_times()
+            posed, detail = (layered.mix.neutral.repeat(len(times), 1) for _ in range(2))
+            for index in layered.poses:
                 posed[index] = keyed.played(poses.keys[path, index], times)
-            for index, curve in each.detail.items():
+            for index, curve in layered.detail.items():
                 detail[index] = keyed.played(plain(curve), times)
-            values = each.mix.sum(posed, detail)
-            found |= {(path, index): keyed.straight(times, values[index]) for index in each.poses}
-    return replace(poses, keys=found)
+            values = layered.mix.sum(posed, detail)
+            sums |= {(path, index): keyed.straight(times, values[index]) for index in layered.poses}
+    return replace(poses, keys=sums)
 
 
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
@@ -93,34 +93,38 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     if stored is None and not results.is_reshaped(result):
         return []
     # A result that does not know how it was extracted can only be compared with its source.
-    then = stored or _Stored(
-        take(results.as_named(block, results.source_of(result))), Snapshot({}), {}, []
+    baseline = stored or _Stored(
+        snapshot_of(results.as_named(block, results.source_of(result))), Snapshot({}), {}, []
     )
-    now = take(result)
+    now = snapshot_of(result)
     places: Any = now.keys
     paths = {place: place[0] for place in places}
-    added = {place: _held(_neutral(*place)) for place in places if place not in then.unedited.keys}
-    unedited = replace(then.unedited, keys={**added, **then.unedited.keys})
+    added = {
+        place: _constant(_neutral(*place))
+        for place in places
+        if place not in baseline.unedited.keys
+    }
+    unedited = replace(baseline.unedited, keys={**added, **baseline.unedited.keys})
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
-    if details := _details(result):
+    if details := _detail_checksums(result):
         touched = {paths[place] for place in latest.after.keys} if latest else set()
-        touched |= {path for path in details if details[path] != then.details.get(path)}
+        touched |= {path for path in details if details[path] != baseline.details.get(path)}
         paths = {place: path for place, path in paths.items() if path in touched}
-        before = replace(unedited, keys={**unedited.keys, **then.summed.keys})
-        own = {place: now.keys[place] for place in paths}
-        after = replace(now, keys=own | dict(summed(block, result, now, touched).keys))
+        before = replace(unedited, keys={**unedited.keys, **baseline.summed.keys})
+        posed = {place: now.keys[place] for place in paths}
+        after = replace(now, keys=posed | dict(summed(block, result, now, touched).keys))
         # A pose that was only added changes nothing in the sum, but it stays a main pose.
         latest = between(before, after, paths) or (
             Change(Snapshot({}), Snapshot({})) if frames else None
         )
-    earlier = without_removed_poses(then.changes, unedited, now)
+    earlier = without_removed_poses(baseline.changes, unedited, now)
     return [*earlier, replace(latest, frames=frames)] if latest else earlier
 
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     """Store a new result's keys, and the changes that it was fitted with."""
-    _write(block, result, EXTRACTED, _posed(block), kept)
+    _write(block, result, EXTRACTED, _unkeyed_pose(block), kept)
 
 
 def rebase(block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change]) -> None:
@@ -128,7 +132,7 @@ def rebase(block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Chan
 
     `edits` are the user's changes up to then. So the tool's error never counts as one.
     """
-    stored, now = _baseline(block, result), take(result)
+    stored, now = _baseline(block, result), snapshot_of(result)
     edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
     _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)
 
@@ -145,44 +149,47 @@ def _write(
     kept: Sequence[Change],
 ) -> None:
     """`unkeyed` stands in for the curves that the result lacks."""
-    own, details = take(result), _details(result)
-    takes = [replace(own, keys={**unkeyed, **own.keys}), summed(block, result, own, details)]
-    takes += [each for change in kept for each in (change.before, change.after)]
+    snapshot, details = snapshot_of(result), _detail_checksums(result)
+    snapshots = [
+        replace(snapshot, keys={**unkeyed, **snapshot.keys}),
+        summed(block, result, snapshot, details),
+    ]
+    snapshots += [stored for change in kept for stored in (change.before, change.after)]
     index = {
         "names": naming.note(block, result),
         "details": details,
         "frames": [change.frames for change in kept],
         "takes": [
             {
-                "curves": [[place, len(found)] for place, found in each.keys.items()],
-                "time_map": [each.times.source.tolist(), each.times.result.tolist()],
+                "curves": [[place, len(table)] for place, table in stored.keys.items()],
+                "time_map": [stored.times.source.tolist(), stored.times.result.tolist()],
             }
-            for each in takes
+            for stored in snapshots
         ],
     }
-    table = np.concatenate([found for each in takes for found in each.keys.values()])
+    table = np.concatenate([rows for stored in snapshots for rows in stored.keys.values()])
     # Column by column, the frames and the zeros pack well.
     packed = zlib.compress(table.T.astype("<f4").tobytes(), QUICK)
     fields = {field: json.dumps(index), field + "_keys": packed}
     records.write(result, (records.read(result) or {}) | fields)
 
 
-def _details(result: Clip) -> dict[str, int]:
+def _detail_checksums(result: Clip) -> dict[str, int]:
     """Checksums of the detail layer by path, so that only what was touched need be summed."""
-    found: dict[str, int] = {}
+    checksums: dict[str, int] = {}
     detail = detail_of(result)
     for curve in detail.curves if detail else ():
         path = result.path_of(curve)
-        found[path] = zlib.crc32(keys.positions(curve).tobytes(), found.get(path, 0))
-    return found
+        checksums[path] = zlib.crc32(keys.positions(curve).tobytes(), checksums.get(path, 0))
+    return checksums
 
 
-def _posed(block: bpy.types.ID) -> dict[Hashable, Array]:
-    """The transforms that are not at rest, in case that the user gives them their first keys."""
+def _unkeyed_pose(block: bpy.types.ID) -> dict[Hashable, Array]:
+    """The transforms that are not at rest. They are the baseline for first keys."""
     if not isinstance(block, bpy.types.Object):
         return {}
     return {
-        (owner.path_from_id(name), index): _held(value)
+        (owner.path_from_id(name), index): _constant(value)
         for owner in (block, *(block.pose.bones if block.pose else ()))
         for name, _ in joints.properties(owner)
         for index, value in enumerate(getattr(owner, name))
@@ -195,7 +202,7 @@ def _neutral(path: str, index: int) -> float:
     return float(name == "scale" or (name, index) in UNIT_COMPONENTS)
 
 
-def _held(value: float) -> Array:
+def _constant(value: float) -> Array:
     return keyed.straight(np.zeros(1), np.array([value]))
 
 
@@ -207,26 +214,34 @@ def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
 
 
 def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
-    """Where the transforms stood that the result has keys for, and its source has not."""
+    """The values that transforms had before the user gave them their first keys."""
     source = results.as_named(block, results.source_of(result))
-    now, given = (
-        {(c.path_of(each), each.array_index) for each in c.curves} for c in (result, source)
+    now, known = (
+        {(clip.path_of(curve), curve.array_index) for curve in clip.curves}
+        for clip in (result, source)
     )
-    given |= spares.resting(block, result).keys()  # the extraction keyed those, not the user
-    added = [place for place in now - given if place[0].rpartition(".")[2] in TRANSFORMS]
+    known |= spares.resting(block, result).keys()  # the extraction keyed those, not the user
+    added = [place for place in now - known if place[0].rpartition(".")[2] in TRANSFORMS]
     is_readable = added and results.report_of(result)
     stored = _read(block, result, EXTRACTED) if is_readable else None
     if stored is None:
         return {}
-    # The earliest take that has the curve is from before its first key.
-    takes = [*(change.before for change in stored.changes), stored.unedited]
-    firsts = {place: own[0, keyed.VALUE] for t in takes[::-1] for place, own in t.keys.items()}
+    # The earliest snapshot that has the curve is from before its first key.
+    snapshots = [*(change.before for change in stored.changes), stored.unedited]
+    firsts = {
+        place: table[0, keyed.VALUE]
+        for snapshot in snapshots[::-1]
+        for place, table in snapshot.keys.items()
+    }
     return {place: float(firsts.get(place, _neutral(*place))) for place in added}
 
 
 @contextmanager
 def released(blocks: Iterable[bpy.types.ID]) -> Iterator[None]:
-    """Around replacing results. Blender leaves what loses its keys as they last had it."""
+    """Wraps replacing results, and resets the transforms that lose the user's keys by that.
+
+    Blender would leave them at whatever value they played last.
+    """
     shown = {block: clip for block in blocks if (clip := playing.current(block))}
     rested = {b: resting(b, clip) for b, clip in shown.items() if results.is_result(clip)}
     yield
@@ -252,12 +267,12 @@ def _read(block: bpy.types.ID, result: Clip, field: str) -> _Stored | None:
     def present(path: str) -> str:
         return renamed_path(renamed_path(path, followed), result.renames)
 
-    takes, start = [], 0
+    snapshots, start = [], 0
     for stored in index["takes"]:
         curves: dict[Hashable, Array] = {}
         for (path, component), count in stored["curves"]:
             curves[present(path), component], start = table[start : start + count], start + count
-        takes.append(Snapshot(curves, TimeMap(*np.array(stored["time_map"]))))
-    kept = zip(takes[2::2], takes[3::2], map(tuple, index["frames"]), strict=True)
+        snapshots.append(Snapshot(curves, TimeMap(*np.array(stored["time_map"]))))
+    kept = zip(snapshots[2::2], snapshots[3::2], map(tuple, index["frames"]), strict=True)
     details = {present(path): checksum for path, checksum in index["details"].items()}
-    return _Stored(takes[0], takes[1], details, [Change(*each) for each in kept])
+    return _Stored(snapshots[0], snapshots[1], details, [Change(*fields) for fields in kept])

@@ -1,4 +1,4 @@
-"""A subject's edits, for the next extraction and for the report."""
+"""Collects a subject's edits from its results, for the next extraction and for the report."""
 
 import json
 import zlib
@@ -20,7 +20,7 @@ from ..actions.stack import detail_of
 from ..subjects.subject import Channels, Subject
 from . import history, layers
 
-ROOM = 1.5  # times the error of a hold, for the fits and retiming since
+HOLD_MARGIN = 1.5  # times a held contact's limit, to allow for later fits and retiming
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,10 @@ def wanted(subject: Subject, options: Options) -> Kept | None:
     if not options.keep_edits or subject.obstacle():
         return None
     clips = {block: results.shown_or_aside(block, clip) for block, clip in subject.clips().items()}
-    found = [clip for clip in clips.values() if results.is_result(clip)]
-    for clip in found:
+    shown = [clip for clip in clips.values() if results.is_result(clip)]
+    for clip in shown:
         results.check(clip)
-    has_edits = any(results.has_kept_edits(clip) or results.is_edited(clip) for clip in found)
+    has_edits = any(results.has_kept_edits(clip) or results.is_edited(clip) for clip in shown)
     if not (has_edits or layers.details(clips)):
         return None
     kept = of(subject, clips)  # a result's checksum does not cover its detail layer
@@ -46,28 +46,29 @@ def wanted(subject: Subject, options: Options) -> Kept | None:
 
 
 def of(subject: Subject, clips: Clips) -> Kept:
+    """The edits of these clips, which the subject plays or has set aside."""
     clips = {block: results.as_named(block, clip) for block, clip in clips.items()}
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
     changes = {b: history.changes(b, clip) for b, clip in clips.items() if results.is_result(clip)}
-    channels, given = subject.channels(clips), subject.channels(source)
-    own = {
+    channels, in_source = subject.channels(clips), subject.channels(source)
+    untouched = {
         place: history.plain(curve)
         for place, (_, _, curve, *_) in channels.items()
-        if place not in given or keys.is_locked(curve)
+        if place not in in_source or keys.is_locked(curve)
     }
     times = next(filter(None, map(results.time_map, clips.values())), TimeMap())
     by_channel = [_by_channel(c, block, channels) for block in changes for c in changes[block]]
     ends = [c.range() for clip in clips.values() for c in clip.curves if keys.points(c)]
     span = (float(np.min(ends)), float(np.max(ends))) if ends else Edits.span
-    places = {place: (each.joint, each.component) for place, each in channels.items()}
+    places = {place: (channel.joint, channel.component) for place, channel in channels.items()}
     edits = Edits(
-        tuple(by_channel), times, span, own, places, holds=_holds(subject, clips, channels)
+        tuple(by_channel), times, span, untouched, places, holds=_holds(subject, clips, channels)
     )
     return Kept(clips, changes, replace(edits, checksum=_checksum(edits)))
 
 
 def remember(block: bpy.types.ID, kept: Kept | None) -> None:
-    """Let the block's new result tell later edits from its own keys."""
+    """Store the kept edits with the block's new result, and its keys as the baseline for more."""
     result = playing.current(block)
     assert result is not None
     if kept and kept.edits.times:
@@ -86,6 +87,7 @@ def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, floa
 
 
 def note_held(block: bpy.types.ID, result: Clip, spans: list[tuple[str, float, float]]) -> None:
+    """Add to the contacts that later fits must hold."""
     results.amend(result, held=json.dumps(sorted({*held_spans(block, result), *spans})))
 
 
@@ -95,7 +97,7 @@ def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
         return None
     played = {}
     for block, clip in clips.items():
-        poses = history.take(clip)
+        poses = history.snapshot_of(clip)
         paths = {c.path for c in channels.values() if c.block == block and detail_of(clip)}
         summed = history.summed(block, clip, poses, paths).keys if paths else {}
         played[block] = {**poses.keys, **summed}
@@ -104,31 +106,41 @@ def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
         for place, c in channels.items()
         if keys.points(c.curve)
     }
-    within, report = ROOM * HELD, results.report_of(result)
+    within, report = HOLD_MARGIN * HELD, results.report_of(result)
     if report and report.locked and results.has_kept_edits(result) and results.is_reshaped(result):
-        within += report.worst_error * PERCENT  # such a hold could only estimate the locked places
+        within += report.worst_error * PERCENT  # Hold Contacts had to estimate the locked places
     return Holds(spans, keyed, within)
 
 
 def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Change:
+    """The change with the subject's channel ids in place of one block's data paths."""
     paths = {p: (c.path, c.curve.array_index) for p, c in channels.items() if c.block == block}
 
-    def renamed(take: Snapshot) -> Snapshot:
-        found: dict[Hashable, Array] = {
-            place: take.keys[path] for place, path in paths.items() if path in take.keys
+    def renamed(snapshot: Snapshot) -> Snapshot:
+        by_place: dict[Hashable, Array] = {
+            place: snapshot.keys[path] for place, path in paths.items() if path in snapshot.keys
         }
-        return replace(take, keys=found)
+        return replace(snapshot, keys=by_place)
 
     return replace(change, before=renamed(change.before), after=renamed(change.after))
 
 
 def _checksum(edits: Edits) -> int:
-    """The same for edits that have been stored and read again."""
-    takes = [take for change in edits.changes for take in (change.before, change.after)]
-    arrays = [found for take in takes for found in (*take.keys.values(), take.times.result)]
+    """A checksum that stays the same when the edits are stored and read again."""
+    snapshots = [snapshot for change in edits.changes for snapshot in (change.before, change.after)]
+    arrays = [
+        table
+        for snapshot in snapshots
+        for table in (*snapshot.keys.values(), snapshot.times.result)
+    ]
     arrays += [*edits.own.values(), edits.times.source, edits.times.result, edits.frames]
-    names = edits.span, list(edits.places), list(edits.own), [list(take.keys) for take in takes]
+    names = (
+        edits.span,
+        list(edits.places),
+        list(edits.own),
+        [list(snapshot.keys) for snapshot in snapshots],
+    )
     held = edits.holds and (edits.holds.spans, edits.holds.within)
     return zlib.crc32(
-        b"".join([repr((names, held)).encode(), *(each.tobytes() for each in arrays)])
+        b"".join([repr((names, held)).encode(), *(array.tobytes() for array in arrays)])
     )

@@ -22,7 +22,7 @@ from ..subjects.subject import CUSTOM, Subject
 from . import fading, records
 
 FEW = 0.05  # of a curve's keys: fewer are quicker one by one than all in bulk
-FAINT = 0.01  # the sine of half a turn, below which single precision shows in its cosine
+FAINT = 0.01  # the sine of a half angle, below which float32 visibly rounds its cosine
 ROUNDING = 2e-7  # of single precision, near 1
 
 
@@ -35,6 +35,7 @@ class Property:
     mix: Mix
 
     def posed(self, times: Array) -> Array:
+        """(components, T): what the poses layer plays."""
         return self._values(self.poses, times)
 
     def with_detail(self, posed: Array, times: Array, faded: bool) -> Array:
@@ -42,7 +43,7 @@ class Property:
             return self.mix.sum(self.as_played(posed), self._values(self.detail, times))
 
     def as_played(self, posed: Array) -> Array:
-        """Combine takes a turn's angle from its W alone, so it plays faint turns in steps."""
+        """The poses as Combine plays them. It reads angles from W, which rounds small ones."""
         if self.mix.kind != "QUATERNION" or self.mix.above:
             return posed
         sines, played = np.linalg.norm(posed[1:], axis=0), posed.copy()
@@ -53,12 +54,13 @@ class Property:
         return played
 
     def key_times(self) -> Array:
-        """Those of both layers, and the whole frames between them."""
+        """The frames of both layers' keys, and the whole frames between them."""
         curves = (*self.poses.values(), *self.detail.values())
         times = np.unique(np.concatenate([keys.positions(curve)[:, 0] for curve in curves]))
         return np.union1d(times, np.arange(np.ceil(times[0]), times[-1]))
 
     def is_bare(self) -> bool:
+        """Whether the detail changes nothing."""
         neutral = self.mix.neutral.astype(np.float32)
         return all((keys.positions(c)[:, 1] == neutral[i]).all() for i, c in self.detail.items())
 
@@ -78,18 +80,18 @@ def details(clips: Clips) -> Clips:
 
 
 def properties(block: bpy.types.ID, poses: Clip) -> dict[str, Property]:
-    """By path, all that has a curve in the detail layer."""
+    """The properties that have a curve in the detail layer, by data path."""
     detail = detail_of(poses)
     if detail is None:
         return {}
-    posed, found = _by_path(poses), {}
+    posed, layered = _by_path(poses), {}
     for path, curves in _by_path(replace(detail, renames=poses.renames)).items():
         if mix := _mix(block, path, stack.is_above(detail)):
-            own = (posed.get(path, {}), curves)
+            layers = (posed.get(path, {}), curves)
             size = len(mix.neutral)
-            first, second = ({i: c for i, c in each.items() if i < size} for each in own)
-            found[path] = Property(first, second, mix)
-    return found
+            first, second = ({i: c for i, c in layer.items() if i < size} for layer in layers)
+            layered[path] = Property(first, second, mix)
+    return layered
 
 
 def summed(
@@ -100,29 +102,31 @@ def summed(
     A result without layers comes back as it is.
     """
     values = posed.values.copy()
-    for _, _, each, rows in _in_motion(subject, posed, clips or subject.clips()):
-        own = each.mix.neutral.repeat(len(posed.times), 1)
-        own[list(rows)] = values[list(rows.values())]
-        values[list(rows.values())] = each.with_detail(own, posed.times, faded)[list(rows)]
+    for _, _, layered, rows in _in_motion(subject, posed, clips or subject.clips()):
+        components = layered.mix.neutral.repeat(len(posed.times), 1)
+        components[list(rows)] = values[list(rows.values())]
+        values[list(rows.values())] = layered.with_detail(components, posed.times, faded)[
+            list(rows)
+        ]
     return replace(posed, values=values)
 
 
 def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> None:
     """Over the motion's times, make its free channels the sum of the poses and the full detail."""
     clips, times = clips or subject.clips(), wanted.times
-    for block, path, each, rows in _in_motion(subject, wanted, clips):
+    for block, path, layered, rows in _in_motion(subject, wanted, clips):
         if not wanted.free[list(rows.values())].any():
             continue
-        posed = each.posed(times)
+        posed = layered.posed(times)
         goal = posed.copy()
-        if each.mix.kind == "QUATERNION":  # the NLA drops the values of parts without a curve
+        if layered.mix.kind == "QUATERNION":  # the NLA drops the values of parts without a curve
             goal[:] = np.array(block.path_resolve(path))[:, None]
         goal[list(rows)] = wanted.values[list(rows.values())]
-        detail = each.mix.detail(each.as_played(posed), goal)
-        idle = (np.abs(detail - each.mix.neutral) < ROUNDING).all(0)
-        detail = np.where(idle, each.mix.neutral, detail)
-        for index, curve in each.detail.items():
-            if each.mix.kind == "QUATERNION" or (index in rows and wanted.free[rows[index]]):
+        detail = layered.mix.detail(layered.as_played(posed), goal)
+        idle = (np.abs(detail - layered.mix.neutral) < ROUNDING).all(0)
+        detail = np.where(idle, layered.mix.neutral, detail)
+        for index, curve in layered.detail.items():
+            if layered.mix.kind == "QUATERNION" or (index in rows and wanted.free[rows[index]]):
                 _write(curve, times, detail[index], wanted.steps.get(rows.get(index, -1)))
     for block, detail_clip in details(clips).items():
         detail_clip.action.update_tag()
@@ -152,7 +156,7 @@ def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
     for group in detail.bag.groups:
         group.lock = group.mute = False
     ends = np.unique(poses.action.curve_frame_range)
-    # Each curve needs one, or it would add to the user's tracks instead of replacing them.
+    # A pose curve without a detail curve would add to the user's tracks instead of replacing them.
     for path, curves in _by_path(poses).items():
         if mix := _mix(block, path, False):
             for index in range(len(mix.neutral)):
@@ -162,7 +166,9 @@ def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
                         curve,
                         keys.straight(np.stack(np.broadcast_arrays(ends, mix.neutral[index]), 1)),
                     )
-                    _follow(curves.get(index) or next(iter(curves.values())), curve, detail)
+                    _copy_group_and_cycles(
+                        curves.get(index) or next(iter(curves.values())), curve, detail
+                    )
 
 
 def copied(poses: Clip) -> Clip:
@@ -184,7 +190,7 @@ def cover(block: bpy.types.ID, poses: Clip, curves: list[bpy.types.FCurve], time
             keys.write(detail.curves.new(path, index=index), keys.straight(places))
 
 
-def _follow(posed: bpy.types.FCurve, curve: bpy.types.FCurve, detail: Clip) -> None:
+def _copy_group_and_cycles(posed: bpy.types.FCurve, curve: bpy.types.FCurve, detail: Clip) -> None:
     if posed.group:
         groups, name = detail.bag.groups, posed.group.name
         curve.group = groups.get(name) or groups.new(name)
@@ -203,21 +209,21 @@ def _in_motion(
     for row, name in enumerate(motion.ids):
         if channel := channels.get(name):
             rows[channel.block, channel.path][channel.curve.array_index] = row
-    for (block, path), own in rows.items():
-        if each := layered.get(block, {}).get(path):
-            yield block, path, each, own
+    for (block, path), by_index in rows.items():
+        if layers := layered.get(block, {}).get(path):
+            yield block, path, layers, by_index
 
 
 def _by_path(clip: Clip) -> dict[str, dict[int, bpy.types.FCurve]]:
-    found: dict[str, dict[int, bpy.types.FCurve]] = defaultdict(dict)
+    by_path: dict[str, dict[int, bpy.types.FCurve]] = defaultdict(dict)
     for curve in clip.curves:
         if not (curve.mute or (curve.group and curve.group.mute) or curve.is_empty):
-            found[clip.path_of(curve)][curve.array_index] = curve
-    return found
+            by_path[clip.path_of(curve)][curve.array_index] = curve
+    return by_path
 
 
 def _mix(block: bpy.types.ID, path: str, above: bool) -> Mix | None:
-    """None for the curve of something that is gone."""
+    """How the property's layers combine. None if the property no longer exists."""
     try:
         neutral = np.array(_default(block, path), float).reshape(-1, 1)
     except (ValueError, KeyError, TypeError):
@@ -243,34 +249,36 @@ def _default(block: bpy.types.ID, path: str) -> Any:
     return declared.default_array[:] if declared.is_array else declared.default
 
 
-def _write(curve: bpy.types.FCurve, times: Array, values: Array, steps: Array | None) -> None:
+def _write(curve: bpy.types.FCurve, times: Array, values: Array, holds: Array | None) -> None:
     """Replace the keys over these times, in place where they lie on them already."""
     points = curve.keyframe_points
     if len(points) <= 2 and all(np.all(values.astype(np.float32) == key.co.y) for key in points):
         return
-    if len(times) < FEW * len(points) and steps is None:
+    if len(times) < FEW * len(points) and holds is None:
         first = bisect_left(points, times[0] - SAME_FRAME, key=lambda key: key.co.x)
-        own = [points[row] for row in range(first, min(first + len(times), len(points)))]
-        if len(own) == len(times) and np.allclose([k.co.x for k in own], times, 0, SAME_FRAME):
-            for key, value in zip(own, values.tolist(), strict=True):
+        in_range = [points[row] for row in range(first, min(first + len(times), len(points)))]
+        if len(in_range) == len(times) and np.allclose(
+            [k.co.x for k in in_range], times, 0, SAME_FRAME
+        ):
+            for key, value in zip(in_range, values.tolist(), strict=True):
                 key.co.y = value
             return
     new = keys.straight(np.column_stack([times, values]))
-    if steps is not None:
-        _hold(new, steps)
+    if holds is not None:
+        _make_constant(new, holds)
     old = keys.read(curve)
     frames = old["co"][:, 0]
     before, after = old[frames < times[0] - SAME_FRAME], old[frames > times[-1] + SAME_FRAME]
     # Across a gap in the old keys, the change would reach beyond its range.
     if len(before) and before["co"][-1, 0] < times[0] - 1 - SAME_FRAME:
-        before = np.append(before, _held(old, times[0] - 1))
+        before = np.append(before, _key_at(old, times[0] - 1))
     if len(after) and after["co"][0, 0] > times[-1] + 1 + SAME_FRAME:
-        after = np.append(_held(old, times[-1] + 1), after)
+        after = np.append(_key_at(old, times[-1] + 1), after)
     points.clear()
     keys.write(curve, np.concatenate([before, new, after]))
 
 
-def _held(old: Array, time: float) -> Array:
+def _key_at(old: Array, time: float) -> Array:
     return keys.straight(np.array([(time, np.interp(time, *old["co"].T))]))
 
 
@@ -279,14 +287,14 @@ def turn(block: bpy.types.ID, poses: Clip, above: bool) -> None:
     detail = detail_of(poses)
     if detail is None or stack.is_above(detail) == above:
         return
-    for each in properties(block, poses).values():
-        if each.mix.kind == "QUATERNION":
-            times = each.key_times()
-            posed = each.posed(times)
-            turned = replace(each.mix, above=above).detail(
-                posed, each.with_detail(posed, times, False)
+    for layered in properties(block, poses).values():
+        if layered.mix.kind == "QUATERNION":
+            times = layered.key_times()
+            posed = layered.posed(times)
+            turned = replace(layered.mix, above=above).detail(
+                posed, layered.with_detail(posed, times, False)
             )
-            for index, curve in each.detail.items():
+            for index, curve in layered.detail.items():
                 _write(curve, times, turned[index], None)
     detail.action[stack.ABOVE] = above
 
@@ -294,19 +302,19 @@ def turn(block: bpy.types.ID, poses: Clip, above: bool) -> None:
 def merged(block: bpy.types.ID, poses: Clip) -> Clip:
     """A new action that plays as both layers do, with dense keys where there is detail."""
     new = {}
-    for each in properties(block, poses).values():
-        if each.poses and not each.is_bare():
-            times = each.key_times()
-            values = each.with_detail(each.posed(times), times, True)
-            for index, curve in each.poses.items():
+    for layered in properties(block, poses).values():
+        if layered.poses and not layered.is_bare():
+            times = layered.key_times()
+            values = layered.with_detail(layered.posed(times), times, True)
+            for index, curve in layered.poses.items():
                 new[curve] = keys.straight(np.column_stack([times, values[index]]))
-                stepping = each.detail.get(index, curve)
-                _hold(new[curve], keys.steps(stepping, keys.positions(stepping)[:, 0]))
+                stepping = layered.detail.get(index, curve)
+                _make_constant(new[curve], keys.steps(stepping, keys.positions(stepping)[:, 0]))
     return copying.rekeyed(poses, new)
 
 
 def as_source(block: bpy.types.ID, clip: Clip, undo: ExitStack) -> Clip:
-    """Layers that have lost their source are one themselves, so they are read as their sum.
+    """The clip, or for layers whose source is gone, their sum as a new source.
 
     That is a new action, which `undo` removes unless it has become the source of a result.
     """
@@ -333,10 +341,10 @@ def amounts(poses: Clip, bones: set[str] | None = None) -> list[float]:
 
 def set_amount(block: bpy.types.ID, poses: Clip, share: float, bones: set[str] | None) -> None:
     results.check_local(detail_of(poses))
-    for path, each in properties(block, poses).items():
+    for path, layered in properties(block, poses).items():
         if bones is None or bone_of(path) in bones:
-            for index, curve in each.detail.items():
-                fading.fade(curve, float(each.mix.neutral[index, 0]), share)
+            for index, curve in layered.detail.items():
+                fading.fade(curve, float(layered.mix.neutral[index, 0]), share)
     if detail := detail_of(poses):
         detail.action.update_tag()
 
@@ -345,13 +353,13 @@ def copy_amounts(block: bpy.types.ID, earlier: Clip, poses: Clip) -> None:
     """Let as much of each property's detail play as over the earlier poses."""
     # Without a source, the earlier poses were read as they played, fading and all.
     before = properties(block, earlier) if results.is_result(earlier) else {}
-    for path, each in properties(block, poses).items():
-        for index, curve in each.detail.items():
+    for path, layered in properties(block, poses).items():
+        for index, curve in layered.detail.items():
             if path in before and (old := before[path].detail.get(index)):
-                fading.fade(curve, float(each.mix.neutral[index, 0]), fading.amount(old))
+                fading.fade(curve, float(layered.mix.neutral[index, 0]), fading.amount(old))
 
 
-def _hold(found: Array, steps: Array) -> None:
-    """Make the keys inside (n, 2) steps constant."""
-    inside = np.searchsorted(steps.ravel(), found["co"][:, 0] + SAME_FRAME) % 2 == 1
-    found["interpolation"][inside] = keys.CONSTANT
+def _make_constant(points: Array, holds: Array) -> None:
+    """Make the keys inside the (n, 2) spans constant."""
+    inside = np.searchsorted(holds.ravel(), points["co"][:, 0] + SAME_FRAME) % 2 == 1
+    points["interpolation"][inside] = keys.CONSTANT

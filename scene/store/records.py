@@ -17,7 +17,7 @@ Record = dict[str, Any]
 def _from_1(record: Record) -> Record:
     """Version 1's checksums missed many edits, so its results never count as untouched."""
     shape = record["fingerprint"][:8]
-    # The end of a note. Parsing the report would cost too much, as every redraw comes here.
+    # This looks for the denoising note. Parsing the report would be too slow for every redraw.
     denoised = 'from the smoothed motion"' in record["report"]
     return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
 
@@ -27,12 +27,12 @@ VERSION = len(UPGRADES) + 1
 
 
 def _stored(action: bpy.types.Action) -> dict[int, Any]:
-    """By the handle of each slot that is a result. Version 1 had only one."""
+    """The action's records, by slot handle. Version 1 had only one."""
     stored = action.get(PROPERTY)
     if not (hasattr(stored, "get") and isinstance(stored.get("source"), bpy.types.Action)):
         return {}  # the source is gone, or the property is the user's own
     slots = {stored.get("own_slot", stored.get("slot", 0)): stored, **stored.get("others", {})}
-    return {int(slot) or stored_clip(action, 0).slot: each for slot, each in slots.items()}
+    return {int(slot) or stored_clip(action, 0).slot: record for slot, record in slots.items()}
 
 
 def results_in(action: bpy.types.Action) -> list[Clip]:
@@ -52,7 +52,7 @@ def read(clip: Clip) -> Record | None:
 
 
 def write(clip: Clip, record: Record) -> None:
-    """The first result's fields are the property's own, where scripts find them."""
+    """Store the record. The first slot's is at the top level, where scripts look for it."""
     action, stored = clip.action, _stored(clip.action)
     fields = record | {"version": VERSION, "own_slot": clip.slot}
     if next(iter(stored), clip.slot) != clip.slot:
@@ -72,7 +72,7 @@ def remove(clip: Clip) -> None:
 
 
 def _others(action: bpy.types.Action) -> dict[str, Record]:
-    return {slot: each.to_dict() for slot, each in action[PROPERTY].get("others", {}).items()}
+    return {slot: record.to_dict() for slot, record in action[PROPERTY].get("others", {}).items()}
 
 
 def report(record: Record) -> Report:
@@ -80,20 +80,20 @@ def report(record: Record) -> Report:
 
 
 def whole(clip: Clip, curves: str = "") -> str:
-    """Changes with any edit, the action's name included, but not with the other results in it.
+    """A checksum of the whole result, with its name, but without the action's other results.
 
     `curves` is the clip's `shape`, if that is known.
     """
     others = [other for other in results_in(clip.action) if other != clip]
     skip = [part for other in others for part in (other.action_slot, other.bag)]
-    skip += [curve for each in _layers(clip) for curve in each.curves]
-    actions = [each.action for each in _layers(clip)]
+    skip += [curve for layer in _layers(clip) for curve in layer.curves]
+    actions = [layer.action for layer in _layers(clip)]
     return (curves or shape(clip)) + fingerprint.of(actions, ignore=PROPERTY, skip=skip)
 
 
 def shape(clip: Clip) -> str:
-    """Changes with any edit to the curves."""
-    return fingerprint.of([curve for each in _layers(clip) for curve in each.curves])
+    """A checksum of the curves alone."""
+    return fingerprint.of([curve for layer in _layers(clip) for curve in layer.curves])
 
 
 def _layers(clip: Clip) -> list[Clip]:
@@ -101,6 +101,7 @@ def _layers(clip: Clip) -> list[Clip]:
 
 
 def has_shape(clip: Clip, stored: str) -> bool:
+    """Whether the curves still match a stored checksum, of either version."""
     return stored == (_shape_1(clip.action) if len(stored) == 8 else shape(clip))
 
 

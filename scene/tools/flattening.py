@@ -24,7 +24,7 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
     options = Options(tolerance=tolerance)
     reductions, earlier = [], []
     with ExitStack() as undo:
-        for subject in (each for each in subjects if layers.details(each.clips())):
+        for subject in (other for other in subjects if layers.details(other.clips())):
             merged = {}
             for block, clip in subject.clips().items():
                 merged[block] = layers.merged(block, clip)
@@ -51,7 +51,7 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
 def _planted(
     analysis: Analysis, subject: Subject, report: Report | None, kept: keeping.Kept | None
 ) -> Analysis:
-    """The contacts that were locked or held are fitted as tightly as a new extraction would."""
+    """The analysis with the contacts that were locked or held, so that the fit keeps them tight."""
     names, times = analysis.motion.rig.names, analysis.samples.times
     if report and report.locked:
         block, clip = next(iter(subject.clips().items()))
@@ -65,7 +65,7 @@ def _planted(
 
 
 def _as_altered(report: Report, layered: Report | None) -> Report:
-    """With what the clean-up did to the motion that the layers played."""
+    """The report, plus what the layered result's report said of denoising and foot lock."""
     if layered is None:
         return report
     return replace(

@@ -1,4 +1,4 @@
-"""Curves that have their keys on the same frames within a range, changed together."""
+"""Groups of curves whose keys lie on the same frames, so that a tool changes them as one array."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,8 +15,8 @@ from ..actions import keys, splicing
 from . import ranges
 
 NEAR = 0.02  # frames: Blender merges keys that are half this far apart
-STEP = 0.25  # frames, over which slopes are measured
-Spans = Iterable[tuple[int, bpy.types.FCurve, slice]]  # each with its row in the motion
+SLOPE_STEP = 0.25  # frames, over which slopes are measured
+KeyRanges = Iterable[tuple[int, bpy.types.FCurve, slice]]  # each with its row in the motion
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,22 @@ class Group:
 
     @property
     def is_main(self) -> Array:
-        """(K,)"""
+        """(K,): whether any of the curves has more than a breakdown there."""
         return np.asarray((self.old["type"] != keys.BREAKDOWN).any(0))
 
     def has(self, frame: float) -> bool:
+        """Whether it has a key on the frame."""
         return bool((np.abs(self.frames - frame) < NEAR).any())
 
     def between(self, start: float, end: float) -> "Group":
         """Only the keys that shape the curves from one frame to another."""
         first, last = np.searchsorted(self.frames, [start + NEAR, end - NEAR]).tolist()
         first = max(first - 1, 0)
-        starts = [each + first for each in self.starts]
+        starts = [index + first for index in self.starts]
         return Group(self.rows, self.curves, starts, self.old[:, first : last + 1])
 
     def cut(self, frame: float, kind: int) -> "Group":
-        """The same curves with a key on the frame too, not written yet."""
+        """The group with a key of this type added on the frame. The curves are not written yet."""
         if self.has(frame):
             return self
         frames = self.frames
@@ -68,22 +69,22 @@ class Group:
         return replace(self, old=new)
 
     def with_frames(self, *frames: float) -> tuple[Array, Array]:
-        """Its frames and these, and the old key that each one is, or -1."""
+        """Its frames joined with these, and the index of each one's old key, or -1."""
         times = np.union1d(self.frames, [frame for frame in frames if not self.has(frame)])
         return times, np.where(np.isin(times, self.frames), np.searchsorted(self.frames, times), -1)
 
     def piece(self, times: Array, origins: Array, exact: Array) -> KeyLayout:
-        """For keys at new times. `origins` are the old keys that they take after, or -1."""
+        """The layout for fitting keys at `times`. `origins` index their old keys, or are -1."""
         old = self.old[:, origins]
         aligned = is_smooth(old) | (origins < 0)
-        arms = np.stack([old["handle_right"][:, 0], old["handle_left"][:, -1]]).astype(float)
-        arms -= old["co"][:, [0, -1]].swapaxes(0, 1)
-        joins = arms[..., 1] / np.where(arms[..., 0] == 0, np.inf, arms[..., 0])
-        joins[origins[[0, -1]] < 0] = 0
-        return KeyLayout(self.rows, times, exact, aligned.T, joins)
+        handles = np.stack([old["handle_right"][:, 0], old["handle_left"][:, -1]]).astype(float)
+        handles -= old["co"][:, [0, -1]].swapaxes(0, 1)
+        end_slopes = handles[..., 1] / np.where(handles[..., 0] == 0, np.inf, handles[..., 0])
+        end_slopes[origins[[0, -1]] < 0] = 0
+        return KeyLayout(self.rows, times, exact, aligned.T, end_slopes)
 
     def rekey(self, curves: Curves, origins: Array, new_type: int | Array) -> None:
-        """Write fitted curves. Steps stay steps, and the keys at both ends keep their far side."""
+        """Write fitted curves. Constant keys stay so, and the ends keep their outer handles."""
         new, old = keys.hermite(curves), self.old[:, origins]
         new["type"] = np.where(origins < 0, new_type, old["type"])
         kinds = self.old["interpolation"][:, np.maximum.accumulate(origins).clip(0)]
@@ -98,35 +99,35 @@ class Group:
                 new[field][:, -1] = old[field][:, -1]
         self.write(new)
 
-    def retimed(self, time: TimeMap, landing: TimeMap) -> Array:
-        """The keys where they land, with handles that follow the warp."""
+    def retimed(self, warp: TimeMap, landing: TimeMap) -> Array:
+        """The keys at the frames that `landing` gives, with handles that follow the warp."""
         new, frames = self.old.copy(), self.frames
         times = landing.to_result(frames)
         # A curved key that was rounded to a whole frame slides along its curve to get there.
-        then = time.to_source(times) if self.interpolations == {keys.BEZIER} else frames
-        slid = np.abs(then - frames) > NEAR
-        then = np.where(slid, then, frames)
-        nearby = (then[slid] + np.array([[-STEP], [0], [STEP]])).ravel()
+        origins = warp.to_source(times) if self.interpolations == {keys.BEZIER} else frames
+        slid = np.abs(origins - frames) > NEAR
+        origins = np.where(slid, origins, frames)
+        nearby = (origins[slid] + np.array([[-SLOPE_STEP], [0], [SLOPE_STEP]])).ravel()
         before, values, after = np.split(ranges.sample(self.curves, nearby), 3, axis=1)
         new["co"][..., 0], new["co"][:, slid, 1] = times, values
 
-        shares = np.concatenate([[1], np.diff(then) / np.diff(frames), [1]])
+        shares = np.concatenate([[1], np.diff(origins) / np.diff(frames), [1]])
         smooth = is_smooth(self.old)
         for side, share in (("handle_left", shares[:-1]), ("handle_right", shares[1:])):
-            arms = (self.old[side].astype(float) - self.old["co"]) * share[:, None]
-            rises = arms[:, slid, 0] * (after - before) / (2 * STEP)
-            arms[:, slid, 1] = np.where(smooth[:, slid], rises, arms[:, slid, 1])
-            arms[..., 0] *= stretch(time, then)
-            new[side] = new["co"] + arms
+            handles = (self.old[side].astype(float) - self.old["co"]) * share[:, None]
+            rises = handles[:, slid, 0] * (after - before) / (2 * SLOPE_STEP)
+            handles[:, slid, 1] = np.where(smooth[:, slid], rises, handles[:, slid, 1])
+            handles[..., 0] *= stretch(warp, origins)
+            new[side] = new["co"] + handles
             new[side + "_type"][smooth] = keys.ALIGNED  # an automatic one would not stay
         return new
 
     def write(self, new: Iterable[Array]) -> None:
-        for curve, start, old, own in zip(self.curves, self.starts, self.old, new, strict=True):
-            ranges.rewrite(curve, start, old, own)
+        for curve, start, old, points in zip(self.curves, self.starts, self.old, new, strict=True):
+            ranges.rewrite(curve, start, old, points)
 
     def restore(self, lengths: list[int]) -> None:
-        """Bring its keys back, given how many the curves had in all."""
+        """Write the old keys back. `lengths` are how many keys each whole curve had then."""
         for curve, start, old, length in zip(
             self.curves, self.starts, self.old, lengths, strict=True
         ):
@@ -134,19 +135,24 @@ class Group:
             ranges.rewrite(curve, start, ranges.keys_in(curve, slice(start, start + count)), old)
 
 
-def is_smooth(found: Array) -> Array:
-    broken = np.isin(found["handle_right_type"], (keys.FREE, keys.VECTOR))
-    return np.asarray(~broken & (found["interpolation"] == keys.BEZIER))
+def is_smooth(points: Array) -> Array:
+    """Which keys are Bezier keys with aligned handles."""
+    broken = np.isin(points["handle_right_type"], (keys.FREE, keys.VECTOR))
+    return np.asarray(~broken & (points["interpolation"] == keys.BEZIER))
 
 
-def grouped(spans: Spans) -> list[Group]:
-    found: dict[bytes, list[tuple[int, bpy.types.FCurve, int, Array]]] = {}
-    for row, curve, some in spans:
-        own = ranges.keys_in(curve, some)
-        alike = own["co"][:, 0].tobytes() + own["interpolation"][:-1].tobytes()
-        found.setdefault(alike, []).append((row, curve, some.start, own))
-    columns = (zip(*members, strict=True) for members in found.values())
-    return [Group(np.array(r), list(c), list(s), np.array(k)) for r, c, s, k in columns]
+def grouped(spans: KeyRanges) -> list[Group]:
+    """Group the ranges of keys by their frames and interpolations."""
+    by_layout: dict[bytes, list[tuple[int, bpy.types.FCurve, int, Array]]] = {}
+    for row, curve, indices in spans:
+        points = ranges.keys_in(curve, indices)
+        layout = points["co"][:, 0].tobytes() + points["interpolation"][:-1].tobytes()
+        by_layout.setdefault(layout, []).append((row, curve, indices.start, points))
+    columns = (zip(*members, strict=True) for members in by_layout.values())
+    return [
+        Group(np.array(rows), list(curves), list(starts), np.array(old))
+        for rows, curves, starts, old in columns
+    ]
 
 
 def covering(curve: bpy.types.FCurve, start: float, end: float) -> slice:

@@ -30,7 +30,7 @@ def change(subject: Subject) -> Steps[Departure | None]:
     edits = courses.own_edits(subject, kept)
     source = {b: results.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
     is_complete = subject.channels(source).keys() <= edits.places.keys()
-    if not edits.places or (is_complete and not any(each.after.keys for each in edits.changes)):
+    if not edits.places or (is_complete and not any(edit.after.keys for edit in edits.changes)):
         return None
     start, end = np.clip(edits.reach(), *edits.span) if is_complete else edits.span
     ends = [frame for clip in source.values() for curve in clip.curves for frame in curve.range()]
@@ -49,11 +49,11 @@ def change(subject: Subject) -> Steps[Departure | None]:
 
 
 def _before_first_keys(source: Motion, edits: Edits) -> Motion:
-    """What the source has no curve for is now wherever the user's keys have put it."""
+    """The source, with the channels that only the user has keyed at their earlier values."""
     still = source.rig.still.copy()
-    for each in edits.changes[::-1]:
-        for place in (each.before.keys.keys() & edits.places.keys()) - set(source.ids):
+    for edit in edits.changes[::-1]:
+        for place in (edit.before.keys.keys() & edits.places.keys()) - set(source.ids):
             joint, component = edits.places[place]
             if component != NUMBER:
-                still[component, joint] = each.before.keys[place][0, keyed.VALUE]
+                still[component, joint] = edit.before.keys[place][0, keyed.VALUE]
     return replace(source, rig=replace(source.rig, still=still))

@@ -1,4 +1,4 @@
-"""Reading and rewriting a few frames of a result, at the cost of those frames."""
+"""Reads and rewrites a range of a curve's keys, in a time that depends only on that range."""
 
 from bisect import bisect_left, bisect_right
 from typing import Any
@@ -26,16 +26,16 @@ CODES = {field: {name: code for code, name in names.items()} for field, names in
 def editable(subject: Subject) -> Clips:
     """The results that the subject plays. A source is refused, since it is never changed."""
     clips = subject.clips()
-    found = {block: clip for block, clip in clips.items() if results.is_result(clip)}
-    if not found:
+    editable_clips = {block: clip for block, clip in clips.items() if results.is_result(clip)}
+    if not editable_clips:
         name = next(iter(clips.values())).action.name
         raise KeyposeError(
             '"{}" is a source, which is never changed. Extract keyframes first', name
         )
-    for clip in found.values():
+    for clip in editable_clips.values():
         results.check(clip)
         results.check_local(clip, stack.detail_of(clip))
-    return found
+    return editable_clips
 
 
 def is_free(curve: bpy.types.FCurve) -> bool:
@@ -67,7 +67,7 @@ def motion_of(
 ) -> Motion:
     """The channels' (C, T) values as a motion, whose `ids` are the keys of `channels`."""
     listed, render = list(channels.values()), bpy.context.scene.render
-    joints, components = np.array([(each.joint, each.component) for each in listed]).T
+    joints, components = np.array([(channel.joint, channel.component) for channel in listed]).T
     plain = np.flatnonzero(components == NUMBER).tolist()
     numbers = subject.numbers([listed[i] for i in plain], values[plain], rig.size) if plain else []
     return Motion(
@@ -92,7 +92,7 @@ def span(curve: bpy.types.FCurve, start: float, end: float, margin: int = 0) -> 
     return slice(max(first - margin, 0), min(last + margin, len(points)))
 
 
-def keys_in(curve: bpy.types.FCurve, some: slice) -> Array:
+def keys_in(curve: bpy.types.FCurve, indices: slice) -> Array:
     """As `keys.read`, for some of the keys."""
     left, right, kinds, types, easings = (CODES[name] for name in FIELDS[3:8])
     rows = [
@@ -109,7 +109,7 @@ def keys_in(curve: bpy.types.FCurve, some: slice) -> Array:
             key.amplitude,
             key.period,
         )
-        for key in curve.keyframe_points[some]
+        for key in curve.keyframe_points[indices]
     ]
     return np.array(rows, keys.KEY)
 

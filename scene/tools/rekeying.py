@@ -1,6 +1,8 @@
-"""Adding, removing and sliding a pose, while the motion stays.
+"""Add Pose, Remove Pose and Slide Pose, which change the keys and keep the motion.
 
-Each returns how far the motion moved after all, in percent of rig size.
+Under Reduce, adding splits the Bezier segment exactly, and the others refit the neighbouring keys
+by least squares. Under Layers the detail takes up the difference. Each tool returns how far the
+motion moved, in percent of rig size.
 """
 
 from collections import deque
@@ -21,7 +23,7 @@ from .groups import NEAR, Group, grouped
 from .target import EditedResult
 
 NEIGHBOURS = 2  # on each side: one that is refitted, and one that joins the rest of the curve
-UNTOUCHED = 1e-5
+UNTOUCHED = 1e-5  # in a channel's units
 
 
 class RecentFit(NamedTuple):
@@ -54,12 +56,12 @@ def add_pose(target: EditedResult, frame: float) -> float:
 
 
 def remove_pose(target: EditedResult, frame: float) -> float:
-    return _rekey(target, _around(target, frame, frame), frame, None)
+    return _rekey(target, _groups_around(target, frame, frame), frame, None)
 
 
 def slide_pose(target: EditedResult, frame: float, to: float) -> float:
     target.check(to)
-    groups = _around(target, frame, to)
+    groups = _groups_around(target, frame, to)
     if abs(to - frame) < NEAR:
         return 0
     if all(group.has(to) for group in groups):
@@ -67,17 +69,17 @@ def slide_pose(target: EditedResult, frame: float, to: float) -> float:
     return _rekey(target, groups, frame, to)
 
 
-def _around(target: EditedResult, frame: float, to: float) -> list[Group]:
+def _groups_around(target: EditedResult, frame: float, to: float) -> list[Group]:
     """The curves that have a key on the frame, and can do without it."""
     target.check(frame, inner=True)
     spans = []
     for row, curve in target.posed.items():
-        own, points = ranges.span(curve, frame, frame), curve.keyframe_points
-        if 0 < own.start < own.stop < len(points):
+        on_frame, points = ranges.span(curve, frame, frame), curve.keyframe_points
+        if 0 < on_frame.start < on_frame.stop < len(points):
             for margin in range(NEIGHBOURS, 0, -1):
-                some = ranges.span(curve, min(frame, to), max(frame, to), margin)
-                if all(key.interpolation != "CONSTANT" for key in points[some][:-1]):
-                    spans.append((row, curve, some))
+                indices = ranges.span(curve, min(frame, to), max(frame, to), margin)
+                if all(key.interpolation != "CONSTANT" for key in points[indices][:-1]):
+                    spans.append((row, curve, indices))
                     break
     if not spans:
         raise KeyposeError("Frame {} has no pose, or only steps that the motion needs", frame)
@@ -91,7 +93,7 @@ def _index(group: Group, frame: float) -> int:
 def _rekey(
     target: EditedResult, groups: list[Group], old: float | None, new: float | None
 ) -> float:
-    """Take the key on one frame away, or put one on another, or both."""
+    """Remove the key on frame `old`, or add one on frame `new`, or both, and refit around them."""
     plans = []
     for group in groups:
         times, origins = group.with_frames(*(() if new is None else (new,)))
@@ -113,11 +115,11 @@ def _rekey(
     if target.is_layered:
         samples = target.samples(groups)
         played = target.motion(np.union1d(samples, frames))
-        goal = _with_own_poses(played, groups, new)
+        goal = _with_kept_key_values(played, groups, new)
         rows = [row for group in groups for row in group.rows]
         played = target.only(rows, played.during(played.rows(samples)))
     else:
-        played = goal = _as_it_played(target, target.poses(times))
+        played = goal = _before_recent_fits(target, target.poses(times))
     parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)
     with target.changing(groups, played, approximates=not target.is_layered):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
@@ -135,8 +137,8 @@ def _rekey(
     return distance(goal, reached, evaluator if needs_blender else None)
 
 
-def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> Motion:
-    """The keys that stay keep their values, whatever the detail adds there."""
+def _with_kept_key_values(played: Motion, groups: list[Group], new: float | None) -> Motion:
+    """The goal for the poses layer: the motion, but the keys that stay keep their values."""
     goal = played.playing(())
     for group in groups:
         stays = np.isin(group.frames, played.times) & (group.frames != new)
@@ -145,7 +147,7 @@ def _with_own_poses(played: Motion, groups: list[Group], new: float | None) -> M
     return goal
 
 
-def _as_it_played(target: EditedResult, now: Motion) -> Motion:
+def _before_recent_fits(target: EditedResult, now: Motion) -> Motion:
     """The motion before earlier refits, wherever nothing else has changed it since."""
     values, known = now.values.copy(), np.zeros(now.values.shape, bool)
     for action, goal, reached in recent:

@@ -1,4 +1,8 @@
-"""Spreading the edit on one pose over the frames around it."""
+"""Spread Edit: fades the edit on one pose over the frames around it.
+
+The edit's narrow bump between the neighbouring keys is taken out, the same edit is added back with
+a smoothstep falloff, and the keys are refitted to that.
+"""
 
 from dataclasses import replace
 
@@ -25,10 +29,10 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     target.check(frame)
     start, end = target.room(frame, falloff)
     centres, lap = [frame], cycling.period(target.clip)
-    if lap and end - start < 2 * falloff - NEAR:  # it goes on round the seam
+    if lap and end - start < 2 * falloff - NEAR:  # the falloff wraps round the loop's seam
         falloff, centres = min(falloff, lap / 2), [frame - lap, frame, frame + lap]
         start, end = target.start, target.end
-    twin = next((each for each in centres if each != frame and start <= each <= end), frame)
+    twin = next((c for c in centres if c != frame and start <= c <= end), frame)
     bends = [c + side * falloff for c in centres for side in (-1, 1)]
     bends = [frame, *np.unique(np.clip(bends, start, end)).tolist()]
     beside = np.array([_neighbours(curve, frame) for curve in target.curves])
@@ -36,8 +40,8 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     times = np.unique([*beside.ravel(), frame])
     now = target.motion(times)
     edits = change(now, target.unedited(now, np.array(list(target.free))), now.values)
-    own = _own(now, edits, frame, beside)[:, now.rows(np.array(frame))]
-    keyed = _edited(target, now, own)
+    on_frame = _local_edit(now, edits, frame, beside)[:, now.rows(np.array(frame))]
+    keyed = _edited(target, now, on_frame)
     posed = _unkeyed(target, now, frame)
     posed *= _edited(target, now, posed)
     rows = np.flatnonzero(keyed | _edited(target, now, posed))
@@ -48,22 +52,22 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     spans = {r: (min(start, reach[r, 0]), max(end, reach[r, 1])) for r in rows.tolist()}
     groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
     plans = [group.with_frames(*bends) for group in groups]
-    frames = np.concatenate([each for each, _ in plans])
+    frames = np.concatenate([key_times for key_times, _ in plans])
     samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
     times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
     poses, now = target.poses(times), target.motion(times)
     edits = change(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
     sides = {twin: across, frame: beside}
-    narrow = sum(_own(now, edits, *side) for side in sides.items()) * keyed[:, None]
+    narrow = sum(_local_edit(now, edits, *side) for side in sides.items()) * keyed[:, None]
     weights = sum(falloff_weights(times, centre, falloff) for centre in centres)
-    faded = (own * keyed + posed)[:, None] * weights
+    faded = (on_frame * keyed + posed)[:, None] * weights
     goal, whole = (
-        replace(each, values=changed(each, changed(each, each.values, -narrow), faded))
-        for each in (poses, now)
+        replace(motion, values=changed(motion, changed(motion, motion.values, -narrow), faded))
+        for motion in (poses, now)
     )
     pieces = [
-        group.piece(each, origins, np.ones(len(each), bool))
-        for group, (each, origins) in zip(groups, plans, strict=True)
+        group.piece(key_times, origins, np.ones(len(key_times), bool))
+        for group, (key_times, origins) in zip(groups, plans, strict=True)
     ]
     parts = refit(goal, pieces, in_world=False)
     before = np.concatenate([group.frames for group in groups])
@@ -76,22 +80,22 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
 
 def _neighbours(curve: bpy.types.FCurve, frame: float) -> tuple[float, float]:
     """The keys beside the one on the frame, or the frame itself where there is none."""
-    own, points = ranges.span(curve, frame, frame), curve.keyframe_points
-    if own.start == own.stop:
+    on_frame, points = ranges.span(curve, frame, frame), curve.keyframe_points
+    if on_frame.start == on_frame.stop:
         return frame, frame
-    return points[max(own.start - 1, 0)].co.x, points[min(own.stop, len(points) - 1)].co.x
+    return points[max(on_frame.start - 1, 0)].co.x, points[min(on_frame.stop, len(points) - 1)].co.x
 
 
-def _own(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
-    """(C, T): the edits that this key makes, beyond what the keys beside it hand on."""
+def _local_edit(motion: Motion, edits: Array, frame: float, beside: Array) -> Array:
+    """(C, T): the edit of the key on this frame, less what the edits of its neighbours explain."""
     times, (before, after) = motion.times, beside.T[..., None]
     first, last = np.take_along_axis(edits, motion.rows(beside), 1).T[..., None]
     has_before, has_after = before < frame - NEAR, after > frame + NEAR
     share = smoothstep((times - before) / np.maximum(after - before, NEAR))
     between = first + (last - first) * share
-    handed_on = np.where(has_before & has_after, between, first * has_before + last * has_after)
+    interpolated = np.where(has_before & has_after, between, first * has_before + last * has_after)
     inside = ((times > before) | ~has_before) & ((times < after) | ~has_after)
-    return np.asarray((edits - handed_on) * inside)
+    return np.asarray((edits - interpolated) * inside)
 
 
 def _edited(target: EditedResult, motion: Motion, edit: Array) -> Array:
@@ -102,7 +106,7 @@ def _edited(target: EditedResult, motion: Motion, edit: Array) -> Array:
 
 
 def _unkeyed(target: EditedResult, motion: Motion, frame: float) -> Array:
-    """(C,): from what plays to what is posed, if the playhead is on the frame."""
+    """(C,): the pose change that is not keyed yet, if the playhead is on the frame."""
     scene, block = bpy.context.scene, next(iter(target.clips))
     if abs(playing.action_frames(block, scene.frame_float) - frame) > NEAR:
         return np.zeros(len(target.curves))
@@ -113,9 +117,9 @@ def _unkeyed(target: EditedResult, motion: Motion, frame: float) -> Array:
 
 
 def _shown(target: EditedResult) -> Array:
-    """(C, 1)"""
-    found = []
+    """(C, 1): the values that the properties have now."""
+    values = []
     for channel in target.channels.values():
         value = channel.block.path_resolve(channel.path)
-        found.append(value[channel.curve.array_index] if hasattr(value, "__len__") else value)
-    return np.array(found)[:, None]
+        values.append(value[channel.curve.array_index] if hasattr(value, "__len__") else value)
+    return np.array(values)[:, None]

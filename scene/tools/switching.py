@@ -1,4 +1,4 @@
-"""Show Source: between a result and its source, and back to the very action that played."""
+"""Show Source: switches between a result and its source, and back to the same result."""
 
 import json
 from dataclasses import replace
@@ -58,13 +58,13 @@ def turned(block: bpy.types.ID, poses: Clip, above: bool) -> Clip:
 
 
 def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
-    """A source is never changed, so a copy with the bones' new names takes over from it."""
+    """The result's source. After bones were renamed it is a copy, as a source never changes."""
     source = as_named(obj, source_of(result))
     if not source.renames or result.is_linked:
         return source
     if report := results.report_of(result):
-        found = [replace(c, name=source.renames.get(c.name, c.name)) for c in report.contacts]
-        results.amend(result, report=json.dumps(replace(report, contacts=found).stored()))
+        contacts = [replace(c, name=source.renames.get(c.name, c.name)) for c in report.contacts]
+        results.amend(result, report=json.dumps(replace(report, contacts=contacts).stored()))
     source.keep()
     source = source.copy()
     source.keep()

@@ -51,7 +51,7 @@ class EditedResult:
         ends = [key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])]
         self.start, self.end = min(ends), max(ends)
         self.is_layered, self._reversible = bool(layers.details(self.clips)), reversible
-        self.undo = ExitStack()  # of the changes so far, for the steps of a drag
+        self.undo = ExitStack()  # takes back the changes so far, between the steps of a drag
         self._companions: dict[tuple[bpy.types.ID, ...], EditedResult] = {}
         self._before: dict[bpy.types.ID, tuple[Snapshot, list[Change]]] = {}
         self._is_approximated = False
@@ -69,7 +69,7 @@ class EditedResult:
 
     @cached_property
     def others(self) -> list[bpy.types.FCurve]:
-        """The curves that are no channels but keep time with them, such as switches."""
+        """The curves that are not fitted but must be retimed too, such as switches."""
         every = (curve for clip in self.clips.values() for curve in clip.curves)
         known = set(self.curves)
         return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
@@ -83,6 +83,7 @@ class EditedResult:
         return self._companions[blocks]
 
     def check(self, frame: float, inner: bool = False) -> None:
+        """Refuse a frame outside the action, or with `inner` also its first and last frame."""
         if not self.start - NEAR < frame < self.end + NEAR:
             raise KeyposeError(
                 "Frame {} is outside the action, {} to {}", frame, self.start, self.end
@@ -94,11 +95,11 @@ class EditedResult:
         """The frames that the groups span, and any between those on which the detail has keys."""
         frames = np.concatenate([group.frames[[0, -1]] for group in groups])
         start, end = frames.min(), frames.max()
-        found = ranges.frames_of(start, end)
+        times = ranges.frames_of(start, end)
         if densest := max(self._detail, key=lambda c: len(c.keyframe_points), default=None):
             keyed = ranges.keys_in(densest, ranges.span(densest, start, end))["co"][:, 0]
-            found = ranges.with_keys(found, keyed)
-        return found
+            times = ranges.with_keys(times, keyed)
+        return times
 
     @cached_property
     def _detail(self) -> list[bpy.types.FCurve]:
@@ -116,7 +117,7 @@ class EditedResult:
         return self.subject.rig(self.clips)
 
     def motion(self, times: Array) -> Motion:
-        """The same, with the whole detail layer if there is one."""
+        """What the result plays, with its full detail layer if it has one."""
         return layers.summed(self.subject, self.poses(times), self.clips)
 
     @contextmanager
@@ -164,10 +165,13 @@ class EditedResult:
 
     def _keys_and_edits(self) -> dict[bpy.types.ID, tuple[Snapshot, list[Change]]]:
         clips = {block: results.as_named(block, clip) for block, clip in self.clips.items()}
-        return {b: (history.take(clip), history.changes(b, clip)) for b, clip in clips.items()}
+        return {
+            b: (history.snapshot_of(clip), history.changes(b, clip)) for b, clip in clips.items()
+        }
 
     @contextmanager
     def _shown(self) -> Iterator[None]:
+        """Wraps a change to the keys: Blender shows it, and unkeyed poses are kept."""
         with unkeyed.kept():
             yield
             for clip in (*self.clips.values(), *layers.details(self.clips).values()):
@@ -175,17 +179,17 @@ class EditedResult:
 
     def unedited(self, motion: Motion, rows: Array) -> Array:
         """The motion's values, with these channels as they were before the user posed them."""
-        then = results.time_map(self.clip).to_source(motion.times)
+        source_frames = results.time_map(self.clip).to_source(motion.times)
         values, listed = motion.values.copy(), list(self.channels.items())
         for row in rows.tolist():
             place, (block, path, curve, *_) = listed[row]
-            take = self._extracted.get(block)
+            snapshot = self._extracted.get(block)
             if (path, curve.array_index) in self._resting[block]:
                 values[row] = self._resting[block][path, curve.array_index]
-            elif take and (path, curve.array_index) in take.keys:
-                values[row] = take.played((path, curve.array_index), then)
+            elif snapshot and (path, curve.array_index) in snapshot.keys:
+                values[row] = snapshot.played((path, curve.array_index), source_frames)
             elif place in self._source:
-                values[row] = ranges.sample([self._source[place].curve], then)[0]
+                values[row] = ranges.sample([self._source[place].curve], source_frames)[0]
             else:  # the user has keyed it since, and its first key tells where it rested
                 values[row] = curve.evaluate(self.start)
         return values
@@ -196,12 +200,12 @@ class EditedResult:
 
     @cached_property
     def _source(self) -> Channels:
-        found = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
-        return self.subject.channels(found)
+        sources = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
+        return self.subject.channels(sources)
 
     @cached_property
     def _extracted(self) -> dict[bpy.types.ID, Snapshot | None]:
-        """Layers play like the source, and so need none unless it was cleaned."""
+        """The keys as extracted. Layers play the source, and need none unless it was cleaned."""
         return {
             block: history.extracted(block, clip)
             for block, clip in self.clips.items()
@@ -209,7 +213,7 @@ class EditedResult:
         }
 
     def room(self, frame: float, falloff: float) -> tuple[float, float]:
-        """Where a falloff ends."""
+        """The first and last frame of a falloff, within the action."""
         return max(frame - falloff, self.start), min(frame + falloff, self.end)
 
     def nearest_pose(self, frame: float) -> float:
@@ -218,6 +222,7 @@ class EditedResult:
         return float(min(poses, key=lambda pose: abs(pose - frame), default=frame))
 
     def note_retiming(self, time: TimeMap) -> None:
+        """Add a warp to the result's time map."""
         for clip in self.clips.values():
             earlier = results.time_map(clip)
             self.undo.callback(results.set_time_map, clip, earlier)
@@ -231,6 +236,7 @@ class EditedResult:
         )
 
     def note_part_frames(self, removed: Array, added: Array) -> None:
+        """Update the frames on which only some parts have a breakdown."""
         for clip in self.clips.values():
             earlier = results.part_frames(clip)
             self.undo.callback(results.set_part_frames, clip, earlier)
