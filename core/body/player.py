@@ -3,9 +3,7 @@
 Forward kinematics is enough for a plain skeleton. A rig with constraints needs an evaluator.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,16 +12,9 @@ from ..model.kinematics import Kinematics
 from ..model.motion import Motion
 from ..steps import Array
 
-Player = Callable[[Motion], Array]  # gives the (J, 4, 3, T) world transforms
-
 
 def forward_kinematics(motion: Motion) -> Array:
     return Kinematics(motion.rig).of(motion).world
-
-
-def player(evaluator: Evaluator | None, source: Motion) -> Player:
-    """Plays with the evaluator if there is one, and else with forward kinematics."""
-    return partial(_evaluated, evaluator, len(source.values)) if evaluator else forward_kinematics
 
 
 def distinct_times(times: Array) -> Array:

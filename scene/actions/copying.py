@@ -82,7 +82,11 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
 
 
 def _add_curve(clip: Clip, added: Added) -> None:
-    curve, name = clip.curves.new(added.path, index=added.axis), bone_of(added.path) or OBJECT_GROUP
+    # An empty or muted curve is no channel, but it may be there.
+    curve = clip.curves.find(added.path, index=added.axis)
+    curve = curve or clip.curves.new(added.path, index=added.axis)
+    curve.keyframe_points.clear()
+    name = bone_of(added.path) or OBJECT_GROUP
     curve.group = clip.bag.groups.get(name) or clip.bag.groups.new(name)
     keys.write(curve, added.keys)
 

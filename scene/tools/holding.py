@@ -7,12 +7,13 @@ import bpy
 import numpy as np
 
 from ...core.body.contacts import Contact
-from ...core.body.player import Player, distinct_times, forward_kinematics
+from ...core.body.player import Player, forward_kinematics
 from ...core.edit.hold import Held, hold_edits
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
 from ...core.filters.feet.lock import lock_feet
 from ...core.model import keyed
+from ...core.model.evaluator import player
 from ...core.model.motion import Motion
 from ...core.model.report import ContactSpan
 from ...core.model.rest import rest_values
@@ -21,12 +22,11 @@ from ...core.model.unwrap import in_between
 from ...core.spans import by_bone, spans_text
 from ...core.steps import Array, finish
 from .. import results
-from ..actions import Clip, copying, keys, playing, unkeyed
+from ..actions import Clip, keys, unkeyed
 from ..actions.stack import detail_of
-from ..playback import evaluator
+from ..playback.evaluator import RigEvaluator
 from ..store import history, keeping, layers
 from ..store.contacts import contacts_of
-from ..subjects import joints
 from ..subjects.subject import Channels, Subject
 from . import correcting, ranges
 
@@ -62,7 +62,7 @@ def hold_contacts(
     edited, original = _motions(subject, rig, clip, channels, originals)
     edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
-    play = forward_kinematics if is_plain else partial(_play, subject, clip, channels)
+    play = forward_kinematics if is_plain else partial(_play, subject, clip)
     candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
         if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
@@ -194,25 +194,7 @@ def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
     return sorted(posable, key=lambda joint: (joint not in keyed, not owners[joint].custom_shape))
 
 
-def _play(subject: Subject, clip: Clip, channels: Channels, motion: Motion) -> Array:
-    """Blender's playback of any poses. Those that share a time are played a frame apart."""
-    times, owners = distinct_times(motion.times), subject.owners()
-    table = keys.straight(np.column_stack([times, times]))
-    new, added = {}, {}
-    for row, (place, values) in enumerate(zip(motion.ids, motion.values, strict=True)):
-        points = table.copy()
-        points["co"][:, 1] = values
-        if place in channels:
-            new[channels[place].curve] = points
-        else:
-            added[joints.path_of(owners[motion.joints[row]], motion.components[row])] = points
-    trial = copying.rekeyed(clip, new)
-    try:
-        for (path, index), points in added.items():
-            curve = trial.curves.find(path, index=index) or trial.curves.new(path, index=index)
-            curve.keyframe_points.clear()
-            keys.write(curve, points)
-        with playing.solo(subject.obj, trial, with_detail=False):
-            return evaluator.played(owners, times, motion.rig.size)
-    finally:
-        bpy.data.actions.remove(trial.action)
+def _play(subject: Subject, clip: Clip, motion: Motion) -> Array:
+    """Blender's playback of any poses. Channels that the clip lacks get temporary curves."""
+    clips, channels = {subject.obj: clip}, replace(motion, spares=frozenset(motion.ids))
+    return player(RigEvaluator(subject, clips, clips, channels, without_nla=True), motion)(motion)
