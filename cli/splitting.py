@@ -16,6 +16,7 @@ from ..scene.export.partners import playing_along
 from ..scene.split import clips as split_clips
 from ..scene.split import spans
 from ..scene.split.takes import LongTake, companions
+from ..scene.store import pairing
 from ..scene.subjects.subject import Subject
 from .settings import Settings
 
@@ -32,7 +33,7 @@ def take_of(subject: Subject, clips: Clips, settings: Settings) -> LongTake:
     sources = [
         (
             member,
-            {b: results.as_named(b, results.source_of(clip)) for b, clip in member_clips.items()},
+            {b: pairing.as_named(b, results.source_of(clip)) for b, clip in member_clips.items()},
         )
         for member, member_clips in members
     ]

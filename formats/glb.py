@@ -37,10 +37,6 @@ def rounded(quaternions: Array) -> Array:
 
 
 class GlbDocument(Container):
-    @classmethod
-    def parse(cls, data: bytes) -> "GlbDocument":
-        return cls(data)
-
     def parents(self) -> dict[int, int]:
         nodes = enumerate(self.tree["nodes"])
         return {child: index for index, node in nodes for child in node.get("children", ())}

@@ -61,12 +61,11 @@ def _from_split(settings: Any, source: Clip) -> dict[str, Any]:
     They are derived, not stored: a reference from the scene would keep the cut alive after a new
     split.
     """
-    from ..scene import results
-    from ..scene.store import cuts
+    from ..scene.store import cuts, pairing
     from ..state.made_with import made_with
 
     take = cuts.take_of(source)
-    result = take and results.counterpart(source)
+    result = take and pairing.counterpart(source)
     return made_with(result, read(settings, take)) if take and result else {}
 
 

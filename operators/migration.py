@@ -32,15 +32,15 @@ def _shown_results() -> list[tuple[Clip, bpy.types.ID | None]]:
     """The results that play or are set aside, with their blocks, and then each source's latest."""
     from ..scene import results
     from ..scene.actions import unkeyed
-    from ..scene.store import records
+    from ..scene.store import pairing, records
 
     shown: list[tuple[Clip | None, bpy.types.ID | None]] = [
-        (results.shown_or_aside(block, clip), block)
+        (pairing.shown_or_aside(block, clip), block)
         for block in unkeyed.animatable()
         if (clip := playing.current(block))
     ]
     stored = (result for action in bpy.data.actions for result in records.results_in(action))
-    shown += [(results.counterpart(results.source_of(result)), None) for result in stored]
+    shown += [(pairing.counterpart(results.source_of(result)), None) for result in stored]
     by_source: dict[Clip, tuple[Clip, bpy.types.ID | None]] = {}
     for clip, block in shown:
         if clip and results.is_result(clip):

@@ -4,13 +4,13 @@ import bpy
 
 from ..scene.export import stock_gltf
 from ..state import status
-from . import following, laying
+from . import detail_watch, edit_watch
 
 
 @bpy.app.handlers.persistent
 def stop_work(*_: object) -> None:
     status.stop_all()
-    following.stop()
+    edit_watch.stop()
     stock_gltf.restore()
-    if bpy.app.timers.is_registered(laying.tick):
-        bpy.app.timers.unregister(laying.tick)
+    if bpy.app.timers.is_registered(detail_watch.tick):
+        bpy.app.timers.unregister(detail_watch.tick)

@@ -9,7 +9,7 @@ import bpy
 
 from ..core import pipeline
 from ..core.errors import KeyposeError
-from ..core.filters.edited import with_own_curves
+from ..core.filters.edited import with_user_curves
 from ..core.messages import Note, listed
 from ..core.model.motion import Motion
 from ..core.model.report import Report
@@ -21,10 +21,10 @@ from . import results, subjects
 from .actions import Clips, keys, naming, playing, stack
 from .motions import reading, writing
 from .playback.evaluator import BlenderEvaluator
-from .reducing import assigning, checking, courses
-from .reducing.courses import ExtraCurves
+from .reducing import assigning, checking, cycle_spans
+from .reducing.cycle_spans import ExtraCurves
 from .reducing.reduction import Reduction
-from .store import characters, keeping, layers
+from .store import characters, keeping, layers, pairing
 from .store.keeping import Kept
 from .subjects import character
 from .subjects.subject import Subject
@@ -45,7 +45,7 @@ def read(obj: bpy.types.Object, options: Options) -> Steps[Motion]:
     """The source of the object's first subject."""
     subject = subjects.lead(obj)
     with ExitStack() as undo:
-        return (yield from courses.read(subject, _clips(subject, options, undo)[0], options))
+        return (yield from cycle_spans.read(subject, _clips(subject, options, undo)[0], options))
 
 
 def analyse(obj: bpy.types.Object, options: Options) -> Steps[Analysis]:
@@ -168,8 +168,8 @@ def _in_step(request: Request, done: list[Reduction]) -> Request:
     """Props and shape keys loop over the same frames as their character."""
     subject, options = request.subject, request.options
     for lead in done if options.loop and not subject.is_skeleton else ():
-        if lead.report.course and courses.belongs_to(subject, lead.subject):
-            start, end = courses.frames_for(subject, lead.subject, lead.report.course)
+        if lead.report.course and cycle_spans.belongs_to(subject, lead.subject):
+            start, end = cycle_spans.frames_for(subject, lead.subject, lead.report.course)
             return Request(subject, replace(options, cycle=0, frame_start=start, frame_end=end))
     return request
 
@@ -180,18 +180,18 @@ def _analyse(
     """With `in_blender`, our own kinematics are trusted for no joint."""
     if kept:
         whole = replace(options, frame_start=None, frame_end=None)
-        motion = yield from courses.read(subject, source, whole, strays=_is_partial(options))
+        motion = yield from cycle_spans.read(subject, source, whole, strays=_is_partial(options))
         motion = motion.unpredicted() if in_blender else motion
-        motion, edits = courses.with_edits(subject, motion, kept, options)
+        motion, edits = cycle_spans.with_edits(subject, motion, kept, options)
         reading.check_range(edits.span, options)
         # The edits add and take away channels, and an evaluator goes by its motion's.
-        layout = with_own_curves(motion.during(slice(1)), edits)
+        layout = with_user_curves(motion.during(slice(1)), edits)
         evaluator = _evaluator(subject, source, kept.clips, layout)
         unedited = _evaluator(subject, source, source, motion)
         if reading.stray_keys(motion):
             edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
         return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
-    motion = yield from share(0, 0.2, courses.read(subject, source, options, strays=False))
+    motion = yield from share(0, 0.2, cycle_spans.read(subject, source, options, strays=False))
     motion = motion.unpredicted() if in_blender else motion
     evaluator = _evaluator(subject, source, source, motion)
     return (yield from share(0.2, 1, pipeline.study(motion, options, evaluator)))
@@ -202,7 +202,7 @@ def _reduce(request: Request, undo: ExitStack) -> Steps[Reduction]:
     source, base = _clips(subject, options, undo)
     if kept := keeping.wanted(subject, options):
         base = kept.clips
-        if _is_partial(options) and courses.any_in(base):
+        if _is_partial(options) and cycle_spans.any_in(base):
             raise KeyposeError("Extract the whole clip first: its loop or root motion has edits")
     done = 0.0
     if analysis is None or not analysis.suits(options, kept.edits if kept else None):
@@ -242,8 +242,8 @@ def _fitted(
     evaluator = _evaluator(subject, source, source if layered and not kept else base, motion)
     result = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
     extra_curves = None
-    if options.stands_alone or (kept and courses.any_in(base)):
-        new, extra_curves = courses.keys_for(subject, base, analysis, result, mark)
+    if options.stands_alone or (kept and cycle_spans.any_in(base)):
+        new, extra_curves = cycle_spans.keys_for(subject, base, analysis, result, mark)
     else:
         new = writing.new_keys(
             subject, source, base, motion, result, mark, bool(kept), options.alters
@@ -301,9 +301,9 @@ def _clips(subject: Subject, options: Options, undo: ExitStack) -> tuple[Clips, 
         data, strip = block.animation_data, playing.strip_of(block)
         if options.layered and (reason := stack.obstacle(data, strip)):
             raise KeyposeError(reason)
-    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in current.items()}
+    source = {b: pairing.as_named(b, results.source_of(clip)) for b, clip in current.items()}
     source = {block: layers.as_source(block, clip, undo) for block, clip in source.items()}
-    if not _is_partial(options) or courses.any_in(current):
+    if not _is_partial(options) or cycle_spans.any_in(current):
         return source, source
-    shown = {b: results.as_named(b, clip) for b, clip in current.items() if results.is_result(clip)}
+    shown = {b: pairing.as_named(b, clip) for b, clip in current.items() if results.is_result(clip)}
     return source, source | shown

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.spans import Spans
 from ..core.steps import Array
 from ..scene import results
+from ..scene.store import pairing
 from ..scene.store.contacts import contacts_of
 from . import key_poses
 from .cache import Cache
@@ -45,7 +46,7 @@ def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
     clip, text = clip_of(obj), settings.contacts_for(obj)
 
     def read() -> Spans:
-        source = results.as_named(block_of(obj), source_of(obj))
+        source = pairing.as_named(block_of(obj), source_of(obj))
         return dict(sorted(contacts_of(key_poses.report(clip), source, text).items()))
 
     return _spans.fetch((clip.action,), (clip.slot, text), read)

@@ -13,11 +13,10 @@ import numpy as np
 from ..core.model.kinematics import Kinematics, heads_and_tails
 from ..core.model.rig import NUMBER
 from ..core.steps import Array, Steps
-from ..scene import results
-from ..scene.actions import Clip, spares
-from ..scene.playback import evaluator
-from ..scene.reducing import courses
-from ..scene.store import layers
+from ..scene.actions import Clip, added_channels
+from ..scene.playback import transforms
+from ..scene.reducing import cycle_spans
+from ..scene.store import layers, pairing
 from ..scene.subjects.armature import Armature, read_rig
 from ..scene.subjects.joints import TRANSFORMS, rig_size
 from ..scene.subjects.tails import measured_bones
@@ -57,7 +56,7 @@ class Ghost:
 
     def record(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[None]:
         if len(frames) and self.recording(obj, clip) is None:
-            points = yield from evaluator.bone_ends(obj, results.as_named(obj, clip), frames)
+            points = yield from transforms.bone_ends(obj, pairing.as_named(obj, clip), frames)
             bones = [obj.pose.bones.find(bone.name) for bone in measured_bones(obj)]
             recording = Recording(frames, _skeletons(points[bones], rig_size(obj)))
             self._recording.put((clip.action,), _placement(obj, clip), recording)
@@ -68,8 +67,8 @@ class Ghost:
         kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
         rig = kinematics.rig
         # The result that plays may have carried off a root that this clip has no curves for.
-        still = courses.put_back(
-            Armature(obj, (obj,)), rig.still, spares.resting(obj, clip_of(obj))
+        still = cycle_spans.with_rest_values(
+            Armature(obj, (obj,)), rig.still, added_channels.rest_values(obj, clip_of(obj))
         )
         pose = np.repeat(still[..., None], len(times), -1)
         layered = layers.properties(obj, clip).items()
@@ -115,7 +114,7 @@ def _kinematics_of(obj: bpy.types.Object) -> Kinematics:
 
 def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
     """Each channel's joint and component, and the place of its curve in the clip."""
-    all_channels = Armature(obj, (obj,)).channels({obj: results.as_named(obj, clip)}).values()
+    all_channels = Armature(obj, (obj,)).channels({obj: pairing.as_named(obj, clip)}).values()
     channels = [channel for channel in all_channels if channel.component != NUMBER]
     rows = {curve: row for row, curve in enumerate(clip.curves)}
     joints, components = np.array([(c.joint, c.component) for c in channels], int).reshape(-1, 2).T

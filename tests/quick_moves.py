@@ -3,7 +3,7 @@
 import numpy as np
 from skeletons import moving
 
-from keypose.core.body.ik import with_channels
+from keypose.core.body.posing import with_channels
 
 # The seconds at which a move peaks, and each bone's Euler angles there in degrees.
 MOVES = {

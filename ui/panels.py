@@ -126,6 +126,7 @@ def _arrows(layout: bpy.types.UILayout, main_only: bool) -> None:
 
 def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     from ..scene import results
+    from ..scene.store import pairing
     from ..state import key_poses
 
     clip = clip_of(obj)
@@ -134,7 +135,7 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
         text = pgettext_iface("About {} key poses").format(len(status.now.preview))
     elif is_result:
         text = pgettext_iface("{} key poses").format(len(key_poses.frames(clip)))
-    elif results.counterpart(clip):
+    elif pairing.counterpart(clip):
         text = pgettext_iface("Showing the source")
     else:
         return

@@ -9,7 +9,7 @@ from bpy.app.translations import pgettext_iface
 
 from ..core.messages import listed
 from ..core.model.report import Distance, MainPose, Report, Worst
-from ..operators import following
+from ..operators import edit_watch
 from ..operators.messages import translate
 from ..operators.pins import current_frame
 from ..state.clips import clip_of, focus, scene_frames
@@ -83,7 +83,7 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         replace(current, key_frames=key_poses.frames(clip_of(obj)).tolist())
     ).items():
         pair(column, name, value)
-    if change := following.change(obj):
+    if change := edit_watch.change(obj):
         box = layout.box().column(align=True)
         pair(box, "Your Edits", f"{change.worst:.2f} %")
         place = pgettext_iface("{} on frame {}").format(change.name, frame_text(obj, change.frame))

@@ -14,7 +14,7 @@ from ..core.edit.departure import Departure
 from ..core.errors import KeyposeError
 from ..core.model.report import Report
 from ..core.steps import Array
-from ..operators import following
+from ..operators import edit_watch
 from ..scene import results
 from ..state import contact_rows, key_poses, status
 from ..state.clips import action_frames, clip_of, focus
@@ -45,7 +45,7 @@ def draw(context: bpy.types.Context) -> None:
     is_covered = rows and settings.edit_contacts and rows.bottom <= canvas.floor + 1
     shows_error = preview is None and settings.show_error and not is_covered
     if shows_error and (report := key_poses.report(clip)):
-        canvas.error_strip(report, following.change(obj))
+        canvas.error_strip(report, edit_watch.change(obj))
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
         canvas.pins(results.time_map(clip).to_result(np.array(settings.pinned(obj))))
     if settings.use_range:

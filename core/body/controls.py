@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..math.rotations import conjugate, exp, log, multiply, norm
+from ..model.evaluator import Player
 from ..model.kinematics import HEAD
 from ..model.motion import Motion
 from ..model.rig import LOCATION
@@ -18,7 +19,6 @@ from .anatomy import SAME_PLACE
 from .chains import Chain
 from .ik import end_of
 from .nudging import AGREEMENT, ASKEW, SHIFT, TURN, Nudge, head_moves, play_nudged
-from .player import Player
 from .posing import shift_joint, turn_joint, with_channels
 
 NOTICED = 0.02  # a joint has moved if it moves by this share of a nudge

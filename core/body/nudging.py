@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..model.evaluator import Player
 from ..model.kinematics import HEAD
 from ..model.motion import Motion
 from ..steps import Array
-from .player import Player
 from .posing import shift_joint
 
 SHIFT, TURN = 0.02, 0.1  # the size of a nudge, in rig sizes and radians

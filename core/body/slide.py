@@ -9,11 +9,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..math.rotations import TINY, norm
-from ..model.motion import Motion
 from ..steps import Array
 from .body import Body
 from .contacts import Contact
-from .ground import Ground, bones_of, places_and_velocities, points_of
+from .ground import bones_of, places_and_velocities, points_of
 
 GIVE = 0.1  # even in a clean capture, a foot rolls by this share of the hips' travel
 SLIDING = 0.012  # a foot that moves this much more than that slides
@@ -63,7 +62,7 @@ def is_sliding(body: Body) -> bool:
         return True
     excess = [
         distances.min() - GIVE * wander(hips[:2, rows])
-        for _, rows, distances in _wanders(samples, ground, ends, middles)
+        for _, rows, distances in _wanders(body, middles)
     ]
     return bool(feet and excess and np.median(excess) > SLIDING)
 
@@ -104,16 +103,11 @@ def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> bool:
     return bool(share > GIVE and share * furthest > SLIDING / 2)
 
 
-def locked_points(
-    samples: Motion,
-    ground: Ground,
-    ends: Array,
-    contacts: Sequence[Contact],
-    within: float = LOCKED,
-) -> Array:
+def locked_points(body: Body, within: float = LOCKED) -> Array:
     """(J, 2, T): marks the stillest point of each contact, if it moves less than `within`."""
+    ends = body.ends
     locked = np.zeros(ends[:, :, 0].shape, bool)
-    for bones, rows, distances in _wanders(samples, ground, ends, contacts):
+    for bones, rows, distances in _wanders(body, body.contacts):
         if distances.min() < within:
             places = ends[bones, ..., rows.start]
             stillest = places.reshape(-1, 3)[distances.argmin()]
@@ -121,10 +115,9 @@ def locked_points(
     return locked
 
 
-def _wanders(
-    samples: Motion, ground: Ground, ends: Array, contacts: Sequence[Contact]
-) -> Iterator[tuple[Array, slice, Array]]:
+def _wanders(body: Body, contacts: Sequence[Contact]) -> Iterator[tuple[Array, slice, Array]]:
     """For each contact: its bones, its rows, and how far their (n, 2) heads and tails wander."""
+    samples, ground, ends = body.samples, body.ground, body.ends
     belt = ground.belt(samples)
     for contact in contacts:
         bones, rows = bones_of(samples.rig, contact.joint), contact.rows(samples.times)

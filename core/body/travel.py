@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..math.rotations import TINY, conjugate, cross, from_matrix, multiply, norm, rotated
+from ..model.evaluator import Player
 from ..model.kinematics import AXES, HEAD, heads_and_tails
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
@@ -17,7 +18,6 @@ from ..model.rig import LOCATION, ROTATION
 from ..steps import Array
 from .body import body_of
 from .nudging import AGREEMENT, head_moves
-from .player import Player
 
 NOWHERE = 0.05  # a cycle that travels less than this only drifts
 UPRIGHT = 0.5  # cos² of half the tilt; a body tilted past a right angle has no heading
@@ -106,7 +106,7 @@ def varying(motion: Motion) -> Array:
 
 def placed_joints(motion: Motion) -> Array:
     """(J,): the joints whose location has curves."""
-    keyed = (motion.components < LOCATION.stop) & ~motion.is_spare
+    keyed = (motion.components < LOCATION.stop) & ~motion.is_added
     return np.isin(np.arange(len(motion.rig)), motion.joints[keyed]) & ~motion.rig.connected
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..body.contacts import Contact, on_samples
 from ..body.ground import bones_of
-from ..body.player import Player
-from ..filters.edited import changed, with_own_curves
+from ..filters.edited import changed, with_user_curves
 from ..math.rotations import norm
 from ..model.edits import Edits
+from ..model.evaluator import Player
 from ..model.kinematics import heads_and_tails
 from ..model.motion import Motion
 from .hold import hold
@@ -26,7 +26,7 @@ def renew_holds(
     holds, rig, undone = edits.holds, motion.rig, edits.undone()
     if holds is None:
         return motion, ()
-    shown = with_own_curves(motion, replace(edits, own=holds.playing))
+    shown = with_user_curves(motion, replace(edits, user_curves=holds.playing))
     unedited = changed(motion, undone)
     # Hold Contacts aimed at one of these, depending on the clean-up that was on then.
     references = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]

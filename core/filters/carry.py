@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..body.nudging import SHIFT
-from ..body.player import Player
 from ..body.posing import shift_joint, turn_joint, with_channels
 from ..body.travel import Travel, placed_joints, varying
 from ..errors import KeyposeError
 from ..math.rotations import TINY, conjugate, from_matrix, log, multiply, norm
 from ..model.edits import Edits
+from ..model.evaluator import Player
 from ..model.kinematics import AXES, HEAD
 from ..model.motion import Motion
 from ..model.rig import LOCATION, ROTATION
@@ -50,7 +50,7 @@ class GroundMove:
         return np.asarray(axes.T @ np.stack([level.real, level.imag, z], 2))
 
 
-def with_spares(motion: Motion) -> Motion:
+def with_spare_channels(motion: Motion) -> Motion:
     """Adds location and rotation channels for the joints that may have to move the body.
 
     The source has no curves for these spare channels. They stay fixed until a filter frees them.
@@ -74,24 +74,24 @@ def with_spares(motion: Motion) -> Motion:
         free=widened.free[order] & (order < count),
         ids=tuple(ids[old] for old in order),
         numbers=renumbered(motion.numbers),
-        steps=renumbered(motion.steps),
+        holds=renumbered(motion.holds),
         missing=renumbered(motion.missing),
-        spares=frozenset(ids[count:]),
+        added=frozenset(ids[count:]),
     )
 
 
-def sharing_spares(motion: Motion, edits: Edits) -> tuple[Motion, Edits]:
+def match_spare_channels(motion: Motion, edits: Edits) -> tuple[Motion, Edits]:
     """Matches the spare channels with the curves that an edited result already has for them.
 
     Those channels become free, and keep the user's edits but not the old curves.
     """
-    rows = np.flatnonzero(motion.is_spare).tolist()
-    spares = {motion.ids[row]: (motion.joints[row], motion.components[row]) for row in rows}
-    places = dict(sorted({**spares, **edits.places}.items(), key=lambda item: item[1]))
-    own_curves = {place: keys for place, keys in edits.own.items() if place not in spares}
+    rows = np.flatnonzero(motion.is_added).tolist()
+    added = {motion.ids[row]: (motion.joints[row], motion.components[row]) for row in rows}
+    places = dict(sorted({**added, **edits.places}.items(), key=lambda item: item[1]))
+    own_curves = {place: keys for place, keys in edits.user_curves.items() if place not in added}
     is_keyed = np.array([channel_id in edits.places for channel_id in motion.ids])
-    free = motion.free | (motion.is_spare & is_keyed)
-    return replace(motion, free=free), replace(edits, places=places, own=own_curves)
+    free = motion.free | (motion.is_added & is_keyed)
+    return replace(motion, free=free), replace(edits, places=places, user_curves=own_curves)
 
 
 def move_body(
@@ -137,9 +137,9 @@ def move_body(
             '"{}" cannot move along with the body: unlock its curves, or bake what holds it',
             rig.names[int(np.argmax(misses > LEFT_BEHIND))],
         )
-    holds = {row: spans for row, spans in motion.steps.items() if motion.joints[row] not in movers}
+    holds = {row: spans for row, spans in motion.holds.items() if motion.joints[row] not in movers}
     moved = motion.free & np.isin(motion.joints, [travel.root, *movers, *rig.props])
-    return replace(motion, values=unwrapped(replace(motion, free=moved)).values, steps=holds), now
+    return replace(motion, values=unwrapped(replace(motion, free=moved)).values, holds=holds), now
 
 
 def with_props_in_hand(

@@ -47,7 +47,7 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
     if (off := frames - source.times[rows] > SAME_FRAME).any():
         values[:, off] = in_between(source, frames[off])
     holds = {}
-    for row, spans in source.steps.items():
+    for row, spans in source.holds.items():
         holds[row] = times[
             times.searchsorted(edits.times.to_result(spans) - SAME_FRAME).clip(max=len(times) - 1)
         ]
@@ -61,7 +61,7 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
         times=times,
         is_sample=np.isin(times, samples),
         values=values,
-        steps=holds,
+        holds=holds,
         key_times=None if key_times is None else edits.times.to_result(key_times),
     )
 
@@ -90,12 +90,12 @@ def changed(motion: Motion, edits: Edits) -> Motion:
         for row in additive:
             reached, before, after = _played(change, [motion.ids[row]], frames)
             values[row, reached] += (after - before)[0]
-    holds = {row: _held(spans, motion, values[row]) for row, spans in motion.steps.items()}
+    holds = {row: _held(spans, motion, values[row]) for row, spans in motion.holds.items()}
     holds = {row: spans for row, spans in holds.items() if len(spans)}
-    return unwrapped(replace(motion, values=values, steps=holds))
+    return unwrapped(replace(motion, values=values, holds=holds))
 
 
-def with_own_curves(motion: Motion, edits: Edits) -> Motion:
+def with_user_curves(motion: Motion, edits: Edits) -> Motion:
     """The motion, plus the curves that the user added or locked, less those that they deleted."""
     rows = {channel: row for row, channel in enumerate(motion.ids)}
     # A plain number that the source lacks is left out: it has no limit to be measured against.
@@ -104,13 +104,19 @@ def with_own_curves(motion: Motion, edits: Edits) -> Motion:
     ]
     values = np.empty((len(ids), len(motion.times)), np.float32)
     for row, channel in enumerate(ids):
-        keys = edits.own.get(channel) if channel not in rows or motion.free[rows[channel]] else None
+        keys = (
+            edits.user_curves.get(channel)
+            if channel not in rows or motion.free[rows[channel]]
+            else None
+        )
         values[row] = (
             motion.values[rows[channel]] if keys is None else keyed.played(keys, motion.times)
         )
     joints, components = np.array([edits.places[channel] for channel in ids]).T
     old = {new: rows[channel] for new, channel in enumerate(ids) if channel in rows}
-    free = np.array([channel not in edits.own and motion.free[rows[channel]] for channel in ids])
+    free = np.array(
+        [channel not in edits.user_curves and motion.free[rows[channel]] for channel in ids]
+    )
     return replace(
         motion,
         joints=joints,
@@ -119,8 +125,8 @@ def with_own_curves(motion: Motion, edits: Edits) -> Motion:
         free=free,
         ids=tuple(ids),
         numbers={new: motion.numbers[row] for new, row in old.items() if row in motion.numbers},
-        steps={
-            new: motion.steps[row] for new, row in old.items() if row in motion.steps and free[new]
+        holds={
+            new: motion.holds[row] for new, row in old.items() if row in motion.holds and free[new]
         },
     )
 

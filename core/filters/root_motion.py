@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ..body.player import Player
 from ..body.posing import rotation_of
 from ..body.travel import NOWHERE, Travel
 from ..math.rotations import (
@@ -22,6 +21,7 @@ from ..math.rotations import (
     multiply,
     norm,
 )
+from ..model.evaluator import Player
 from ..model.kinematics import AXES
 from ..model.motion import Motion
 from ..model.rest import rest_world

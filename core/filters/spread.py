@@ -18,7 +18,7 @@ def falloff_weights(times: Array, frame: float, falloff: float) -> Array:
     return smoothstep(1 - np.abs(times - frame) / falloff)
 
 
-def change(motion: Motion, before: Array, after: Array) -> Array:
+def difference(motion: Motion, before: Array, after: Array) -> Array:
     """The difference between two sets of (C, n) channel values.
 
     For a quaternion it is the logarithm of the relative rotation, stored in the X, Y and Z rows.
@@ -32,8 +32,8 @@ def change(motion: Motion, before: Array, after: Array) -> Array:
     return difference
 
 
-def changed(motion: Motion, values: Array, by: Array) -> Array:
-    """The values with a difference from `change` applied."""
+def with_difference(motion: Motion, values: Array, by: Array) -> Array:
+    """The values with a `difference` applied."""
     result = values + by
     for channels in _quaternions(motion):
         result[channels] = rotations.multiply(values[channels], rotations.exp(by[channels[1:]]))

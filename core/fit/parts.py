@@ -28,7 +28,7 @@ class Division:
 def stepped_channels(motion: Motion) -> Array:
     """(C,): those that only ever change by a step. They keep their keys, and need no fit."""
     selected = np.zeros(len(motion.values), bool)
-    for channel, spans in motion.steps.items():
+    for channel, spans in motion.holds.items():
         changes = np.flatnonzero(np.diff(motion.values[channel])) + 1
         selected[channel] = np.isin(changes, motion.rows(spans[:, 1])).all()
     return selected & motion.free

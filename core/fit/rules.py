@@ -92,7 +92,7 @@ def rules(
         flags[some] |= (fixed.take(before, 1) & fixed.take(after, 1)) * np.uint8(FIXED_SLOPE)
         yield "Fitting curves"
     for row, channel in enumerate(moving.tolist()):
-        for start, end in motion.rows(motion.steps[channel]) if channel in motion.steps else ():
+        for start, end in motion.rows(motion.holds[channel]) if channel in motion.holds else ():
             flags[row, start + 1 : end] |= FLAT | FIXED_SLOPE
             flags[row, start:end] |= FIXED_VALUE
             flags[row, start : end + 1] |= CORNER

@@ -14,7 +14,7 @@ def stepped_parts(motion: Motion, channels: Array) -> list[Part]:
     """Channels that only step, on their own keys. Those with the same keys make one part."""
     by_keys: dict[tuple[float, ...], list[int]] = {}
     for channel in channels.tolist():
-        key_times = np.unique(motion.steps[channel].clip(motion.times[0], motion.times[-1]))
+        key_times = np.unique(motion.holds[channel].clip(motion.times[0], motion.times[-1]))
         by_keys.setdefault(tuple(key_times), []).append(channel)
     parts = []
     for keys, together in by_keys.items():
@@ -31,7 +31,7 @@ def with_steps(motion: Motion, part: Part) -> Part:
     times, coefficients = part.curves.times, part.curves.coefficients.copy()
     constant = np.zeros(coefficients[:, VALUE].shape, bool)
     for column, channel in enumerate(part.channels.tolist()):
-        if (spans := motion.steps.get(channel)) is not None:
+        if (spans := motion.holds.get(channel)) is not None:
             span = np.searchsorted(spans[:, 0], times[:-1], "right") - 1
             keys = np.flatnonzero(only_steps[channel] | (span >= 0) & (times[1:] <= spans[span, 1]))
             constant[keys, column] = True

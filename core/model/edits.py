@@ -73,7 +73,7 @@ class Edits:
     times: TimeMap = field(default_factory=TimeMap)
     span: tuple[float, float] = (np.inf, -np.inf)  # of the result's keys
     # The curves that get no new keys: those that the source lacks, and locked ones.
-    own: Mapping[Hashable, Array] = field(default_factory=dict)
+    user_curves: Mapping[Hashable, Array] = field(default_factory=dict)
     places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # joint, component
     checksum: int = 0  # equal for equal edits, so that an analysis can be reused
     holds: Holds | None = None

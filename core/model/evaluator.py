@@ -35,7 +35,7 @@ class Evaluator(Protocol):
         return None
 
 
-def own_playback(motion: Motion) -> Array:
+def kinematic_playback(motion: Motion) -> Array:
     """The `Player` for rigs that our forward kinematics can predict."""
     return Kinematics(motion.rig).of(motion).world
 
@@ -43,7 +43,7 @@ def own_playback(motion: Motion) -> Array:
 def player(evaluator: Evaluator | None, source: Motion) -> Player:
     """Plays any poses of the source's channels: by the evaluator, or else by forward kinematics."""
     if evaluator is None:
-        return own_playback
+        return kinematic_playback
     channels = np.arange(len(source.values))
 
     def play_poses(motion: Motion) -> Array:

@@ -38,7 +38,7 @@ class Motion:
     ids: tuple[Hashable, ...] = ()  # what the reader knows each channel by
     numbers: Mapping[int, Number] = field(default_factory=dict)  # by channel
     # By channel, (n, 2): from each constant key that holds, to the key that ends its step.
-    steps: Mapping[int, Array] = field(default_factory=dict)
+    holds: Mapping[int, Array] = field(default_factory=dict)
     # By channel: the frames on which the source has no value, and the last one stands in.
     missing: Mapping[int, Array] = field(default_factory=dict)
     key_times: Array | None = None  # where the source has keys
@@ -46,9 +46,8 @@ class Motion:
     parent_transform: Array | None = (
         None  # (4, 3, T), for a branch: the world transform that it hangs from
     )
-    spares: frozenset[Hashable] = (
-        frozenset()
-    )  # the ids of channels that the source has no curve for
+    # The ids of added channels: those that the source has no curve for.
+    added: frozenset[Hashable] = frozenset()
 
     def pose(self, values: Array) -> Array:
         """(11, J, n): every component of every joint, for (C, n) channel values."""
@@ -63,15 +62,15 @@ class Motion:
         return (self.components >= ROTATION.start) & (self.components < ROTATION.stop)
 
     @property
-    def is_spare(self) -> Array:
+    def is_added(self) -> Array:
         """(C,)"""
-        rows = [row for row, each in enumerate(self.ids) if each in self.spares]
+        rows = [row for row, each in enumerate(self.ids) if each in self.added]
         return np.isin(np.arange(len(self.free)), rows)
 
     def freed(self, joints: Iterable[int], moving: bool = True, turning: bool = True) -> "Motion":
-        """With these joints' spare locations and rotations free to change. It shares the values."""
+        """With these joints' added locations and rotations free to change. It shares the values."""
         kinds = np.where(self.is_rotation, turning, moving)
-        wanted = self.is_spare & kinds & np.isin(self.joints, list(joints))
+        wanted = self.is_added & kinds & np.isin(self.joints, list(joints))
         return replace(self, free=self.free | wanted)
 
     @cached_property
@@ -135,7 +134,7 @@ class Motion:
             free=self.free[channels],
             ids=(),
             numbers={new: self.numbers[old] for new, old in listed if old in self.numbers},
-            steps={new: self.steps[old] for new, old in listed if old in self.steps},
+            holds={new: self.holds[old] for new, old in listed if old in self.holds},
             parent_transform=parent_transform,
         )
 

@@ -71,7 +71,7 @@ def windings(motion: Motion) -> tuple[Array, Array]:
 def sealed(motion: Motion, seam: Seam) -> Motion:
     """The motion with its last pose set exactly from its first, so that repeats do not drift."""
     values, closing = motion.values.copy(), motion.free.copy()
-    closing[list(motion.steps)] = False
+    closing[list(motion.holds)] = False
     values[closing, -1] = (values[:, 0] * seam.signs + seam.offsets)[closing]
     return replace(motion, values=values)
 

@@ -126,7 +126,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     elif options.lock_feet:
         # In place, the ground's speed is only estimated, so even a locked point seems to wander.
         within = np.inf if options.root_motion == "IN_PLACE" else LOCKED
-        locked = locked_points(samples, body.ground, ends, body.contacts, within)
+        locked = locked_points(body, within)
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
     slides = may_slide and is_sliding(body)
@@ -191,12 +191,11 @@ def as_locked(analysis: Analysis, planted: tuple[Contact, ...]) -> Analysis:
     samples = analysis.samples
     world = Kinematics(samples.rig).of(samples).world if analysis.world is None else analysis.world
     ends = heads_and_tails(world, samples.rig.tails)
-    ground = body_of(samples, ends).ground
     return replace(
         analysis,
         options=replace(analysis.options, lock_feet=True),
         contacts=planted,
-        locked=locked_points(samples, ground, ends, planted, np.inf),
+        locked=locked_points(body_of(samples, ends, planted), np.inf),
         is_sliding=False,
     )
 

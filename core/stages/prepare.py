@@ -10,17 +10,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..body.contacts import Contact, on_samples
-from ..body.player import player
 from ..edit.renew_holds import renew_holds
 from ..filters.denoise import denoised
 from ..filters.denoise.noise import is_noisy
-from ..filters.edited import changed, retimed, with_own_curves
+from ..filters.edited import changed, retimed, with_user_curves
 from ..filters.feet.lock import lock_feet
 from ..filters.loop.closing import blend_seam
-from ..filters.loop.course import game_clip
+from ..filters.loop.game_clips import game_clip
 from ..filters.t_pose import starts_with_t_pose
 from ..model.edits import Edits
-from ..model.evaluator import Evaluator
+from ..model.evaluator import Evaluator, player
 from ..model.motion import Motion
 from ..model.promise import ROUNDING
 from ..model.report import CycleSpan, Repair
@@ -93,11 +92,11 @@ def with_edits(
         start, end = edits.times.to_result(prepared.motion.times[[0, -1]]).tolist()
     if t_pose:
         start = float(edits.times.to_result(prepared.motion.times[0]))
-        t_pose = with_own_curves(changed(t_pose, edits), edits)
+        t_pose = with_user_curves(changed(t_pose, edits), edits)
 
     def edited(motion: Motion) -> Motion:
         motion = retimed(motion, edits, start, end)
-        return with_own_curves(changed(motion, edits), edits)
+        return with_user_curves(changed(motion, edits), edits)
 
     motion, raw, seam = edited(prepared.motion), prepared.raw and edited(prepared.raw), None
     motion, held = renew_holds(motion, raw, edits, player(evaluator, motion), options.loop)

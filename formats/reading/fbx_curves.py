@@ -35,7 +35,7 @@ def rate(tree: Tree) -> float:
     return fps if fps > 0 else DEFAULT_RATE
 
 
-def respell(tree: Tree, fps: float) -> Array | None:
+def resample(tree: Tree, fps: float) -> Array | None:
     """Resample in place. Gives the frames where constant keys jump, or None if nothing changed."""
     tick = fps / ticks_a_second(tree)  # in frames
     landings = []

@@ -13,7 +13,7 @@ from ...core.math import bezier
 from ...core.math.rotations import slerp
 from ...core.steps import Array
 from .frames import MERGED, rounded, segments, with_whole_frames
-from .gltf_file import File
+from .gltf_file import GltfFile
 
 USUAL_RATES = ((24, 25, 30), (50, 60), (120,))
 AFFINE = ("translation", "rotation", "scale", "weights")
@@ -21,7 +21,7 @@ WIDE_TURN = np.radians(10)  # within which Blender's blend is 0.002 degrees from
 MOST_SPLITS = 4
 
 
-def rate(file: File) -> int:
+def rate(file: GltfFile) -> int:
     """The lowest usual rate that puts most keys on whole frames, or else that of their spacing."""
     takes = [_longest_times(file, animation) for animation in _animations(file)]
     intervals = np.concatenate([[], *map(np.diff, takes)])
@@ -36,7 +36,7 @@ def rate(file: File) -> int:
     return int(np.clip(round(1 / np.median(intervals)), USUAL_RATES[0][0], 1000))
 
 
-def respell(file: File, fps: float) -> None:
+def rewrite_samplers(file: GltfFile, fps: float) -> None:
     """In place, replace every sampler by one that the importer reads correctly."""
     for animation in _animations(file):
         shift = _shift(_longest_times(file, animation) * fps)
@@ -57,7 +57,7 @@ def respell(file: File, fps: float) -> None:
         animation["samplers"] = samplers
 
 
-def _animations(file: File) -> list[dict[str, Any]]:
+def _animations(file: GltfFile) -> list[dict[str, Any]]:
     return [animation for animation in file.tree.get("animations", ()) if animation["channels"]]
 
 
@@ -67,14 +67,14 @@ def _path(channel: dict[str, Any]) -> str:
     return str(pointer.rpartition("/")[2] if pointer.startswith("/nodes/") else target["path"])
 
 
-def _seconds(file: File, accessor: int) -> Array:
+def _seconds(file: GltfFile, accessor: int) -> Array:
     seconds = file.read(accessor)[:, 0]
     if not (len(seconds) and np.isfinite(seconds).all() and (np.diff(seconds) >= 0).all()):
         raise KeyposeError("Its key times are missing or out of order")
     return seconds
 
 
-def _longest_times(file: File, animation: dict[str, Any]) -> Array:
+def _longest_times(file: GltfFile, animation: dict[str, Any]) -> Array:
     """The key times of the animation's sampler that has the most keys, in seconds."""
     inputs = (sampler["input"] for sampler in animation["samplers"])
     return np.unique(_seconds(file, max(inputs, key=lambda i: file.tree["accessors"][i]["count"])))

@@ -13,7 +13,7 @@ from ...core.steps import Array
 from ..gltf import DTYPES, WIDTHS, Container, append
 
 
-class File(Container):
+class GltfFile(Container):
     def __init__(self, path: Path, decompress: Callable[[int], bytes]) -> None:
         """`decompress` gives the bytes of a buffer view that meshopt has packed."""
         super().__init__(path.read_bytes())

@@ -10,7 +10,7 @@ from . import keys, stack
 from .slots import SLOTTED, Clip, bone_of
 
 OBJECT_GROUP = "Object Transforms"  # the group in which Blender keys an object's transforms
-OF_AN_ACTION = ("use_frame_range", "frame_start", "frame_end", "use_cyclic")
+ACTION_SETTINGS = ("use_frame_range", "frame_start", "frame_end", "use_cyclic")
 CURVE_SETTINGS = (
     "extrapolation",
     "auto_smoothing",
@@ -23,7 +23,7 @@ CURVE_SETTINGS = (
 )
 
 
-class Added(NamedTuple):
+class AddedCurve(NamedTuple):
     """A curve to add to a clip, for a channel that its source does not animate."""
 
     block: bpy.types.ID
@@ -32,11 +32,13 @@ class Added(NamedTuple):
     keys: Array
 
 
-def rekeyed(clip: Clip, new: Mapping[bpy.types.FCurve, Array], added: Iterable[Added] = ()) -> Clip:
+def rekeyed(
+    clip: Clip, new: Mapping[bpy.types.FCurve, Array], added: Iterable[AddedCurve] = ()
+) -> Clip:
     """A new action with this slot alone, and with new keys for some of its curves."""
     old, action = clip.action, bpy.data.actions.new(clip.action.name)
     try:
-        _copy(old, action, OF_AN_ACTION if SLOTTED else (*OF_AN_ACTION, "id_root"))
+        _copy(old, action, ACTION_SETTINGS if SLOTTED else (*ACTION_SETTINGS, "id_root"))
         _copy_custom_properties(old, action)
         action.pop(stack.DETAIL, None)  # the detail layer fits only the old keys
         for marker in old.pose_markers:
@@ -81,7 +83,7 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
     return Clip(action, handle)
 
 
-def _add_curve(clip: Clip, added: Added) -> None:
+def _add_curve(clip: Clip, added: AddedCurve) -> None:
     # An empty or muted curve is no channel, but it may be there.
     curve = clip.curves.find(added.path, index=added.axis)
     curve = curve or clip.curves.new(added.path, index=added.axis)

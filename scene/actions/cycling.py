@@ -38,7 +38,7 @@ def stop(clip: Clip, source: Clip) -> None:
         if (curve.data_path, curve.array_index) not in with_modifiers:
             _remove_cycles(curve)
     clip.action.pop(strides.ENDS, None)
-    for name in copying.OF_AN_ACTION:
+    for name in copying.ACTION_SETTINGS:
         setattr(clip.action, name, getattr(source.action, name))
 
 

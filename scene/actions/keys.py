@@ -119,7 +119,7 @@ def hermite(curves: Curves) -> Array:
     return keys
 
 
-def steps(curve: bpy.types.FCurve, frames: Array) -> Array:
+def holds(curve: bpy.types.FCurve, frames: Array) -> Array:
     """(n, 2): the start and end frame of each hold, a segment with constant interpolation.
 
     If most keys are constant and one frame apart, they are a capture's samples and not holds.

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ...core.messages import Message
-from . import Clip, Clips, clips, hand_to, held_by, spares, stack, unkeyed
+from . import Clip, Clips, added_channels, clips, hand_to, held_by, stack, unkeyed
 
 
 def obstacle(block: bpy.types.ID) -> Message | None:
@@ -100,7 +100,7 @@ def put(block: bpy.types.ID, holder: Any, clip: Clip | None) -> None:
     """Give the active action or a strip another clip. Detail layers come and go with theirs."""
     with untweaked(block):
         stack.lift(block.animation_data, holder)
-        spares.put_back(block, spares.resting(block, held_by(holder)))
+        added_channels.restore(block, added_channels.rest_values(block, held_by(holder)))
         hand_to(holder, clip)
         stack.lay(block.animation_data, holder)
 
@@ -157,7 +157,7 @@ def shown(clips: Clips) -> Iterator[None]:
         for block, clip in clips.items():
             data = block.animation_data
             holder = strip_of(block) or data
-            undo.enter_context(spares.at_rest(block, current(block)))
+            undo.enter_context(added_channels.at_rest(block, current(block)))
             undo.enter_context(stack.without_detail(data, holder))
             undo.enter_context(untweaked(block))
             undo.callback(hand_to, holder, held_by(holder))
@@ -175,7 +175,7 @@ def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
             undo.callback(bpy.data.actions.remove, clip.action)
         undo.enter_context(stack.without_detail(data, data))
         for played in (clip, current(block)):
-            undo.enter_context(spares.at_rest(block, played))
+            undo.enter_context(added_channels.at_rest(block, played))
         undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
         yield

@@ -45,7 +45,7 @@ def with_holds(motion: Motion, tracks: Array, is_jump: Array, stepped: Array) ->
         values[channels] = values[channels][:, is_key][:, np.cumsum(is_key) - 1]
         frames = motion.times[is_key]
         holds |= dict.fromkeys(channels.tolist(), np.column_stack([frames[:-1], frames[1:]]))
-    return replace(motion, values=values, steps=holds)
+    return replace(motion, values=values, holds=holds)
 
 
 def with_cuts(curves: Curves, times: Array, is_jump: Array) -> Curves:

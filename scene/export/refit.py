@@ -12,9 +12,8 @@ import bpy
 import numpy as np
 
 from ...core import pipeline
-from ...core.body.anatomy import anatomy
+from ...core.body.body import body_of
 from ...core.body.contacts import Contact
-from ...core.body.ground import ground_of
 from ...core.body.slide import locked_points
 from ...core.fit.linear.search import Storage
 from ...core.math.curves import VALUE, Curves
@@ -148,9 +147,8 @@ def _analysed(
     spans = (span for span in take.locked if span.name in rig.names)
     contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
     ends = heads_and_tails(analysis.world, rig.tails)
-    ground = ground_of(samples, anatomy(rig, ends[..., 0]), ends)
     # No limit on the slide: the result has some, and an in-place clip's ground speed is a guess.
-    return replace(analysis, locked=locked_points(samples, ground, ends, contacts, np.inf))
+    return replace(analysis, locked=locked_points(body_of(samples, ends, contacts), np.inf))
 
 
 def _on_key_poses(
@@ -191,7 +189,7 @@ def _with_blends(samples: Motion, frames: Array) -> Motion:
     Blender's playback is not used there, since a source's curves may spin between two samples.
     """
     blends = in_between(samples, frames)
-    stepped = list(samples.steps)
+    stepped = list(samples.holds)
     blends[stepped] = samples.values[stepped][:, samples.rows(frames) - 1]
     times, values = np.append(samples.times, frames), np.hstack([samples.values, blends])
     is_sample = np.arange(len(times)) < len(samples.times)

@@ -19,7 +19,7 @@ from .. import results, subjects
 from ..actions import Clip, Clips, keys, playing, stack
 from ..motions import reading
 from ..playback.transforms import PLAYING, object_space_matrices
-from ..store import cuts
+from ..store import cuts, pairing
 from ..subjects import joints
 from ..subjects.armature import Armature
 from ..subjects.character import drivers_of
@@ -234,7 +234,7 @@ def _clip_to_export(block: bpy.types.ID, clip: Clip, follow_result: bool) -> Cli
         or results.has_kept_edits(clip)
         or results.is_reshaped(clip)
     )
-    return results.as_named(block, clip if differs_from_source else source)
+    return pairing.as_named(block, clip if differs_from_source else source)
 
 
 def _followed(subject: Subject, follow_result: bool) -> Clips:
@@ -249,7 +249,7 @@ def _followed(subject: Subject, follow_result: bool) -> Clips:
 
 def _holds(clips: Clips) -> Array:
     curves = (curve for clip in clips.values() for curve in clip.curves if not curve.mute)
-    spans = [keys.steps(curve, keys.positions(curve)[:, 0]) for curve in curves]
+    spans = [keys.holds(curve, keys.positions(curve)[:, 0]) for curve in curves]
     return np.unique(np.concatenate([np.zeros((0, 2)), *spans]), axis=0)
 
 

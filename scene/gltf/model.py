@@ -24,7 +24,7 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> GlbDocum
         export_rest_position_armature=True,
         export_def_bones=deform_only,
     )
-    document = GlbDocument.parse(written(wanted, "glTF", ".glb", exporter))
+    document = GlbDocument(written(wanted, "glTF", ".glb", exporter))
     document.tree["scenes"][0]["name"] = bpy.context.scene.name
     for obj in objects:
         if obj.name not in document.objects():  # the exporter passes over lights and lattices

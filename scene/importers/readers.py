@@ -17,7 +17,7 @@ from ...core.errors import KeyposeError
 from ...formats import bvh, fbx_tree
 from ...formats.reading import fbx_curves, fbx_layers, gltf_curves, gltf_file
 from ..actions import clips
-from . import mending
+from . import corrections
 
 OLDEST_ADDON_FBX = 7100
 # What parsing a damaged file can raise.
@@ -120,7 +120,7 @@ def _bvh(path: Path, folder: Path, fps: float | None, dialect: Dialect) -> Impor
         with _importer("io_anim_bvh") as curves:
             bpy.ops.import_anim.bvh(filepath=str(copy), **axes)
         if fps:
-            mending.stretch(curves, fps / file_fps)
+            corrections.stretch(curves, fps / file_fps)
 
     return Import(run, fps or file_fps, tuple(notes))
 
@@ -133,7 +133,7 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
         raise KeyposeError("Blender cannot read it: before 4.5, it needs binary FBX 7.1 or later")
     rate, copy = fps or fbx_curves.rate(tree), path
     had_layers = fbx_layers.merge(tree, rate)
-    landings = fbx_curves.respell(tree, rate)
+    landings = fbx_curves.resample(tree, rate)
     if had_layers or landings is not None:
         # As deep as the original, so that a texture's path cannot climb out of the folder.
         copy = Path(folder, *"_" * len(path.parents), path.name)
@@ -149,13 +149,13 @@ def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
             (bpy.ops.import_scene.fbx if by_addon else bpy.ops.wm.fbx_import)(filepath=str(copy))
             # The add-on counts 30 frames to the second where the file has 29.97.
             imported_fps = render.fps / (1 if by_addon else render.fps_base)
-        mending.stretch(curves, rate / imported_fps)
-        mending.widen_sliders({*bpy.data.shape_keys} - before, curves)
+        corrections.stretch(curves, rate / imported_fps)
+        corrections.widen_sliders({*bpy.data.shape_keys} - before, curves)
         for obj in {*bpy.data.objects} - before:
             if obj.type == "ARMATURE":
-                mending.disconnect(obj, curves)
+                corrections.disconnect(obj, curves)
         if landings is not None:
-            mending.restore_steps(curves, landings + mending.FIRST_FRAME)
+            corrections.restore_holds(curves, landings + corrections.FIRST_FRAME)
         if copy != path:
             for image in {*bpy.data.images} - before:
                 _find_again(image, copy.parent, path.parent)
@@ -179,9 +179,9 @@ def _find_again(image: bpy.types.Image, copies: Path, originals: Path) -> None:
 
 
 def _gltf(path: Path, folder: Path, fps: float | None) -> Import:
-    file = gltf_file.File(path, _decompressor(path))
+    file = gltf_file.GltfFile(path, _decompressor(path))
     rate, copy = fps or gltf_curves.rate(file), folder / f"{path.stem}.gltf"
-    gltf_curves.respell(file, rate)
+    gltf_curves.rewrite_samplers(file, rate)
 
     def run() -> None:
         if getattr(bpy.data.scenes[0], "gltf2_KHR_materials_variants_variants", None):
@@ -191,8 +191,8 @@ def _gltf(path: Path, folder: Path, fps: float | None) -> Import:
         with _importer("io_scene_gltf2") as curves:
             render.fps = render.fps_base = 1  # the copy counts in frames
             bpy.ops.import_scene.gltf(filepath=str(copy), disable_bone_shape=True)
-        mending.fold_handles(curves)
-        mending.widen_sliders({*bpy.data.shape_keys} - shapes, curves)
+        corrections.fold_handles(curves)
+        corrections.widen_sliders({*bpy.data.shape_keys} - shapes, curves)
 
     return Import(run, rate)
 

@@ -42,7 +42,7 @@ def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) 
     for row, curve in enumerate(curves.values()):
         coordinates = positions.pop(curve, None)
         values[row] = keys.sample(curve, times, coordinates)
-        if coordinates is not None and len(spans := keys.steps(curve, coordinates[:, 0])):
+        if coordinates is not None and len(spans := keys.holds(curve, coordinates[:, 0])):
             holds[row] = key_times[
                 np.searchsorted(key_times, spans - SAME_FRAME).clip(max=len(key_times) - 1)
             ]
@@ -86,7 +86,7 @@ def read(subject: Subject, clips: Clips, options: Options, strays: bool = True) 
         free,
         ids=tuple(curves),
         numbers=dict(zip(number_rows, numbers, strict=True)),
-        steps={row: spans for row, spans in holds.items() if free[row]},
+        holds={row: spans for row, spans in holds.items() if free[row]},
         missing=missing,
         key_times=key_times,
         fps=render.fps / render.fps_base,

@@ -14,7 +14,7 @@ from ...core.options import Options
 from ...core.pipeline import Result
 from ...core.steps import Array, finish
 from ..actions import cycling, keys, splicing
-from ..actions.copying import Added
+from ..actions.copying import AddedCurve
 from ..actions.slots import Clips
 from ..subjects.subject import Subject
 from . import reading
@@ -107,9 +107,9 @@ def new_keys(
     return {targets[place]: fitted for place, fitted in new.items()}
 
 
-def own_keys(
+def trimmed_keys(
     subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
-) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[Added]]:
+) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[AddedCurve]]:
     """For a result of the motion's frames only: fitted keys, trimmed keys, and added curves."""
     targets, ends = subject.channels(base), motion.times[[0, -1]]
     new = {}
@@ -133,7 +133,7 @@ def _marked_motion(motion: Motion, channel: int, poses: Array) -> Array:
     frames = poses["co"][:, 0]
     is_t_pose = frames < motion.times[0] - SAME_FRAME
     dense["type"][motion.rows(frames[~is_t_pose] - SAME_FRAME)] = poses["type"][~is_t_pose]
-    for start, end in motion.steps.get(channel, ()):
+    for start, end in motion.holds.get(channel, ()):
         dense["interpolation"][(motion.times >= start) & (motion.times < end)] = keys.CONSTANT
     return np.concatenate([keys.straight(poses["co"][is_t_pose]), dense])
 

@@ -15,13 +15,12 @@ from ...core.model.evaluator import CHECKING, Evaluator, dense
 from ...core.model.motion import Motion
 from ...core.steps import Array, Steps, finish
 from ..actions import Clip, Clips, copying, held_by, keys, playing, stack
-from ..actions.copying import Added
+from ..actions.copying import AddedCurve
 from ..motions.adding import added_curves
 from ..subjects import inputs
 from ..subjects.subject import Subject
 from .proxy import Proxy
-from .transforms import bone_ends as bone_ends  # noqa: PLC0414
-from .transforms import played as played  # noqa: PLC0414
+from .transforms import played
 
 WORTH_REMOVING = 0.5  # if more of the bones must stay, removing the others costs more than it saves
 CHECKS = 3  # frames on which a proxy must agree with the real rig
@@ -54,7 +53,9 @@ class RigEvaluator(Evaluator):
                 undo.enter_context((playing.solo if is_solo else playing.active)(block, trial))
             return played(self.subject.owners(), times, self.motion.rig.size)
 
-    def _keys(self, parts: Sequence[Part]) -> tuple[dict[bpy.types.FCurve, Array], list[Added]]:
+    def _keys(
+        self, parts: Sequence[Part]
+    ) -> tuple[dict[bpy.types.FCurve, Array], list[AddedCurve]]:
         """New keys for the curves that exist, and new curves for the other channels."""
         by_id = {
             self.motion.ids[row]: curve_keys
@@ -96,7 +97,7 @@ class BlenderEvaluator(RigEvaluator):
         if asked is None or any(map(inputs.runs_python, inputs.drivers(obj, obj.data))):
             return None
         clip, channels = self.base[obj], self.subject.channels(self.base)
-        if stack.detail_of(clip) or not channels.keys() >= set(motion.ids) - motion.spares:
+        if stack.detail_of(clip) or not channels.keys() >= set(motion.ids) - motion.added:
             return None
         yield CHECKING
         times = np.unique(np.linspace(motion.times[0], motion.times[-1], CHECKS).round())

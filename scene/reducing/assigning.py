@@ -8,8 +8,8 @@ import bpy
 
 from .. import results
 from ..actions import Clips, copying, unkeyed
-from ..store import adopting, history, keeping, layers
-from .courses import ExtraCurves
+from ..store import adopting, history, keeping, layers, pairing
+from .cycle_spans import ExtraCurves
 from .reduction import Reduction
 
 
@@ -39,8 +39,8 @@ def _build(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
         layers.add_detail(block, result, None if reduction.extra_curves else base)
         layers.rewrite(subject, reduction.wanted, {block: result})
         if reduction.options.keep_edits:
-            shown = results.shown_or_aside(block, subject.clips()[block])
-            layers.copy_amounts(block, results.as_named(block, shown), result)
+            shown = pairing.shown_or_aside(block, subject.clips()[block])
+            layers.copy_amounts(block, pairing.as_named(block, shown), result)
 
 
 def assign(reductions: Sequence[Reduction], built: Clips) -> None:

@@ -23,7 +23,8 @@ from ...core.steps import Array, Steps, chunks
 from .. import results
 from ..actions import Clips, keys, playing, stack, unkeyed
 from ..actions.sampled import sampled_clip
-from ..playback import evaluator
+from ..playback import transforms
+from ..store import pairing
 from ..subjects import character, joints
 from ..subjects.subject import Subject, plays
 from .reduction import Reduction
@@ -82,7 +83,7 @@ def _earlier_sources(drivers: Sequence[Subject], built: Clips) -> Clips:
     for block, clip in (item for driver in drivers for item in driver.clips().items()):
         if block in built or not results.report_of(clip) or stack.detail_of(clip):
             continue
-        source = results.as_named(block, results.source_of(clip))
+        source = pairing.as_named(block, results.source_of(clip))
         is_edited = results.is_reshaped(clip) or results.has_kept_edits(clip)
         if not (is_edited or results.is_altered(clip) or source.renames):
             sources[block] = source
@@ -184,7 +185,7 @@ def _recorded(
         worlds = []
         for clips in (sources | earlier, new):
             with playing.shown(clips):
-                worlds.append(evaluator.played(subject.owners(), times, size))
+                worlds.append(transforms.played(subject.owners(), times, size))
     return worlds[0], worlds[1]
 
 

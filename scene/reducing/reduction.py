@@ -13,7 +13,7 @@ from ...core.steps import Array
 from ..actions import Clips
 from ..store.keeping import Kept
 from ..subjects.subject import Subject
-from .courses import ExtraCurves
+from .cycle_spans import ExtraCurves
 
 
 @dataclass(frozen=True)

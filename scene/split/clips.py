@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.filters.loop.course import NothingRepeatsError
+from ...core.filters.loop.game_clips import NothingRepeatsError
 from ...core.messages import Note
 from ...core.model.report import Report
 from ...core.options import Options
@@ -24,7 +24,7 @@ from ..motions import reading
 from ..pictures import png, storyboard
 from ..reducing import assigning
 from ..reducing.reduction import Reduction
-from ..store import cuts, fingerprint, layers, records
+from ..store import cuts, fingerprint, layers, pairing, records
 from ..subjects.subject import Subject
 from . import cutting
 from .origin import Origin
@@ -110,7 +110,7 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
                 if (current := playing.current(block)) and results.source_of(current) == take:
                     continue
             # As the active action: the take's NLA strip would play the wrong frames of the clip.
-            playing.put(block, data, results.counterpart(wanted, block) or wanted)
+            playing.put(block, data, pairing.counterpart(wanted, block) or wanted)
 
 
 def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
@@ -127,7 +127,7 @@ def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
             (
                 subject,
                 {
-                    block: results.counterpart(block_cut, block) or block_cut
+                    block: pairing.counterpart(block_cut, block) or block_cut
                     for block, block_cut in block_cuts.items()
                 },
             )

@@ -20,7 +20,7 @@ from ..actions import Clip, Clips, keys, playing
 from ..export.parts import props
 from ..motions import reading
 from ..playback.evaluator import BlenderEvaluator
-from ..store import cuts, keeping, layers
+from ..store import cuts, keeping, layers, pairing
 from ..subjects.subject import Subject
 from . import spans
 from .spans import Span
@@ -74,12 +74,12 @@ class LongTake:
                     why = '"{}" is a clip already: show the whole take, "{}"'
                     raise KeyposeError(why, clip.action.name, whole.action.name)
             clips = {
-                block: results.as_named(block, results.source_of(clip))
+                block: pairing.as_named(block, results.source_of(clip))
                 for block, clip in current.items()
             }
             time_map = results.time_map(next(iter(current.values())))
             kept = keeping.wanted(subject, options)
-            if kept and (kept.edits.changes or kept.edits.own or kept.edits.times):
+            if kept and (kept.edits.changes or kept.edits.user_curves or kept.edits.times):
                 if layers.details(kept.clips):
                     raise KeyposeError("Flatten the layers first, or switch off Keep Edits")
                 options = options if members else options_at(options, time_map.to_result)

@@ -8,8 +8,9 @@ from ...core.model.report import Report
 from .. import results
 from ..actions import Clip, copying, held_by, playing, stack, unkeyed
 from ..actions.slots import SLOTTED, renamed_path
-from ..results import DETAIL, POSES, SUFFIX, as_named, is_result, source_of
-from . import cuts, records
+from ..results import DETAIL, POSES, SUFFIX, is_result, source_of
+from . import cuts, pairing, records
+from .pairing import as_named
 from .records import PROPERTY
 
 
@@ -28,12 +29,12 @@ def adopt(
     """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
-    latest = results.counterpart(source)
+    latest = pairing.counterpart(source)
     serial = results.record_of(latest)["serial"] + 1 if latest else 1
     paths = {(curve.data_path, curve.array_index) for curve in base.curves}
     passed = results.passed_through(base) if is_result(base) else paths
     passed = {(renamed_path(path, base.renames), index) for path, index in passed} - rekeyed
-    previous = results.shown_or_aside(obj, previous)
+    previous = pairing.shown_or_aside(obj, previous)
     drops_edits = is_result(previous) and results.has_kept_edits(previous) and not kept_edits
     untouched = is_result(previous) and not drops_edits and not results.is_edited(previous)
     # A partial result carries the edits of the one before, so it counts as edited too.
@@ -43,7 +44,7 @@ def adopt(
 
     result.action.pop(PROPERTY, None)  # the record of `base`
     playing.assign(obj, result)
-    results.put_aside(obj, source, None)
+    pairing.put_aside(obj, source, None)
     if untouched and previous.action.asset_data:  # only a split makes such an asset
         result.action.asset_mark()
         _copy_preview(previous.action, result.action)
@@ -71,7 +72,7 @@ def adopt(
         "kept_edits": kept_edits,
         "altered": altered,
         "report": json.dumps(report.stored()),
-        **results.name_fields(obj, source, result, passed),
+        **pairing.name_fields(obj, source, result, passed),
         "shape": "" if reshaped else shape,
         "fingerprint": "" if inherits_edits else records.whole(result, shape),
     }
@@ -90,7 +91,7 @@ def _discard(result: Clip, source: Clip) -> None:
             if detail and not detail.action.users:
                 bpy.data.actions.remove(detail.action)
         return
-    waiting = (block for block in unkeyed.animatable() if action in results.set_aside(block))
+    waiting = (block for block in unkeyed.animatable() if action in pairing.set_aside(block))
     shown = (held_by(place) for block in waiting for place in playing.holders(block))
     if not result.action_slot.users() and source not in shown:
         records.remove(result)

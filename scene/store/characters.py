@@ -13,6 +13,7 @@ from ..subjects.character import drivers_of, members
 from ..subjects.ensemble import Ensemble
 from ..subjects.objects import Objects
 from ..subjects.subject import Subject
+from . import pairing
 
 
 def whole(obj: bpy.types.Object, selected: Iterable[bpy.types.Object] = ()) -> list[Subject]:
@@ -59,7 +60,7 @@ def _character(rig: Subject, selected: Iterable[Subject]) -> list[Subject]:
 
 
 def _course(subject: Subject) -> CycleSpan | None:
-    shown = (results.shown_or_aside(block, clip) for block, clip in subject.clips().items())
+    shown = (pairing.shown_or_aside(block, clip) for block, clip in subject.clips().items())
     return next(filter(None, map(results.course_of, shown)), None)
 
 

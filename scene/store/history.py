@@ -26,11 +26,11 @@ from ...core.model.edits import (
 )
 from ...core.steps import Array
 from .. import results
-from ..actions import Clip, keys, naming, playing, spares
+from ..actions import Clip, added_channels, keys, naming, playing
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
 from ..subjects import joints
-from . import layers, records
+from . import layers, pairing, records
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
 TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
@@ -94,7 +94,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         return []
     # A result that does not know how it was extracted can only be compared with its source.
     baseline = stored or _Stored(
-        snapshot_of(results.as_named(block, results.source_of(result))), Snapshot({}), {}, []
+        snapshot_of(pairing.as_named(block, results.source_of(result))), Snapshot({}), {}, []
     )
     now = snapshot_of(result)
     places: Any = now.keys
@@ -215,12 +215,14 @@ def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
 
 def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
     """The values that transforms had before the user gave them their first keys."""
-    source = results.as_named(block, results.source_of(result))
+    source = pairing.as_named(block, results.source_of(result))
     now, known = (
         {(clip.path_of(curve), curve.array_index) for curve in clip.curves}
         for clip in (result, source)
     )
-    known |= spares.resting(block, result).keys()  # the extraction keyed those, not the user
+    known |= added_channels.rest_values(
+        block, result
+    ).keys()  # the extraction keyed those, not the user
     added = [place for place in now - known if place[0].rpartition(".")[2] in TRANSFORMS]
     is_readable = added and results.report_of(result)
     stored = _read(block, result, EXTRACTED) if is_readable else None

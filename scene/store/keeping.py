@@ -18,7 +18,7 @@ from .. import results
 from ..actions import Clip, Clips, keys, playing
 from ..actions.stack import detail_of
 from ..subjects.subject import Channels, Subject
-from . import history, layers
+from . import history, layers, pairing
 
 HOLD_MARGIN = 1.5  # times a held contact's limit, to allow for later fits and retiming
 
@@ -34,7 +34,7 @@ def wanted(subject: Subject, options: Options) -> Kept | None:
     """The edits that an extraction with these options keeps, if there are any."""
     if not options.keep_edits or subject.obstacle():
         return None
-    clips = {block: results.shown_or_aside(block, clip) for block, clip in subject.clips().items()}
+    clips = {block: pairing.shown_or_aside(block, clip) for block, clip in subject.clips().items()}
     shown = [clip for clip in clips.values() if results.is_result(clip)]
     for clip in shown:
         results.check(clip)
@@ -47,8 +47,8 @@ def wanted(subject: Subject, options: Options) -> Kept | None:
 
 def of(subject: Subject, clips: Clips) -> Kept:
     """The edits of these clips, which the subject plays or has set aside."""
-    clips = {block: results.as_named(block, clip) for block, clip in clips.items()}
-    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
+    clips = {block: pairing.as_named(block, clip) for block, clip in clips.items()}
+    source = {b: pairing.as_named(b, results.source_of(clip)) for b, clip in clips.items()}
     changes = {b: history.changes(b, clip) for b, clip in clips.items() if results.is_result(clip)}
     channels, in_source = subject.channels(clips), subject.channels(source)
     untouched = {
@@ -82,7 +82,7 @@ def remember(block: bpy.types.ID, kept: Kept | None) -> None:
 def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, float]]:
     """What Hold Contacts has put back, in the source's frames and by the bones' present names."""
     stored = json.loads(results.record_of(result).get("held", "[]"))
-    renames = results.as_named(block, results.source_of(result)).renames
+    renames = pairing.as_named(block, results.source_of(result)).renames
     return [(renames.get(name, name), start, end) for name, start, end in stored]
 
 
@@ -133,11 +133,11 @@ def _checksum(edits: Edits) -> int:
         for snapshot in snapshots
         for table in (*snapshot.keys.values(), snapshot.times.result)
     ]
-    arrays += [*edits.own.values(), edits.times.source, edits.times.result, edits.frames]
+    arrays += [*edits.user_curves.values(), edits.times.source, edits.times.result, edits.frames]
     names = (
         edits.span,
         list(edits.places),
-        list(edits.own),
+        list(edits.user_curves),
         [list(snapshot.keys) for snapshot in snapshots],
     )
     held = edits.holds and (edits.holds.spans, edits.holds.within)

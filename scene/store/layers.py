@@ -127,7 +127,7 @@ def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> Non
         detail = np.where(idle, layered.mix.neutral, detail)
         for index, curve in layered.detail.items():
             if layered.mix.kind == "QUATERNION" or (index in rows and wanted.free[rows[index]]):
-                _write(curve, times, detail[index], wanted.steps.get(rows.get(index, -1)))
+                _write(curve, times, detail[index], wanted.holds.get(rows.get(index, -1)))
     for block, detail_clip in details(clips).items():
         detail_clip.action.update_tag()
         if not playing.strip_of(block):
@@ -309,7 +309,7 @@ def merged(block: bpy.types.ID, poses: Clip) -> Clip:
             for index, curve in layered.poses.items():
                 new[curve] = keys.straight(np.column_stack([times, values[index]]))
                 stepping = layered.detail.get(index, curve)
-                _make_constant(new[curve], keys.steps(stepping, keys.positions(stepping)[:, 0]))
+                _make_constant(new[curve], keys.holds(stepping, keys.positions(stepping)[:, 0]))
     return copying.rekeyed(poses, new)
 
 

@@ -14,7 +14,7 @@ from ...core.options import Options
 from ...core.stages.analyse import Analysis, as_locked
 from ...core.steps import Steps
 from .. import extraction, results
-from ..store import keeping, layers, records
+from ..store import keeping, layers, pairing, records
 from ..store.contacts import contacts_of
 from ..subjects.subject import Subject
 
@@ -55,7 +55,7 @@ def _planted(
     names, times = analysis.motion.rig.names, analysis.samples.times
     if report and report.locked:
         block, clip = next(iter(subject.clips().items()))
-        spans = contacts_of(report, results.as_named(block, results.source_of(clip)), "")
+        spans = contacts_of(report, pairing.as_named(block, results.source_of(clip)), "")
         locked = [Contact(names.index(n), *span) for n in spans if n in names for span in spans[n]]
         analysis = as_locked(analysis, on_samples(locked, times, None))
     if kept and (holds := kept.edits.holds):

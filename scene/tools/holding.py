@@ -7,13 +7,13 @@ import bpy
 import numpy as np
 
 from ...core.body.contacts import Contact
-from ...core.body.player import Player, forward_kinematics
+from ...core.body.player import forward_kinematics
 from ...core.edit.hold import Held, hold_edits
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
 from ...core.filters.feet.lock import lock_feet
 from ...core.model import keyed
-from ...core.model.evaluator import player
+from ...core.model.evaluator import Player, player
 from ...core.model.motion import Motion
 from ...core.model.report import ContactSpan
 from ...core.model.rest import rest_values
@@ -25,7 +25,7 @@ from .. import results
 from ..actions import Clip, keys, unkeyed
 from ..actions.stack import detail_of
 from ..playback.evaluator import RigEvaluator
-from ..store import history, keeping, layers
+from ..store import history, keeping, layers, pairing
 from ..store.contacts import contacts_of
 from ..subjects.subject import Channels, Subject
 from . import correcting, ranges
@@ -42,7 +42,7 @@ def hold_contacts(
         raise KeyposeError("Select an armature")
     obj, clips = subject.obj, ranges.editable(subject)
     clip, rig = clips[obj], subject.rig(clips)
-    source = results.as_named(obj, results.source_of(clip))
+    source = pairing.as_named(obj, results.source_of(clip))
     contacts = _contacts(clip, source, rig, spans)
     if not contacts:
         raise KeyposeError('No foot or hand is planted in "{}"', clip.action.name)
@@ -196,5 +196,5 @@ def _candidates(owners: list[bpy.types.PoseBone], motion: Motion) -> list[int]:
 
 def _play(subject: Subject, clip: Clip, motion: Motion) -> Array:
     """Blender's playback of any poses. Channels that the clip lacks get temporary curves."""
-    clips, channels = {subject.obj: clip}, replace(motion, spares=frozenset(motion.ids))
+    clips, channels = {subject.obj: clip}, replace(motion, added=frozenset(motion.ids))
     return player(RigEvaluator(subject, clips, clips, channels, without_nla=True), motion)(motion)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.edit.departure import Departure, departure
-from ...core.filters.edited import changed, retimed, with_own_curves
+from ...core.filters.edited import changed, retimed, with_user_curves
 from ...core.model import keyed
 from ...core.model.edits import Edits
 from ...core.model.motion import Motion
@@ -16,8 +16,8 @@ from ...core.steps import Steps
 from .. import results
 from ..motions import reading
 from ..playback.evaluator import BlenderEvaluator
-from ..reducing import courses
-from ..store import keeping
+from ..reducing import cycle_spans
+from ..store import keeping, pairing
 from ..subjects.subject import Subject
 
 
@@ -27,8 +27,8 @@ def change(subject: Subject) -> Steps[Departure | None]:
     Retiming is no departure: each pose is compared with the one that it came from.
     """
     kept = keeping.of(subject, subject.clips())
-    edits = courses.own_edits(subject, kept)
-    source = {b: results.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
+    edits = cycle_spans.user_edits(subject, kept)
+    source = {b: pairing.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
     is_complete = subject.channels(source).keys() <= edits.places.keys()
     if not edits.places or (is_complete and not any(edit.after.keys for edit in edits.changes)):
         return None
@@ -39,7 +39,7 @@ def change(subject: Subject) -> Steps[Departure | None]:
     options = Options(frame_start=np.floor(first), frame_end=np.ceil(last), denoise=True)
     motion = unwrapped((yield from reading.read(subject, source, options)))
     motion = retimed(motion, edits, start, end)
-    edited = with_own_curves(changed(motion, edits), edits)
+    edited = with_user_curves(changed(motion, edits), edits)
     evaluators = (
         BlenderEvaluator(subject, source, source, motion),
         BlenderEvaluator(subject, source, kept.clips, edited),

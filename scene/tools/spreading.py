@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.edit.refit import refit
 from ...core.errors import KeyposeError
-from ...core.filters.spread import change, changed, falloff_weights, smoothstep
+from ...core.filters.spread import difference, falloff_weights, smoothstep, with_difference
 from ...core.math.warp import half_frames
 from ...core.model.motion import Motion
 from ...core.model.sensitivity import sensitivities
@@ -39,7 +39,7 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     across = np.array([_neighbours(curve, twin) for curve in target.curves])
     times = np.unique([*beside.ravel(), frame])
     now = target.motion(times)
-    edits = change(now, target.unedited(now, np.array(list(target.free))), now.values)
+    edits = difference(now, target.unedited(now, np.array(list(target.free))), now.values)
     on_frame = _local_edit(now, edits, frame, beside)[:, now.rows(np.array(frame))]
     keyed = _edited(target, now, on_frame)
     posed = _unkeyed(target, now, frame)
@@ -56,13 +56,16 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
     times = np.unique([*half_frames(frames.min(), frames.max()), *frames, *times, *samples])
     poses, now = target.poses(times), target.motion(times)
-    edits = change(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
+    edits = difference(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
     sides = {twin: across, frame: beside}
     narrow = sum(_local_edit(now, edits, *side) for side in sides.items()) * keyed[:, None]
     weights = sum(falloff_weights(times, centre, falloff) for centre in centres)
     faded = (on_frame * keyed + posed)[:, None] * weights
     goal, whole = (
-        replace(motion, values=changed(motion, changed(motion, motion.values, -narrow), faded))
+        replace(
+            motion,
+            values=with_difference(motion, with_difference(motion, motion.values, -narrow), faded),
+        )
         for motion in (poses, now)
     )
     pieces = [
@@ -113,7 +116,7 @@ def _unkeyed(target: EditedResult, motion: Motion, frame: float) -> Array:
     posed = _shown(target)
     with unkeyed.kept():
         played = _shown(target)
-    return change(motion, played, posed)[:, 0]
+    return difference(motion, played, posed)[:, 0]
 
 
 def _shown(target: EditedResult) -> Array:

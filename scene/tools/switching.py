@@ -9,15 +9,16 @@ from ...core.errors import KeyposeError
 from .. import results
 from ..actions import Clip, playing, stack, unkeyed
 from ..actions.slots import renamed_path
-from ..results import as_named, is_result, source_of
-from ..store import layers
+from ..results import is_result, source_of
+from ..store import layers, pairing
+from ..store.pairing import as_named
 
 
 def switch(blocks: list[bpy.types.ID]) -> None:
     """Show the sources in place of results, or bring those back, as the first block needs."""
     clips = {block: clip for block in blocks if (clip := playing.current(block))}
     others = {
-        block: other for block, c in clips.items() if (other := results.counterpart(c, block))
+        block: other for block, c in clips.items() if (other := pairing.counterpart(c, block))
     }
     if blocks[0] not in others:
         raise KeyposeError("Extract keyframes first")
@@ -30,10 +31,10 @@ def switch(blocks: list[bpy.types.ID]) -> None:
         for block, other in others.items():
             if to_source:
                 shown = _source_to_show(block, clips[block])
-                results.put_aside(block, shown, clips[block])
+                pairing.put_aside(block, shown, clips[block])
             else:
                 shown = _result_to_show(block, as_named(block, other))
-                results.put_aside(block, clips[block], None)
+                pairing.put_aside(block, clips[block], None)
             show(block, shown)
 
 
@@ -68,7 +69,7 @@ def _source_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     source.keep()
     source = source.copy()
     source.keep()
-    names = results.name_fields(obj, source, as_named(obj, result), results.passed_through(result))
+    names = pairing.name_fields(obj, source, as_named(obj, result), results.passed_through(result))
     results.amend(result, source=source.action, **names)
     return source
 
@@ -79,7 +80,7 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
         return result
     action, source = result.action, as_named(obj, source_of(result))
     passed = {(renamed_path(path, result.renames), i) for path, i in results.passed_through(result)}
-    is_shared = action.users > action.use_fake_user + (action in results.set_aside(obj))
+    is_shared = action.users > action.use_fake_user + (action in pairing.set_aside(obj))
     if detail := stack.detail_of(result):
         detail = replace(detail, renames=result.renames)
         detail = (
@@ -89,5 +90,5 @@ def _result_to_show(obj: bpy.types.ID, result: Clip) -> Clip:
     if detail:
         result.action[stack.DETAIL] = detail.action
     result.keep()
-    results.amend(result, **results.name_fields(obj, source, result, passed))
+    results.amend(result, **pairing.name_fields(obj, source, result, passed))
     return result

@@ -16,7 +16,7 @@ from ...core.model.rig import Rig
 from ...core.steps import Array
 from .. import results
 from ..actions import keys, unkeyed
-from ..store import history, layers
+from ..store import history, layers, pairing
 from ..subjects.subject import Channels, Subject
 from . import ranges
 from .groups import NEAR, Group, grouped
@@ -158,13 +158,13 @@ class EditedResult:
         """Record that an approximation is no edit. It reads all keys, so a drag does it once."""
         if self._is_approximated:
             for block, (snapshot, edits) in self._before.items():
-                history.rebase(block, results.as_named(block, self.clips[block]), snapshot, edits)
+                history.rebase(block, pairing.as_named(block, self.clips[block]), snapshot, edits)
         self._before, self._is_approximated = {}, False
         for companion in self._companions.values():
             companion.confirm()
 
     def _keys_and_edits(self) -> dict[bpy.types.ID, tuple[Snapshot, list[Change]]]:
-        clips = {block: results.as_named(block, clip) for block, clip in self.clips.items()}
+        clips = {block: pairing.as_named(block, clip) for block, clip in self.clips.items()}
         return {
             b: (history.snapshot_of(clip), history.changes(b, clip)) for b, clip in clips.items()
         }
@@ -200,7 +200,7 @@ class EditedResult:
 
     @cached_property
     def _source(self) -> Channels:
-        sources = {b: results.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
+        sources = {b: pairing.as_named(b, results.source_of(c)) for b, c in self.clips.items()}
         return self.subject.channels(sources)
 
     @cached_property

@@ -8,7 +8,7 @@ from quick_moves import MOVES, add_turn, quick_move, swaying
 from scipy.signal import butter, filtfilt
 from skeletons import moving
 
-from keypose.core.body.ik import with_channels
+from keypose.core.body.posing import with_channels
 from keypose.core.math import rotations
 from keypose.core.math.smoothing import whittaker
 from keypose.core.model.kinematics import Kinematics, heads_and_tails

@@ -12,7 +12,7 @@ from skeletons import SIZE, moving, walk
 from keypose.core.body.player import forward_kinematics
 from keypose.core.body.posing import rotation_of, with_channels
 from keypose.core.errors import KeyposeError
-from keypose.core.filters.carry import with_spares
+from keypose.core.filters.carry import with_spare_channels
 from keypose.core.model.seam import continued
 from keypose.core.options import Options
 from keypose.core.stages.prepare import prepare
@@ -20,7 +20,7 @@ from keypose.core.steps import finish
 
 
 def prepared(motion, **options):
-    return finish(prepare(with_spares(motion), Options(**options)))
+    return finish(prepare(with_spare_channels(motion), Options(**options)))
 
 
 def turning(motion, name, angles):

@@ -16,7 +16,7 @@ from keypose.core.steps import finish
 from keypose.scene import subjects
 from keypose.scene.actions import playing, set_selected
 from keypose.scene.motions import reading
-from keypose.scene.playback import evaluator
+from keypose.scene.playback import evaluator, transforms
 from keypose.scene.store import layers
 from keypose.state import skeletons
 
@@ -251,7 +251,7 @@ def test_flatten_and_ghosts_see_what_plays(in_strip):
     played, frames = record(obj), np.array([8.0, 31.0])
     ends = played.play(frames)[:, :, :2] * played.size / 100
     assert np.allclose(skeletons.onion_skin.at(obj, clip, frames), ends, atol=1e-4)
-    drawn = finish(evaluator.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
+    drawn = finish(transforms.bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
     assert np.allclose(drawn * played.size, ends, atol=1e-4)
     name = clip.action.name
     bpy.ops.keypose.flatten(tolerance=0.5)

@@ -9,7 +9,7 @@ import rigs
 from extracting import extract
 from playback import Recording, go_to
 
-from keypose.operators import laying
+from keypose.operators import detail_watch
 from keypose.scene.actions import hand_to, lockstep, playing
 
 EXACT = 0.02
@@ -38,9 +38,9 @@ def gap(first, second):
 def idle():
     """What Blender does between two clicks."""
     bpy.context.view_layer.update()
-    if bpy.app.timers.is_registered(laying.tick):
-        bpy.app.timers.unregister(laying.tick)
-        laying.tick()
+    if bpy.app.timers.is_registered(detail_watch.tick):
+        bpy.app.timers.unregister(detail_watch.tick)
+        detail_watch.tick()
 
 
 @pytest.mark.parametrize("pushed_later", [False, True])

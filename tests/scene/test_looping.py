@@ -245,10 +245,10 @@ def test_rigify_gives_the_travel_to_its_root():
     assert obj.pose.bones["root"].location.y == pytest.approx(-1.125, abs=0.1)
 
 
-def test_a_control_rig_is_played_on_a_stand_in():
+def test_a_control_rig_is_played_on_a_proxy():
     obj, options = capture(root=True, ik=True), Options(root_motion="EXTRACT")
     subject, motion = subjects.lead(obj), finish(extraction.read(obj, options))
-    assert motion.spares
+    assert motion.added
     assert finish(BlenderEvaluator(subject, subject.clips(), subject.clips(), motion).ready())
 
 

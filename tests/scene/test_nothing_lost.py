@@ -14,7 +14,7 @@ from playback import Recording, go_to
 import keypose
 from keypose.core import pipeline
 from keypose.core.errors import KeyposeError
-from keypose.operators import base, following
+from keypose.operators import base, edit_watch
 from keypose.scene import files, results
 from keypose.scene.actions import playing, stack
 from keypose.scene.export import stock_gltf
@@ -138,7 +138,7 @@ def test_no_module_keeps_blender_data():
     K.analyse()
     K.calculate_ghosts()
     K.remove_pose(frame=results.key_frames(playing.current(obj))[1])
-    while following.tick():
+    while edit_watch.tick():
         pass
     assert held_data() == []
 
@@ -157,7 +157,7 @@ def test_paused_work_ends_with_the_data_that_it_reads(gone):
 
 def test_measuring_ends_before_another_file_opens(tmp_path):
     layered()
-    assert following.tick()
+    assert edit_watch.tick()
     assert held_data()
     bpy.app.handlers.load_post.insert(0, note := lambda *_: held.extend(held_data()))
     bpy.app.handlers.persistent(note)

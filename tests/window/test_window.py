@@ -421,19 +421,19 @@ bpy.ops.ed.undo_push()
     window.until(lambda: len(blue_columns()))
     first, edit, last = window.get("[x_of(frame) for frame in (60, 103, 150)]")
     assert first < blue_columns()[0] < edit < blue_columns()[-1] < last
-    size = "round(keypose.operators.following.change(bpy.context.object).worst)"
+    size = "round(keypose.operators.edit_watch.change(bpy.context.object).worst)"
     before = window.get(size)
     window.move(*panel_row(window, SLIDER))
     window.drag(40)
     window.xdotool("mouseup", 1)
     window.until(
-        "len(bpy.data.actions) == 3 and keypose.operators.following.change(bpy.context.object)"
+        "len(bpy.data.actions) == 3 and keypose.operators.edit_watch.change(bpy.context.object)"
     )
     assert 103 in window.get(KEY_FRAMES)
     assert window.get(size) == before
     window.run("with within('VIEW_3D'): bpy.ops.ed.undo()")
     window.until(
-        "len(bpy.data.actions) == 2 and keypose.operators.following.change(bpy.context.object)"
+        "len(bpy.data.actions) == 2 and keypose.operators.edit_watch.change(bpy.context.object)"
     )
     assert window.get(size) == before
 

@@ -33,7 +33,7 @@ class Tracks:
     @classmethod
     def of(cls, samples: Motion, sensitivities: Array) -> Self:
         usable = samples.free.copy()
-        usable[list(samples.steps)] = False
+        usable[list(samples.holds)] = False
         moves = np.ptp(samples.values, axis=1) > 0
         columns, values, turns, track_sensitivities = [], [], [], []
         for prop in np.unique(samples.properties[usable & moves]):

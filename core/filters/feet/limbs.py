@@ -9,7 +9,7 @@ from ...body.chains import Chain, chains
 from ...body.contacts import Contact
 from ...body.controls import find_controls
 from ...body.ik import with_controls
-from ...body.player import Player
+from ...model.evaluator import Player
 from ...model.motion import Motion
 from ...model.rig import LOCATION
 from ...steps import Array, Steps

@@ -16,7 +16,7 @@ from ...body.contacts import Contact, with_spans
 from ...body.controls import find_hips_control
 from ...body.ground import Ground, bones_of, ground_of, paired, points_of
 from ...body.ik import EffectorTarget, end_of, solve_ik
-from ...body.player import Player, forward_kinematics
+from ...body.player import forward_kinematics
 from ...body.posing import rotation_of, set_rotation, shift_joint, turn_joint
 from ...body.slide import trimmed_contacts
 from ...math.rotations import (
@@ -31,6 +31,7 @@ from ...math.rotations import (
     norm,
     rotated,
 )
+from ...model.evaluator import Player
 from ...model.kinematics import AXES, HEAD, heads_and_tails, placed
 from ...model.motion import Motion
 from ...model.seam import Seam, continued

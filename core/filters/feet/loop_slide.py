@@ -14,8 +14,8 @@ from scipy.sparse.linalg import spsolve
 from ...body.contacts import Contact
 from ...body.ground import points_of
 from ...body.ik import EffectorTarget, end_of, solve_ik
-from ...body.player import Player
 from ...body.slide import wander
+from ...model.evaluator import Player
 from ...model.kinematics import heads_and_tails
 from ...model.motion import Motion
 from ...steps import Array, Steps

@@ -1,1 +1,1 @@
-"""Loops: `cycles.py` finds a cycle, `closing.py` closes it, and `course.py` runs the steps."""
+"""Loops: `cycles.py` finds a cycle, `closing.py` closes it, and `game_clips.py` runs it all."""

@@ -9,11 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...body.ground import STAIR
-from ...body.player import Player, forward_kinematics
+from ...body.player import forward_kinematics
 from ...body.posing import rotation_of, set_rotation
 from ...body.travel import NOWHERE, Travel, is_body
 from ...errors import KeyposeError
 from ...math.rotations import conjugate, exp, log, multiply, norm
+from ...model.evaluator import Player
 from ...model.kinematics import HEAD
 from ...model.motion import Motion
 from ...model.seam import CLOSED, Seam, continued, sealed, windings
@@ -71,7 +72,7 @@ def blend_seam(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion
     gaps = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
     change = np.outer(gaps * (1 - share), shares) + np.outer(gaps * share * seam.signs, shares - 1)
     change += _speed_blend(replace(motion, values=values + change), seam)
-    change[list(motion.steps)] = 0  # a stepped channel may jump at the seam
+    change[list(motion.holds)] = 0  # a stepped channel may jump at the seam
     values = (values + change * motion.free[:, None]).astype(np.float32)
     return sealed(replace(motion, values=values), seam)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from ...body.body import find_body
 from ...body.contacts import Contact, on_samples, with_spans
-from ...body.player import Player
 from ...body.slide import trimmed_contacts
 from ...body.travel import Travel, is_body, travel_of, varying
 from ...errors import KeyposeError
+from ...model.evaluator import Player
 from ...model.kinematics import heads_and_tails
 from ...model.motion import SAME_FRAME, Motion
 from ...model.report import Cycle, CycleSpan
@@ -110,10 +110,10 @@ def cut(motion: Motion, start: float | None, end: float | None) -> Motion:
         raise KeyposeError("The range misses the action's frames, {} to {}", *motion.times[[0, -1]])
     is_sample, ends = part.is_sample.copy(), part.times[[0, -1]]
     is_sample[[0, -1]] = True
-    holds = {row: spans.clip(*ends) for row, spans in part.steps.items()}
+    holds = {row: spans.clip(*ends) for row, spans in part.holds.items()}
     holds = {row: spans[spans[:, 1] > spans[:, 0]] for row, spans in holds.items()}
     holds = {row: spans for row, spans in holds.items() if len(spans)}
-    return replace(part, is_sample=is_sample, steps=holds, key_times=part.times[is_sample])
+    return replace(part, is_sample=is_sample, holds=holds, key_times=part.times[is_sample])
 
 
 def _offered_cycles(
@@ -192,5 +192,5 @@ def _seam_with_root(motion: Motion, sensitivities: Array, root: int) -> Seam:
     signs, offsets = windings(motion)
     travelled = motion.values[:, -1] - motion.values[:, 0]
     travels = (motion.joints == root) | (motion.free & (np.abs(travelled) * sensitivities > CLOSED))
-    travels[list(motion.steps)] = False
+    travels[list(motion.holds)] = False
     return Seam(signs, np.where(travels & (motion.components < LOCATION.stop), travelled, offsets))

@@ -46,7 +46,7 @@ def fold_handles(curves: Iterable[bpy.types.FCurve]) -> None:
         _replace(curve, bezier)
 
 
-def restore_steps(curves: Iterable[bpy.types.FCurve], landings: Array) -> None:
+def restore_holds(curves: Iterable[bpy.types.FCurve], landings: Array) -> None:
     """Where a curve is flat and then jumps on one of the `landings`, make it one constant key."""
     for curve in curves if len(landings) else ():
         coordinates = keys.positions(curve)

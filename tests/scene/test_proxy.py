@@ -87,7 +87,7 @@ def ends_in_the_scene(obj, names, frames):
     return np.transpose(found, (1, 2, 0))
 
 
-def assert_plays_a_trial(obj, has_stand_in):
+def assert_plays_a_trial(obj, has_proxy):
     """Another take is the trial, and the scene's own playback of that take is the reference."""
     source = playing.current(obj)
     new_action(obj, "Trial")
@@ -97,7 +97,7 @@ def assert_plays_a_trial(obj, has_stand_in):
     playing.assign(obj, source)
 
     evaluator = evaluator_of(obj)
-    assert (finish(evaluator.ready()) is not None) == has_stand_in
+    assert (finish(evaluator.ready()) is not None) == has_proxy
     assert list(evaluator.motion.ids) == list(trial.ids)
     evaluator([], frames)  # what it remembers of these frames must not answer for the trial
     world = evaluator([dense(trial, np.arange(len(trial.ids)))], frames)[1:] * trial.rig.size
@@ -107,20 +107,20 @@ def assert_plays_a_trial(obj, has_stand_in):
 
 
 @pytest.mark.parametrize("rigged", [limited, mirrored, watching, reaching, driven])
-def test_a_stand_in_plays_a_trial_like_the_rig(rigged):
-    assert_plays_a_trial(person(rigged), has_stand_in=True)
+def test_a_proxy_plays_a_trial_like_the_rig(rigged):
+    assert_plays_a_trial(person(rigged), has_proxy=True)
 
 
 @pytest.mark.parametrize("rigged", [relayed, relayed_by_a_driver])
 def test_a_rig_that_follows_itself_through_another_object_has_none(rigged):
-    assert_plays_a_trial(person(rigged), has_stand_in=False)
+    assert_plays_a_trial(person(rigged), has_proxy=False)
 
 
-def test_a_stand_in_with_too_many_curves_for_an_action():
+def test_a_proxy_with_too_many_curves_for_an_action():
     obj = rigify()
     new_action(obj)
     assert 3 * len(obj.pose.bones) > 1.5 * MOST_CURVES
-    assert_plays_a_trial(animate(obj), has_stand_in=True)
+    assert_plays_a_trial(animate(obj), has_proxy=True)
 
 
 def test_the_mesh_is_not_deformed_for_a_trial():

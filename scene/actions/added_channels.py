@@ -23,7 +23,7 @@ def remember(clip: Clip, values: Mapping[tuple[str, int], float]) -> None:
         clip.action[REST] = json.dumps([[*at, places.index(at), values[at]] for at in values])
 
 
-def resting(block: bpy.types.ID, clip: Clip | None) -> Values:
+def rest_values(block: bpy.types.ID, clip: Clip | None) -> Values:
     """The stored rest values. A renamed bone is found by the position of its curve in the clip."""
     if clip is None or REST not in clip.action:
         return {}
@@ -39,7 +39,7 @@ def resting(block: bpy.types.ID, clip: Clip | None) -> Values:
     return values
 
 
-def put_back(block: bpy.types.ID, values: Values) -> None:
+def restore(block: bpy.types.ID, values: Values) -> None:
     for (path, index), value in values.items():
         block.path_resolve(path)[index] = value
         block.update_tag()
@@ -48,13 +48,13 @@ def put_back(block: bpy.types.ID, values: Values) -> None:
 @contextmanager
 def at_rest(block: bpy.types.ID, clip: Clip | None) -> Iterator[None]:
     """Temporarily give the clip's added channels their rest values."""
-    values = resting(block, clip)
+    values = rest_values(block, clip)
     before = _read(block, values)
-    put_back(block, values)
+    restore(block, values)
     try:
         yield
     finally:
-        put_back(block, before)
+        restore(block, before)
 
 
 def _read(block: bpy.types.ID, places: Values) -> Values:

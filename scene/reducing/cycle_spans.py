@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.filters.carry import sharing_spares, with_spares
+from ...core.filters.carry import match_spare_channels, with_spare_channels
 from ...core.model.edits import Edits
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import CycleSpan
@@ -19,8 +19,8 @@ from ...core.pipeline import Result
 from ...core.stages.analyse import Analysis
 from ...core.steps import Array, Steps
 from .. import results
-from ..actions import Clip, Clips, cycling, playing, spares
-from ..actions.copying import Added
+from ..actions import Clip, Clips, added_channels, cycling, playing
+from ..actions.copying import AddedCurve
 from ..actions.slots import key_range
 from ..motions import reading, writing
 from ..store import history
@@ -36,7 +36,7 @@ Place = tuple[str, int]  # a data path and an index
 class ExtraCurves:
     """What such a result needs besides fitted keys: added and trimmed curves, and its loop."""
 
-    added: list[Added] = field(default_factory=list)
+    added: list[AddedCurve] = field(default_factory=list)
     cut: dict[bpy.types.FCurve, Array] = field(default_factory=dict)  # those that are not fitted
     rest: dict[tuple[bpy.types.ID, Place], float] = field(default_factory=dict)
     lap: tuple[float, float] | None = None
@@ -47,7 +47,7 @@ class ExtraCurves:
 
     def apply(self, block: bpy.types.ID, result: Clip, source: Clip) -> None:
         rest = {place: value for (owner, place), value in self.rest.items() if owner == block}
-        spares.remember(result, rest)
+        added_channels.remember(result, rest)
         if self.lap:
             travelling = {place for owner, place in self.travelling if owner == block}
             cycling.repeat(result, *self.lap, travelling)
@@ -69,10 +69,10 @@ def read(subject: Subject, source: Clips, options: Options, strays: bool = True)
     for obj in subject.objects():
         clip = playing.current(obj)
         if clip and results.is_result(clip) and (options.stands_alone or results.course_of(clip)):
-            rest = history.resting(obj, clip) | spares.resting(obj, clip)
-            still = put_back(subject, motion.rig.still, rest, obj)
+            rest = history.resting(obj, clip) | added_channels.rest_values(obj, clip)
+            still = with_rest_values(subject, motion.rig.still, rest, obj)
             motion = replace(motion, rig=replace(motion.rig, still=still))
-    return with_spares(motion) if options.stands_alone and subject.is_skeleton else motion
+    return with_spare_channels(motion) if options.stands_alone and subject.is_skeleton else motion
 
 
 def _read_together(
@@ -90,8 +90,8 @@ def _read_together(
     return replace(motion, key_times=body.key_times)
 
 
-def put_back(
-    subject: Subject, still: Array, rest: spares.Values, obj: bpy.types.Object | None = None
+def with_rest_values(
+    subject: Subject, still: Array, rest: added_channels.Values, obj: bpy.types.Object | None = None
 ) -> Array:
     """A copy of a rig's (10, J) still values, with one object's `rest` values restored."""
     still, obj = still.copy(), obj or subject.obj
@@ -108,17 +108,21 @@ def with_edits(
     """The motion and the edits with the same added channels, over the source's whole range."""
     if not (options.stands_alone or any_in(kept.clips)):
         return motion, kept.edits
-    has_added = subject.is_skeleton or any(spares.resting(*pair) for pair in kept.clips.items())
+    has_added = subject.is_skeleton or any(
+        added_channels.rest_values(*pair) for pair in kept.clips.items()
+    )
     if has_added and not (options.stands_alone and subject.is_skeleton):
-        motion = with_spares(motion)
+        motion = with_spare_channels(motion)
     first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
-    return sharing_spares(motion, replace(kept.edits, span=(first, last)))
+    return match_spare_channels(motion, replace(kept.edits, span=(first, last)))
 
 
-def own_edits(subject: Subject, kept: Kept) -> Edits:
+def user_edits(subject: Subject, kept: Kept) -> Edits:
     """Without the curves that the extraction added, which are not the user's."""
     added = {
-        (block, at) for block, clip in kept.clips.items() for at in spares.resting(block, clip)
+        (block, at)
+        for block, clip in kept.clips.items()
+        for at in added_channels.rest_values(block, clip)
     }
     channels, edits = subject.channels(kept.clips), kept.edits
     added_ids = {
@@ -126,7 +130,7 @@ def own_edits(subject: Subject, kept: Kept) -> Edits:
     }
     return replace(
         edits,
-        own={at: keys for at, keys in edits.own.items() if at not in added_ids},
+        user_curves={at: keys for at, keys in edits.user_curves.items() if at not in added_ids},
         places={at: place for at, place in edits.places.items() if at not in added_ids},
     )
 
@@ -135,7 +139,7 @@ def keys_for(
     subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
 ) -> tuple[dict[bpy.types.FCurve, Array], ExtraCurves]:
     motion, span, seam = analysis.motion, analysis.course, analysis.seam
-    new, cut, added = writing.own_keys(subject, base, motion, result, mark)
+    new, cut, added = writing.trimmed_keys(subject, base, motion, result, mark)
     owners, channels = subject.owners(), subject.channels(base)
 
     def place(row: int) -> tuple[bpy.types.ID, Place]:
@@ -147,7 +151,7 @@ def keys_for(
     still = motion.rig.still
     rest = {
         place(row): float(still[motion.components[row], motion.joints[row]])
-        for row in np.flatnonzero(motion.is_spare & motion.free).tolist()
+        for row in np.flatnonzero(motion.is_added & motion.free).tolist()
     }
     extra_curves = ExtraCurves(added, cut, rest)
     if span and span.is_loop and seam:
