@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ..math.peaks import runs, summits
+from ..math.peaks import peaks, runs
 from ..math.rotations import norm
 from ..math.smoothing import smoothed
 from ..model.motion import Motion
@@ -31,6 +31,7 @@ class Event:
     first: float  # any frame from here
     frame: float
     last: float  # to here shows it
+    prominence: float = 0.0  # of an extreme, a crouch, the top of a jump or a passing pose
 
 
 def events(
@@ -45,8 +46,9 @@ def events(
     times, hips = samples.times, ends[body.hips, 0]
     listed, frames = [*_holds(samples, body.hips, states)], times.tolist()
 
-    def add(kind: str, joint: int, rows: tuple[int, int, int]) -> None:
-        listed.append(Event(kind, joint, *(frames[row] for row in rows)))
+    def add(kind: str, joint: int, rows: tuple[int, int, int], prominence: float) -> None:
+        first, frame, last = (frames[row] for row in rows)
+        listed.append(Event(kind, joint, first, frame, last, prominence))
 
     for limb in body.limbs:
         path = ends[limb.end, limb.tip]
@@ -54,8 +56,8 @@ def events(
             path = np.einsum("cit,it->ct", hips_axes, path - hips)
         swing = _along_main_axis(path)
         for sign in (1, -1):
-            for rows in summits(sign * swing, SWING, NEAR_EXTREME):
-                add("EXTREME", limb.end, rows)
+            for rows, prominence in peaks(sign * swing, SWING, NEAR_EXTREME):
+                add("EXTREME", limb.end, rows, prominence)
         yield "Choosing the main poses"
 
     down = {contact.joint: np.zeros(len(times), bool) for contact in contacts}
@@ -69,16 +71,16 @@ def events(
         listed.append(_around(kind, contact.joint, contact.end, NEAR_CONTACT, samples))
     yield "Choosing the main poses"
     [height] = smoothed(hips[2:])
-    for rows in summits(-height, SWING, NEAR_MIDDLE):
-        add("CROUCH", body.hips, rows)
-    for rows in summits(height, LEAP, NEAR_MIDDLE):
+    for rows, prominence in peaks(-height, SWING, NEAR_MIDDLE):
+        add("CROUCH", body.hips, rows, prominence)
+    for rows, prominence in peaks(height, LEAP, NEAR_MIDDLE):
         if not supports[rows[1]]:
-            add("JUMP_TOP", body.hips, rows)
+            add("JUMP_TOP", body.hips, rows, prominence)
     if len(feet := list(down)) == 2:
         stride = norm(smoothed(ends[feet[0], 0, :2] - ends[feet[1], 0, :2]))
-        for rows in summits(-stride, SWING, NEAR_MIDDLE):
+        for rows, prominence in peaks(-stride, SWING, NEAR_MIDDLE):
             if supports[rows[1]] == 1:
-                add("PASSING", feet[int(down[feet[0]][rows[1]])], rows)
+                add("PASSING", feet[int(down[feet[0]][rows[1]])], rows, prominence)
     return tuple(event for event in listed if times[0] < event.frame < times[-1])
 
 

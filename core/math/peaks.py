@@ -33,7 +33,14 @@ def reversals(values: Array, prominence: float) -> list[int]:
 
 
 def summits(values: Array, prominence: float, depth: float) -> Iterator[tuple[int, int, int]]:
-    """For each peak: the first row of its top, the row of the peak, and the last row of its top.
+    """The rows that `peaks` gives."""
+    return (rows for rows, _ in peaks(values, prominence, depth))
+
+
+def peaks(
+    values: Array, prominence: float, depth: float
+) -> Iterator[tuple[tuple[int, int, int], float]]:
+    """For each peak: the first row of its top, its own row and the top's last, and its prominence.
 
     The top reaches down from the peak by `depth`, a share of the peak's prominence.
     """
@@ -49,7 +56,7 @@ def summits(values: Array, prominence: float, depth: float) -> Iterator[tuple[in
             values[first : last + 1] < values[row] - depth * (values[row] - base)
         )
         after = np.searchsorted(below, row)
-        yield int(below[after - 1]) + 1, row, int(below[after]) - 1
+        yield (int(below[after - 1]) + 1, row, int(below[after]) - 1), float(values[row] - base)
 
 
 def runs(mask: Array) -> Array:
