@@ -1,7 +1,7 @@
 """The moments that an animator would key. Lengths are in rig sizes, and times in seconds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
@@ -19,6 +19,7 @@ NEAR_EXTREME = 0.045  # of its prominence: a pose this near to an extreme reads 
 LEAP = 0.04  # the prominence of a jump
 NEAR_MIDDLE = 0.15  # the same share for the top of a jump and a passing pose, which are less sharp
 NEAR_CONTACT = 0.05
+LONGEST_STEP = 1.0
 HOLD, NEAR_HOLD = 0.25, 0.05  # the shortest hold, and how near a pose must be to its end
 HELD = 0.02  # of the whole motion, or of the rig's size if that is less
 
@@ -31,7 +32,7 @@ class Event:
     first: float  # any frame from here
     frame: float
     last: float  # to here shows it
-    prominence: float = 0.0  # of an extreme, a crouch, the top of a jump or a passing pose
+    prominence: float = 0.0  # of its peak; for either end of a contact, the reach of the step
 
 
 def events(
@@ -63,12 +64,17 @@ def events(
     down = {contact.joint: np.zeros(len(times), bool) for contact in contacts}
     for contact in contacts:
         down[contact.joint][contact.rows(times)] = True
-        listed.append(_around("TOUCH_DOWN", contact.joint, contact.start, NEAR_CONTACT, samples))
     supports = np.sum([np.zeros(len(times), int), *down.values()], 0)
     for contact in contacts:
         supported = supports.take(samples.rows(np.array(contact.end)) + 1, mode="clip")
         kind = "LIFT_OFF" if supported else "TAKE_OFF"
-        listed.append(_around(kind, contact.joint, contact.end, NEAR_CONTACT, samples))
+        for name, frame, side in ("TOUCH_DOWN", contact.start, -1), (kind, contact.end, 1):
+            event = _around(name, contact.joint, frame, NEAR_CONTACT, samples)
+            row = min(int(samples.rows(np.array(frame))), len(times) - 1)
+            swinging = slice(row, None, side)
+            path = ends[contact.joint, 0, :, swinging]
+            reach = _reach(path, down[contact.joint][swinging], samples.rate)
+            listed.append(replace(event, prominence=reach))
     yield "Choosing the main poses"
     [height] = smoothed(hips[2:])
     for rows, prominence in peaks(-height, SWING, NEAR_MIDDLE):
@@ -88,6 +94,13 @@ def _along_main_axis(path: Array) -> Array:
     centred = smoothed(path - path.mean(1, keepdims=True))
     axis = np.linalg.eigh(np.einsum("it,jt->ij", centred, centred))[1][:, -1]
     return np.asarray(np.einsum("i,it->t", axis, centred))
+
+
+def _reach(path: Array, is_down: Array, rate: float) -> float:
+    """How far a (3, T) path gets from its start, before its next contact."""
+    is_down = is_down[1 : round(LONGEST_STEP * rate)]
+    length = 1 + int(np.append(is_down, True).argmax())
+    return float(norm(path[:, : length + 1] - path[:, :1]).max())
 
 
 def _around(kind: str, joint: int, frame: float, seconds: float, samples: Motion) -> Event:

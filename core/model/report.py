@@ -29,6 +29,7 @@ class MainPose:
     frame: float
     kinds: list[str]  # what it is, such as START, EXTREME or TOUCH_DOWN
     names: list[str]  # for each kind, the bone that it is about
+    rank: int = 0  # 1 says most, and so on; 0 always stays, as the ends and the pins do
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def choose(
     analysis: Analysis, options: Options, required: Sequence[float] = (), draft: bool = False
 ) -> Steps[Choice]:
     """`required` frames become key poses too, with fitted poses. A draft is quicker and rougher."""
-    motion, times = analysis.motion, analysis.samples.times
+    times = analysis.samples.times
     edits = analysis.edits or Edits()
     exact, cuts = _pinned(times, edits.pinned(options.pins)), _cuts(analysis)
     if options.by_tolerance or len(np.union1d(exact, cuts)) <= options.count:
@@ -48,7 +48,7 @@ def choose(
         frames = yield from _for_layers(analysis, options, np.union1d(exact, required))
         return Choice(frames, frames, frames, cuts, options.tolerance, None)
     if options.by_tolerance and not len(required):
-        exact = yield from main_poses(motion, analysis.states, analysis.events, exact)
+        exact = yield from _main_poses(analysis, options, exact)
     frames = needed = np.union1d(exact, required)
     distance, planner = 1.0, None
     if not options.by_tolerance and summary.only_steps(analysis):
@@ -70,11 +70,22 @@ def choose(
 
 
 def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[Array]:
-    main = yield from main_poses(analysis.motion, analysis.states, analysis.events, required)
     if options.by_tolerance or not options.count:
-        return main
+        return (yield from _main_poses(analysis, options, required))
     count = yield from count_for(analysis, options, required)
-    return ranking.best(analysis.motion.times, analysis.states, required, main, count)
+    main = yield from _main_poses(analysis, options, required, count - len(required))
+    return ranking.filled(analysis.motion.times, analysis.states, main, count)
+
+
+def _main_poses(
+    analysis: Analysis, options: Options, required: Array, most: int | None = None
+) -> Steps[Array]:
+    """The required frames, and the best main poses that the tolerance keeps: so many at most."""
+    motion, states, events = analysis.motion, analysis.states, analysis.events
+    frames = yield from main_poses(motion, states, events, required)
+    price = ranking.price(options.tolerance) if options.by_tolerance else 0
+    best_first = ranking.ranked(motion, states, events, frames, required, price)
+    return np.union1d(required, best_first[:most])
 
 
 def first_plan(planner: Planner, distance: float) -> Steps[Array]:

@@ -19,6 +19,7 @@ from ..model.report import ContactSpan, Distance, MainPose, Report, Worst
 from ..options import Options
 from ..spans import parse_spans
 from ..steps import Array, Steps, chunks
+from ..summary import ranking
 from ..summary.main_poses import shown_by
 from .analyse import Analysis
 from .choose import Choice
@@ -196,11 +197,16 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
         kind: np.isclose(choice.exact[:, None], listed, 0, SAME_FRAME).any(1)
         for kind, listed in given.items()
     }
+    required = np.union1d(choice.exact[np.any([*is_kind.values()], 0)], choice.cuts)
+    motion, states = analysis.motion, analysis.states
+    best_first = ranking.ranked(motion, states, analysis.events, choice.exact, required)
+    ranks = {frame: rank for rank, frame in enumerate(best_first.tolist(), 1)}
     for row, events in enumerate(shown_by(analysis.events, choice.exact)):
         frame, kinds = frames[row], [kind for kind in given if is_kind[kind][row]]
         what = [*((kind, "") for kind in kinds), *((e.kind, names[e.joint]) for e in events)]
         what = what or [("CUT" if frame in choice.cuts else "TURN", "")]
-        poses.append(MainPose(frame, [kind for kind, _ in what], [name for _, name in what]))
+        kinds, bones = [kind for kind, _ in what], [name for _, name in what]
+        poses.append(MainPose(frame, kinds, bones, ranks.get(frame, 0)))
     return poses
 
 

@@ -2,7 +2,7 @@
 
 Each pose has a price of 1. A segment costs what its states stray from a straight line, plus the
 events that it passes by. So events close together share a pose, and a motion without events still
-gets its turning points.
+gets its turning points. `ranking` then says which of these poses a tolerance keeps.
 """
 
 from collections.abc import Sequence
@@ -24,12 +24,12 @@ CURVED = 0.18  # of the whole motion: states that stray so far from a line are w
 LARGEST_MOTION = 2.0  # in rig sizes; travel beyond that makes no curve matter less
 TURN, TURNING_STATES = 0.1, 4  # of the whole motion: the first states' turns are candidates
 CANDIDATES = 5  # frames in each event, beside its own
-SPAN = 64  # the most candidates that a segment passes
+SPAN = 48  # the most candidates that a segment passes
 
 
 def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Array) -> Steps[Array]:
     """The main poses' frames, for (T, d) states on the motion's times. Ends count as pins."""
-    size = min(float(norm(np.ptp(states, axis=0))), LARGEST_MOTION)
+    size = motion_size(states)
     frames = _candidates(motion, states, events, pins, size)
     if len(frames) == len(pins) or not size:
         return pins
@@ -54,10 +54,14 @@ def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Arr
     return frames[paths.path()]
 
 
+def motion_size(states: Array) -> float:
+    return min(float(norm(np.ptp(states, axis=0))), LARGEST_MOTION)
+
+
 def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
     """For each of the frames, the events that it is the nearest to, if it shows them."""
     shown: list[list[Event]] = [[] for _ in frames]
-    firsts, own, lasts = _whole_frames(events)
+    firsts, own, lasts = whole_frames(events)
     nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, own)
     first, stop = np.searchsorted(frames, [firsts, lasts + 0.5])
     rows = np.minimum(np.maximum(nearest, first), stop - 1)
@@ -66,7 +70,7 @@ def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
     return shown
 
 
-def _whole_frames(events: Sequence[Event]) -> Array:
+def whole_frames(events: Sequence[Event]) -> Array:
     """(3, n): the first whole frame that shows each event, its own frame, and the last."""
     firsts, own, lasts = np.reshape([(e.first, e.frame, e.last) for e in events], (-1, 3)).T
     nearest = np.round(own)
@@ -85,7 +89,7 @@ def _candidates(
     else:
         turns = [reversals(state, TURN * size) for state in states.T[:TURNING_STATES]]
         frames = [motion.times[np.array(rows, int)] for rows in turns]
-        firsts, middles, lasts = _whole_frames(events)
+        firsts, middles, lasts = whole_frames(events)
         frames += [middles, np.linspace(firsts, lasts, CANDIDATES).ravel()]
     whole = np.round(np.concatenate(frames))
     return np.union1d(whole[(whole > pins[0]) & (whole < pins[-1])], pins)
@@ -96,7 +100,7 @@ class _Passed:
 
     def __init__(self, events: Sequence[Event]) -> None:
         missed = [MISSED.get(event.kind, MISSED_OTHERS) for event in events]
-        table = np.vstack([_whole_frames(events), missed])
+        table = np.vstack([whole_frames(events), missed])
         self._table = table[:, table[2].argsort(kind="stable")]
 
     def __call__(self, starts: Array, ends: Array) -> Array:

@@ -16,7 +16,7 @@ from keypose.core.options import Options
 from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
 from keypose.core.summary import main_poses
-from keypose.core.summary.ranking import best
+from keypose.core.summary.ranking import filled
 
 DURATION = 3.6
 WALKS = {
@@ -143,5 +143,5 @@ def test_no_other_choice_of_poses_costs_less(seed, monkeypatch):
 def test_a_few_poses_for_layers_are_spread_over_a_motion_that_repeats():
     times = np.arange(601.0)
     states = np.cos(2 * np.pi * times / 60)[:, None]
-    chosen = best(times, states, times[[0, -1]], times[::30], 9)
+    chosen = filled(times, states, times[[0, -1]], 9)
     assert np.diff(chosen).max() <= 150
