@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from .locks import locked
 from .outputs import Folder
+from .records import keyed_frames
 
 TEMPLATE = Path(__file__).with_suffix(".html")
 FIGURES = ("samples", "keys_removed", "worst_error", "mean_error", "worst_bone", "worst_frame")
@@ -64,7 +65,7 @@ def _rows(name: str, report: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "link": "./" + quote(os.fsencode(name)),
             "suffixes": [*report["files"], ".json"],
             "fps": report["fps"],
-            "poses": len(action["key_frames"]),
+            "poses": keyed_frames(action),
             # Earlier reports have neither.
             "main": [
                 [pose["frame"], *dict.fromkeys(pose["kinds"])]

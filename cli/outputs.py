@@ -113,7 +113,8 @@ class OutputFiles:
         return (
             bool(report)
             and report["input"]["sha256"] == self.identity["sha256"]
-            and report["settings"] == self.settings.as_json()
+            and self.settings.matches(report["settings"])
+            and report["revision"] >= self.settings.revision
             and not report["failures"]
             and all(self.file(suffix).is_file() for suffix in self.settings.suffixes)
             and libraries == digests.of_libraries(path, libraries)
@@ -147,7 +148,12 @@ class OutputFiles:
     def publish(self, drafts: dict[str, str], findings: Record) -> list[Path]:
         """Put the drafts in place. Returns where the files that had been edited are now."""
         files = {s: digests.of_files(Path(drafts[s])) for s in self.settings.suffixes}
-        heading = {"input": self.identity, "settings": self.settings.as_json(), "files": files}
+        heading = {
+            "input": self.identity,
+            "settings": self.settings.as_json(),
+            "revision": self.settings.revision,
+            "files": files,
+        }
         Path(drafts[".json"]).write_text(records.text(findings | heading), encoding="utf-8")
         files[".json"] = digests.of_files(Path(drafts[".json"]))
         for suffix in files:  # a full disk may show only now, before anything is replaced

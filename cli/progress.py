@@ -6,6 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, TextIO
 
+from .records import keyed_frames
+
 BAR = 20
 
 
@@ -18,10 +20,12 @@ class ProgressLine:
         self._show_bar(self._bar())
 
     def made(self, path: Path, name: str, actions: list[dict[str, Any]]) -> None:
+        keyed = sum(map(keyed_frames, actions))
         poses = sum(len(action["key_frames"]) for action in actions)
+        counts = f"{poses} key poses" + (f", keys on {keyed}" if keyed > poses else "")
         samples = sum(action["samples"] for action in actions)
         worst = max(action["worst_error"] for action in actions)
-        figures = f"{poses} key poses of {samples} frames, worst error {worst:.2f} %"
+        figures = f"{counts} of {samples} frames, worst error {worst:.2f} %"
         if clips := sum("clip" in action for action in actions):
             figures = f"{clips} {'clip' if clips == 1 else 'clips'}, {figures}"
         self._count("done", f"{path} -> {name}.blend: {figures}", sys.stdout)

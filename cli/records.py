@@ -34,13 +34,20 @@ def read(path: Path) -> Record:
         return {}
 
 
+def keyed_frames(action: Record) -> int:
+    """How many frames of a report's action have any key."""
+    return len(action["key_frames"]) + len(action["part_frames"])
+
+
 def _migrated(record: Record) -> Record:
     record = {"files": {}} | record  # the earliest claims list none
     if "result" in record:  # a claim
         return record
-    figures = _default_figures()
+    figures, earlier = _default_figures(), Settings().as_json()
+    earlier["options"]["breakdowns"] = "DETAILS"  # nearest to what was done without the option
     return record | {
-        "settings": _completed(record["settings"], Settings().as_json()),
+        "revision": record.get("revision", 1),
+        "settings": _completed(record["settings"], earlier),
         "actions": [_completed(action, figures) for action in record["actions"]],
     }
 

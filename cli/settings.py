@@ -39,6 +39,19 @@ class Settings:
         """The suffixes under which a result's name must be free. An FBX is often its input."""
         return [suffix for suffix in SUFFIXES if suffix != ".fbx" or suffix in self.suffixes]
 
+    @property
+    def revision(self) -> int:
+        """Of the method that these settings use. Raising it has the earlier results redone."""
+        options = self.options
+        return 2 if options.by_limb or (options.layered and options.has_main_poses) else 1
+
+    def matches(self, stored: dict[str, Any]) -> bool:
+        """Whether a report's settings ask for the same result."""
+        if not self.options.by_tolerance:  # there are no breakdowns then
+            options = stored["options"] | {"breakdowns": self.options.breakdowns}
+            stored = stored | {"options": options}
+        return stored == self.as_json()
+
     def for_input(self, path: Path) -> "Settings":
         """Without what has no effect on this kind of file."""
         return self if path.suffix.lower() == ".bvh" else replace(self, bvh=Dialect())

@@ -105,7 +105,7 @@ class Options:
         ),
     )
     breakdowns: str = option(
-        "DETAILS",
+        "LIMBS",
         "Breakdowns",
         "Which parts get keys of their own between the key poses, by tolerance",
         choices=(
@@ -246,6 +246,11 @@ class Options:
     @property
     def by_tolerance(self) -> bool:
         return self.method == "PLAYBACK" and self.target == "TOLERANCE"
+
+    @property
+    def by_limb(self) -> bool:
+        """Whether the whole body is keyed on the main poses only, and each part where it needs."""
+        return self.by_tolerance and self.breakdowns == "LIMBS" and not self.layered
 
     @property
     def leeway(self) -> float:

@@ -34,8 +34,13 @@ def level_of(note: Note) -> set[str]:
 
 
 def tell(operator: bpy.types.Operator, report: Report) -> None:
-    summary = pgettext_rpt("{} key poses, worst error {} %")
-    operator.report({"INFO"}, summary.format(len(report.key_frames), f"{report.worst_error:.2f}"))
+    keyed, worst = len(report.keyed_frames), f"{report.worst_error:.2f}"
+    if 0 < len(report.main_poses) < keyed:
+        text = pgettext_rpt("{} main poses, {} keyed frames, worst error {} %")
+        summary = text.format(len(report.main_poses), keyed, worst)
+    else:
+        summary = pgettext_rpt("{} key poses, worst error {} %").format(keyed, worst)
+    operator.report({"INFO"}, summary)
     if (course := report.course) and course.is_loop:
         operator.report(
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))

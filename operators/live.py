@@ -93,6 +93,8 @@ class KEYPOSE_OT_follow_slider(Modal):
             analysis = yield from analyses.analyse(obj, options)
             choice = yield from choose(analysis, options, draft=True)
             main = choice.exact if options.by_tolerance else choice.frames
-            by_limb = options.breakdowns == "LIMBS"
-            status.now.preview, status.now.preview_main = main if by_limb else choice.frames, main
+            # Only the fit knows where each limb needs its breakdowns.
+            status.now.previews_main_only = options.by_limb
+            status.now.preview = main if options.by_limb else choice.frames
+            status.now.preview_main = main
         status.now.stage = ""

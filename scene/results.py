@@ -111,14 +111,29 @@ def is_reshaped(clip: Clip) -> bool:
 
 def key_frames(clip: Clip, main_only: bool = False) -> Array:
     """The key poses as they are now, with the user's edits, or only the main poses among them."""
+    frames, types = _pose_keys(clip)
+    main = frames[types != keys.BREAKDOWN]
+    # Breakdowns that only some parts were given are no key poses.
+    others = np.setdiff1d(frames[types == keys.BREAKDOWN], part_frames(clip))
+    return np.union1d(main, () if main_only else others)
+
+
+def keyed_frames(clip: Clip) -> Array:
+    """The key poses, and the frames on which only some parts have a breakdown."""
+    return np.unique(_pose_keys(clip)[0])
+
+
+def key_count(clip: Clip) -> int:
+    return len(_pose_keys(clip)[0])
+
+
+def _pose_keys(clip: Clip) -> tuple[Array, Array]:
+    """Each key's frame and type, without those that Mark greys or that were copied as they were."""
     passed = passed_through(clip) if is_result(clip) else set()
     curves = [curve for curve in clip.curves if (curve.data_path, curve.array_index) not in passed]
     frames = np.concatenate([[], *(keys.get(curve, "co")[:, 0] for curve in curves)])
     types = np.concatenate([[], *(keys.get(curve, "type") for curve in curves)])
-    main = frames[(types != keys.GENERATED) & (types != keys.BREAKDOWN)]
-    # Breakdowns that only some parts were given are no key poses.
-    others = np.setdiff1d(frames[types == keys.BREAKDOWN], part_frames(clip))
-    return np.union1d(main, () if main_only else others)
+    return frames[types != keys.GENERATED], types[types != keys.GENERATED]
 
 
 def check(clip: Clip) -> None:

@@ -11,13 +11,22 @@ from .cache import Cache
 
 _frames: Cache[Array] = Cache()
 _main_frames: Cache[Array] = Cache()
+_key_count: Cache[int] = Cache()
 _report: Cache[Report | None] = Cache()
 _span: Cache[tuple[float, float]] = Cache()
 
 
 def frames(result: Clip, main_only: bool = False) -> Array:
-    cache = _main_frames if main_only else _frames
-    return cache.fetch((result.action,), result.slot, lambda: results.key_frames(result, main_only))
+    """The frames with any key, or only the main poses."""
+    if main_only:
+        return _main_frames.fetch(
+            (result.action,), result.slot, lambda: results.key_frames(result, main_only=True)
+        )
+    return _frames.fetch((result.action,), result.slot, lambda: results.keyed_frames(result))
+
+
+def key_count(result: Clip) -> int:
+    return _key_count.fetch((result.action,), result.slot, lambda: results.key_count(result))
 
 
 def report(result: Clip) -> Report | None:

@@ -13,6 +13,7 @@ class Status:
     done: float = 0  # the share of the running job
     preview: Any = None  # the key frames that the slider's value would give
     preview_main: Any = None  # while there is a preview, its main poses
+    previews_main_only: bool = False  # whether the preview lacks the breakdowns
     slider_y: int | None = None  # where the slider was dragged, in the window
 
 

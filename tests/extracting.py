@@ -28,7 +28,7 @@ def keeps_promise(obj, frames=None, **options):
 def reduces(obj, frames=None, **options):
     """As `keeps_promise`, for smooth motion, where keying most samples would be cheating."""
     report = keeps_promise(obj, frames, **options)
-    assert len(report.key_frames) <= report.samples / 2
+    assert len(report.keyed_frames) <= report.samples / 2
     return report
 
 
@@ -44,7 +44,7 @@ def reduces_with_mended_tails(obj):
     source = with_mended_tails(obj)
     report = extract()
     assert_promise(source, report.key_frames)
-    assert len(report.key_frames) <= report.samples / 2
+    assert len(report.keyed_frames) <= report.samples / 2
     return report
 
 

@@ -131,8 +131,13 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
 
     clip = clip_of(obj)
     is_result = results.is_result(clip)
-    if status.now.preview is not None:
+    has_main_poses = is_result and key_poses.listed(clip)
+    if status.now.preview is not None and status.now.previews_main_only:
+        text = pgettext_iface("About {} main poses").format(len(status.now.preview))
+    elif status.now.preview is not None:
         text = pgettext_iface("About {} key poses").format(len(status.now.preview))
+    elif has_main_poses:
+        text = pgettext_iface("{} keyed frames").format(len(key_poses.frames(clip)))
     elif is_result:
         text = pgettext_iface("{} key poses").format(len(key_poses.frames(clip)))
     elif pairing.counterpart(clip):
@@ -144,7 +149,7 @@ def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     row.label(text=text, icon="ACTION", translate=False)
     if is_result and status.now.preview is None:
         _arrows(row, main_only=False)
-    if is_result and key_poses.listed(clip):
+    if has_main_poses and status.now.preview is None:
         row = column.row(align=True)
         text = pgettext_iface("{} main poses").format(len(key_poses.frames(clip, main_only=True)))
         row.label(text=text, icon="KEYTYPE_KEYFRAME_VEC", translate=False)

@@ -1,7 +1,6 @@
 """The Report sub-panel: the figures, the worst of each measure, and the main poses."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -12,6 +11,7 @@ from ..core.model.report import Distance, MainPose, Report, Worst
 from ..operators import edit_watch
 from ..operators.messages import translate
 from ..operators.pins import current_frame
+from ..scene.actions import Clip
 from ..state.clips import clip_of, focus, scene_frames
 from .text import length, paragraph
 
@@ -79,9 +79,7 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         paragraph(layout, pgettext_iface("No result is showing"), "INFO")
         return
     column = layout.column(align=True)
-    for name, value in figures(
-        replace(current, key_frames=key_poses.frames(clip_of(obj)).tolist())
-    ).items():
+    for name, value in (counts(clip_of(obj), current) | figures(current)).items():
         pair(column, name, value)
     if change := edit_watch.change(obj):
         box = layout.box().column(align=True)
@@ -100,12 +98,23 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         paragraph(layout, translate(note), "ERROR")
 
 
+def counts(result: Clip, report: Report) -> dict[str, str]:
+    """Of the keys as they are now, with the user's edits."""
+    from ..state import key_poses
+
+    frames = f"{len(key_poses.frames(result)):,} / {report.samples:,}"
+    keys = f"{key_poses.key_count(result):,}"
+    if not report.main_poses:
+        return {"Key Poses": frames, "Keys": keys}
+    main = f"{len(key_poses.frames(result, main_only=True)):,}"
+    return {"Main Poses": main, "Keyed Frames": frames, "Keys": keys}
+
+
 def figures(report: Report) -> dict[str, str]:
     def error(percent: float) -> str:
         return f"{percent:.2f} % · {length(report.rig_size * percent / 100)}"
 
     return {
-        "Key Poses": f"{len(report.key_frames):,} / {report.samples:,}",
         "Keys Removed": f"{report.keys_removed * 100:.1f} %",
         "Worst Error": error(report.worst_error),
         "Mean Error": error(report.mean_error),

@@ -32,7 +32,7 @@ def error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: An
     if estimate is None:
         layout.operator("keypose.analyse", icon="GRAPH")
         return
-    frames = status.now.preview
+    frames = None if status.now.previews_main_only else status.now.preview
     if frames is None and clip_of(obj) != source_of(obj):
         frames = key_poses.frames(clip_of(obj))
     chart.draw(layout, estimate, None if frames is None else len(frames))

@@ -72,16 +72,17 @@ class Canvas:
     def key_poses(
         self, frames: Array, main: Array, span: tuple[float, float], estimated: bool = False
     ) -> None:
-        """Main poses get a long mark and a bright line, and breakdowns a short and a faint one."""
+        """Main poses are bright columns. Breakdowns get a short mark and a thinner veil."""
         # Openings narrow as key poses crowd together, so that some grey is left between them.
         radius = np.clip(self.columns.spacing(frames) / 4, 0.5, KEY_RADIUS * self.scale)
         opening = self.columns.near(frames, radius) > 0
         clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
         self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
-        self._fill(opening, self.colors.key_pose, 0.06)
-        for marked, alpha, width, height in ((frames, 0.15, 1, TICK), (main, 0.5, 2.5, MAIN_TICK)):
-            lines = self.columns.near(marked, 0.5) > 0
-            self._fill(lines, self.colors.key_pose, alpha + 0.25 * estimated)
+        bright = self.columns.near(main, radius) > 0
+        self._fill(opening & ~bright, self.colors.veil, 0.3)
+        self._fill(bright, self.colors.key_pose, 0.1)
+        self._fill(self.columns.near(main, 0.5) > 0, self.colors.key_pose, 0.6 + 0.25 * estimated)
+        for marked, width, height in ((frames, 1, TICK), (main, 2.5, MAIN_TICK)):
             ticks = self.columns.near(marked, min(radius, width * self.scale)) > 0
             self._fill(ticks, self.colors.key_pose, 1, self.top - height * self.scale)
 

@@ -93,7 +93,7 @@ class CycleSpan(Cycle):
 @dataclass(frozen=True)
 class Report:
     method: str
-    key_frames: list[float]
+    key_frames: list[float]  # where the whole body has keys
     samples: int
     keys_removed: float  # share
     worst_error: float  # percent of rig size
@@ -115,6 +115,11 @@ class Report:
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
     course: CycleSpan | None = None  # only with `loop` or `root_motion`; in the source's frames
+
+    @property
+    def keyed_frames(self) -> list[float]:
+        """The frames with any key."""
+        return sorted({*self.key_frames, *self.part_frames})
 
     @property
     def worst_first(self) -> list[Worst]:

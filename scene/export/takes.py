@@ -86,6 +86,8 @@ def read_take(
         block: _clip_to_export(block, given_clip, follow_result)
         for block, given_clip in with_partners.items()
     }
+    # A file's key poses key the whole body, so the limbs' breakdowns become key poses there.
+    seeds_of = results.keyed_frames if options.breakdowns == "LIMBS" else results.key_frames
     plays_result = any(results.is_result(clips[block]) for block in given)
     options = _export_options(options, lead, interpolation, follow_result or plays_result)
 
@@ -99,7 +101,7 @@ def read_take(
     )
     is_key = np.zeros(len(times), bool)
     if results.is_result(lead):
-        is_key[np.searchsorted((times[1:] + times[:-1]) / 2, results.key_frames(lead))] = True
+        is_key[np.searchsorted((times[1:] + times[:-1]) / 2, seeds_of(lead))] = True
     if options.by_tolerance:
         is_key &= ~binary_opening(is_key, np.ones(DENSE_RUN))
     times, between, key_frames = times[is_sample], times[~is_sample], times[is_key]
@@ -137,7 +139,7 @@ def _export_options(options: Options, lead: Clip, interpolation: str, is_reduced
     """The options that apply to a file. A motion that `is_reduced` already is only followed."""
     options = replace(options, frame_start=None, frame_end=None, selected_only=False)
     options = replace(options, loop=False, root_motion="KEEP")  # only extraction applies these
-    if options.breakdowns == "LIMBS":  # a file's key poses key the whole body
+    if options.breakdowns == "LIMBS":
         options = replace(options, breakdowns="DETAILS")
     if is_reduced:
         options = replace(options.unaltering, method="PLAYBACK", target="TOLERANCE", contacts="")

@@ -38,7 +38,7 @@ def save(obj: bpy.types.Object, path: str | Path) -> None:
 
 
 def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
-    frames = results.key_frames(clip)
+    frames = results.keyed_frames(clip)
     if not len(frames):
         raise KeyposeError("The action has no key poses")
     main = results.key_frames(clip, main_only=True)

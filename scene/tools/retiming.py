@@ -158,7 +158,11 @@ def _warp_end(poses: Array, frame: float, to: float, limit: float) -> float:
 
 def _cut(group: Group, *frames: float) -> Group:
     """The group with keys on these frames. Without them the warp would reach beyond its ends."""
-    for frame in frames if group.interpolations == {keys.BEZIER} else ():
+    heights = np.stack(
+        [group.old[field][..., 1] for field in ("handle_left", "co", "handle_right")]
+    )
+    moves = np.ptp(heights, axis=(0, 2)).any()
+    for frame in frames if moves and group.interpolations == {keys.BEZIER} else ():
         if group.frames[0] < frame < group.frames[-1]:
             group = group.cut(frame, keys.BREAKDOWN)
     return group

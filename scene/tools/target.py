@@ -217,8 +217,9 @@ class EditedResult:
         return max(frame - falloff, self.start), min(frame + falloff, self.end)
 
     def nearest_pose(self, frame: float) -> float:
-        spans = ((row, c, ranges.span(c, frame, frame, 3)) for row, c in self.posed.items())
-        poses = self.key_poses(grouped(spans))
+        """The nearest frame with a key, be it a main pose or one limb's breakdown."""
+        spans = ((row, c, ranges.span(c, frame, frame, 1)) for row, c in self.posed.items())
+        poses = np.unique([key for group in grouped(spans) for key in group.frames])
         return float(min(poses, key=lambda pose: abs(pose - frame), default=frame))
 
     def note_retiming(self, time: TimeMap) -> None:

@@ -24,8 +24,9 @@ def test_the_saved_scene_keeps_the_promise(batch, capture, report, tmp_path):
     source.obj = bpy.data.objects[action["armature"]]
     errors = assert_promise(source, action["key_frames"], 0.5)
     assert action["worst_error"] == pytest.approx(errors.worst, abs=0.01)
-    assert keyed_frames(curves_of(source.obj)).tolist() == action["key_frames"]
-    assert len(action["key_frames"]) < 20
+    keyed = sorted(action["key_frames"] + action["part_frames"])
+    assert keyed_frames(curves_of(source.obj)).tolist() == keyed
+    assert len(keyed) < 20
     assert source.obj.animation_data.action.name == action["name"] != action["source"]
     assert action["source"] in bpy.data.actions
     assert (report()["version"], report()["fps"], bpy.context.scene.frame_end) == (1, 120, 40)
@@ -163,7 +164,9 @@ def test_a_file_without_an_armature_is_reduced(tmp_path):
     drafts = {suffix: str(tmp_path / f"draft{suffix}") for suffix in (".blend", ".png")}
     found = conversion.convert(path, drafts, settings)
     assert not found["failures"]
-    assert [len(each["key_frames"]) < 45 for each in found["actions"]] == [True] * 3
+    assert [len(each["key_frames"] + each["part_frames"]) < 45 for each in found["actions"]] == [
+        True
+    ] * 3
 
 
 @pytest.mark.parametrize("alone", [False, True])

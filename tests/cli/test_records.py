@@ -4,6 +4,7 @@
 `--count 4`. The input's folder is rewritten, and the .blend, which holds paths too, is left out.
 """
 
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,32 @@ def test_old_results_are_redone_under_their_name(batch, report):
     assert [path.read_bytes() for path in Path("out").glob("*kept*")] == [b"edited"]
 
 
+@pytest.mark.parametrize(
+    ("made_with", "has_option", "asked", "outcome"),
+    [
+        ("--breakdowns details", True, "", "done"),
+        ("--breakdowns details", True, "--breakdowns details", "up to date"),
+        ("--breakdowns details", False, "", "done"),
+        ("--breakdowns details", False, "--breakdowns details", "up to date"),
+        ("--breakdowns limbs", True, "", "done"),
+        ("--output layers", True, "--output layers", "done"),
+    ],
+)
+def test_earlier_results_are_redone_if_the_default_or_their_method_has_changed(
+    batch, capture, report, capsys, made_with, has_option, asked, outcome
+):
+    assert batch(capture(), *made_with.split()) == 0
+    earlier = report()
+    del earlier["revision"]
+    if not has_option:
+        del earlier["settings"]["options"]["breakdowns"]
+    Path("out/take.json").write_text(json.dumps(earlier))
+    for expected in (outcome, "up to date"):
+        capsys.readouterr()
+        assert batch(capture(), *asked.split()) == 0
+        assert f"1 {expected}." in capsys.readouterr().out
+
+
 def test_future_options_and_figures_get_their_defaults(tmp_path, monkeypatch):
     @dataclass(frozen=True)
     class MoreOptions(Options):
@@ -46,7 +73,8 @@ def test_future_options_and_figures_get_their_defaults(tmp_path, monkeypatch):
         slide: float = 0.5
 
     def asked(**more):
-        return settings.Settings(MoreOptions(target="COUNT", count=4, **more)).as_json()
+        options = MoreOptions(target="COUNT", count=4, breakdowns="DETAILS", **more)
+        return settings.Settings(options).as_json()
 
     monkeypatch.setattr(records, "Settings", lambda: settings.Settings(MoreOptions()))
     monkeypatch.setattr(records, "Report", MoreFigures)

@@ -48,9 +48,9 @@ def constrained(end):
 
 @pytest.mark.parametrize("change", [bare, constant, chained, constrained])
 def test_a_socket_costs_no_keys_and_is_no_take(rig, change):
-    alone = extract().key_frames
+    alone = extract().keyed_frames
     change(empty(rig))
-    assert extract().key_frames == alone
+    assert extract().keyed_frames == alone
     assert [subject.obj for subject, _ in files.takes()] == [rig]
     assert len(character.members(subjects.lead(rig))) == 1
 

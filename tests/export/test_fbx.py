@@ -102,7 +102,7 @@ def test_a_skin_and_props(export, players):
 def test_a_capture_is_sparse(export, players, interpolation):
     obj = rigs.figure(update_scene_fps=True)
     source = Recording(obj, halfway=False)
-    scene, poses = in_blender(source.frames), extract().key_frames
+    scene, poses = in_blender(source.frames), extract().keyed_frames
     export()
     rate = bpy.context.scene.render.fps / bpy.context.scene.render.fps_base
     for played in players("figure", source.frames):

@@ -91,7 +91,7 @@ def test_capture_keeps_its_key_poses_as_splines(keeps_promise, path, tmp_path):
     source, dense = Recording(obj), tmp_path / "dense.glb"
     assert source.planted.any()
     bpy.ops.export_scene.gltf(filepath=str(dense))
-    poses = extract().key_frames
+    poses = extract().keyed_frames
     report = keeps_promise(source, "figure")
 
     assert set(poses) <= set(report.key_frames)
@@ -253,7 +253,7 @@ def test_keys_between_frames_at_a_broadcast_rate(keeps_promise, interpolation):
         Rotation.from_euler("z", frames[:, None] / 5),
     )
     source = Recording(obj)
-    poses, report = extract().key_frames, keeps_promise(source)
+    poses, report = extract().keyed_frames, keeps_promise(source)
     assert interpolation == "LINEAR" or set(poses) <= set(report.key_frames)
 
 

@@ -69,7 +69,7 @@ def test_onion_skins_of_main_poses_are_bolder(rig, monkeypatch):
         ghosts, "_lines", lambda found, _, width: widths.update({width: len(found)})
     )
     main = {pose.frame for pose in report.main_poses}
-    near = report.key_frames[1:5]
+    near = report.keyed_frames[1:5]
     bpy.context.scene.frame_set(1)
     bpy.context.scene.keypose.ghost_count = 4
     with within("VIEW_3D"):
@@ -78,15 +78,15 @@ def test_onion_skins_of_main_poses_are_bolder(rig, monkeypatch):
     assert widths[ghosts.BREAKDOWN_WIDTH] == len(set(near) - main) > 0
 
 
-def test_the_timeline_gets_a_line_on_each_key_pose_and_another_on_main_poses(rig, batches):
+def test_the_timeline_gets_a_mark_on_each_keyed_frame_and_a_line_on_main_poses(rig, batches):
     report = extract(tolerance=1)
     main = [pose.frame for pose in report.main_poses]
-    assert len(main) < len(report.key_frames)
+    assert len(main) < len(report.keyed_frames)
     with within("DOPESHEET_EDITOR"):
         overlays.draw_timeline()
         view = bpy.context.region.view2d
     lefts = [batch["pos"][::6, 0] for batch in batches]
-    for frames in (report.key_frames, main):
+    for frames in (report.keyed_frames, main):
         wanted = [view.view_to_region(frame, 0, clip=False)[0] for frame in frames]
         assert any(len(left) == len(wanted) and np.allclose(left, wanted, atol=1) for left in lefts)
 
@@ -130,7 +130,7 @@ def test_the_panel_draws_every_section_and_the_chart(rig, monkeypatch, capfd):
         layout = bpy.context.window_manager.popmenu_begin__internal("").layout
         panels.Sidebar.draw(SimpleNamespace(layout=Unfolded(layout)), bpy.context)
         drawn = str(layout.introspect())
-    for text in (*sections.SECTIONS, f"{len(poses_of(rig))} key poses", "keypose.use_knee"):
+    for text in (*sections.SECTIONS, f"{len(poses_of(rig))} keyed frames", "keypose.use_knee"):
         assert text in drawn
     pixels = paint.call_args.args[1][..., :3]
     assert np.isclose(pixels, theme.colors().key_pose, atol=1e-3).all(-1).any()

@@ -116,7 +116,7 @@ def test_settings_and_pins_are_saved_with_a_version(obj, tmp_path):
 
 
 def test_jumping_skips_the_grey_keys(obj):
-    frames, scene = extract(output="MARK").key_frames, bpy.context.scene
+    frames, scene = extract(output="MARK").keyed_frames, bpy.context.scene
     scene.frame_set(1)
     visited = [1]
     while bpy.ops.keypose.jump_to_key_pose() == {"FINISHED"}:
@@ -129,7 +129,7 @@ def test_jumping_skips_the_grey_keys(obj):
 def test_the_arrows_and_the_list_visit_the_main_poses(obj):
     report, scene = extract(tolerance=0.3), bpy.context.scene
     main = [pose.frame for pose in report.main_poses]
-    assert 2 < len(main) < len(report.key_frames)
+    assert 2 < len(main) < len(report.keyed_frames)
     rows = bpy.context.window_manager.keypose_main_poses
     scene.frame_set(1)
     visited = [(rows.current, 1)]

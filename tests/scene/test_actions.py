@@ -78,7 +78,7 @@ def test_a_strip_gets_the_result_and_keeps_its_place(limb, start, settings, twea
     before = layout(strip)
     report = reduces(limb, start + strip.scale * np.arange(60))
     assert strip.action != source
-    assert keyed_frames(curves_of(strip)).tolist() == report.key_frames
+    assert keyed_frames(curves_of(strip)).tolist() == report.keyed_frames
     assert layout(strip) == before
     assert data.use_tweak_mode == tweak
     data.use_tweak_mode = False
@@ -141,11 +141,11 @@ def linked(kind, name, folder):
 
 def assert_survives_reload(obj, folder):
     source = Recording(obj)
-    frames = extract().key_frames
+    frames = extract().keyed_frames
     source.obj = reload(folder)
     assert keyed_frames(curves_of(source.obj)).tolist() == frames
     assert_promise(source, frames)
-    assert extract().key_frames == frames
+    assert extract().keyed_frames == frames
 
 
 def test_a_linked_action(limb, tmp_path):
@@ -228,7 +228,7 @@ def test_a_modifier_is_not_applied_twice(limb, kind):
     if kind == "LIMITS":
         modifier.use_max_y = True
     source = Recording(limb, halfway=False)
-    assert len(extract().key_frames) < 30
+    assert len(extract().keyed_frames) < 30
     assert source.errors().worst <= 1
     kept = curve_of(limb.pose.bones["Root"], "location").modifiers
     assert [modifier.type for modifier in kept] == [kind]
@@ -255,4 +255,4 @@ def test_bone_names_are_only_text(options):
     assert contents(curves_of(obj)).keys() == paths
     for curve in curves_of(obj):
         keyed = [point.co.x for point in curve.keyframe_points if point.type != "GENERATED"]
-        assert keyed == report.key_frames
+        assert keyed == report.keyed_frames

@@ -164,7 +164,7 @@ def test_moving_a_whole_curve_makes_no_main_poses(limb):
     for key in curve.keyframe_points:
         key.co_ui.y += 1
     curve.update()
-    assert len(extract(tolerance=5, keep_edits=True).key_frames) <= len(plain.key_frames) + 1
+    assert len(extract(tolerance=5, keep_edits=True).keyed_frames) <= len(plain.keyed_frames) + 1
 
 
 def test_scripts_start_from_the_source_and_the_panel_keeps_edits(limb):
@@ -191,7 +191,7 @@ def test_the_detail_follows_a_retiming(limb):
         extract(tolerance=tolerance, keep_edits=True, pins="20")
     assert degrees(turns(limb, frames=range(1, 120)), source).max() < 0.2
     assert 39 in poses_of(limb)
-    assert results.report_now(playing.current(limb)).key_frames == poses_of(limb)
+    assert results.report_now(playing.current(limb)).keyed_frames == poses_of(limb)
 
 
 def test_a_result_without_a_history_keeps_what_it_plays(limb):

@@ -17,10 +17,10 @@ slotted = pytest.mark.skipif(bpy.app.version < (4, 4), reason="actions have no s
 
 @slotted
 def test_the_only_slot_is_used_though_it_is_not_assigned(limb):
-    frames = extract().key_frames
+    frames = extract().keyed_frames
     bpy.ops.keypose.switch()
     limb.animation_data.action_slot = None
-    assert extract().key_frames == frames
+    assert extract().keyed_frames == frames
     assert limb.animation_data.action_slot
 
 

@@ -40,13 +40,13 @@ def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     report = extract()
     assert_promise(source, poses_of(obj))
     assert [contact.name for contact in report.contacts] == ["LeftFoot", "RightFoot"] * 6
-    assert len(report.key_frames) < report.samples / 5
+    assert len(report.keyed_frames) < report.samples / 5
 
 
 def test_tighter_tolerances_spend_more_key_poses(person):
     source, counts = Recording(person), []
     for tolerance in (0.5, 0.15, 0.04):
-        counts.append(len(extract(tolerance=tolerance).key_frames))
+        counts.append(len(extract(tolerance=tolerance).keyed_frames))
         errors = assert_promise(source, poses_of(person), tolerance)
         assert errors.worst > tolerance / 3  # or keys were wasted
     assert counts[0] < counts[1] < counts[2] < 45
@@ -57,7 +57,7 @@ def test_a_curve_of_three_cubics_gets_its_four_keys_back():
     bone = obj.pose.bones["Root"]
     (curve,) = key(bone, "rotation_euler", [1, 14, 43, 60], [0, 1, -0.8, 0.4], "BEZIER")
     key(bone, "rotation_euler", FRAMES, [curve.evaluate(frame) for frame in FRAMES])
-    assert keeps_promise(obj, tolerance=0.3).key_frames == [1, 14, 43, 60]
+    assert keeps_promise(obj, tolerance=0.3).keyed_frames == [1, 14, 43, 60]
 
 
 def test_planted_points_get_half_the_tolerance():
@@ -132,7 +132,7 @@ def test_smooth_handles_are_all_aligned_and_cost_more_keys():
     assert_promise(source, smooth.key_frames)
     assert np.all(tangents(obj))
     assert smooth.aligned_share == 1
-    assert len(smooth.key_frames) > len(broken.key_frames)
+    assert len(smooth.keyed_frames) > len(broken.keyed_frames)
 
 
 @pytest.mark.parametrize("handles", ["AUTO", "SMOOTH"])
@@ -160,7 +160,7 @@ def test_still_rotations_and_components_are_keyed_on_every_key_pose(limb):
     key(tip, "rotation_quaternion", FRAMES, np.tile((1, 0, 0, 0), (60, 1)))
     key(tip, "location", FRAMES, np.full((60, 3), 0.1))
     key(tip, "scale", FRAMES, np.full((60, 3), 1.5))
-    frames = reduces(limb).key_frames
+    frames = reduces(limb).keyed_frames
     single = {tip.path_from_id("location"), tip.path_from_id("scale")}
     for curve in curves_of(limb):
         found = keys_of(curve)[:, 0].tolist()
@@ -171,7 +171,7 @@ def test_sign_flips_cost_no_key_poses():
     plain = reduces(animate(armature(chain())))
     flipped = animate(armature(chain()))
     flip_signs(flipped)
-    assert reduces(flipped).key_frames == plain.key_frames
+    assert reduces(flipped).keyed_frames == plain.keyed_frames
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -183,7 +183,7 @@ def test_full_turns_cause_no_spin_and_keep_the_rotation_mode(mode):
     report = reduces(obj)
     assert source.overshoot([]) < 4  # between neighbouring key poses too
     assert {bone.rotation_mode for bone in obj.pose.bones} == {mode}
-    assert len(report.key_frames) < 40
+    assert len(report.keyed_frames) < 40
 
 
 @pytest.mark.parametrize("miss", [0, 0.02])
@@ -205,13 +205,13 @@ def test_every_kind_of_transform_counts(name, on_object):
     obj = armature(chain(), mode="XYZ")
     values = wander(np.random.default_rng(0), 60, 0.2, pace=6) + (name == "scale")
     key(obj if on_object else obj.pose.bones["Upper"], name, FRAMES, values)
-    assert len(reduces(obj).key_frames) > 3
+    assert len(reduces(obj).keyed_frames) > 3
 
 
 def test_twist_counts():
     obj = armature(chain(), mode="XYZ")
     key(obj.pose.bones["Tip"], "rotation_euler", FRAMES, np.sin(FRAMES / 4)[:, None] * (0, 1.5, 0))
-    assert len(reduces(obj, tolerance=0.3).key_frames) > 3
+    assert len(reduces(obj, tolerance=0.3).keyed_frames) > 3
 
 
 def test_the_report_tells_what_blender_plays(person):
@@ -219,7 +219,7 @@ def test_the_report_tells_what_blender_plays(person):
     source = Recording(person, halfway=False)
     report = extract()
     errors = source.errors()
-    assert report.key_frames == poses_of(person)
+    assert report.keyed_frames == poses_of(person)
     assert report.keys_removed == pytest.approx(1 - len(report.key_frames) / 90)
     assert report.rig_size == pytest.approx(3 * 1.75)
     assert report.worst_error == pytest.approx(errors.worst, abs=10 * ROUNDING)

@@ -34,7 +34,7 @@ def rig(request, output):
 
 
 def poses(obj):
-    return results.key_frames(playing.current(obj)).tolist()
+    return results.keyed_frames(playing.current(obj)).tolist()
 
 
 def roomy(obj):

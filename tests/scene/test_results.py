@@ -37,8 +37,8 @@ def test_the_new_action_plays_without_a_change_of_frame(limb):
 @pytest.mark.parametrize("options", METHODS, ids=lambda options: options["method"])
 def test_mark_keeps_every_sample_and_greys_all_but_the_key_poses(limb, options):
     source = Recording(limb, halfway=False)
-    reduced = extract(**options).key_frames
-    assert extract(output="MARK", **options).key_frames == reduced
+    reduced = extract(**options).keyed_frames
+    assert extract(output="MARK", **options).keyed_frames == reduced
     assert source.errors().worst == 0
     for curve in curves_of(limb):
         points = curve.keyframe_points

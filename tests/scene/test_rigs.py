@@ -74,11 +74,11 @@ def test_mixed_rotation_modes():
 
 def test_curves_of_a_mode_that_is_not_in_use_change_nothing(limb):
     animate(armature(chain()))
-    expected = extract().key_frames
+    expected = extract().keyed_frames
     activate(limb)
     wild = np.random.default_rng(0).normal(size=(60, 3))
     leftover = contents(key(limb.pose.bones["Upper"], "rotation_euler", FRAMES, wild))
-    assert reduces(limb).key_frames == expected
+    assert reduces(limb).keyed_frames == expected
     assert leftover.items() <= contents(curves_of(limb)).items()
 
 
@@ -216,7 +216,7 @@ def test_a_driver_that_magnifies_a_small_control():
     obj = controlled()
     key(obj.pose.bones["Control"], "location", FRAMES, noise(0.005))
     drive(obj.pose.bones["Root"], 'pose.bones["Control"].location[0]', "var * 100")
-    assert len(reduces(obj).key_frames) > 3
+    assert len(reduces(obj).keyed_frames) > 3
 
 
 def test_a_driver_that_counts_whole_turns():

@@ -104,10 +104,10 @@ def test_bendy_bones(handles):
 
 def test_faint_weights_cost_few_keys(rig):
     mesh = skin(rig, 0.02)
-    clean = len(extract().key_frames)
+    clean = len(extract().keyed_frames)
     for group in mesh.vertex_groups:
         group.add(range(len(mesh.data.vertices)), 1e-6, "ADD")
-    assert len(extract().key_frames) <= clean + 1
+    assert len(extract().keyed_frames) <= clean + 1
 
 
 @pytest.mark.parametrize("hold", ["PARENT", "NESTED", "CHILD_OF", "COPY_TRANSFORMS", "EMPTY"])

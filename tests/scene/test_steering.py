@@ -43,7 +43,7 @@ def test_the_promise_holds_around_pins(person):
     source = Recording(person)
     free, pinned = extract(), extract(pins="20, 21,64")
     assert_promise(source, pinned.key_frames)
-    assert len(pinned.key_frames) <= len(free.key_frames) + 3
+    assert len(pinned.keyed_frames) <= len(free.keyed_frames) + 3
 
 
 def test_pins_may_be_negative_and_marked():
@@ -133,7 +133,7 @@ def test_only_selected_bones_get_new_keys(limb):
     others = contents(curves_for(limb, ["Root", "Lower"]))
     report = reduces(limb, selected_only=True)
     assert contents(curves_for(limb, ["Root", "Lower"])) == others
-    assert keyed_frames(curves_for(limb, ["Upper", "Tip"])).tolist() == report.key_frames
+    assert keyed_frames(curves_for(limb, ["Upper", "Tip"])).tolist() == report.keyed_frames
 
 
 def test_an_empty_selection_is_refused(limb):
@@ -167,7 +167,7 @@ def test_a_subset_keeps_the_edits_to_other_bones(limb):
     select(limb, ["Tip"])
     report = extract(selected_only=True)
     assert contents(curves_for(limb, ["Root", "Upper", "Lower"])) == others
-    assert len(report.key_frames) < 30  # the edit is no error to chase
+    assert len(report.keyed_frames) < 30  # the edit is no error to chase
 
 
 def test_pins_a_range_and_a_subset_together(limb):
@@ -185,5 +185,5 @@ def test_denoising_saves_keys_and_comes_closer_to_the_clean_motion():
     add_noise(obj, 0.01)
     raw, raw_error = extract(), clean.errors().mean
     smoothed, smoothed_error = extract(denoise=True), clean.errors().mean
-    assert len(smoothed.key_frames) < len(raw.key_frames) / 2
+    assert len(smoothed.keyed_frames) < len(raw.keyed_frames) / 2
     assert smoothed_error < raw_error

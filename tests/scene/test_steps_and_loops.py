@@ -51,8 +51,8 @@ def test_steps_by_count_stay_steps_on_their_own_frames(method):
     own = poses_of(obj)
     report = extract(method=method, target="COUNT", count=6)
     assert all(map(is_stepped, curves_of(obj)))
-    assert set(report.key_frames) <= set(own)
-    assert len(report.key_frames) == 6
+    assert set(report.keyed_frames) <= set(own)
+    assert len(report.keyed_frames) == 6
     assert report.worst_error == pytest.approx(source.errors().worst, rel=1e-3)
 
 
@@ -68,7 +68,7 @@ def test_a_cut_inside_dense_capture():
     obj = animate(armature(chain()), FRAMES, travel=0)
     cut(obj.pose.bones[0])
     around = Recording(obj, np.arange(30, 32.1, 0.25), halfway=False)
-    assert len(keeps_promise(obj).key_frames) < 31
+    assert len(keeps_promise(obj).keyed_frames) < 31
     assert around.errors().worst <= 2
 
 
@@ -94,7 +94,7 @@ def test_a_loop_stays_closed_and_smooth(kind):
         if curve.data_path.endswith("location"):
             modifier.mode_before = modifier.mode_after = "REPEAT_OFFSET"
     next_lap = Recording(obj, FRAMES + 60, halfway=False)
-    assert len(keeps_promise(obj).key_frames) < 31
+    assert len(keeps_promise(obj).keyed_frames) < 31
     gap, jump = seam(obj, 1, 61)
     assert gap < 0.01
     assert jump < 0.1

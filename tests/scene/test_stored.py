@@ -97,6 +97,19 @@ def test_first_version_settings_are_whole(walk):
     assert (stored.version, stored.pinned(walk)) == (settings.VERSION, (20,))
 
 
+def test_a_scene_that_never_set_breakdowns_gets_the_default(walker):
+    assert bpy.context.scene.keypose.values_for(walker)["breakdowns"] == "LIMBS"
+
+
+@pytest.mark.parametrize(("position", "choice"), list(enumerate(["DETAILS", "LIMBS", "NONE"])))
+def test_a_scene_that_set_breakdowns_keeps_them(walker, tmp_path, position, choice):
+    stored = bpy.context.scene.keypose
+    raw = stored.bl_system_properties_get() if bpy.app.version >= (5, 0) else stored
+    raw["breakdowns"] = position
+    reload(tmp_path)
+    assert bpy.context.scene.keypose.breakdowns == choice
+
+
 def test_each_clip_inherits_the_settings_that_its_result_was_made_with(walker, tmp_path):
     stored = bpy.context.scene.keypose
     assert (stored.version, stored.tolerance, stored.pinned(walker)) == (settings.VERSION, 5, (20,))

@@ -47,7 +47,7 @@ def test_a_hierarchy_keeps_its_vertices_and_shares_its_key_poses(constrained):
     assert report.rig_size == pytest.approx(2)
     assert 0.005 < apart(before, played(lambda: vertices(box))) <= 0.02
     assert is_sparse(box)
-    assert keyed_frames(curves_of(root)).tolist() == report.key_frames
+    assert keyed_frames(curves_of(root)).tolist() == report.keyed_frames
 
 
 def test_a_lone_empty_is_measured_by_its_path():

@@ -16,7 +16,7 @@ METHODS = [{}, {"target": "COUNT"}, {"method": "SUMMARY"}, {"output": "MARK"}]
 @pytest.mark.parametrize("step", [0.25, 0.8, 1.25])
 def test_keys_between_frames_give_key_poses_on_whole_frames(step):
     obj = animate(armature(chain()), 1 + step * np.arange(121), pace=10 / step)
-    frames = np.array(reduces(obj).key_frames)
+    frames = np.array(reduces(obj).keyed_frames)
     assert (frames == frames.round()).all()
 
 
@@ -24,7 +24,7 @@ def test_a_key_pose_falls_between_frames_where_the_tolerance_needs_it():
     obj = armature(chain(), mode="XYZ")
     frames = np.arange(1, 21, 0.25)
     key(obj.pose.bones["Root"], "rotation_euler", frames, 0.5 * (frames == 10.5))
-    assert 10.5 in keeps_promise(obj).key_frames
+    assert 10.5 in keeps_promise(obj).keyed_frames
 
 
 @pytest.mark.parametrize("options", [*METHODS, {"output": "LAYERS"}])
@@ -55,7 +55,7 @@ def test_a_bvh_with_a_scaled_frame_rate():
 @pytest.mark.parametrize("start", [0, -200, -30.5, 100_000, 1_000_000])
 def test_the_range_may_start_anywhere(start):
     obj = animate(armature(chain()), start + np.arange(60))
-    frames = reduces(obj).key_frames
+    frames = reduces(obj).keyed_frames
     assert (frames[0], frames[-1]) == (start, start + 59)
 
 
@@ -76,13 +76,13 @@ def test_hand_keyed_and_stepped_sources(interpolation):
     for bone, frames in zip(obj.pose.bones, ([1, 20, 45, 80], [1, 33, 80], [8, 60]), strict=False):
         key(bone, "rotation_euler", frames, rng.normal(0, 0.4, (len(frames), 3)), interpolation)
     report = keeps_promise(obj)
-    assert len(report.key_frames) <= {"BEZIER": 7, "CONSTANT": 12}.get(interpolation, 40)
+    assert len(report.keyed_frames) <= {"BEZIER": 7, "CONSTANT": 12}.get(interpolation, 40)
 
 
 def test_a_second_pass_over_a_reduced_action(person):
     first = extract()
     del person.animation_data.action[PROPERTY]  # as if it came from elsewhere
-    assert len(reduces(person).key_frames) <= len(first.key_frames)
+    assert len(reduces(person).keyed_frames) <= len(first.keyed_frames)
 
 
 @pytest.mark.parametrize("options", [{}, {"output": "MARK"}, {"frame_end": 50}], ids=str)
@@ -90,7 +90,7 @@ def test_curves_that_are_baked_to_samples(limb, options):
     for curve in curves_of(limb):
         curve.convert_to_samples(1, 60)
     source = list(curves_of(limb))
-    assert len(reduces(limb, range(1, 61), **options).key_frames) > 2
+    assert len(reduces(limb, range(1, 61), **options).keyed_frames) > 2
     assert all(curve.keyframe_points and not curve.sampled_points for curve in curves_of(limb))
     assert all(curve.sampled_points for curve in source)
 
@@ -101,7 +101,7 @@ def test_the_shortest_clips(frames, options):
     obj = animate(armature(chain()), frames, pace=0.5)
     source = Recording(obj)
     report = extract(**options)
-    assert {frames[0], frames[-1]} <= set(report.key_frames) <= set(frames)
+    assert {frames[0], frames[-1]} <= set(report.keyed_frames) <= set(frames)
     assert source.errors().table[[0, -1]].max() < 10 * ROUNDING
 
 
@@ -111,7 +111,7 @@ def test_no_motion_at_all(options):
     key(obj.pose.bones["Upper"], "rotation_euler", range(1, 51), np.full((50, 3), 0.3))
     source = Recording(obj)
     report = extract(**options)
-    assert len(report.key_frames) <= 2
+    assert len(report.keyed_frames) <= 2
     assert source.errors().worst < ROUNDING
 
 
@@ -130,7 +130,7 @@ def test_an_idle_still_breathes(depth):
     source = Recording(obj)
     movement = np.linalg.norm(np.ptp(source.points, axis=0), axis=-1).max()
     assert movement < 0.3
-    frames = extract().key_frames
+    frames = extract().keyed_frames
     assert assert_promise(source, frames).worst < movement / 4
     assert len(frames) < 30
 
@@ -153,7 +153,7 @@ def test_a_calibration_pose_stays_without_using_up_the_count(options):
     clean = extract(count=8, **options)
     source = Recording(calibrated("T-pose"), halfway=False)
     report = extract(count=8, **options)
-    assert report.key_frames == [1, *clean.key_frames]
+    assert report.keyed_frames == [1, *clean.keyed_frames]
     assert source.errors().table[0].max() < 10 * ROUNDING
     assert any("calibration" in note.lower() or "T-pose" in note for note in report.notes)
     assert not clean.notes
