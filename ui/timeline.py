@@ -74,7 +74,7 @@ class Canvas:
     ) -> None:
         """Main poses are bright columns. Breakdowns get a short mark and a thinner veil."""
         # Openings narrow as key poses crowd together, so that some grey is left between them.
-        radius = np.clip(self.columns.spacing(frames) / 4, 0.5, KEY_RADIUS * self.scale)
+        radius = max(min(self.columns.spacing(frames) / 4, KEY_RADIUS * self.scale), 0.5)
         opening = self.columns.near(frames, radius) > 0
         clip = self.columns.between(*span, margin=KEY_RADIUS * self.scale)
         self._fill(clip if estimated else clip & ~opening, self.colors.veil, 0.72)
@@ -83,7 +83,7 @@ class Canvas:
         self._fill(bright, self.colors.key_pose, 0.1)
         self._fill(self.columns.near(main, 0.5) > 0, self.colors.key_pose, 0.6 + 0.25 * estimated)
         for marked, width, height in ((frames, 1, TICK), (main, 2.5, MAIN_TICK)):
-            ticks = self.columns.near(marked, min(radius, width * self.scale)) > 0
+            ticks = self.columns.near(marked, np.clip(width * self.scale, 0.5, radius)) > 0
             self._fill(ticks, self.colors.key_pose, 1, self.top - height * self.scale)
 
     def pins(self, frames: Array) -> None:

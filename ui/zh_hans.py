@@ -449,6 +449,7 @@ TEXTS = {
     '"{}" has a key whose frame is not finite': "“{}”有一个帧号不是有限数的关键帧",
     "The action has more samples than the limit of {}": "动作的采样数超过 {} 的上限",
     '"{}" has no size: its scale is zero or not finite': "“{}”没有尺寸：其缩放为零或不是有限数",
+    'The linked library "{}" is missing, or no longer has "{}"': "找不到关联的库“{}”，或其中已没有“{}”",
     '"{}" is missing, with its library "{}"': "找不到“{}”及其所在的库“{}”",
     "The action has several slots: assign one": "动作有多个槽：请指定一个",
     "The result has more keys than its source: {} against {}": "结果的关键帧多于源动作：{} 个，源动作为 {} 个",

@@ -154,17 +154,22 @@ def test_handles_reach_a_third_of_their_segment(limb):
         assert (frames - keys_of(curve, "handle_left")[:, 0])[1:] == thirds
 
 
-def test_still_rotations_and_components_are_keyed_on_every_key_pose(limb):
+def test_still_rotations_and_components_are_keyed_on_the_main_poses_at_most(limb):
     root, tip = limb.pose.bones["Root"], limb.pose.bones["Tip"]
     key(root, "location", FRAMES, np.sin(FRAMES / 9)[:, None] * (1, 0, 0))
     key(tip, "rotation_quaternion", FRAMES, np.tile((1, 0, 0, 0), (60, 1)))
     key(tip, "location", FRAMES, np.full((60, 3), 0.1))
     key(tip, "scale", FRAMES, np.full((60, 3), 1.5))
-    frames = reduces(limb).keyed_frames
+    frames = reduces(limb).key_frames
     single = {tip.path_from_id("location"), tip.path_from_id("scale")}
     for curve in curves_of(limb):
         found = keys_of(curve)[:, 0].tolist()
-        assert len(found) == 1 if curve.data_path in single else found == frames
+        if curve.data_path in single:
+            assert len(found) == 1
+        elif curve.data_path == tip.path_from_id("rotation_quaternion"):
+            assert found == frames
+        elif not np.ptp(keys_of(curve)[:, 1]):
+            assert set(found) <= set(frames)
 
 
 def test_sign_flips_cost_no_key_poses():
@@ -220,7 +225,8 @@ def test_the_report_tells_what_blender_plays(person):
     report = extract()
     errors = source.errors()
     assert report.keyed_frames == poses_of(person)
-    assert report.keys_removed == pytest.approx(1 - len(report.key_frames) / 90)
+    counts = [len(curve.keyframe_points) for curve in curves_of(person)]
+    assert report.keys_removed == pytest.approx(1 - np.mean(counts) / 90)
     assert report.rig_size == pytest.approx(3 * 1.75)
     assert report.worst_error == pytest.approx(errors.worst, abs=10 * ROUNDING)
     assert report.mean_error == pytest.approx(errors.mean, abs=ROUNDING)

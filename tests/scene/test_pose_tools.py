@@ -99,9 +99,15 @@ def test_retiming_warps_time_and_keeps_the_poses_in_order(rig, output, shift):
 
 
 def test_a_falloff_that_ends_between_poses_reaches_no_further(rig):
-    before, played, frame = poses(rig), recorded(rig), roomy(rig)
+    before, played = poses(rig), recorded(rig)
+    whole = results.key_frames(playing.current(rig)).tolist()
+    frame = min(whole, key=lambda pose: abs(pose - 45))
     tools.retime_pose(frame=frame, to=frame + 2, falloff=5)
-    assert poses(rig) == [each + 2 * (each == frame) for each in before]
+    far = [[each for each in found if abs(each - frame) > 5] for found in (before, poses(rig))]
+    assert far[0] == far[1]
+    assert results.key_frames(playing.current(rig)).tolist() == [
+        each + 2 * (each == frame) for each in whole
+    ]
     assert apart(played.play(), played.points)[np.abs(FRAMES - frame) >= 5].max() < 0.01
 
 

@@ -118,7 +118,7 @@ def test_key_poses_follow_the_users_edits(limb):
 
 
 def test_an_option_left_out_takes_its_default(limb):
-    default = extract().key_frames
+    default = extract().keyed_frames
     extract(method="SUMMARY", count=3, output="MARK", pins="30")
     extract()
     assert poses_of(limb) == default

@@ -227,8 +227,8 @@ def test_one_drag_is_one_undo_step(window, live):
     assert window.get("action().name") == "Take"
 
 
-def test_by_limb_the_slider_previews_the_main_poses(window):
-    window.run('settings().tolerance, settings().breakdowns = 0.3, "LIMBS"')
+def test_the_slider_previews_the_main_poses(window):
+    window.run("settings().tolerance = 0.3")
     press(window, BUTTON)
     window.move(*panel_row(window, SLIDER))
     window.drag(40)
