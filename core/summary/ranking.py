@@ -20,18 +20,18 @@ from .main_poses import CURVED, motion_size, whole_frames
 
 # The most that it is worth to show an event, and the prominence in rig sizes that earns it all.
 SALIENCE = {
-    "TOUCH_DOWN": (5.0, 0.6),
+    "TOUCH_DOWN": (5.7, 0.6),
     "TAKE_OFF": (3.0, 0.6),
-    "PASSING": (4.0, 0.15),
-    "CROUCH": (4.0, 0.2),
+    "PASSING": (4.9, 0.15),
+    "CROUCH": (6.0, 0.15),
     "JUMP_TOP": (8.0, 0.2),
-    "EXTREME": (4.0, 0.35),
+    "EXTREME": (4.6, 0.35),
 }
 STRIDING = 4.0, 1.0  # for an extreme that is part of a step, which the contact tells already
 NEAR_STEP = 0.2  # seconds from that limb's contact
 SALIENCE_OTHERS = {"LIFT_OFF": 0.3, "HOLD_START": 2.0, "HOLD_END": 2.0}
-PRICE = 0.55  # the least worth of a main pose at a tolerance of 1 %
-PRICE_POWER = 0.5  # of the tolerance
+PRICE = 0.63  # the least worth of a main pose at a tolerance of 1 %
+PRICE_POWER = 0.42  # of the tolerance
 
 
 def price(tolerance: float) -> float:

@@ -39,10 +39,14 @@ def spans(analysis, name):
     return np.array([(each.start, each.end) for each in analysis.contacts if each.joint == joint])
 
 
-def shown(motion):
+def chosen(analysis, **options):
+    return finish(choose(analysis, Options(**options))).exact
+
+
+def shown(motion, **options):
     """The kinds of event on each main pose."""
     analysis = study(motion)
-    frames = finish(choose(analysis, Options())).exact
+    frames = chosen(analysis, **options)
     events = main_poses.shown_by(analysis.events, frames)
     return {frame: {e.kind for e in own} for frame, own in zip(frames, events, strict=True)}
 
@@ -84,6 +88,45 @@ def test_every_step_gets_the_same_poses_with_its_contact_and_passing_pose(rate):
     steps = [frames[frames // step == number] % step for number in range(1, 9)]
     for other in steps[1:]:
         np.testing.assert_allclose(other, steps[0], atol=rate / 60)
+
+
+def test_a_loose_tolerance_leaves_a_walk_its_contacts():
+    poses = shown(walk(6, 30), tolerance=5)
+    assert all("TOUCH_DOWN" in kinds for kinds in list(poses.values())[1:-1])
+    assert frames_of(poses, "TOUCH_DOWN")[1:8] == list(range(45, 154, 18))
+
+
+def test_fewer_main_poses_are_among_more_and_layers_agree():
+    analysis = study(walk(6, 30))
+    levels = [set(chosen(analysis, tolerance=percent)) for percent in (5, 1, 0.02)]
+    assert levels[0] < levels[1] < levels[2]
+    for percent, frames in zip((5, 1, 0.02), levels, strict=True):
+        assert set(chosen(analysis, tolerance=percent, output="LAYERS")) == frames
+
+
+@pytest.mark.parametrize("tolerance", [0.1, 1])
+def test_a_count_of_layers_takes_the_best_ranks_in_the_report(tolerance):
+    options = Options(output="LAYERS", tolerance=tolerance, pins=(50,))
+    analysis = finish(pipeline.study(walk(DURATION, 30, jitter=0.002), options))
+    poses = finish(pipeline.reduce(analysis, options)).report.main_poses
+    assert sorted(pose.rank for pose in poses) == [0, 0, *range(len(poses) - 2)]
+    for count in range(3, len(poses) + 1):
+        frames = chosen(analysis, output="LAYERS", target="COUNT", count=count, pins=(50,))
+        assert frames.tolist() == [pose.frame for pose in poses if pose.rank <= count - 3]
+
+
+def test_an_extreme_has_the_prominence_of_its_swing():
+    reach = np.interp(np.arange(121), [0, 30, 60, 90, 120], [0, 0.6, 0, 0.3, 0])
+    analysis = study(moving({"Hand.L": np.outer(reach, (0, -1, 0))}, 30))
+    swings = {e.frame: e.prominence for e in analysis.events if e.kind == "EXTREME"}
+    size = analysis.motion.rig.size
+    assert [swings[30], swings[90]] == pytest.approx([0.6 / size, 0.3 / size], rel=0.1)
+
+
+def test_a_slow_motion_keeps_its_turns_at_a_loose_tolerance():
+    sway = np.interp(np.arange(481), range(0, 481, 120), [0, 0.05, 0, 0.05, 0])
+    analysis = study(moving({"Hand.L": np.outer(sway, (0, 1, 0))}, 30))
+    assert chosen(analysis, tolerance=5) == pytest.approx([0, 120, 240, 360, 480], abs=3)
 
 
 def test_a_jump_has_its_take_off_its_top_and_its_landing():
@@ -140,7 +183,7 @@ def test_no_other_choice_of_poses_costs_less(seed, monkeypatch):
     assert cost(found) == pytest.approx(min(map(cost, choices)), rel=1e-4)
 
 
-def test_a_few_poses_for_layers_are_spread_over_a_motion_that_repeats():
+def test_frames_that_fill_a_count_are_spread_over_a_motion_that_repeats():
     times = np.arange(601.0)
     states = np.cos(2 * np.pi * times / 60)[:, None]
     chosen = filled(times, states, times[[0, -1]], 9)
