@@ -7,7 +7,7 @@ sequence somewhere, so fewer poses are always among more.
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -27,8 +27,8 @@ SALIENCE = {
     "JUMP_TOP": (8.0, 0.2),
     "EXTREME": (4.6, 0.35),
 }
-STRIDING = 4.0, 1.0  # for an extreme that is part of a step, which the contact tells already
-NEAR_STEP = 0.2  # seconds from that limb's contact
+MINOR = 4.0, 1.0  # the same for the extreme of a step, and for the passing pose of a kick
+NEAR_STEP = 0.2  # in seconds: one limb's events so near together belong to one step or kick
 SALIENCE_OTHERS = {"LIFT_OFF": 0.3, "HOLD_START": 2.0, "HOLD_END": 2.0}
 PRICE = 0.63  # the least worth of a main pose at a tolerance of 1 %
 PRICE_POWER = 0.42  # of the tolerance
@@ -85,14 +85,7 @@ def ranked(
 
 def _salience(events: Sequence[Event], frames: Array, fps: float) -> Array:
     """For each frame, the root sum of squares of what its events are worth."""
-    reach = round(NEAR_STEP * fps)
-    stepping = {
-        (event.joint, round(event.frame) + offset)
-        for event in events
-        if event.kind in {"TOUCH_DOWN", "TAKE_OFF", "LIFT_OFF"}
-        for offset in range(-reach, reach + 1)
-    }
-    worths = [_worth(event, (event.joint, round(event.frame)) in stepping) for event in events]
+    worths = _worths(events, fps)
     firsts, _, lasts = whole_frames(events)
     starts, stops = np.searchsorted(frames, [firsts, lasts + 0.5]).tolist()
     salience = np.zeros(len(frames))
@@ -101,11 +94,29 @@ def _salience(events: Sequence[Event], frames: Array, fps: float) -> Array:
     return np.sqrt(salience)
 
 
-def _worth(event: Event, is_stepping: bool) -> float:
-    if event.kind not in SALIENCE:
-        return SALIENCE_OTHERS[event.kind]
-    most, full = STRIDING if is_stepping and event.kind == "EXTREME" else SALIENCE[event.kind]
-    return most * min(event.prominence / full, 1)
+def _worths(events: Sequence[Event], fps: float) -> list[float]:
+    """A step is told by its contact and its passing pose, and a kick by its extreme."""
+    reach = round(NEAR_STEP * fps)
+
+    def place(event: Event) -> tuple[int, int]:
+        return event.joint, round(event.frame)
+
+    def around(some: Iterable[Event]) -> set[tuple[int, int]]:
+        offsets = range(-reach, reach + 1)
+        return {(joint, frame + offset) for joint, frame in map(place, some) for offset in offsets}
+
+    stepping = around(e for e in events if e.kind in {"TOUCH_DOWN", "TAKE_OFF", "LIFT_OFF"})
+    kicking = around(e for e in events if e.kind == "EXTREME" and place(e) not in stepping)
+    told_otherwise = {"EXTREME": stepping, "PASSING": kicking}
+
+    def worth(event: Event) -> float:
+        if event.kind not in SALIENCE:
+            return SALIENCE_OTHERS[event.kind]
+        is_minor = place(event) in told_otherwise.get(event.kind, ())
+        most, full = MINOR if is_minor else SALIENCE[event.kind]
+        return most * min(event.prominence / full, 1)
+
+    return [worth(event) for event in events]
 
 
 def filled(times: Array, states: Array, frames: Array, count: int) -> Array:

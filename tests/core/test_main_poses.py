@@ -16,7 +16,7 @@ from keypose.core.options import Options
 from keypose.core.stages.choose import choose
 from keypose.core.steps import finish
 from keypose.core.summary import main_poses
-from keypose.core.summary.ranking import filled
+from keypose.core.summary.ranking import filled, ranked
 
 DURATION = 3.6
 WALKS = {
@@ -121,6 +121,14 @@ def test_an_extreme_has_the_prominence_of_its_swing():
     swings = {e.frame: e.prominence for e in analysis.events if e.kind == "EXTREME"}
     size = analysis.motion.rig.size
     assert [swings[30], swings[90]] == pytest.approx([0.6 / size, 0.3 / size], rel=0.1)
+
+
+@pytest.mark.parametrize(("contact", "best"), [(35, 26), (55, 30)], ids=["step", "kick"])
+def test_a_step_is_told_by_its_passing_pose_and_a_kick_by_its_extreme(contact, best):
+    motion, frames = moving({"Hips": np.zeros((61, 3))}, 30), np.array([0.0, 26, 30, 60])
+    moments = {"PASSING": 26, "EXTREME": 30, "TOUCH_DOWN": contact}
+    events = [Event(kind, 1, at, at, at, 0.5) for kind, at in moments.items()]
+    assert ranked(motion, np.zeros((61, 1)), events, frames, frames[[0, -1]])[0] == best
 
 
 def test_a_slow_motion_keeps_its_turns_at_a_loose_tolerance():
