@@ -289,7 +289,8 @@ def test_bad_requests_are_refused_and_change_nothing(person):
     extract(output="MARK")
     refuses("Mark result", tools.retime_pose, frame=40, to=42)
     extract()
-    frame, other = roomy(person), poses(person)[1]
+    frame = roomy(person)
+    other = next(pose for pose in results.key_frames(playing.current(person))[1:] if pose != frame)
     refuses("outside the action", tools.add_pose, frame=500)
     refuses("has a pose already", tools.add_pose, frame=1)
     refuses("has a pose already", tools.slide_pose, frame=frame, to=other)
