@@ -23,7 +23,11 @@ def timeline(motion: Motion, curved: bool) -> Steps[Motion]:
         if curved:
             values[:, rows] += _bow(samples, times[rows])
         yield "Following the bones"
-    return replace(motion, times=times, is_sample=is_sample, values=values)
+    keys = None
+    if motion.spline_keys is not None:
+        keys = np.zeros(values.shape, bool)
+        keys[:, times.searchsorted(motion.times)] = motion.spline_keys
+    return replace(motion, times=times, is_sample=is_sample, values=values, spline_keys=keys)
 
 
 def _bow(samples: Motion, times: Array) -> Array:

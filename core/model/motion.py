@@ -48,6 +48,13 @@ class Motion:
     )
     # The ids of added channels: those that the source has no curve for.
     added: frozenset[Hashable] = frozenset()
+    # (C, T): the keys of the spline that it is, or was baked from. A capture has none.
+    spline_keys: Array | None = None
+
+    def __post_init__(self) -> None:
+        # A copy with other channels or times has them only if its maker carried them over.
+        if self.spline_keys is not None and self.spline_keys.shape != self.values.shape:
+            object.__setattr__(self, "spline_keys", None)
 
     def pose(self, values: Array) -> Array:
         """(11, J, n): every component of every joint, for (C, n) channel values."""
@@ -103,6 +110,7 @@ class Motion:
             is_sample=some(self.is_sample),
             values=some(self.values),
             parent_transform=None if self.parent_transform is None else some(self.parent_transform),
+            spline_keys=None if self.spline_keys is None else some(self.spline_keys),
         )
 
     def unpredicted(self) -> "Motion":
@@ -136,6 +144,7 @@ class Motion:
             numbers={new: self.numbers[old] for new, old in listed if old in self.numbers},
             holds={new: self.holds[old] for new, old in listed if old in self.holds},
             parent_transform=parent_transform,
+            spline_keys=None if self.spline_keys is None else self.spline_keys[channels],
         )
 
     def rotations(self) -> Iterator[tuple[str, Array, Array]]:

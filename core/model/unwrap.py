@@ -13,6 +13,7 @@ from ..steps import Array, chunks
 from .motion import SAME_FRAME, Motion
 
 TINY_STEP = 0.004  # for a smaller change, lerp equals slerp to within single precision
+LENGTH_SLACK = 0.3  # half-way between keys that are half a turn apart, a quaternion is 0.71 long
 
 
 def unwrapped(motion: Motion) -> Motion:
@@ -31,11 +32,23 @@ def unwrapped(motion: Motion) -> Motion:
                     rotations.to_quaternion(mode, given) if mode == rotations.QUATERNION else given
                 )
                 smooth = rotations.nearest(mode, unit, near)
+            if mode == rotations.QUATERNION and motion.spline_keys is not None:
+                smooth *= _kept_lengths(given)
             fixed = (channels < 0) | ~motion.free[channels]
             clashes = (fixed & (np.abs(smooth - given).max(-1) > 1e-6)).any(0)
             taken = ~fixed & ~clashes & ~motion.rig.literal[joints]
             values[channels[taken]] = smooth[taken]
     return replace(motion, values=values)
+
+
+def _kept_lengths(quaternions: Array) -> Array:
+    """(n, T): a spline's quaternions shrink between keys, and only so do its keys fit them.
+
+    Those that spin the long way round pass near zero, and are normalised like any others.
+    """
+    lengths = np.linalg.norm(quaternions, axis=0)
+    is_sound = (np.abs(lengths - 1) < LENGTH_SLACK).all(-1, keepdims=True)
+    return np.where(is_sound, lengths, 1)
 
 
 def resampled(motion: Motion, times: Array) -> Array:
@@ -56,9 +69,14 @@ def in_between(motion: Motion, times: Array) -> Array:
     for mode, joints, channels in motion.rotations():
         p, q, line = (motion.rotation_values(joints, channels, v) for v in (start, end, values))
         far = np.nonzero(np.abs(q - p).max(0) > TINY_STEP)
+        chords = line[:, far[0], far[1]]
+        lengths = [np.linalg.norm(ends[:, far[0], far[1]], axis=0) for ends in (p, q)]
         p, q = (rotations.to_quaternion(mode, ends[:, far[0], far[1]]) for ends in (p, q))
         arc = rotations.slerp(p, q, share[far[1]])
-        line[:, far[0], far[1]] = rotations.from_quaternion(mode, arc, line[:, far[0], far[1]])
+        arc = rotations.from_quaternion(mode, arc, chords)
+        if mode == rotations.QUATERNION and motion.spline_keys is not None:
+            arc *= lengths[0] + share[far[1]] * (lengths[1] - lengths[0])
+        line[:, far[0], far[1]] = arc
         whole = (channels[:3] >= 0).all(0) & motion.free[channels[:3]].all(0)
         taken = (channels >= 0) & whole & ~motion.rig.literal[joints]
         values[channels[taken]] = line[taken]

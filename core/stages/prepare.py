@@ -1,7 +1,7 @@
 """Stage 1: runs the filters that the options ask for.
 
-In order: unwrap rotations, cut off a T-pose, denoise, and then foot lock, loop and root motion.
-`with_edits` applies the user's edits to the outcome.
+In order: find a baked spline's keys, unwrap rotations, cut off a T-pose, denoise, and then foot
+lock, loop and root motion. `with_edits` applies the user's edits to the outcome.
 """
 
 from collections.abc import Iterable
@@ -25,6 +25,7 @@ from ..model.promise import ROUNDING
 from ..model.report import CycleSpan, Repair
 from ..model.seam import Seam, seam_of, windings
 from ..model.sensitivity import sensitivities
+from ..model.unbake import spline_keys
 from ..model.unwrap import unwrapped
 from ..options import Options
 from ..steps import Array, Steps
@@ -48,6 +49,7 @@ class Prepared:
 def prepare(
     source: Motion, options: Options, evaluator: Evaluator | None = None
 ) -> Steps[Prepared]:
+    source = replace(source, spline_keys=None if options.alters else spline_keys(source))
     motion, t_pose = unwrapped(source), None
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
@@ -95,6 +97,8 @@ def with_edits(
         t_pose = with_user_curves(changed(t_pose, edits), edits)
 
     def edited(motion: Motion) -> Motion:
+        if motion.spline_keys is not None:
+            motion = unwrapped(replace(motion, spline_keys=None))
         motion = retimed(motion, edits, start, end)
         return with_user_curves(changed(motion, edits), edits)
 
