@@ -23,6 +23,7 @@ RUN = 6  # a planted point stays in its small box for this many samples
 class Survey:
     planted: Array  # (J, 2, T), heads and tails
     still: Array  # the same for those that do not move at all
+    wander: Array  # (J, 2, T): how far a still one is from the place that it holds
     travel: float  # the furthest that any point gets from anywhere else that it has been
     extent: float  # the furthest that any gets from the origin, along an axis
 
@@ -46,7 +47,7 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
         mask = _planted(ends[rig.measured, ..., some.start - margin : some.stop + RUN])
         planted[rig.measured, :, some] = mask[..., margin : margin + some.stop - some.start]
     travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
-    return Survey(planted, _still(ends, samples), float(travel), float(extent)), ends
+    return Survey(planted, *_still(ends, samples), float(travel), float(extent)), ends
 
 
 def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
@@ -78,18 +79,25 @@ def _planted(ends: Array) -> Array:
     return mask & low
 
 
-def _still(ends: Array, samples: Motion) -> Array:
-    """(J, 2, T): which heads and tails stay in a tiny box for long enough."""
-    mask, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
+def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
+    """(J, 2, T): the heads and tails that stay in a tiny box for long enough, and their wander.
+
+    A sample lies in many such boxes, and its wander is a bound on the way to their centres.
+    """
+    still, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
+    wander = np.zeros(still.shape, np.float32)
     width = max(int(STILL_SECONDS * samples.rate + 1e-6), 3)
-    if frames < width:
-        return mask
-    for joint in np.flatnonzero(samples.rig.measured):
+    ahead = {"size": width, "origin": -(width // 2)}
+    behind = {"size": width, "origin": (width - 1) // 2, "mode": "nearest"}
+    for joint in np.flatnonzero(samples.rig.measured) if frames >= width else ():
         paths = ends[joint]
         if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < BOX).any():
-            from_here = {"size": width, "origin": -(width // 2)}
-            boxes = maximum_filter1d(paths, **from_here) - minimum_filter1d(paths, **from_here)
-            starts = norm(boxes, 1) < BOX
+            high, low = maximum_filter1d(paths, **ahead), minimum_filter1d(paths, **ahead)
+            starts = norm(high - low, 1) < BOX
             starts[:, frames - width + 1 :] = False
-            mask[joint] = maximum_filter1d(starts, width, mode="constant", origin=(width - 1) // 2)
-    return mask
+            still[joint] = maximum_filter1d(starts, **behind)
+            centres, is_box = (high + low) / 2, starts[:, None]
+            above = maximum_filter1d(np.where(is_box, centres, -np.inf), **behind) - paths
+            below = paths - minimum_filter1d(np.where(is_box, centres, np.inf), **behind)
+            wander[joint] = norm(np.maximum(above, below).clip(0), 1)
+    return still, wander

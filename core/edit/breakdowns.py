@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..body.ik import LEVER
-from ..fit import search
 from ..fit.goal import Goal
 from ..fit.rules import Rules
-from ..fit.state import FitState
+from ..fit.tolerance.keys import Keys, Plan
+from ..fit.tolerance.search import search
 from ..math.curves import VALUE, Curves, align
 from ..math.rotations import norm
 from ..model.kinematics import AXES, Kinematics
@@ -60,10 +60,14 @@ def with_breakdowns(
         strictness=(HELD / np.interp(times, samples.times, limits)).astype(np.float32),
         required=np.isin(times, keys.times),
     )
-    state = FitState.through(goal, keys.times)
-    state.coefficients[keys.joins] = keys.coefficients[keys.joins]
-    align(state.coefficients, keys.aligned)
-    return finish(search.within_limits(state)).curves
+    is_key = goal.required[None]
+    fit = Keys(goal, Plan(np.zeros(len(moving), int), is_key, is_key))
+    coefficients = fit.coefficients[:, key_rows].transpose(1, 2, 0)
+    coefficients[keys.joins] = keys.coefficients[keys.joins]
+    align(coefficients, keys.aligned)
+    fit.coefficients[:, key_rows] = coefficients.transpose(2, 0, 1)
+    finish(search(fit, steps=0))
+    return fit.curves()[0].curves
 
 
 def _limits(correction: Correction, is_predicted: bool) -> Array:

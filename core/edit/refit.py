@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..fit.count.state import FitState, Schedule
 from ..fit.goal import Goal
 from ..fit.recordings import worst_error
 from ..fit.rules import Rules
-from ..fit.state import FitState, Schedule
 from ..math.basis import Basis
 from ..math.curves import VALUE, Curves, Part
 from ..model.evaluator import Evaluator, over, play

@@ -24,8 +24,7 @@ SAG = 0.04  # the same for what happens between two samples
 FINEST = 4  # samples up to 2 ** FINEST to the frame are looked at
 # The points' misfit is the estimate, but only within these multiples of the curves' own misfit:
 # the fit makes up for part of a swinging curve, and a steady spin is exact however the body whirls.
-# By count nothing holds the curves near their source, so the fit makes up for more.
-LEAST_BY_TOLERANCE, LEAST_BY_COUNT, MOST = 0.6, 0.3, 1.5
+BOUNDS_BY_TOLERANCE, BOUNDS_BY_COUNT = (1, 3.5), (0.3, 1.5)
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def segment_costs(
 
     By tolerance a cubic must stay near a straight line between samples, and by count a parabola.
     """
-    order, least = (2, LEAST_BY_TOLERANCE) if by_tolerance else (3, LEAST_BY_COUNT)
+    order, (least, most) = (2, BOUNDS_BY_TOLERANCE) if by_tolerance else (3, BOUNDS_BY_COUNT)
     first, last = int(np.floor(times[0])), int(np.ceil(times[-1]))
     if first == last or not len((paths := curves()).values):
         return Costs(np.array([first]), np.array([last]), np.zeros(1, np.float32))
@@ -54,7 +53,7 @@ def segment_costs(
     del paths
     if len((paths := points()).values):
         seen = (yield from misfits(paths.at(times, even), order))[2]
-        errors = np.clip(seen, least * errors, MOST * errors)
+        errors = np.clip(seen, least * errors, most * errors)
     del paths
     whole = np.flatnonzero((starts % stride == 0) & (ends % stride == 0))
     whole = whole[np.lexsort((starts[whole], ends[whole]))]

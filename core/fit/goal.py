@@ -25,7 +25,7 @@ class Goal:
     """Errors are measured in limits, so that 1 is the most allowed everywhere."""
 
     source: Motion  # on a timeline of N rows
-    motion: Motion  # the same with the parts that have been fitted, as they now play
+    motion: Motion  # the same, with the curves that are not fitted as they now play
     moving: Array  # the channels that are fitted
     sensitivities: Array  # (moving,), how far a unit of each moves what one sees, in limits
     kinematics: Kinematics
@@ -36,7 +36,7 @@ class Goal:
     required: Array  # (N,), rows that must be key poses
     exact: Array  # (N,), those of them that must hold the source's pose
     regularisation: float = REGULARISATION_BY_COUNT
-    whole_body: bool = False  # every key is a key pose, and not only the required ones
+    whole_body: bool = False  # every key of the first part is a key pose, like the required ones
     whole_metric: Metric | None = None  # what must hold, if that is more than the fit can predict
     original: Motion | None = None  # the source without an earlier result's channels, if it has any
 
@@ -65,10 +65,30 @@ class Goal:
     def width(self) -> int:
         return max(len(self.motion.rig), self.metric.width)
 
-    def are_neighbours(self, rows: Array, later: Array) -> Array:
-        """Which pairs of keys are key poses on neighbouring samples, where any path will do."""
-        posed = self.motion.is_sample & (self.required | self.whole_body)
-        return posed[rows] & posed[later] & (self._ranks[later] - self._ranks[rows] == 1)
+    def during(self, rows: Array) -> "Goal":
+        motion = self.motion.during(rows)
+        return replace(
+            self,
+            source=motion if self.source is self.motion else self.source.during(rows),
+            motion=motion,
+            rules=self.rules.during(motion, rows),
+            strictness=self.strictness[rows],
+            tightness=self.tightness[..., rows],
+            required=self.required[rows],
+            exact=self.exact[rows],
+            original=self.original and self.original.during(rows),
+        )
+
+    def samples_around(self, rows: Array) -> tuple[Array, Array]:
+        """The nearest sample at or before each row, and at or after it."""
+        samples = np.flatnonzero(self.motion.is_sample)
+        before = samples.take(np.searchsorted(samples, rows, "right") - 1, mode="clip")
+        return before, samples.take(np.searchsorted(samples, rows), mode="clip")
+
+    def free_paths(self, is_pose: Array, rows: Array) -> Array:
+        """The rows between neighbouring samples that are both key poses. They have no limit."""
+        before, after = self.samples_around(rows)
+        return np.asarray(is_pose[before] & is_pose[after] & ~self.motion.is_sample[rows])
 
     def weights(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
         """For each measure, (items, rows): one over the limits, times a factor for each row."""
@@ -98,22 +118,20 @@ class Goal:
         return replace(nearest, world=world)
 
     @cached_property
-    def _ranks(self) -> Array:
-        return np.cumsum(self.motion.is_sample)
-
-    @cached_property
     def _whole_target(self) -> State | None:
         rows = np.arange(len(self.motion.times))
         return self._target(rows) if len(rows) * self.width <= KEPT_STEPS * STEP_SIZE else None
 
-    def _target(self, rows: Array) -> State:
-        source = self.source.during(rows)
+    def aim(self, rows: Array) -> Posed:
         kinematics = self.kinematics if self.source is self.motion else self._source_kinematics
-        posed = kinematics.of(source)
+        posed = kinematics.of(self.source.during(rows))
         if self.original:
-            original = Kinematics(source.rig).of(self.original.during(rows))
+            original = Kinematics(self.source.rig).of(self.original.during(rows))
             posed = self.reachable(self.metric, rows, original, posed)
-        return self.metric.state(posed, source.values[self.moving])
+        return posed
+
+    def _target(self, rows: Array) -> State:
+        return self.metric.state(self.aim(rows), self.source.values.take(rows, 1)[self.moving])
 
     @cached_property
     def _source_kinematics(self) -> Kinematics:

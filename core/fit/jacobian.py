@@ -6,7 +6,6 @@ A fit that used it is checked with the exact residuals at the end.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -15,8 +14,8 @@ from ..math.rotations import TINY, cross, norm
 from ..model.kinematics import AXES, HEAD
 from ..model.metric import Space
 from ..model.rig import ROTATION
-from ..steps import STEP_SIZE, Array
-from .goal import KEPT_STEPS, Goal
+from ..steps import Array
+from .goal import Goal
 
 CARE = 1.03  # on every error, for the second order and for the side points, which are left out
 SPIN, SPEED, GROWTH = slice(0, 3), slice(3, 6), 6  # of a twist; the last is a quaternion's length
@@ -38,17 +37,28 @@ class Terms:
 
     twists: Array  # (moving, 7, n)
     points: Array  # (3, N, n)
-    offsets: list[Array]  # the gaps that other parts have left, of the points and the turns
+    offsets: list[
+        Array
+    ]  # the residuals that the curves which stay have left, of the points and the turns
 
     def take(self, rows: Array) -> "Terms":
         offsets = [each.take(rows, -1) for each in self.offsets]
         return Terms(self.twists.take(rows, -1), self.points.take(rows, -1), offsets)
+
+    def joined(self, later: "Terms") -> "Terms":
+        first, second = ([terms.twists, terms.points, *terms.offsets] for terms in (self, later))
+        twists, points, *offsets = (
+            np.concatenate(pair, -1) for pair in zip(first, second, strict=True)
+        )
+        return Terms(twists, points, offsets)
 
 
 class Jacobian:
     def __init__(self, goal: Goal) -> None:
         """For a goal whose joints are rigid."""
         self.goal, motion = goal, goal.motion
+        self._known: Terms | None = None
+        self._places = np.full(len(motion.times), -1)  # of each row among the known terms
         joints, owners = np.unique(motion.joints[goal.moving], return_inverse=True)
         above = motion.rig.subtree[joints]
         self._carrier = np.where(above.any(0), len(joints) - 1 - above[::-1].argmax(0), -1)
@@ -89,7 +99,13 @@ class Jacobian:
         ]
 
     def terms(self, rows: Array) -> Terms:
-        return self._whole.take(rows) if self._whole else self._terms(rows)
+        """They are worked out once for each row, when it is first asked for."""
+        if len(missing := rows[self._places[rows] < 0]):
+            terms = self._terms(missing)
+            self._places[missing] = np.arange(len(missing)) + self._places.max() + 1
+            self._known = self._known.joined(terms) if self._known else terms
+        assert self._known is not None
+        return self._known.take(self._places[rows])
 
     def _items(self, *names: str) -> list[Items]:
         """A head is mostly its parent's tail, and the same point needs measuring only once."""
@@ -105,11 +121,6 @@ class Jacobian:
                     ]
                 found.append(Items(number, chosen, carriers[chosen]))
         return found
-
-    @cached_property
-    def _whole(self) -> Terms | None:
-        rows = np.arange(len(self.goal.motion.times))
-        return self._terms(rows) if len(rows) * self.goal.width <= KEPT_STEPS * STEP_SIZE else None
 
     def _terms(self, rows: Array) -> Terms:
         goal, measures = self.goal, self.goal.metric.measures

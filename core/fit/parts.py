@@ -1,8 +1,5 @@
 """Which channels share their key frames, and what the promise asks of those in small parts."""
 
-from dataclasses import dataclass
-from itertools import compress
-
 import numpy as np
 
 from ..body.anatomy import Anatomy
@@ -14,15 +11,7 @@ from ..model.sensitivity import radians_per_unit
 from ..steps import Array
 
 STRAIGHT = 2e-6  # of the largest value: what single precision makes of a line
-
-
-@dataclass(frozen=True)
-class Division:
-    """The moving channels, in the order in which they are fitted."""
-
-    large: list[Array]  # the body; or by limb the hips and legs, the spine, and each other part
-    legs_and_hips: list[Array]  # they make up for each other, so they part only after their fit
-    small: list[Array]  # beside a whole body, these only add to its keys
+QUIET = 2e-4  # in rig sizes: properties that move less share one part, which seldom needs a key
 
 
 def stepped_channels(motion: Motion) -> Array:
@@ -50,7 +39,7 @@ def steady_channels(motion: Motion) -> Array:
     return selected
 
 
-def channels_of(joints: Array, motion: Motion, response: Response) -> Array:
+def channels_of(joints: Array | list[int], motion: Motion, response: Response) -> Array:
     """(C,): the channels that move something of these joints, and nothing else that is seen."""
     within = motion.rig.subtree[joints].any(0)
     inside, outside = (response.moves[some & motion.rig.seen].any(0) for some in (within, ~within))
@@ -69,34 +58,48 @@ def detail_limits(motion: Motion, body: Anatomy, response: Response, sensitiviti
 
 
 def divided(
-    motion: Motion, moving: Array, body: Anatomy, response: Response, breakdowns: str
-) -> Division:
-    left = np.isin(np.arange(len(motion.values)), moving)
-
-    def taken(wanted: Array) -> Array:
-        # A rotation or a location stays whole, so that it can be posed and keyed as one.
-        properties = motion.properties
-        channels = np.flatnonzero(left & ~np.isin(properties, properties[left & ~wanted]))
-        left[channels] = False
-        return channels
-
-    small = []
+    motion: Motion,
+    moving: Array,
+    body: Anatomy,
+    response: Response,
+    weights: Array,
+    breakdowns: str,
+) -> Array:
+    """(moving,): each channel's part. Unless that is by limb, the whole body is part 0."""
+    rig, properties, groups = motion.rig, motion.properties, []
     if breakdowns != "NONE":
-        small = [taken(channels_of(joints, motion, response)) for joints in body.small_parts]
-        if motion.rig.measured.any() and not motion.rig.cameras:
-            small.append(taken((motion.components == NUMBER) & ~response.moves.any(0)))
-    if breakdowns != "LIMBS" or len(body.limbs) < 2:
-        return Division([np.flatnonzero(left)], [], [*filter(len, small)])
+        groups += [channels_of(joints, motion, response) for joints in body.small_parts]
+        if rig.measured.any() and not rig.cameras:
+            groups.append((motion.components == NUMBER) & ~response.moves.any(0))
+    if breakdowns == "LIMBS":
+        # Objects and the controls that are moved about are each keyed on their own.
+        is_placed = np.isin(
+            np.arange(len(rig)), motion.joints[moving[motion.components[moving] < LOCATION.stop]]
+        )
+        is_control = ~rig.measured & (is_placed | (not rig.measured.any()))
+        groups += [motion.joints == joint for joint in np.flatnonzero(is_control)]
+        for limb in body.limbs if len(body.limbs) > 1 else ():
+            groups += [
+                channels_of(joints, motion, response) for joints in ([limb.end], limb.joints)
+            ]
+        groups += [response.moves[body.hips]] if len(body.limbs) > 1 else []
+    parts = np.zeros(len(properties), int)
+    for number, wanted in enumerate(groups, 1):
+        # A rotation or a location stays whole, so that it can be posed and keyed as one.
+        parts[(parts == 0) & ~np.isin(properties, properties[moving][~wanted[moving]])] = number
+    if breakdowns == "LIMBS":
+        is_lively = np.ptp(motion.values, axis=1) * weights > QUIET
+        parts[~np.isin(properties, properties[is_lively])] = len(groups) + 1
+        return np.unique(parts[moving], return_inverse=True)[1]
+    return np.unique(np.append(0, parts[moving]), return_inverse=True)[1][1:]
 
-    limbs = [taken(channels_of(limb.joints, motion, response)) for limb in body.limbs]
-    if not motion.rig.predicted.all():
-        return Division([np.flatnonzero(left), *filter(len, [*limbs, *small])], [], [])
-    inside = motion.rig.subtree > 0
-    hips = taken(inside[motion.joints, body.hips])
-    spine = taken(left)
-    is_leg = [not inside[motion.joints[spine], limb.end].any() for limb in body.limbs]
-    base = [*filter(len, [hips, *compress(limbs, is_leg)])]
-    upper = [spine, *(limb for limb, leg in zip(limbs, is_leg, strict=True) if not leg)]
-    together = np.sort(np.concatenate([moving[:0], *base]))
-    large = [together, *filter(len, [*upper, *small])]
-    return Division(large, base[::-1] if len(base) > 1 else [], [])
+
+def swinging_parts(
+    motion: Motion, moving: Array, body: Anatomy, response: Response, weights: Array, parts: Array
+) -> dict[int, int]:
+    """By the end of each limb: the part of the channel that swings it furthest."""
+    swings, leading = (np.ptp(motion.values, axis=1) * weights)[moving], {}
+    for limb in body.limbs:
+        if (in_limb := swings * channels_of(limb.joints, motion, response)[moving]).any():
+            leading[limb.end] = int(parts[in_limb.argmax()])
+    return leading

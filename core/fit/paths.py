@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..body.response import Response
+from ..body.survey import Survey
 from ..math import rotations
 from ..math.rotations import norm
 from ..model.motion import Motion
@@ -13,9 +14,28 @@ from ..steps import Array
 
 # A joint's components go three to a path. These are the first of each.
 FIRSTS = np.array([0, ROTATION.start, ROTATION.start + 3, SCALE.start, NUMBER])
-SHORT = 0.25  # in rig sizes: a bone that reaches less may twist unseen by any tail
 TURNS = 1  # the path that holds Euler angles
-PLANTED_WEIGHT = 0.5  # on top of 1, for a curve that moves a planted point along with free ones
+# By tolerance, the weights of a curve's misfit. The fit in world space makes up for much of a
+# distance, but for none of an angle, and aligned tangents fit worse than separate cubics do.
+DISTANCE_WEIGHT, ANGLE_WEIGHT = 0.4, 1.2
+PLANTED_WEIGHT, STILL_WEIGHT = 0.5, 1.0  # on top of 1, for a curve that moves such a point
+STILL_TIGHTNESS = 8  # of a still point's own path, against that of a free one
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How much each curve and each tail counts, at a tolerance of 1 %."""
+
+    distances: Array  # (C,), in rig sizes per unit of each channel
+    angles: Array  # (C,), the same for the limits on angles and on small parts
+    planted: Array  # (J, T), for the tails
+    still: Array  # (J, T)
+
+    @classmethod
+    def of(cls, survey: Survey, distances: Array, angles: Array, by_tolerance: bool) -> "Weighting":
+        planted, still = survey.planted[:, 1] & by_tolerance, np.asarray(survey.still.any(1))
+        distances = distances * (DISTANCE_WEIGHT if by_tolerance else 1)
+        return cls(distances, ANGLE_WEIGHT * angles * by_tolerance, planted, still & by_tolerance)
 
 
 @dataclass(frozen=True)
@@ -40,37 +60,20 @@ class Paths:
 
 
 def seen_paths(
-    samples: Motion,
-    channels: Array,
-    weights: Array,
-    response: Response,
-    ends: Array,
-    planted: Array,
-    by_tolerance: bool,
+    samples: Motion, channels: Array, weighting: Weighting, response: Response, ends: Array
 ) -> Paths:
-    """What one sees of some channels. `planted` is (J, T), for the tails."""
-    rig = samples.rig
-    owned = np.isin(np.arange(len(rig)), samples.joints[channels]) | ~rig.predicted
-    elsewhere = (
-        np.isin(np.arange(len(rig)), samples.joints[np.ptp(samples.values, axis=1) > 0]) & ~owned
-    )
-    bones = rig.measured & response.moves[:, channels].any(1) & ~(elsewhere & by_tolerance)
-    seen = _point_paths(ends[bones, 1], 1 + planted[bones])
-    # Tails show how bones add up. What they don't show is judged by its own curves.
-    lengths = norm(ends[:, 1, :, 0] - ends[:, 0, :, 0], 1) * bones
-    shown = (response.moves[:, channels] * lengths[:, None]).max(0, initial=0) > 0
-    unseen = channels[
-        ~shown | (by_tolerance & (weights[channels] < SHORT) & samples.is_rotation[channels])
-    ]
-    return seen + curve_paths(samples, unseen, weights, planted) if len(unseen) else seen
+    """What one sees of some channels: the tails that they move, or else their own curves."""
+    moves = response.moves[:, channels] & samples.rig.measured[:, None]
+    bones = moves.any(1)
+    tightness = np.where(weighting.still[bones], STILL_TIGHTNESS, 1 + weighting.planted[bones])
+    tails = ends[bones, 1]
+    seen = Paths(tails, np.broadcast_to(tightness[:, None].astype(np.float32), tails.shape))
+    has_length = norm(ends[:, 1, :, 0] - ends[:, 0, :, 0], 1) > 0
+    unseen = channels[~moves[has_length].any(0)]
+    return seen + curve_paths(samples, unseen, weighting) if len(unseen) else seen
 
 
-def _point_paths(points: Array, tightness: Array) -> Paths:
-    """(P, 3, T) points, of which (P, T) `tightness` times more is asked than the tolerance."""
-    return Paths(points, np.broadcast_to(tightness[:, None].astype(np.float32), points.shape))
-
-
-def curve_paths(samples: Motion, channels: Array, sensitivities: Array, planted: Array) -> Paths:
+def curve_paths(samples: Motion, channels: Array, weighting: Weighting) -> Paths:
     """The curves themselves, which can swing wildly while the body moves smoothly."""
     rig, components = samples.rig, samples.components[channels]
     kinds = np.searchsorted(FIRSTS, components, "right") - 1
@@ -80,7 +83,12 @@ def curve_paths(samples: Motion, channels: Array, sensitivities: Array, planted:
     places = paths.ravel(), components - FIRSTS[kinds]
     values = np.zeros((len(names), 3, len(samples.times)), np.float32)
     weights = np.zeros_like(values)
-    values[places], weights[places] = samples.values[channels], sensitivities[channels, None]
+    values[places] = samples.values[channels]
+    joints = samples.joints[channels]
+    carrying = 1 + PLANTED_WEIGHT * _carries(rig, joints, weighting.planted)
+    carrying += STILL_WEIGHT * _carries(rig, joints, weighting.still)
+    distances, angles = weighting.distances[channels, None], weighting.angles[channels, None]
+    weights[places] = np.maximum(distances * carrying, angles)
 
     # Near gimbal lock, either the sum or the difference of the outer angles hardly moves the bone.
     for path in np.flatnonzero((names[:, 1] == TURNS) & weights[..., 0].all(1)):
@@ -89,11 +97,10 @@ def curve_paths(samples: Motion, channels: Array, sensitivities: Array, planted:
             angles, sine = values[path], parity * np.sin(values[path, j])
             angles[i], angles[k] = angles[i] + angles[k], angles[i] - angles[k]
             weights[path, [i, k]] *= np.sqrt([(1 - sine) / 2, (1 + sine) / 2])
-    weights *= 1 + PLANTED_WEIGHT * _carry_planted(rig, names[:, 0], planted)[:, None]
     return Paths(values, weights)
 
 
-def _carry_planted(rig: Rig, joints: Array, planted: Array) -> Array:
-    """(n, T): whether a planted tail hangs from each of the joints."""
-    ever = planted.any(1)
-    return (rig.subtree[joints][:, ever] > 0) @ planted[ever]
+def _carries(rig: Rig, joints: Array, marked: Array) -> Array:
+    """(n, T): whether one of the (J, T) marked tails hangs from each of the joints."""
+    ever = marked.any(1)
+    return np.asarray(rig.subtree[joints][:, ever] @ marked[ever].astype(np.float32) > 0)

@@ -4,6 +4,7 @@ Each segment costs one key plus a high power of its estimated error. Key frames 
 """
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -17,7 +18,7 @@ POWER = 8  # summed at this power, the largest errors decide
 TRUST = 0.5  # how much of a segment's bias its neighbours are taken to share
 SMALL = 0.3  # of the median error: below that, the ratio of two errors says little
 HALVED = 3  # how many times less error a segment has once it is cut in two
-SHARED = 0.8  # the price of a key on a frame that has others
+FAVOURED = 0.7  # the price of a key where one is needed anyway
 WIDEST, ZOOMS = np.geomspace(30, 1e-6, 12), 3  # the search for the limit that gives a count
 CHARTED = np.geomspace(1, 1 / 150, 20)  # the limits of a chart, as shares of its largest
 
@@ -60,9 +61,12 @@ class Planner:
             errors[chosen].astype(np.float32),
         )
 
-    def favouring(self, frames: Array) -> "Planner":
-        """With a key cheaper on frames that other parts have keyed."""
-        return replace(self, prices=np.where(np.isin(self.frames, frames), SHARED, 1))
+    def favouring(self, spans: Sequence[tuple[float, float]]) -> "Planner":
+        """With a key cheaper within each of some spans of frames, which need one anyway."""
+        prices = np.ones(len(self.frames))
+        for first, last in spans:
+            prices[slice(*np.searchsorted(self.frames, [first, last + 1e-6]))] *= FAVOURED
+        return replace(self, prices=prices)
 
     def within(self, error: float) -> Steps[Array]:
         """Few key frames with about this error."""

@@ -6,7 +6,7 @@ from ..body.survey import survey
 from ..model.kinematics import observed
 from ..model.metric import POINTS, Metric
 from ..model.motion import Motion
-from ..model.promise import PLANTED_SHARE, still_limit
+from ..model.promise import PERCENT, PLANTED_SHARE, still_limit
 from ..model.rig import Rig
 from ..steps import Array, Steps, chunks
 
@@ -27,7 +27,7 @@ def share_of_promise(
     motion = _without_channels(rig, times, fps).unpredicted()
     rests, _ = yield from survey(lambda rows: source[..., rows], motion)
     tightness = np.where(rests.planted, 1 / PLANTED_SHARE, 1)
-    tightness[rests.still] = tolerance / still_limit(tolerance)
+    tightness[rests.still] = tolerance / still_limit(tolerance, rests.wander[rests.still] / PERCENT)
     no_channels, worst = motion.joints, 0.0
     metric = Metric.of(motion, no_channels, rig.seen, np.zeros(0)).within(tolerance, tolerance)
     # A prop turns with the hand as well as by itself, so only its points have a limit.

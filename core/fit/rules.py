@@ -6,22 +6,36 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..math.curves import LEFT, RIGHT, VALUE
+from ..math.peaks import reversals
 from ..model.motion import Motion
 from ..model.seam import Seam, continued
+from ..model.sensitivity import radians_per_unit
 from ..options import Options
 from ..steps import Array, Steps, chunks
 
 INSTANT = 1 / 30  # seconds: a change of speed that takes no longer is an impact
-JOLT = 3.2  # in limits: a smaller kink can be rounded off
-SUDDEN = 0.4  # the share of the bend that is gone an instant away; no swing under 4 Hz has as much
-PEAK = 0.1  # seconds: a key is on a peak if nothing this near is higher
-
+# A kink's size in limits, and the share of its bend that is gone an instant away. No swing under
+# 4 Hz is as sudden as an impact. A mild kink may break a tangent only while few others do.
+IMPACT_KINK, MILD_KINK = (3.2, 0.4), (0.8, 0.2)
+PEAK_SECONDS = 0.1  # a key is on a peak if nothing this near is higher
+PEAK_HEIGHT = np.radians(0.9)  # the least prominence of a rotation's peak: less is jitter
 
 # What a key must be, as bits.
 CORNER = 1  # the tangent may break
-FIXED_SLOPE = 2  # on a peak, in a step, and at the seam of a loop
-FIXED_VALUE = 4  # in a step
-FLAT = 8  # in a step
+MILD = 2  # but that is no impact
+PEAK = 4  # the tangent is flat, unless it breaks
+FIXED_SLOPE = 8
+FIXED_VALUE = 16
+FLAT_LEFT, FLAT_RIGHT = 32, 64  # where the source holds still
+FLAT = FLAT_LEFT | FLAT_RIGHT
+STEP = 128  # in a constant key's step, whose corners must stay
+
+
+def frozen_by(flags: Array) -> Array:
+    """(n, 3, ...): the coefficients that (n, ...) flags fix."""
+    slopes = (flags & FIXED_SLOPE > 0) | (flags & (PEAK | CORNER) == PEAK)
+    left, right = (slopes | (flags & side > 0) for side in (FLAT_LEFT, FLAT_RIGHT))
+    return np.stack([left, flags & FIXED_VALUE > 0, right], 1)
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class Rules:
     flags: Array  # (moving, N)
     sample_slopes: Array  # (moving, samples): the source's, without its jitter; zero on a peak
     before: Array  # (N,), the last sample up to each row
+    may_break: bool = True  # whether any tangent may
 
     @classmethod
     def on_keys(
@@ -48,6 +63,10 @@ class Rules:
     def values(self, rows: Array) -> Array:
         """(moving, n): the source's."""
         return self.motion.values.take(rows, 1)[self.moving]
+
+    def during(self, motion: Motion, rows: Array) -> "Rules":
+        """For the motion on some rows."""
+        return replace(self, motion=motion, flags=self.flags[:, rows], before=self.before[rows])
 
     def slopes(self, rows: Array) -> Array:
         """(n, moving)"""
@@ -66,14 +85,7 @@ class Rules:
 
     def frozen(self, rows: Array) -> Array:
         """(n, 3, moving)"""
-        slope = self.has(FIXED_SLOPE, rows)
-        return np.stack([slope, self.has(FIXED_VALUE, rows), slope], 1)
-
-    def fixing(self, rows: Array, chosen: Array) -> "Rules":
-        """With the (n, moving) chosen keys fixed too."""
-        flags = self.flags.copy()
-        flags[:, rows] |= chosen.T * np.uint8(FIXED_SLOPE | FIXED_VALUE)
-        return replace(self, flags=flags)
+        return frozen_by(self.flags[:, rows].T)
 
 
 def rules(
@@ -84,27 +96,31 @@ def rules(
     after = np.minimum(before + ~motion.is_sample, before[-1])
     flags = np.empty((len(moving), len(before)), np.uint8)
     slopes = np.empty((len(moving), before[-1] + 1), np.float32)
-    for some in chunks(len(moving), len(motion.times) // 8, at_least=1):
-        samples = replace(motion, values=motion.values[moving[some]], parent_transform=None).samples
-        own = seam and seam.of(some)
-        slopes[some], corner, fixed = _on_samples(samples, sensitivities[some], own, options)
-        flags[some] = corner.take(before, 1) * np.uint8(CORNER)
-        flags[some] |= (fixed.take(before, 1) & fixed.take(after, 1)) * np.uint8(FIXED_SLOPE)
+    units = radians_per_unit(motion.rig.modes)[motion.joints[moving]]
+    heights = motion.is_rotation[moving] * PEAK_HEIGHT / units
+    for chunk in chunks(len(moving), len(motion.times) // 8, at_least=1):
+        values = motion.values[moving[chunk]]
+        samples = replace(motion, values=values, parent_transform=None).samples
+        given = sensitivities[chunk], heights[chunk], seam and seam.of(chunk)
+        slopes[chunk], on_samples = _on_samples(samples, *given, options)
+        earlier, later = on_samples.take(before, 1), on_samples.take(after, 1)
+        flags[chunk] = earlier & (later | CORNER | MILD)
         yield "Fitting curves"
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.holds[channel]) if channel in motion.holds else ():
-            flags[row, start + 1 : end] |= FLAT | FIXED_SLOPE
+            flags[row, start + 1 : end] |= FLAT
             flags[row, start:end] |= FIXED_VALUE
-            flags[row, start : end + 1] |= CORNER
-    return Rules(motion, moving, flags, slopes, before)
+            flags[row, start : end + 1] |= CORNER | STEP
+    return Rules(motion, moving, flags, slopes, before, options.handles != "SMOOTH")
 
 
 def _on_samples(
-    samples: Motion, sensitivities: Array, seam: Seam | None, options: Options
-) -> tuple[Array, Array, Array]:
-    """The slopes, where they may break, and where they are fixed."""
+    samples: Motion, sensitivities: Array, heights: Array, seam: Seam | None, options: Options
+) -> tuple[Array, Array]:
+    """The slopes and the flags. `heights` are the least prominences of peaks."""
     instant, peak = (
-        int(np.clip(round(each * samples.rate), 1, len(samples.times))) for each in (INSTANT, PEAK)
+        int(np.clip(round(seconds * samples.rate), 1, len(samples.times)))
+        for seconds in (INSTANT, PEAK_SECONDS)
     )
     margin = 2 * instant + peak
     wide = continued(samples, seam, margin)
@@ -121,16 +137,29 @@ def _on_samples(
 
     near = (instant + 1) // 2
     slopes = change(wide.values, near) / change(wide.times, near).astype(np.float32)
-    kink, beside = np.abs(bend(0)), (bend(-instant) + bend(instant)) / 2
-    impact = (kink > JOLT / sensitivities[:, None]) & (np.abs(bend(0) - beside) > SUDDEN * kink)
-    impact &= options.handles != "SMOOTH"
-    corner, fixed = np.full(slopes.shape, options.handles != "SMOOTH"), np.zeros(slopes.shape, bool)
+    kink, sudden = np.abs(bend(0)), np.abs(bend(0) - (bend(-instant) + bend(instant)) / 2)
+    may_break = options.handles != "SMOOTH"
+    is_impact, is_kink = (
+        (kink * sensitivities[:, None] > size) & (sudden > share * kink) & may_break
+        for size, share in (IMPACT_KINK, MILD_KINK)
+    )
+    flags = np.full(slopes.shape, CORNER * may_break, np.uint8)
     if options.by_tolerance:
-        for extreme in (maximum_filter1d, minimum_filter1d):
-            fixed |= shifted(extreme(wide.values, 2 * peak + 1) == wide.values, 0)
-        slopes[fixed] = 0
-        corner, fixed = impact, fixed & ~impact
+        is_peak = shifted(_peaks(wide.values, peak, heights), 0)
+        slopes[is_peak] = 0
+        flags[:] = CORNER * is_kink + MILD * ~is_impact + PEAK * is_peak
     if seam:
-        breaks = impact[:, [0]] & (not options.loop)  # a loop that we close gets one slope there
-        corner[:, [0, -1]], fixed[:, [0, -1]] = breaks, ~breaks
-    return slopes, corner, fixed
+        breaks = is_impact[:, [0]] & (not options.loop)  # a loop that we close gets one slope there
+        flags[:, [0, -1]] = np.where(breaks, CORNER, FIXED_SLOPE)
+    return slopes, flags
+
+
+def _peaks(values: Array, reach: int, heights: Array) -> Array:
+    """(C, T): the peaks and troughs that nothing within reach passes, and the level stretches."""
+    width = 2 * reach + 1
+    is_top, is_bottom = (f(values, width) == values for f in (maximum_filter1d, minimum_filter1d))
+    is_prominent = np.zeros(values.shape, bool)
+    for row in np.flatnonzero(heights):
+        is_prominent[row, reversals(values[row], heights[row])] = True
+    is_prominent = maximum_filter1d(is_prominent, width) | (heights == 0)[:, None]
+    return np.asarray((is_top | is_bottom) & is_prominent | (is_top & is_bottom))

@@ -1,18 +1,18 @@
-"""Lowering a window's largest errors in world space, by L-BFGS.
+"""Lowering a problem's largest errors in world space, by L-BFGS.
 
 The loss is the squared excess over a threshold. The preconditioner is each channel's own weighted
 least-squares fit. Spline coefficients go in, and better ones come out.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..math.basis import Solver
 from ..model.metric import POINTS
 from ..steps import Array, Steps
-from .window import Trial, Window
+from .problem import Problem, Trial
 
 EASE = 0.03  # the weight of errors below the threshold, which keeps the mean error low
 NEARING = 0.5  # the stiffness to expect of an error that is about to pass the threshold
@@ -22,7 +22,7 @@ SETTLED = 1e-6  # a step that promises less than this share of the loss is not t
 
 
 class Step(NamedTuple):
-    coefficients: Array  # how the knots changed
+    coefficients: Array  # how the coefficients changed
     gradient: Array  # how the gradient did
     solved: Array  # and the same through the preconditioner
     curvature: float
@@ -32,19 +32,19 @@ class Step(NamedTuple):
 class Loss:
     """The squares of what exceeds the threshold, and a little of all other errors."""
 
-    window: Window
-    threshold: Array  # for each row
+    problem: Problem
+    threshold: Array | np.float32  # for each row
     regularisation: Array  # (moving, rows)
 
     def __call__(self, trial: Trial) -> float:
         total = _dot(trial.drift, self.regularisation * trial.drift)
-        for name, errors in zip(self.window.residual_map.names, trial.errors, strict=True):
+        for name, errors in zip(self.problem.residual_map.names, trial.errors, strict=True):
             excess = np.maximum(errors - self.threshold, 0)
             total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
         return total / 2
 
     def gradient(self, trial: Trial) -> Array:
-        residual_map, weighted = self.window.residual_map, list[Array | None]()
+        residual_map, weighted = self.problem.residual_map, list[Array | None]()
         terms = zip(
             residual_map.names, trial.residuals, trial.errors, residual_map.weights, strict=True
         )
@@ -54,13 +54,15 @@ class Loss:
                 weighted.append(residuals * (stiffness * weights**2)[:, None])
             else:
                 weighted.append(None)
-        return self.window.basis.gather(
+        return self.problem.basis.gather(
             residual_map.gradient(trial.cache, weighted) + self.regularisation * trial.drift
         )
 
-    def preconditioner(self, trial: Trial, aligned: Array, frozen: Array) -> Solver:
+    def preconditioner(
+        self, trial: Trial, aligned: Array, frozen: Array
+    ) -> Callable[[Array], Array]:
         """The fit of each channel alone, weighted by how much it moves what matters."""
-        residual_map, squared_weights = self.window.residual_map, []
+        residual_map, squared_weights = self.problem.residual_map, []
         for name, errors, weights in zip(
             residual_map.names, trial.errors, residual_map.weights, strict=True
         ):
@@ -69,7 +71,7 @@ class Loss:
                 (_ease(name) + (NEARING if name in POINTS else 1) * near) * weights**2
             )
         weights = residual_map.diagonal(trial.cache, squared_weights) + self.regularisation
-        return self.window.basis.solver(weights, aligned, frozen)
+        return self.problem.basis.solver(weights, aligned, frozen)
 
 
 def _ease(name: str) -> float:
@@ -78,21 +80,21 @@ def _ease(name: str) -> float:
 
 
 def descend(
-    window: Window,
+    problem: Problem,
     trial: Trial,
-    thresholds: Array,
+    thresholds: Array | np.float32,
     aligned: Array,
     frozen: Array,
     steps: int,
     enough: float,
 ) -> Steps[Trial]:
-    """Press down on the errors above each segment's threshold, until none is more than enough."""
+    """Press down on the errors above each row's threshold, until none is more than enough."""
     regularisation = (
-        window.goal.regularisation
+        problem.goal.regularisation
         * EASE
-        * (window.goal.sensitivities[:, None] * window.strictness) ** 2
+        * (problem.goal.sensitivities[:, None] * problem.strictness) ** 2
     )
-    loss = Loss(window, thresholds.repeat(window.counts).astype(np.float32), regularisation)
+    loss = Loss(problem, thresholds, regularisation)
     solve, reached = loss.preconditioner(trial, aligned, frozen), loss(trial)
     history: list[Step] = []
     previous = None
@@ -110,7 +112,7 @@ def descend(
             break
         trial, reached = better
         yield "Fitting curves"
-        if enough and window.row_errors(trial).max() <= enough:
+        if enough and trial.row_errors.max() <= enough:
             break
     return trial
 
@@ -121,7 +123,7 @@ def _backtrack(
     """The first step against the direction that lowers the loss, shortened along a parabola."""
     length = 1.0
     for _ in range(BACKTRACKS if slope > SETTLED * start else 0):
-        stepped = loss.window.play(trial.coefficients - length * direction)
+        stepped = loss.problem.play(trial.coefficients - length * direction)
         if (reached := loss(stepped)) < start:
             return stepped, reached
         length *= max(slope * length / (reached - start + slope * length) / 2, 0.05)

@@ -4,7 +4,7 @@ With (K, 3, C) coefficients flattened, the four numbers that shape a segment are
 the normal equations are banded, and one factorisation serves all channels.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpbtrf, dpbtrs
 from scipy.sparse import csc_array, csr_array
 
 from ..steps import Array
-from .curves import LEFT, RIGHT, VALUE, align, hermite_weights, segments_at
+from .curves import LEFT, RIGHT, VALUE, hermite_weights, segments_at
 
 DAMPING = 1e-6  # settles what too few samples leave open
 STIFF = 1e7  # as good as a constraint, and leaves double precision half its digits
@@ -44,28 +44,15 @@ class Basis:
         """The transpose of `evaluate`."""
         return np.asarray(self._transposed @ values.T).reshape(self._keys, 3, -1)
 
-    def solver(self, weights: Array, aligned: Array, frozen: Array) -> "Solver":
-        """Least squares with (C, T) weights, for steps that keep ties and frozen ones."""
-        bands = self._normal_bands(weights)
-        diagonal = bands[..., 0]
-
-        # A slope moves its curve by about a tenth of the segment, which sets its share of damping.
-        spans = np.concatenate([self._spans[:1], self._spans, self._spans[-1:]]) / 10
-        effects = np.stack([spans[:-1], np.ones(self._keys), spans[1:]], 1)
-        diagonal += DAMPING * (diagonal[..., VALUE, None] + 1e-20) * effects**2
-
-        # A stiff spring joins the two slopes of an aligned tangent.
-        spring = STIFF * (diagonal[..., LEFT] + diagonal[..., RIGHT]) * aligned.T
-        diagonal[..., ::2] += spring[..., None]
-        bands[..., LEFT, RIGHT - LEFT] -= spring
-
-        frozen = frozen.copy()
-        frozen[:, ::2] |= (aligned & frozen[:, ::2].any(1))[:, None]
-        diagonal[frozen.transpose(2, 0, 1)] = IMMOVABLE
-        factor, failed = dpbtrf(bands.reshape(-1, 4).T, lower=1, overwrite_ab=1)
-        if failed:
-            raise np.linalg.LinAlgError(f"dpbtrf failed at minor {failed}")
-        return Solver(factor, aligned, frozen)
+    def solver(self, weights: Array, aligned: Array, frozen: Array) -> Callable[[Array], Array]:
+        """Least squares with (C, T) weights, for steps that keep ties and frozen coefficients."""
+        spans = np.concatenate([self._spans[:1], self._spans, self._spans[-1:]])
+        spans = np.tile(np.column_stack([spans[:-1], spans[1:]]), (len(weights), 1))
+        bands = self._normal_bands(weights).reshape(-1, 3, 4)
+        solve = banded_solver(bands, spans, aligned.T.ravel(), _by_channel(frozen))
+        return lambda gradient: (
+            solve(_by_channel(gradient)).reshape(-1, self._keys, 3).transpose(1, 2, 0).copy()
+        )
 
     def _normal_bands(self, weights: Array) -> Array:
         """(C, K, 3, 4): the normal equations' diagonal, and the three bands below it."""
@@ -83,15 +70,40 @@ class Basis:
         return coefficients + solve(self.gather(values - self.evaluate(coefficients)))
 
 
-@dataclass(frozen=True)
-class Solver:
-    factor: Array
-    aligned: Array
-    frozen: Array
+def _by_channel(coefficients: Array) -> Array:
+    """(K, 3, C) as (C * K, 3)."""
+    return coefficients.transpose(2, 0, 1).reshape(-1, 3)
 
-    def __call__(self, gradient: Array) -> Array:
-        flat, _ = dpbtrs(self.factor, gradient.transpose(2, 0, 1).ravel(), lower=1)
-        step = np.ascontiguousarray(flat.reshape(-1, *gradient.shape[:2]).transpose(1, 2, 0))
-        align(step, self.aligned)
-        step[self.frozen] = 0
-        return step
+
+def banded_solver(
+    bands: Array, spans: Array, aligned: Array, frozen: Array
+) -> Callable[[Array], Array]:
+    """A banded Cholesky solver for the (n, 3) coefficients of n keys.
+
+    `bands` is (n, 3, 4), and `spans` has the (n, 2) lengths of the segments beside each key.
+    """
+    diagonal = bands[..., 0]
+    # A slope moves its curve by about a tenth of the segment, which sets its share of damping.
+    damping = DAMPING * (diagonal[:, VALUE, None] + 1e-20)
+    diagonal[:, ::2] += damping * (spans / 10) ** 2
+    diagonal[:, VALUE] += damping[:, 0]
+
+    # A stiff spring joins the two slopes of an aligned tangent.
+    spring = STIFF * (diagonal[:, LEFT] + diagonal[:, RIGHT]) * aligned
+    diagonal[:, ::2] += spring[:, None]
+    bands[:, LEFT, RIGHT - LEFT] -= spring
+
+    frozen = frozen.copy()
+    frozen[:, ::2] |= (aligned & (frozen[:, LEFT] | frozen[:, RIGHT]))[:, None]
+    diagonal[frozen] = IMMOVABLE
+    factor, failed = dpbtrf(bands.reshape(-1, 4).T, lower=1, overwrite_ab=1)
+    if failed:
+        raise np.linalg.LinAlgError(f"dpbtrf failed at minor {failed}")
+
+    def solve(gradient: Array) -> Array:
+        step = dpbtrs(factor, gradient.ravel(), lower=1)[0].reshape(-1, 3)
+        np.copyto(step[:, RIGHT], step[:, LEFT], where=aligned)
+        step[frozen] = 0
+        return np.asarray(step)
+
+    return solve

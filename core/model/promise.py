@@ -1,6 +1,9 @@
 """What a tolerance of 1 % promises. Lengths are in rig sizes, and angles in radians."""
 
 from math import radians
+from typing import Any
+
+import numpy as np
 
 PERCENT = 0.01
 SIDE_POINT = 0.02  # how far the two points that reveal twist lie from the head
@@ -19,6 +22,10 @@ ROUNDING = 5e-6  # a channel that moves the body less than this holds rounding n
 PRECISION = 8e-7  # Blender places a point to within this share of its distance from the origin
 
 
-def still_limit(tolerance: float) -> float:
-    """In percent. The source itself strays from the place that it holds, which uses some of it."""
-    return max(STILL_SHARE * tolerance - STILL / PERCENT, STILL_SHARE * tolerance / 2)
+def still_limit(tolerance: float, wander: Any = STILL / PERCENT) -> Any:
+    """In percent: how far a still point may stray from the source.
+
+    The promise is about the place that it holds, and the source's own `wander` from there uses
+    some of it. A twentieth is kept in reserve, since that place is only known roughly.
+    """
+    return np.maximum(0.95 * STILL_SHARE * tolerance - wander, 0.95 * STILL_SHARE * tolerance / 2)

@@ -16,8 +16,8 @@ from ..body.response import Response, predicted, probe
 from ..body.slide import LOCKED, is_sliding, locked_points
 from ..body.survey import Survey, survey
 from ..fit.costs import Costs, segment_costs
-from ..fit.parts import Division, detail_limits, divided, steady_channels, stepped_channels
-from ..fit.paths import curve_paths, seen_paths
+from ..fit.parts import detail_limits, divided, steady_channels, stepped_channels, swinging_parts
+from ..fit.paths import Weighting, curve_paths, seen_paths
 from ..model.edits import Edits
 from ..model.evaluator import Evaluator, over, play
 from ..model.kinematics import AXES, Kinematics, heads_and_tails, with_unit_axes, world_of
@@ -66,8 +66,9 @@ class Analysis:
     details: Array  # (C,), the limits of the small parts' channels
     moving: Array  # the channels to fit
     stepped: Array  # and those that keep their constant keys
-    division: Division
-    costs: list[Costs]  # for each large part; Summary does without, if it is given a count
+    parts: Array  # (moving,), which of them share their key frames
+    limb_parts: dict[int, int]  # by the end of each limb, the part that swings it
+    costs: Costs | None  # Summary does without, if it is given a count
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
     locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
@@ -131,14 +132,12 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     yield "Finding the contacts"
     slides = may_slide and is_sliding(body)
     weights = np.maximum(sensitivities, response.side_effects)
-    division = Division([moving], [], [])
+    parts, limb_parts, angles = np.zeros(len(moving), int), dict[int, int](), np.zeros_like(weights)
     states = np.zeros((len(motion.times), 0))
     moments: tuple[Event, ...] = ()
     if options.method == "SUMMARY":
         states = yield from lds.states(pose_vectors(motion, sensitivities), options.state_dim)
     elif options.has_main_poses:
-        if not options.layered:
-            division = divided(motion, moving, body.anatomy, response, options.breakdowns)
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(sensitivities)), large if len(large) else moving)
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
@@ -147,14 +146,26 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         moments = yield from events(
             samples, body.anatomy, body.contacts, ends, axes, states[motion.is_sample]
         )
-        weights = np.max([weights, PERCENT / details, _turn_weights(motion, response)], 0)
+        angles = np.maximum(PERCENT / details, _turn_weights(motion, response))
+        if not options.layered:
+            parts = divided(
+                motion,
+                moving,
+                body.anatomy,
+                response,
+                np.maximum(weights, angles),
+                options.breakdowns,
+            )
+            limb_parts = swinging_parts(motion, moving, body.anatomy, response, weights, parts)
 
-    costs, planted = [], found.planted[:, 1] & options.by_tolerance
-    for channels in division.large if _needs_costs(options) else ():
-        own = samples, channels, weights
-        seen = partial(seen_paths, *own, response, ends, planted, options.by_tolerance)
-        curves = partial(curve_paths, *own, planted)
-        costs += [(yield from segment_costs(samples.times, seen, curves, options.by_tolerance))]
+    costs = None
+    if _needs_costs(options):
+        # Beside a whole body, small parts only add keys of their own.
+        planned = moving if options.breakdowns == "LIMBS" else moving[parts == 0]
+        weighting = Weighting.of(found, weights, angles, options.by_tolerance)
+        seen = partial(seen_paths, samples, planned, weighting, response, ends)
+        curves = partial(curve_paths, samples, planned, weighting)
+        costs = yield from segment_costs(samples.times, seen, curves, options.by_tolerance)
     return Analysis(
         options=options,
         motion=motion,
@@ -165,11 +176,12 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         world=world,
         survey=found,
         response=response,
-        weights=weights.astype(np.float32),
+        weights=np.maximum(weights, angles).astype(np.float32),
         details=details,
         moving=moving,
         stepped=np.flatnonzero(stepped),
-        division=division,
+        parts=parts,
+        limb_parts=limb_parts,
         costs=costs,
         states=states,
         contacts=body.contacts,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..body.events import SWING, Event
 from ..fit.planner import Planner
 from ..model.edits import Edits
 from ..model.promise import IDLE_SHARE, PERCENT, ROUNDING
@@ -16,7 +17,7 @@ from . import summary
 from .analyse import Analysis
 from .count import count_for
 
-PLAN_LIMIT = 1.4  # in tolerances, since the fit in world space beats the estimates
+PLAN_LIMIT = 1.0
 PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
 
 
@@ -28,6 +29,7 @@ class Choice:
     cuts: Array  # the frames that steps need
     distance: float  # the tolerance that applies to points, in percent
     planner: Planner | None  # for Playback
+    extremes: tuple[Event, ...] = ()  # by tolerance, those that need a key on their limb
 
 
 def choose(
@@ -56,12 +58,16 @@ def choose(
         frames = yield from summary.held_frames(analysis, count, needed)
         return Choice(frames, needed, exact, cuts, distance, None)
     if options.method == "PLAYBACK":
-        planner = Planner.through(analysis.costs[0], needed, times)
+        assert analysis.costs is not None
+        planner = Planner.through(analysis.costs, needed, times)
     if planner and options.by_tolerance:
         lively = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
         distance = min(options.tolerance, lively)
-        frames = yield from first_plan(planner, distance)
-    elif planner:
+        extremes = _extremes(analysis, options) if not len(required) else ()
+        favouring = planner.favouring([(extreme.first, extreme.last) for extreme in extremes])
+        frames = yield from favouring.within(PLAN_LIMIT * distance * PERCENT)
+        return Choice(frames, needed, exact, cuts, distance, planner, extremes)
+    if planner:
         frames = yield from planner.counting((yield from count_for(analysis, options, needed)))
     else:
         count = yield from count_for(analysis, options, needed)
@@ -88,8 +94,11 @@ def _main_poses(
     return np.union1d(required, best_first[:most])
 
 
-def first_plan(planner: Planner, distance: float) -> Steps[Array]:
-    return (yield from planner.within(PLAN_LIMIT * distance * PERCENT))
+def _extremes(analysis: Analysis, options: Options) -> tuple[Event, ...]:
+    """A looser tolerance keys only the wider swings."""
+    least = SWING * max(options.tolerance, 1)
+    swings = (event for event in analysis.events if event.kind == "EXTREME")
+    return tuple(e for e in swings if e.prominence >= least and e.joint in analysis.limb_parts)
 
 
 def _cuts(analysis: Analysis) -> Array:

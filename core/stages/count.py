@@ -25,8 +25,9 @@ class Chart:
 
 def chart(analysis: Analysis) -> Steps[Chart]:
     """For an analysis that has costs."""
+    assert analysis.costs is not None
     times = analysis.samples.times
-    planner = Planner.through(analysis.costs[0], np.unique(times[[0, -1]]), times)
+    planner = Planner.through(analysis.costs, np.unique(times[[0, -1]]), times)
     largest = LARGEST_ERROR * np.clip(analysis.survey.travel, ROUNDING, 1)
     counts, errors = yield from planner.trade_off(largest)
     # The knee lies furthest below the straight line between the curve's ends.

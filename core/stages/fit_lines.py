@@ -14,7 +14,7 @@ from ..model.promise import PLANTED_SHARE
 from ..options import Options
 from ..stages.analyse import Analysis
 from ..stages.choose import Choice
-from ..stages.goals import FitContext, goal_for
+from ..stages.goals import goal_for
 from ..steps import Array, Steps, chunks
 
 ROUNDING_SHARE = 0.08  # of the tolerance: if rounding costs more, the keys stay as they are
@@ -33,8 +33,7 @@ def fit_lines(
         loss = yield from _rounding_loss(analysis, moving, storage)
         if rounded := loss < ROUNDING_SHARE * choice.distance:
             choice = replace(choice, distance=choice.distance - loss)
-        request = yield from FitContext.of(analysis, choice, options, None)
-        goal = yield from goal_for(request, moving, choice.required)
+        goal = yield from goal_for(analysis, choice, options, moving)
         storage = storage if rounded else replace(storage, rounding=None)
         parts += yield from with_linear_keys(goal, tracks[moving], storage)
     return (*parts, *stepped_parts(motion, analysis.stepped)), rounded

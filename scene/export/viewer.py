@@ -12,7 +12,7 @@ from ...core.model.kinematics import Kinematics, observed
 from ...core.model.metric import Metric
 from ...core.model.motion import Motion
 from ...core.model.promise import PLANTED_SHARE
-from ...core.stages.fit import joined
+from ...core.stages.fit import with_still
 from ...core.steps import Array, Steps, chunks
 from .skeleton import Skeleton
 from .takes import Take
@@ -52,7 +52,7 @@ class Viewer(Evaluator):
         properties = self.motion.properties
         others = np.flatnonzero(np.isin(properties, properties[part.channels]))
         still = np.setdiff1d(others, part.channels)
-        return joined(self.motion.during(slice(-1, None)), part, still) if len(still) else part
+        return with_still(self.motion.during(slice(-1, None)), part, still) if len(still) else part
 
     def conversion_error(self) -> Steps[float]:
         """The error, in percent, that nodes have even with a key on every frame."""

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from keypose.core import pipeline
+from keypose.core.fit.count.state import FitState
 from keypose.core.fit.jacobian import CARE, Jacobian
+from keypose.core.fit.problem import Problem
 from keypose.core.fit.solver import Loss
-from keypose.core.fit.state import FitState
-from keypose.core.math.curves import Part
+from keypose.core.math.splines import Splines
 from keypose.core.options import Options
 from keypose.core.stages.choose import choose
-from keypose.core.stages.goals import FitContext, goal_for
+from keypose.core.stages.goals import goal_for
 from keypose.core.steps import finish
 
 MODES = ["QUATERNION", "AXIS_ANGLE", "ZXY"]
@@ -23,34 +24,36 @@ def fit_of(motion, beside_another_part):
     options = Options(breakdowns="NONE")
     analysis = finish(pipeline.study(motion, options))
     choice = finish(choose(analysis, options))
-    request = finish(FitContext.of(analysis, choice, options, None))
 
-    def fitted(channels, *others):
-        fit = FitState.through(
-            finish(goal_for(request, channels, choice.required, others)), choice.frames
-        )
+    def fitted(channels, earlier=None):
+        goal = finish(goal_for(analysis, choice, options, channels, earlier))
+        fit = FitState.through(goal, choice.frames)
         finish(fit.improve(fit.everything, ()))
         return fit
 
-    inner = analysis.moving[motion.joints[analysis.moving] < 5]
     if not beside_another_part:
         return fitted(analysis.moving)
-    return fitted(np.setdiff1d(analysis.moving, inner), Part(inner, fitted(inner).curves))
+    inner = analysis.moving[motion.joints[analysis.moving] < 5]
+    values = analysis.motion.values.copy()
+    values[inner] = fitted(inner).curves.at(motion.times).T
+    outer = np.setdiff1d(analysis.moving, inner)
+    return fitted(outer, replace(analysis.motion, values=values))
 
 
-def played(fit):
-    [window] = fit.windows(fit.everything)
-    return window, window.play(fit.coefficients)
+def played(fit, first_order):
+    rows = np.flatnonzero(fit.goal.motion.is_sample)
+    keyed = np.isin(np.arange(len(fit.goal.motion.times)), fit.keys)[None]
+    splines = Splines(keyed, np.zeros(len(fit.goal.moving), int), fit.goal.motion.times, rows)
+    problem = Problem(fit.goal, splines, rows, jacobian=Jacobian(fit.goal) if first_order else None)
+    return problem, problem.play(fit.coefficients.transpose(2, 0, 1).reshape(-1, 3))
 
 
 @pytest.mark.parametrize("beside", [False, True])
 @pytest.mark.parametrize("mode", MODES)
 def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
     fit = fit_of(make_motion(mode), beside)
-    (exact, ours), (jacobian, theirs) = (
-        played(fit),
-        played(replace(fit, jacobian=Jacobian(fit.goal))),
-    )
+    exact, ours = played(fit, first_order=False)
+    jacobian, theirs = played(fit, first_order=True)
     for name in set(jacobian.residual_map.names) - {"LENGTHS"}:
         true = ours.errors[exact.residual_map.names.index(name)].max(0)
         found = theirs.errors[jacobian.residual_map.names.index(name)].max(0) / CARE
@@ -63,9 +66,11 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
 @pytest.mark.parametrize("mode", MODES)
 def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
     fit = fit_of(make_motion(mode), beside_another_part=False)
-    window, trial = played(replace(fit, jacobian=Jacobian(fit.goal) if first_order else None))
+    window, trial = played(fit, first_order)
     loss = Loss(window, np.full(len(window.rows), 0.05, np.float32), np.ones_like(trial.drift))
     gradient = loss.gradient(trial)
     step = 2e-5 * np.sign(gradient) * np.random.default_rng(0).random(gradient.shape)
-    change = loss(window.play(fit.coefficients + step)) - loss(window.play(fit.coefficients - step))
+    change = loss(window.play(trial.coefficients + step)) - loss(
+        window.play(trial.coefficients - step)
+    )
     assert change / 2 == pytest.approx((gradient * step).sum(), rel=0.01)

@@ -19,9 +19,9 @@ from ...model.metric import UNIT_LENGTH, Measure, Space
 from ...steps import STEP_SIZE, Array, Steps
 from ..goal import Goal
 from ..jacobian import Jacobian, LinearisedResiduals
+from ..problem import Problem
 from ..residuals import ExactResiduals, Residuals
 from ..solver import descend
-from ..window import Window
 from . import chords
 from .reblended import reblended
 
@@ -57,7 +57,7 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     keyed = np.zeros(values.shape, bool)
     for first, last in pairwise(edges.tolist()):
         rows = samples[(samples >= first) & (samples <= last)]
-        part = _during(goal, rows)
+        part = goal.during(rows)
         jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(part)
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
@@ -79,21 +79,6 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
             )
         )
     return parts
-
-
-def _during(goal: Goal, rows: Array) -> Goal:
-    """A goal this short keeps its target in memory, for all rounds."""
-    motion = goal.motion.during(rows)
-    return replace(
-        goal,
-        source=motion if goal.source is goal.motion else goal.source.during(rows),
-        motion=motion,
-        strictness=goal.strictness[rows],
-        tightness=goal.tightness[..., rows],
-        required=goal.required[rows],
-        exact=goal.exact[rows],
-        rules=replace(goal.rules, motion=motion),
-    )
 
 
 def _tightness(goal: Goal, jacobian: Jacobian | None) -> Array:
@@ -193,18 +178,10 @@ class Stretch:
         rows = np.flatnonzero(near & (looked | np.isin(np.arange(len(times)), places[crowded])))
         outside = np.cumsum(~near)
         frozen = exact[keyed] | (outside[before] != outside[after - 1])
-        window = Window(
-            self.goal,
-            np.array([0, len(times) - 1]),
-            np.zeros(1, int),
-            rows,
-            np.array([len(rows)]),
-            np.ones(len(times), np.float32),
-            self.jacobian if rounds < MOST_ROUNDS else None,
-            Lines(keyed, times, rows=rows),
-        )
-        trial, steps = window.play(coefficients), STEPS if rounds else FIRST_STEPS
-        trial = yield from descend(window, trial, np.array([AIM]), frozen, frozen, steps, 1)
+        jacobian = self.jacobian if rounds < MOST_ROUNDS else None
+        problem = Problem(self.goal, Lines(keyed, times, rows=rows), rows, jacobian=jacobian)
+        trial, steps = problem.play(coefficients), STEPS if rounds else FIRST_STEPS
+        trial = yield from descend(problem, trial, np.float32(AIM), frozen, frozen, steps, 1)
         return trial.coefficients
 
     @property

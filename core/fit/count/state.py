@@ -6,18 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..math.curves import LEFT, RIGHT, VALUE, Curves
-from ..steps import STEP_SIZE, Array, Steps
-from .goal import Goal
-from .jacobian import Jacobian
-from .rules import CORNER
-from .solver import descend
-from .window import Trial, Window
+from ...math.curves import LEFT, RIGHT, VALUE, Curves
+from ...steps import STEP_SIZE, Array, Steps
+from ..goal import Goal
+from ..problem import Trial
+from ..rules import CORNER
+from ..solver import descend
+from .window import Window
 
 SHORT = 4  # with no more samples than this, a cubic could swing wide between them
 FEWEST_ROWS = 512  # in a window, whatever the rig's width: smaller ones are mostly borders
 NEGLIGIBLE = 1e-4  # of a limit
-CLOSE = 0.9  # of a limit: rows that come this close are watched
 BELOW = 0.8  # errors are pressed to this share of what is enough, or they would only approach it
 
 # Rounds of fitting: each has a share of the worst error to press down to, and a number of steps.
@@ -32,20 +31,13 @@ class FitState:
     keys: Array  # (K,), rows
     coefficients: Array  # (K, 3, moving)
     errors: Array  # (K - 1,), each segment's worst in limits; infinite until it is fitted
-    exact: Array  # (N,), rows where a key holds the source's pose
-    watched: Array  # (N,), rows that are fitted
-    bias: Array  # (N,), how many times larger the true errors are than those that we predict
-    jacobian: Jacobian | None = None  # while it is set, errors are taken to first order
 
     @classmethod
     def through(cls, goal: Goal, frames: Array) -> "FitState":
         """Keys on the source's poses, yet to be fitted."""
-        motion, keys = goal.motion, goal.motion.rows(frames)
+        keys = goal.motion.rows(frames)
         coefficients = goal.rules.coefficients(keys)
-        errors, bias = np.full(len(keys) - 1, np.inf), np.ones(len(motion.times), np.float32)
-        return cls(
-            goal, keys, coefficients, errors, goal.exact.copy(), motion.is_sample.copy(), bias
-        )
+        return cls(goal, keys, coefficients, np.full(len(keys) - 1, np.inf))
 
     @property
     def frames(self) -> Array:
@@ -60,17 +52,8 @@ class FitState:
         """All segments, chosen."""
         return np.ones(len(self.errors), bool)
 
-    def within(self, spans: Array) -> Array:
-        """The segments in (n, 2) spans of rows, which lie apart and end on keys."""
-        return np.searchsorted(spans.ravel(), self.keys[:-1], "right") % 2 > 0
-
-    def worst_within(self, spans: Array) -> Array:
-        """The largest error in each of such spans."""
-        edges = np.searchsorted(self.keys, spans.ravel())
-        return np.maximum.reduceat(np.append(self.errors, 0), edges)[::2]
-
-    def windows(self, chosen: Array, everywhere: bool = False) -> Iterator[Window]:
-        """The chosen segments, a step's worth at a time, at their watched rows or all rows."""
+    def windows(self, chosen: Array) -> Iterator[Window]:
+        """The chosen segments, a step's worth at a time, at their samples."""
         segments, goal = np.flatnonzero(chosen), self.goal
         sizes = np.diff(self.keys)[segments] + 1
         batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // goal.width, FEWEST_ROWS)
@@ -79,16 +62,16 @@ class FitState:
             starts = np.cumsum(size) - size
             rows = np.arange(size.sum()) + (self.keys[some] - starts).repeat(size)
             short = np.add.reduceat(goal.motion.is_sample[rows], starts) <= SHORT
-            taken = self.watched[rows] | (short | everywhere).repeat(size)
+            taken = goal.motion.is_sample[rows] | short.repeat(size)
             taken[starts] = taken[starts + size - 1] = True
             counts = np.add.reduceat(taken, starts)
-            yield Window(goal, self.keys, some, rows[taken], counts, self.bias, self.jacobian)
+            yield Window(goal, self.keys, some, rows[taken], counts)
 
     def frozen(self, window: Window) -> Array:
         """What must stay: on the window's borders, in exact poses, and by the rules."""
         rows = self.keys[window.keys]
         frozen = window.borders | self.goal.rules.frozen(rows)
-        frozen[self.exact[rows], VALUE] = True
+        frozen[self.goal.exact[rows], VALUE] = True
         return frozen
 
     def improve(
@@ -117,6 +100,7 @@ class FitState:
                 if worst.max() <= max(enough, NEGLIGIBLE):
                     break
                 thresholds = np.maximum(share * worst, max(BELOW * enough, NEGLIGIBLE / 100))
+                thresholds = thresholds.repeat(window.counts).astype(np.float32)
                 trial = yield from descend(
                     window, trial, thresholds, aligned, frozen, steps, enough
                 )
@@ -136,12 +120,13 @@ class FitState:
         stays, coefficients = self.keys[old] == keys, self.coefficients[old]
         coefficients[~stays] = self.goal.rules.coefficients(keys[~stays])
         errors = carried_errors(self.keys, self.errors, keys)
-        by_row = {name: getattr(self, name).copy() for name in ("exact", "watched", "bias")}
-        return replace(self, keys=keys, coefficients=coefficients, errors=errors, **by_row)
+        return replace(self, keys=keys, coefficients=coefficients, errors=errors)
 
     def spliced(self, other: "FitState", spans: Array) -> "FitState":
         """A copy that follows the other fit over (n, 2) spans of rows between shared keys."""
-        covered = np.zeros(len(self.exact), bool)  # the rows from a span's start to before its end
+        covered = np.zeros(
+            len(self.goal.exact), bool
+        )  # the rows from a span's start to before its end
         for start, end in spans.tolist():
             covered[start:end] = True
         touched = covered | np.roll(covered, 1)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..math.curves import LEFT, RIGHT
-from ..steps import Array, Steps
-from .rules import CORNER
+from ...math.curves import LEFT, RIGHT
+from ...steps import Array, Steps
+from ..problem import Trial
+from ..rules import CORNER
 from .state import FitState
-from .window import Trial, Window
+from .window import Window
 
 # Where the limit is passed, tangents are broken again, down to these shares of the largest effect.
 RETREATS = (0.5, 0.3, 0.1, 0.0)

@@ -1,0 +1,195 @@
+"""Free-knot spline fitting within a tolerance, for all parts of a body together.
+
+A goal and a plan go in, and curves come out. Each round fits all curves in world space, inserts
+keys where a limit fails, and removes those that do least. The last rounds only insert, until the
+exact errors hold on every row. At worst every sample becomes an exact key pose, so this ends.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ...math.curves import Part
+from ...steps import STEP_SIZE, Array, Steps
+from ..goal import KEPT_STEPS, Goal
+from ..jacobian import Jacobian
+from ..problem import Problem, Trial
+from ..rules import CORNER, FIXED_SLOPE, FIXED_VALUE
+from ..solver import descend
+from .corners import align_corners
+from .extrema import fix_spurious_extrema
+from .insertion import insert_keys
+from .keys import Keys, Plan, joined
+from .removal import remove_keys
+from .verify import Playback, Verifier
+
+FEWEST_ROWS = 512  # in a stretch, however wide the rig is
+FIRST_STEPS, STEPS = 10, 8  # of the solver
+AIM = 0.85  # in limits: errors are pressed down to this, or they would only approach 1
+REMOVAL_ROUNDS = 4
+MONOTONE_ROUNDS = 3  # fixing one spurious extremum can make another
+LOOKS = 6  # the solver looks at about so many samples of a segment, and at those that have failed
+CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
+LARGEST_CHANGE = 4  # of the bias in one step
+MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
+SMALL = 0.05  # in limits: below this, the ratio of two errors says little
+EXTRA_CARE = 1.05  # on the bias of a segment that failed
+
+
+def by_tolerance(
+    goal: Goal, plan: Plan, playback: Playback | None = None
+) -> Steps[tuple[list[Part], Array]]:
+    """The curves of each part, and the frames of the key poses."""
+    stretches, poses = [], []
+    for first, last in pairwise(_junctions(goal, plan)):
+        rows = np.arange(first, last + 1)
+        keys = Keys(goal.during(rows), plan.during(rows))
+        # Two stretches meet on the source's pose, and on its slope unless that may break.
+        for row in [0] * (first > 0) + [-1] * (last < len(goal.required) - 1):
+            keys.flags[:, row] |= FIXED_VALUE
+            keys.flags[keys.flags[:, row] & CORNER == 0, row] |= FIXED_SLOPE
+        yield from search(keys, playback and playback.during(rows))
+        stretches.append(keys.curves())
+        poses.append(keys.times[keys.poses])
+    return [joined(list(part)) for part in zip(*stretches, strict=True)], np.unique(
+        np.concatenate(poses)
+    )
+
+
+def _junctions(goal: Goal, plan: Plan) -> list[int]:
+    """A long take is fitted in stretches. They meet on required rows, unless those are too few."""
+    length, last = max(KEPT_STEPS * STEP_SIZE // goal.width, FEWEST_ROWS), len(goal.required) - 1
+    required, planned = np.flatnonzero(goal.required), np.flatnonzero(plan.keyed.any(0))
+    junctions = [0]
+    while last - junctions[-1] > 1.5 * length:
+        wanted = junctions[-1] + length
+        near = required[np.searchsorted(required, wanted)]
+        junctions.append(int(near if near < wanted + 2 * length else planned[planned >= wanted][0]))
+    return sorted({*junctions, last})
+
+
+def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> Steps[None]:
+    """Change the keys until they keep every limit. With no `steps`, each curve fits alone."""
+    fitter, verifier = Fitter(keys), Verifier(keys, playback)
+    everywhere, tried = np.ones(len(keys.times), bool), np.zeros(keys.keyed.shape, bool)
+    problem, trial = yield from fitter.fit(everywhere, steps and FIRST_STEPS)
+    for number in range(REMOVAL_ROUNDS):
+        if playback and number in {0, REMOVAL_ROUNDS - 1}:  # our estimates may be far off
+            fitter.calibrate((yield from verifier.errors(keys.values(), fitter.watched)), True)
+            problem, trial = yield from fitter.fit(everywhere, steps)
+        before = keys.keyed.copy()
+        align_corners(keys)
+        remove_keys(keys, fitter.errors, tried)
+        removed, keys.keyed = before & ~keys.keyed, before.copy()
+        insert_keys(keys, problem, trial)
+        keys.keyed &= ~removed
+        keys.key_whole_poses()
+        problem, trial = yield from fitter.fit(everywhere, steps)
+
+    monotone_rounds = MONOTONE_ROUNDS
+    while True:
+        keyed, flags, failing = keys.keyed.copy(), keys.flags.copy(), fitter.errors > 1
+        if failing.any():
+            insert_keys(keys, problem, trial)
+            align_corners(keys, slight=0)
+        elif monotone_rounds and fix_spurious_extrema(keys):
+            monotone_rounds -= 1
+        else:
+            monotone_rounds = 0
+            errors = (yield from verifier.errors(keys.values(), everywhere)) * fitter.counted()
+            if not (failing := errors > 1).any():
+                return
+            fitter.calibrate(errors, False)
+        changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
+        problem, trial = yield from fitter.fit(_near(keys, changed, failing), steps)
+
+
+def _near(keys: Keys, changed: Array, failing: Array) -> Array:
+    """(N,): two keys on each side of the (P, N) changed keys, and of the failing rows."""
+    edges = np.zeros(len(keys.times) + 1, int)
+    for keyed, marked in (*zip(keys.keyed, changed, strict=True), (keys.keyed.any(0), failing)):
+        if len(rows := np.flatnonzero(marked)):
+            key_rows = np.flatnonzero(keyed)
+            firsts = key_rows.take(np.searchsorted(key_rows, rows) - 2, mode="clip")
+            lasts = key_rows.take(np.searchsorted(key_rows, rows, "right") + 1, mode="clip")
+            np.add.at(edges, firsts, 1)
+            np.add.at(edges, lasts + 1, -1)
+    return np.cumsum(edges[:-1]) > 0
+
+
+class Fitter:
+    """Fits the values and slopes of the keys as they stand."""
+
+    def __init__(self, keys: Keys) -> None:
+        goal, rows = keys.goal, len(keys.times)
+        self._keys, self._played = keys, goal.values
+        self._jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(goal)
+        self._bias = np.ones(rows, np.float32)  # the true errors over those that we predict
+        self.watched = np.zeros(rows, bool)  # the rows that the solver looks at
+        self.errors = np.zeros(rows, np.float32)  # on those, in limits
+
+    def fit(self, near: Array, steps: int) -> Steps[tuple[Problem, Trial]]:
+        """Fit the keys that shape only the (N,) near rows."""
+        keys = self._keys
+        self._watch_segments()
+        problem = self._problem(np.flatnonzero(near & self.watched))
+        splines, rows = problem.basis, problem.rows
+        places = splines.channels, splines.key_rows
+        aligned, frozen = keys.constraints(*places)
+        outside = np.cumsum(~near)
+        before, after = (np.roll(splines.key_rows, side) for side in (1, -1))
+        first, last = np.minimum(before, places[1]), np.maximum(after, places[1])
+        frozen[(outside[first] != outside[last]) | ~near[first]] = True
+
+        # The new keys start as close as they can come to the curves so far.
+        coefficients, weights = keys.coefficients[places], keys.sensitivities[:, rows] ** 2 + 1e-9
+        misfit = weights * (self._played[:, rows] - splines.evaluate(coefficients))
+        coefficients += splines.solver(weights, aligned, frozen)(splines.gather(misfit))
+        trial = problem.play(coefficients)
+        if steps and trial.row_errors.max() > 1:
+            trial = yield from descend(problem, trial, np.float32(AIM), aligned, frozen, steps, 1)
+        keys.coefficients[places] = trial.coefficients
+        if steps:
+            self._played[:, rows] = problem.values + trial.drift
+        self.errors[rows] = trial.row_errors
+        yield "Fitting curves"
+        return problem, trial
+
+    def counted(self) -> Array:
+        """(N,): the rows whose errors the keys can still change, and that have a limit."""
+        keys, everywhere = self._keys, np.arange(len(self._bias))
+        is_exact = keys.poses & np.bitwise_and.reduce(keys.flags & FIXED_VALUE).astype(bool)
+        is_free = keys.goal.free_paths(keys.poses, everywhere)
+        return np.asarray(~is_exact & ~is_free & (self._bias < MOST_BIAS))
+
+    def calibrate(self, true_errors: Array, may_relax: bool) -> None:
+        """Scale each segment's estimates to the (N,) true errors, and watch the close rows."""
+        keys, frames = self._keys, self._keys.frames
+        self._played = keys.values().astype(np.float32)
+        self.watched |= true_errors > CLOSE
+        problem = self._problem(np.flatnonzero(self.watched))
+        coefficients = keys.coefficients[problem.basis.channels, problem.basis.key_rows]
+        estimates = np.zeros_like(true_errors)
+        estimates[problem.rows] = problem.play(coefficients).row_errors
+        true, estimated = (
+            np.maximum(np.maximum.reduceat(errors, frames[:-1]), errors[frames[1:]])
+            for errors in (true_errors, estimates)
+        )
+        ratios = np.clip((true + SMALL) / (estimated + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
+        factors = np.where(true > 1, EXTRA_CARE * ratios.clip(1), ratios if may_relax else 1)
+        by_row = np.append(factors.repeat(np.diff(frames)), factors[-1])
+        by_row[frames[1:]] = np.maximum(by_row[frames[1:]], factors)
+        self._bias *= by_row
+
+    def _problem(self, rows: Array) -> Problem:
+        factors = (self._bias * self.counted())[rows]
+        return Problem(self._keys.goal, self._keys.splines(rows), rows, factors, self._jacobian)
+
+    def _watch_segments(self) -> None:
+        """Some samples of each segment. Between neighbouring samples, the half-way points too."""
+        frames, is_sample = self._keys.frames, self._keys.goal.motion.is_sample
+        ranks = np.cumsum(is_sample)
+        samples = np.append(np.diff(ranks[frames]).repeat(np.diff(frames)), 1)
+        strides = 2 ** np.log2(np.maximum(samples / LOOKS, 1)).astype(int)
+        self.watched |= (is_sample & (ranks % strides == 0)) | (samples <= 1)
+        self.watched[frames] = True

@@ -1,0 +1,90 @@
+"""The true errors, which the search only estimates: exact, on every row and every vertex.
+
+An evaluator plays the joints that our kinematics cannot predict.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...math.curves import Part
+from ...model.evaluator import CHECKING, Evaluator, play
+from ...model.kinematics import observed
+from ...steps import Array, Steps, chunks
+from ..goal import Goal
+from .keys import Keys
+
+FEWEST_ROWS = 48  # in a step, or numpy's loops along them are too short
+
+
+@dataclass(frozen=True)
+class Playback:
+    """An evaluator, with what it needs beside the fitted curves."""
+
+    evaluator: Evaluator
+    others: Sequence[Part]  # play alongside the fit
+    world: Array  # (J, 4, 3, N): where it should put the joints
+
+    def during(self, rows: Array) -> "Playback":
+        return replace(self, world=self.world[..., rows[0] : rows[-1] + 1])
+
+
+def baseline(
+    goal: Goal, evaluator: Evaluator, dense: Sequence[Part], original: Array, is_partial: bool
+) -> Steps[Array]:
+    """Where the evaluator should put the joints on each row: as with a key on every one.
+
+    On the samples that is the `original` world, unless curves that stay already miss it.
+    """
+    motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
+    assert goal.whole_metric is not None
+    unknown = np.flatnonzero(~motion.is_sample | is_partial)
+    played = yield from play(evaluator, dense, motion.during(unknown))
+    world = np.empty((*original.shape[:-1], len(motion.times)), np.float32)
+    for joints in chunks(len(world), len(motion.times) // 4, at_least=1):
+        world[joints, ..., rows] = original[joints]
+        world[joints, ..., unknown] = played[joints]
+        yield CHECKING
+    for chunk in chunks(len(rows), goal.width, at_least=1) if is_partial else ():
+        poses = motion.during(rows[chunk])
+        both = observed(poses, original[..., chunk]), observed(poses, world[..., rows[chunk]])
+        world[..., rows[chunk]] = goal.reachable(goal.whole_metric, rows[chunk], *both).world
+        yield CHECKING
+    return world
+
+
+class Verifier:
+    """It remembers its results, and plays only the rows whose values have changed."""
+
+    def __init__(self, keys: Keys, playback: Playback | None) -> None:
+        self._keys, self._playback = keys, playback
+        self._played = np.full(keys.flags.shape, np.nan, np.float32)
+        self._errors = np.zeros(len(keys.times), np.float32)
+
+    def errors(self, values: Array, wanted: Array) -> Steps[Array]:
+        """(N,), in limits, on the wanted rows. `values` are what the keys play."""
+        goal, playback, values = self._keys.goal, self._playback, values.astype(np.float32)
+        metric = goal.whole_metric or goal.metric
+        stale = np.flatnonzero((values != self._played).any(0) & wanted)
+        if playback and len(stale):
+            parts = [*playback.others, *self._keys.curves()]
+            world = yield from play(playback.evaluator, parts, goal.motion.during(stale))
+        for chunk in chunks(len(stale), metric.width, FEWEST_ROWS):
+            rows = stale[chunk]
+            source, played = goal.motion.during(rows), goal.motion.during(rows)
+            played.values[goal.moving] = self._played[:, rows] = values[:, rows]
+            if playback:
+                posed = observed(played, world[..., chunk])
+                aim = observed(source, playback.world.take(rows, -1))
+            else:
+                posed, aim = goal.kinematics.of(played), goal.aim(rows)
+            states = (
+                metric.state(posed, values[:, rows]),
+                metric.state(aim, source.values[goal.moving]),
+            )
+            terms = zip(metric.errors(*states), goal.weights(metric, rows), strict=True)
+            by_measure = [(errors * weights).max(0) for errors, weights in terms]
+            self._errors[rows] = np.max(by_measure, 0) if by_measure else 0
+            yield CHECKING if playback else "Checking between samples"
+        return np.asarray(self._errors * wanted)

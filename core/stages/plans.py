@@ -1,0 +1,35 @@
+"""Where the search by tolerance starts: each part's first keys, and those that must stay."""
+
+import numpy as np
+
+from ..fit.goal import Goal
+from ..fit.tolerance.keys import Plan
+from ..options import Options
+from .analyse import Analysis
+from .choose import Choice
+
+
+def first_plan(analysis: Analysis, choice: Choice, options: Options, goal: Goal) -> Plan:
+    parts, times = analysis.parts, goal.motion.times
+    keyed = np.tile(np.isin(times, choice.frames), (parts.max() + 1, 1))
+    kept = np.zeros(keyed.shape, bool)
+    for joint, row in _extreme_rows(choice, goal):
+        kept[analysis.limb_parts[joint], row] = True
+    return Plan(parts, keyed, kept)
+
+
+def _extreme_rows(choice: Choice, goal: Goal) -> list[tuple[int, int]]:
+    """For each extreme that no main pose shows: the end of its limb, and a row that shows it.
+
+    That is a planned frame if there is one, so that the limb shares it with other parts.
+    """
+    frames, rows = choice.frames, []
+    for extreme in choice.extremes:
+        showing = frames[slice(*np.searchsorted(frames, [extreme.first, extreme.last + 1e-6]))]
+        if not np.isin(showing, choice.required).any():
+            showing = (
+                showing if len(showing) else np.round([extreme.frame]).clip(frames[0], frames[-1])
+            )
+            frame = showing[np.abs(showing - extreme.frame).argmin()]
+            rows.append((extreme.joint, int(goal.motion.rows(frame))))
+    return rows
