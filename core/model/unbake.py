@@ -25,16 +25,16 @@ def spline_keys(motion: Motion) -> Array | None:
         return None
     probes = np.unique(np.linspace(0, len(rows) - ORDER - 1, PROBES).astype(int))
     tracks = _Tracks(motion, np.flatnonzero(motion.free), rows)
-    fourth, moves = tracks.differences(tracks.windows(probes))
-    if (moves & (tracks.largest(fourth) < 1)).sum() <= CUBIC_SHARE / 2 * moves.sum():
+    fourth, error, moves = tracks.differences(tracks.windows(probes))
+    if (moves & (tracks.largest(fourth / error) < 1)).sum() <= CUBIC_SHARE / 2 * moves.sum():
         return None
     keys = np.zeros(motion.values.shape, bool)
     properties, moving, explained = np.unique(motion.properties[motion.free]), 0, 0
     for some in chunks(len(properties), len(rows), at_least=1):
         channels = np.flatnonzero(motion.free & np.isin(motion.properties, properties[some]))
         tracks = _Tracks(motion, channels, rows)
-        fourth, moves = tracks.differences(tracks.windows(np.arange(len(rows) - ORDER)))
-        linear, smooth = tracks.linear_keys(), _smooth_keys(tracks, fourth)
+        fourth, error, moves = tracks.differences(tracks.windows(np.arange(len(rows) - ORDER)))
+        linear, smooth = tracks.linear_keys(), _smooth_keys(tracks, fourth, error)
         sparser = np.where((linear.sum(1) <= smooth.sum(1))[:, None], linear, smooth)
         keys[np.ix_(tracks.channels, rows)] = sparser[tracks.property_of]
         moving += moves.sum()
@@ -51,13 +51,14 @@ def _even_rows(motion: Motion) -> Array:
     return rows
 
 
-def _smooth_keys(tracks: "_Tracks", fourth: Array) -> Array:
+def _smooth_keys(tracks: "_Tracks", fourth: Array, error: Array) -> Array:
     """(P, T): the keys of cubic segments. Where keys are crowded, all frames between them too."""
-    size = tracks.largest(fourth)
+    size = tracks.largest(fourth / error)
     # A jump in the second or third derivative gives a multiple of (1, 0, -1) or (1, 4, 1).
     # This sum cancels both, unless another key is within two frames.
-    residue = tracks.largest(fourth[:, :-2] - fourth[:, 1:-1] / 2 + fourth[:, 2:])
-    peak = np.max(_neighbours(size), axis=0)[:, 1:-1]
+    triples = np.array(_neighbours(fourth))[..., 1:-1] / np.max(_neighbours(error), axis=0)[:, 1:-1]
+    residue = tracks.largest(triples[0] - triples[1] / 2 + triples[2])
+    peak = tracks.largest(np.abs(triples).max(0))
     lone = np.pad((peak > CONTRAST) & (residue < np.minimum(2, peak / 100)), ((0, 0), (3, 3)))
     disturbed = np.pad(size > 1, ((0, 0), (2, 2)), "edge") & ~np.any(_neighbours(lone), axis=0)
     crowded = np.all(_neighbours(disturbed), axis=0)
@@ -105,8 +106,8 @@ class _Tracks:
         reach = np.abs(windows).max((0, 2))[:, None] + latest * np.ptp(windows, axis=0) / ORDER
         return np.asarray(EPSILON * self.largest(reach)[self.property_of] + 1e-12)
 
-    def differences(self, windows: Array, slack: float = 1) -> tuple[Array, Array]:
-        """(C, n) fourth differences in units of their error, and (P, n) whether there is motion."""
+    def differences(self, windows: Array, slack: float = 1) -> tuple[Array, Array, Array]:
+        """(C, n) fourth differences and their errors, and (P, n) whether there is motion."""
         error = slack * 2**ORDER * self.rounding(windows)
         moves = self.largest(np.ptp(windows, axis=0) / error) > CONTRAST**2
         fourth = np.diff(windows, ORDER, axis=0)[0]
@@ -118,7 +119,7 @@ class _Tracks:
             fourth -= is_unit[:, None] * middle * self.total(middle * fourth)
             step = np.sqrt(self.total(np.ptp(windows, axis=0) ** 2)) / ORDER
             error += is_unit[:, None] * NORMALISING * step**3
-        return fourth / error, moves
+        return fourth, error, moves
 
     def linear_keys(self) -> Array:
         """(P, T): the keys of straight segments."""
@@ -132,5 +133,5 @@ class _Tracks:
         starts = np.maximum.accumulate(np.where(keyed, frames, 0), axis=1)
         ends = np.minimum.accumulate(np.where(keyed, frames, frames[-1])[:, ::-1], axis=1)[:, ::-1]
         strides = (ends - starts) // ORDER
-        fourth, _ = self.differences(self.windows(starts, strides), CONTRAST)
-        return np.asarray((self.largest(fourth) < 1) & (strides[self.firsts] > 0))
+        fourth, error, _ = self.differences(self.windows(starts, strides), CONTRAST)
+        return np.asarray((self.largest(fourth / error) < 1) & (strides[self.firsts] > 0))
