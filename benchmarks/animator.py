@@ -3,24 +3,21 @@
 from harness import heading, show  # isort: skip
 
 import argparse
-import csv
 import math
 from contextlib import nullcontext
 from pathlib import Path
 from statistics import geometric_mean
 from unittest.mock import patch
 
-import decimate
 import numpy as np
 import takes
 from accuracy import read_table
 from craft import Source, frame_rate
-from playback import Recording, curves_of, go_to, samples
+from playback import curves_of, go_to, samples
 from rigs import add_noise, key
 
 from keypose.core import lds
 from keypose.core.options import Options
-from keypose.scene.actions import playing
 
 SAME_POSE = 0.05  # seconds
 
@@ -71,42 +68,6 @@ def craft(paths, args):
             print(f"Main poses: {mains.mean():.0%} of them.")
 
 
-def decimated(path, margin, cache):
-    """The keys on moving curves and the worst error of Decimate's error mode, which is slow."""
-    for row in read_table(cache) if cache.exists() else ():
-        if (row["clip"], float(row["margin"])) == (path.stem, margin):
-            return int(row["keys"]), float(row["worst_pct"])
-    obj = takes.load(path)
-    source, recording = Source(obj, tips=()), Recording(obj, halfway=False)
-    decimate.by_margin(obj, margin)
-    figures = source.keys(), float(recording.errors().worst)
-    cache.parent.mkdir(parents=True, exist_ok=True)
-    with cache.open("a", encoding="utf-8", newline="") as file:
-        header = [] if file.tell() else [("clip", "margin", "keys", "worst_pct")]
-        csv.writer(file, delimiter="\t").writerows([*header, (path.stem, margin, *figures)])
-    return figures
-
-
-def limbs(paths, args):
-    """Keys on moving curves, with the tolerance set to the worst error that Decimate reaches."""
-    columns = "clip", "margin", "worst error", "Decimate's keys", "our keys", "our worst"
-    heading("LIMBS against Decimate's error mode", *columns, "times fewer")
-    ratios = {margin: [] for margin in args.margins}
-    for path in paths:
-        peers = {margin: decimated(path, margin, args.cache) for margin in args.margins}
-        obj = takes.load(path)
-        clip = playing.current(obj)
-        source, recording = Source(obj, tips=()), Recording(obj, halfway=False)
-        for margin, (keys, worst) in peers.items():
-            playing.assign(obj, clip)
-            takes.extract(tolerance=worst, breakdowns="LIMBS")
-            ratios[margin].append(keys / source.keys())
-            ours = source.keys(), float(recording.errors().worst)
-            show(path.stem, margin, worst, keys, *ours, ratios[margin][-1])
-    for margin, each in {**ratios, "all": np.concatenate([*ratios.values()])}.items():
-        show("geometric mean", margin, *[""] * 4, geometric_mean(each))
-
-
 def raw_vectors(poses, *_):
     """Takes the place of `lds.states`."""
     yield "Skipping the LDS"
@@ -140,7 +101,7 @@ def with_and_without(paths, args):
         show(*case, *np.nanmean(figures, 0))
 
 
-PARTS = {"craft": craft, "limbs": limbs, "lds": with_and_without}
+PARTS = {"craft": craft, "lds": with_and_without}
 
 
 def main():
@@ -152,8 +113,6 @@ def main():
     add("--tolerance", type=float, default=Options.tolerance, help="in %% of rig size")
     add("--breakdowns", default=Options.breakdowns, help="for the part craft")
     add("--counts", type=Path, default=counts, metavar="TSV", help="key poses to compare with")
-    add("--margins", nargs="+", type=float, default=[0.01, 0.03], help="for Decimate")
-    add("--cache", type=Path, default=Path("out/decimate.tsv"), help="keeps Decimate's figures")
     add("--noise", nargs="+", type=float, default=[1, 3], help="degrees to add to each rotation")
     args = parser.parse_args()
     paths = takes.find([args.folder], args.clips)
