@@ -38,7 +38,8 @@ def spline_keys(motion: Motion) -> Array | None:
         sparser = np.where((linear.sum(1) <= smooth.sum(1))[:, None], linear, smooth)
         keys[np.ix_(tracks.channels, rows)] = sparser[tracks.property_of]
         moving += moves.sum()
-        explained += (moves & tracks.is_cubic(sparser)[:, 2:-2]).sum()
+        is_keyed = _has_sharp_key(tracks, fourth, error) | ~sparser[:, 1:-1].any(1)
+        explained += (moves & tracks.is_cubic(sparser)[:, 2:-2])[is_keyed].sum()
     keys[:, [0, -1]] = True
     return keys if explained > CUBIC_SHARE * moving else None
 
@@ -68,6 +69,18 @@ def _smooth_keys(tracks: "_Tracks", fourth: Array, error: Array) -> Array:
     keys = lone | crowded | faint & ~np.any(_neighbours(crowded), axis=0)
     keys[:, [0, -1]] = True
     return np.asarray(keys)
+
+
+def _has_sharp_key(tracks: "_Tracks", fourth: Array, error: Array) -> Array:
+    """(P,): whether the differences leap out of their error. Those of filtered motion creep out."""
+    size, bound = (
+        np.maximum(values[:, :-1], values[:, 1:]) for values in map(tracks.largest, (fourth, error))
+    )
+    leaps = size > bound
+    before, after = np.s_[:, :-2], np.s_[:, 2:]
+    rises = ~leaps[before] & leaps[after] & (size[after] > CONTRAST * size[before])
+    falls = leaps[before] & ~leaps[after] & (size[before] > CONTRAST * size[after])
+    return np.asarray((rises | falls).any(1))
 
 
 def _neighbours(series: Array) -> tuple[Array, Array, Array]:
