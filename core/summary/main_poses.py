@@ -24,11 +24,16 @@ CURVED = 0.18  # of the whole motion: states that stray so far from a line are w
 LARGEST_MOTION = 2.0  # in rig sizes; travel beyond that makes no curve matter less
 TURN, TURNING_STATES = 0.1, 4  # of the whole motion: the first states' turns are candidates
 CANDIDATES = 5  # frames in each event, beside its own
+KEYED_SHARE = 0.5  # of the moving curves: an animator who keys so many has set a pose
+MOST_KEYED = 0.75  # of the frames: a spline with keys on more was not made by hand
+STILL = 1e-5  # a curve whose values differ by less does not move
 SPAN = 48  # the most candidates that a segment passes
 
 
 def main_poses(motion: Motion, states: Array, events: Sequence[Event], pins: Array) -> Steps[Array]:
     """The main poses' frames, for (T, d) states on the motion's times. Ends count as pins."""
+    if len(keyed := _keyed_poses(motion)):
+        return np.union1d(keyed[(keyed > pins[0]) & (keyed < pins[-1])], pins)
     size = motion_size(states)
     frames = _candidates(motion, states, events, pins, size)
     if len(frames) == len(pins) or not size:
@@ -82,10 +87,10 @@ def whole_frames(events: Sequence[Event]) -> Array:
 def _candidates(
     motion: Motion, states: Array, events: Sequence[Event], pins: Array, size: float
 ) -> Array:
-    """Where a source was keyed by hand, its own keys are the candidates."""
-    own = motion.key_times
-    if own is not None and 2 * len(own) < len(motion.times) and np.median(np.diff(own)) > 2:
-        frames = [own]
+    """Where a source has few keys, those are the candidates."""
+    keyed = motion.key_times
+    if keyed is not None and _are_few(keyed, motion):
+        frames = [keyed]
     else:
         turns = [reversals(state, TURN * size) for state in states.T[:TURNING_STATES]]
         frames = [motion.times[np.array(rows, int)] for rows in turns]
@@ -93,6 +98,22 @@ def _candidates(
         frames += [middles, np.linspace(firsts, lasts, CANDIDATES).ravel()]
     whole = np.round(np.concatenate(frames))
     return np.union1d(whole[(whole > pins[0]) & (whole < pins[-1])], pins)
+
+
+def _keyed_poses(motion: Motion) -> Array:
+    """The animator's own poses between the ends: the frames that key most of the moving curves."""
+    if motion.spline_keys is None:
+        return np.empty(0)
+    moving = motion.free & (np.ptp(motion.values, axis=1) > STILL)
+    keys = motion.spline_keys[moving]
+    if keys.any(0).mean() > MOST_KEYED:
+        return np.empty(0)
+    frames = motion.times[keys.sum(0) >= KEYED_SHARE * len(keys)]
+    return np.round(frames[1:-1]) if _are_few(frames, motion) else np.empty(0)
+
+
+def _are_few(frames: Array, motion: Motion) -> bool:
+    return 2 * len(frames) < len(motion.times) and bool(np.median(np.diff(frames)) > 2)
 
 
 class _Passed:

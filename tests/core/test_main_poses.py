@@ -139,7 +139,8 @@ def test_a_slow_motion_keeps_its_turns_at_a_loose_tolerance():
 
 def test_a_jump_has_its_take_off_its_top_and_its_landing():
     flight = ((np.arange(120) - 40) / 40).clip(0, 1)
-    poses = shown(moving({"Hips": np.outer(2 * flight * (1 - flight), (0, 0, 1))}, 60))
+    jitter = np.random.default_rng(0).normal(0, 1e-4, 120)  # or it would be a baked spline
+    poses = shown(moving({"Hips": np.outer(2 * flight * (1 - flight) + jitter, (0, 0, 1))}, 60))
     for kind, frame in {"TAKE_OFF": 40, "JUMP_TOP": 60, "TOUCH_DOWN": 80}.items():
         assert frames_of(poses, kind) == pytest.approx([frame], abs=3)
 

@@ -5,6 +5,7 @@ import pytest
 import rigs
 import things
 from playback import curves_of
+from scipy.interpolate import CubicHermiteSpline
 
 import keypose
 
@@ -38,3 +39,18 @@ def face():
 def test_a_swing_has_a_main_pose_on_each_turn_and_no_other(make):
     frames = [pose.frame for pose in keypose.extract(make()).main_poses]
     assert frames == pytest.approx([1, 31, 61, 91, 121], abs=1)
+
+
+def test_a_baked_spline_has_its_main_poses_where_most_curves_were_keyed():
+    obj = things.cube()
+    obj.animation_data_clear()
+    poses, swings = np.array([1, 31, 61, 91, 121]), np.array([0, 1, 0, 1, 0])
+    keys = {
+        "location": (poses, 2 * swings),
+        "scale": (poses, 1 + swings),
+        "rotation_euler": (np.array([1, 16, 46, 76, 106, 121]), [0, 2, -2, 2, -2, 0]),
+    }
+    for path, (frames, values) in keys.items():
+        baked = CubicHermiteSpline(frames, values, np.zeros(len(frames)))(FRAMES)
+        rigs.key(obj, path, FRAMES, np.outer(baked, (1, 1, 1)))
+    assert [pose.frame for pose in keypose.extract(obj).main_poses] == poses.tolist()
