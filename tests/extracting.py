@@ -62,6 +62,11 @@ def poses_of(obj):
     return keyed_frames(curves_of(obj)).tolist()
 
 
+def whole_body_frames(obj):
+    """Those of them on which the whole body is keyed."""
+    return results.key_frames(playing.current(obj)).tolist()
+
+
 def curve_of(owner, name, index=0):
     return curves_of(owner.id_data).find(owner.path_from_id(name), index=index)
 

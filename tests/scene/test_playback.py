@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from extracting import curve_of, extract, keeps_promise, poses_of, reduces, refuses
+from extracting import (
+    curve_of,
+    extract,
+    keeps_promise,
+    poses_of,
+    reduces,
+    refuses,
+    whole_body_frames,
+)
 from motions import EULER_MODES, MODES, wander
 from playback import ROUNDING, Recording, assert_promise, curves_of, keys_of
 from rigs import animate, armature, chain, figure, flip_signs, humanoid, key, rotate
@@ -38,7 +46,7 @@ def test_the_default_click_on_a_walk_a_jump_and_a_flip(mode):
     source = Recording(obj)
     assert source.planted.sum() > 1000
     report = extract()
-    assert_promise(source, poses_of(obj))
+    assert_promise(source, whole_body_frames(obj))
     assert [contact.name for contact in report.contacts] == ["LeftFoot", "RightFoot"] * 6
     assert len(report.keyed_frames) < report.samples / 5
 
@@ -47,7 +55,7 @@ def test_tighter_tolerances_spend_more_key_poses(person):
     source, counts = Recording(person), []
     for tolerance in (0.5, 0.15, 0.04):
         counts.append(len(extract(tolerance=tolerance).keyed_frames))
-        errors = assert_promise(source, poses_of(person), tolerance)
+        errors = assert_promise(source, whole_body_frames(person), tolerance)
         assert errors.worst > tolerance / 3  # or keys were wasted
     assert counts[0] < counts[1] < counts[2] < 45
 

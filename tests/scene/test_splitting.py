@@ -2,7 +2,15 @@ import bpy
 import numpy as np
 import pytest
 import rigs
-from extracting import action_contents, curve_of, extract, poses_of, reload, snapshot
+from extracting import (
+    action_contents,
+    curve_of,
+    extract,
+    poses_of,
+    reload,
+    snapshot,
+    whole_body_frames,
+)
 from playback import Recording, assert_promise, go_to
 from routines import performer
 
@@ -80,7 +88,7 @@ def test_each_span_becomes_a_clip_that_keeps_the_promise(rig):
         poses = poses_of(rig)
         assert [poses[0], poses[-1]] == ends
         assert len(poses) < 20
-        assert_promise(sources[name], poses, 0.3)
+        assert_promise(sources[name], whole_body_frames(rig), 0.3)
     assert 44 in poses
     ops.show_clip()
     assert rig.animation_data.action == take
@@ -172,7 +180,7 @@ def test_edits_come_along(rig):
     edited = Recording(rig, range(31, 61))
     ops.split()
     ops.show_clip(name="Jump")
-    assert_promise(edited, poses_of(rig))
+    assert_promise(edited, whole_body_frames(rig))
 
 
 def test_shape_keys_and_props_are_cut_along(rig):

@@ -3,7 +3,16 @@
 import bpy
 import numpy as np
 import pytest
-from extracting import contents, curve_of, extract, keeps_promise, poses_of, reduces, refuses
+from extracting import (
+    contents,
+    curve_of,
+    extract,
+    keeps_promise,
+    poses_of,
+    reduces,
+    refuses,
+    whole_body_frames,
+)
 from playback import ROUNDING, Recording, assert_promise, curves_of, keyed_frames
 from rigs import add_noise, animate, armature, chain, flip_signs, humanoid, rotate
 from scipy.spatial.transform import Rotation
@@ -125,7 +134,7 @@ def test_two_ranges_one_after_the_other(person):
     extract(frame_start=45)
     assert poses_of(person)[: len(first)] == first
     assert len(poses_of(person)) < 30
-    assert_promise(source, poses_of(person))
+    assert_promise(source, whole_body_frames(person))
 
 
 def test_only_selected_bones_get_new_keys(limb):

@@ -59,9 +59,9 @@ def key_frames():
     return playback.keyed_frames(playback.curves_of(bpy.context.object)).tolist()
 
 
-def reported_frames():
-    clip = keypose.scene.playing.current(bpy.context.object)
-    return keypose.scene.results.report_of(clip).key_frames
+def reported_frames(kind="keyed_frames"):
+    clip = keypose.scene.actions.playing.current(bpy.context.object)
+    return getattr(keypose.scene.results.report_of(clip), kind)
 
 
 def answer():

@@ -236,7 +236,7 @@ def test_the_slider_previews_the_main_poses(window):
     preview = window.get("keypose.state.status.now.preview.tolist()")
     window.xdotool("mouseup", 1)
     window.until(IDLE)
-    assert window.get("reported_frames()") == preview
+    assert window.get("reported_frames('key_frames')") == preview
 
 
 def test_a_click_in_the_list_goes_to_that_main_pose(window):
