@@ -11,6 +11,7 @@ from ..model.sensitivity import radians_per_unit
 from ..steps import Array
 
 STRAIGHT = 2e-6  # of the largest value: what single precision makes of a line
+CROWDED = 0.5  # of the frames: where a spline seems to have keys on more, they say nothing
 QUIET = 2e-4  # in rig sizes: properties that move less share one part, which seldom needs a key
 
 
@@ -92,6 +93,23 @@ def divided(
         parts[~np.isin(properties, properties[is_lively])] = len(groups) + 1
         return np.unique(parts[moving], return_inverse=True)[1]
     return np.unique(np.append(0, parts[moving]), return_inverse=True)[1][1:]
+
+
+def found_keys(motion: Motion, channels: Array) -> Array:
+    """(channels, T): the keys of the spline that each was baked from. A capture has none."""
+    if motion.spline_keys is None:
+        return np.zeros((len(channels), len(motion.times)), bool)
+    keys = motion.spline_keys[channels]
+    return np.asarray(keys & (keys.sum(1, keepdims=True) <= CROWDED * motion.is_sample.sum()))
+
+
+def divided_by_keys(motion: Motion, moving: Array, parts: Array) -> Array:
+    """(moving,): the parts, where channels of a baked spline go with those that have their keys."""
+    keys = found_keys(motion, moving)
+    if not keys.any():
+        return parts
+    traits = np.column_stack([np.where(keys.any(1), -1, parts), np.packbits(keys, 1)])
+    return np.unique(traits, axis=0, return_inverse=True)[1].ravel()
 
 
 def swinging_parts(

@@ -4,7 +4,6 @@ Each segment costs one key plus a high power of its estimated error. Key frames 
 """
 
 import heapq
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -18,7 +17,6 @@ POWER = 8  # summed at this power, the largest errors decide
 TRUST = 0.5  # how much of a segment's bias its neighbours are taken to share
 SMALL = 0.3  # of the median error: below that, the ratio of two errors says little
 HALVED = 3  # how many times less error a segment has once it is cut in two
-FAVOURED = 0.7  # the price of a key where one is needed anyway
 WIDEST, ZOOMS = np.geomspace(30, 1e-6, 12), 3  # the search for the limit that gives a count
 CHARTED = np.geomspace(1, 1 / 150, 20)  # the limits of a chart, as shares of its largest
 
@@ -32,7 +30,6 @@ class Planner:
     starts: Array
     ends: Array
     errors: Array
-    prices: Array | None = None  # of a key on each node, if not 1
 
     @classmethod
     def through(cls, costs: Costs, required: Array, samples: Array) -> "Planner":
@@ -61,12 +58,14 @@ class Planner:
             errors[chosen].astype(np.float32),
         )
 
-    def favouring(self, spans: Sequence[tuple[float, float]]) -> "Planner":
-        """With a key cheaper within each of some spans of frames, which need one anyway."""
-        prices = np.ones(len(self.frames))
-        for first, last in spans:
-            prices[slice(*np.searchsorted(self.frames, [first, last + 1e-6]))] *= FAVOURED
-        return replace(self, prices=prices)
+    def visiting(self, spans: Array) -> "Planner":
+        """Without the candidates that jump over one of some (n, 2) spans between nodes."""
+        earliest = np.zeros(len(self.frames) + 1, int)
+        firsts, lasts = np.searchsorted(self.frames, spans).T
+        np.maximum.at(earliest, lasts + 1, firsts)
+        kept = self.starts >= np.maximum.accumulate(earliest)[self.ends]
+        starts, ends, errors = self.starts[kept], self.ends[kept], self.errors[kept]
+        return replace(self, starts=starts, ends=ends, errors=errors)
 
     def within(self, error: float) -> Steps[Array]:
         """Few key frames with about this error."""
@@ -112,8 +111,7 @@ class Planner:
         bounds = np.searchsorted(self.ends, np.arange(1, nodes + 1))
         for chunk in chunks(nodes - 1, LONGEST):
             arriving = slice(bounds[chunk.start], bounds[chunk.stop])
-            prices = 1 if self.prices is None else self.prices[self.ends[arriving], None]
-            costs = prices + self.errors[arriving, None].astype(float) ** POWER / limits**POWER
+            costs = 1 + self.errors[arriving, None].astype(float) ** POWER / limits**POWER
             starts = self.starts[arriving].astype(np.intp)
             cuts = bounds[chunk.start : chunk.stop + 1] - arriving.start
             by_node = [slice(*pair) for pair in pairwise(cuts.tolist())]

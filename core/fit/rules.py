@@ -60,6 +60,13 @@ class Rules:
         slopes = np.gradient(motion.values[moving], motion.times, axis=1)
         return cls(motion, moving, flags, slopes, np.arange(len(motion.times)))
 
+    def flatten(self, plateaus: Array) -> None:
+        """Hold each of the (n, 3) channels still, from a first row to a last one."""
+        for channel, first, last in plateaus.tolist():
+            self.flags[channel, first : last + 1] |= FIXED_VALUE
+            self.flags[channel, first:last] |= FLAT_RIGHT
+            self.flags[channel, first + 1 : last + 1] |= FLAT_LEFT
+
     def values(self, rows: Array) -> Array:
         """(moving, n): the source's."""
         return self.motion.values.take(rows, 1)[self.moving]

@@ -16,7 +16,14 @@ from ..body.response import Response, predicted, probe
 from ..body.slide import LOCKED, is_sliding, locked_points
 from ..body.survey import Survey, survey
 from ..fit.costs import Costs, segment_costs
-from ..fit.parts import detail_limits, divided, steady_channels, stepped_channels, swinging_parts
+from ..fit.parts import (
+    detail_limits,
+    divided,
+    divided_by_keys,
+    steady_channels,
+    stepped_channels,
+    swinging_parts,
+)
 from ..fit.paths import Weighting, curve_paths, seen_paths
 from ..model.edits import Edits
 from ..model.evaluator import Evaluator, over, play
@@ -156,6 +163,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
                 np.maximum(weights, angles),
                 options.breakdowns,
             )
+            parts = divided_by_keys(motion, moving, parts) if options.by_limb else parts
             limb_parts = swinging_parts(motion, moving, body.anatomy, response, weights, parts)
 
     costs = None

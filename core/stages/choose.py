@@ -1,7 +1,7 @@
 """Stage 3: where the key poses go. By tolerance this is a first plan, which the fit improves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from . import summary
 from .analyse import Analysis
 from .count import count_for
 
-PLAN_LIMIT = 1.0
 PIN_REACH = 0.01  # frames; a pin that far outside the range still means its end
 
 
@@ -63,9 +62,9 @@ def choose(
     if planner and options.by_tolerance:
         lively = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
         distance = min(options.tolerance, lively)
-        extremes = _extremes(analysis, options) if not len(required) else ()
-        favouring = planner.favouring([(extreme.first, extreme.last) for extreme in extremes])
-        frames = yield from favouring.within(PLAN_LIMIT * distance * PERCENT)
+        extremes = _extremes(analysis, options, planner.frames) if not len(required) else ()
+        visiting = planner.visiting(np.reshape([(e.first, e.last) for e in extremes], (-1, 2)))
+        frames = yield from visiting.within(distance * PERCENT)
         return Choice(frames, needed, exact, cuts, distance, planner, extremes)
     if planner:
         frames = yield from planner.counting((yield from count_for(analysis, options, needed)))
@@ -94,11 +93,19 @@ def _main_poses(
     return np.union1d(required, best_first[:most])
 
 
-def _extremes(analysis: Analysis, options: Options) -> tuple[Event, ...]:
-    """A looser tolerance keys only the wider swings."""
-    least = SWING * max(options.tolerance, 1)
-    swings = (event for event in analysis.events if event.kind == "EXTREME")
-    return tuple(e for e in swings if e.prominence >= least and e.joint in analysis.limb_parts)
+def _extremes(analysis: Analysis, options: Options, frames: Array) -> tuple[Event, ...]:
+    """Each from the first to the last of the frames that show it, or else on the nearest.
+
+    A looser tolerance keys only the wider swings.
+    """
+    least, extremes = SWING * max(options.tolerance, 1), []
+    for event in analysis.events:
+        if event.kind == "EXTREME" and event.prominence >= least:
+            showing = frames[slice(*np.searchsorted(frames, [event.first, event.last + 1e-6]))]
+            if not len(showing):
+                showing = frames[[np.abs(frames - event.frame).argmin()]]
+            extremes.append(replace(event, first=showing[0], last=showing[-1]))
+    return tuple(extreme for extreme in extremes if extreme.joint in analysis.limb_parts)
 
 
 def _cuts(analysis: Analysis) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..body.ground import bones_of
 from ..fit.goal import REGULARISATION_BY_COUNT, REGULARISATION_BY_TOLERANCE, Goal
+from ..fit.plateaus import plateaus
 from ..fit.rules import rules
 from ..fit.timeline import timeline
 from ..fit.vertices import telling_vertices
@@ -71,9 +72,11 @@ def goal_for(
 
     sensitivities = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
     seam = analysis.seam and analysis.seam.of(channels)
-    by_tolerance = options.by_tolerance
+    shapes = yield from rules(motion, channels, sensitivities, seam, options)
+    if options.by_limb:
+        shapes.flatten(plateaus(motion, channels, analysis.weights))
     return Goal.of(
-        (yield from rules(motion, channels, sensitivities, seam, options)),
+        shapes,
         metric.within(tolerance, distance).adding(side_effects, lengths),
         sensitivities,
         kinematics=kinematics,
@@ -81,8 +84,10 @@ def goal_for(
         tightness=_tightness(analysis, choice, options, motion.is_sample),
         required=np.isin(motion.times, choice.required),
         exact=np.isin(motion.times, choice.exact),
-        whole_body=not (by_tolerance and options.breakdowns == "LIMBS"),
-        regularisation=REGULARISATION_BY_TOLERANCE if by_tolerance else REGULARISATION_BY_COUNT,
+        whole_body=not options.by_limb,
+        regularisation=REGULARISATION_BY_TOLERANCE
+        if options.by_tolerance
+        else REGULARISATION_BY_COUNT,
         original=original,
     )
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from ..fit.goal import Goal
+from ..fit.parts import found_keys
+from ..fit.rules import FLAT, FLAT_LEFT, FLAT_RIGHT
 from ..fit.tolerance.keys import Plan
 from ..options import Options
 from .analyse import Analysis
@@ -15,21 +17,22 @@ def first_plan(analysis: Analysis, choice: Choice, options: Options, goal: Goal)
     kept = np.zeros(keyed.shape, bool)
     for joint, row in _extreme_rows(choice, goal):
         kept[analysis.limb_parts[joint], row] = True
+    if options.by_limb:
+        # The animator's own keys come before our plan, and before our idea of the extremes.
+        found = found_keys(goal.motion, goal.moving[np.unique(parts, return_index=True)[1]])
+        is_found = found.any(1)
+        keyed[is_found], kept[is_found] = found[is_found], False
+        channels, rows = np.nonzero(np.isin(goal.rules.flags & FLAT, (FLAT_LEFT, FLAT_RIGHT)))
+        kept[parts[channels], rows] = True
     return Plan(parts, keyed, kept)
 
 
 def _extreme_rows(choice: Choice, goal: Goal) -> list[tuple[int, int]]:
-    """For each extreme that no main pose shows: the end of its limb, and a row that shows it.
-
-    That is a planned frame if there is one, so that the limb shares it with other parts.
-    """
+    """For each extreme that no main pose shows: the end of its limb, and a row that does."""
     frames, rows = choice.frames, []
     for extreme in choice.extremes:
         showing = frames[slice(*np.searchsorted(frames, [extreme.first, extreme.last + 1e-6]))]
         if not np.isin(showing, choice.required).any():
-            showing = (
-                showing if len(showing) else np.round([extreme.frame]).clip(frames[0], frames[-1])
-            )
             frame = showing[np.abs(showing - extreme.frame).argmin()]
             rows.append((extreme.joint, int(goal.motion.rows(frame))))
     return rows

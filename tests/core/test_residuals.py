@@ -35,7 +35,7 @@ def fit_of(motion, beside_another_part):
         return fitted(analysis.moving)
     inner = analysis.moving[motion.joints[analysis.moving] < 5]
     values = analysis.motion.values.copy()
-    values[inner] = fitted(inner).curves.at(motion.times).T
+    values[inner] = fitted(inner).curves.at(motion.times)
     outer = np.setdiff1d(analysis.moving, inner)
     return fitted(outer, replace(analysis.motion, values=values))
 

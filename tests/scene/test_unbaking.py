@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from baking import bake, f1_score
-from playback import curves_of
+from craft import Source, slopes
+from extracting import keeps_promise
+from playback import curves_of, keyed_frames, keys_of
 from rigs import animate, armature, chain, constrain, key, rotate
 from scipy.spatial.transform import Rotation
 
@@ -152,3 +154,26 @@ def test_a_rig_without_controls_has_no_plateaus():
     shin = obj.pose.bones["Shin"]
     shin.constraints.remove(shin.constraints[0])
     assert not plateaus_of(obj)
+
+
+@pytest.mark.parametrize("mode", ["QUATERNION", "XYZ"])
+def test_unbaking_gives_the_animators_keys(mode):
+    obj = hand_keyed(mode)
+    source = Source(obj, tips=())
+    keys, frames = source.keys(), keyed_frames(curves_of(obj))
+    bake(obj)
+    keeps_promise(obj)
+    assert source.keys() <= 1.25 * keys
+    assert f1_score(keyed_frames(curves_of(obj)), frames) >= 0.85
+
+
+def test_a_planted_control_is_flat_with_a_key_at_each_end():
+    obj = stepping()
+    keeps_promise(obj)
+    path = obj.pose.bones["Control"].path_from_id("location")
+    for curve in (curve for curve in curves_of(obj) if curve.data_path == path):
+        frames = keys_of(curve)[:, 0].tolist()
+        for first, last in PLANTED:
+            assert {first, last} <= set(frames)
+            assert np.ptp([*map(curve.evaluate, np.arange(first, last, 0.5))]) < 1e-6
+            assert abs(slopes(curve)[1, frames.index(first)]) < 1e-6

@@ -8,7 +8,7 @@ from .keys import Keys
 
 BULGE = 0.05  # about how far a curve moves, per frame of segment and unit of kink
 SLIGHT = 0.15  # in limits: a kink that does less is not worth a broken tangent
-MOST_BROKEN = 0.08  # of the keys: beyond this share, only an impact may break a tangent
+MOST_BROKEN = 0.09  # of the keys: beyond this share, only an impact may break a tangent
 
 
 def align_corners(keys: Keys, slight: float = SLIGHT) -> None:

@@ -1,6 +1,7 @@
 """Knot insertion: new keys for the parts that cause each failure.
 
-A part first takes a frame that other parts have keyed already. Only then is a new frame added.
+A part first takes a frame that other parts have keyed already, or gets a removed key back. Only
+then is a new frame added.
 """
 
 import numpy as np
@@ -12,17 +13,19 @@ from ..rules import CORNER, MILD, PEAK
 from .keys import Keys
 
 FAILING = 0.95  # of a limit: the errors from here on say which parts are to blame
-SUSPECT = 0.3  # of the largest blame: a part with so much takes a shared frame before any is added
+SUSPECT = 0.12  # of the largest blame: a part with so much takes a shared frame before any is added
 GUILTY = 0.5  # of the largest blame: the parts that get a key together
 CUT_ROWS = 64  # that are looked at to place a new frame
 TOO_FEW_ROWS = 8  # to tell one place from another
 
 
-def insert_keys(keys: Keys, problem: Problem, trial: Trial) -> None:
-    """One step for each segment that fails, the worst first."""
+def insert_keys(keys: Keys, problem: Problem, trial: Trial, over: float = 1) -> None:
+    """One step for each segment with an error above `over`, the worst first."""
     errors, rows, frames = trial.row_errors, problem.rows, keys.frames
     blames, had = _blames(keys, problem, trial), keys.keyed.copy()
-    peaks = [first + int(errors[first:stop].argmax()) for first, stop in runs(errors > 1).tolist()]
+    peaks = [
+        first + int(errors[first:stop].argmax()) for first, stop in runs(errors > over).tolist()
+    ]
     mended = np.zeros(len(keys.times), bool)
     for row in rows[sorted(peaks, key=lambda peak: -errors[peak])].tolist():
         if mended[row]:
@@ -36,12 +39,24 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial) -> None:
             parts = np.flatnonzero(lacking & (blame >= GUILTY * blame[lacking].max()))
             near, far = (start, end) if row - start <= end - row else (end, start)
             keys.keyed[parts, np.where(had[parts, near], far, near)] = True
+        elif (removed := _removed_near(keys, frames, start, end))[blame >= SUSPECT].any():
+            guilty = blame >= GUILTY * blame[removed.any(1)].max()
+            keys.keyed[guilty] |= removed[guilty]
         elif len(room := _room(keys, start, end)):
             guilty = blame >= GUILTY
             keys.keyed[guilty, _best_cut(keys, guilty[keys.parts], start, end, room)] = True
         else:
             _without_room(keys, np.flatnonzero((blame >= SUSPECT)[keys.parts]), row, start, end)
     keys.key_whole_poses()
+
+
+def _removed_near(keys: Keys, frames: Array, start: int, end: int) -> Array:
+    """(P, N): the keys that were removed from the frames beside a segment, and could return."""
+    first = max(int(np.searchsorted(frames, start)) - 1, 0)
+    rows = frames[first : np.searchsorted(frames, end) + 2]
+    removed = np.zeros(keys.keyed.shape, bool)
+    removed[:, rows] = keys.removed[:, rows] & ~keys.keyed[:, rows]
+    return removed
 
 
 def _blames(keys: Keys, problem: Problem, trial: Trial) -> Array:

@@ -31,6 +31,7 @@ class Keys:
         self.goal, self.parts, self.kept = goal, plan.parts, plan.kept
         self.times = goal.motion.times
         self.keyed = plan.keyed | plan.kept
+        self.removed = np.zeros(self.keyed.shape, bool)  # at some time: they may be back
         self.required = goal.required.copy()  # (N,), the rows on which every part has a key
         self.required[[0, -1]] = True
         self.flags = goal.rules.flags | goal.exact * np.uint8(FIXED_VALUE)  # (moving, N)
@@ -64,6 +65,11 @@ class Keys:
             carriers = carried[:, joint]
             factors[carriers] = np.maximum(factors[carriers], tightness[joint])
         return np.asarray(np.sqrt(factors) * self.goal.sensitivities[:, None])
+
+    def remove(self, going: Array) -> None:
+        self.keyed &= ~going
+        self.removed |= going
+        self.key_whole_poses()
 
     def key_whole_poses(self) -> None:
         self.keyed |= self.poses

@@ -16,14 +16,16 @@ FEW, DISCOUNT = 2, 0.3  # where so few parts have keys, theirs go sooner, to fre
 BULGE = 0.15  # how far a cubic moves at most, per frame of its segment and unit of an end's slope
 
 
-def remove_keys(keys: Keys, errors: Array, tried: Array) -> None:
-    """`errors` is (N,). The keys that go are marked in the (P, N) `tried`, and go only once."""
+def removable_keys(keys: Keys, errors: Array) -> Array:
+    """(P, N): the keys to try without, given the (N,) errors. Each is tried only once."""
     frames = keys.frames
     keyed, effects = keys.keyed[:, frames], _effects(keys)[:, frames]
     effects *= np.where(keyed.sum(0) <= FEW, DISCOUNT, 1)
     is_pose = np.tile(keys.poses[frames], (len(keyed), 1))
     is_pose[0] = keys.required[frames]
-    candidates = keyed & ~is_pose & ~(keys.kept | tried)[:, frames] & (effects < LARGEST_EFFECT)
+    candidates = (
+        keyed & ~is_pose & ~(keys.kept | keys.removed)[:, frames] & (effects < LARGEST_EFFECT)
+    )
 
     parts, indices = np.nonzero(keyed)
     before, after = np.roll(indices, 1), np.roll(indices, -1)
@@ -32,6 +34,7 @@ def remove_keys(keys: Keys, errors: Array, tried: Array) -> None:
     chosen = chosen[effects[keyed][chosen].argsort()]
     table = parts, before, indices, after, effects[keyed] ** 2
     loads, blocked = [0.0] * len(frames), set()
+    going = np.zeros(keys.keyed.shape, bool)
     for part, first, index, last, load in zip(
         *(column[chosen].tolist() for column in table), strict=True
     ):
@@ -41,9 +44,8 @@ def remove_keys(keys: Keys, errors: Array, tried: Array) -> None:
             loads[inner] += load
         blocked |= {(part, first), (part, last)}
         takes_all = part == 0 and keys.goal.whole_body
-        keys.keyed[slice(None) if takes_all else part, frames[index]] = False
-        tried[part, frames[index]] = True
-    keys.keyed |= keys.kept
+        going[slice(None) if takes_all else part, frames[index]] = True
+    return going & ~keys.kept
 
 
 def _effects(keys: Keys) -> Array:

@@ -20,12 +20,13 @@ from .corners import align_corners
 from .extrema import fix_spurious_extrema
 from .insertion import insert_keys
 from .keys import Keys, Plan, joined
-from .removal import remove_keys
+from .removal import removable_keys
 from .verify import Playback, Verifier
 
 FEWEST_ROWS = 512  # in a stretch, however wide the rig is
 FIRST_STEPS, STEPS = 10, 8  # of the solver
-AIM = 0.85  # in limits: errors are pressed down to this, or they would only approach 1
+PATIENCE = 1.3  # in limits: while keys are being removed, the next fit may mend a smaller error
+AIM = 0.72  # in limits: errors are pressed down to this, or they would only approach 1
 REMOVAL_ROUNDS = 4
 MONOTONE_ROUNDS = 3  # fixing one spurious extremum can make another
 LOOKS = 6  # the solver looks at about so many samples of a segment, and at those that have failed
@@ -71,19 +72,16 @@ def _junctions(goal: Goal, plan: Plan) -> list[int]:
 def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> Steps[None]:
     """Change the keys until they keep every limit. With no `steps`, each curve fits alone."""
     fitter, verifier = Fitter(keys), Verifier(keys, playback)
-    everywhere, tried = np.ones(len(keys.times), bool), np.zeros(keys.keyed.shape, bool)
+    everywhere = np.ones(len(keys.times), bool)
     problem, trial = yield from fitter.fit(everywhere, steps and FIRST_STEPS)
     for number in range(REMOVAL_ROUNDS):
         if playback and number in {0, REMOVAL_ROUNDS - 1}:  # our estimates may be far off
             fitter.calibrate((yield from verifier.errors(keys.values(), fitter.watched)), True)
             problem, trial = yield from fitter.fit(everywhere, steps)
-        before = keys.keyed.copy()
         align_corners(keys)
-        remove_keys(keys, fitter.errors, tried)
-        removed, keys.keyed = before & ~keys.keyed, before.copy()
-        insert_keys(keys, problem, trial)
-        keys.keyed &= ~removed
-        keys.key_whole_poses()
+        going = removable_keys(keys, fitter.errors)
+        insert_keys(keys, problem, trial, PATIENCE)
+        keys.remove(going)
         problem, trial = yield from fitter.fit(everywhere, steps)
 
     monotone_rounds = MONOTONE_ROUNDS
