@@ -275,7 +275,7 @@ class Options:
         return self.by_tolerance or (self.method == "PLAYBACK" and self.layered)
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
+OPTIONS: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Options)}
 
 
 def names_in(group: str) -> list[str]:

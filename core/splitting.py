@@ -33,4 +33,4 @@ class Splitting:
             declared.check(name, getattr(self, name))
 
 
-SPLITTING: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Splitting)}
+SPLITTING: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Splitting)}

@@ -158,7 +158,7 @@ def _as_characters(requests: Sequence[Request]) -> list[Request]:
         ensemble = characters.as_one(rig.subject, list(asked), taken)
         taken.update(ensemble.blocks)
         joined = [asked.pop(s) for s in list(asked) if not s.is_skeleton and s.blocks[0] in taken]
-        pins = tuple(sorted({pin for each in (rig, *joined) for pin in each.options.pins}))
+        pins = tuple(sorted({pin for member in (rig, *joined) for pin in member.options.pins}))
         analysis = rig.analysis if ensemble == characters.as_one(rig.subject) else None
         asked[rig.subject] = Request(ensemble, replace(rig.options, pins=pins), analysis)
     return list(asked.values())
@@ -252,7 +252,7 @@ def _fitted(
     if lacking := {name for block, clip in source.items() for name in naming.lacking(block, clip)}:
         report = replace(report, notes=[*report.notes, Note("NO_BONES", listed(lacking))])
     strays = [] if _is_partial(options) else reading.stray_keys(motion)
-    report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", each) for each in strays)])
+    report = replace(report, notes=[*report.notes, *(Note("STRAY_KEY", stray) for stray in strays)])
     wanted = motion.playing(result.parts) if layered and options.output == "REDUCE" else motion
     summed = wanted if layered else None
     inputs = subject, options, analysis, source, base, kept, allowance
@@ -281,8 +281,8 @@ def _with_keys_counted(
     after = sum(map(len, [*new.values(), *others]))
     notes = report.notes + ([Note("MORE_KEYS", after, before)] if after > before else [])
     if mark:
-        types = [*(each["type"] for each in new.values()), *(keys.get(c, "type") for c in kept)]
-        after -= sum(int((each == keys.GENERATED).sum()) for each in types)
+        types = [*(table["type"] for table in new.values()), *(keys.get(c, "type") for c in kept)]
+        after -= sum(int((key_types == keys.GENERATED).sum()) for key_types in types)
     return replace(report, keys_removed=1 - after / before, notes=notes)
 
 

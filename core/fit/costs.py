@@ -85,9 +85,9 @@ def _sag(paths: Paths, order: int) -> Array:
     """For each step, what a cubic through the samples may miss between them."""
     frames = paths.values.shape[-1]
     lost = np.zeros(frames, np.float32)
-    for some in chunks(frames - order, len(paths.values)):
-        bends = np.diff(paths.values[..., some.start : some.stop + order], order)
-        lost[1:][some] = SAG * _longest(bends * paths.weights[..., 1:][..., some])
+    for chunk in chunks(frames - order, len(paths.values)):
+        bends = np.diff(paths.values[..., chunk.start : chunk.stop + order], order)
+        lost[1:][chunk] = SAG * _longest(bends * paths.weights[..., 1:][..., chunk])
     return lost
 
 
@@ -177,7 +177,7 @@ def _fitted(values: Array, weights: Array, lengths: Array) -> Array:
     maker, groups = _residual_maker(tuple(lengths.tolist()))
     chosen = _roughest(values, weights)
     windows, strengths = (
-        sliding_window_view(each[chosen], LONGEST + 1, -1) for each in (values, weights)
+        sliding_window_view(series[chosen], LONGEST + 1, -1) for series in (values, weights)
     )
     # One weight for a window keeps it a cubic's residual: the mean over most of its length.
     strength = strengths[..., : -LONGEST // 4 : 2].mean(-1, keepdims=True)

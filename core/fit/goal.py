@@ -92,15 +92,15 @@ class Goal:
 
     def weights(self, metric: Metric, rows: Array, factors: Array | float = 1) -> list[Array]:
         """For each measure, (items, rows): one over the limits, times a factor for each row."""
-        found, strictness = [], self.strictness[rows] * factors
+        by_measure, strictness = [], self.strictness[rows] * factors
         for measure in metric.measures:
             weights = (1 / measure.limits[:, None]).astype(np.float32) * strictness.astype(
                 np.float32
             )
             if measure.name == "ENDS":
                 weights *= self.tightness.take(rows, -1)[measure.owners[::2]].reshape(weights.shape)
-            found.append(weights)
-        return found
+            by_measure.append(weights)
+        return by_measure
 
     def target(self, rows: Array) -> State:
         """The poses to match."""

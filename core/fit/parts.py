@@ -43,7 +43,7 @@ def steady_channels(motion: Motion) -> Array:
 def channels_of(joints: Array | list[int], motion: Motion, response: Response) -> Array:
     """(C,): the channels that move something of these joints, and nothing else that is seen."""
     within = motion.rig.subtree[joints].any(0)
-    inside, outside = (response.moves[some & motion.rig.seen].any(0) for some in (within, ~within))
+    inside, outside = (response.moves[side & motion.rig.seen].any(0) for side in (within, ~within))
     return np.asarray(inside & ~outside)
 
 

@@ -48,8 +48,8 @@ class Paths:
         position = np.interp(wanted, times, np.arange(len(times)))
         before = position.astype(int)
         if (position == before[0] + np.arange(len(before))).all():
-            some = slice(before[0], before[-1] + 1)
-            return Paths(self.values[..., some], self.weights[..., some])
+            rows = slice(before[0], before[-1] + 1)
+            return Paths(self.values[..., rows], self.weights[..., rows])
         values, after = self.values[..., before], np.minimum(before + 1, len(times) - 1)
         values += (position - before) * (self.values[..., after] - values)
         return Paths(values, self.weights[..., before])

@@ -66,7 +66,7 @@ class ExactResiduals:
         torques: Array | float = 0
         if Space.LOCAL in by_space:
             both = state[Space.LOCAL], by_space[Space.LOCAL].reshape(shape)
-            torques = cross(*(each[:, AXES].transpose(2, 1, 0, 3) for each in both)).sum(1)
+            torques = cross(*(matrices[:, AXES].transpose(2, 1, 0, 3) for matrices in both)).sum(1)
         gradient = self._goal.kinematics.gradient(posed, on_world, torques)
         if Space.LENGTHS in by_space:
             lengths = state[Space.LENGTHS] + TINY

@@ -22,7 +22,7 @@ def through_poses(motion: Motion, channels: Array, frames: Array) -> Part:
         frozen[:, VALUE] = True
         align(coefficients, aligned)
         basis = Basis(frames, motion.times)
-        for some in chunks(len(channels), len(motion.times) // CHANNELS_PER_JOINT, at_least=1):
-            values, rules = motion.values[channels[some]], (aligned[:, some], frozen[..., some])
-            coefficients[..., some] = basis.fit(coefficients[..., some], values, *rules)
+        for chunk in chunks(len(channels), len(motion.times) // CHANNELS_PER_JOINT, at_least=1):
+            values, rules = motion.values[channels[chunk]], (aligned[:, chunk], frozen[..., chunk])
+            coefficients[..., chunk] = basis.fit(coefficients[..., chunk], values, *rules)
     return Part(channels, Curves(frames, coefficients))

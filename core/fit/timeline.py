@@ -17,8 +17,8 @@ def timeline(motion: Motion, curved: bool) -> Steps[Motion]:
     values = np.empty((len(motion.values), len(times)), np.float32)
     values[:, is_sample] = samples.values
     between = np.flatnonzero(~is_sample)
-    for some in chunks(len(between), len(motion.rig)):
-        rows = between[some]
+    for chunk in chunks(len(between), len(motion.rig)):
+        rows = between[chunk]
         values[:, rows] = in_between(samples, times[rows])
         if curved:
             values[:, rows] += _bow(samples, times[rows])

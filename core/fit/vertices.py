@@ -12,7 +12,7 @@ MIXES = 96  # of errors in the shape keys; the vertices that they find come with
 def telling_vertices(motion: Motion, channels: Array) -> Array | None:
     """None if there are so few that all can be fitted."""
     numbers = [motion.numbers[channel] for channel in channels if channel in motion.numbers]
-    shapes = [each.shape * each.limit for each in numbers if each.shape is not None]
+    shapes = [number.shape * number.limit for number in numbers if number.shape is not None]
     if not shapes or len(shapes[0]) <= MIXES:
         return None
     mixes = np.random.default_rng(0).normal(size=(MIXES, len(shapes))).astype(np.float32)

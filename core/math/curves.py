@@ -58,9 +58,9 @@ class Curves:
     def around(self, times: Array) -> "Curves":
         """Only the keys that shape the curves at these ascending times."""
         first, last = segments_at(self.times, times[[0, -1]]) if len(self.times) > 1 else (0, 0)
-        some = slice(first, last + 2)
-        constant = None if self.constant is None else self.constant[some]
-        return Curves(self.times[some], self.coefficients[some], constant)
+        nearby = slice(first, last + 2)
+        constant = None if self.constant is None else self.constant[nearby]
+        return Curves(self.times[nearby], self.coefficients[nearby], constant)
 
 
 @dataclass(frozen=True)

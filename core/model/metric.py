@@ -47,9 +47,9 @@ class Measure:
 
     def residuals(self, difference: State) -> Array:
         """(n, d, T)"""
-        some = difference[self.space]
-        mapped = self.matrix @ some.reshape(self.matrix.shape[1], -1)
-        return np.asarray(mapped).reshape(len(self.owners), -1, some.shape[-1])
+        in_space = difference[self.space]
+        mapped = self.matrix @ in_space.reshape(self.matrix.shape[1], -1)
+        return np.asarray(mapped).reshape(len(self.owners), -1, in_space.shape[-1])
 
     def transposed(self, weighted: Array) -> Array:
         """The transpose of `residuals`, with the space's rows on the first axis."""
@@ -112,7 +112,7 @@ class Metric:
 
     def adding(self, *measures: Measure) -> "Metric":
         return Metric(
-            (*self.measures, *(each for each in measures if len(each.owners))), self.rigid
+            (*self.measures, *(measure for measure in measures if len(measure.owners))), self.rigid
         )
 
     def within(self, tolerance: float, distance: float) -> "Metric":
@@ -226,8 +226,10 @@ def _on_joints(rig: Rig, counted: Array) -> Iterator[Measure]:
     sides = np.tile(SIDE_POINT * np.eye(3)[::2], (len(bones), 1))
     yield points("SIDES", Space.FRAMES, bones.repeat(2), sides, 1)
     skin, order = rig.skin, rig.skin.joints.argsort(kind="stable")
-    some = order[counted[skin.joints[order]]]
-    yield points("SKIN", Space.WORLD, skin.joints[some], skin.places[some], skin.shares[some])
+    skinned = order[counted[skin.joints[order]]]
+    yield points(
+        "SKIN", Space.WORLD, skin.joints[skinned], skin.places[skinned], skin.shares[skinned]
+    )
     cameras = np.array([joint for joint in sorted(rig.cameras) if counted[joint]], int)
     yield _on_axes("AIM", Space.FRAMES, rig, cameras, AIM)
 
@@ -243,11 +245,13 @@ def _on_turns(motion: Motion, channels: Array, counted: Array) -> Iterator[Measu
 
 def _on_numbers(motion: Motion, channels: Array, vertices: Array | slice) -> Iterator[Measure]:
     numbers = [motion.numbers.get(channel) for channel in channels.tolist()]
-    yield on_channels("CHANNELS", np.array([each.limit if each else np.inf for each in numbers]))
+    yield on_channels(
+        "CHANNELS", np.array([number.limit if number else np.inf for number in numbers])
+    )
     shapes = {
-        column: each.shape[vertices]
-        for column, each in enumerate(numbers)
-        if each and each.shape is not None
+        column: number.shape[vertices]
+        for column, number in enumerate(numbers)
+        if number and number.shape is not None
     }
     if shapes:
         columns, moves = np.array(list(shapes)), np.stack(list(shapes.values()), -1)

@@ -71,7 +71,7 @@ class Motion:
     @property
     def is_added(self) -> Array:
         """(C,)"""
-        rows = [row for row, each in enumerate(self.ids) if each in self.added]
+        rows = [row for row, channel in enumerate(self.ids) if channel in self.added]
         return np.isin(np.arange(len(self.free)), rows)
 
     def freed(self, joints: Iterable[int], moving: bool = True, turning: bool = True) -> "Motion":
@@ -101,16 +101,18 @@ class Motion:
         return np.searchsorted(self.times, frames)
 
     def during(self, rows: slice | Array) -> "Motion":
-        def some(series: Array) -> Array:
+        def at_rows(series: Array) -> Array:
             return series[..., rows] if isinstance(rows, slice) else series.take(rows, -1)
 
         return replace(
             self,
-            times=some(self.times),
-            is_sample=some(self.is_sample),
-            values=some(self.values),
-            parent_transform=None if self.parent_transform is None else some(self.parent_transform),
-            spline_keys=None if self.spline_keys is None else some(self.spline_keys),
+            times=at_rows(self.times),
+            is_sample=at_rows(self.is_sample),
+            values=at_rows(self.values),
+            parent_transform=None
+            if self.parent_transform is None
+            else at_rows(self.parent_transform),
+            spline_keys=None if self.spline_keys is None else at_rows(self.spline_keys),
         )
 
     def unpredicted(self) -> "Motion":
@@ -122,8 +124,8 @@ class Motion:
         """With some channels as these curves play them."""
         values = self.values.copy()
         for part in parts:
-            for some in chunks(len(self.times), len(part.channels) // 3):
-                values[part.channels, some] = part.curves.at(self.times[some])
+            for chunk in chunks(len(self.times), len(part.channels) // 3):
+                values[part.channels, chunk] = part.curves.at(self.times[chunk])
         return replace(self, values=values)
 
     def branch(

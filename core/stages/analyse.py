@@ -119,11 +119,13 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         if fitted and len(moving) and not rig.predicted.all():
             response = yield from probe(evaluator, samples, world, moving, sensitivities)
 
-    def transforms(some: slice) -> Array:
-        return kinematics.of(samples.during(some)).world if world is None else world[..., some]
+    def transforms(chunk: slice) -> Array:
+        return kinematics.of(samples.during(chunk)).world if world is None else world[..., chunk]
 
-    found, ends = yield from survey(transforms, samples)
-    found = replace(found, travel=max(found.travel, _unseen_travel(motion, sensitivities, moving)))
+    surveyed, ends = yield from survey(transforms, samples)
+    surveyed = replace(
+        surveyed, travel=max(surveyed.travel, _unseen_travel(motion, sensitivities, moving))
+    )
     yield "Finding the contacts"
     body, locked = (yield from find_body(samples, ends, prepared.contacts)), None
     details = detail_limits(motion, body.anatomy, response, sensitivities)
@@ -170,7 +172,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     if _needs_costs(options):
         # Beside a whole body, small parts only add keys of their own.
         planned = moving if options.breakdowns == "LIMBS" else moving[parts == 0]
-        weighting = Weighting.of(found, weights, angles, options.by_tolerance)
+        weighting = Weighting.of(surveyed, weights, angles, options.by_tolerance)
         seen = partial(seen_paths, samples, planned, weighting, response, ends)
         curves = partial(curve_paths, samples, planned, weighting)
         costs = yield from segment_costs(samples.times, seen, curves, options.by_tolerance)
@@ -182,7 +184,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         seam=prepared.seam,
         kinematics=kinematics,
         world=world,
-        survey=found,
+        survey=surveyed,
         response=response,
         weights=np.maximum(weights, angles).astype(np.float32),
         details=details,

@@ -112,9 +112,11 @@ def _cuts(analysis: Analysis) -> Array:
     """Of channels that also move, the steps and the last sample of each. Or else of all."""
     motion, times = analysis.motion, analysis.samples.times
     if not len(analysis.moving):
-        spans = [motion.holds[each].ravel() for each in analysis.stepped.tolist()]
+        spans = [motion.holds[channel].ravel() for channel in analysis.stepped.tolist()]
         return np.intersect1d(np.concatenate([[], *spans]), times)
-    spans = [motion.holds[each] for each in analysis.moving.tolist() if each in motion.holds]
+    spans = [
+        motion.holds[channel] for channel in analysis.moving.tolist() if channel in motion.holds
+    ]
     starts, ends = np.searchsorted(times, np.concatenate([np.zeros((0, 2)), *spans])).T
     rows = np.concatenate([starts, ends, ends - 1 if analysis.options.by_tolerance else ends])
     return np.unique(times[rows.clip(0, len(times) - 1)])

@@ -46,12 +46,12 @@ def _rounding_loss(analysis: Analysis, moving: Array, storage: Storage) -> Steps
     if storage.rounding is None or not turns.size:
         return np.inf
     metric = Metric.of(samples, moving[:0], samples.rig.seen)
-    for some in chunks(len(samples.times), max(len(samples.rig), metric.width)):
-        exact = samples.during(some)
+    for chunk in chunks(len(samples.times), max(len(samples.rig), metric.width)):
+        exact = samples.during(chunk)
         values = exact.values.copy()
         values[turns] = storage.rounding(values[turns] / norm(values[turns]))
         both = exact, replace(exact, values=values)
-        states = (metric.state(analysis.kinematics.of(each), values[:0]) for each in both)
+        states = (metric.state(analysis.kinematics.of(motion), values[:0]) for motion in both)
         worst = max(worst, metric.worst(*states))
         yield "Converting the poses"
     return worst / PLANTED_SHARE

@@ -71,12 +71,14 @@ def measure(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
         ),
         contacts=[
-            ContactSpan(rig.names[each.joint], *as_frames(np.array([each.start, each.end])))
-            for each in analysis.contacts
+            ContactSpan(
+                rig.names[contact.joint], *as_frames(np.array([contact.start, contact.end]))
+            )
+            for contact in analysis.contacts
         ],
         set_contacts=sorted(parse_spans(options.contacts)),
         locked=options.lock_feet,
-        repairs=sorted(analysis.repairs, key=lambda each: each.start),
+        repairs=sorted(analysis.repairs, key=lambda repair: repair.start),
         course=analysis.course,
         **figures,
     )
@@ -111,14 +113,14 @@ def _error_figures(
     shares, items, sums = yield from errors_from(samples, analysis.world)
     tolerance = options.tolerance if options.by_tolerance else None
     peaks = [
-        _worst(analysis, each, shares[row], items[row], tolerance)
-        for row, each in enumerate(metric.measures)
+        _worst(analysis, measure, shares[row], items[row], tolerance)
+        for row, measure in enumerate(metric.measures)
     ]
     ranked = [peaks[row] for row in np.argsort(-shares.max(1, initial=0), kind="stable")]
     worst_of = {peak.measure: peak for peak in reversed(ranked)}
 
     # The headline figures are distances, wherever the subject has any.
-    names = [each.name for each in metric.measures]
+    names = [measure.name for measure in metric.measures]
     distances = [row for row, name in enumerate(names) if name in {*POINTS, "SHAPES", "AIM"}]
     bones = [row for row, name in enumerate(names) if name in {"ENDS", "SIDES"}]
     distances = distances or list(range(len(names)))
@@ -156,15 +158,15 @@ def _errors(
     """
     first = sides[0][0]
     table = np.zeros((3, len(metric.measures), len(first.times)))
-    for some in chunks(len(first.times), max(metric.width, len(first.rig)), at_least=1):
+    for chunk in chunks(len(first.times), max(metric.width, len(first.rig)), at_least=1):
         states = []
         for whole, seen in sides:
-            motion = whole.during(some)
-            posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., some])
+            motion = whole.during(chunk)
+            posed = kinematics.of(motion) if seen is None else observed(motion, seen[..., chunk])
             states.append(metric.state(posed, motion.values[moving]))
         for row, errors in enumerate(metric.errors(*states)):
             shares = errors / metric.measures[row].limits[:, None]
-            table[:, row, some] = shares.max(0), shares.argmax(0), shares.sum(0)
+            table[:, row, chunk] = shares.max(0), shares.argmax(0), shares.sum(0)
         yield "Measuring the error"
     return table
 
@@ -254,11 +256,11 @@ def _notes(
 def _lost_turns(source: Motion, played: Motion) -> list[str]:
     """The joints that somewhere face more than a right angle away from the source."""
     lost = np.zeros(len(source.rig), bool)
-    for some in chunks(len(source.times), len(source.rig)):
+    for chunk in chunks(len(source.times), len(source.rig)):
         for mode, joints, channels in source.rotations():
             p, q = (
                 rotations.to_quaternion(mode, source.rotation_values(joints, channels, values))
-                for values in (source.values[:, some], played.values[:, some])
+                for values in (source.values[:, chunk], played.values[:, chunk])
             )
             lost[joints] |= (np.abs((p * q).sum(0)) < RIGHT_ANGLE).any(-1)
     return [source.rig.names[joint] for joint in np.flatnonzero(lost)]

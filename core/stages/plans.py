@@ -19,9 +19,9 @@ def first_plan(analysis: Analysis, choice: Choice, options: Options, goal: Goal)
         kept[analysis.limb_parts[joint], row] = True
     if options.by_limb:
         # The animator's own keys come before our plan, and before our idea of the extremes.
-        found = found_keys(goal.motion, goal.moving[np.unique(parts, return_index=True)[1]])
-        is_found = found.any(1)
-        keyed[is_found], kept[is_found] = found[is_found], False
+        unbaked = found_keys(goal.motion, goal.moving[np.unique(parts, return_index=True)[1]])
+        is_unbaked = unbaked.any(1)
+        keyed[is_unbaked], kept[is_unbaked] = unbaked[is_unbaked], False
         channels, rows = np.nonzero(np.isin(goal.rules.flags & FLAT, (FLAT_LEFT, FLAT_RIGHT)))
         kept[parts[channels], rows] = True
     return Plan(parts, keyed, kept)

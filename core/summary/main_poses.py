@@ -66,8 +66,8 @@ def motion_size(states: Array) -> float:
 def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
     """For each of the frames, the events that it is the nearest to, if it shows them."""
     shown: list[list[Event]] = [[] for _ in frames]
-    firsts, own, lasts = whole_frames(events)
-    nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, own)
+    firsts, exact, lasts = whole_frames(events)
+    nearest = np.searchsorted((frames[1:] + frames[:-1]) / 2, exact)
     first, stop = np.searchsorted(frames, [firsts, lasts + 0.5])
     rows = np.minimum(np.maximum(nearest, first), stop - 1)
     for number in np.flatnonzero(first < stop).tolist():
@@ -77,10 +77,10 @@ def shown_by(events: Sequence[Event], frames: Array) -> list[list[Event]]:
 
 def whole_frames(events: Sequence[Event]) -> Array:
     """(3, n): the first whole frame that shows each event, its own frame, and the last."""
-    firsts, own, lasts = np.reshape([(e.first, e.frame, e.last) for e in events], (-1, 3)).T
-    nearest = np.round(own)
+    firsts, exact, lasts = np.reshape([(e.first, e.frame, e.last) for e in events], (-1, 3)).T
+    nearest = np.round(exact)
     return np.array(
-        [np.minimum(np.ceil(firsts), nearest), own, np.maximum(np.floor(lasts), nearest)]
+        [np.minimum(np.ceil(firsts), nearest), exact, np.maximum(np.floor(lasts), nearest)]
     )
 
 

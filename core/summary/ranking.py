@@ -101,9 +101,11 @@ def _worths(events: Sequence[Event], fps: float) -> list[float]:
     def place(event: Event) -> tuple[int, int]:
         return event.joint, round(event.frame)
 
-    def around(some: Iterable[Event]) -> set[tuple[int, int]]:
+    def around(centres: Iterable[Event]) -> set[tuple[int, int]]:
         offsets = range(-reach, reach + 1)
-        return {(joint, frame + offset) for joint, frame in map(place, some) for offset in offsets}
+        return {
+            (joint, frame + offset) for joint, frame in map(place, centres) for offset in offsets
+        }
 
     stepping = around(e for e in events if e.kind in {"TOUCH_DOWN", "TAKE_OFF", "LIFT_OFF"})
     kicking = around(e for e in events if e.kind == "EXTREME" and place(e) not in stepping)

@@ -41,7 +41,7 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
         planner = planner.corrected(fit.frames, errors, errors)
         fit = fit.rekeyed(goal.motion.rows((yield from planner.counting(len(frames)))))
         yield from fit.improve(fit.errors > CLOSE * best.errors.max(), STEADY)
-        best = min(best, fit, key=lambda each: each.errors.max())
+        best = min(best, fit, key=lambda candidate: candidate.errors.max())
     fit = best
     for shift in SHIFTS:
         fit = yield from _shifted(fit, shift, STEADY)
@@ -53,7 +53,7 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
         # Pressing only on the worst lets all other segments settle on their lowest mean error.
         pressed, enough = fit.copy(), share * fit.errors.max()
         yield from pressed.improve(fit.everything, ((0, steps),), enough, keep_aligned=True)
-        fit = min(pressed, fit, key=lambda each: each.errors.max())
+        fit = min(pressed, fit, key=lambda candidate: candidate.errors.max())
     return fit
 
 

@@ -58,14 +58,14 @@ class FitState:
         sizes = np.diff(self.keys)[segments] + 1
         batches = (np.cumsum(sizes) - sizes) // max(2 * STEP_SIZE // goal.width, FEWEST_ROWS)
         for batch in np.unique(batches):
-            some, size = segments[batches == batch], sizes[batches == batch]
+            in_batch, size = segments[batches == batch], sizes[batches == batch]
             starts = np.cumsum(size) - size
-            rows = np.arange(size.sum()) + (self.keys[some] - starts).repeat(size)
+            rows = np.arange(size.sum()) + (self.keys[in_batch] - starts).repeat(size)
             short = np.add.reduceat(goal.motion.is_sample[rows], starts) <= SHORT
             taken = goal.motion.is_sample[rows] | short.repeat(size)
             taken[starts] = taken[starts + size - 1] = True
             counts = np.add.reduceat(taken, starts)
-            yield Window(goal, self.keys, some, rows[taken], counts)
+            yield Window(goal, self.keys, in_batch, rows[taken], counts)
 
     def frozen(self, window: Window) -> Array:
         """What must stay: on the window's borders, in exact poses, and by the rules."""

@@ -53,7 +53,7 @@ def align_tangents(fit: FitState, chosen: Array, limit: float, share: float) -> 
 def _blamed(window: Window, trial: Trial, limit: float) -> Array:
     """(segments, moving): the channels that move something that is over the limit."""
     over = [(errors > limit).astype(np.float32) for errors in trial.errors]
-    if not any(each.any() for each in over):
+    if not any(is_over.any() for is_over in over):
         return np.zeros((len(window.segments), len(trial.drift)), bool)
     return np.logical_or.reduceat(
         window.residual_map.diagonal(trial.cache, over) > 0, window.starts, 1

@@ -61,8 +61,8 @@ def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Ste
     lengths, summing = LENGTHS[frames > LENGTHS], csr_array(members.astype(np.float32))
     values, outwards = values.astype(np.float32, order="C"), np.zeros(values.shape, np.float32)
     outwards[turns] = values[turns] / np.linalg.norm(values[turns], axis=0)
-    tight = np.array([tightness[own].max(0) ** 2 for own in members], np.float32)
-    found = np.full((frames, len(lengths), len(members)), np.inf, np.float32)
+    tight = np.array([tightness[in_track].max(0) ** 2 for in_track in members], np.float32)
+    costs = np.full((frames, len(lengths), len(members)), np.inf, np.float32)
     floor = np.zeros((len(members), frames), np.float32)
     for number, length in enumerate(lengths.tolist()):
         # The looks may miss a glitch, which the shorter chords inside this one have met.
@@ -73,12 +73,12 @@ def _errors(values: Array, tightness: Array, tracks: Array, turns: Array) -> Ste
             looked = slice(step, step + frames - length)
             gaps = values[:, looked] - start - rise * (step / length)
             sags = summing @ (gaps * outwards[:, looked])
-            own = summing @ gaps**2 - UNSEEN * sags**2
-            np.maximum(squares, own * tight[:, looked], out=squares)
+            squared_gaps = summing @ gaps**2 - UNSEEN * sags**2
+            np.maximum(squares, squared_gaps * tight[:, looked], out=squares)
         floor = np.maximum(floor, INHERITED * squares)
-        found[length:, number] = np.minimum(squares.T, HOPELESS) ** (POWER // 2)
+        costs[length:, number] = np.minimum(squares.T, HOPELESS) ** (POWER // 2)
         yield "Segmenting"
-    return found
+    return costs
 
 
 def _cheapest(errors: Array, sizes: Array) -> tuple[Array, Array]:

@@ -108,12 +108,12 @@ class ErrorCache:
         values = values.astype(np.float32)
         if len(rows := np.flatnonzero((values != self._values).any(0))):
             residual_map = ExactResiduals(self._goal, rows, np.ones(len(rows), np.float32))
-            self._values, some = values, values.take(rows, 1)
-            residuals = residual_map.evaluate(some, some - self._goal.rules.values(rows))[0]
-            for errors, own, weights in zip(
+            self._values, changed = values, values.take(rows, 1)
+            residuals = residual_map.evaluate(changed, changed - self._goal.rules.values(rows))[0]
+            for errors, residual, weights in zip(
                 self._errors, residuals, residual_map.weights, strict=True
             ):
-                errors[:, rows] = norm(own, 1) * weights
+                errors[:, rows] = norm(residual, 1) * weights
         return self._errors
 
 
@@ -129,7 +129,7 @@ class Stretch:
             ErrorCache(goal),
         )
         self._influences = [
-            self._causes(each).T * goal.sensitivities for each in goal.metric.measures
+            self._causes(measure).T * goal.sensitivities for measure in goal.metric.measures
         ]
 
     def fitted(self, planned: Array) -> Steps[tuple[Array, Array]]:
@@ -218,7 +218,8 @@ class Stretch:
                     row = first + int(errors[item, first:stop].argmax())
                     failures.append((errors[item, row], row, influences[item]))
         return [
-            (row, influence) for _, row, influence in sorted(failures, key=lambda each: -each[0])
+            (row, influence)
+            for _, row, influence in sorted(failures, key=lambda failure: -failure[0])
         ]
 
     def _reblended(self, keyed: Array, values: Array) -> Array | None:
@@ -246,7 +247,7 @@ class Stretch:
         if (others := self._reblended(keyed, straight)) is not None:
             deviations = np.maximum(deviations, np.abs(others - source) * ~keyed)
         means = [
-            np.mean(deviations[self.tracks == each] ** 2, 0) for each in np.unique(self.tracks)
+            np.mean(deviations[self.tracks == track] ** 2, 0) for track in np.unique(self.tracks)
         ]
         return np.asarray(np.sqrt(means)[self.tracks])
 
