@@ -56,7 +56,8 @@ def _make_monotone(keys: Keys, channel: int, rows: Array, chosen: slice) -> None
 def _added_swings(ours: Array, source: Array) -> list[tuple[int, int]]:
     """The rows at which each begins and ends."""
     turns = reversals(ours, SPURIOUS)
-    if not turns or len(turns) <= len(reversals(source, IN_THE_SOURCE)):
+    # A curve that has clearly fewer turns than its source looks calmer, wherever they lie.
+    if not turns or len(turns) + 2 <= len(reversals(source, IN_THE_SOURCE)):
         return []
     # The first and last swing start where the curve is furthest from its turn.
     start, end = (

@@ -28,7 +28,7 @@ FIRST_STEPS, STEPS = 10, 8  # of the solver
 PATIENCE = 1.3  # in limits: while keys are being removed, the next fit may mend a smaller error
 AIM = 0.72  # in limits: errors are pressed down to this, or they would only approach 1
 REMOVAL_ROUNDS = 4
-MONOTONE_ROUNDS = 3  # fixing one spurious extremum can make another
+MONOTONE_ROUNDS = 8  # fixing one spurious extremum can make another
 LOOKS = 6  # the solver looks at about so many samples of a segment, and at those that have failed
 CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
 LARGEST_CHANGE = 4  # of the bias in one step
@@ -93,7 +93,6 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
         elif monotone_rounds and fix_spurious_extrema(keys):
             monotone_rounds -= 1
         else:
-            monotone_rounds = 0
             errors = (yield from verifier.errors(keys.values(), everywhere)) * fitter.counted()
             if not (failing := errors > 1).any():
                 return
