@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 pytestmark = pytest.mark.slow
 
 FRAMES = np.arange(1, 73)
+ROTATIONS = {"ZXY": "rotation_euler", "QUATERNION": "rotation_quaternion"}
 
 
 def dancer(mode, constrained=False):
@@ -60,8 +61,9 @@ def test_a_busy_limb_costs_the_others_nothing(mode):
         rotate(obj.pose.bones["Hand.L"], FRAMES, Rotation.from_rotvec(turns))
         source = Source(obj)
         extract(breakdowns="LIMBS")
-        tips = "Hand.L", "Hand.R", "Foot.L", "Foot.R"
-        counts.append([len(source.limb_frames(tip)) for tip in tips])
+        tips = "Hand.R", "Foot.L", "Foot.R"
+        hand = len(curve_of(obj.pose.bones["Hand.L"], ROTATIONS[mode], 1).keyframe_points)
+        counts.append([hand, *(len(source.limb_frames(tip)) for tip in tips)])
     calm, busy = np.array(counts)
     assert busy[0] > 1.5 * calm[0]
     assert (busy[1:] <= calm[1:] + 1).all()
