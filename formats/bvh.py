@@ -15,11 +15,12 @@ from ..core.model.motion import MAX_FRAMES
 ROTATIONS = ["xrotation", "yrotation", "zrotation"]
 CHANNELS = {*ROTATIONS, "xposition", "yposition", "zposition"}
 KEYWORDS = {"root", "joint", "offset", "channels", "end", "}", "motion"}
+# A brace that stands alone or starts a word, or an opening one that ends a word.
 BRACE = re.compile(r"((?<!\S)[{}]|\{(?!\S))")
 COMMENTS = ("#", "//")
 ASSUMED_RATE = 24  # that of a new scene, which Blender's importer falls back on too
 
-Line = tuple[int, str]  # with its number
+Line = tuple[int, str]  # the line's number in the file, and its text
 
 
 @dataclass
@@ -64,7 +65,8 @@ def _has_content(line: str) -> bool:
 def _hierarchy(lines: list[Line], notes: list[str]) -> tuple[list[Joint], list[Line]]:
     """The joints, and the lines after MOTION.
 
-    Like the importer, this knows an offset and channels by their places, and skips other lines.
+    Like Blender's importer, this goes by position rather than by keyword: a joint's offset comes
+    first and its channels next. Other lines are skipped.
     """
     joints: list[Joint] = []
     depth = 0
@@ -115,7 +117,7 @@ def _channels(number: int, joint: str, words: list[str]) -> list[str]:
 
 
 def _hierarchy_lines(joints: list[Joint]) -> list[str]:
-    """The importer counts lines, so each statement and brace has one of its own."""
+    """The HIERARCHY section. The importer counts lines, so each statement and brace gets one."""
     lines, depth = ["HIERARCHY"], 0
     for joint in joints:
         lines += ["}"] * (depth - joint.depth)
@@ -152,25 +154,30 @@ def _timing(lines: list[Line], width: int, notes: list[str]) -> tuple[int, float
 
 
 def _frames(rows: list[Line], declared: int, notes: list[str]) -> list[Line]:
-    """The declared count is often wrong, so rows past it stay while they look like frames."""
+    """The rows that are frames.
+
+    The declared count is often wrong, so rows past it stay while they look like frames.
+    """
     if not rows:
         raise KeyposeError("It has no frames")
     if 0 < declared < len(rows):
         width = len(rows[declared - 1][1].split())
         extra = (line.split() for _, line in rows[declared:])
-        alike = [len(words) == width and _starts_a_frame(words) for words in extra]
-        more = [*alike, False].index(False)
+        is_frame = [len(words) == width and _starts_a_frame(words) for words in extra]
+        extra_frames = [*is_frame, False].index(False)
         # An odd row between frames is kept as a frame, so that it is reported if it is broken.
-        if more < len(alike) and not (more and any(alike[more:])):
-            notes.append(f"The BVH's rows from line {rows[declared + more][0]} on are not frames")
-            rows = rows[: declared + more]
+        if extra_frames < len(is_frame) and not (extra_frames and any(is_frame[extra_frames:])):
+            notes.append(
+                f"The BVH's rows from line {rows[declared + extra_frames][0]} on are not frames"
+            )
+            rows = rows[: declared + extra_frames]
     if len(rows) > MAX_FRAMES:
         raise KeyposeError(f"It has {len(rows):,} frames, and the limit is {MAX_FRAMES:,}")
     return rows
 
 
 def _check_frames(rows: list[Line], columns: list[tuple[str, str]], notes: list[str]) -> None:
-    """Only the values that Blender reads must be there."""
+    """Raise an error unless every value that Blender reads is a finite number or a gap."""
     read = [column for column, (_, channel) in enumerate(columns) if channel in CHANNELS]
     widest = 0
     for frame, (number, line) in enumerate(rows, 1):

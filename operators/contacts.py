@@ -48,7 +48,7 @@ class KEYPOSE_OT_clear_contacts(OnSubject):
 
 
 class KEYPOSE_OT_drag_contact(bpy.types.Operator):
-    """Every click that is not in a row that is being edited goes on to Blender."""
+    """Edits the contact rows under the dope sheet. Clicks elsewhere pass through to Blender."""
 
     bl_idname = "keypose.drag_contact"
     bl_label = "Change Contact"
@@ -74,25 +74,27 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
             rows = None
         if not rows or (name := rows.at(event.mouse_region_y)) is None:
             return {"PASS_THROUGH"}
-        self._name, self._stored = name, parse_spans(context.scene.keypose.contacts_for(obj))
-        self._before, self._others = rows.spans[name], list(rows.spans[name])
-        self._grabbed = contact_rows.to_frame(region, obj, x)
+        self._bone, self._all_rows = name, parse_spans(context.scene.keypose.contacts_for(obj))
+        self._old_spans, self._other_spans = rows.spans[name], list(rows.spans[name])
+        self._grabbed_frame = contact_rows.to_frame(region, obj, x)
         self._limits = key_range([source_of(obj)])
 
-        ends = contact_rows.to_pixels(region, obj, np.reshape(self._others, (-1, 2))) - x
-        inside, gaps = ends.prod(1) <= 0, np.abs(ends)
+        # (contacts, 2): pixels from the mouse to each start and end. Their signs differ inside.
+        offsets = contact_rows.to_pixels(region, obj, np.reshape(self._other_spans, (-1, 2))) - x
+        inside, distances = offsets.prod(1) <= 0, np.abs(offsets)
         grip = GRIP * context.preferences.system.ui_scale
         # `_moving` says whether the start and the end follow the mouse. A gap starts a new contact.
-        self._span, self._moving = (round(self._grabbed, 0),) * 2, (False, True)
-        if inside.any() or (gaps <= grip).any():
-            index = int(inside.argmax() if inside.any() else gaps.min(1).argmin())
-            self._span = self._others.pop(index)
-            if inside[index] and gaps[index].min() > min(grip, gaps[index].sum() / 3):
+        self._span, self._moving = (round(self._grabbed_frame, 0),) * 2, (False, True)
+        if inside.any() or (distances <= grip).any():
+            index = int(inside.argmax() if inside.any() else distances.min(1).argmin())
+            self._span = self._other_spans.pop(index)
+            # Away from both ends, or in the middle third of a short contact, all of it moves.
+            if inside[index] and distances[index].min() > min(grip, distances[index].sum() / 3):
                 self._moving = True, True
-            elif gaps[index].argmin() == 0:
+            elif distances[index].argmin() == 0:
                 self._moving = True, False
         if event.ctrl:
-            return self._set(context, self._others)
+            return self._set(context, self._other_spans)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
@@ -100,21 +102,21 @@ class KEYPOSE_OT_drag_contact(bpy.types.Operator):
         from ..state import contact_rows
 
         if event.type in {"ESC", "RIGHTMOUSE"}:
-            return self._set(context, self._before)
+            return self._set(context, self._old_spans)
         frame = contact_rows.to_frame(context.region, focus(context), event.mouse_region_x)
-        step, (first, last) = round(frame - self._grabbed), self._limits
+        step, (first, last) = round(frame - self._grabbed_frame), self._limits
         start, end = sorted(
             min(max(at + step * moves, first), last)
             for at, moves in zip(self._span, self._moving, strict=True)
         )
-        dragged = [*self._others, (start, end)] if start < end else self._others
-        outcome = self._set(context, dragged if step else self._before)
+        dragged = [*self._other_spans, (start, end)] if start < end else self._other_spans
+        outcome = self._set(context, dragged if step else self._old_spans)
         is_over = event.type == "LEFTMOUSE" and event.value == "RELEASE"
         return outcome if is_over else {"RUNNING_MODAL"}
 
     def _set(self, context: bpy.types.Context, spans: list[tuple[float, float]]) -> set[str]:
         """Store the row's spans. Returns CANCELLED if nothing changed, so there is no undo step."""
-        changed = {self._name: spans} if sorted(spans) != sorted(self._before) else {}
-        context.scene.keypose.set_contacts(focus(context), self._stored | changed)
+        changed = {self._bone: spans} if sorted(spans) != sorted(self._old_spans) else {}
+        context.scene.keypose.set_contacts(focus(context), self._all_rows | changed)
         status.redraw("WINDOW", "UI")
         return {"FINISHED" if changed else "CANCELLED"}

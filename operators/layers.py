@@ -1,4 +1,4 @@
-"""The Detail slider, and flattening."""
+"""The Detail slider of a layered result, and the operators that set, restore and flatten it."""
 
 from typing import Any
 
@@ -26,6 +26,7 @@ SELECTED_ONLY: dict[str, Any] = {
 
 
 def _bones(obj: bpy.types.Object, selected_only: bool) -> set[str] | None:
+    """The selected bones' names, or None for the whole character."""
     if not (selected_only and obj.pose):
         return None
     return {bone.name for bone in obj.pose.bones if is_selected(bone)}
@@ -44,7 +45,8 @@ def _set_amount(obj: bpy.types.Object, amount: float, selected_only: bool) -> No
         clip.action.update_tag()  # the caches are keyed on the poses' action
 
 
-def _shown(slider: Any) -> float:
+def _slider_value(slider: Any) -> float:
+    """The mean amount of detail on the curves that the slider controls."""
     from ..scene.store import layers
 
     obj = focus(bpy.context)
@@ -54,7 +56,7 @@ def _shown(slider: Any) -> float:
     return sum(amounts) / len(amounts) if amounts else 1
 
 
-def _dragged(slider: Any, amount: float) -> None:
+def _on_slider_drag(slider: Any, amount: float) -> None:
     if not obstacle(obj := focus(bpy.context)):
         _set_amount(obj, amount, slider.selected_only)
 
@@ -62,7 +64,7 @@ def _dragged(slider: Any, amount: float) -> None:
 class KeyposeDetail(bpy.types.PropertyGroup):
     """The amount is read from the curves, so it follows undo and the selection."""
 
-    amount: bpy.props.FloatProperty(**AMOUNT, get=_shown, set=_dragged, options=set())
+    amount: bpy.props.FloatProperty(**AMOUNT, get=_slider_value, set=_on_slider_drag, options=set())
     selected_only: bpy.props.BoolProperty(**SELECTED_ONLY, options=set())
 
 
@@ -72,6 +74,8 @@ def _check_layered(obj: bpy.types.Object) -> None:
 
 
 class OnLayers(OnSubject):
+    """An operator that needs a layered result. Subclasses implement `change`."""
+
     bl_options = {"REGISTER", "UNDO"}
 
     def execute(self, context: bpy.types.Context) -> set[str]:

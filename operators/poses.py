@@ -258,7 +258,7 @@ class KEYPOSE_OT_retime_pose(PoseTool, Drag):
     falloff: _falloff("SKIP_SAVE")
 
     def limited(self, to: float) -> float:
-        start, end = self._target.room(self.frame, self.falloff)
+        start, end = self._target.falloff_range(self.frame, self.falloff)
         return min(max(to, start // 1 + 1), -(-end // 1) - 1)
 
     def apply(self, target: EditedResult) -> None:

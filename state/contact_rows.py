@@ -14,19 +14,21 @@ from . import key_poses
 from .cache import Cache
 from .clips import action_frames, block_of, clip_of, scene_frames, source_of
 
-# In pixels at an interface scale of 1.
+# Heights in pixels, at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
 ERROR_STRIP = 40  # with its label
-ROW, EDITED_ROW, THINNEST = 5, 16, 3
-KEYS = 44  # stay free for Blender's own rows
+ROW, EDITED_ROW, THINNEST = 5, 16, 3  # a contact row: usually, while editing, and at least
+KEY_ROWS = 44  # left free for Blender's own rows of keys
 
 _spans: Cache[Spans] = Cache()
 
 
 @dataclass(frozen=True)
 class Rows:
-    spans: Spans  # in the source's frames, from the top row down
-    bottom: float  # pixels of the region
+    """One row for each bone that has contacts. Heights are in the region's pixels."""
+
+    spans: Spans  # each bone's contacts in the source's frames, from the top row down
+    bottom: float  # of the lowest row
     height: float  # of one row
 
     @property
@@ -37,12 +39,14 @@ class Rows:
         return self.top - self.height * (1 + list(self.spans).index(name))
 
     def at(self, y: float) -> str | None:
+        """The bone whose row is at this height."""
         if not self.bottom <= y < self.top:
             return None
         return list(self.spans)[-1 - int((y - self.bottom) / self.height)]
 
 
 def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
+    """The contacts to draw, by bone: those that the user has set, or else those in the report."""
     clip, text = clip_of(obj), settings.contacts_for(obj)
 
     def read() -> Spans:
@@ -53,7 +57,10 @@ def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
 
 
 def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
-    """Above the error strip, or over it where there is no room."""
+    """Lay out the rows in the context's dope sheet. None if they are off, empty or do not fit.
+
+    They lie above the error strip. In a low region they cover it, and get thinner.
+    """
     settings = context.scene.keypose
     scale = context.preferences.system.ui_scale or 1  # it has none without a window
     if not (settings.show_contacts or settings.edit_contacts):
@@ -61,28 +68,31 @@ def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
     if not (spans := shown(obj, settings)):
         return None
     has_markers = context.space_data.show_markers and context.scene.timeline_markers
-    floor, top = MARKER_BAR if has_markers else SCROLL_BAR, context.region.height / scale - RULER
+    floor = MARKER_BAR if has_markers else SCROLL_BAR
+    top = context.region.height / scale - RULER
     bottom = floor + ERROR_STRIP * bool(settings.show_error and key_poses.report(clip_of(obj)))
     height = EDITED_ROW if settings.edit_contacts else ROW
-    if top - bottom < KEYS + height * len(spans):
-        free = 0 if settings.edit_contacts else KEYS / 2
-        bottom, height = floor, min(height, (top - floor - free) / len(spans))
+    if top - bottom < KEY_ROWS + height * len(spans):
+        reserved = 0 if settings.edit_contacts else KEY_ROWS / 2
+        bottom, height = floor, min(height, (top - floor - reserved) / len(spans))
     return Rows(spans, bottom * scale, height * scale) if height >= THINNEST else None
 
 
 def to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) -> Array:
-    """From the source's frames."""
+    """The x in the region at which these source frames play, after retiming and NLA strips."""
     left, right = _view(region)
-    shown_at = results.time_map(clip_of(obj)).to_result(frames)
+    result_frames = results.time_map(clip_of(obj)).to_result(frames)
     origin = scene_frames(obj, 0)
-    in_scene = origin + shown_at * (scene_frames(obj, 1) - origin)
+    in_scene = origin + result_frames * (scene_frames(obj, 1) - origin)
     return np.asarray((in_scene - left) / (right - left) * region.width)
 
 
 def to_frame(region: bpy.types.Region, obj: bpy.types.Object, x: float) -> float:
-    shown_at = action_frames(obj, region.view2d.region_to_view(x, 0)[0])
-    return float(results.time_map(clip_of(obj)).to_source(shown_at))
+    """The source frame at an x in the region. The inverse of `to_pixels`."""
+    result_frame = action_frames(obj, region.view2d.region_to_view(x, 0)[0])
+    return float(results.time_map(clip_of(obj)).to_source(result_frame))
 
 
 def _view(region: bpy.types.Region) -> list[float]:
+    """The scene frames at the region's left and right edges."""
     return [region.view2d.region_to_view(x, 0)[0] for x in (0, region.width)]

@@ -1,4 +1,7 @@
-"""Copies of one slot that leave out the keys which are about to be replaced."""
+"""Copies a clip into another action, with new keys for some of its curves.
+
+`Action.copy` would also copy the other slots, and the dense keys that are about to be replaced.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -28,22 +31,22 @@ class AddedCurve(NamedTuple):
 
     block: bpy.types.ID
     path: str
-    axis: int
+    axis: int  # the curve's array index
     keys: Array
 
 
 def rekeyed(
-    clip: Clip, new: Mapping[bpy.types.FCurve, Array], added: Iterable[AddedCurve] = ()
+    clip: Clip, new_keys: Mapping[bpy.types.FCurve, Array], added: Iterable[AddedCurve] = ()
 ) -> Clip:
-    """A new action with this slot alone, and with new keys for some of its curves."""
+    """A new action with this clip alone. Curves that are not in `new_keys` keep their keys."""
     old, action = clip.action, bpy.data.actions.new(clip.action.name)
     try:
-        _copy(old, action, ACTION_SETTINGS if SLOTTED else (*ACTION_SETTINGS, "id_root"))
+        _copy_properties(old, action, ACTION_SETTINGS if SLOTTED else (*ACTION_SETTINGS, "id_root"))
         _copy_custom_properties(old, action)
         action.pop(stack.DETAIL, None)  # the detail layer fits only the old keys
         for marker in old.pose_markers:
-            _copy(marker, action.pose_markers.new(marker.name))
-        copy = add_slot(action, clip, new)
+            _copy_properties(marker, action.pose_markers.new(marker.name))
+        copy = add_slot(action, clip, new_keys)
         for added_curve in added:
             _add_curve(copy, added_curve)
         return copy
@@ -52,13 +55,18 @@ def rekeyed(
         raise
 
 
-def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve, Array]) -> Clip:
-    """Copy the clip's curves into the action, under the bones' present names."""
+def add_slot(
+    action: bpy.types.Action, clip: Clip, new_keys: Mapping[bpy.types.FCurve, Array]
+) -> Clip:
+    """Copy the clip into a new slot of the action, under the bones' present names.
+
+    Before Blender 4.4 there are no slots, and the action itself holds the curves.
+    """
     bag, handle = action, 0
     if SLOTTED:
-        kind = clip.action_slot.target_id_type
+        id_type = clip.action_slot.target_id_type
         slot = action.slots.new(
-            "OBJECT" if kind == "UNSPECIFIED" else kind, clip.action_slot.name_display
+            "OBJECT" if id_type == "UNSPECIFIED" else id_type, clip.action_slot.name_display
         )
         if not action.layers:
             action.layers.new(clip.action.layers[0].name).strips.new(type="KEYFRAME")
@@ -66,25 +74,25 @@ def add_slot(action: bpy.types.Action, clip: Clip, new: Mapping[bpy.types.FCurve
     groups = {}
     for group in clip.bag.groups:
         copy = groups[group] = bag.groups.new(group.name)
-        _copy(group, copy)
+        _copy_properties(group, copy)
         copy.name = clip.renames.get(group.name, group.name)
         if group.is_custom_color_set:
-            _copy(group.colors, copy.colors)
+            _copy_properties(group.colors, copy.colors)
     for curve in clip.curves:
         path, index = clip.path_of(curve), curve.array_index
-        # Blender refuses a second curve for one property, though a file may hold two.
+        # A file may hold two curves for one property, which `new` refuses. So set the path later.
         copy = bag.fcurves.new("unnamed", index=index)
         copy.data_path = path
         if curve.group:
             copy.group = groups[curve.group]
-        _copy_curve(curve, copy, new.get(curve))
+        _copy_curve(curve, copy, new_keys.get(curve))
     for group, copy in groups.items():  # again, since swapped names collide in the first pass
         copy.name = clip.renames.get(group.name, group.name)
     return Clip(action, handle)
 
 
 def _add_curve(clip: Clip, added: AddedCurve) -> None:
-    # An empty or muted curve is no channel, but it may be there.
+    # The source may already have an empty or muted curve here, which is reused.
     curve = clip.curves.find(added.path, index=added.axis)
     curve = curve or clip.curves.new(added.path, index=added.axis)
     curve.keyframe_points.clear()
@@ -93,24 +101,26 @@ def _add_curve(clip: Clip, added: AddedCurve) -> None:
     keys.write(curve, added.keys)
 
 
-def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new: Array | None) -> None:
+def _copy_curve(curve: bpy.types.FCurve, copy: bpy.types.FCurve, new_keys: Array | None) -> None:
     for modifier in curve.modifiers:
         copy_modifier(modifier, copy.modifiers.new(modifier.type))
-    keys.write(copy, keys.read(curve) if new is None else new)
-    if new is None and curve.sampled_points:
+    keys.write(copy, keys.read(curve) if new_keys is None else new_keys)
+    if new_keys is None and curve.sampled_points:
         first, last = curve.range()
         copy.convert_to_samples(round(first), round(last) + 1)
-    _copy(curve, copy, CURVE_SETTINGS)
+    _copy_properties(curve, copy, CURVE_SETTINGS)
 
 
 def copy_modifier(modifier: Any, copy: Any) -> None:
     for _ in range(2):  # twice, since some properties clamp others or set an array's length
-        _copy(modifier, copy, [name for name in _writable(modifier) if name != "coefficients"])
+        _copy_properties(
+            modifier, copy, [name for name in _writable(modifier) if name != "coefficients"]
+        )
     if modifier.type == "GENERATOR":
         for index, value in enumerate(modifier.coefficients[: len(copy.coefficients)]):
             copy.coefficients[index] = value
     for point in getattr(modifier, "control_points", ()):
-        _copy(point, copy.control_points.add(point.frame))
+        _copy_properties(point, copy.control_points.add(point.frame))
 
 
 def _copy_custom_properties(block: bpy.types.ID, copy: bpy.types.ID) -> None:
@@ -126,7 +136,8 @@ def _writable(struct: Any) -> list[str]:
     return [prop.identifier for prop in struct.bl_rna.properties if not prop.is_readonly]
 
 
-def _copy(struct: Any, copy: Any, names: Any = None) -> None:
+def _copy_properties(struct: Any, copy: Any, names: Any = None) -> None:
+    """Set the named properties of `copy` to those of `struct`, or else all that are writable."""
     for name in names or _writable(struct):
         if getattr(copy, name) != (value := getattr(struct, name)):
             setattr(copy, name, value)

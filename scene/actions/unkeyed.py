@@ -9,16 +9,20 @@ import bpy
 
 from . import Clip, held_by
 
-Place = tuple[bpy.types.ID, str, int | None]  # with a data path, and the index in a vector
+Place = tuple[bpy.types.ID, str, int | None]  # block, data path, and index if in a vector
 INDIVISIBLE = ("rotation_quaternion", "rotation_axis_angle")  # restored only as a whole
+# The path of a custom property: the owner's path, then ["name"].
 CUSTOM = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 
 
 @contextmanager
-def all_kept(*visiting: tuple[bpy.types.ID, Clip]) -> Iterator[None]:
-    """Restore every animated value afterwards, including those that the `visiting` clips set."""
+def all_kept(*temporary: tuple[bpy.types.ID, Clip]) -> Iterator[None]:
+    """Restore every animated value afterwards, keyed or not.
+
+    `temporary` are clips that will be assigned meanwhile. What they animate is restored too.
+    """
     bpy.context.view_layer.update()
-    before = _read([*_playing(), *visiting])
+    before = _read([*_playing(), *temporary])
     try:
         yield
     finally:
@@ -30,15 +34,17 @@ def kept() -> Iterator[None]:
     """Let the keyed values follow a new action or frame, and put the others back afterwards."""
     bpy.context.view_layer.update()
     before, scene = _read(list(_playing())), bpy.context.scene
+    # Evaluating the frame again changes exactly those values that were set without a key.
     scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
-    posed = {place: value for place, value in before.items() if _value(*place) != value}
+    unkeyed = {place: value for place, value in before.items() if _value(*place) != value}
     try:
         yield
     finally:
-        _restore(posed)
+        _restore(unkeyed)
 
 
 def _playing() -> Iterator[tuple[bpy.types.ID, Clip]]:
+    """Every active action and NLA strip in the file, as a clip with its block."""
     for block in animatable():
         if data := block.animation_data:
             strips = (strip for track in data.nla_tracks for strip in track.strips)
@@ -46,6 +52,7 @@ def _playing() -> Iterator[tuple[bpy.types.ID, Clip]]:
 
 
 def animatable() -> Iterator[bpy.types.ID]:
+    """Every block in the file that can have animation, including embedded node trees."""
     for prop in bpy.data.bl_rna.properties:
         if prop.type == "COLLECTION" and "animation_data" in prop.fixed_type.properties:
             for block in getattr(bpy.data, prop.identifier):
@@ -55,6 +62,7 @@ def animatable() -> Iterator[bpy.types.ID]:
 
 
 def _read(clips: list[tuple[bpy.types.ID, Clip]]) -> dict[Place, Any]:
+    """The present values of all properties that the clips animate."""
     paths = {(block, clip.path_of(curve)) for block, clip in clips for curve in clip.curves}
     values: dict[Place, Any] = {}
     for block, path in paths:

@@ -1,4 +1,8 @@
-"""An export from start to end. Blender writes the model, and takes are fitted to its nodes."""
+"""The steps of an export that glTF and FBX share.
+
+Blender's exporter writes the model without animation. Each clip is sampled as a `Take`, new curves
+are fitted for the model's nodes, and those are added to the file as animations.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,11 +20,11 @@ from ...core.steps import Steps
 from ...formats.whole_file import write_whole
 from .. import subjects
 from ..subjects.shape_keys import ShapeKeys
-from .numbers import with_numbers
+from .numbers import number_blocks
 from .takes import Pair, Take, animations, host_take, on_its_armature, read_take
 
-Document = TypeVar("Document", bound=SupportsBytes)
-Channel = TypeVar("Channel")
+Document = TypeVar("Document", bound=SupportsBytes)  # the file in memory
+Channel = TypeVar("Channel")  # one animated property, as the format stores it
 
 READING = 0.15  # the share of an export's time that goes before the fit
 
@@ -32,14 +36,14 @@ class Format(Generic[Document, Channel]):
     name: str
     # Writes the objects without animation. The flag is `deform_only`.
     model: Callable[[list[bpy.types.Object], bool], Document]
-    # Fits the transforms of one subject's takes.
+    # Fits the transforms of one subject's takes. It returns each take's channels and report.
     nodes: Callable[[Document, list[Take]], Steps[list[tuple[list[Channel], Report]]]]
     # Fits an object's shape keys or lens. It returns None if the format cannot store them.
     numbers: Callable[
         [Document, Take, bpy.types.Object, bpy.types.ID], Steps[tuple[list[Channel], Report] | None]
     ]
     add: Callable[[Document, str, list[Channel], list[Take]], None]  # adds one named animation
-    left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # meshes without faces
+    left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # names of faceless meshes
 
     def export(
         self,
@@ -79,16 +83,33 @@ class Format(Generic[Document, Channel]):
             raise KeyposeError('The folder "{}" does not exist', path.parent)
         requested = []
         for number, (obj, clip) in enumerate(clips):
-            steps = one_of(number, len(clips), read_take(obj, clip, options, interpolation))
-            requested += [(yield from share(0, READING, steps))]
-        placed = {}
+            steps = read_take(obj, clip, options, interpolation)
+            requested.append((yield from share(0, READING, one_of(number, len(clips), steps))))
+        # A take that is part of another is written with it, and a prop's moves onto its armature.
+        written = {}
         for take in requested:
             if host_take(take, requested) is take:
-                placed[take] = yield from on_its_armature(take, requested)
-        takes = sorted(placed.values(), key=lambda take: bool(take.only))
+                written[take] = yield from on_its_armature(take, requested)
+        takes = sorted(written.values(), key=lambda take: bool(take.only))
         document = self.model(list(dict.fromkeys(take.obj for take in takes)), deform_only)
         yield "Exporting the model"
 
+        channels, reports = yield from self._fit_nodes(document, takes)
+        for take in takes:
+            scalar_channels, reports[take] = yield from self._fit_numbers(
+                document, take, reports.get(take)
+            )
+            channels[take] += scalar_channels
+        for name, members in animations(takes).items():
+            all_channels = [channel for take in members for channel in channels[take]]
+            self.add(document, name, all_channels, members)
+        write_whole(path, bytes(document))
+        return [reports[written[host_take(take, requested)]] for take in requested]
+
+    def _fit_nodes(
+        self, document: Document, takes: list[Take]
+    ) -> Steps[tuple[dict[Take, list[Channel]], dict[Take, Report]]]:
+        """Each take's transform channels and report. A take of shape keys alone has no report."""
         channels: dict[Take, list[Channel]] = {take: [] for take in takes}
         reports: dict[Take, Report] = {}
         moving = [take for take in takes if not isinstance(take.subject, ShapeKeys)]
@@ -100,26 +121,26 @@ class Format(Generic[Document, Channel]):
             )
             for take, fitted in zip(object_takes, (yield from fitting), strict=True):
                 channels[take], reports[take] = fitted
-        for take in takes:
-            unsupported = []
-            for obj, block in with_numbers(take):
-                if numbers := (yield from self.numbers(document, take, obj, block)):
-                    channels[take] += numbers[0]
-                    reports.setdefault(take, numbers[1])
-                elif obj.type != "CAMERA" or obj.data.type != "PERSP":
-                    unsupported.append(obj.name)
-            if take not in reports:
-                raise KeyposeError(
-                    '{} cannot store the shape keys of "{}"', self.name, take.obj.name
-                )
-            for code, names in (
-                ("NOT_EXPORTED", unsupported),
-                ("NO_FACES", self.left_out(take.obj)),
-            ):
-                if names:
-                    reports[take].notes.append(Note(code, ", ".join(names)))
-        for name, members in animations(takes).items():
-            all_channels = [channel for take in members for channel in channels[take]]
-            self.add(document, name, all_channels, members)
-        write_whole(path, bytes(document))
-        return [reports[placed[host_take(take, requested)]] for take in requested]
+        return channels, reports
+
+    def _fit_numbers(
+        self, document: Document, take: Take, report: Report | None
+    ) -> Steps[tuple[list[Channel], Report]]:
+        """The take's channels for shape keys and lenses, and its report with what was left out.
+
+        If the take has no `report` yet, that of its first shape keys is used.
+        """
+        channels: list[Channel] = []
+        unsupported = []
+        for obj, block in number_blocks(take):
+            if fitted := (yield from self.numbers(document, take, obj, block)):
+                channels += fitted[0]
+                report = report or fitted[1]
+            elif obj.type != "CAMERA" or obj.data.type != "PERSP":
+                unsupported.append(obj.name)
+        if report is None:
+            raise KeyposeError('{} cannot store the shape keys of "{}"', self.name, take.obj.name)
+        for code, names in (("NOT_EXPORTED", unsupported), ("NO_FACES", self.left_out(take.obj))):
+            if names:
+                report.notes.append(Note(code, ", ".join(names)))
+        return channels, report

@@ -1,4 +1,8 @@
-"""The shape keys and lenses that play in a take, as motions of scalar channels."""
+"""Samples a take's shape keys and camera lenses for export.
+
+These are "numbers": animated values that are not transforms. They come out as a `Motion` with a
+limit for each channel, which the usual fit can reduce.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +24,7 @@ from .refit import motion_of
 from .takes import Take
 
 
-def with_numbers(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
+def number_blocks(take: Take) -> Iterator[tuple[bpy.types.Object, bpy.types.ID]]:
     """Each object whose shape keys or camera the take animates, with that block."""
     objects = {take.obj} if isinstance(take.subject, ShapeKeys) else take.only or parts(take.obj)
     for obj in sorted(objects, key=lambda obj: obj.name):
@@ -37,7 +41,7 @@ def can_store(subject: Subject) -> bool:
 
 
 def shape_weights(take: Take, obj: bpy.types.Object, names: list[str]) -> Steps[Motion]:
-    """The values of these relative shape keys."""
+    """A motion with a channel for each of these relative shape keys, clamped to its slider."""
     block = obj.data.shape_keys
     shape_keys, subject = [block.key_blocks[name] for name in names], ShapeKeys(obj, (block,))
     paths = [key.path_from_id("value") for key in shape_keys]
@@ -49,7 +53,7 @@ def shape_weights(take: Take, obj: bpy.types.Object, names: list[str]) -> Steps[
 
 
 def zoom(take: Take, camera: bpy.types.Object) -> Steps[Array]:
-    """(T,): how many times larger the picture is than now, by the lens and the sensor."""
+    """(T,): the focal length over the sensor's size, relative to that on the current frame."""
     block = camera.data
     paths = ["lens", "sensor_height" if block.sensor_fit == "VERTICAL" else "sensor_width"]
     lens, sensor = yield from _played(take, camera, block, paths)
@@ -62,7 +66,9 @@ def with_relative_limit(take: Take, name: str, values: Array) -> Motion:
     `values` may have further rows: the same quantity in other units, in which some viewers
     interpolate. Only the first row is stored, so each gets a third of the tolerance.
     """
-    values, share = np.atleast_2d(values), 1 if values.ndim == 1 else 1 / 3
+    share = 1 if values.ndim == 1 else 1 / 3
+    values = np.atleast_2d(values)
+    # A motion needs a rig, so it gets one joint on which nothing is measured.
     rig = take.rig.subset(np.zeros(1, int))
     rig = replace(rig, predicted=np.ones(1, bool), skin=Skin(), cameras=())
     return _motion(take, rig, values, [Number(name, share * PERCENT * row.min()) for row in values])
@@ -71,7 +77,10 @@ def with_relative_limit(take: Take, name: str, values: Array) -> Motion:
 def _played(
     take: Take, obj: bpy.types.Object, block: bpy.types.ID, paths: list[str]
 ) -> Steps[Array]:
-    """(paths, T): properties of the object's camera or shape keys."""
+    """(paths, T): the values of the block's properties on the take's samples.
+
+    Plain curves are sampled directly. With drivers or a detail layer, Blender plays each frame.
+    """
     clip, times = take.clips.get(block), take.times
     values = np.array([[block.path_resolve(path)] for path in paths]).repeat(len(times), 1)
     if clip and not (block.animation_data.drivers or stack.detail_of(clip)):
@@ -90,6 +99,7 @@ def _played(
 
 
 def _motion(take: Take, rig: Rig, values: Array, numbers: list[Number]) -> Motion:
+    """A motion of (C, T) values, all on the rig's first joint. `numbers` has their limits."""
     joints = np.zeros(len(values), int)
     motion = motion_of(take, rig, joints, joints + NUMBER, values.astype(np.float32))
     return replace(motion, numbers=dict(enumerate(numbers)))

@@ -28,7 +28,7 @@ from ...core.progress import one_of, share
 from ...core.stages.analyse import Analysis
 from ...core.steps import Array, Steps
 from . import holds
-from .skeleton import NOISE, Skeleton, changes
+from .skeleton import NOISE, Skeleton, changing_components
 from .takes import Take
 from .viewer import Viewer, with_unit_quaternions
 
@@ -61,7 +61,7 @@ def refit_takes(
 
 def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Steps[FittedTracks]:
     pose, noise = skeleton.pose, skeleton.noise
-    pose = np.where(changes(pose, noise)[..., None], pose, pose[..., :1])
+    pose = np.where(changing_components(pose, noise)[..., None], pose, pose[..., :1])
     joints, components = np.nonzero(skeleton.keyed.T)
     samples = motion_of(take, skeleton.rig, joints, components, pose[components, joints])
     viewer, requested = Viewer(skeleton, take, samples), take.options

@@ -1,4 +1,8 @@
-"""A subject's nodes in a file, as a `Rig` whose components are the nodes' own."""
+"""Converts a subject's sampled matrices to the local transforms of its nodes in a glTF or FBX file.
+
+The nodes form a `Rig`, so the usual fit can reduce their curves. A pose has 10 components for each
+of the J nodes: a location, a quaternion and a scale.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -13,32 +17,32 @@ from .takes import Take, rest_matrices
 
 # As shares of the tolerance:
 SHEAR = 0.1  # the error from shear that a bone may have before it gets another parent
-NOISE = 0.002  # a property that changes less is still
+NOISE = 0.002  # a property that changes by less counts as constant
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file holds some of a take's joints: a node's matrix is `up @ world @ basis`."""
+    """Which joints are nodes in a file, and in which axes: a node is at `up @ world @ basis`."""
 
     rows: Array  # (J,), the take's joints that have nodes, starting with its first
     parents: Array  # (J,), among those; parents come first
-    up: Array  # (4, 4)
-    bases: Array  # (J, 4, 4)
+    up: Array  # (4, 4), from Blender's world to the file's
+    bases: Array  # (J, 4, 4), each node's axes in its joint's space
 
 
 @dataclass(frozen=True)
 class Skeleton:
     """The nodes as one take moves them.
 
-    A format with other rotations replaces the rig's `modes`, `offsets` and `still`, and the pose.
+    FBX stores Euler angles, so it replaces the rig's `modes`, `offsets` and `still`, and the pose.
     """
 
     rig: Rig  # with quaternions, and the rest pose as its still values
     rows: Array  # (J,), each joint's number in the take
     bases: Array  # (J, 4, 4), as in the layout
     noise: Array  # (10, J), the changes that are too small to count
-    keyed: Array  # (10, J), what the take must set
-    pose: Array  # (10, J, T)
+    keyed: Array  # (10, J), the components that need a curve in this take
+    pose: Array  # (10, J, T), relative to each node's parent
 
 
 def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
@@ -49,10 +53,11 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     """
     first, rows, bases = takes[0], layout.rows, layout.bases
     take_rig, tolerance = first.rig, first.options.tolerance * PERCENT
+    # (J, 1 + all samples, 4, 4): the rest pose and then every take, converted to the file's axes.
     matrices = np.concatenate(
         [rest_matrices(first)[rows, None], *(take.matrices[rows] for take in takes)], 1
     )
-    largest = rotations.norm(matrices[0, :, :3, :3], 1).max()
+    root_scale = rotations.norm(matrices[0, :, :3, :3], 1).max()
     matrices[0] = layout.up @ matrices[0] @ bases[0]
     into_first = np.linalg.inv(bases[0]).astype(np.float32)
     matrices[1:] = into_first @ matrices[1:] @ bases[1:, None].astype(np.float32)
@@ -60,29 +65,32 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     # How far from each joint the error is measured, which scales the effect of shear.
     reach = np.where(take_rig.seen, SIDE_POINT, 1e-9)
     reach[list(take_rig.cameras)] = PERCENT / AIM
-    arms = rotations.norm(take_rig.skin.places, 1) * largest / take_rig.size
-    np.maximum.at(reach, take_rig.skin.joints, arms)
+    skin_reach = rotations.norm(take_rig.skin.places, 1) * root_scale / take_rig.size
+    np.maximum.at(reach, take_rig.skin.joints, skin_reach)
     parents, pose = yield from node_tree(matrices, layout.parents, SHEAR * tolerance / reach[rows])
     pose[ROTATION] = rotations.continuous(rotations.QUATERNION, pose[ROTATION])
 
+    # New parents may have changed the order, and parents must come first.
     order = _by_depth(parents)
     rows, bases, pose = rows[order], bases[order], pose[:, order]
     parents = np.append(-1, np.argsort(order)[parents[order[1:]]])
+
     noise = np.full(pose.shape[:2], NOISE * tolerance)
     noise[LOCATION] *= take_rig.size
-    noise[LOCATION, 1:] /= largest * np.linalg.norm(bases[0, :3, 0])
+    noise[LOCATION, 1:] /= root_scale * np.linalg.norm(bases[0, :3, 0])
     poses = np.split(
         pose[..., 1:], np.cumsum([len(take.times) for take in takes[:-1]], dtype=int), 2
     )
 
+    # Decide which components each take keys. The others stay at their `still` values.
     still, animated = pose[..., 0].copy(), np.array([take.animated[rows] for take in takes])
     if len(takes) > 1 and animated.sum(0).max() <= 1:
         # Takes with no joint in common play together, so each leaves the others' joints alone.
         for take_pose, has_curves in zip(poses, animated, strict=True):
             still[:, ~has_curves] = take_pose[:, ~has_curves, 0]
-        keyed = [changes(np.dstack([still, take_pose]), noise) for take_pose in poses]
+        keyed = [changing_components(np.dstack([still, take_pose]), noise) for take_pose in poses]
     else:  # takes may be played in any order, so all must set the same properties
-        changing = changes(pose, noise)
+        changing = changing_components(pose, noise)
         keyed = [changing & (take.animated[rows] if take.only else True) for take in takes]
     for take_keyed, has_curves in zip(keyed, animated, strict=True):
         # An animation needs at least one channel.
@@ -92,7 +100,7 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     return [Skeleton(rig, rows, bases, noise, *pair) for pair in zip(keyed, poses, strict=True)]
 
 
-def changes(pose: Array, noise: Array) -> Array:
+def changing_components(pose: Array, noise: Array) -> Array:
     """(10, J): all components of the properties that change in a (10, J, T) pose."""
     changing = np.ptp(pose, axis=2) > noise
     for components in (LOCATION, ROTATION, SCALE):
@@ -105,13 +113,14 @@ def _rig(
 ) -> Rig:
     """The takes' rig, cut down to the joints in `rows` and put into the nodes' spaces."""
     take_rig, count = takes[0].rig, len(rows)
-    numbers = np.full(len(take_rig), -1)
-    numbers[rows] = np.arange(count)
+    node_of = np.full(len(take_rig), -1)
+    node_of[rows] = np.arange(count)
     into_nodes = np.linalg.inv(bases[:, :3, :3])
-    # A prop may reach further in one take than in another.
+    # Use the skin points of all takes, since a prop may reach further in one than in another.
     skins = [take.rig.skin for take in takes]
+    # Each row is a skin point: its node, x, y, z, and its share of the tolerance.
     points = np.concatenate(
-        [np.c_[numbers[skin.joints], skin.places, skin.shares] for skin in skins]
+        [np.c_[node_of[skin.joints], skin.places, skin.shares] for skin in skins]
     )
     points = np.unique(points[points[:, 0] >= 0], axis=0)
     joints = points[:, 0].astype(int)
@@ -129,11 +138,12 @@ def _rig(
         connected=np.zeros(count, bool),
         literal=np.zeros(count, bool),
         skin=Skin(joints, (into_nodes[joints] @ points[:, 1:4, None])[..., 0], points[:, 4]),
-        cameras=tuple(int(numbers[joint]) for joint in take_rig.cameras if numbers[joint] >= 0),
+        cameras=tuple(int(node_of[joint]) for joint in take_rig.cameras if node_of[joint] >= 0),
     )
 
 
 def _by_depth(parents: Array) -> Array:
+    """The joints in breadth-first order."""
     depths = np.zeros(len(parents), int)
     for joint in range(1, len(parents)):
         depths[joint] = depths[parents[joint]] + 1

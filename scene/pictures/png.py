@@ -12,7 +12,8 @@ from ...core.steps import Array
 from ...formats.drawing import LABEL_COLOUR, LABEL_SIZE, Drawing, Label, Stroke, rasterise
 
 MOST_PIXELS = 12_000_000  # Blender needs about 30 bytes for each while it saves
-PEN = 1.1  # pixels. A digit is drawn as its triangles' edges, which must be wide enough to fill it
+# In pixels. A digit is drawn as its triangles' edges, which must be wide enough to fill it.
+PEN_WIDTH = 1.1
 
 
 def png(drawings: Sequence[Drawing]) -> bytes:
@@ -38,6 +39,7 @@ def png(drawings: Sequence[Drawing]) -> bytes:
 
 
 def set_preview(block: bpy.types.ID, pixels: Array) -> None:
+    """Make (height, width, 3) RGB bytes the block's thumbnail in the Asset Browser."""
     preview = block.preview_ensure()
     preview.image_size = pixels.shape[1::-1]
     preview.image_pixels_float.foreach_set(for_blender(pixels).ravel())
@@ -51,6 +53,7 @@ def for_blender(pixels: Array) -> Array:
 
 
 def _strokes(drawing: Drawing, scale: float) -> Iterator[Stroke]:
+    """The drawing's lines and those of its labels, scaled."""
     for x0, y0, x1, y1, width, colour in (*drawing.strokes, *_lettering(drawing.labels)):
         yield Stroke(x0 * scale, y0 * scale, x1 * scale, y1 * scale, width * scale, colour)
 
@@ -59,7 +62,7 @@ def _lettering(labels: list[Label]) -> Iterator[Stroke]:
     for number, centre, baseline in labels:
         edges = _outline(number) * (LABEL_SIZE, -LABEL_SIZE) + (centre, baseline)
         for (x0, y0), (x1, y1) in edges.tolist():
-            yield Stroke(x0, y0, x1, y1, PEN, LABEL_COLOUR)
+            yield Stroke(x0, y0, x1, y1, PEN_WIDTH, LABEL_COLOUR)
 
 
 @lru_cache

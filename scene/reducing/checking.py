@@ -1,4 +1,7 @@
-"""New results as Blender plays them together, held against their sources before they are assigned.
+"""Checks new results by playing them in Blender and comparing them with their sources.
+
+In go the reductions and the clips `built` from them, which are not assigned yet. Out comes a
+`Verdict` for each subject, and a smaller share of the tolerance for those that need a refit.
 
 A subject on its own is played on a few frames, which shows whether the fit predicted it rightly.
 One that other results move is played on every sample, since their errors add to its own.
@@ -29,9 +32,9 @@ from ..subjects import character, joints
 from ..subjects.subject import Subject, plays
 from .reduction import Reduction
 
-SPREAD_FRAMES = 4  # that are played beside those where the report has its worst errors
+SPREAD_FRAMES = 4  # evenly spaced frames to play, besides those of the worst errors
 AGREEMENT = 1.005  # the played error may be this many times the predicted one, by rounding
-CARE = 0.85  # on a new allowance, so that one refit is mostly enough
+SAFETY_FACTOR = 0.85  # on a new allowance, so that one refit is usually enough
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,14 @@ class Verdict:
 
     subject: Subject
     causes: list[Reduction]  # the other subjects' reductions that move it
-    report: Report | None = None  # as it plays, if it has a reduction too
-    share: float = 0  # of its limits, at worst
+    report: Report | None = None  # measured on the playback, if the subject itself was reduced
+    share: float = 0  # its worst error, as a share of the limit
     allowed: float = 1  # the share that it may use
-    is_mispredicted: bool = False
+    is_mispredicted: bool = False  # Blender plays it otherwise than our kinematics do
 
 
 def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdict]]:
-    """For the subjects that are reduced to fitted curves, and for all that those move."""
+    """A verdict for each subject that was reduced to fitted curves, and for all that they move."""
     fitted = {reduction.subject: reduction for reduction in reductions if reduction.plays_its_fit}
     moved = [follower for subject in fitted for follower in character.moved_by(subject)]
     judged = []
@@ -65,10 +68,10 @@ def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdic
                 verdict = replace(verdict, is_mispredicted=True)
             else:
                 verdict = yield from _on_every_sample(subject, reduction, causes, built, {})
-        if reduction and earlier:  # no refit reaches their errors, so those are only reported
-            report = (
-                yield from _on_every_sample(subject, reduction, causes, built, earlier)
-            ).report
+        # Earlier results that move it add errors which no refit can mend. They are only reported.
+        if reduction and earlier:
+            overall = yield from _on_every_sample(subject, reduction, causes, built, earlier)
+            report = overall.report
             if report and report.worst_error > reduction.options.tolerance:
                 note = Note("EARLIER_FOLLOWED", listed(block.name for block in earlier))
                 report = replace(report, notes=[*report.notes, note])
@@ -78,7 +81,10 @@ def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdic
 
 
 def _earlier_sources(drivers: Sequence[Subject], built: Clips) -> Clips:
-    """The sources of the results that other clicks have made, unless they are meant to differ."""
+    """The sources of the drivers' results from earlier extractions.
+
+    A result that was edited or cleaned is meant to differ from its source, and is left out.
+    """
     sources = {}
     for block, clip in (item for driver in drivers for item in driver.clips().items()):
         if block in built or not results.report_of(clip) or stack.detail_of(clip):
@@ -91,7 +97,7 @@ def _earlier_sources(drivers: Sequence[Subject], built: Clips) -> Clips:
 
 
 def worst_share(verdicts: Sequence[Verdict]) -> float:
-    """Of what is allowed."""
+    """The worst error as a share of what its subject is allowed. Over 1, the check has failed."""
     if any(verdict.is_mispredicted for verdict in verdicts):
         return np.inf
     return max((verdict.share / verdict.allowed for verdict in verdicts), default=0)
@@ -100,22 +106,31 @@ def worst_share(verdicts: Sequence[Verdict]) -> float:
 def stricter_allowances(
     reductions: Sequence[Reduction], verdicts: Sequence[Verdict]
 ) -> dict[Subject, float]:
-    """For the subjects that must be fitted again. An error shrinks about as its tolerance does."""
-    now = {reduction.subject: reduction.allowance for reduction in reductions}
+    """A smaller share of the tolerance for each subject that must be fitted again.
+
+    Errors are taken to be proportional to the tolerance. If other subjects move the one that
+    failed, they are tightened, and the share of the error that its own fit uses stays.
+    """
+    allowances = {reduction.subject: reduction.allowance for reduction in reductions}
     stricter: dict[Subject, float] = {}
     for verdict in (verdict for verdict in verdicts if verdict.share > verdict.allowed):
         culprits = [cause.subject for cause in verdict.causes] or [verdict.subject]
-        explained = min(now.get(verdict.subject, 0), character.RIG_SHARE) * bool(verdict.causes)
-        factor = CARE * (verdict.allowed - explained) / (verdict.share - explained)
+        own_share = min(allowances.get(verdict.subject, 0), character.RIG_SHARE) * bool(
+            verdict.causes
+        )
+        factor = SAFETY_FACTOR * (verdict.allowed - own_share) / (verdict.share - own_share)
         for subject in culprits:
-            stricter[subject] = min(stricter.get(subject, 1), factor * now[subject])
+            stricter[subject] = min(stricter.get(subject, 1), factor * allowances[subject])
     return stricter
 
 
 def with_played_reports(
     reductions: Sequence[Reduction], verdicts: Sequence[Verdict]
 ) -> list[Reduction]:
-    """A strip that is muted plays no error at all, so the larger of the two counts."""
+    """The reductions, each with the worse of its predicted report and its played one.
+
+    The played one alone would not do, since a muted NLA strip shows no error at all.
+    """
     played = {verdict.subject: verdict.report for verdict in verdicts}
     updated = []
     for reduction in reductions:
@@ -126,6 +141,7 @@ def with_played_reports(
 
 
 def _plays_as_reported(reduction: Reduction, built: Clips) -> bool:
+    """Whether Blender's error on a few frames stays within the reported worst error."""
     report, samples = reduction.report, reduction.analysis.samples
     rows = np.linspace(0, len(samples.times) - 1, SPREAD_FRAMES + 2)[1:-1].astype(int)
     frames = np.union1d(samples.times[rows], [worst.frame for worst in report.measures])
@@ -142,6 +158,10 @@ def _on_every_sample(
     built: Clips,
     earlier: Clips,
 ) -> Steps[Verdict]:
+    """Play the subject with and without the new results on every sample, and measure the error.
+
+    `earlier` are further sources to play on the side without the results.
+    """
     playing_together = [reduction, *causes] if reduction else causes
     samples = [
         snapped(playing.scene_frames(next(iter(member.base)), member.analysis.samples.times))
@@ -158,11 +178,11 @@ def _on_every_sample(
     if reduction:
         at_samples = np.searchsorted(times, samples[0])
         worlds = source[..., at_samples], result[..., at_samples]
-        fit = reduction.report, reduction.analysis, reduction.parts, reduction.options
-        verdict = replace(verdict, report=(yield from measure.as_played(*fit, *worlds)))
+        fit_details = reduction.report, reduction.analysis, reduction.parts, reduction.options
+        verdict = replace(verdict, report=(yield from measure.as_played(*fit_details, *worlds)))
         if reduction.report.worst_error > reduction.options.tolerance:
-            return verdict  # bones that keep an earlier result are off, and no refit reaches those
-    elif subject.blocks:  # the rest is for its own result, which it has or may get later
+            return verdict  # the error is in bones that keep an earlier result: no refit helps
+    elif subject.blocks:  # leave most of the tolerance for its own result, present or future
         verdict = replace(verdict, allowed=character.LESSER_SHARE)
     if lead.options.by_tolerance:
         fps, tolerance = lead.analysis.motion.fps, lead.options.tolerance
@@ -197,18 +217,18 @@ def _sources(reductions: Sequence[Reduction], built: Clips, times: Array) -> Ite
         for reduction in reductions:
             for block in reduction.base:
                 frames = np.sort(snapped(playing.action_frames(block, times)))
-                curves = _aim(reduction, block, built, frames)
+                curves = _target_values(reduction, block, built, frames)
                 clips[block] = undo.enter_context(sampled_clip(block.id_type, curves, frames))
         yield clips
 
 
-def _aim(
+def _target_values(
     reduction: Reduction, block: bpy.types.ID, built: Clips, frames: Array
 ) -> dict[tuple[str, int], Array]:
-    """By path and index: the source's values, or those that the options or edits made of it."""
+    """What the fit aimed at on these frames, by path and index: the source, cleaned and edited."""
     subject, samples = reduction.subject, reduction.analysis.samples
     playing_curves = (curve for curve in built[block].curves if plays(curve, block))
-    aim = {(c.data_path, c.array_index): keys.sample(c, frames) for c in playing_curves}
+    targets = {(c.data_path, c.array_index): keys.sample(c, frames) for c in playing_curves}
     inside = (frames > samples.times[0] - SAME_FRAME) & (frames < samples.times[-1] + SAME_FRAME)
     values = resampled(samples, frames[inside])
     is_altered = bool(reduction.analysis.raw or reduction.analysis.edits)
@@ -221,9 +241,9 @@ def _aim(
         else:
             owner = owners[samples.joints[row]]
             owner_block, place = owner.id_data, joints.path_of(owner, samples.components[row])
-        if owner_block == block and place in aim:
+        if owner_block == block and place in targets:
             if channel and on_source.any():
                 values[row, on_source] = keys.sample(channel.curve, frames[inside][on_source])
-            aim[place] = aim[place].copy()
-            aim[place][inside] = values[row]
-    return aim
+            targets[place] = targets[place].copy()
+            targets[place][inside] = values[row]
+    return targets

@@ -1,4 +1,8 @@
-"""Making a clip of each span, and showing one."""
+"""Splitting a long take into clips, and switching between them.
+
+For each span of frames, `split` copies the take's keys into a new action, called a cut. It then
+extracts key poses from the cut, so each clip is a result with its cut as its source.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -32,12 +36,12 @@ from .spans import Span
 from .takes import LongTake, family, options_at
 
 LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
-CUTTING = 0.2  # the share of a split's time that goes before the first extraction
+CUTTING_SHARE = 0.2  # the share of a split's time that goes before the first extraction
 
 
 @dataclass
 class PendingClip:
-    """One span on its way to a clip."""
+    """What has been made for one span so far."""
 
     span: Span
     delay: float  # added to the take's frames to give the clip's
@@ -60,18 +64,18 @@ def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[
     pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
     lead, clips = take.members[0]
     try:
-        yield from share(0, CUTTING, _cut(take, pending_clips))
+        yield from share(0, CUTTING_SHARE, _cut(take, pending_clips))
         origin = None
         if splitting.to_origin:
-            whole = replace(take.options, pins=(), selected_only=False)
+            all_bones = replace(take.options, pins=(), selected_only=False)
             with ExitStack() as undo:
                 sources = {
                     block: layers.as_source(block, clip, undo) for block, clip in clips.items()
                 }
-                origin = Origin.of(lead, (yield from reading.read(lead, sources, whole)))
-        bounds = np.cumsum([0, *(span.end - span.start for span in spans)])
-        bounds = CUTTING + (1 - CUTTING) * bounds / bounds[-1]
-        for pending, (start, end) in zip(pending_clips, pairwise(bounds), strict=True):
+                origin = Origin.of(lead, (yield from reading.read(lead, sources, all_bones)))
+        progress = np.cumsum([0, *(span.end - span.start for span in spans)])
+        progress = CUTTING_SHARE + (1 - CUTTING_SHARE) * progress / progress[-1]
+        for pending, (start, end) in zip(pending_clips, pairwise(progress), strict=True):
             try:
                 yield from share(
                     start, end, _reduce_clip(take, pending, origin, splitting.to_start)
@@ -105,7 +109,7 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
                 results.source_of(strip_clip) for strip_clip in strips if strip_clip
             )
             clip.keep()
-            if wanted == take and in_strip:
+            if wanted == take and in_strip:  # the take's own strip may be enough to play it
                 playing.put(block, data, None)
                 if (current := playing.current(block)) and results.source_of(current) == take:
                     continue
@@ -116,22 +120,14 @@ def show(obj: bpy.types.Object, cut: Clip | None) -> None:
 def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
     """Each clip of the object's take with its shape keys and props, as an export takes them."""
     takes = {block: cuts.whole(results.source_of(clip)) for block, clip in _playing(obj).items()}
-    subject, lead, pairs = family(obj)[0], next(iter(takes.values())), []
+    subject, lead = family(obj)[0], next(iter(takes.values()))
+    pairs = []
     for cut in cuts.of(lead):
-        block_cuts = {
-            block: partner
-            for block, take in takes.items()
-            if (partner := cuts.along_with(cut, take))
-        }
-        pairs.append(
-            (
-                subject,
-                {
-                    block: pairing.counterpart(block_cut, block) or block_cut
-                    for block, block_cut in block_cuts.items()
-                },
-            )
-        )
+        clips = {}
+        for block, take in takes.items():
+            if block_cut := cuts.along_with(cut, take):
+                clips[block] = pairing.counterpart(block_cut, block) or block_cut
+        pairs.append((subject, clips))
     if not pairs:
         raise KeyposeError('"{}" has no clips: split it first', lead.action.name)
     return pairs
@@ -142,6 +138,7 @@ def _playing(obj: bpy.types.Object) -> Clips:
 
 
 def _cut(take: LongTake, pending_clips: list[PendingClip]) -> Steps[None]:
+    """Fill in each pending clip's `cuts`: a new action for every block of the take."""
     for _, clips in take.members:
         for block, clip in clips.items():
             bounds = [_bounds(take, block, pending.span) for pending in pending_clips]
@@ -160,30 +157,29 @@ def _bounds(take: LongTake, block: bpy.types.ID, span: Span) -> tuple[float, flo
     """The span in the block's own time, which NLA strips may have shifted."""
     if block == take.block:
         return span.start, span.end
-    shown = (playing.scene_frames(take.block, frame) for frame in (span.start, span.end))
-    start, end = sorted(playing.action_frames(block, frame) for frame in shown)
+    in_scene = (playing.scene_frames(take.block, frame) for frame in (span.start, span.end))
+    start, end = sorted(playing.action_frames(block, frame) for frame in in_scene)
     return start, end
 
 
 def _reduce_clip(
     take: LongTake, pending: PendingClip, origin: Origin | None, to_start: bool
 ) -> Steps[None]:
+    """Fill in the pending clip's `reductions`, after moving its cuts to the origin if asked."""
     (lead, lead_cuts), *others = (
         (subject, {block: pending.cuts[block] for block in clips})
         for subject, clips in take.members
     )
     start, end = pending.span.start + pending.delay, pending.span.end + pending.delay
-    if take.options.loop and (origin or to_start):  # find the cycle first, as that is what moves
+    if take.options.loop and (origin or to_start):
+        # The cycle, not the span, must start at the origin and on frame 1. A trial finds it.
         trial = yield from share(0, 0.5, _reduce_subject(lead, lead_cuts, take.options, pending))
-        if (course := trial.report.course) and course.is_loop:
-            later = (1 - course.start) * to_start
-            start, end, pending.delay = (
-                course.start + later,
-                course.end + later,
-                pending.delay + later,
-            )
+        if (cycle := trial.report.course) and cycle.is_loop:
+            shift = (1 - cycle.start) * to_start
+            start, end = cycle.start + shift, cycle.end + shift
+            pending.delay += shift
             for cut in pending.cuts.values():
-                cutting.postpone(cut, later)
+                cutting.postpone(cut, shift)
     if origin and not (yield from origin.move(lead_cuts, start, end)):
         why = 'No location curves move all of "{}": switch off Move to Origin'
         raise KeyposeError(why, lead.obj.name)
@@ -199,12 +195,12 @@ def _reduce_clip(
 def _reduce_subject(
     subject: Subject, clips: Clips, options: Options, pending: PendingClip
 ) -> Steps[Reduction]:
-    """Extract one subject's cuts. The first loops if it can, and the others over its frames."""
+    """Extract one subject's cuts. With Loop, later subjects use the first subject's cycle."""
     options = _options(options, pending, subject)
     if pending.reductions and options.loop:
-        course = pending.report.course
-        if course and course.is_loop:
-            options = replace(options, cycle=0, frame_start=course.start, frame_end=course.end)
+        cycle = pending.report.course
+        if cycle and cycle.is_loop:
+            options = replace(options, cycle=0, frame_start=cycle.start, frame_end=cycle.end)
         else:
             options = replace(options, loop=False)
     try:
@@ -216,7 +212,7 @@ def _reduce_subject(
 
 
 def _options(options: Options, pending: PendingClip, subject: Subject) -> Options:
-    """The take's options, with those that name frames in the clip's own."""
+    """The take's options for one clip, with frame numbers converted to the clip's time."""
     start, end = pending.span.start, pending.span.end
     options = options_at(options, lambda frame: frame + pending.delay, start, end)
     return replace(
@@ -231,7 +227,7 @@ def _options(options: Options, pending: PendingClip, subject: Subject) -> Option
 
 def _drop_earlier(take: LongTake, spans: Sequence[Span]) -> None:
     """Remove the untouched clips that an earlier split made of the same frames."""
-    groups: dict[str, list[Clip]] = {}
+    groups: dict[str, list[Clip]] = {}  # a group is the cuts of one clip, one for each block
     for _, clips in take.members:
         for cut in (cut for clip in clips.values() for cut in cuts.of(results.source_of(clip))):
             stored = cuts.record(cut.action)
@@ -247,10 +243,8 @@ def _drop_earlier(take: LongTake, spans: Sequence[Span]) -> None:
 
 def _is_untouched(cut: Clip, group_results: list[Clip]) -> bool:
     """Whether the cut and its results are unedited, and nothing else uses them."""
-    cut_results, action = (
-        [result for result in group_results if results.source_of(result) == cut],
-        cut.action,
-    )
+    cut_results = [result for result in group_results if results.source_of(result) == cut]
+    action = cut.action
     return (
         not action.library
         and action.users == action.use_fake_user + len(cut_results)

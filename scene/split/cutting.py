@@ -14,7 +14,7 @@ Keys = dict[bpy.types.FCurve, Array]
 
 
 def keys_within(clip: Clip, bounds: Sequence[tuple[float, float]]) -> Steps[list[Keys]]:
-    """For each first and last frame: the curves' keys, with one at either end."""
+    """For each (first, last) span of frames: every curve's keys in it, with one at either end."""
     ends, keys_by_span = np.unique(bounds), [Keys() for _ in bounds]
     frames = np.union1d(ends, np.arange(np.ceil(ends[0]), ends[-1]))
     for curve in clip.curves:
@@ -36,9 +36,8 @@ def cut(clip: Clip, span_keys: Keys, start: float, end: float, delay: float) -> 
     moved = {curve: shifted(curve_keys, (delay, 0)) for curve, curve_keys in span_keys.items()}
     for curve_keys in moved.values():
         # Blender would turn automatic handles that have lost a neighbour.
-        curve_keys["handle_left_type"][[0, -1]] = curve_keys["handle_right_type"][[0, -1]] = (
-            keys.FREE
-        )
+        for field in ("handle_left_type", "handle_right_type"):
+            curve_keys[field][[0, -1]] = keys.FREE
     copy = copying.rekeyed(clip, moved)
     action = copy.action
     action.pop(records.PROPERTY, None)
@@ -55,6 +54,7 @@ def cut(clip: Clip, span_keys: Keys, start: float, end: float, delay: float) -> 
 
 
 def postpone(clip: Clip, delay: float) -> None:
+    """Move the clip's keys and pose markers later by `delay` frames, in place."""
     for curve in clip.curves:
         shift(curve, (delay, 0))
     for marker in clip.action.pose_markers:
@@ -62,6 +62,7 @@ def postpone(clip: Clip, delay: float) -> None:
 
 
 def shift(curve: bpy.types.FCurve, offset: tuple[float, float]) -> None:
+    """Move the curve's keys in time and value, in place."""
     moved = shifted(keys.read(curve), offset)
     curve.keyframe_points.clear()
     keys.write(curve, moved)

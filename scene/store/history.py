@@ -2,6 +2,9 @@
 
 Edits are the difference between the result's keys and a baseline. That is the keys as they were
 extracted, until a pose tool approximates the motion anew: its keys are the baseline from then on.
+
+`remember` and `rebase` store a baseline, and `changes` compares with it. A place is a curve's data
+path and array index. A baseline is stored as a JSON header and one compressed table of all keys.
 """
 
 import json
@@ -32,13 +35,14 @@ from ..actions.stack import detail_of
 from ..subjects import joints
 from . import layers, pairing, records
 
-UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}
+UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}  # are 1 at rest
 TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
-EXTRACTED, REFITTED = "history", "baseline"  # fields of the record, each with "_keys" beside it
-QUICK = 1  # zlib's level: the higher ones gain little on numbers
+# The record's fields for the two baselines. Each holds a header, and field + "_keys" the table.
+EXTRACTED, REFITTED = "history", "baseline"
+ZLIB_LEVEL = 1  # higher levels gain little on floats
 
 
-class _Stored(NamedTuple):
+class _Baseline(NamedTuple):
     unedited: Snapshot  # the result's keys when this was stored
     summed: Snapshot  # the same, plus the detail layer
     details: dict[str, int]  # the detail layer's checksums, by path
@@ -47,19 +51,19 @@ class _Stored(NamedTuple):
 
 def plain(curve: bpy.types.FCurve) -> Array:
     """The curve's keys as a `keyed` table. An easing becomes straight lines between frames."""
-    places = keys.positions(curve)
-    table = keyed.straight(*places.T)
+    positions = keys.positions(curve)
+    table = keyed.straight(*positions.T)
     if not curve.keyframe_points:
         return table
-    kinds, types = keys.get(curve, "interpolation")[:-1], keys.get(curve, "type")
+    interpolations, types = keys.get(curve, "interpolation")[:-1], keys.get(curve, "type")
     table[:, keyed.IS_MAIN] = (types != keys.BREAKDOWN) & (types != keys.GENERATED)
-    table[:-1, keyed.KIND][kinds == keys.CONSTANT] = keyed.CONSTANT
-    if len(curved := np.flatnonzero(kinds == keys.BEZIER)):
+    table[:-1, keyed.KIND][interpolations == keys.CONSTANT] = keyed.CONSTANT
+    if len(curved := np.flatnonzero(interpolations == keys.BEZIER)):
         table[curved, keyed.KIND] = keyed.BEZIER
-        table[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - places)[curved]
-        table[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - places)[curved + 1]
-    for key in np.flatnonzero(kinds > keys.BEZIER)[::-1]:
-        times = np.arange(np.floor(places[key, 0]) + 1, places[key + 1, 0])
+        table[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - positions)[curved]
+        table[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - positions)[curved + 1]
+    for key in np.flatnonzero(interpolations > keys.BEZIER)[::-1]:
+        times = np.arange(np.floor(positions[key, 0]) + 1, positions[key + 1, 0])
         table = np.insert(table, key + 1, keyed.straight(times, keys.sample(curve, times)), 0)
     return table
 
@@ -72,7 +76,7 @@ def snapshot_of(clip: Clip) -> Snapshot:
 
 
 def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[str]) -> Snapshot:
-    """The poses plus their full detail, for those of the paths that have any detail."""
+    """The sum of the poses and the full detail, as linear keys, on those paths that have detail."""
     sums: dict[Hashable, Array] = {}
     for path, layered in layers.properties(block, clip).items():
         if path in paths and layered.poses and not layered.is_bare():
@@ -88,17 +92,18 @@ def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[st
 
 
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
-    """All that the user has changed, the earliest first. `result` is as `as_named` gives it."""
+    """All the user's edits, the earliest first. Pass `result` through `pairing.as_named` first."""
     stored = _baseline(block, result)
     if stored is None and not results.is_reshaped(result):
         return []
-    # A result that does not know how it was extracted can only be compared with its source.
-    baseline = stored or _Stored(
+    # A result without a stored baseline can only be compared with its source.
+    baseline = stored or _Baseline(
         snapshot_of(pairing.as_named(block, results.source_of(result))), Snapshot({}), {}, []
     )
     now = snapshot_of(result)
     places: Any = now.keys
     paths = {place: place[0] for place in places}
+    # A curve that the user has added is compared with its property's neutral value.
     added = {
         place: _constant(_neutral(*place))
         for place in places
@@ -108,6 +113,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
     if details := _detail_checksums(result):
+        # Under Layers, compare poses plus detail, on the paths where either has changed.
         touched = {paths[place] for place in latest.after.keys} if latest else set()
         touched |= {path for path in details if details[path] != baseline.details.get(path)}
         paths = {place: path for place, path in paths.items() if path in touched}
@@ -130,14 +136,15 @@ def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
 def rebase(block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change]) -> None:
     """Make the result's keys the baseline, after a tool has fitted them to the motion `before`.
 
-    `edits` are the user's changes up to then. So the tool's error never counts as one.
+    `edits` are the user's changes up to then, which are kept. The error of the tool's fit is part
+    of the new baseline, so it never counts as an edit.
     """
     stored, now = _baseline(block, result), snapshot_of(result)
     edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
     _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)
 
 
-def _baseline(block: bpy.types.ID, result: Clip) -> _Stored | None:
+def _baseline(block: bpy.types.ID, result: Clip) -> _Baseline | None:
     return _read(block, result, REFITTED) or _read(block, result, EXTRACTED)
 
 
@@ -145,32 +152,36 @@ def _write(
     block: bpy.types.ID,
     result: Clip,
     field: str,
-    unkeyed: Mapping[Hashable, Array],
+    defaults: Mapping[Hashable, Array],
     kept: Sequence[Change],
 ) -> None:
-    """`unkeyed` stands in for the curves that the result lacks."""
+    """Store the result's keys as a baseline under `field`, with the edits that they contain.
+
+    `defaults` are the keys to assume for curves that the result lacks. The order of the snapshots
+    is: the keys, their sum with the detail, and then each edit's before and after.
+    """
     snapshot, details = snapshot_of(result), _detail_checksums(result)
     snapshots = [
-        replace(snapshot, keys={**unkeyed, **snapshot.keys}),
+        replace(snapshot, keys={**defaults, **snapshot.keys}),
         summed(block, result, snapshot, details),
     ]
-    snapshots += [stored for change in kept for stored in (change.before, change.after)]
-    index = {
+    snapshots += [part for change in kept for part in (change.before, change.after)]
+    header = {
         "names": naming.note(block, result),
         "details": details,
         "frames": [change.frames for change in kept],
         "takes": [
             {
-                "curves": [[place, len(table)] for place, table in stored.keys.items()],
-                "time_map": [stored.times.source.tolist(), stored.times.result.tolist()],
+                "curves": [[place, len(table)] for place, table in part.keys.items()],
+                "time_map": [part.times.source.tolist(), part.times.result.tolist()],
             }
-            for stored in snapshots
+            for part in snapshots
         ],
     }
-    table = np.concatenate([rows for stored in snapshots for rows in stored.keys.values()])
-    # Column by column, the frames and the zeros pack well.
-    packed = zlib.compress(table.T.astype("<f4").tobytes(), QUICK)
-    fields = {field: json.dumps(index), field + "_keys": packed}
+    table = np.concatenate([rows for part in snapshots for rows in part.keys.values()])
+    # Transposed, similar numbers lie together and compress better.
+    packed = zlib.compress(table.T.astype("<f4").tobytes(), ZLIB_LEVEL)
+    fields = {field: json.dumps(header), field + "_keys": packed}
     records.write(result, (records.read(result) or {}) | fields)
 
 
@@ -198,6 +209,7 @@ def _unkeyed_pose(block: bpy.types.ID) -> dict[Hashable, Array]:
 
 
 def _neutral(path: str, index: int) -> float:
+    """The value of a transform's component at rest: 0 or 1."""
     name = path.rpartition(".")[2]
     return float(name == "scale" or (name, index) in UNIT_COMPONENTS)
 
@@ -207,7 +219,7 @@ def _constant(value: float) -> Array:
 
 
 def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
-    """What the result played before the user edited it, with all its detail, if it remembers."""
+    """The result's keys as extracted, with all its detail. None if they were not stored."""
     if (stored := _read(block, result, EXTRACTED)) is None:
         return None
     return replace(stored.unedited, keys={**stored.unedited.keys, **stored.summed.keys})
@@ -216,14 +228,12 @@ def extracted(block: bpy.types.ID, result: Clip) -> Snapshot | None:
 def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
     """The values that transforms had before the user gave them their first keys."""
     source = pairing.as_named(block, results.source_of(result))
-    now, known = (
+    present, not_by_user = (
         {(clip.path_of(curve), curve.array_index) for curve in clip.curves}
         for clip in (result, source)
     )
-    known |= added_channels.rest_values(
-        block, result
-    ).keys()  # the extraction keyed those, not the user
-    added = [place for place in now - known if place[0].rpartition(".")[2] in TRANSFORMS]
+    not_by_user |= added_channels.rest_values(block, result).keys()  # keyed by the extraction
+    added = [place for place in present - not_by_user if place[0].rpartition(".")[2] in TRANSFORMS]
     is_readable = added and results.report_of(result)
     stored = _read(block, result, EXTRACTED) if is_readable else None
     if stored is None:
@@ -240,41 +250,43 @@ def resting(block: bpy.types.ID, result: Clip) -> dict[tuple[str, int], float]:
 
 @contextmanager
 def released(blocks: Iterable[bpy.types.ID]) -> Iterator[None]:
-    """Wraps replacing results, and resets the transforms that lose the user's keys by that.
+    """The context in which to replace the blocks' results.
 
-    Blender would leave them at whatever value they played last.
+    A transform that only the user had keyed has no curve afterwards. It is put back to its value
+    from before those keys, since Blender would leave it at whatever it played last.
     """
     shown = {block: clip for block in blocks if (clip := playing.current(block))}
-    rested = {b: resting(b, clip) for b, clip in shown.items() if results.is_result(clip)}
+    rest_values = {b: resting(b, clip) for b, clip in shown.items() if results.is_result(clip)}
     yield
-    for block, places in rested.items():
+    for block, values in rest_values.items():
         now = playing.current(block)
-        for (path, index), value in places.items():
+        for (path, index), value in values.items():
             if now and not now.curves.find(path, index=index):
                 with suppress(ValueError):  # the curve of something that is gone
                     block.path_resolve(path)[index] = value
                 block.update_tag()
 
 
-def _read(block: bpy.types.ID, result: Clip, field: str) -> _Stored | None:
+def _read(block: bpy.types.ID, result: Clip, field: str) -> _Baseline | None:
+    """The baseline that `_write` stored under `field`, with the bones' present names."""
     record = records.read(result) or {}
     if field not in record:
         return None
-    index = json.loads(record[field])
+    header = json.loads(record[field])
     table = (
         np.frombuffer(zlib.decompress(record[field + "_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
     )
-    followed = naming.renames(block, result, {result: index["names"]})[1]
+    followed = naming.renames(block, result, {result: header["names"]})[1]
 
     def present(path: str) -> str:
         return renamed_path(renamed_path(path, followed), result.renames)
 
     snapshots, start = [], 0
-    for stored in index["takes"]:
+    for entry in header["takes"]:
         curves: dict[Hashable, Array] = {}
-        for (path, component), count in stored["curves"]:
+        for (path, component), count in entry["curves"]:
             curves[present(path), component], start = table[start : start + count], start + count
-        snapshots.append(Snapshot(curves, TimeMap(*np.array(stored["time_map"]))))
-    kept = zip(snapshots[2::2], snapshots[3::2], map(tuple, index["frames"]), strict=True)
-    details = {present(path): checksum for path, checksum in index["details"].items()}
-    return _Stored(snapshots[0], snapshots[1], details, [Change(*fields) for fields in kept])
+        snapshots.append(Snapshot(curves, TimeMap(*np.array(entry["time_map"]))))
+    kept = zip(snapshots[2::2], snapshots[3::2], map(tuple, header["frames"]), strict=True)
+    details = {present(path): checksum for path, checksum in header["details"].items()}
+    return _Baseline(snapshots[0], snapshots[1], details, [Change(*fields) for fields in kept])

@@ -1,4 +1,8 @@
-"""Writing a limb's correction into a result."""
+"""Writing a limb's correction from Hold Contacts into a result.
+
+`motion` has the corrected values, and `correction` says on which joints and frames they changed.
+A layered result takes them into its detail, and a plain one is refitted around them.
+"""
 
 from dataclasses import replace
 
@@ -33,20 +37,25 @@ def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correc
     if not (len(channels) and correction.changed.any()):
         return
     curves = curves_for(subject, clip, motion, channels)
+
+    # The frames on which any of the curves has a key, from end to end of the motion.
     frames = np.unique(np.concatenate([keys.get(curve, "co")[:, 0] for curve in curves]))
     frames = np.union1d(frames, times[[0, -1]][~keys.is_on(frames, times[[0, -1]])])
     frames = frames[(frames >= times[0] - SAME_FRAME) & (frames <= times[-1] + SAME_FRAME)]
-    touched, changed = np.zeros(len(frames) - 1, bool), times[correction.changed]
+
+    # Only the spans of segments that hold a changed frame are refitted.
+    is_touched, changed_times = np.zeros(len(frames) - 1, bool), times[correction.changed]
     for side in (-SAME_FRAME, SAME_FRAME):
-        touched[segments_at(frames, changed + side)] = True
-    spans = frames[runs(touched)]
+        is_touched[segments_at(frames, changed_times + side)] = True
+    spans = frames[runs(is_touched)]
     frames, rows = frames[_inside(spans, frames)], np.flatnonzero(_inside(spans, times))
 
+    # Give every curve a key on each of those frames, without changing its shape.
     tables = [splicing.with_keys_at(curve, frames, times) for curve in curves]
     old = np.array([t[np.searchsorted(t["co"][:, 0], frames - SAME_FRAME)] for t in tables])
-    joins = np.isin(frames, spans) & ~(keys.is_on(changed, frames))
-    had = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
-    aligned = is_smooth(old) | ~had
+    joins = np.isin(frames, spans) & ~(keys.is_on(changed_times, frames))
+    had_key = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
+    aligned = is_smooth(old) | ~had_key
     existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins)
     fitted = with_breakdowns(existing, motion, correction, rows, channels)
 
@@ -71,11 +80,12 @@ def curves_for(
 
 
 def _inside(spans: Array, times: Array) -> Array:
+    """Which times lie within one of the (n, 2) ascending spans, ends included."""
     return np.searchsorted((spans + np.array([-SAME_FRAME, SAME_FRAME])).ravel(), times) % 2 == 1
 
 
 def _coefficients(table: Array) -> Array:
-    """(K, 3, C) for (C, K) keys."""
+    """(K, 3, C): the left slope, the value and the right slope of (C, K) Blender keys."""
     left, right = (table[side] - table["co"] for side in ("handle_left", "handle_right"))
     slopes = [
         np.divide(arm[..., 1], arm[..., 0], out=np.zeros(table.shape), where=arm[..., 0] != 0)
@@ -87,19 +97,24 @@ def _coefficients(table: Array) -> Array:
 def _replace_keys(
     curves: list[bpy.types.FCurve], tables: list[Array], old: Array, fitted: Curves, spans: Array
 ) -> None:
+    """Write the fitted keys within the spans, and the keys of `tables` outside them.
+
+    `old` are the (C, K) keys that are replaced. Their types stay, and added keys are breakdowns.
+    The ends of a span keep their outer handles, so the curves beyond it do not change.
+    """
     new = keys.hermite(fitted)
-    known = np.searchsorted(fitted.times, old["co"][0, :, 0] - SAME_FRAME)
+    old_rows = np.searchsorted(fitted.times, old["co"][0, :, 0] - SAME_FRAME)
     types = np.full(len(fitted.times), keys.BREAKDOWN)
     for curve, old_keys in zip(curves, old, strict=True):
-        had = keys.is_on(keys.get(curve, "co")[:, 0], old_keys["co"][:, 0])
-        types[known[had]] = old_keys["type"][had]
+        had_key = keys.is_on(keys.get(curve, "co")[:, 0], old_keys["co"][:, 0])
+        types[old_rows[had_key]] = old_keys["type"][had_key]
     new["type"] = types
     starts, ends = np.searchsorted(fitted.times, spans).T
     for new_keys, before, table, curve in zip(new, old, tables, curves, strict=True):
         for rows, side in ((starts, "handle_left"), (ends, "handle_right")):
-            outer = before[np.searchsorted(known, rows)]
+            outer = before[np.searchsorted(old_rows, rows)]
             new_keys[side][rows] = outer[side] - outer["co"] + new_keys["co"][rows]
-        new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(known, ends)]
+        new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(old_rows, ends)]
         whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], new_keys])
         curve.keyframe_points.clear()
         keys.write(curve, whole[np.argsort(whole["co"][:, 0])])

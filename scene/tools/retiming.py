@@ -29,7 +29,7 @@ def retime_pose(
 ) -> list[str]:
     """`pins` are in the source's frames. Returns the objects that could not follow."""
     target.check(frame, inner=True)
-    start, end = target.room(frame, falloff)
+    start, end = target.falloff_range(frame, falloff)
     if not start + NEAR < to < end - NEAR:
         raise KeyposeError(
             "The pose can only go between frames {} and {}, where the falloff ends", start, end

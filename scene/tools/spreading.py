@@ -27,7 +27,7 @@ NO_EDIT = 1e-4  # of rig size
 def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     """The edit is what was keyed on the frame, and what is posed there but not keyed yet."""
     target.check(frame)
-    start, end = target.room(frame, falloff)
+    start, end = target.falloff_range(frame, falloff)
     centres, lap = [frame], cycling.period(target.clip)
     if lap and end - start < 2 * falloff - NEAR:  # the falloff wraps round the loop's seam
         falloff, centres = min(falloff, lap / 2), [frame - lap, frame, frame + lap]

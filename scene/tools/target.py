@@ -1,4 +1,8 @@
-"""The result that a pose tool works on."""
+"""The result that a pose tool works on: its curves, what they play, and how to undo a change.
+
+A row is a channel's index in the result's `Motion`. Under Layers, the result's curves hold the
+poses and a second action holds the detail.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,8 +29,8 @@ from .groups import NEAR, Group, grouped
 class EditedResult:
     """A subject's result, with the channels of its whole body or of its selected bones.
 
-    `restore` takes changes back, which under Layers needs it to be `reversible`.
-    `confirm` ends a tool's work.
+    A tool writes keys inside `changing`. It then calls `confirm` to keep them, or `restore` to
+    take them back. The detail layer is only restored if the result was opened as `reversible`.
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class EditedResult:
         self.curves = [channel.curve for channel in self.channels.values()]
         self.selected_only = selected_only
         chosen = [not selected_only or self.subject.is_selected(o) for o in self.subject.owners()]
+        # By row: the curves that the tool may change.
         self.free = {
             row: channel.curve
             for row, channel in enumerate(self.channels.values())
@@ -48,31 +53,36 @@ class EditedResult:
             raise KeyposeError(
                 "No selected bone has curves to edit" if selected_only else "Every curve is locked"
             )
-        ends = [key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])]
-        self.start, self.end = min(ends), max(ends)
+        end_frames = [
+            key.co.x for c in self.curves for key in (keys.points(c)[0], keys.points(c)[-1])
+        ]
+        self.start, self.end = min(end_frames), max(end_frames)
         self.is_layered, self._reversible = bool(layers.details(self.clips)), reversible
         self.undo = ExitStack()  # takes back the changes so far, between the steps of a drag
         self._companions: dict[tuple[bpy.types.ID, ...], EditedResult] = {}
+        # The keys and the user's edits as they were before the first approximation.
         self._before: dict[bpy.types.ID, tuple[Snapshot, list[Change]]] = {}
         self._is_approximated = False
 
     @cached_property
     def posed(self) -> dict[int, bpy.types.FCurve]:
-        """The free curves whose keys are poses, unlike those that an extraction left dense."""
+        """By row: the free curves that were reduced to key poses, and not copied as they were."""
         dense = {block: results.passed_through(clip) for block, clip in self.clips.items()}
-        listed = list(self.channels.values())
+        channels = list(self.channels.values())
         return {
             row: curve
             for row, curve in self.free.items()
-            if (curve.data_path, curve.array_index) not in dense[listed[row].block]
+            if (curve.data_path, curve.array_index) not in dense[channels[row].block]
         }
 
     @cached_property
     def others(self) -> list[bpy.types.FCurve]:
         """The curves that are not fitted but must be retimed too, such as switches."""
         every = (curve for clip in self.clips.values() for curve in clip.curves)
-        known = set(self.curves)
-        return [c for c in every if not self.selected_only and c not in known and ranges.is_free(c)]
+        fitted = set(self.curves)
+        return [
+            c for c in every if not self.selected_only and c not in fitted and ranges.is_free(c)
+        ]
 
     def companion(self, subject: Subject) -> "EditedResult":
         """Another subject's result, whose changes are taken back with this one's."""
@@ -92,7 +102,7 @@ class EditedResult:
             raise KeyposeError("The first and the last pose stay where they are")
 
     def samples(self, groups: list[Group]) -> Array:
-        """The frames that the groups span, and any between those on which the detail has keys."""
+        """The frames that the groups span, plus any subframes on which the detail has keys."""
         frames = np.concatenate([group.frames[[0, -1]] for group in groups])
         start, end = frames.min(), frames.max()
         times = ranges.frames_of(start, end)
@@ -107,7 +117,7 @@ class EditedResult:
         return [curve for clip in clips for curve in clip.curves if curve.keyframe_points]
 
     def poses(self, times: Array) -> Motion:
-        """What the result's own curves play."""
+        """The motion that the result's curves play, without the detail layer."""
         values = ranges.sample(self.curves, times)
         return ranges.motion_of(self.subject, self._rig, self.channels, times, values)
 
@@ -124,9 +134,11 @@ class EditedResult:
     def changing(
         self, groups: list[Group], goal: Motion | None = None, approximates: bool = False
     ) -> Iterator[None]:
-        """Wraps writing the groups. Afterwards a detail layer makes the sum play the goal.
+        """The context in which a tool writes the groups' keys. It records how to undo that.
 
-        A tool `approximates` if it means to keep the poses, so that what it changes is no edit.
+        Under Layers, the detail is rewritten afterwards so that poses plus detail play `goal`.
+        `approximates` says that the tool only refits the same motion with other keys, so the
+        difference must not count as an edit by the user.
         """
         if any((group.old["type"] == keys.GENERATED).any() for group in groups):
             raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
@@ -146,16 +158,20 @@ class EditedResult:
                 layers.rewrite(self.subject, goal, self.clips)
 
     def only(self, rows: Iterable[int], motion: Motion) -> Motion:
-        """The motion as a goal for these channels alone."""
+        """The motion with only these rows free, so that a fit leaves the other channels alone."""
         return replace(motion, free=np.isin(np.arange(len(motion.free)), list(rows)))
 
     def restore(self) -> None:
+        """Take back all changes so far."""
         with self._shown():
             self.undo.close()
         self._is_approximated = False
 
     def confirm(self) -> None:
-        """Record that an approximation is no edit. It reads all keys, so a drag does it once."""
+        """Keep the changes. After an approximation, the new keys become the baseline for edits.
+
+        That reads all keys, so a drag calls it only at its end.
+        """
         if self._is_approximated:
             for block, (snapshot, edits) in self._before.items():
                 history.rebase(block, pairing.as_named(block, self.clips[block]), snapshot, edits)
@@ -180,9 +196,9 @@ class EditedResult:
     def unedited(self, motion: Motion, rows: Array) -> Array:
         """The motion's values, with these channels as they were before the user posed them."""
         source_frames = results.time_map(self.clip).to_source(motion.times)
-        values, listed = motion.values.copy(), list(self.channels.items())
+        values, channels = motion.values.copy(), list(self.channels.items())
         for row in rows.tolist():
-            place, (block, path, curve, *_) = listed[row]
+            place, (block, path, curve, *_) = channels[row]
             snapshot = self._extracted.get(block)
             if (path, curve.array_index) in self._resting[block]:
                 values[row] = self._resting[block][path, curve.array_index]
@@ -205,14 +221,14 @@ class EditedResult:
 
     @cached_property
     def _extracted(self) -> dict[bpy.types.ID, Snapshot | None]:
-        """The keys as extracted. Layers play the source, and need none unless it was cleaned."""
+        """The keys as extracted. Layers are left out if they play the source exactly."""
         return {
             block: history.extracted(block, clip)
             for block, clip in self.clips.items()
             if not self.is_layered or results.is_altered(clip)
         }
 
-    def room(self, frame: float, falloff: float) -> tuple[float, float]:
+    def falloff_range(self, frame: float, falloff: float) -> tuple[float, float]:
         """The first and last frame of a falloff, within the action."""
         return max(frame - falloff, self.start), min(frame + falloff, self.end)
 
@@ -230,7 +246,7 @@ class EditedResult:
             results.set_time_map(clip, earlier.then(time))
 
     def key_poses(self, groups: list[Group]) -> Array:
-        """The groups' frames, but for the breakdowns that only some parts have."""
+        """The groups' key frames, without the breakdowns that only some parts have."""
         minor = results.part_frames(self.clip)
         return np.unique(
             [f for g in groups for f in g.frames[g.is_main | ~np.isin(g.frames, minor)]]
