@@ -37,12 +37,11 @@ class Terms:
 
     twists: Array  # (moving, 7, n)
     points: Array  # (3, N, n)
-    offsets: list[
-        Array
-    ]  # the residuals that the curves which stay have left, of the points and the turns
+    # The residuals of the points and of the turns that come from curves which are not fitted.
+    offsets: list[Array]
 
     def take(self, rows: Array) -> "Terms":
-        offsets = [each.take(rows, -1) for each in self.offsets]
+        offsets = [offset.take(rows, -1) for offset in self.offsets]
         return Terms(self.twists.take(rows, -1), self.points.take(rows, -1), offsets)
 
     def joined(self, later: "Terms") -> "Terms":
@@ -62,7 +61,7 @@ class Jacobian:
         joints, owners = np.unique(motion.joints[goal.moving], return_inverse=True)
         above = motion.rig.subtree[joints]
         self._carrier = np.where(above.any(0), len(joints) - 1 - above[::-1].argmax(0), -1)
-        self.own = _summing(owners, len(joints))
+        self.sum_by_joint = _summing(owners, len(joints))  # adds up each joint's channels
         self.carried = csr_array(above[:, joints].T)
 
         rows = np.linspace(0, len(motion.times) - 1, POSES).astype(int)
@@ -75,18 +74,18 @@ class Jacobian:
         self.carriers = [
             np.concatenate([rows[:0], *(i.carriers for i in group)]) for group in self.groups
         ]
-        self.gathering = [_summing(each, len(joints)) for each in self.carriers]
+        self.gathering = [_summing(carriers, len(joints)) for carriers in self.carriers]
         self.returning = self.carried.T, owners
 
         # How fast each item moves per unit of each channel, squared. Only the preconditioner asks.
         terms, moves = self._terms(rows), above[owners][:, joints]
         spins, speeds = (terms.twists[:, part].swapaxes(0, 1)[:, :, None] for part in (SPIN, SPEED))
-        own = np.eye(len(joints), dtype=np.float32)[owners]
+        is_owner = np.eye(len(joints), dtype=np.float32)[owners]
         turning = (spins**2).sum(0).mean(-1)
         self.speeds = [
-            csr_array(each[:, carriers] * squares)
-            for each, carriers, squares in zip(
-                (moves, moves, own, own),
+            csr_array(affects[:, carriers] * squares)
+            for affects, carriers, squares in zip(
+                (moves, moves, is_owner, is_owner),
                 self.carriers,
                 (
                     ((speeds + cross(spins, terms.points[:, None])) ** 2).sum(0).mean(-1),
@@ -109,7 +108,7 @@ class Jacobian:
 
     def _items(self, *names: str) -> list[Items]:
         """A head is mostly its parent's tail, and the same point needs measuring only once."""
-        found = []
+        items = []
         for number, measure in enumerate(self.goal.metric.measures):
             if measure.name in names:
                 carriers = self._carrier[measure.owners]
@@ -119,14 +118,14 @@ class Jacobian:
                     chosen = chosen[
                         np.sort(np.unique(places.round(4) + 0, return_index=True, axis=0)[1])
                     ]
-                found.append(Items(number, chosen, carriers[chosen]))
-        return found
+                items.append(Items(number, chosen, carriers[chosen]))
+        return items
 
     def _terms(self, rows: Array) -> Terms:
         goal, measures = self.goal, self.goal.metric.measures
-        posed = goal.kinematics.of(some := goal.motion.during(rows))
+        posed = goal.kinematics.of(motion := goal.motion.during(rows))
         places, origin = (
-            (some.components[goal.moving], some.joints[goal.moving]),
+            (motion.components[goal.moving], motion.joints[goal.moving]),
             posed.world[-1, HEAD],
         )
         twists = np.zeros((len(goal.moving), GROWTH + 1, len(rows)), np.float32)
@@ -137,25 +136,25 @@ class Jacobian:
             speeds + cross(heads, spins.swapaxes(0, 1)).swapaxes(0, 1),
         )
         lengths = norm(posed.pose[ROTATION])[places[1]] + TINY
-        twists[:, GROWTH] = posed.pose[places] / lengths * some.is_rotation[goal.moving, None]
+        twists[:, GROWTH] = posed.pose[places] / lengths * motion.is_rotation[goal.moving, None]
 
         def points_of(world: Array) -> Array:
-            found = [
-                measures[each.number].residuals({Space.WORLD: world})[each.chosen]
-                for each in self.points
+            points = [
+                measures[items.number].residuals({Space.WORLD: world})[items.chosen]
+                for items in self.points
             ]
-            return np.concatenate([np.zeros((0, 3, len(rows)), np.float32), *found]).swapaxes(0, 1)
+            return np.concatenate([np.zeros((0, 3, len(rows)), np.float32), *points]).swapaxes(0, 1)
 
         offsets = []
         if (goal.source is not goal.motion or goal.original) and Space.WORLD in goal.metric.spaces:
             target = goal.target(rows)[Space.WORLD]
             owners = np.concatenate(
-                [rows[:0], *(measures[each.number].owners[each.chosen] for each in self.turns)]
+                [rows[:0], *(measures[items.number].owners[items.chosen] for items in self.turns)]
             )
-            wanted, found = (
-                each[owners, AXES].transpose(2, 1, 0, 3) for each in (target, posed.world)
+            wanted, actual = (
+                world[owners, AXES].transpose(2, 1, 0, 3) for world in (target, posed.world)
             )
-            turned = cross(wanted, found).sum(1) / (2 * norm(found[:, 0]) ** 2)
+            turned = cross(wanted, actual).sum(1) / (2 * norm(actual[:, 0]) ** 2)
             offsets = [points_of(posed.world - target), turned]
         return Terms(
             twists, np.ascontiguousarray(points_of(posed.world) - origin[:, None]), offsets
@@ -179,29 +178,31 @@ class LinearisedResiduals:
 
     def evaluate(self, _values: Array, drift: Array) -> tuple[list[Array], None]:
         model, terms, shape = self._model, self._terms, (-1, *self._terms.twists.shape[1:])
-        own = model.own @ (terms.twists * drift[:, None]).reshape(len(drift), -1)
-        whole = (model.carried @ own).reshape(shape)
+        local = model.sum_by_joint @ (terms.twists * drift[:, None]).reshape(len(drift), -1)
+        accumulated = (model.carried @ local).reshape(shape)
         points, turns, bends, lengths = model.carriers
-        twists, own = whole[points].swapaxes(0, 1), own.reshape(shape)
-        moved, turned = twists[SPEED] + cross(twists[SPIN], terms.points), whole[turns, SPIN]
+        twists, local = accumulated[points].swapaxes(0, 1), local.reshape(shape)
+        moved, turned = twists[SPEED] + cross(twists[SPIN], terms.points), accumulated[turns, SPIN]
         if terms.offsets:
             moved += terms.offsets[0]
             turned += terms.offsets[1].swapaxes(0, 1)
-        found = moved.swapaxes(0, 1), turned, own[bends, SPIN], own[lengths, GROWTH, None]
+        by_kind = moved.swapaxes(0, 1), turned, local[bends, SPIN], local[lengths, GROWTH, None]
         plain = [measure.residuals({Space.VALUES: drift}) for measure in self._plain]
-        return [*(found[kind] for kind in self._used), *plain], None
+        return [*(by_kind[kind] for kind in self._used), *plain], None
 
     def gradient(self, _cache: None, weighted: list[Array | None]) -> Array:
         model, terms = self._model, self._terms
         by_kind = {
-            kind: own for kind, own in zip(self._used, weighted, strict=False) if own is not None
+            kind: residuals
+            for kind, residuals in zip(self._used, weighted, strict=False)
+            if residuals is not None
         }
 
         def gathered(kind: int, loads: Array) -> Array:
             summed = model.gathering[kind] @ loads.reshape(len(loads), -1)
             return np.asarray(summed).reshape(-1, *loads.shape[1:])
 
-        loads = np.zeros((model.own.shape[0], *terms.twists.shape[1:]), np.float32)
+        loads = np.zeros((model.sum_by_joint.shape[0], *terms.twists.shape[1:]), np.float32)
         if 0 in by_kind:
             torques = cross(terms.points, by_kind[0].swapaxes(0, 1)).swapaxes(0, 1)
             loads[:, :GROWTH] = gathered(0, np.concatenate([torques, by_kind[0]], 1))
@@ -214,17 +215,19 @@ class LinearisedResiduals:
         if 3 in by_kind:
             loads[:, GROWTH, None] = gathered(3, by_kind[3])
         gradient = np.einsum("cit,cit->ct", terms.twists, loads[owners])
-        for measure, own in zip(self._plain, weighted[len(self._used) :], strict=True):
-            gradient += 0 if own is None else measure.transposed(own)
+        for measure, residuals in zip(self._plain, weighted[len(self._used) :], strict=True):
+            gradient += 0 if residuals is None else measure.transposed(residuals)
         return np.asarray(gradient)
 
     def diagonal(self, _cache: None, squared_weights: list[Array]) -> Array:
-        found = [
-            self._model.speeds[kind] @ own
-            for kind, own in zip(self._used, squared_weights, strict=False)
+        by_kind = [
+            self._model.speeds[kind] @ squares
+            for kind, squares in zip(self._used, squared_weights, strict=False)
         ]
         plain = zip(self._plain, squared_weights[len(self._used) :], strict=True)
-        return np.asarray(sum([*found, *(measure.diagonal(own) for measure, own in plain)]))
+        return np.asarray(
+            sum([*by_kind, *(measure.diagonal(squares) for measure, squares in plain)])
+        )
 
 
 def _summing(owners: Array, count: int) -> csc_array:
