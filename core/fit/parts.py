@@ -12,6 +12,7 @@ from ..steps import Array
 
 STRAIGHT = 2e-6  # of the largest value: what single precision makes of a line
 CROWDED = 0.5  # of the frames: where a spline seems to have keys on more, they say nothing
+IN_RUNS = 0.4  # of those keys: a run on every frame only marks a stretch that is no spline
 QUIET = 2e-4  # in rig sizes: properties that move less share one part, which seldom needs a key
 
 
@@ -100,7 +101,10 @@ def found_keys(motion: Motion, channels: Array) -> Array:
     if motion.spline_keys is None:
         return np.zeros((len(channels), len(motion.times)), bool)
     keys = motion.spline_keys[channels]
-    return np.asarray(keys & (keys.sum(1, keepdims=True) <= CROWDED * motion.is_sample.sum()))
+    on_samples, counts = keys[:, motion.is_sample], keys.sum(1)
+    in_runs = (on_samples[:, :-2] & on_samples[:, 1:-1] & on_samples[:, 2:]).sum(1)
+    is_clear = (counts <= CROWDED * motion.is_sample.sum()) & (in_runs <= IN_RUNS * counts)
+    return np.asarray(keys & is_clear[:, None])
 
 
 def divided_by_keys(motion: Motion, moving: Array, parts: Array) -> Array:
