@@ -60,6 +60,18 @@ def test_tighter_tolerances_spend_more_key_poses(person):
     assert counts[0] < counts[1] < counts[2] < 45
 
 
+@pytest.mark.parametrize("breakdowns", ["LIMBS", "NONE"])
+def test_keys_on_every_frame_do_not_stutter(breakdowns):
+    obj, quarters = animate(armature(chain(), mode="XYZ")), FRAMES[:-1] + 0.25
+
+    def played():
+        return np.array([[*map(curve.evaluate, quarters)] for curve in curves_of(obj)])
+
+    source = played()
+    assert len(extract(tolerance=0.02, breakdowns=breakdowns).keyed_frames) > 45
+    assert np.degrees(np.abs(played() - source).max()) < 0.15
+
+
 def test_a_curve_of_three_cubics_gets_its_four_keys_back():
     obj = armature(chain(), mode="XYZ")
     bone = obj.pose.bones["Root"]

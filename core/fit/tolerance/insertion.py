@@ -48,6 +48,7 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, over: float = 1) -> 
         else:
             _without_room(keys, np.flatnonzero((blame >= SUSPECT)[keys.parts]), row, start, end)
     keys.key_whole_poses()
+    keys.restore_enclosed_slopes()
 
 
 def _removed_near(keys: Keys, frames: Array, start: int, end: int) -> Array:

@@ -9,7 +9,7 @@ from ...math.curves import RIGHT, VALUE, Curves, Part
 from ...math.splines import Splines
 from ...steps import Array
 from ..goal import Goal
-from ..rules import CORNER, FIXED_VALUE, frozen_by
+from ..rules import CORNER, FIXED_SLOPE, FIXED_VALUE, FLAT, frozen_by
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,28 @@ class Keys:
     def constraints(self, channels: Array, rows: Array) -> tuple[Array, Array]:
         """For n keys: the (n,) aligned tangents and the (n, 3) frozen coefficients."""
         flags = self.flags[channels, rows]
-        return flags & CORNER == 0, frozen_by(flags)
+        aligned, frozen = flags & CORNER == 0, frozen_by(flags)
+        frozen[aligned & self._enclosed()[self.parts[channels], rows], ::2] = True
+        return aligned, frozen
+
+    def restore_enclosed_slopes(self) -> None:
+        """Give the source's slopes back to the aligned keys whose slopes no sample shows."""
+        channels, rows = np.nonzero(self._enclosed()[self.parts])
+        is_free = self.flags[channels, rows] & (CORNER | FIXED_SLOPE | FLAT) == 0
+        channels, rows, rules = channels[is_free], rows[is_free], self.goal.rules
+        slopes = rules.sample_slopes[channels, rules.before[rows]]
+        self.coefficients[channels, rows, ::2] = slopes[:, None]
+
+    def _enclosed(self) -> Array:
+        """(P, N): the keys with only a half-way point between them and the key on each side.
+
+        A half-way point shows only the difference of two slopes. Fitted to those, a run of such
+        keys would get one slope throughout, and stutter between the frames.
+        """
+        bare = self.keyed[:, :-2] & ~self.goal.motion.is_sample[1:-1] & self.keyed[:, 2:]
+        enclosed = np.zeros(self.keyed.shape, bool)
+        enclosed[:, 2:-2] = bare[:, :-2] & bare[:, 2:]
+        return np.asarray(enclosed & self.goal.motion.is_sample)
 
     def make_exact(self, channels: Array, row: int) -> bool:
         """Put these channels' keys on the source's pose. Returns whether any was not there yet."""
