@@ -71,7 +71,7 @@ class Options:
         "Target",
         "What the result must meet",
         choices=(
-            ("TOLERANCE", "Tolerance", "As few key poses as stay within the tolerance"),
+            ("TOLERANCE", "Tolerance", "As few keys as stay within the tolerance"),
             ("COUNT", "Count", "Exactly this many key poses, with the lowest error"),
         ),
     )
@@ -99,8 +99,8 @@ class Options:
         "Output",
         "What the new action holds",
         choices=(
-            ("REDUCE", "Reduce", "Keep keys on the key poses only"),
-            ("MARK", "Mark", "Keep every sample, and grey out all but the key poses"),
+            ("REDUCE", "Reduce", "Keep only the key poses and breakdowns"),
+            ("MARK", "Mark", "Keep every sample, and grey out all but key poses and breakdowns"),
             ("LAYERS", "Layers", "Key the main poses only, over a layer that keeps all the detail"),
         ),
     )

@@ -29,7 +29,7 @@ PRESETS = {
     "Faithful": (0.25, "For close-ups: hard to tell from the source"),
     "Balanced": (1.0, "Plays like the source, with few enough keys to edit"),
     "Loose": (2.5, "For crowds and distant shots"),
-    "Blocking": (5.0, "Only the main poses, as a start for animating by hand"),
+    "Blocking": (5.0, "The best main poses and few breakdowns, to animate by hand"),
 }
 
 
@@ -71,7 +71,7 @@ class KeyposeSettings(ActiveClipProperties, SharedProperties, bpy.types.Property
     clips: CollectionProperty(type=KeyposeClipSettings, options={"HIDDEN"})
     use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)
     show_key_poses: _switch(
-        "Key Poses", "Grey out all but the key poses in the dope sheet and the timeline", True
+        "Key Poses", "Grey out the frames without keys in the dope sheet and the timeline", True
     )
     show_error: _switch("Error Strip", "Show the error along the dope sheet and the timeline", True)
     show_contacts: _switch("Contact Rows", "Show each foot's contacts under the dope sheet", True)
