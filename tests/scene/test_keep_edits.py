@@ -150,9 +150,12 @@ def test_what_the_source_lacks_stays_as_it_was_made(limb):
     ids=str,
 )
 def test_other_options_in_between_lose_nothing(limb, between):
-    goal = edited(limb)
+    goal, shown = edited(limb), turns(limb, frames=[27])
     extract(keep_edits=True, **between)
-    assert degrees(turns(limb, frames=[27]), goal[26:27])[0] < 6
+    if between.get("frame_start", 1) > 27:  # outside the range, the loose fit plays on
+        assert degrees(turns(limb, frames=[27]), shown)[0] < 0.1
+    else:
+        assert degrees(turns(limb, frames=[27]), goal[26:27])[0] < 6
     extract(tolerance=0.02, keep_edits=True)
     assert degrees(turns(limb), goal).max() < 0.15
 
