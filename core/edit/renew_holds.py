@@ -42,8 +42,15 @@ def renew_holds(
 
     marked = [Contact(rig.names.index(n), *span) for n, *span in holds.spans if n in rig.names]
     contacts = tuple(filter(is_in_place, on_samples(marked, motion.samples.times, edits.times)))
+    return restored(motion, unedited, contacts, play, loops), contacts
+
+
+def restored(
+    motion: Motion, wanted: Motion, contacts: tuple[Contact, ...], play: Player, loops: bool
+) -> Motion:
+    """The motion with contacts that are slightly off back where `wanted` has them."""
     if not contacts:
-        return motion, ()
+        return motion
     controls = np.unique(motion.joints[motion.free & (motion.joints > 0)]).tolist()
-    held = hold(motion, unedited, contacts, play, controls, loops=loops, again=True)
-    return replace(motion, values=held.motion.values[: len(motion.values)]), contacts
+    held = hold(motion, wanted, contacts, play, controls, loops=loops, again=True)
+    return replace(motion, values=held.motion.values[: len(motion.values)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..body.contacts import Contact, on_samples
-from ..edit.renew_holds import renew_holds
+from ..edit.renew_holds import renew_holds, restored
 from ..filters.denoise import denoised
 from ..filters.denoise.noise import is_noisy
 from ..filters.edited import changed, retimed, with_user_curves
@@ -103,9 +103,12 @@ def with_edits(
         return with_user_curves(changed(motion, edits), edits)
 
     motion, raw, seam = edited(prepared.motion), prepared.raw and edited(prepared.raw), None
-    motion, held = renew_holds(motion, raw, edits, player(evaluator, motion), options.loop)
+    play = player(evaluator, motion)
+    motion, held = renew_holds(motion, raw, edits, play, options.loop)
     if options.loop:
-        motion, seam = _closed_again(motion, prepared)
+        closed, seam = _closed_again(motion, prepared)
+        # Closing bends the curves beside the seam, which moves the feet that are held there.
+        motion = blend_seam(restored(closed, motion, held, play, True), seam, match_speeds=False)
     sensitivity = sensitivities(motion)
     motion = _without_rounding_noise(motion, sensitivity)
     repairs = (

@@ -226,6 +226,17 @@ def test_held_feet_of_an_altered_motion_survive_a_new_fit(options):
     assert max(slips(altered, report).values()) <= 0.1
 
 
+def test_closing_a_loop_again_leaves_its_held_feet():
+    obj = fk_walk()
+    report = extract(output="LAYERS", loop=True)
+    loop = Recording(obj, FRAMES, halfway=False)
+    extract(loop=True)
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    extract(keep_edits=True, output="LAYERS", loop=True)
+    assert max(slips(loop, report).values()) <= 0.01
+
+
 def test_rigify_stays_held_through_a_new_fit():
     obj = rigs.rigify_walk(3)
     source, report = Recording(obj, FRAMES, halfway=False), extract()

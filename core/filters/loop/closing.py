@@ -66,12 +66,15 @@ def _travelling(motion: Motion, world: Array, travel: Travel, lap_shift: Array) 
     return np.asarray(travel.movers[keeps_up | is_bone])
 
 
-def blend_seam(motion: Motion, seam: Seam, share: Array | float = 0.5) -> Motion:
+def blend_seam(
+    motion: Motion, seam: Seam, share: Array | float = 0.5, match_speeds: bool = True
+) -> Motion:
     """Spreads each channel's gap over the cycle. The first frame moves by `share` of it."""
     values, shares = motion.values.astype(float), _phases(motion)
     gaps = values[:, 0] * seam.signs + seam.offsets - values[:, -1]
     change = np.outer(gaps * (1 - share), shares) + np.outer(gaps * share * seam.signs, shares - 1)
-    change += _speed_blend(replace(motion, values=values + change), seam)
+    if match_speeds:
+        change += _speed_blend(replace(motion, values=values + change), seam)
     change[list(motion.holds)] = 0  # a stepped channel may jump at the seam
     values = (values + change * motion.free[:, None]).astype(np.float32)
     return sealed(replace(motion, values=values), seam)
