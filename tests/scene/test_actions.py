@@ -210,10 +210,26 @@ def test_cycles_play_on_as_before(mode):
     key(obj.pose.bones["Tip"], "scale", FRAMES, np.ones((60, 3)))
     for curve in curves_of(obj):
         cycles = curve.modifiers.new("CYCLES")
-        cycles.mode_before = cycles.mode_after = mode
+        is_pose = mode == "REPEAT_OFFSET" and not curve.data_path.endswith("location")
+        cycles.mode_before = cycles.mode_after = "REPEAT" if is_pose else mode
     beyond = Recording(obj, range(-58, 120), halfway=False)
     reduces(obj)
-    assert beyond.errors().worst < 1.5  # offsets bend the chain, which shifts the errors a little
+    assert beyond.errors().worst <= 1
+
+
+def test_errors_do_not_grow_in_cycles_with_an_offset():
+    obj, laps = animate(armature(chain(), mode="XYZ"), swing=0.1), np.arange(-58, 119)
+    for curve in curves_of(obj):
+        cycles = curve.modifiers.new("CYCLES")
+        cycles.mode_before = cycles.mode_after = "REPEAT_OFFSET"
+
+    def played():
+        return np.array([[*map(curve.evaluate, laps)] for curve in curves_of(obj)])
+
+    source = played()
+    reduces(obj)
+    before, during, after = np.split(played() - source, 3, axis=1)
+    assert np.abs([before - during, after - during]).max() < 1e-5
 
 
 def test_a_short_cycle_inside_a_longer_clip(limb):
