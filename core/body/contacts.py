@@ -3,14 +3,13 @@
 The method is speed and height thresholding with hysteresis, on smoothed paths relative to the
 ground. The paths of the bones go in, and spans of frames come out. Lengths are in rig sizes and
 times in seconds. The speed threshold follows the clip's own speeds, so a scene at the wrong frame
-rate gives the same contacts.
+rate gives the same contacts. `survey.py` has the promise's stricter tests, for single points.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
 
 from ..errors import KeyposeError
 from ..math.peaks import runs, summits
@@ -37,14 +36,11 @@ LEANED_ON = 0.1  # a still hand at any height is a contact if the hips move this
 WOBBLE = 0.02  # a limb that moves less than this between two contacts has made no step
 BELT_SHARES = 0.2, 4  # a hand-keyed foot rides a treadmill at between these shares of its speed
 KEEPING_UP = 0.7  # a foot reaches this share of a treadmill's speed, which a tail does not
-RISE_WEIGHT = 0.2  # the weight of vertical motion on a treadmill, where a foot rises as it rolls
 BRIEFEST = 0.04  # the shortest contact
-STANDING = 0.1  # a paw stands if it moves less than this share of the hips' sway
 SHUFFLE = 0.1  # the only foot on the ground may drift this far within one contact
 HOP = 0.15  # a foot that falls and then rises this far has landed, even if it never rests
 LANDED = 0.06  # that contact lasts while the foot is within this share of the fall from the bottom
 BRAKED = 0.4  # and the foot must slow to this share of the 90th percentile of speed
-FLOOR_SECONDS = 3.0  # the floor is the lowest height within a window of this length
 
 
 @dataclass(frozen=True)
@@ -77,28 +73,23 @@ def detect_contacts(
     # A limb's speed is that of its slowest point, and its height that of its lowest.
     speeds = np.array([norm(_slip(velocity, belt), 1).min(0) for velocity in velocities])
     heights = np.array([place[:, 2].min(0) for place in places])
-    lowest = heights.min(0)
-    near_floor = heights - lowest < NEAR_FLOOR
+    near_floor = heights - heights.min(0) < NEAR_FLOOR
     swing_speed = np.percentile(speeds[near_floor.any(1)], 90)
     sliding = SLIDING * norm((hips_velocity - belt)[:2])
     threshold = np.clip(RESTING * swing_speed, *RESTING_BOUNDS) + sliding
     if ground.travel.any():  # captures with pinned hips have noisy feet too
         threshold = np.maximum(threshold, RESTING_BOUNDS[1])
     low = near_floor & (heights - np.where(speeds < threshold, heights, np.inf).min(0) < LOW)
-    tracks = [place - belt * seconds for place in places]
     if norm(belt) > TREADMILL:
         # On a treadmill, a limb near the floor that moves with the belt is down, even if it is not
         # the lowest.
-        steps = np.outer((1, 1, RISE_WEIGHT), np.gradient(seconds))
-        tracks = [np.cumsum(_slip(velocity, belt) * steps, -1) for velocity in velocities]
         along = np.array([(velocity * belt).sum(1).min(0) for velocity in velocities])
         low = near_floor & (along > KEEPING_UP * norm(belt) ** 2)
 
     hips_over_ground = (hips - belt * seconds)[:2]
-    floor = minimum_filter1d(lowest, round(FLOOR_SECONDS * samples.rate) | 1)
     contacts = []
-    for limb, place, track, speed, height, is_low in zip(
-        body.limbs, places, tracks, speeds, heights, low, strict=True
+    for limb, place, speed, height, is_low in zip(
+        body.limbs, places, speeds, heights, low, strict=True
     ):
         yield STAGE
         spans = [
@@ -109,16 +100,14 @@ def detect_contacts(
         ]
         alone = (heights < height + LOW).sum(0) == 1
         accepted = []
-        for first, stop in _joined(spans, track, alone):
+        for first, stop in _joined(spans, place - belt * seconds, alone):
             during, duration = slice(first, stop), seconds[stop - 1] - seconds[first]
             moves, sway = np.ptp(place[..., during], axis=-1), np.ptp(hips[:, during], axis=-1)
             leaned_on = moves.max(1).min() < WOBBLE / 2 and sway.max() > LEANED_ON
-            stands = moves.max() < STANDING * sway.max() and sway.max() > WOBBLE / 4
-            stands &= (height[during] - lowest[during]).max() < NEAR_FLOOR
-            if duration >= BRIEFEST and (is_low[during].any() or leaned_on or stands):
+            if duration >= BRIEFEST and (is_low[during].any() or leaned_on):
                 accepted.append((first, stop))
         if limb.end in feet:
-            lands = alone & (height - floor < NEAR_FLOOR) & (speed < BRAKED * swing_speed)
+            lands = alone & (speed < BRAKED * swing_speed)
             accepted += _landings(height, lands, accepted)
         contacts += [Contact(limb.end, *samples.times[[a, b - 1]].tolist()) for a, b in accepted]
     return tuple(sorted(contacts, key=lambda contact: contact.start))

@@ -25,7 +25,6 @@ CALM = 0.02  # the speed that jitter may have after the blur
 JITTER_ORDER = 4  # finite differences of this order contain almost only jitter
 IN_PLACE = 0.5  # hips that stay within this range do not travel, so the ground may move instead
 TREADMILL = 0.05  # the lowest speed that counts as a treadmill
-STEADY = 0.7  # on a treadmill, the lowest foot moves with the belt for this share of the time
 PINNED = 1e-4  # hips that move less were not captured
 BEARING = 0.02  # a foot's share of the weight falls by a factor of e for this much height
 SWAY = 0.06  # the width of the Gaussian that smooths the travel given to pinned hips
@@ -65,13 +64,11 @@ def ground_of(motion: Motion, body: Anatomy, ends: Array) -> Ground:
     places, velocities = paths(list(body.limbs))
     lowest, heights = places[:, 2].argmin(0), places[:, 2].min(0)
     down = np.flatnonzero(heights <= np.median(heights))
-    riding = velocities[lowest[down], :2, down]
-    velocity[:2, 0] = np.median(riding, 0)
+    velocity[:2, 0] = np.median(velocities[lowest[down], :2, down], 0)
     if norm(hips[:2, -1] - hips[:2, 0]) > norm(velocity) * np.ptp(seconds):
         velocity[:] = 0  # the hips travel faster, so this is a short clip whose feet slide
-    is_belt = norm(velocity) > TREADMILL and (riding @ velocity[:2] > 0).mean() > STEADY
     feet = legs(motion.rig, body, ends)
-    if is_belt or len(feet) != 2 or np.ptp(hips, axis=1).max() > PINNED:
+    if norm(velocity) > TREADMILL or len(feet) != 2 or np.ptp(hips, axis=1).max() > PINNED:
         return Ground(axes, velocity, travel)
 
     # Pinned hips must travel so that the supporting feet stay in place.
