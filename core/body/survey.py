@@ -1,4 +1,9 @@
-"""The source in world space: where its points go, and when they are planted or still."""
+"""The source in world space: where its points go, and when they are planted or still.
+
+A point is planted or still while a sliding window of its path fits in a small box. These are the
+promise's fixed definitions, which tighten the tolerance on single heads and tails. `contacts.py`
+instead estimates when a whole limb rests, even if it slides or rides a treadmill.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,22 +66,12 @@ def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
 
 def _planted(ends: Array) -> Array:
     """(M, 2, T): which of the (M, 2, 3, T) heads and tails stay put near the lowest of them."""
-    frames = ends.shape[-1]
     height = ends[:, :, 2]
     low = height <= height.min((0, 1)) + NEAR_FLOOR
-    mask = np.zeros_like(low)
-    if frames < RUN:
-        return mask
-    ever = low.any(-1)
-    paths = ends[ever]
-    shifts = [slice(shift, frames - RUN + 1 + shift) for shift in range(RUN)]
-    boxes = np.ptp([paths[..., shift] for shift in shifts], axis=0)
-    still = norm(boxes, 1) < SMALL_BOX
-    in_run = np.zeros((len(paths), frames), bool)
-    for shift in shifts:
-        in_run[:, shift] |= still
-    mask[ever] = in_run
-    return mask & low
+    is_ever_low = low.any(-1)
+    fits, _ = _boxes(ends[is_ever_low], RUN, SMALL_BOX)
+    low[is_ever_low] &= _most_over_windows(fits, RUN)
+    return low
 
 
 def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
@@ -87,17 +82,25 @@ def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
     still, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
     wander = np.zeros(still.shape, np.float32)
     width = max(int(STILL_SECONDS * samples.rate + 1e-6), 3)
-    ahead = {"size": width, "origin": -(width // 2)}
-    behind = {"size": width, "origin": (width - 1) // 2, "mode": "nearest"}
     for joint in np.flatnonzero(samples.rig.measured) if frames >= width else ():
         paths = ends[joint]
         if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < BOX).any():
-            high, low = maximum_filter1d(paths, **ahead), minimum_filter1d(paths, **ahead)
-            starts = norm(high - low, 1) < BOX
-            starts[:, frames - width + 1 :] = False
-            still[joint] = maximum_filter1d(starts, **behind)
-            centres, is_box = (high + low) / 2, starts[:, None]
-            above = maximum_filter1d(np.where(is_box, centres, -np.inf), **behind) - paths
-            below = paths - minimum_filter1d(np.where(is_box, centres, np.inf), **behind)
+            fits, centres = _boxes(paths, width, BOX)
+            still[joint] = _most_over_windows(fits, width)
+            above = _most_over_windows(np.where(fits[:, None], centres, -np.inf), width) - paths
+            below = _most_over_windows(np.where(fits[:, None], -centres, -np.inf), width) + paths
             wander[joint] = norm(np.maximum(above, below).clip(0), 1)
     return still, wander
+
+
+def _boxes(paths: Array, width: int, diagonal: float) -> tuple[Array, Array]:
+    """Whether the window from each sample of (n, 3, T) paths fits in a box, and its centre."""
+    high = maximum_filter1d(paths, width, origin=-(width // 2))
+    low = minimum_filter1d(paths, width, origin=-(width // 2))
+    is_whole = np.arange(paths.shape[-1]) + width <= paths.shape[-1]
+    return (norm(high - low, 1) < diagonal) & is_whole, (high + low) / 2
+
+
+def _most_over_windows(values: Array, width: int) -> Array:
+    """For each sample, the largest value among the windows that contain it."""
+    return np.asarray(maximum_filter1d(values, width, origin=(width - 1) // 2, mode="nearest"))
