@@ -16,8 +16,9 @@ from ..body.controls import find_controls
 from ..body.ik import EffectorTarget, solve_ik
 from ..body.player import forward_kinematics
 from ..body.posing import rotation_of, set_rotation, with_channels
+from ..filters.feet.gaps import STEP
 from ..filters.feet.hold_targets import hold_target, span_mask
-from ..filters.feet.limbs import SETUPS, STEP, contact_rows
+from ..filters.feet.limbs import SETUPS, contact_rows
 from ..math.peaks import runs
 from ..math.rotations import conjugate, multiply, norm, slerp
 from ..model.evaluator import Player

@@ -14,7 +14,6 @@ from ...model.motion import Motion
 from ...model.rig import LOCATION
 from ...steps import Array, Steps
 
-STEP = 1.0  # seconds: across a shorter gap, one contact's correction blends into the next one's
 SETUPS = 3  # a limb may switch between IK and FK, so its controls are sought this often
 
 

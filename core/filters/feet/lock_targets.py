@@ -17,9 +17,9 @@ from ...math.rotations import TINY, cross, exp, norm, rotated
 from ...math.smoothing import whittaker
 from ...steps import Array
 from ..spread import smoothstep
-from .limbs import STEP
+from .gaps import Gaps, gaps_between
 
-EASE = 0.4  # over a gap longer than `STEP`, a correction fades out in this time
+EASE = 0.4  # over a gap longer than a step, a correction fades out in this time
 SETTLE = 0.12  # the time in which a correction's speed fades before and after a contact
 NEARBY = 2.0  # only contacts this near in time share a floor, since a capture's is seldom level
 SINKS = 0.002  # how far a sole may sink into the floor
@@ -86,16 +86,11 @@ def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> F
         # A short contact, as in a gallop, settles sooner, or the paw would overshoot.
         settle[span], floor[span] = np.clip(np.ptp(seconds[span]) / 2, SMOOTHING, SETTLE), level
     down = settle > 0
-    planted = down.astype(float)
-    ends = [None, *(span.stop - 1 for span in foot.spans)]
-    gaps = [
-        (slice(0 if last is None else last + 1, first), last, first)
-        for last, first in zip(ends, [*(span.start for span in foot.spans), None], strict=True)
-    ]
-    for gap, last, first in gaps:
-        offsets[:, gap], planted[gap] = _gap_offsets(offsets, settle, seconds, gap, last, first)
-        if foot.is_leg and last is not None and first is not None:
-            floor[gap] = min(floor[last], floor[first])
+    gaps = gaps_between(down, seconds)
+    offsets, planted = _blended(offsets, settle, seconds, gaps)
+    edge_floors = floor[gaps.edges]
+    if foot.is_leg:
+        floor = np.where(gaps.is_enclosed, edge_floors.min(0), floor)
 
     # Lift the foot where its rigid points would go through the floor.
     shift, turn = offsets[:3], exp(offsets[3:6])
@@ -105,12 +100,9 @@ def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> F
     depth = np.minimum(depth, 2 * DEEPEST - depth).clip(0)
     # Avoid a jump at the ends of a contact: lower the floor gradually, and fade out the depth that
     # was allowed during the contact.
-    sunk = depth * down
-    for gap, last, first in gaps:
-        for row in (edge for edge in (last, first) if edge is not None):
-            away = np.abs(seconds[gap] - seconds[row]) / RELEASE
-            sunk[gap] = np.maximum(sunk[gap], sunk[row] * smoothstep(1 - away))
-            floor[gap] = np.maximum(floor[gap], floor[row] - DEEPEST * away**2)
+    released = gaps.away / RELEASE
+    sunk = (depth[gaps.edges] * smoothstep(1 - released)).max(0)
+    floor = np.maximum(floor, (edge_floors - DEEPEST * released**2).max(0))
     depth = (depth - sunk).clip(0)
     width = round(SETTLE * rate) | 1
     rounded = uniform_filter1d(maximum_filter1d(depth, width), width)
@@ -152,28 +144,16 @@ def _contact_offsets(points: Array, resting: Array, level: float, rolls: bool) -
     return np.concatenate([end - points[0], tilt, place - end])
 
 
-def _gap_offsets(
-    offsets: Array, settle: Array, seconds: Array, gap: slice, last: int | None, first: int | None
-) -> tuple[Array, Array]:
-    """The offsets in a gap between contacts, and how planted the foot is there.
+def _blended(offsets: Array, settle: Array, seconds: Array, gaps: Gaps) -> tuple[Array, Array]:
+    """The offsets with their gaps filled, and (T,) how planted the foot is.
 
-    `last` is the row before the gap and `first` the row after it, or None at the clip's ends. The
-    offsets match both in value and speed. `settle` is each row's settling time, and 0 in the air.
+    They match each contact in value and speed. `settle` is each row's settling time, and 0 in the
+    air.
     """
-    times = seconds[gap]
-    length = seconds[-1 if first is None else first] - seconds[last or 0] + TINY
-    blended, planted = np.zeros((len(offsets), len(times))), np.zeros(len(times))
-    for row, inward in ((last, -1), (first, 1)):
-        if row is None:
-            continue
-        away = np.abs(times - seconds[row])
-        share = smoothstep(1 - away / (length if length <= STEP else EASE))
-        if length <= STEP and None in (last, first):  # the clip's end cuts the step short
-            share = np.ones(len(times))
-        blended += share * offsets[:, row, None]
-        settling = (1 - away / min(settle[row], length)).clip(0)
-        if 0 <= (inner := row + inward) < len(settle) and settle[inner]:
-            speed = (offsets[:, row] - offsets[:, inner]) / abs(seconds[row] - seconds[inner])
-            blended += speed[:, None] * away * settling**2
-        planted = np.maximum(planted, smoothstep(settling))
-    return blended, planted
+    edges = gaps.edges
+    inner = (edges + np.array([[-1], [1]])).clip(0, len(seconds) - 1)
+    speeds = (offsets[:, edges] - offsets[:, inner]) * (settle[inner] > 0)
+    speeds /= np.abs(seconds[edges] - seconds[inner]) + TINY
+    settling = (1 - gaps.away / np.minimum(settle[edges], gaps.length)).clip(0)
+    blended = gaps.cross_fade(EASE) * offsets[:, edges] + speeds * gaps.away * settling**2
+    return blended.sum(1), smoothstep(settling).max(0)
