@@ -198,8 +198,8 @@ def _joined(spans: list[tuple[int, int]], places: Array, alone: Array) -> list[t
     for first, stop in spans[1:]:
         gap = slice(joined[-1][1] - 1, first + 1)
         moved, height = norm(np.ptp(places[..., gap], axis=-1), 1).min(), places[:, 2, gap].min(0)
-        hops = height.max() > height[[0, -1]].max() + WOBBLE / 2
-        if moved < WOBBLE or (moved < SHUFFLE and alone[gap].all() and not hops):
+        shuffles = moved < SHUFFLE and alone[gap].all() and np.ptp(height) < LOW
+        if moved < WOBBLE or shuffles:
             joined[-1] = joined[-1][0], stop
         else:
             joined.append((first, stop))

@@ -133,6 +133,14 @@ def test_hops_that_never_come_to_rest_are_contacts():
     assert middles == pytest.approx(np.arange(0.3, DURATION, 0.6), abs=0.05)
 
 
+def test_low_hops_on_one_foot_are_separate_contacts():
+    from_top = np.minimum(np.abs(SECONDS - 1.2), np.abs(SECONDS - 2.4))
+    hops = np.outer((0.11 - 9.81 / 2 * from_top**2).clip(0), (0, 0, 1))
+    motion = posed(hops - (0, 0, 0.05), {"L": hops + np.array([0, 0, 0.3]), "R": hops})
+    contacts = finish(find_body(motion, ends_of(motion))).contacts
+    assert [motion.rig.names[contact.joint] for contact in contacts] == ["Foot.R"] * 3
+
+
 def test_easing_is_the_least_squares_answer():
     rng = np.random.default_rng(0)
     changes, down = rng.normal(size=(2, 30)), np.arange(30) % 15 < 5
