@@ -113,6 +113,9 @@ def rules(
         earlier, later = on_samples.take(before, 1), on_samples.take(after, 1)
         flags[chunk] = earlier & (later | CORNER | MILD)
         yield "Fitting curves"
+    if seam and motion.spline_keys is not None and options.handles != "SMOOTH":
+        # A spline's own slopes are found exactly by the fit. A difference across its seam is not.
+        flags[:, [0, -1]] = CORNER
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.holds[channel]) if channel in motion.holds else ():
             flags[row, start + 1 : end] |= FLAT
