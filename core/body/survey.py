@@ -41,16 +41,16 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
     rig, frames = samples.rig, len(samples.times)
     ends = np.empty((len(rig), 2, 3, frames), np.float32)
     planted, corners = np.zeros((len(rig), 2, frames), bool), []
-    for some in chunks(frames, len(rig)):
-        transforms = world(some)
-        ends[..., some] = heads_and_tails(transforms, rig.tails)
-        points = _seen_points(transforms, ends[..., some], rig)
+    for chunk in chunks(frames, len(rig)):
+        transforms = world(chunk)
+        ends[..., chunk] = heads_and_tails(transforms, rig.tails)
+        points = _seen_points(transforms, ends[..., chunk], rig)
         corners += [points.min(-1), points.max(-1)]
         yield "Following the bones"
-    for some in chunks(frames, len(rig)) if rig.measured.any() else ():
-        margin = min(some.start, RUN)
-        mask = _planted(ends[rig.measured, ..., some.start - margin : some.stop + RUN])
-        planted[rig.measured, :, some] = mask[..., margin : margin + some.stop - some.start]
+    for chunk in chunks(frames, len(rig)) if rig.measured.any() else ():
+        margin = min(chunk.start, RUN)
+        mask = _planted(ends[rig.measured, ..., chunk.start - margin : chunk.stop + RUN])
+        planted[rig.measured, :, chunk] = mask[..., margin : margin + chunk.stop - chunk.start]
     travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
     return Survey(planted, *_still(ends, samples), float(travel), float(extent)), ends
 

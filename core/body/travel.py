@@ -19,7 +19,7 @@ from ..steps import Array
 from .body import body_of
 from .nudging import AGREEMENT, head_moves
 
-NOWHERE = 0.05  # a cycle that travels less than this only drifts
+NOWHERE = 0.05  # a cycle that travels less than this counts as staying in place
 UPRIGHT = 0.5  # cos² of half the tilt; a body tilted past a right angle has no heading
 EVEN = 1e-3  # two scales that differ by a smaller share are the same
 LEVEL = 0.01  # radians: the most that a root bone tilts
@@ -27,14 +27,16 @@ LEVEL = 0.01  # radians: the most that a root bone tilts
 
 @dataclass(frozen=True)
 class Travel:
+    """The joints that carry a body over the ground. `travel_of` finds them."""
+
     axes: Array  # (3, 3): turns the world so that Z is up
     hips: int
     root: int  # the root bone, or else the object or its vehicle
-    bases: Array  # the joints that the body stands on: the object, and any root bones
+    bases: Array  # the joints that carry the hips and are not body parts: object and root bones
     movers: Array  # the hips, and the controls and objects that do not hang from them
 
     def places(self, world: Array, joint: int) -> tuple[Array, Array]:
-        """(T,): where a joint is on the ground, and how high."""
+        """A joint's (T,) complex places on the ground and (T,) heights, from world transforms."""
         x, y, height = self.axes @ world[joint, HEAD].astype(float)
         return x + 1j * y, height
 
@@ -48,13 +50,15 @@ class Travel:
         """(T,): how far a joint has turned about the vertical from its rest pose, unwrapped."""
         up, turns = self.axes[2, :, None].astype(float), _turns(motion, world, joint)
         # The rest pose may lie on its back, so measure tilt from the joint's mean orientation.
-        usual = rotated(conjugate(turns), up).mean(1, keepdims=True)
-        righting = np.concatenate([norm(usual)[None] + up.T @ usual + TINY, cross(usual, up)])
+        mean_up = rotated(conjugate(turns), up).mean(1, keepdims=True)
+        righting = np.concatenate([norm(mean_up)[None] + up.T @ mean_up + TINY, cross(mean_up, up)])
         turns = multiply(turns, conjugate(righting / norm(righting)))
         # The twist of a swing-twist decomposition about the vertical.
         facing = (turns[0] + 1j * (self.axes[2] @ turns[1:])) ** 2
-        known = np.abs(facing) >= min(UPRIGHT, np.abs(facing).max())
-        return np.interp(motion.times, motion.times[known], np.unwrap(np.angle(facing[known])))
+        is_upright = np.abs(facing) >= min(UPRIGHT, np.abs(facing).max())
+        return np.interp(
+            motion.times, motion.times[is_upright], np.unwrap(np.angle(facing[is_upright]))
+        )
 
 
 def is_body(motion: Motion) -> bool:
@@ -74,6 +78,7 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     body = body_of(motion, ends)
     hips, axes, carries = body.anatomy.hips, body.ground.axes, _carries(motion, world, play)
 
+    # The bases: joints that carry the hips, pass as root bones, and ride on no moving body part.
     heights = np.median(axes[2] @ world[:, HEAD], axis=1)
     lowest = (axes[2] @ ends[rig.measured]).min((0, 1))
     is_low = 2 * heights < heights[hips] + np.median(lowest)
@@ -82,19 +87,22 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
         ups = rotated(conjugate(from_matrix(world[joint, AXES])), axes[2, :, None])
         is_level = np.ptp(ups, axis=1).max() < LEVEL
         is_base[joint] = is_level and (is_low[joint] or not varies[joint])
-    others = carries & ~np.eye(len(rig), dtype=bool)
-    is_base &= ~others[varies & ~is_base].any(0)
+    carries_other = carries & ~np.eye(len(rig), dtype=bool)
+    is_base &= ~carries_other[varies & ~is_base].any(0)
+    # The root is the top-level base that carries the most joints.
     roots = is_base & (rig.parents == 0)
     root = int(np.argmax(roots * carries.sum(1)))
 
+    # The movers: the topmost joints that must travel.
     # A foot's IK control holds the foot in place, so it must travel too, even if it never moves.
     is_placed = placed_joints(motion)
-    moves = varies | (is_placed & carries[:, rig.measured & ~rig.predicted].any(1))
-    moves[hips] = True
-    moves &= (rig.predicted | is_placed) & ~is_base
-    moves |= rig.is_external
-    movers = np.flatnonzero(moves & ~others[moves].any(0))
-    root = next((joint for joint in movers.tolist() if others[joint, 0]), root)
+    travels = varies | (is_placed & carries[:, rig.measured & ~rig.predicted].any(1))
+    travels[hips] = True
+    travels &= (rig.predicted | is_placed) & ~is_base
+    travels |= rig.is_external
+    movers = np.flatnonzero(travels & ~carries_other[travels].any(0))
+    # A mover that carries the object itself is a vehicle, and becomes the root.
+    root = next((joint for joint in movers.tolist() if carries_other[joint, 0]), root)
     return Travel(axes, hips, root, np.flatnonzero(is_base), movers)
 
 
@@ -111,15 +119,18 @@ def placed_joints(motion: Motion) -> Array:
 
 
 def _carries(motion: Motion, world: Array, play: Player) -> Array:
-    """(J, J): whether the column's joint goes along with the row's, by constraints too."""
+    """(J, J): whether moving the row's joint moves the column's, as a child or by constraints.
+
+    Constraints are detected by nudging each joint and seeing which others follow.
+    """
     rig = motion.rig
     carries = rig.subtree > 0
     carries[0, rig.is_external & ~rig.predicted] = False
-    tried = np.flatnonzero(placed_joints(motion) | (rig.parents == 0))
+    nudged = np.flatnonzero(placed_joints(motion) | (rig.parents == 0))
     if not rig.predicted.all():
-        moves = head_moves(motion.freed(tried), world[..., :1], tried.tolist(), play)
-        nudges = moves[tried, :, np.arange(len(tried))].T
-        carries[tried] |= (norm(moves - nudges, 1) < AGREEMENT * norm(nudges)).T
+        moves = head_moves(motion.freed(nudged), world[..., :1], nudged.tolist(), play)
+        nudges = moves[nudged, :, np.arange(len(nudged))].T
+        carries[nudged] |= (norm(moves - nudges, 1) < AGREEMENT * norm(nudges)).T
     return carries
 
 

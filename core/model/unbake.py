@@ -30,8 +30,8 @@ def spline_keys(motion: Motion) -> Array | None:
         return None
     keys = np.zeros(motion.values.shape, bool)
     properties, moving, explained = np.unique(motion.properties[motion.free]), 0, 0
-    for some in chunks(len(properties), len(rows), at_least=1):
-        channels = np.flatnonzero(motion.free & np.isin(motion.properties, properties[some]))
+    for chunk in chunks(len(properties), len(rows), at_least=1):
+        channels = np.flatnonzero(motion.free & np.isin(motion.properties, properties[chunk]))
         tracks = _Tracks(motion, channels, rows)
         fourth, error, moves = tracks.differences(tracks.windows(np.arange(len(rows) - ORDER)))
         linear, smooth = tracks.linear_keys(), _smooth_keys(tracks, fourth, error)
