@@ -14,14 +14,13 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..math import rotations
 from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
-from ..model.evaluator import Player
+from ..model.evaluator import Player, kinematic_playback
 from ..model.kinematics import AXES, HEAD, placed
 from ..model.motion import Motion
 from ..model.rest import rest_world
 from ..model.rig import Rig
 from ..steps import Array
 from .chains import Chain
-from .player import forward_kinematics
 from .posing import shift_joint, turn_joint, with_channels
 
 LEVER = 0.12  # an error in orientation counts as it would this far away, about a foot's length
@@ -67,7 +66,7 @@ def end_of(chain: Chain, rig: Rig, world: Array) -> tuple[Array, Array]:
 def solve_ik(
     motion: Motion,
     targets: Sequence[EffectorTarget],
-    play: Player = forward_kinematics,
+    play: Player = kinematic_playback,
     hips: int | None = None,
     world: Array | None = None,
 ) -> tuple[Motion, Array]:

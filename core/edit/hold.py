@@ -14,14 +14,13 @@ from ..body.chains import Chain, chains
 from ..body.contacts import Contact
 from ..body.controls import find_controls
 from ..body.ik import EffectorTarget, solve_ik
-from ..body.player import forward_kinematics
 from ..body.posing import rotation_of, set_rotation, with_channels
 from ..filters.feet.gaps import STEP
 from ..filters.feet.hold_targets import hold_target, span_mask
 from ..filters.feet.limbs import SETUPS, contact_rows
 from ..math.peaks import runs
 from ..math.rotations import conjugate, multiply, norm, slerp
-from ..model.evaluator import Player
+from ..model.evaluator import Player, kinematic_playback
 from ..model.kinematics import AXES, HEAD, placed, with_unit_axes
 from ..model.motion import Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
@@ -62,7 +61,7 @@ def hold(
     edited: Motion,
     source: Motion,
     contacts: Sequence[Contact],
-    play: Player = forward_kinematics,
+    play: Player = kinematic_playback,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,
@@ -215,7 +214,7 @@ def hold_edits(
     edited: Motion,
     source: Motion,
     contacts: Sequence[Contact],
-    play: Player = forward_kinematics,
+    play: Player = kinematic_playback,
     candidates: Sequence[int] = (),
     selected: Array | None = None,
     unedited: Motion | None = None,

@@ -7,13 +7,12 @@ import bpy
 import numpy as np
 
 from ...core.body.contacts import Contact
-from ...core.body.player import forward_kinematics
 from ...core.edit.hold import Held, hold_edits
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
 from ...core.filters.feet.lock import lock_feet
 from ...core.model import keyed
-from ...core.model.evaluator import Player, player
+from ...core.model.evaluator import Player, kinematic_playback, player
 from ...core.model.motion import Motion
 from ...core.model.report import ContactSpan
 from ...core.model.rest import rest_values
@@ -62,7 +61,7 @@ def hold_contacts(
     edited, original = _motions(subject, rig, clip, channels, originals)
     edited, owners = layers.summed(subject, edited, clips), subject.owners()
     selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
-    play = forward_kinematics if is_plain else partial(_play, subject, clip)
+    play = kinematic_playback if is_plain else partial(_play, subject, clip)
     candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
     with unkeyed.kept():
         if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away

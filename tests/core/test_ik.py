@@ -9,8 +9,8 @@ from skeletons import SIZE, biped, chain, moving, rig_of
 
 from keypose.core.body.chains import chains
 from keypose.core.body.ik import EffectorTarget, end_of, solve_ik
-from keypose.core.body.player import forward_kinematics
 from keypose.core.math import rotations
+from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.rest import rest_world
 
 FRAMES = 120
@@ -25,7 +25,7 @@ def standing(heights):
 
 
 def knee_angles(motion, leg):
-    hip, knee, ankle = forward_kinematics(motion)[[*leg.pivots, leg.end], 3].astype(float)
+    hip, knee, ankle = kinematic_playback(motion)[[*leg.pivots, leg.end], 3].astype(float)
     across = np.cross(knee - hip, ankle - knee, axis=0)[0]
     return np.degrees(np.arctan2(across, ((knee - hip) * (ankle - knee)).sum(0)))
 
@@ -51,7 +51,7 @@ def test_any_target_within_reach_is_met(mode):
     )
     solved, errors = solve_ik(motion, [target])
     assert errors.max() < 1e-4
-    assert np.abs(forward_kinematics(solved)[target.chain.end, 3] - place).max() < 1e-4
+    assert np.abs(kinematic_playback(solved)[target.chain.end, 3] - place).max() < 1e-4
 
 
 def test_a_knee_neither_snaps_straight_nor_flips():

@@ -11,7 +11,6 @@ from skeletons import moving
 from keypose.core.body.body import find_body
 from keypose.core.body.chains import chains
 from keypose.core.body.ik import EffectorTarget, end_of, solve_ik
-from keypose.core.body.player import forward_kinematics
 from keypose.core.body.posing import rotation_of, set_rotation, with_channels
 from keypose.core.body.slide import is_sliding
 from keypose.core.filters.feet.lock import lock_feet
@@ -22,6 +21,7 @@ from keypose.core.filters.feet.lock_targets import (
     smoothed_in_air,
 )
 from keypose.core.math import rotations
+from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.kinematics import heads_and_tails
 from keypose.core.model.rest import rest_world
 from keypose.core.model.seam import seam_of
@@ -53,7 +53,7 @@ def walk(travel=1.0, rise=0.0):
 
 
 def ends_of(motion):
-    return heads_and_tails(forward_kinematics(motion), motion.rig.tails)
+    return heads_and_tails(kinematic_playback(motion), motion.rig.tails)
 
 
 def stances(motion):

@@ -9,10 +9,10 @@ from motions import wander
 from scipy.spatial.transform import Rotation
 from skeletons import SIZE, moving, walk
 
-from keypose.core.body.player import forward_kinematics
 from keypose.core.body.posing import rotation_of, with_channels
 from keypose.core.errors import KeyposeError
 from keypose.core.filters.carry import with_spare_channels
+from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.seam import continued
 from keypose.core.options import Options
 from keypose.core.stages.prepare import prepare
@@ -31,7 +31,7 @@ def turning(motion, name, angles):
 
 
 def place_of(motion, joint):
-    return forward_kinematics(motion)[joint, 3].T * SIZE
+    return kinematic_playback(motion)[joint, 3].T * SIZE
 
 
 @pytest.mark.parametrize(("rate", "fps"), [(15, 15), (30, 30), (120, 120), (120, 24)])
@@ -108,7 +108,7 @@ def test_the_track_follows_a_bend_without_the_sway(fps):
     motion.values[:2] = (track + 0.05 * sway[:, None] * np.c_[np.cos(heading), np.sin(heading)]).T
     motion = turning(motion, "Hips", np.outer(heading + 0.1 * sway, (0, 0, 1)))
     found = prepared(motion, root_motion="EXTRACT").motion
-    assert np.allclose(forward_kinematics(found)[1:], forward_kinematics(motion)[1:], atol=1e-4)
+    assert np.allclose(kinematic_playback(found)[1:], kinematic_playback(motion)[1:], atol=1e-4)
     inner = slice(120, -120)
     assert np.abs(place_of(found, 0)[:, :2] - track)[inner].max() < 0.015
     assert np.abs(found.values[5] - heading)[inner].max() < 0.01

@@ -16,7 +16,6 @@ from ...body.contacts import Contact, with_spans
 from ...body.controls import find_hips_control
 from ...body.ground import Ground, bones_of, ground_of, paired, points_of
 from ...body.ik import EffectorTarget, end_of, solve_ik
-from ...body.player import forward_kinematics
 from ...body.posing import rotation_of, set_rotation, shift_joint, turn_joint
 from ...body.slide import trimmed_contacts
 from ...math.rotations import (
@@ -31,7 +30,7 @@ from ...math.rotations import (
     norm,
     rotated,
 )
-from ...model.evaluator import Player
+from ...model.evaluator import Player, kinematic_playback
 from ...model.kinematics import AXES, HEAD, heads_and_tails, placed
 from ...model.motion import Motion
 from ...model.seam import Seam, continued
@@ -61,7 +60,7 @@ UPRIGHT = np.sin(np.radians(30))
 
 
 def lock_feet(
-    motion: Motion, seam: Seam | None = None, play: Player = forward_kinematics, spans: str = ""
+    motion: Motion, seam: Seam | None = None, play: Player = kinematic_playback, spans: str = ""
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
     """The motion with the same channels, and its contacts. With a seam, the loop stays closed.
 
@@ -168,7 +167,7 @@ def _solved(
     for limb, correction in corrected:
         for joint in {joint for chain in limb.setups for joint in chain.controls} - {hips}:
             _smooth_correction(motion, before, joint, correction.planted >= 1)
-    world = forward_kinematics(motion)
+    world = kinematic_playback(motion)
     for limb, correction in corrected:
         _bend_toes(motion, world, ground, limb.chain.end, correction)
     return motion

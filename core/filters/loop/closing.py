@@ -9,12 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...body.ground import STAIR
-from ...body.player import forward_kinematics
 from ...body.posing import rotation_of, set_rotation
 from ...body.travel import NOWHERE, Travel, is_body
 from ...errors import KeyposeError
 from ...math.rotations import conjugate, exp, log, multiply, norm
-from ...model.evaluator import Player
+from ...model.evaluator import Player, kinematic_playback
 from ...model.kinematics import HEAD
 from ...model.motion import Motion
 from ...model.seam import CLOSED, Seam, continued, sealed, windings
@@ -59,7 +58,7 @@ def close_cycle(
 def _travelling(motion: Motion, world: Array, travel: Travel, lap_shift: Array) -> Array:
     """The movers that advance with each lap: all bones, and the objects that travel with them."""
     if not is_body(motion):  # its parent may be what travels
-        world = forward_kinematics(motion)
+        world = kinematic_playback(motion)
     travelled = world[travel.movers, HEAD, :, -1] - world[travel.movers, HEAD, :, 0]
     keeps_up = norm(travelled - lap_shift, 1) < norm(travelled, 1)
     is_bone = is_body(motion) & ~motion.rig.is_external[travel.movers]
