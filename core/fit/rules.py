@@ -19,6 +19,8 @@ INSTANT = 1 / 30  # seconds: a change of speed that takes no longer is an impact
 IMPACT_KINK, MILD_KINK = (3.2, 0.4), (0.8, 0.2)
 PEAK_SECONDS = 0.1  # a key is on a peak if nothing this near is higher
 PEAK_HEIGHT = np.radians(0.9)  # the least prominence of a rotation's peak: less is jitter
+ONE_SIDED = np.array([-11, 18, -9, 2]) / 6  # the weights of a four-point forward difference
+SEAM_KINK = 0.02  # of a curve's steepest slope
 
 # What a key must be, as bits.
 CORNER = 1  # the tangent may break
@@ -108,14 +110,14 @@ def rules(
     for chunk in chunks(len(moving), len(motion.times) // 8, at_least=1):
         values = motion.values[moving[chunk]]
         samples = replace(motion, values=values, parent_transform=None).samples
-        given = sensitivities[chunk], heights[chunk], seam and seam.of(chunk)
+        its_seam = seam and seam.of(chunk)
+        given = sensitivities[chunk], heights[chunk], its_seam
         slopes[chunk], on_samples = _on_samples(samples, *given, options)
+        if its_seam and motion.spline_keys is not None and options.handles != "SMOOTH":
+            _at_spline_seam(samples, its_seam, slopes[chunk], on_samples)
         earlier, later = on_samples.take(before, 1), on_samples.take(after, 1)
         flags[chunk] = earlier & (later | CORNER | MILD)
         yield "Fitting curves"
-    if seam and motion.spline_keys is not None and options.handles != "SMOOTH":
-        # A spline's own slopes are found exactly by the fit. A difference across its seam is not.
-        flags[:, [0, -1]] = CORNER
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.holds[channel]) if channel in motion.holds else ():
             flags[row, start + 1 : end] |= FLAT
@@ -162,6 +164,18 @@ def _on_samples(
         breaks = is_impact[:, [0]] & (not options.loop)  # a loop that we close gets one slope there
         flags[:, [0, -1]] = np.where(breaks, CORNER, FIXED_SLOPE)
     return slopes, flags
+
+
+def _at_spline_seam(samples: Motion, seam: Seam, slopes: Array, flags: Array) -> None:
+    """In place: a baked spline keeps its own slopes at the seam, and a corner if they differ.
+
+    A central difference would be wrong beside a quick move. One-sided ones are exact for a cubic.
+    """
+    values, step = continued(samples, seam, 3).values, samples.times[1] - samples.times[0]
+    leaving, arriving = values[:, 3:7] @ ONE_SIDED / step, values[:, 3::-1] @ -ONE_SIDED / step
+    slopes[:, 0], slopes[:, -1] = leaving, values[:, -4:-8:-1] @ -ONE_SIDED / step
+    is_kink = np.abs(leaving - arriving) > SEAM_KINK * np.abs(slopes).max(1)
+    flags[:, [0, -1]] = np.where(is_kink, CORNER, FIXED_SLOPE)[:, None]
 
 
 def _peaks(values: Array, reach: int, heights: Array) -> Array:
