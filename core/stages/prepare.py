@@ -30,6 +30,8 @@ from ..model.unwrap import unwrapped
 from ..options import Options
 from ..steps import Array, Steps
 
+JUMP = 0.9  # a sign flip changes a quaternion's largest component by 1 or more
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -49,7 +51,7 @@ class Prepared:
 def prepare(
     source: Motion, options: Options, evaluator: Evaluator | None = None
 ) -> Steps[Prepared]:
-    source = replace(source, spline_keys=None if options.alters else spline_keys(source))
+    source = replace(source, spline_keys=None if options.alters else _keys_of(source))
     motion, t_pose = unwrapped(source), None
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
@@ -83,6 +85,19 @@ def prepare(
         contacts=contacts,
         course=course,
     )
+
+
+def _keys_of(source: Motion) -> Array | None:
+    """A sign flip or a wrapped angle looks like a key, so a spline must stay one without those."""
+    if (keys := spline_keys(source)) is None:
+        return None
+    continuous = unwrapped(replace(source, spline_keys=keys)).values
+    has_jump = np.abs(np.diff(source.values - continuous)).max(1) > JUMP
+    if not has_jump.any():
+        return keys
+    # Unwrapping rounds the values again, which would blur the faint keys of the other properties.
+    jumps = np.isin(source.properties, source.properties[has_jump])
+    return spline_keys(replace(source, values=np.where(jumps[:, None], continuous, source.values)))
 
 
 def with_edits(
