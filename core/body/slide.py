@@ -110,8 +110,17 @@ def locked_points(body: Body, within: float = LOCKED) -> Array:
     for bones, rows, distances in _wanders(body, body.contacts):
         if distances.min() < within:
             places = ends[bones, ..., rows.start]
-            stillest = places.reshape(-1, 3)[distances.argmin()]
+            # Of points that are equally still the first counts, whatever the rounding.
+            stillest = places.reshape(-1, 3)[(distances < distances.min() + SAME).argmax()]
             locked[bones, :, rows] |= (norm(places - stillest, 2) < SAME)[..., None]
+    return locked
+
+
+def relocked_points(body: Body) -> Array:
+    """The same for a fit of a locked motion. Any point that hardly moves may be the locked one."""
+    locked = locked_points(body, np.inf)
+    for bones, rows, distances in _wanders(body, body.contacts):
+        locked[bones, :, rows] |= (distances < LOCKED)[..., None]
     return locked
 
 

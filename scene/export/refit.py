@@ -14,7 +14,7 @@ import numpy as np
 from ...core import pipeline
 from ...core.body.body import body_of
 from ...core.body.contacts import Contact
-from ...core.body.slide import locked_points
+from ...core.body.slide import relocked_points
 from ...core.fit.linear.search import Storage
 from ...core.math.curves import VALUE, Curves
 from ...core.messages import Note
@@ -147,8 +147,7 @@ def _analysed(
     spans = (span for span in take.locked if span.name in rig.names)
     contacts = [Contact(rig.names.index(span.name), span.start, span.end) for span in spans]
     ends = heads_and_tails(analysis.world, rig.tails)
-    # No limit on the slide: the result has some, and an in-place clip's ground speed is a guess.
-    return replace(analysis, locked=locked_points(body_of(samples, ends, contacts), np.inf))
+    return replace(analysis, locked=relocked_points(body_of(samples, ends, contacts)))
 
 
 def _on_key_poses(
