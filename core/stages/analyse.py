@@ -31,7 +31,7 @@ from ..model.kinematics import AXES, Kinematics, heads_and_tails, with_unit_axes
 from ..model.motion import Motion
 from ..model.promise import PERCENT, TURN
 from ..model.report import CycleSpan, Repair
-from ..model.rig import NUMBER
+from ..model.rig import LOCATION, NUMBER
 from ..model.sensitivity import radians_per_unit
 from ..options import ALTERING, Options
 from ..steps import Array, Steps
@@ -140,7 +140,8 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
     slides = may_slide and is_sliding(body)
-    weights = np.maximum(sensitivities, response.side_effects)
+    is_ignored = rig.connected[motion.joints] & (motion.components < LOCATION.stop)
+    weights = np.maximum(sensitivities * ~is_ignored, response.side_effects)
     parts, limb_parts, angles = np.zeros(len(moving), int), dict[int, int](), np.zeros_like(weights)
     states = np.zeros((len(motion.times), 0))
     moments: tuple[Event, ...] = ()
