@@ -85,7 +85,8 @@ def _skinned_spheres(
         )
         matrix = np.array(bone.matrix_local.inverted_safe(), np.float32)
         places = matrix[:3, :3] @ skin.places.take(vertices, 0).T + matrix[:3, 3:]
-        share = (1 - FAINT_COST * counts.any() - shapes * reach.any()) / max(passes, 1)
+        # Each pass adds its error, and a later one acts on vertices that have left their box.
+        share = (1 - FAINT_COST * counts.any() - shapes * reach.any()) / max(passes, 1) ** 2
         share *= CURVED_SHARE if is_curved or bone.bbone_segments > 1 else 1
         yield Spheres(name, places * shrink, reach * shrink, share)
     if mesh.parent == obj and (loose := totals == 0).any():
