@@ -3,9 +3,16 @@
 import bpy
 import numpy as np
 import pytest
-from extracting import contents, extract, keeps_promise, reduces, reduces_with_mended_tails
+from extracting import (
+    contents,
+    extract,
+    keeps_promise,
+    poses_of,
+    reduces,
+    reduces_with_mended_tails,
+)
 from motions import MODES, wander
-from playback import Recording, curves_of, keys_of
+from playback import Recording, assert_promise, curves_of, keys_of
 from rigs import (
     activate,
     add_curve,
@@ -224,7 +231,9 @@ def test_a_driver_that_counts_whole_turns():
     wrapped = (FRAMES / 4 + np.pi) % (2 * np.pi) - np.pi
     key(obj.pose.bones["Control"], "rotation_euler", FRAMES, wrapped)
     drive(obj.pose.bones["Root"], 'pose.bones["Control"].rotation_euler[0]', "var / 10")
-    reduces(obj)
+    source = Recording(obj)
+    assert len(extract().keyed_frames) < 30
+    assert_promise(source, poses_of(obj))  # the only moving bone has keys on both sides of a wrap
 
 
 def test_a_driver_that_reads_a_custom_property():
