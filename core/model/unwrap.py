@@ -13,7 +13,8 @@ from ..steps import Array, chunks
 from .motion import SAME_FRAME, Motion
 
 TINY_STEP = 0.004  # for a smaller change, lerp equals slerp to within single precision
-LENGTH_SLACK = 0.3  # half-way between keys that are half a turn apart, a quaternion is 0.71 long
+# Half-way between keys that are 300° apart, a quaternion is 0.26 long. Handles may overshoot.
+SHORTEST, LONGEST = 0.25, 1.3
 
 
 def unwrapped(motion: Motion) -> Motion:
@@ -44,10 +45,10 @@ def unwrapped(motion: Motion) -> Motion:
 def _kept_lengths(quaternions: Array) -> Array:
     """(n, T): a spline's quaternions shrink between keys, and only so do its keys fit them.
 
-    Those that spin the long way round pass near zero, and are normalised like any others.
+    Those that spin nearly a full turn between two keys pass near zero, and are normalised.
     """
     lengths = np.linalg.norm(quaternions, axis=0)
-    is_sound = (np.abs(lengths - 1) < LENGTH_SLACK).all(-1, keepdims=True)
+    is_sound = ((lengths > SHORTEST) & (lengths < LONGEST)).all(-1, keepdims=True)
     return np.where(is_sound, lengths, 1)
 
 

@@ -21,7 +21,9 @@ def first_plan(analysis: Analysis, choice: Choice, options: Options, goal: Goal)
         # The animator's own keys come before our plan, and before our idea of the extremes.
         unbaked = found_keys(goal.motion, goal.moving[np.unique(parts, return_index=True)[1]])
         is_unbaked = unbaked.any(1)
-        keyed[is_unbaked], kept[is_unbaked] = unbaked[is_unbaked], False
+        keyed[is_unbaked] = unbaked[is_unbaked]
+        # Only a tolerance looser than the default asks for fewer keys than the animator set.
+        kept[is_unbaked] = unbaked[is_unbaked] & (options.tolerance <= Options.tolerance)
         channels, rows = np.nonzero(np.isin(goal.rules.flags & FLAT, (FLAT_LEFT, FLAT_RIGHT)))
         kept[parts[channels], rows] = True
     return Plan(parts, keyed, kept)

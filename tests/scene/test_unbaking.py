@@ -99,6 +99,40 @@ def test_a_spline_keeps_the_lengths_of_its_quaternions():
     assert np.allclose(prepared(obj).motion.values, source.values, atol=1e-6)
 
 
+def frames_of(obj, bone):
+    return keyed_frames([curve for curve in curves_of(obj) if bone in curve.data_path]).tolist()
+
+
+@pytest.mark.parametrize("degrees", [240, 270])
+def test_a_wide_turn_between_two_keys_needs_no_more(degrees):
+    obj, frames = hand_keyed(), KEYS["Root"]
+    halves = np.radians([0, 10, 10 + degrees, 30 + degrees, 40 + degrees]) / 2
+    turns = np.column_stack([np.cos(halves), np.outer(np.sin(halves), [0.6, 0, 0.8])])
+    key(obj.pose.bones["Tip"], "rotation_quaternion", frames, turns, "BEZIER")
+    bake(obj)
+    keeps_promise(obj)
+    assert frames_of(obj, "Tip") == frames
+
+
+@pytest.mark.parametrize(("tolerance", "stays"), [(1, True), (5, False)])
+def test_only_a_loose_tolerance_drops_an_animators_slight_key(tolerance, stays):
+    obj, frames = hand_keyed(mode="XYZ"), KEYS["Tip"]
+    angles = np.outer([0, 0.1, 0.2, 0.26, 0.3, 0.4], [1, 1, 1])
+    key(obj.pose.bones["Tip"], "rotation_euler", frames, angles, "BEZIER")
+    bake(obj)
+    keeps_promise(obj, tolerance=tolerance)
+    assert (40 in frames_of(obj, "Tip")) == stays
+
+
+def test_a_quick_start_adds_no_keys_to_the_rest_of_a_closed_spline():
+    obj, frames = armature(chain(), mode="XYZ"), [1, 4, 30, 90]
+    for bone in obj.pose.bones:
+        key(bone, "rotation_euler", frames, np.outer([1, 1.4, 0.5, 1], [1, 0.5, -0.5]), "BEZIER")
+    bake(obj)
+    keeps_promise(obj)
+    assert [frame for frame in keyed_frames(curves_of(obj)) if frame >= 4] == frames[1:]
+
+
 def test_the_keys_follow_a_part_of_the_motion():
     motion = prepared(hand_keyed()).motion
     channels = np.flatnonzero(motion.joints == motion.rig.names.index("Tip"))
