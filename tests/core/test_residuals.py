@@ -7,7 +7,7 @@ import pytest
 
 from keypose.core import pipeline
 from keypose.core.fit.count.state import FitState
-from keypose.core.fit.jacobian import CARE, Jacobian
+from keypose.core.fit.jacobian import SAFETY_FACTOR, Jacobian
 from keypose.core.fit.problem import Problem
 from keypose.core.fit.solver import Loss
 from keypose.core.math.splines import Splines
@@ -56,7 +56,7 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
     jacobian, theirs = played(fit, first_order=True)
     for name in set(jacobian.residual_map.names) - {"LENGTHS"}:
         true = ours.errors[exact.residual_map.names.index(name)].max(0)
-        found = theirs.errors[jacobian.residual_map.names.index(name)].max(0) / CARE
+        found = theirs.errors[jacobian.residual_map.names.index(name)].max(0) / SAFETY_FACTOR
         assert true.max() > 0.1
         # The exceptions are rows where an unoptimised Euler curve is far off, near gimbal lock.
         assert np.isclose(found, true, rtol=0.05, atol=0.03).mean() > 0.95
