@@ -28,7 +28,10 @@ MOST_STRIPS = 100  # in one PNG
 
 
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
-    """Extract every action, and return the report's fields. An action that fails is left alone."""
+    """Extract every action, and return the report's fields. An action that fails is left alone.
+
+    `drafts` has the temporary path to write for each suffix.
+    """
     notes = files.load(path, settings.bvh)
     libraries = digests.of_libraries(Path(path), inventory.libraries())
     animations, failures = inventory.takes(), inventory.broken_links()
@@ -46,7 +49,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     entries, strips, extracted, exported = [], [], [], []
     handled: set[tuple[bpy.types.ID, Clip]] = set()  # split or looped along with an armature
     scene = bpy.context.scene
-    marked = scene if spans.cutting(scene) else None
+    has_user_markers = bool(spans.cutting(scene))
     for subject, clips in animations:
         obj, source = subject.obj, results.source_of(next(iter(clips.values())))
         if handled >= _sources([clips]):
@@ -56,8 +59,10 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             _prepare(subject, clips, settings)
             if settings.split and subject.is_skeleton and not cuts.record(source.action):
                 take = splitting.take_of(subject, clips, settings)
-                # The markers that one action gets are not for the next.
-                owns_markers = clips == subject.clips() and (marked or not spans.cutting(scene))
+                # Markers that an earlier action's split added must not cut this one.
+                owns_markers = clips == subject.clips() and (
+                    has_user_markers or not spans.cutting(scene)
+                )
                 pieces = splitting.split(take, settings, scene if owns_markers else None)
                 outcomes = [(p.results, p.report, {"clip": splitting.entry(p)}) for p in pieces]
                 handled |= _sources(member_clips for _, member_clips in take.members)
@@ -71,7 +76,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             where = '"{source}" on "{armature}": '.format(**names) if len(animations) > 1 else ""
             failures.append(f"{where}{error}")
             continue
-        for result_clips, report, span in outcomes:
+        for result_clips, report, clip_fields in outcomes:
             result = next(iter(result_clips.values()))
             if subject.is_skeleton:
                 picture = storyboard.draw(obj, result)
@@ -80,7 +85,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             strips.append(picture)
             extras = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
             entries.append(
-                {"name": result.action.name, **names, **span, **report.as_dict(), **extras}
+                {"name": result.action.name, **names, **clip_fields, **report.as_dict(), **extras}
             )
             if can_store(subject):
                 extracted.append((subject, result_clips))
@@ -127,6 +132,7 @@ def _scripted() -> list[str]:
 
 
 def _prepare(subject: Subject, clips: Clips, settings: Settings) -> None:
+    """Refuses linked data that cannot be changed, and selects the bones that were asked for."""
     for block in clips:
         if block.library and (reason := playing.obstacle(block)):
             raise KeyposeError(reason)
@@ -135,7 +141,7 @@ def _prepare(subject: Subject, clips: Clips, settings: Settings) -> None:
 
 
 def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips, Report]:
-    """Each result takes its clip's place wherever the block had it."""
+    """Extracts the clips, and puts each result into the NLA strips that played its source."""
     strips = {
         block: [
             p

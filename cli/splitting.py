@@ -24,7 +24,7 @@ LONGEST_STEM = 32  # bytes of the take's name, so that the label still fits
 
 
 def take_of(subject: Subject, clips: Clips, settings: Settings) -> LongTake:
-    """An action is cut with the shape keys and props that an export would play along with it."""
+    """The take to split: the clips, and the shape keys and props that would export with them."""
     if clips == subject.clips():
         return LongTake.of(subject.obj, settings.options)
     along = playing_along(subject, clips)
@@ -48,7 +48,7 @@ def split(
     if not marked:
         name = results.source_of(take.clip).action.name
         activities = finish(take.activities(settings.splitting))
-        # A game has the clips of many takes, so each says which it is from.
+        # Start each name with the take's, since a game mixes clips from many takes.
         stem = name.encode()[:LONGEST_STEM].decode(errors="ignore")
         marks = [(activity.start, f"{stem} {activity.label}") for activity in activities]
         marked = spans.between(marks, *take.ends, name)

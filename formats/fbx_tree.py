@@ -24,9 +24,9 @@ WORD = re.compile(rb'"([^"]*)"|;[^\n]*|([^\s,]+)')
 class Node:
     name: str
     raw: bytes = b""  # its values, in the file's own bytes
-    count: int | None = None  # of values; ASCII has none
+    count: int | None = None  # how many values it has, or None in an ASCII file
     children: list["Node"] = field(default_factory=list)
-    is_block: bool = False
+    is_block: bool = False  # whether it has a list of children, even an empty one
 
     def all(self, *names: str) -> Iterator["Node"]:
         """The nodes at a path of names below this one."""
@@ -67,6 +67,7 @@ class Node:
         self.raw, self.count = b"".join(map(_packed, values)), len(values)
 
     def set_array(self, kind: str, values: Array | list[int]) -> None:
+        """Set its value to one array, in either format. `kind` is a type code in `ARRAYS`."""
         array = np.asarray(values).astype(ARRAYS[kind])
         if self.count is None:
             self.raw = b" *%d " % len(array)
@@ -75,6 +76,7 @@ class Node:
             self.set(array)
 
     def set_values(self, kinds: str, values: list[Any]) -> None:
+        """Set its values, in either format. `kinds` has a type code in `SCALARS` for each."""
         if self.count is None:
             words = (v.decode() if isinstance(v, bytes) else str(v) for v in values)
             self.raw = ",".join(words).encode()
@@ -85,6 +87,8 @@ class Node:
 
 
 class Tree:
+    """A file's bytes, parsed into `root`. `bytes(tree)` writes them back."""
+
     def __init__(self, data: bytes) -> None:
         self.is_binary = data.startswith(MAGIC)
         if self.is_binary:
@@ -110,16 +114,18 @@ class Tree:
     def _nodes(self, data: bytes, at: int, stop: int) -> list[Node]:
         nodes = []
         while at < stop:
-            end, count, length, letters = self._header.unpack_from(data, at)
+            end, count, length, name_length = self._header.unpack_from(data, at)
             if not end:
                 break
-            name = at + self._header.size
-            values, inner = name + letters, name + letters + length
-            if not inner <= end <= stop:
+            name_at = at + self._header.size
+            values_at, children_at = name_at + name_length, name_at + name_length + length
+            if not children_at <= end <= stop:
                 raise ValueError(end)
-            children = self._nodes(data, inner, end)
-            label = data[name:values].decode("latin-1")
-            nodes.append(Node(label, data[values:inner], count, children, inner < end))
+            children = self._nodes(data, children_at, end)
+            label = data[name_at:values_at].decode("latin-1")
+            nodes.append(
+                Node(label, data[values_at:children_at], count, children, children_at < end)
+            )
             at = self._end = end
         return nodes
 

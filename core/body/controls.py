@@ -30,14 +30,14 @@ def find_controls(
 ) -> Chain | None:
     """The chain with the controls that work in this one pose. Earlier candidates are preferred."""
     rig, world = pose.rig, play(pose)
-    corners = world[[*chain.pivots, chain.end], HEAD, :, 0]
-    gaps = norm(world[:, HEAD, None, :, 0] - corners, 2)
+    limb_heads = world[[*chain.pivots, chain.end], HEAD, :, 0]
+    distances = norm(world[:, HEAD, None, :, 0] - limb_heads, 2)
     keyed = set(pose.joints.tolist())
-    tried = [joint for joint in candidates if joint in keyed or gaps[joint].min() < SAME_PLACE]
+    tried = [joint for joint in candidates if joint in keyed or distances[joint].min() < SAME_PLACE]
     if not tried:
         return None
     place, orientation = end_of(chain, rig, world)
-    inward = corners[0, :, None] - place  # a straight limb can only follow towards its hip
+    inward = limb_heads[0, :, None] - place  # a straight limb can only follow towards its hip
     shift, turn = inward * SHIFT / norm(inward), exp(ASKEW * TURN / 2)
     nudges: list[Nudge] = []
     for joint in tried:  # so even columns show shifts, and odd columns turns
@@ -45,25 +45,29 @@ def find_controls(
     played = play_nudged(with_channels(pose, tried, tried), world, nudges, play)
 
     places, orientations = end_of(chain, rig, played)
-    moves = norm(played[list(chain.pivots), HEAD] - corners[:-1, :, None], 1) > NOTICED * SHIFT
+    pivot_moves = (
+        norm(played[list(chain.pivots), HEAD] - limb_heads[:-1, :, None], 1) > NOTICED * SHIFT
+    )
     turn_errors = 2 * norm(
         log(multiply(conjugate(turn), multiply(orientations, conjugate(orientation))))
     )
     # For each candidate: does the end follow its shift, follow its turn, or move when it turns?
     follows = norm(places - place - shift)[::2] < AGREEMENT * SHIFT
-    turns = (turn_errors[1::2] < AGREEMENT * TURN) & ~moves[0, 1::2]
+    turns = (turn_errors[1::2] < AGREEMENT * TURN) & ~pivot_moves[0, 1::2]
     carries = norm(places - place)[1::2] > NOTICED * SHIFT
 
     def first(chosen: Array) -> int | None:
         return tried[chosen.argmax()] if chosen.any() else None
 
     # A tweak bone moves the foot too, but stretches the shin and leaves the knee where it is.
-    mover = first(follows & ~moves[0, ::2] & moves[1:, ::2].any(0))
+    mover = first(follows & ~pivot_moves[0, ::2] & pivot_moves[1:, ::2].any(0))
     turner = None if chain.tip else first(turns & ~carries)
     if mover is not None:
         also_turns = turns[tried.index(mover)] and not chain.tip
         return replace(chain, mover=mover, turner=mover if also_turns else turner)
-    pivots = [first(turns & carries & (gap < SAME_PLACE)) for gap in gaps[tried, :-1].T]
+    pivots = [
+        first(turns & carries & (distance < SAME_PLACE)) for distance in distances[tried, :-1].T
+    ]
     fk_controls = tuple(joint for joint in pivots if joint is not None)
     return replace(chain, pivots=fk_controls, turner=turner) if fk_controls else None
 

@@ -1,8 +1,8 @@
 """The source in world space: where its points go, and when they are planted or still.
 
-A point is planted or still while a sliding window of its path fits in a small box. These are the
-promise's fixed definitions, which tighten the tolerance on single heads and tails. `contacts.py`
-instead estimates when a whole limb rests, even if it slides or rides a treadmill.
+A point is planted or still while a sliding window of its path fits in a small box. These fixed
+definitions say where `model/promise.py` tightens the tolerance on single heads and tails.
+`contacts.py` instead estimates when a whole limb rests, even if it slides or rides a treadmill.
 """
 
 from collections.abc import Callable
@@ -18,10 +18,11 @@ from ..model.promise import SIDE_POINT, STILL, STILL_SECONDS
 from ..model.rig import Rig
 from ..steps import Array, Steps, chunks
 
-# Slightly wider than the definition's 5 % and 1 %, so that rounding never frees a planted point.
-NEAR_FLOOR, SMALL_BOX = 0.0502, 0.01004
-BOX = 2 * STILL  # the diagonal of a box around all that is within that of one place
-RUN = 6  # a planted point stays in its small box for this many samples
+# A planted point is within 5 % of the rig's size of the floor, in a box with a diagonal of 1 %.
+# Both are slightly wider here, so that rounding never misses one.
+NEAR_FLOOR, PLANTED_BOX = 0.0502, 0.01004
+STILL_BOX = 2 * STILL  # the diagonal of the box that a still point stays in
+PLANTED_SAMPLES = 6  # a planted point stays in its box for this many samples
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Survey:
     planted: Array  # (J, 2, T), heads and tails
     still: Array  # the same for those that do not move at all
     wander: Array  # (J, 2, T): how far a still one is from the place that it holds
-    travel: float  # the furthest that any point gets from anywhere else that it has been
+    travel: float  # the largest range of any point along an axis
     extent: float  # the furthest that any gets from the origin, along an axis
 
 
@@ -48,20 +49,22 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
         corners += [points.min(-1), points.max(-1)]
         yield "Following the bones"
     for chunk in chunks(frames, len(rig)) if rig.measured.any() else ():
-        margin = min(chunk.start, RUN)
-        mask = _planted(ends[rig.measured, ..., chunk.start - margin : chunk.stop + RUN])
+        margin = min(chunk.start, PLANTED_SAMPLES)
+        mask = _planted(
+            ends[rig.measured, ..., chunk.start - margin : chunk.stop + PLANTED_SAMPLES]
+        )
         planted[rig.measured, :, chunk] = mask[..., margin : margin + chunk.stop - chunk.start]
     travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
     return Survey(planted, *_still(ends, samples), float(travel), float(extent)), ends
 
 
 def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
-    """(n, 3, T)"""
+    """(n, 3, T): each measured bone's head, tail and two side points, and then the skin's."""
     bones = world[rig.measured]
     sides = bones[:, 0:3:2] * (SIDE_POINT / (norm(bones[:, 0:3:2], 2)[:, :, None] + TINY))
-    four = np.concatenate([ends[rig.measured], sides + bones[:, HEAD, None]], 1)
+    bone_points = np.concatenate([ends[rig.measured], sides + bones[:, HEAD, None]], 1)
     skin = placed(world[rig.skin.joints], rig.skin.places)
-    return np.concatenate([four.reshape(-1, *skin.shape[1:]), skin])
+    return np.concatenate([bone_points.reshape(-1, *skin.shape[1:]), skin])
 
 
 def _planted(ends: Array) -> Array:
@@ -69,26 +72,26 @@ def _planted(ends: Array) -> Array:
     height = ends[:, :, 2]
     low = height <= height.min((0, 1)) + NEAR_FLOOR
     is_ever_low = low.any(-1)
-    fits, _ = _boxes(ends[is_ever_low], RUN, SMALL_BOX)
-    low[is_ever_low] &= _most_over_windows(fits, RUN)
+    fits, _ = _boxes(ends[is_ever_low], PLANTED_SAMPLES, PLANTED_BOX)
+    low[is_ever_low] &= _max_over_windows(fits, PLANTED_SAMPLES)
     return low
 
 
 def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
     """(J, 2, T): the heads and tails that stay in a tiny box for long enough, and their wander.
 
-    A sample lies in many such boxes, and its wander is a bound on the way to their centres.
+    A sample lies in many such boxes. Its wander is an upper bound on its distance to their centres.
     """
     still, frames = np.zeros(ends[:, :, 0].shape, bool), len(samples.times)
     wander = np.zeros(still.shape, np.float32)
     width = max(int(STILL_SECONDS * samples.rate + 1e-6), 3)
     for joint in np.flatnonzero(samples.rig.measured) if frames >= width else ():
         paths = ends[joint]
-        if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < BOX).any():
-            fits, centres = _boxes(paths, width, BOX)
-            still[joint] = _most_over_windows(fits, width)
-            above = _most_over_windows(np.where(fits[:, None], centres, -np.inf), width) - paths
-            below = _most_over_windows(np.where(fits[:, None], -centres, -np.inf), width) + paths
+        if (norm(paths[..., width - 1 :] - paths[..., : frames - width + 1], 1) < STILL_BOX).any():
+            fits, centres = _boxes(paths, width, STILL_BOX)
+            still[joint] = _max_over_windows(fits, width)
+            above = _max_over_windows(np.where(fits[:, None], centres, -np.inf), width) - paths
+            below = _max_over_windows(np.where(fits[:, None], -centres, -np.inf), width) + paths
             wander[joint] = norm(np.maximum(above, below).clip(0), 1)
     return still, wander
 
@@ -101,6 +104,6 @@ def _boxes(paths: Array, width: int, diagonal: float) -> tuple[Array, Array]:
     return (norm(high - low, 1) < diagonal) & is_whole, (high + low) / 2
 
 
-def _most_over_windows(values: Array, width: int) -> Array:
+def _max_over_windows(values: Array, width: int) -> Array:
     """For each sample, the largest value among the windows that contain it."""
     return np.asarray(maximum_filter1d(values, width, origin=(width - 1) // 2, mode="nearest"))

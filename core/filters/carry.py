@@ -34,20 +34,20 @@ GRIPPED = 0.1  # in rig sizes, about a hand's length: a prop that strays less fr
 class GroundMove:
     """For each frame: turn about the vertical through `start`, move that to `end`, and rise."""
 
-    start: Array
+    start: Array  # (T,) points on the ground, as x + iy
     end: Array
-    turn: Array
+    turn: Array  # (T,), in radians
     rise: Array
 
     def of(self, world: Array, axes: Array) -> Array:
         """(n, 4, 3, T) transforms, moved. `axes` turn the world so that Z is up."""
         x, y, z = np.moveaxis(axes @ world.astype(float), 2, 0)
-        level = x + 1j * y
-        level[:, HEAD] -= self.start
-        level *= np.exp(1j * self.turn)
-        level[:, HEAD] += self.end
+        horizontal = x + 1j * y
+        horizontal[:, HEAD] -= self.start
+        horizontal *= np.exp(1j * self.turn)
+        horizontal[:, HEAD] += self.end
         z[:, HEAD] += self.rise
-        return np.asarray(axes.T @ np.stack([level.real, level.imag, z], 2))
+        return np.asarray(axes.T @ np.stack([horizontal.real, horizontal.imag, z], 2))
 
 
 def with_spare_channels(motion: Motion) -> Motion:
@@ -56,8 +56,11 @@ def with_spare_channels(motion: Motion) -> Motion:
     The source has no curves for these spare channels. They stay fixed until a filter frees them.
     """
     rig, varies = motion.rig, varying(motion)
-    is_first = varies & (varies[1:] @ rig.subtree[1:] == 1)
-    wanted = placed_joints(motion) | is_first | (rig.parents <= 0) | (rig.parents[rig.parents] == 0)
+    # The animated joints with no animated bone above them.
+    is_topmost = varies & (varies[1:] @ rig.subtree[1:] == 1)
+    wanted = (
+        placed_joints(motion) | is_topmost | (rig.parents <= 0) | (rig.parents[rig.parents] == 0)
+    )
     joints = np.flatnonzero(wanted if rig.measured.any() else varies[:1]).tolist()
     widened, count = with_channels(motion, joints, joints), len(motion.free)
     order = np.lexsort((widened.components, widened.joints))
@@ -88,10 +91,10 @@ def match_spare_channels(motion: Motion, edits: Edits) -> tuple[Motion, Edits]:
     rows = np.flatnonzero(motion.is_added).tolist()
     added = {motion.ids[row]: (motion.joints[row], motion.components[row]) for row in rows}
     places = dict(sorted({**added, **edits.places}.items(), key=lambda item: item[1]))
-    own_curves = {place: keys for place, keys in edits.user_curves.items() if place not in added}
+    user_curves = {place: keys for place, keys in edits.user_curves.items() if place not in added}
     is_keyed = np.array([channel_id in edits.places for channel_id in motion.ids])
     free = motion.free | (motion.is_added & is_keyed)
-    return replace(motion, free=free), replace(edits, places=places, user_curves=own_curves)
+    return replace(motion, free=free), replace(edits, places=places, user_curves=user_curves)
 
 
 def move_body(
@@ -113,17 +116,21 @@ def move_body(
         np.isin(motion.joints, travel.bases) & (motion.components < ROTATION.stop) & motion.free
     )
     values = np.where(frozen[:, None], motion.values[:, :1], motion.values)
-    now = world if np.array_equal(values, motion.values) else None
+    current_world = world if np.array_equal(values, motion.values) else None
     motion = replace(motion, values=values)
-    now = play(motion) if now is None else now
+    current_world = play(motion) if current_world is None else current_world
     if root:
         joint = np.array([travel.root])
-        motion, now = yield from _placed(motion, now, joint, root.of(now[joint], travel.axes), play)
-    motion, now = yield from _placed(motion, now, movers, wanted[movers], play)
+        motion, current_world = yield from _placed(
+            motion, current_world, joint, root.of(current_world[joint], travel.axes), play
+        )
+    motion, current_world = yield from _placed(motion, current_world, movers, wanted[movers], play)
     # Props that are held for only part of the clip.
     for prop in rig.props if travel.is_round(world) else ():
-        if norm(now[prop, HEAD] - wanted[prop, HEAD]).max() > LEFT_BEHIND:
-            motion, now = yield from _placed(motion, now, np.array([prop]), wanted[[prop]], play)
+        if norm(current_world[prop, HEAD] - wanted[prop, HEAD]).max() > LEFT_BEHIND:
+            motion, current_world = yield from _placed(
+                motion, current_world, np.array([prop]), wanted[[prop]], play
+            )
 
     must_follow = np.ptp(world[:, HEAD], axis=2).max(1) > LEFT_BEHIND
     must_follow &= rig.measured | rig.is_external
@@ -131,7 +138,7 @@ def move_body(
     must_follow[travel.bases] = False
     if not travel.is_round(world):  # such a body changes its shape as it turns
         must_follow &= np.isin(np.arange(len(rig)), movers)
-    misses = norm(now[:, HEAD] - wanted[:, HEAD], 1).max(1) * must_follow
+    misses = norm(current_world[:, HEAD] - wanted[:, HEAD], 1).max(1) * must_follow
     if misses.max() > LEFT_BEHIND:
         raise KeyposeError(
             '"{}" cannot move along with the body: unlock its curves, or bake what holds it',
@@ -139,7 +146,9 @@ def move_body(
         )
     holds = {row: spans for row, spans in motion.holds.items() if motion.joints[row] not in movers}
     moved = motion.free & np.isin(motion.joints, [travel.root, *movers, *rig.props])
-    return replace(motion, values=unwrapped(replace(motion, free=moved)).values, holds=holds), now
+    return replace(
+        motion, values=unwrapped(replace(motion, free=moved)).values, holds=holds
+    ), current_world
 
 
 def with_props_in_hand(
@@ -174,8 +183,8 @@ def shift_joints(motion: Motion, world: Array, joints: Array, shifts: Array, pla
     """In place, move joints that do not carry each other by (n, 3, T) vectors of the world."""
     axes = world[joints][:, AXES]
     axes = axes / (norm(axes, 2)[:, :, None] + TINY)
-    is_square = np.abs((axes * np.roll(axes, 1, 1)).sum(2)).max(initial=0) < SHEARED
-    if is_square and motion.rig.predicted[joints].all():
+    is_orthogonal = np.abs((axes * np.roll(axes, 1, 1)).sum(2)).max(initial=0) < SHEARED
+    if is_orthogonal and motion.rig.predicted[joints].all():
         for joint, shift in zip(joints.tolist(), shifts, strict=True):
             shift_joint(motion, world, joint, shift)
         return

@@ -7,7 +7,7 @@ from ..model.motion import Motion
 from ..model.rig import LOCATION
 from ..steps import Array
 
-FLAT, FLAT_SECONDS = 0.0002, 0.2  # a control that stays within this, this long, is planted
+FLAT, FLAT_SECONDS = 0.0002, 0.2  # a planted control stays within so many rig sizes for so long
 
 
 def plateaus(motion: Motion, moving: Array, sensitivities: Array) -> Array:
@@ -56,11 +56,11 @@ def _rests(path: Array, times: Array, fps: float) -> list[tuple[int, int]]:
         first, last = pending.pop()
         if times[last] - times[first] < FLAT_SECONDS * fps - 1e-6:
             continue
-        # It grows from its slowest step, so that an ease in or out does not shift it.
+        # Grow the stretch from the slowest step, so that an ease in or out does not shift it.
         slowest = np.flatnonzero(steps[first:last] == steps[first:last].min())
         seed = first + int(slowest[len(slowest) // 2])
         away = np.linalg.norm(path[:, first : last + 1] - path[:, [seed]], axis=0)
-        # Where it stands dead still, the ends of that are the animator's keys.
+        # Try an exact standstill first, since its ends are the animator's keys.
         for limit in (FLAT / 1000, FLAT / 2):
             near = first + runs(away <= limit)
             start, stop = near[near[:, 0] <= seed][-1].tolist()

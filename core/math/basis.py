@@ -14,9 +14,9 @@ from scipy.sparse import csc_array, csr_array
 from ..steps import Array
 from .curves import LEFT, RIGHT, VALUE, hermite_weights, segments_at
 
-DAMPING = 1e-6  # settles what too few samples leave open
-STIFF = 1e7  # as good as a constraint, and leaves double precision half its digits
-IMMOVABLE = 1e40
+DAMPING = 1e-6  # Tikhonov damping, for coefficients that too few samples determine
+STIFF = 1e7  # a penalty weight that acts as a constraint, and leaves half of a double's digits
+IMMOVABLE = 1e40  # the diagonal entry of a frozen coefficient
 PAIRS = np.triu_indices(4)
 
 
@@ -45,7 +45,11 @@ class Basis:
         return np.asarray(self._transposed @ values.T).reshape(self._keys, 3, -1)
 
     def solver(self, weights: Array, aligned: Array, frozen: Array) -> Callable[[Array], Array]:
-        """Least squares with (C, T) weights, for steps that keep ties and frozen coefficients."""
+        """Factorises the normal equations for (C, T) weights. Returns a map from gradient to step.
+
+        Both are (K, 3, C). A step moves the two slopes of each (K, C) `aligned` key alike, and
+        leaves the (K, 3, C) `frozen` coefficients alone.
+        """
         spans = np.concatenate([self._spans[:1], self._spans, self._spans[-1:]])
         spans = np.tile(np.column_stack([spans[:-1], spans[1:]]), (len(weights), 1))
         bands = self._normal_bands(weights).reshape(-1, 3, 4)

@@ -45,6 +45,7 @@ def cross(a: Array, b: Array) -> Array:
 
 
 def multiply(p: Array, q: Array) -> Array:
+    """The Hamilton product: the rotation `q`, and then `p`."""
     scalar = p[0] * q[0] - p[1] * q[1] - p[2] * q[2] - p[3] * q[3]
     return np.concatenate([scalar[None], p[0] * q[1:] + q[0] * p[1:] + cross(p[1:], q[1:])])
 
@@ -54,6 +55,7 @@ def conjugate(q: Array) -> Array:
 
 
 def rotated(q: Array, vectors: Array) -> Array:
+    """The vectors, rotated by unit quaternions."""
     twice = 2 * cross(q[1:], vectors)
     return np.asarray(vectors + q[0] * twice + cross(q[1:], twice))
 
@@ -63,7 +65,7 @@ def from_matrix(axes: Array) -> Array:
     m = axes / (norm(axes.astype(float), 1)[:, None] + TINY)
     m *= np.copysign(1, (cross(m[0], m[1]) * m[2]).sum(0))
     trace = m[0, 0] + m[1, 1] + m[2, 2]
-    # Each row of this table is the quaternion times one of its components; the largest is safest.
+    # Shepperd's method: each row is the quaternion times one of its components. Use the largest.
     table = np.empty((4, 4, len(trace)))
     table[0, 0] = 1 + trace
     table[0, 1:] = table[1:, 0] = m[1, 2] - m[2, 1], m[2, 0] - m[0, 2], m[0, 1] - m[1, 0]
@@ -122,7 +124,7 @@ def to_quaternion(mode: str, values: Array) -> Array:
 
 
 def from_quaternion(mode: str, q: Array, near: Array) -> Array:
-    """The values that give the rotation `q` closest to `near`."""
+    """Of all the values in this mode that give the rotation `q`, those closest to `near`."""
     if mode == QUATERNION:
         return nearest(mode, q, near)
     values = np.zeros_like(q)
@@ -167,6 +169,7 @@ def unwind(mode: str, values: Array, near: Array) -> Array:
 
 
 def twin_is_nearer(mode: str, values: Array, near: Array) -> Array:
+    """Whether the `twin` is closer to `near` than the values are, apart from whole turns."""
     same, other = unwind(mode, values, near), unwind(mode, twin(mode, values), near)
     return norm(other - near) < norm(same - near)
 

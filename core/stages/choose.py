@@ -25,26 +25,30 @@ class Choice:
     frames: Array  # the key poses
     required: Array  # those of them that must stay
     exact: Array  # those of them that hold the source's pose: by tolerance, the main poses
-    cuts: Array  # the frames that steps need
+    cuts: Array  # the frames that need a key because a channel jumps there
     distance: float  # the tolerance that applies to points, in percent
-    planner: Planner | None  # for Playback
+    planner: Planner | None  # only with the method PLAYBACK
     extremes: tuple[Event, ...] = ()  # by tolerance, those that need a key on their limb
 
 
 def choose(
     analysis: Analysis, options: Options, required: Sequence[float] = (), draft: bool = False
 ) -> Steps[Choice]:
-    """`required` frames become key poses too, with fitted poses. A draft is quicker and rougher."""
+    """Chooses the key poses of an analysed motion, by the options' method and tolerance or count.
+
+    The ends, the pins and the frames that the user edited keep their exact pose. `required` frames
+    become key poses too, with fitted poses. A draft is quicker and rougher.
+    """
     times = analysis.samples.times
     edits = analysis.edits or Edits()
     exact, cuts = _pinned(times, edits.pinned(options.pins)), _cuts(analysis)
     if options.by_tolerance or len(np.union1d(exact, cuts)) <= options.count:
         exact = np.union1d(exact, cuts)
-    keyed = edits.frames[np.isin(edits.frames, np.setdiff1d(times, exact))]
+    edited_frames = edits.frames[np.isin(edits.frames, np.setdiff1d(times, exact))]
     if options.count and not options.by_tolerance:  # a count is exact, so the latest edits win
         room = max(options.count - len(np.union1d(exact, required)), 0)
-        keyed = np.array(list(dict.fromkeys(keyed))[:room])
-    exact = np.union1d(exact, keyed)
+        edited_frames = np.array(list(dict.fromkeys(edited_frames))[:room])
+    exact = np.union1d(exact, edited_frames)
     if options.layered and options.has_main_poses:
         frames = yield from _for_layers(analysis, options, np.union1d(exact, required))
         return Choice(frames, frames, frames, cuts, options.tolerance, None)
@@ -60,8 +64,8 @@ def choose(
         assert analysis.costs is not None
         planner = Planner.through(analysis.costs, needed, times)
     if planner and options.by_tolerance:
-        lively = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
-        distance = min(options.tolerance, lively)
+        small_motion_limit = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
+        distance = min(options.tolerance, small_motion_limit)
         extremes = _extremes(analysis, options, planner.frames) if not len(required) else ()
         visiting = planner.visiting(np.reshape([(e.first, e.last) for e in extremes], (-1, 2)))
         frames = yield from visiting.within(distance * PERCENT)
@@ -75,6 +79,7 @@ def choose(
 
 
 def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[Array]:
+    """The key poses of a layered result: main poses, filled up to the count if there is one."""
     if options.by_tolerance or not options.count:
         return (yield from _main_poses(analysis, options, required))
     count = yield from count_for(analysis, options, required)
@@ -85,31 +90,35 @@ def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[
 def _main_poses(
     analysis: Analysis, options: Options, required: Array, most: int | None = None
 ) -> Steps[Array]:
-    """The required frames, and the best main poses that the tolerance keeps: so many at most."""
+    """The required frames, and up to `most` of the best main poses that the tolerance keeps."""
     motion, states, events = analysis.motion, analysis.states, analysis.events
     frames = yield from main_poses(motion, states, events, required)
-    price = ranking.price(options.tolerance) if options.by_tolerance else 0
-    best_first = ranking.ranked(motion, states, events, frames, required, price)
+    least_worth = ranking.price(options.tolerance) if options.by_tolerance else 0
+    best_first = ranking.ranked(motion, states, events, frames, required, least_worth)
     return np.union1d(required, best_first[:most])
 
 
 def _extremes(analysis: Analysis, options: Options, frames: Array) -> tuple[Event, ...]:
-    """Each from the first to the last of the frames that show it, or else on the nearest.
+    """The extremes of the limbs' swings that need a key. A looser tolerance keeps fewer.
 
-    A looser tolerance keys only the wider swings.
+    Each one's span is narrowed to the candidate `frames` within it, or else moved to the nearest.
     """
-    least, extremes = SWING * max(options.tolerance, 1), []
+    least_prominence, extremes = SWING * max(options.tolerance, 1), []
     for event in analysis.events:
-        if event.kind == "EXTREME" and event.prominence >= least:
-            showing = frames[slice(*np.searchsorted(frames, [event.first, event.last + 1e-6]))]
-            if not len(showing):
-                showing = frames[[np.abs(frames - event.frame).argmin()]]
-            extremes.append(replace(event, first=showing[0], last=showing[-1]))
+        if event.kind == "EXTREME" and event.prominence >= least_prominence:
+            candidates = frames[slice(*np.searchsorted(frames, [event.first, event.last + 1e-6]))]
+            if not len(candidates):
+                candidates = frames[[np.abs(frames - event.frame).argmin()]]
+            extremes.append(replace(event, first=candidates[0], last=candidates[-1]))
     return tuple(extreme for extreme in extremes if extreme.joint in analysis.limb_parts)
 
 
 def _cuts(analysis: Analysis) -> Array:
-    """Of channels that also move, the steps and the last sample of each. Or else of all."""
+    """The frames where a channel with constant interpolation starts or ends a hold.
+
+    Only channels that also move smoothly count, unless there are none. By tolerance, their last
+    sample before each jump is included.
+    """
     motion, times = analysis.motion, analysis.samples.times
     if not len(analysis.moving):
         spans = [motion.holds[channel].ravel() for channel in analysis.stepped.tolist()]

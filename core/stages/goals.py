@@ -1,4 +1,4 @@
-"""The goal of an extraction: the promise, as limits on the motion's points and channels."""
+"""Builds an extraction's `Goal`: the limits of `model/promise.py`, on points and channels."""
 
 from dataclasses import replace
 
@@ -38,7 +38,10 @@ def goal_for(
     channels: Array,
     earlier: Motion | None = None,
 ) -> Steps[Goal]:
-    """For some channels. `earlier` is how the others play, if not as in the source."""
+    """The goal for fitting these channels, with the key poses that `choice` requires.
+
+    `earlier` is how the other channels play, if not as in the source.
+    """
     motion = yield from timeline(analysis.motion, curved=not options.by_tolerance)
     original, rig, response = None, motion.rig, analysis.response
     if earlier:
@@ -47,40 +50,46 @@ def goal_for(
         motion, original = replace(motion, values=values), motion
     kinematics = Kinematics(rig, motion) if earlier else analysis.kinematics
 
+    # Leave room for Blender's rounding, which grows with the distance from the origin.
     rounding = PRECISION * max(analysis.survey.extent, 1) / PERCENT
     distance = max(MARGIN * choice.distance - rounding, choice.distance / 2)
     tolerance = MARGIN * options.tolerance if options.by_tolerance else 1
     details = analysis.details[channels] if options.by_tolerance else None
     vertices = telling_vertices(motion, channels)
-    fitted = np.flatnonzero((motion.values != original.values).any(1)) if original else None
+    earlier_channels = (
+        np.flatnonzero((motion.values != original.values).any(1)) if original else None
+    )
+    # The solver sees only the joints that our kinematics predicts, and a subset of the vertices.
     metric = Metric.of(
         motion,
         channels,
         response.moves[:, channels].any(1) & rig.seen & response.trusted,
         details,
-        fitted=fitted,
+        fitted=earlier_channels,
         rigid_lengths=kinematics.rigid_lengths,
         vertices=slice(None) if vertices is None else vertices,
     )
+    # For the other joints, limit each channel's change by how far it was seen to move them.
     with np.errstate(divide="ignore"):
         side_effects = on_channels(
             "SIDE_EFFECTS", distance * PERCENT / response.side_effects[channels]
         )
-    lengths, whole = on_lengths(motion, channels), None
+    lengths, whole_metric = on_lengths(motion, channels), None
+    # The final check measures all joints and vertices.
     if analysis.world is not None or vertices is not None:
-        whole = Metric.of(motion, channels, rig.seen, details).within(tolerance, distance)
+        whole_metric = Metric.of(motion, channels, rig.seen, details).within(tolerance, distance)
 
     sensitivities = (analysis.weights[channels] / (distance * PERCENT)).astype(np.float32)
     seam = analysis.seam and analysis.seam.of(channels)
-    shapes = yield from rules(motion, channels, sensitivities, seam, options)
+    key_rules = yield from rules(motion, channels, sensitivities, seam, options)
     if options.by_limb:
-        shapes.flatten(plateaus(motion, channels, analysis.weights))
+        key_rules.flatten(plateaus(motion, channels, analysis.weights))
     return Goal.of(
-        shapes,
+        key_rules,
         metric.within(tolerance, distance).adding(side_effects, lengths),
         sensitivities,
         kinematics=kinematics,
-        whole_metric=whole and whole.adding(lengths),
+        whole_metric=whole_metric and whole_metric.adding(lengths),
         tightness=_tightness(analysis, choice, options, motion.is_sample),
         required=np.isin(motion.times, choice.required),
         exact=np.isin(motion.times, choice.exact),
@@ -98,21 +107,23 @@ def _tightness(analysis: Analysis, choice: Choice, options: Options, is_sample: 
     if not options.by_tolerance:
         return np.ones((len(samples.rig), 2, len(is_sample)), np.uint8)
 
-    def within(limit: Array | float) -> Array:
+    def factor_for(limit: Array | float) -> Array:
         return np.asarray(np.ceil(choice.distance / limit).clip(1, 255), np.uint8)
 
-    held = np.ones(survey.still.shape, np.uint8)
+    factors = np.ones(survey.still.shape, np.uint8)
     wander = survey.wander[survey.still] / PERCENT
-    held[survey.still] = within(still_limit(options.tolerance, wander))
-    if analysis.locked is not None:  # the source does not stray there, and leaves all the limit
+    factors[survey.still] = factor_for(still_limit(options.tolerance, wander))
+    if analysis.locked is not None:  # locked points have no wander to take off their limit
         share = LOCKED_SHARE if analysis.options.lock_feet else RELOCKED_SHARE
-        held[analysis.locked] = within(share * options.tolerance)
+        factors[analysis.locked] = factor_for(share * options.tolerance)
     for contact in analysis.held:
         place = bones_of(samples.rig, contact.joint), slice(None), contact.rows(samples.times)
-        held[place] = np.maximum(held[place], within(HELD_ERROR))
-    # Between two samples, what holds on both.
+        factors[place] = np.maximum(factors[place], factor_for(HELD_ERROR))
+    # A row between two samples gets the smaller of their factors.
     before = np.cumsum(is_sample) - 1
-    tightness = np.minimum(held[..., before], held[..., np.where(is_sample, before, before + 1)])
+    tightness = np.minimum(
+        factors[..., before], factors[..., np.where(is_sample, before, before + 1)]
+    )
     planted = survey.planted * np.uint8(1 / PLANTED_SHARE)
-    tightness[..., is_sample] = np.maximum(held, planted)
+    tightness[..., is_sample] = np.maximum(factors, planted)
     return tightness

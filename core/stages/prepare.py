@@ -35,23 +35,25 @@ JUMP = 0.9  # a sign flip changes a quaternion's largest component by 1 or more
 
 @dataclass(frozen=True)
 class Prepared:
+    """The motion that the later stages fit, and what the filters learned about it."""
+
     motion: Motion
-    t_pose: Motion | None  # the sample in front of it, if that is one
+    t_pose: Motion | None  # the source's first sample, if it was cut off as a T-pose
     seam: Seam | None  # if it is a loop
     sensitivities: Array  # (C,), how far a unit of each channel moves what one sees
-    edits: Edits | None = None  # those that the motion has
+    edits: Edits | None = None  # the user's edits, once they are applied
     raw: Motion | None = None  # the motion before the options altered it, if they did
     repairs: tuple[Repair, ...] = ()
     is_noisy: bool = False  # before any cleaning
     contacts: tuple[Contact, ...] | None = None  # if they are known already
-    course: CycleSpan | None = None
+    course: CycleSpan | None = None  # the stretch that was looped, or had its travel taken out
     held: tuple[Contact, ...] = ()  # by Hold Contacts
 
 
 def prepare(
     source: Motion, options: Options, evaluator: Evaluator | None = None
 ) -> Steps[Prepared]:
-    source = replace(source, spline_keys=None if options.alters else _keys_of(source))
+    source = replace(source, spline_keys=None if options.alters else _baked_keys(source))
     motion, t_pose = unwrapped(source), None
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
@@ -87,8 +89,11 @@ def prepare(
     )
 
 
-def _keys_of(source: Motion) -> Array | None:
-    """A sign flip or a wrapped angle looks like a key, so a spline must stay one without those."""
+def _baked_keys(source: Motion) -> Array | None:
+    """The keys of the spline that the source was baked from, if there is one.
+
+    A sign flip or a wrapped angle looks like a key, so the search is repeated without those.
+    """
     if (keys := spline_keys(source)) is None:
         return None
     continuous = unwrapped(replace(source, spline_keys=keys)).values
@@ -149,12 +154,11 @@ def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
     assert unedited.seam is not None
     ends, seam = motion.values[:, [0, -1]], unedited.seam
     rows = {channel_id: row for row, channel_id in enumerate(unedited.motion.ids)}
-    before = np.array(
-        [rows.get(channel_id, 0) for channel_id in motion.ids]
-    )  # a new curve is not free
-    changes = np.abs(ends - unedited.motion.values[before][:, [0, -1]])
+    # A curve that the user added has no unedited row. It is not free, so any row will do.
+    unedited_rows = np.array([rows.get(channel_id, 0) for channel_id in motion.ids])
+    changes = np.abs(ends - unedited.motion.values[unedited_rows][:, [0, -1]])
     signs, offsets = windings(motion)
-    travels = (seam.offsets[before] != 0) & ~motion.is_rotation & motion.free
+    travels = (seam.offsets[unedited_rows] != 0) & ~motion.is_rotation & motion.free
     seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets))
     return blend_seam(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
 

@@ -25,7 +25,7 @@ EVIDENCE = ((PLACE, REST), (NAME, REST), (NAME, PLACE), (REST,), (NAME,), (PLACE
 
 
 def note(obj: bpy.types.Object, clip: Clip) -> Naming:
-    """The object's bones by the names that the clip's own curves have for them."""
+    """A record of the object's bones for `renames`, under the names that the clip's curves use."""
     curve_names = {new: old for old, new in clip.renames.items()}
     bones = [
         [curve_names.get(name, name), *fingerprint]
@@ -40,7 +40,8 @@ def renames(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Two maps from old to new names: renames that the curves missed, and those they followed.
 
-    All of `noted` was stored at one time. A result must come first, since its names were the rig's.
+    `noted` has a `note` of each clip, all stored at one time. Its first entry must be a result's,
+    since that had the same names as the rig.
     """
     missed: dict[str, str] = {}
     followed: dict[str, str] = {}
@@ -65,7 +66,10 @@ def renames(
 
 
 def missed_beside(obj: bpy.types.Object, clip: Clip, twin: Clip) -> dict[str, str]:
-    """The missed renames of a clip with nothing stored, from a twin with the same curve order."""
+    """Renames that a clip without a `note` missed, old to new.
+
+    `twin` is a clip with the bones in the same order, under their present names.
+    """
     names, twin_names, bones = _order(clip), _order(twin), {name for name, *_ in _bones(obj)}
     pairs = zip(names, twin_names, strict=False)
     return {old: new for old, new in pairs if old not in {*bones, *twin_names} and new not in names}
@@ -90,14 +94,17 @@ def lacking(obj: bpy.types.Object, clip: Clip) -> set[str]:
 
 
 def _bones(obj: bpy.types.Object) -> list[list[Any]]:
+    """[name, place, rest] of each bone. A place is the hierarchy's checksum plus the index."""
     if isinstance(obj, bpy.types.Key):
-        tree = _checksum(len(obj.key_blocks))
-        return [[key.name, tree + number, _shape(key)] for number, key in enumerate(obj.key_blocks)]
+        hierarchy = _checksum(len(obj.key_blocks))
+        return [
+            [key.name, hierarchy + number, _shape(key)] for number, key in enumerate(obj.key_blocks)
+        ]
     bones = obj.data.bones[:] if getattr(obj, "pose", None) else []
     index = {bone: number for number, bone in enumerate(bones)}
-    tree = _checksum([index.get(bone.parent) for bone in bones])
+    hierarchy = _checksum([index.get(bone.parent) for bone in bones])
     return [
-        [bone.name, tree + number, _checksum([round(x, 4) + 0.0 for x in _ends(bone)])]
+        [bone.name, hierarchy + number, _checksum([round(x, 4) + 0.0 for x in _ends(bone)])]
         for bone, number in index.items()
     ]
 
@@ -117,6 +124,7 @@ def _checksum(value: Any) -> int:
 
 
 def _order(clip: Clip) -> list[str]:
+    """The bones' names, in the order of their first curves."""
     return list(dict.fromkeys(filter(None, (bone_of(curve.data_path) for curve in clip.curves))))
 
 
@@ -126,14 +134,14 @@ def _renamed_since(noted: dict[Clip, Naming], clip: Clip, bones: list[list[Any]]
     to_rig_names = {
         noted_clip: _renamed(then["bones"], earlier, {}) for noted_clip, then in noted.items()
     }
-    seen = {
+    seen_in_curves = {
         to_rig_names[noted_clip].get(old, old): new
         for noted_clip, then in noted.items()
         for old, new in _seen_in(noted_clip, then, bones).items()
     }
-    since = _renamed(earlier, bones, seen)
+    rig_renames = _renamed(earlier, bones, seen_in_curves)
     names = {name: to_rig_names[clip].get(name, name) for name, *_ in noted[clip]["bones"]}
-    present = {old: since.get(name, name) for old, name in names.items()}
+    present = {old: rig_renames.get(name, name) for old, name in names.items()}
     return {old: new for old, new in present.items() if old != new}
 
 
@@ -167,6 +175,7 @@ def _renamed(old: list[list[Any]], new: list[list[Any]], seen: dict[str, str]) -
 
 
 def _unique(bones: list[list[Any]], fields: tuple[int, ...]) -> dict[tuple, str]:
+    """The bones' names by their values in these fields, for values that only one bone has."""
     keys = [tuple(bone[field] for field in fields) for bone in bones]
     counts = Counter(keys)
     return {key: bone[NAME] for key, bone in zip(keys, bones, strict=True) if counts[key] == 1}

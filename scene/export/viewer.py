@@ -1,4 +1,7 @@
-"""Playback of tracks on nodes, as the file's players will do it."""
+"""Simulates how a game engine or viewer plays an exported file, so that the fit can be checked.
+
+Curves for the file's nodes go in, and world transforms come out.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +58,10 @@ class Viewer(Evaluator):
         return with_still(self.motion.during(slice(-1, None)), part, still) if len(still) else part
 
     def conversion_error(self) -> Steps[float]:
-        """The error, in percent, that nodes have even with a key on every frame."""
+        """The error, in percent, that the file's nodes have even with a key on every frame.
+
+        It is scaled as if it fell on a planted point, whose limit is tighter.
+        """
         rig, worst = self.motion.rig, 0.0
         metric = Metric.of(self.motion, np.zeros(0, int), rig.seen)
         for chunk in chunks(len(self.motion.times), max(len(rig), metric.width)):
@@ -86,6 +92,7 @@ def with_unit_quaternions(motion: Motion, part: Part) -> Curves:
 
 
 def _slerped(curves: Curves, quaternion_columns: Array, times: Array) -> Array:
+    """The quaternion channels at these times, by slerp between the keys."""
     keys, values = (
         segments_at(curves.times, times),
         curves.coefficients[:, VALUE].T[quaternion_columns],

@@ -73,7 +73,7 @@ def new_keys(
     """
     source = base if edited else source
     sources, targets = (
-        {place: channel.curve for place, channel in subject.channels(clips).items()}
+        {channel_id: channel.curve for channel_id, channel in subject.channels(clips).items()}
         for clips in (source, base)
     )
     # Curves that the user has since muted, locked or deleted in an earlier result stay that way.
@@ -81,36 +81,45 @@ def new_keys(
     for part in result.parts:
         frames, types = part.curves.times, key_types(part.curves.times, result.report)
         for channel, fitted in zip(part.channels, reduced(motion, part, types), strict=True):
-            if (place := motion.ids[channel]) in targets and not targets[place].lock:
-                new[place] = fitted
+            if (channel_id := motion.ids[channel]) in targets and not targets[channel_id].lock:
+                new[channel_id] = fitted
                 if mark and (edited or altered):
-                    new[place] = _marked_motion(motion, channel, fitted)
+                    new[channel_id] = _marked_motion(motion, channel, fitted)
                 elif mark:
-                    new[place] = marked(sources[place], frames, types, motion.times)
+                    new[channel_id] = marked(sources[channel_id], frames, types, motion.times)
     ends = result.parts[0].curves.times[[0, -1]]
-    extrapolated = [place for place in new if sources[place].extrapolation == "LINEAR"]
+    extrapolated = [
+        channel_id for channel_id in new if sources[channel_id].extrapolation == "LINEAR"
+    ]
     if extrapolated and not mark:
-        maps = _unwrappings(motion, ends, new, sources)
-        for place in extrapolated:
-            new[place] = _extrapolating(sources[place], _spanning(new[place], ends), maps[place])
+        unwrappings = _unwrappings(motion, ends, new, sources)
+        for channel_id in extrapolated:
+            new[channel_id] = _extrapolating(
+                sources[channel_id], _spanning(new[channel_id], ends), unwrappings[channel_id]
+            )
 
     spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
-    partial = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
-    if partial.any():
+    has_keys_outside = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
+    if has_keys_outside.any():
         samples, _ = finish(reading.timeline(source.values(), Options()))
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
-        edges = np.where(partial, samples.take(beside, mode="clip"), ends)
-        maps = _unwrappings(motion, ends, new, targets)
-        for place, fitted in new.items():
+        edges = np.where(has_keys_outside, samples.take(beside, mode="clip"), ends)
+        unwrappings = _unwrappings(motion, ends, new, targets)
+        for channel_id, fitted in new.items():
             inner = _spanning(fitted, ends)
-            new[place] = splicing.spliced(targets[place], inner, edges, maps[place], samples)
-    return {targets[place]: fitted for place, fitted in new.items()}
+            new[channel_id] = splicing.spliced(
+                targets[channel_id], inner, edges, unwrappings[channel_id], samples
+            )
+    return {targets[channel_id]: fitted for channel_id, fitted in new.items()}
 
 
 def trimmed_keys(
     subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
 ) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[AddedCurve]]:
-    """For a result of the motion's frames only: fitted keys, trimmed keys, and added curves."""
+    """For a result that ends where the motion does, such as a loop.
+
+    Returns the fitted keys, the other curves' keys cut to that range, and the curves to add.
+    """
     targets, ends = subject.channels(base), motion.times[[0, -1]]
     new = {}
     for part in result.parts:
@@ -148,7 +157,10 @@ def _spanning(fitted: Array, ends: Array) -> Array:
 
 
 def _extrapolating(source: bpy.types.FCurve, fitted: Array, maps: Array) -> Array:
-    """Point the outer handles along the source's linear extrapolation."""
+    """Point the outer handles along the source's linear extrapolation.
+
+    `maps` is the channel's entry in `_unwrappings`.
+    """
     for index, field, step in ((0, "handle_left", -1), (-1, "handle_right", 1)):
         end = fitted["co"][index, 0]
         rise = (source.evaluate(end + step) - source.evaluate(end)) * maps[index, 0]
@@ -168,18 +180,20 @@ def _unwrappings(
     They bring the rotations outside to the same sign and turn as those inside, so that no join
     spins.
     """
-    maps = {place: np.array([[1.0, 0.0], [1.0, 0.0]]) for place in new}
+    maps = {channel_id: np.array([[1.0, 0.0], [1.0, 0.0]]) for channel_id in new}
     for joint, mode in enumerate(motion.rig.modes):
-        places = [(joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)]
-        if motion.rig.literal[joint] or not all(place in new for place in places):
+        channel_ids = [
+            (joint, ROTATION.start + i) for i in range(3 if rotations.is_euler(mode) else 4)
+        ]
+        if motion.rig.literal[joint] or not all(channel_id in new for channel_id in channel_ids):
             continue
         inside, outside = np.zeros((2, 4, 2))
-        for i, place in enumerate(places):
-            inside[i] = new[place]["co"][[0, -1], 1]
-            outside[i] = [outer[place].evaluate(time) for time in ends]
+        for i, channel_id in enumerate(channel_ids):
+            inside[i] = new[channel_id]["co"][[0, -1], 1]
+            outside[i] = [outer[channel_id].evaluate(time) for time in ends]
         twin_factors = rotations.twin(mode, outside + 1) - rotations.twin(mode, outside)
         factors = np.where(rotations.twin_is_nearer(mode, outside, inside), twin_factors.round(), 1)
         offsets = rotations.nearest(mode, outside, inside) - factors * outside
-        for i, place in enumerate(places):
-            maps[place] = np.stack([factors[i], offsets[i]], 1)
+        for i, channel_id in enumerate(channel_ids):
+            maps[channel_id] = np.stack([factors[i], offsets[i]], 1)
     return maps

@@ -22,7 +22,7 @@ from ..subjects.subject import Subject
 from .proxy import Proxy
 from .transforms import played
 
-WORTH_REMOVING = 0.5  # if more of the bones must stay, removing the others costs more than it saves
+WORTH_REMOVING = 0.5  # a proxy with fewer bones is tried only if it needs under this share of them
 CHECKS = 3  # frames on which a proxy must agree with the real rig
 AGREEMENT = 2e-5  # of the rig's size or its distance from the origin: a little above rounding
 
@@ -34,7 +34,7 @@ class RigEvaluator(Evaluator):
     subject: Subject
     source: Clips
     base: Clips  # play the channels that a trial has no curves for
-    motion: Motion  # as it was read from the source, if that is to be played
+    motion: Motion  # gives the rig and the channels; to play the source, it must hold its values
     without_nla: bool = False
 
     def __call__(self, parts: Sequence[Part] | None, times: Array) -> Array:
@@ -86,23 +86,25 @@ class BlenderEvaluator(RigEvaluator):
         return proxy(parts or (), times)
 
     def ready(self) -> Steps[int | None]:
-        """Look for a proxy, and return how many frames it plays in a short step."""
+        """Look for a proxy. Returns how many frames it plays in a step, or None without one."""
         if not self._proxy:
             self._proxy.append((yield from self._smallest_proxy()))
         return self._proxy[0].frames_per_step if self._proxy[0] else None
 
     def _smallest_proxy(self) -> Steps[Proxy | None]:
         """The proxy with the fewest bones that plays like the real rig, if any does."""
-        obj, motion, asked = self.subject.obj, self.motion, self.motion.rig.asked
-        if asked is None or any(map(inputs.runs_python, inputs.drivers(obj, obj.data))):
+        obj, motion, needed_joints = self.subject.obj, self.motion, self.motion.rig.asked
+        if needed_joints is None or any(map(inputs.runs_python, inputs.drivers(obj, obj.data))):
             return None
         clip, channels = self.base[obj], self.subject.channels(self.base)
         if stack.detail_of(clip) or not channels.keys() >= set(motion.ids) - motion.added:
             return None
         yield CHECKING
         times = np.unique(np.linspace(motion.times[0], motion.times[-1], CHECKS).round())
-        real, all_joints = super().__call__([], times), np.ones_like(asked)
-        for posed in (asked, all_joints) if asked.mean() < WORTH_REMOVING else (all_joints,):
+        real, all_joints = super().__call__([], times), np.ones_like(needed_joints)
+        for posed in (
+            (needed_joints, all_joints) if needed_joints.mean() < WORTH_REMOVING else (all_joints,)
+        ):
             yield CHECKING
             proxy = Proxy(self.subject.owners(), clip, channels, motion, posed)
             if proxy.rig.depends_on_original:
@@ -114,5 +116,6 @@ class BlenderEvaluator(RigEvaluator):
 
 
 def _plays_already(block: bpy.types.ID, clip: Clip) -> bool:
+    """Whether the block plays just this clip as it is, so that nothing needs assigning."""
     data = block.animation_data
     return bool(data and held_by(data) == clip and not (clip.renames or data.nla_tracks))

@@ -1,4 +1,7 @@
-"""From reductions to actions: building them all, and then giving each to its block."""
+"""Turns each `Reduction`, a subject's new keys, into actions, and makes its blocks play them.
+
+All actions are built before any is assigned, so a failure in building changes nothing.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +18,7 @@ from .reduction import Reduction
 
 @contextmanager
 def building(reductions: Sequence[Reduction]) -> Iterator[Clips]:
-    """The new results, which nothing plays yet. Those that are not assigned go again."""
+    """Yields each block's new result, unassigned. On exit, deletes those not taken by `assign`."""
     built: Clips = {}
     try:
         for reduction in reductions:
@@ -28,14 +31,15 @@ def building(reductions: Sequence[Reduction]) -> Iterator[Clips]:
 
 
 def _build(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
+    """Adds to `built` a copy of the block's base clip with the new keys, and any detail layer."""
     base, subject = reduction.base[block], reduction.subject
     extra_curves = reduction.extra_curves.of(block) if reduction.extra_curves else ExtraCurves()
     result = built[block] = copying.rekeyed(
         base, extra_curves.cut | reduction.keys, extra_curves.added
     )
-    if reduction.extra_curves:
+    if reduction.extra_curves:  # a loop or root motion also trims and adds curves
         extra_curves.apply(block, result, results.source_of(base))
-    if reduction.wanted:
+    if reduction.wanted:  # a detail layer makes up the difference from this motion
         layers.add_detail(block, result, None if reduction.extra_curves else base)
         layers.rewrite(subject, reduction.wanted, {block: result})
         if reduction.options.keep_edits:
@@ -44,7 +48,7 @@ def _build(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
 
 
 def assign(reductions: Sequence[Reduction], built: Clips) -> None:
-    """Each block takes its result out of `built`."""
+    """Makes each block play its result, and removes that result from `built`."""
     with history.released(built), unkeyed.kept():
         for reduction in reductions:
             for block in reduction.base:
@@ -52,15 +56,17 @@ def assign(reductions: Sequence[Reduction], built: Clips) -> None:
 
 
 def _assign(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
+    """Assigns one result, and stores its report and the user's kept edits with it."""
     base, kept = reduction.base[block], reduction.kept
     rekeyed = {(base.path_of(c), c.array_index) for c in base.curves if c in reduction.keys}
     base = (reduction.replaces or reduction.base)[block]
-    times = kept and kept.edits.times
-    report = reduction.report.retimed(times.to_source) if times else reduction.report
+    time_map = kept and kept.edits.times
+    report = reduction.report.retimed(time_map.to_source) if time_map else reduction.report
     if earlier := results.report_of(base):
         report = report.with_contacts_of(earlier)
         report = replace(report, course=earlier.course) if reduction.replaces else report
     adopting.adopt(block, built.pop(block), base, rekeyed, report, bool(kept))
     keeping.remember(block, kept)
-    if report.course and report.course.is_loop:  # or keying one end would open the seam
+    if report.course and report.course.is_loop:
+        # Without cycle-aware keying, a key on one end of the loop would open its seam.
         bpy.context.scene.tool_settings.use_keyframe_cycle_aware = True

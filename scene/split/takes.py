@@ -57,6 +57,8 @@ def options_at(
 
 @dataclass(frozen=True)
 class LongTake:
+    """The clips of an object and its companions, which are all cut at the same frames."""
+
     members: list[tuple[Subject, Clips]]  # all frames are in the first member's time
     options: Options
     shown: TimeMap  # from those frames to the ones that the timeline shows
@@ -107,13 +109,14 @@ class LongTake:
         return reading.check_range((first, last), self.options)
 
     def activities(self, splitting: Splitting) -> Steps[list[Activity]]:
+        """Segments the first member's motion into activities."""
         subject, clips = self.members[0]
         options = replace(self.options, pins=(), selected_only=False)
         with ExitStack() as undo:
             clips = {block: layers.as_source(block, clip, undo) for block, clip in clips.items()}
             motion = yield from reading.read(subject, clips, options)
-            is_plain = motion.rig.predicted.all()
-            evaluator = None if is_plain else BlenderEvaluator(subject, clips, clips, motion)
+            is_predicted = motion.rig.predicted.all()
+            evaluator = None if is_predicted else BlenderEvaluator(subject, clips, clips, motion)
             return (yield from activities(motion, splitting, evaluator))
 
     def mark(self, scene: bpy.types.Scene, starts: list[tuple[float, str]]) -> None:
@@ -144,6 +147,7 @@ class LongTake:
         return spans.between(named, starts[0], last, name) if scene_spans else []
 
     def _in_scene(self, frame: float) -> float:
+        """The timeline's frame for a frame of the take. `_in_action` is the inverse."""
         return float(playing.scene_frames(self.block, self.shown.to_result(frame)))
 
     def _in_action(self, frame: float) -> float:

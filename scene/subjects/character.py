@@ -9,7 +9,7 @@ from .armature import Armature
 from .objects import SOLID, Objects
 from .subject import Subject
 
-# Of the tolerance: for a rig, and for each thing that moves it or moves on it.
+# Their errors add up, so a rig and each object that moves it or rides on it share the tolerance.
 RIG_SHARE, LESSER_SHARE = 0.75, 0.25
 
 
@@ -30,7 +30,7 @@ def followers_of(subject: Subject) -> list[Subject]:
 
 
 def members(subject: Subject) -> list[Subject]:
-    """The animated subjects of its character, the rig first. Other rigs and cameras are none."""
+    """The animated subjects of its character, the rig first, without other rigs and cameras."""
     related = [subject, *drivers_of(subject), *followers_of(subject)]
     rig = next((other for other in related if other.is_skeleton), subject)
     parts = [*drivers_of(rig), *followers_of(rig), *rig.companions()]
@@ -39,7 +39,10 @@ def members(subject: Subject) -> list[Subject]:
 
 
 def moved_by(subject: Subject) -> list[Subject]:
-    """What it moves beyond its own points, animated or not. A rig's points include its props."""
+    """The rigs and objects that it moves, animated or not.
+
+    A rig's props are left out, since they are measured with the rig.
+    """
     moved: list[Subject] = []
     for obj in set(bpy.context.scene.objects).difference(subject.objects()):
         is_seen = obj.type == "ARMATURE" or (obj.type in SOLID and not subject.is_skeleton)
@@ -56,13 +59,13 @@ def allowance(subject: Subject, clips: Clips) -> float:
     if isinstance(subject, Objects) and subject.body_size():
         return min(LESSER_SHARE, subject.own_size(clips) / subject.size(clips))
     if not isinstance(subject, Armature | Objects):
-        return 1  # shape keys have their share in their size
+        return 1  # `ShapeKeys.size` is already reduced to their share
     related = drivers_of(subject) + (followers_of(subject) if subject.is_skeleton else [])
     adds_errors = (other for other in related if isinstance(other, Armature | Objects))
     return RIG_SHARE if any(map(_moves, adds_errors)) else 1
 
 
 def _moves(subject: Subject) -> bool:
-    """Importers give constant keys to objects that stand still."""
+    """Whether any curve changes. Importers give constant keys to objects that stand still."""
     curves = (curve for clip in subject.clips().values() for curve in clip.curves)
     return any(np.diff(keys.positions(curve)[:, 1]).any() for curve in curves)

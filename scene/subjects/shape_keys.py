@@ -57,6 +57,7 @@ class ShapeKeys(Subject):
         return self.obj if plays else None
 
     def numbers(self, channels: list[Channel], values: Array, size: float) -> list[Number]:
+        """Each channel's error limit, and the vertex offsets that a unit of it causes."""
         block = self.blocks[0]
         if not block.use_relative:
             return [self._evaluation_time(size) for _ in channels]
@@ -75,9 +76,8 @@ class ShapeKeys(Subject):
             span = float(np.ptp(key_values.clip(key.slider_min, key.slider_max))) or 1
             furthest = float(norm(shape, 1).max(initial=0))
             limit = max(RANGE_SHARE * span, UNSEEN / furthest if furthest else 0)
-            if any(
-                path.endswith(channel.path) for path in driver_paths
-            ):  # it moves more than its shape
+            # A key that feeds a driver moves more than its own vertices.
+            if any(path.endswith(channel.path) for path in driver_paths):
                 limit = PERCENT * span
             numbers.append(Number(key.name, limit, shape if len(shape) else None))
         return numbers
@@ -92,6 +92,7 @@ class ShapeKeys(Subject):
         return Number("eval_time", float(PERCENT * size / speed) if speed else 1)
 
     def _shape(self, key: bpy.types.ShapeKey) -> Array:
+        """(V, 3): the key's offsets from its relative key, weighted by its vertex group."""
         moves = self._places(key) - self._places(key.relative_key)
         group = self.obj.vertex_groups.get(key.vertex_group)
         if group and self.obj.type == "MESH":

@@ -29,6 +29,7 @@ class Weights:
 
 
 def read(meshes: list[bpy.types.Object], obj: bpy.types.Object) -> list[Weights]:
+    """The weights of each mesh on the armature `obj`. They are read from temporary copies."""
     if not meshes:
         return []
     with ExitStack() as undo:
@@ -62,6 +63,7 @@ def _groups_to_attributes() -> Iterator[bpy.types.NodeTree]:
 def _unposed(
     mesh: bpy.types.Object, obj: bpy.types.Object, nodes: bpy.types.NodeTree
 ) -> Iterator[bpy.types.Object]:
+    """A temporary copy of the mesh at rest, with its vertex groups as attributes."""
     copy, data = mesh.copy(), mesh.data.copy()
     try:
         copy.data = data
@@ -85,6 +87,8 @@ def _unposed(
 
 
 def _shape_reach(block: bpy.types.Key) -> Array:
+    """(V,): an upper bound on how far the shape keys move each vertex."""
+
     def places(key: bpy.types.ShapeKey) -> Array:
         points = np.empty((len(key.points), 3), np.float32)
         key.points.foreach_get("co", points.ravel())

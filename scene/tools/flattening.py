@@ -20,9 +20,12 @@ from ..subjects.subject import Subject
 
 
 def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
-    """Fit what the layers play, edits and Detail included, within the tolerance. All or nothing."""
+    """Replaces each subject's layers by one action that plays the same, within the tolerance.
+
+    Returns a report for each subject that had layers. If one fails, none is changed.
+    """
     options = Options(tolerance=tolerance)
-    reductions, earlier = [], []
+    reductions, layered_reports = [], []
     with ExitStack() as undo:
         for subject in (other for other in subjects if layers.details(other.clips())):
             merged = {}
@@ -32,23 +35,29 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
                 undo.callback(bpy.data.actions.remove, merged[block].action)
                 yield "Reading the action"
             kept = keeping.wanted(subject, replace(options, keep_edits=True))
-            earlier.append(results.report_now(next(iter(subject.clips().values()))))
-            planted = partial(_planted, subject=subject, report=earlier[-1], kept=kept)
-            reduction = yield from extraction.reduce_clips(subject, options, merged, planted)
+            layered_reports.append(results.report_now(next(iter(subject.clips().values()))))
+            with_contacts = partial(
+                _with_contacts, subject=subject, report=layered_reports[-1], kept=kept
+            )
+            reduction = yield from extraction.reduce_clips(subject, options, merged, with_contacts)
             shown = {b: layers.as_source(b, clip, undo) for b, clip in subject.clips().items()}
             reductions.append(replace(reduction, kept=kept, replaces=shown))
         if not reductions:
             raise KeyposeError("There are no layers to flatten")
         reports = yield from extraction.commit(reductions)
-    for reduction, before in zip(reductions, earlier, strict=True):
+    for reduction, layered_report in zip(reductions, layered_reports, strict=True):
         for clip in reduction.subject.clips().values():
             if stored := results.report_of(clip):
-                in_source_time = before and before.retimed(results.time_map(clip).to_source)
-                results.amend(clip, report=json.dumps(_as_altered(stored, in_source_time).stored()))
-    return list(map(_as_altered, reports, earlier))
+                in_source_time = layered_report and layered_report.retimed(
+                    results.time_map(clip).to_source
+                )
+                results.amend(
+                    clip, report=json.dumps(_with_filter_results(stored, in_source_time).stored())
+                )
+    return list(map(_with_filter_results, reports, layered_reports))
 
 
-def _planted(
+def _with_contacts(
     analysis: Analysis, subject: Subject, report: Report | None, kept: keeping.Kept | None
 ) -> Analysis:
     """The analysis with the contacts that were locked or held, so that the fit keeps them tight."""
@@ -64,7 +73,7 @@ def _planted(
     return analysis
 
 
-def _as_altered(report: Report, layered: Report | None) -> Report:
+def _with_filter_results(report: Report, layered: Report | None) -> Report:
     """The report, plus what the layered result's report said of denoising and foot lock."""
     if layered is None:
         return report

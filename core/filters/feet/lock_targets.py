@@ -76,7 +76,10 @@ def floor_levels(feet: list[Foot], seconds: Array) -> list[Array]:
 
 
 def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> FootCorrection:
-    """One point of the sole stays put through each contact, and the foot rolls about it."""
+    """The correction that pins one point of the sole in each contact.
+
+    `levels` has the floor's height under each contact, and `rate` is in samples per second.
+    """
     offsets = np.zeros((9, len(seconds)))  # a shift, the logarithm of a turn, and the pivot
     settle, floor = np.zeros(len(seconds)), np.full(len(seconds), -np.inf)
     for span, flat_row, level in zip(foot.spans, foot.flattest, levels, strict=True):
@@ -129,14 +132,15 @@ def lifting_turn(arm: Array, least: Array | float) -> Array:
 
 def _contact_offsets(points: Array, resting: Array, level: float, rolls: bool) -> Array:
     """(9, T) offsets during one contact. `resting` has the (n, 3) points flat on the floor."""
-    anchor, other = int(wander(points).argmin()) if rolls else 0, 0
+    anchor, lever = int(wander(points).argmin()) if rolls else 0, 0
     height = np.median(points[anchor, 2]) - np.median(points[:, 2].min(0))
     place = np.append(points[anchor, :2].mean(1), level + height)[:, None]
     if rolls and norm(resting[anchor] - resting[0]) < SHORTEST_ARM:
-        other = int(norm(resting - resting[0], 1).argmax())
-    arm = points[other] - points[anchor]
-    lowest = resting[other, 2] - resting[anchor, 2]
-    if not other:  # a paw is never flat, so its ankle may stay at its median height
+        lever = int(norm(resting - resting[0], 1).argmax())
+    # Tilt the foot about its anchor if that lever would be lower than it is at rest.
+    arm = points[lever] - points[anchor]
+    lowest = resting[lever, 2] - resting[anchor, 2]
+    if not lever:  # a paw is never flat, so its ankle may stay at its median height
         lowest = min(lowest, np.median(arm[2]))
     tilt = lifting_turn(arm, lowest - SINKS)
     tilt *= np.minimum(STEEPEST / (2 * norm(tilt) + TINY), 1)

@@ -36,10 +36,16 @@ def without_loop_slide(
     limbs = yield from planted_limbs(motion, world, contacts, play, STAGE)
     if not limbs:
         return motion
-    now, before = heads_and_tails(world, rig.tails), heads_and_tails(captured, rig.tails)
+    closed_ends, captured_ends = (
+        heads_and_tails(world, rig.tails),
+        heads_and_tails(captured, rig.tails),
+    )
     shifts = []
     for limb in limbs:
-        paths = points_of(rig, limb.chain.end, now), points_of(rig, limb.chain.end, before)
+        paths = (
+            points_of(rig, limb.chain.end, closed_ends),
+            points_of(rig, limb.chain.end, captured_ends),
+        )
         shifts.append(_correction(motion.times, *paths, limb.spans))
     solved = with_fixed_controls(motion, limbs, None)
     for setup in range(max(len(limb.setups) for limb in limbs)):
@@ -53,13 +59,13 @@ def without_loop_slide(
     return replace(motion, values=solved.values[: len(motion.values)])
 
 
-def _correction(times: Array, now: Array, before: Array, spans: list[slice]) -> Array:
+def _correction(times: Array, closed: Array, captured: Array, spans: list[slice]) -> Array:
     """(3, T): the smooth periodic shift that undoes the added slide of (n, 3, T) points."""
     count = len(times) - 1
     velocities, weights = np.zeros((3, count)), np.full(count, AIR_WEIGHT)
     for span in spans:
-        stillest = wander(before[..., span]).argmin()
-        slide = (now - before)[stillest, :, span]
+        stillest = wander(captured[..., span]).argmin()
+        slide = (closed - captured)[stillest, :, span]
         inner = slice(span.start, span.stop - 1)
         velocities[:, inner], weights[inner] = -np.diff(slide), 1
     difference = eye_array(count, k=1) + eye_array(count, k=1 - count) - eye_array(count)

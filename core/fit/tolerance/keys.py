@@ -25,13 +25,13 @@ class Plan:
 
 
 class Keys:
-    """The search changes these arrays in place."""
+    """The search's state: each part's key rows and their coefficients, changed in place."""
 
     def __init__(self, goal: Goal, plan: Plan) -> None:
         self.goal, self.parts, self.kept = goal, plan.parts, plan.kept
         self.times = goal.motion.times
         self.keyed = plan.keyed | plan.kept
-        self.removed = np.zeros(self.keyed.shape, bool)  # at some time: they may be back
+        self.removed = np.zeros(self.keyed.shape, bool)  # ever removed, even if put back since
         self.required = goal.required.copy()  # (N,), the rows on which every part has a key
         self.required[[0, -1]] = True
         self.flags = goal.rules.flags | goal.exact * np.uint8(FIXED_VALUE)  # (moving, N)
@@ -42,7 +42,7 @@ class Keys:
 
     @property
     def poses(self) -> Array:
-        """(N,): the key poses. Beside a whole body, which is part 0, other parts only add keys."""
+        """(N,): the rows where every part needs a key. With `whole_body`, part 0 sets them too."""
         return self.required | self.keyed[0] if self.goal.whole_body else self.required
 
     @property
@@ -67,6 +67,7 @@ class Keys:
         return np.asarray(np.sqrt(factors) * self.goal.sensitivities[:, None])
 
     def remove(self, going: Array) -> None:
+        """Remove the keys in a (P, N) mask, except those on key poses."""
         self.keyed &= ~going
         self.removed |= going
         self.key_whole_poses()

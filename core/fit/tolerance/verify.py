@@ -1,6 +1,7 @@
-"""The true errors, which the search only estimates: exact, on every row and every vertex.
+"""Measures a fit's true errors, on every row and vertex. The search itself only estimates them.
 
-An evaluator plays the joints that our kinematics cannot predict.
+The fitted channels' values go in, and each row's largest error comes out. An evaluator plays the
+joints that our kinematics cannot predict.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ...steps import Array, Steps, chunks
 from ..goal import Goal
 from .keys import Keys
 
-FEWEST_ROWS = 48  # in a step, or numpy's loops along them are too short
+FEWEST_ROWS = 48  # per step; numpy is inefficient on shorter arrays
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class Playback:
     """An evaluator, with what it needs beside the fitted curves."""
 
     evaluator: Evaluator
-    others: Sequence[Part]  # play alongside the fit
-    world: Array  # (J, 4, 3, N): where it should put the joints
+    others: Sequence[Part]  # the curves of the channels that are not fitted
+    world: Array  # (J, 4, 3, N): the target transforms, from `baseline`
 
     def during(self, rows: Array) -> "Playback":
         return replace(self, world=self.world[..., rows[0] : rows[-1] + 1])
@@ -33,29 +34,37 @@ class Playback:
 def baseline(
     goal: Goal, evaluator: Evaluator, dense: Sequence[Part], original: Array, is_partial: bool
 ) -> Steps[Array]:
-    """Where the evaluator should put the joints on each row: as with a key on every one.
+    """(J, 4, 3, N): the world transforms that the evaluator's playback is compared with.
 
-    On the samples that is the `original` world, unless curves that stay already miss it.
+    On the samples these are the source's, `original`. Between them, they are what the `dense`
+    curves play, which have a key on every row. `is_partial` means that only some bones or frames
+    are fitted. The other curves may then put a joint beyond its limit already, and its target is
+    what the dense curves play.
     """
-    motion, rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
+    motion, sample_rows = goal.motion, np.flatnonzero(goal.motion.is_sample)
     assert goal.whole_metric is not None
-    unknown = np.flatnonzero(~motion.is_sample | is_partial)
-    played = yield from play(evaluator, dense, motion.during(unknown))
+    played_rows = np.flatnonzero(~motion.is_sample | is_partial)
+    played = yield from play(evaluator, dense, motion.during(played_rows))
     world = np.empty((*original.shape[:-1], len(motion.times)), np.float32)
     for joints in chunks(len(world), len(motion.times) // 4, at_least=1):
-        world[joints, ..., rows] = original[joints]
-        world[joints, ..., unknown] = played[joints]
+        world[joints, ..., sample_rows] = original[joints]
+        world[joints, ..., played_rows] = played[joints]
         yield CHECKING
-    for chunk in chunks(len(rows), goal.width, at_least=1) if is_partial else ():
-        poses = motion.during(rows[chunk])
-        both = observed(poses, original[..., chunk]), observed(poses, world[..., rows[chunk]])
-        world[..., rows[chunk]] = goal.reachable(goal.whole_metric, rows[chunk], *both).world
+    for chunk in chunks(len(sample_rows), goal.width, at_least=1) if is_partial else ():
+        poses = motion.during(sample_rows[chunk])
+        both = (
+            observed(poses, original[..., chunk]),
+            observed(poses, world[..., sample_rows[chunk]]),
+        )
+        world[..., sample_rows[chunk]] = goal.reachable(
+            goal.whole_metric, sample_rows[chunk], *both
+        ).world
         yield CHECKING
     return world
 
 
 class Verifier:
-    """It remembers its results, and plays only the rows whose values have changed."""
+    """Measures the errors of some keys. It plays only the rows whose values have changed."""
 
     def __init__(self, keys: Keys, playback: Playback | None) -> None:
         self._keys, self._playback = keys, playback
@@ -63,7 +72,10 @@ class Verifier:
         self._errors = np.zeros(len(keys.times), np.float32)
 
     def errors(self, values: Array, wanted: Array) -> Steps[Array]:
-        """(N,), in limits, on the wanted rows. `values` are what the keys play."""
+        """(N,): each row's largest error over its limit, or 0 outside the `wanted` mask.
+
+        `values` are the (moving, N) values that the keys play.
+        """
         goal, playback, values = self._keys.goal, self._playback, values.astype(np.float32)
         metric = goal.whole_metric or goal.metric
         stale = np.flatnonzero((values != self._played).any(0) & wanted)
@@ -76,12 +88,12 @@ class Verifier:
             played.values[goal.moving] = self._played[:, rows] = values[:, rows]
             if playback:
                 posed = observed(played, world[..., chunk])
-                aim = observed(source, playback.world.take(rows, -1))
+                target = observed(source, playback.world.take(rows, -1))
             else:
-                posed, aim = goal.kinematics.of(played), goal.aim(rows)
+                posed, target = goal.kinematics.of(played), goal.aim(rows)
             states = (
                 metric.state(posed, values[:, rows]),
-                metric.state(aim, source.values[goal.moving]),
+                metric.state(target, source.values[goal.moving]),
             )
             terms = zip(metric.errors(*states), goal.weights(metric, rows), strict=True)
             by_measure = [(errors * weights).max(0) for errors, weights in terms]
