@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ..math.curves import LEFT, RIGHT, VALUE
-from ..math.peaks import reversals
+from ..math.peaks import reversals_of_each
 from ..model.motion import Motion
 from ..model.seam import Seam, continued
 from ..model.sensitivity import radians_per_unit
@@ -183,7 +183,10 @@ def _peaks(values: Array, reach: int, heights: Array) -> Array:
     width = 2 * reach + 1
     is_top, is_bottom = (f(values, width) == values for f in (maximum_filter1d, minimum_filter1d))
     is_prominent = np.zeros(values.shape, bool)
-    for row in np.flatnonzero(heights):
-        is_prominent[row, reversals(values[row], heights[row])] = True
+    turning = np.flatnonzero(heights)
+    for row, turns in zip(
+        turning, reversals_of_each(values[turning], heights[turning]), strict=True
+    ):
+        is_prominent[row, turns] = True
     is_prominent = maximum_filter1d(is_prominent, width) | (heights == 0)[:, None]
     return np.asarray((is_top | is_bottom) & is_prominent | (is_top & is_bottom))

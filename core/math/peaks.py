@@ -5,6 +5,7 @@ import.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,12 +14,30 @@ from ..steps import Array
 
 def reversals(values: Array, prominence: float) -> list[int]:
     """The rows of the alternating peaks and troughs that have at least this prominence."""
-    differences = np.diff(values)
-    moves = np.flatnonzero(differences)
-    turns = np.flatnonzero((differences[moves[1:]] > 0) != (differences[moves[:-1]] > 0))
-    middles = (moves[turns] + 1 + moves[turns + 1]) // 2  # of flat tops
-    rows = [0, *middles.tolist(), len(values) - 1]
-    heights = values[rows].tolist()
+    return reversals_of_each(values[None], np.array([prominence]))[0]
+
+
+def reversals_of_each(curves: Array, prominences: Array) -> list[list[int]]:
+    """`reversals` for (C, T) curves at once, which is much quicker than one by one."""
+    differences = np.diff(curves)
+    channels, moves = np.nonzero(differences)
+    rises = differences[channels, moves] > 0
+    turns = np.flatnonzero((rises[1:] != rises[:-1]) & (channels[1:] == channels[:-1]))
+    is_candidate = np.zeros(curves.shape, bool)
+    is_candidate[channels[turns], (moves[turns] + 1 + moves[turns + 1]) // 2] = (
+        True  # flat tops too
+    )
+    is_candidate[:, [0, -1]] = True
+    rows, heights = np.nonzero(is_candidate)[1].tolist(), curves[is_candidate].tolist()
+    bounds = pairwise([0, *np.cumsum(is_candidate.sum(1)).tolist()])
+    return [
+        _prominent(rows[first:stop], heights[first:stop], prominence)
+        for (first, stop), prominence in zip(bounds, prominences.tolist(), strict=True)
+    ]
+
+
+def _prominent(rows: list[int], heights: list[float], prominence: float) -> list[int]:
+    """Those of the turning rows that the curve leaves by at least the prominence on both sides."""
     extrema, highest, lowest, direction = [], 0, 0, 0
     for index, height in enumerate(heights):
         highest = index if height > heights[highest] else highest

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...math.peaks import reversals
+from ...math.peaks import reversals_of_each
 from ...model.sensitivity import radians_per_unit
 from ...steps import Array
 from ..rules import FIXED_SLOPE, FIXED_VALUE
@@ -18,23 +18,38 @@ IN_THE_SOURCE = np.radians(0.51)  # a swing is the source's own from 0.5°
 STEEPEST = 3  # times the chord: a cubic with no steeper ends never turns back (Fritsch and Carlson)
 
 
-def fix_spurious_extrema(keys: Keys) -> bool:
-    """Fix the keys around each on the source. Returns whether there were any."""
-    goal, motion = keys.goal, keys.goal.motion
-    samples = np.flatnonzero(motion.is_sample)
-    units = radians_per_unit(motion.rig.modes)[motion.joints[goal.moving], None]
-    splines = keys.splines(samples)
-    fitted = units * splines.evaluate(keys.coefficients[splines.channels, splines.key_rows])
-    source, flags = units * goal.rules.values(samples), keys.flags.copy()
-    strays = np.ptp(fitted - source, axis=1) >= SPURIOUS - IN_THE_SOURCE
-    for channel in np.flatnonzero(strays & motion.is_rotation[goal.moving]).tolist():
-        rows = np.flatnonzero(keys.keyed[keys.parts[channel]])
-        for first, last in _added_swings(fitted[channel], source[channel]):
-            before = np.searchsorted(rows, samples[first], "right") - 1
-            _make_monotone(
-                keys, channel, rows, slice(before, np.searchsorted(rows, samples[last]) + 1)
-            )
-    return bool((keys.flags != flags).any())
+class SpuriousExtrema:
+    """Finds them on the rotation curves of some keys."""
+
+    def __init__(self, keys: Keys) -> None:
+        goal, motion = keys.goal, keys.goal.motion
+        self._keys, self._samples = keys, np.flatnonzero(motion.is_sample)
+        self._channels = np.flatnonzero(motion.is_rotation[goal.moving])
+        joints = motion.joints[goal.moving[self._channels]]
+        self._units = radians_per_unit(motion.rig.modes)[joints, None]
+        self._source = self._units * goal.rules.values(self._samples)[self._channels]
+        turns = reversals_of_each(self._source, np.full(len(joints), IN_THE_SOURCE))
+        self._source_turns = [len(rows) for rows in turns]
+
+    def fix(self) -> bool:
+        """Fix the keys around each on the source. Returns whether there were any."""
+        keys, samples, flags = self._keys, self._samples, self._keys.flags.copy()
+        splines = keys.splines(samples)
+        values = splines.evaluate(keys.coefficients[splines.channels, splines.key_rows])
+        fitted = self._units * values[self._channels]
+        all_turns = reversals_of_each(fitted, np.full(len(fitted), SPURIOUS))
+        for index, (channel, turns) in enumerate(
+            zip(self._channels.tolist(), all_turns, strict=True)
+        ):
+            # A curve that has clearly fewer turns than its source looks calmer, wherever they lie.
+            if not turns or len(turns) + 2 <= self._source_turns[index]:
+                continue
+            for first, last in _added_swings(fitted[index], self._source[index], turns):
+                rows = np.flatnonzero(keys.keyed[keys.parts[channel]])
+                before = np.searchsorted(rows, samples[first], "right") - 1
+                after = np.searchsorted(rows, samples[last])
+                _make_monotone(keys, channel, rows, slice(before, after + 1))
+        return bool((keys.flags != flags).any())
 
 
 def _make_monotone(keys: Keys, channel: int, rows: Array, chosen: slice) -> None:
@@ -53,20 +68,16 @@ def _make_monotone(keys: Keys, channel: int, rows: Array, chosen: slice) -> None
     keys.flags[channel, rows[chosen]] |= FIXED_SLOPE | FIXED_VALUE
 
 
-def _added_swings(ours: Array, source: Array) -> list[tuple[int, int]]:
-    """The rows at which each begins and ends."""
-    turns = reversals(ours, SPURIOUS)
-    # A curve that has clearly fewer turns than its source looks calmer, wherever they lie.
-    if not turns or len(turns) + 2 <= len(reversals(source, IN_THE_SOURCE)):
-        return []
+def _added_swings(ours: Array, source: Array, turns: list[int]) -> list[tuple[int, int]]:
+    """The first and last row of each swing between our turns that the source does not make."""
     # The first and last swing start where the curve is furthest from its turn.
-    start, end = (
-        np.abs(ours[: turns[0]] - ours[turns[0]]),
-        np.abs(ours[turns[-1] :] - ours[turns[-1]]),
-    )
+    start = int(np.abs(ours[: turns[0]] - ours[turns[0]]).argmax())
+    end = turns[-1] + int(np.abs(ours[turns[-1] :] - ours[turns[-1]]).argmax())
     swings = []
-    for first, last in pairwise([int(start.argmax()), *turns, turns[-1] + int(end.argmax())]):
-        along = source[first : last + 1] * np.sign(ours[last] - ours[first])
-        if (along - np.minimum.accumulate(along)).max() < IN_THE_SOURCE:
-            swings.append((first, last))
+    for first, last in pairwise([start, *turns, end]):
+        sign = 1 if ours[last] > ours[first] else -1
+        if sign * (source[last] - source[first]) < IN_THE_SOURCE:
+            along = sign * source[first : last + 1]
+            if (along - np.minimum.accumulate(along)).max() < IN_THE_SOURCE:
+                swings.append((first, last))
     return swings

@@ -17,7 +17,7 @@ from ..problem import Problem, Trial
 from ..rules import CORNER, FIXED_SLOPE, FIXED_VALUE
 from ..solver import descend
 from .corners import align_corners
-from .extrema import fix_spurious_extrema
+from .extrema import SpuriousExtrema
 from .insertion import insert_keys
 from .keys import Keys, Plan, joined
 from .removal import removable_keys
@@ -84,13 +84,13 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
         keys.remove(going)
         problem, trial = yield from fitter.fit(everywhere, steps)
 
-    monotone_rounds = MONOTONE_ROUNDS
+    extrema, monotone_rounds = SpuriousExtrema(keys), MONOTONE_ROUNDS
     while True:
         keyed, flags, failing = keys.keyed.copy(), keys.flags.copy(), fitter.errors > 1
         if failing.any():
             insert_keys(keys, problem, trial)
             align_corners(keys, slight=0)
-        elif monotone_rounds and fix_spurious_extrema(keys):
+        elif monotone_rounds and extrema.fix():
             monotone_rounds -= 1
         else:
             errors = (yield from verifier.errors(keys.values(), everywhere)) * fitter.counted()
