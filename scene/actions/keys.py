@@ -23,6 +23,7 @@ KEY = np.dtype(
     + [(name, np.int32) for name in (*SHAPE_FIELDS[3:], "easing")]
     + [(name, np.float32) for name in ("back", "amplitude", "period")]
 )
+FEW, FEW_PER_KEY = 24, 0.05  # so few times are quicker to play one by one than all keys in bulk
 
 
 def _codes(field: str, *names: str) -> list[int]:
@@ -133,7 +134,8 @@ def holds(curve: bpy.types.FCurve, frames: Array) -> Array:
 
 def sample(curve: bpy.types.FCurve, times: Array, known: Array | None = None) -> Array:
     """What the curve plays at the times. `known` are its `positions`, if they have been read."""
-    if curve.modifiers or not curve.keyframe_points:
+    are_few = known is None and len(times) < FEW + FEW_PER_KEY * len(curve.keyframe_points)
+    if are_few or curve.modifiers or not curve.keyframe_points:
         return np.array([curve.evaluate(time) for time in times.tolist()])
     frames, keyed = (positions(curve) if known is None else known).T
     if len(frames) == len(times) and (frames == times).all():

@@ -67,10 +67,7 @@ class Property:
     def _values(self, curves: dict[int, bpy.types.FCurve], times: Array) -> Array:
         values = self.mix.neutral.repeat(len(times), 1)
         for index, curve in curves.items():
-            if len(times) < FEW * len(curve.keyframe_points):
-                values[index] = [curve.evaluate(time) for time in times.tolist()]
-            else:
-                values[index] = keys.sample(curve, times)
+            values[index] = keys.sample(curve, times)
         return values
 
 
