@@ -197,6 +197,9 @@ TEXTS = {
         "以下对象的关键帧无法编辑，因此保持原有时间：{}"
     ),
     "Wheel to change the falloff, now {}": "滚轮：衰减 {}",
+    "Along {}": "沿 {}",
+    "Type a number, or hold Shift for precision": "可输入数值，按住 Shift 微调",
+    "X, Y or Z to lock an axis": "X、Y、Z：锁定轴向",
     "Click to confirm, Esc to cancel": "单击确认，Esc 取消",
     "Add Pose": "添加姿态",
     "Key a pose on this frame, and keep the motion": "在此帧添加姿态，并保持运动不变",
