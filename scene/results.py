@@ -11,7 +11,7 @@ from ..core.model.report import CycleSpan, Report
 from ..core.steps import Array
 from .actions import Clip, keys, naming, playing
 from .actions.slots import renamed_path
-from .store import records
+from .store import edit_state, records
 from .store.records import VERSION, Record
 
 SUFFIX = " Keypose"
@@ -48,23 +48,22 @@ def course_of(clip: Clip) -> CycleSpan | None:
 
 def time_map(clip: Clip) -> TimeMap:
     """From the source's frames to the result's. Pins and the stored report keep the source's."""
-    stored = (records.read(clip) or {}).get("time_map")
-    return TimeMap(*np.frombuffer(stored, "<f8").reshape(2, -1)) if stored else TimeMap()
+    return edit_state.read(clip).time_map
 
 
 def set_time_map(result: Clip, times: TimeMap) -> None:
-    amend(result, time_map=np.array([times.source, times.result], "<f8").tobytes())
+    edit_state.amend(result, time_map=times)
 
 
 def part_frames(clip: Clip) -> Array:
     """The result's frames on which only some parts of the body have a breakdown."""
-    if (stored := (records.read(clip) or {}).get("part_frames")) is not None:
-        return np.frombuffer(stored, "<f8")
+    if (stored := edit_state.read(clip).part_frames) is not None:
+        return stored
     return np.array(report.part_frames if (report := report_now(clip)) else (), float)
 
 
 def set_part_frames(result: Clip, frames: Array) -> None:
-    amend(result, part_frames=frames.astype("<f8").tobytes())
+    edit_state.amend(result, part_frames=frames)
 
 
 def report_now(clip: Clip) -> Report | None:

@@ -10,25 +10,24 @@ from contextlib import contextmanager, suppress
 
 import bpy
 
+from . import edit_fields
 from .slots import Clip
 
-REST = "_keypose_rest"  # on the result's action
 Values = dict[tuple[str, int], float]  # by data path and index
 
 
 def remember(clip: Clip, values: Mapping[tuple[str, int], float]) -> None:
     places = [(curve.data_path, curve.array_index) for curve in clip.curves]
-    clip.action.pop(REST, None)
-    if values:
-        clip.action[REST] = json.dumps([[*at, places.index(at), values[at]] for at in values])
+    entries = [[*at, places.index(at), values[at]] for at in values]
+    edit_fields.put(clip.action, "rest", json.dumps(entries) if entries else "")
 
 
 def rest_values(block: bpy.types.ID, clip: Clip | None) -> Values:
     """The stored rest values. A renamed bone is found by the position of its curve in the clip."""
-    if clip is None or REST not in clip.action:
+    if clip is None or not (stored := edit_fields.get(clip.action, "rest")):
         return {}
     places, values = [(clip.path_of(curve), curve.array_index) for curve in clip.curves], {}
-    for path, index, position, value in json.loads(clip.action[REST]):
+    for path, index, position, value in json.loads(stored):
         renamed = [
             (p, i) for p, i in places[position:][:1] if i == index and _name(p) == _name(path)
         ]

@@ -37,7 +37,7 @@ def stop(clip: Clip, source: Clip) -> None:
     for curve in clip.curves:
         if (curve.data_path, curve.array_index) not in with_modifiers:
             _remove_cycles(curve)
-    clip.action.pop(strides.ENDS, None)
+    strides.forget(clip.action)
     for name in copying.ACTION_SETTINGS:
         setattr(clip.action, name, getattr(source.action, name))
 

@@ -10,15 +10,17 @@ from operator import sub
 
 import bpy
 
-from . import pending
+from . import edit_fields, pending
 from .slots import clips
-
-ENDS = "_keypose_ends"  # on a loop's action, so that an undo takes it back with the keys
 
 
 def note(action: bpy.types.Action) -> None:
     """Remember the first and the last key of each curve that travels."""
-    action[ENDS] = json.dumps(list(map(_ends, _travelling(action))))
+    edit_fields.put(action, "ends", json.dumps(list(map(_ends, _travelling(action)))))
+
+
+def forget(action: bpy.types.Action) -> None:
+    edit_fields.put(action, "ends", "")
 
 
 @bpy.app.handlers.persistent
@@ -34,12 +36,16 @@ def follow_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
 
 def _follow_all(blocks: Iterable[bpy.types.ID], scene: bpy.types.Scene) -> None:
     for block in blocks:
-        if isinstance(block, bpy.types.Action) and ENDS in block and not block.library:
+        if (
+            isinstance(block, bpy.types.Action)
+            and not block.library
+            and edit_fields.get(block, "ends")
+        ):
             _follow(block, scene.tool_settings.use_keyframe_cycle_aware)
 
 
 def _follow(action: bpy.types.Action, both_ends: bool) -> None:
-    curves, before = _travelling(action), json.loads(action[ENDS])
+    curves, before = _travelling(action), json.loads(edit_fields.get(action, "ends"))
     now = list(map(_ends, curves))
     if now == before:
         return

@@ -50,7 +50,7 @@ def _merge(block: bpy.types.ID, holder: Any) -> None:
     if not (poses and stack.detail_of(poses)):
         return
     merged = layers.merged(block, poses)
-    merged.action.pop(records.PROPERTY, None)
+    records.forget(merged.action)
     merged.action.name = poses.action.name.replace(results.POSES, results.SUFFIX)
     is_active = holder == data
     places = stack.under(data) if is_active else stack.places(data, poses)

@@ -40,7 +40,7 @@ def cut(clip: Clip, span_keys: Keys, start: float, end: float, delay: float) -> 
             curve_keys[field][[0, -1]] = keys.FREE
     copy = copying.rekeyed(clip, moved)
     action = copy.action
-    action.pop(records.PROPERTY, None)
+    records.forget(action)
     action.use_frame_range = action.use_cyclic = False
     for curve in copy.curves:
         for modifier in list(curve.modifiers):

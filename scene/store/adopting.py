@@ -6,12 +6,11 @@ import bpy
 
 from ...core.model.report import Report
 from .. import results
-from ..actions import Clip, copying, held_by, playing, stack, unkeyed
+from ..actions import Clip, copying, edit_fields, held_by, playing, stack, unkeyed
 from ..actions.slots import SLOTTED, renamed_path
 from ..results import DETAIL, POSES, SUFFIX, is_result, source_of
 from . import cuts, pairing, records
 from .pairing import as_named
-from .records import PROPERTY
 
 
 def adopt(
@@ -42,7 +41,7 @@ def adopt(
     reshaped = inherits_edits and (drops_edits or results.is_reshaped(base))
     altered = bool(report.from_raw) or (is_result(base) and results.is_altered(base))
 
-    result.action.pop(PROPERTY, None)  # the record of `base`
+    records.forget(result.action)  # the record of `base`
     playing.assign(obj, result)
     pairing.put_aside(obj, source, None)
     if untouched and previous.action.asset_data:  # only a split makes such an asset
@@ -72,6 +71,7 @@ def adopt(
         "kept_edits": kept_edits,
         "altered": altered,
         "report": json.dumps(report.stored()),
+        edit_fields.EDITS: edit_fields.of(result.action),
         **pairing.name_fields(obj, source, result, passed),
         "shape": "" if reshaped else shape,
         "fingerprint": "" if inherits_edits else records.whole(result, shape),

@@ -33,11 +33,11 @@ from ..actions import Clip, added_channels, keys, naming, playing
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
 from ..subjects import joints
-from . import layers, pairing, records
+from . import edit_state, layers, pairing
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}  # are 1 at rest
 TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
-# The record's fields for the two baselines. Each holds a header, and field + "_keys" the table.
+# The edit state's fields for the two baselines. Each holds a header, and field + "_keys" the table.
 EXTRACTED, REFITTED = "history", "baseline"
 ZLIB_LEVEL = 1  # higher levels gain little on floats
 
@@ -181,8 +181,7 @@ def _write(
     table = np.concatenate([rows for part in snapshots for rows in part.keys.values()])
     # Transposed, similar numbers lie together and compress better.
     packed = zlib.compress(table.T.astype("<f4").tobytes(), ZLIB_LEVEL)
-    fields = {field: json.dumps(header), field + "_keys": packed}
-    records.write(result, (records.read(result) or {}) | fields)
+    edit_state.amend(result, **{field: json.dumps(header), field + "_keys": packed})
 
 
 def _detail_checksums(result: Clip) -> dict[str, int]:
@@ -269,13 +268,11 @@ def released(blocks: Iterable[bpy.types.ID]) -> Iterator[None]:
 
 def _read(block: bpy.types.ID, result: Clip, field: str) -> _Baseline | None:
     """The baseline that `_write` stored under `field`, with the bones' present names."""
-    record = records.read(result) or {}
-    if field not in record:
+    state = vars(edit_state.read(result))
+    if not state[field]:
         return None
-    header = json.loads(record[field])
-    table = (
-        np.frombuffer(zlib.decompress(record[field + "_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
-    )
+    header = json.loads(state[field])
+    table = np.frombuffer(zlib.decompress(state[field + "_keys"]), "<f4").reshape(keyed.WIDTH, -1).T
     followed = naming.renames(block, result, {result: header["names"]})[1]
 
     def present(path: str) -> str:

@@ -1,6 +1,5 @@
 """Collects a subject's edits from its results, for the next extraction and for the report."""
 
-import json
 import zlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from .. import results
 from ..actions import Clip, Clips, keys, playing
 from ..actions.stack import detail_of
 from ..subjects.subject import Channels, Subject
-from . import history, layers, pairing
+from . import edit_state, history, layers, pairing
 
 HOLD_MARGIN = 1.5  # times a held contact's limit, to allow for later fits and retiming
 
@@ -74,21 +73,21 @@ def remember(block: bpy.types.ID, kept: Kept | None) -> None:
     if kept and kept.edits.times:
         results.set_time_map(result, kept.edits.times)
     if kept and kept.edits.holds and getattr(block, "pose", None):
-        results.amend(result, held=json.dumps(kept.edits.holds.spans))
+        edit_state.amend(result, held=kept.edits.holds.spans)
     if results.is_measured(result):
         history.remember(block, result, kept.changes.get(block, []) if kept else [])
 
 
 def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, float]]:
     """What Hold Contacts has put back, in the source's frames and by the bones' present names."""
-    stored = json.loads(results.record_of(result).get("held", "[]"))
+    stored = edit_state.read(result).held
     renames = pairing.as_named(block, results.source_of(result)).renames
     return [(renames.get(name, name), start, end) for name, start, end in stored]
 
 
 def note_held(block: bpy.types.ID, result: Clip, spans: list[tuple[str, float, float]]) -> None:
     """Add to the contacts that later fits must hold."""
-    results.amend(result, held=json.dumps(sorted({*held_spans(block, result), *spans})))
+    edit_state.amend(result, held=sorted({*held_spans(block, result), *spans}))
 
 
 def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:

@@ -319,7 +319,7 @@ def as_source(block: bpy.types.ID, clip: Clip, undo: ExitStack) -> Clip:
         return clip
     whole = merged(block, clip)
     undo.callback(_remove_unused, whole.action)
-    whole.action.pop(records.PROPERTY, None)
+    records.forget(whole.action)
     whole.action.name = clip.action.name.replace(results.POSES, "")
     return whole
 

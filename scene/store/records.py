@@ -7,14 +7,14 @@ from typing import Any
 import bpy
 
 from ...core.model.report import Report
-from ..actions import Clip, clips, keys, stack, stored_clip
+from ..actions import Clip, clips, edit_fields, keys, stack, stored_clip
+from ..actions.edit_fields import EDITS, PROPERTY
 from . import fingerprint
 
-PROPERTY = "keypose"
 Record = dict[str, Any]
 
 
-def _from_1(record: Record) -> Record:
+def _from_1(record: Record, _action: bpy.types.Action) -> Record:
     """Version 1's checksums missed many edits, so its results never count as untouched."""
     shape = record["fingerprint"][:8]
     # This looks for the denoising note. Parsing the report would be too slow for every redraw.
@@ -22,7 +22,22 @@ def _from_1(record: Record) -> Record:
     return record | {"fingerprint": "", "shape": shape, "names": "{}", "altered": denoised}
 
 
-UPGRADES = {1: _from_1}
+def _from_2(record: Record, action: bpy.types.Action) -> Record:
+    """Version 2 had its edits in fields of the record, and in two properties of the action."""
+    names = {
+        "history",
+        "history_keys",
+        "baseline",
+        "baseline_keys",
+        "time_map",
+        "held",
+        "part_frames",
+    }
+    edits = {name: record[name] for name in names & record.keys()} | edit_fields.of(action)
+    return {name: record[name] for name in record.keys() - names} | {EDITS: edits}
+
+
+UPGRADES = {1: _from_1, 2: _from_2}
 VERSION = len(UPGRADES) + 1
 
 
@@ -46,8 +61,9 @@ def read(clip: Clip) -> Record | None:
         return None
     record = {name: value for name, value in stored.items() if name != "others"}
     record["slot"] = stored_clip(record["source"], record["slot"]).slot
+    record[EDITS] = dict(record.get(EDITS, {}))
     for version in range(record["version"], VERSION):
-        record = UPGRADES[version](record) | {"version": version + 1}
+        record = UPGRADES[version](record, clip.action) | {"version": version + 1}
     return record
 
 
@@ -55,10 +71,25 @@ def write(clip: Clip, record: Record) -> None:
     """Store the record. The first slot's is at the top level, where scripts look for it."""
     action, stored = clip.action, _stored(clip.action)
     fields = record | {"version": VERSION, "own_slot": clip.slot}
+    if earlier_properties := set(edit_fields.FORMAT_2.values()) & set(action.keys()):
+        # The checksum covers them, and an upgrade must not count as an edit.
+        is_untouched = record["fingerprint"] == whole(clip)
+        for name in earlier_properties:
+            del action[name]
+        if is_untouched:
+            fields["fingerprint"] = whole(clip)
     if next(iter(stored), clip.slot) != clip.slot:
         action[PROPERTY]["others"] = _others(action) | {str(clip.slot): fields}
     else:
         action[PROPERTY] = fields | {"others": _others(action) if stored else {}}
+
+
+def forget(action: bpy.types.Action) -> None:
+    """Make a copy of a result an ordinary action. It keeps the fields that it needs to play."""
+    needed = edit_fields.of(action)
+    action.pop(PROPERTY, None)
+    for name, text in needed.items():
+        edit_fields.put(action, name, text)
 
 
 def remove(clip: Clip) -> None:

@@ -31,7 +31,7 @@ def flatten(subjects: list[Subject], tolerance: float) -> Steps[list[Report]]:
             merged = {}
             for block, clip in subject.clips().items():
                 merged[block] = layers.merged(block, clip)
-                merged[block].action.pop(records.PROPERTY, None)
+                records.forget(merged[block].action)
                 undo.callback(bpy.data.actions.remove, merged[block].action)
                 yield "Reading the action"
             kept = keeping.wanted(subject, replace(options, keep_edits=True))

@@ -5,9 +5,7 @@ by least squares. Under Layers the detail takes up the difference. Each tool ret
 motion moved, in percent of rig size.
 """
 
-from collections import deque
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,26 +13,14 @@ from ...core.edit.refit import distance, refit
 from ...core.errors import KeyposeError
 from ...core.math.warp import half_frames
 from ...core.model.motion import Motion
-from ...core.steps import Array
 from ..actions import keys
 from ..playback.evaluator import BlenderEvaluator
+from ..store import edit_state, refits
 from . import ranges
 from .groups import NEAR, Group, grouped
 from .target import EditedResult
 
 NEIGHBOURS = 2  # on each side: one that is refitted, and one that joins the rest of the curve
-UNTOUCHED = 1e-5  # in a channel's units
-
-
-class RecentFit(NamedTuple):
-    """What a refit aimed at and what it reached, so that the next one can aim at the same."""
-
-    action: int
-    goal: Motion
-    reached: Array
-
-
-recent: deque[RecentFit] = deque(maxlen=64)
 
 
 def add_pose(target: EditedResult, frame: float) -> float:
@@ -119,7 +105,8 @@ def _rekey(
         rows = [row for group in groups for row in group.rows]
         played = target.only(rows, played.during(played.rows(samples)))
     else:
-        played = goal = _before_recent_fits(target, target.poses(times))
+        earlier_refits = edit_state.read(target.clip).refits
+        played = goal = refits.goal_of(earlier_refits, target.poses(times))
     parts = refit(goal, [piece for piece, _ in plans], in_world=not target.is_layered)
     with target.changing(groups, played, approximates=not target.is_layered):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
@@ -130,8 +117,8 @@ def _rekey(
     if target.is_layered:
         return 0
     reached = replace(goal, values=ranges.sample(target.curves, times))
-    recent.appendleft(RecentFit(target.clip.action.session_uid, goal, reached.values))
-    target.undo.callback(recent.popleft)
+    edit_state.amend(target.clip, refits=refits.with_refit(earlier_refits, goal, reached))
+    target.undo.callback(edit_state.amend, target.clip, refits=earlier_refits)
     needs_blender = not goal.rig.predicted.all()
     evaluator = BlenderEvaluator(target.subject, target.clips, target.clips, goal)
     return distance(goal, reached, evaluator if needs_blender else None)
@@ -145,15 +132,3 @@ def _with_kept_key_values(played: Motion, groups: list[Group], new: float | None
         rows = played.rows(group.frames[stays])
         goal.values[group.rows[:, None], rows] = group.old["co"][:, stays, 1]
     return goal
-
-
-def _before_recent_fits(target: EditedResult, now: Motion) -> Motion:
-    """The motion before earlier refits, wherever nothing else has changed it since."""
-    values, known = now.values.copy(), np.zeros(now.values.shape, bool)
-    for action, goal, reached in recent:
-        if action == target.clip.action.session_uid and goal.ids == now.ids:
-            _, here, there = np.intersect1d(now.times, goal.times, return_indices=True)
-            same = (np.abs(now.values[:, here] - reached[:, there]) < UNTOUCHED) & ~known[:, here]
-            values[:, here] = np.where(same, goal.values[:, there], values[:, here])
-            known[:, here] |= same
-    return replace(now, values=values)

@@ -16,7 +16,7 @@ from keypose.core.model.motion import SAME_FRAME
 from keypose.core.steps import finish
 from keypose.scene import results, subjects
 from keypose.scene.actions import playing
-from keypose.scene.store import history, records
+from keypose.scene.store import edit_state, history
 from keypose.scene.tools import measuring
 
 FRAMES = range(1, 61)
@@ -200,7 +200,7 @@ def test_the_detail_follows_a_retiming(limb):
 def test_a_result_without_a_history_keeps_what_it_plays(limb):
     edited(limb)
     clip, played = playing.current(limb), turns(limb)
-    records.write(clip, {k: v for k, v in records.read(clip).items() if "history" not in k})
+    edit_state.amend(clip, history="", history_keys=b"")
     extract(tolerance=0.02, keep_edits=True)
     assert degrees(turns(limb), played).max() < 0.15
 
