@@ -7,11 +7,12 @@ import numpy as np
 
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
+from ..core.model.motion import snapped
 from ..core.model.report import CycleSpan, Report
 from ..core.steps import Array
 from .actions import Clip, keys, naming, playing
 from .actions.slots import renamed_path
-from .store import edit_state, records
+from .store import edit_state, records, timing
 from .store.records import VERSION, Record
 
 SUFFIX = " Keypose"
@@ -47,8 +48,8 @@ def course_of(clip: Clip) -> CycleSpan | None:
 
 
 def time_map(clip: Clip) -> TimeMap:
-    """From the source's frames to the result's. Pins and the stored report keep the source's."""
-    return edit_state.read(clip).time_map
+    """The whole body's timing as the keys have it now. Pins and the report keep source frames."""
+    return timing.read(clip).body
 
 
 def set_time_map(result: Clip, times: TimeMap) -> None:
@@ -57,9 +58,13 @@ def set_time_map(result: Clip, times: TimeMap) -> None:
 
 def part_frames(clip: Clip) -> Array:
     """The result's frames on which only some parts of the body have a breakdown."""
-    if (stored := edit_state.read(clip).part_frames) is not None:
-        return stored
-    return np.array(report.part_frames if (report := report_now(clip)) else (), float)
+    frames = edit_state.read(clip).part_frames
+    if frames is None:
+        report = _settled_report(clip)
+        frames = np.array(report.part_frames if report else (), float)
+    moves = timing.moves(clip)
+    moved = (time.showings(frames) for time in (moves.body, *moves.bones.values()) if time)
+    return np.unique(np.concatenate([frames, *(snapped(f).astype(np.float32) for f in moved)]))
 
 
 def set_part_frames(result: Clip, frames: Array) -> None:
@@ -68,7 +73,13 @@ def set_part_frames(result: Clip, frames: Array) -> None:
 
 def report_now(clip: Clip) -> Report | None:
     """The report in the result's own time."""
-    report, times = report_of(clip), time_map(clip)
+    report, moves = _settled_report(clip), timing.moves(clip).body
+    return report.retimed(moves.to_result) if report and moves else report
+
+
+def _settled_report(clip: Clip) -> Report | None:
+    """The report in the frames that the keys' stamps name."""
+    report, times = report_of(clip), timing.settled(clip).body
     return report.retimed(times.to_result) if report and times else report
 
 

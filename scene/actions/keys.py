@@ -30,7 +30,9 @@ def _codes(field: str, *names: str) -> list[int]:
     return [bpy.types.Keyframe.bl_rna.properties[field].enum_items[name].value for name in names]
 
 
-CONSTANT, LINEAR, BEZIER = _codes("interpolation", "CONSTANT", "LINEAR", "BEZIER")
+CONSTANT, LINEAR, BEZIER, ELASTIC = _codes(
+    "interpolation", "CONSTANT", "LINEAR", "BEZIER", "ELASTIC"
+)
 FREE, ALIGNED, VECTOR = _codes("handle_left_type", "FREE", "ALIGNED", "VECTOR")
 KEYFRAME, EXTREME, BREAKDOWN, GENERATED = _codes(
     "type", "KEYFRAME", "EXTREME", "BREAKDOWN", "GENERATED"
@@ -92,8 +94,8 @@ def write(curve: bpy.types.FCurve, keys: Array) -> None:
     """Give a new curve its keys, and leave them deselected, since selection hides a key's type."""
     target = curve.keyframe_points
     target.add(len(keys))
-    eased = (keys["interpolation"] > BEZIER).any()
-    for field in (KEY.names or ()) if eased else SHAPE_FIELDS:
+    has_more = (keys["interpolation"] > BEZIER).any() or keys["period"].any()  # easings, stamps
+    for field in (KEY.names or ()) if has_more else SHAPE_FIELDS:
         target.foreach_set(field, keys[field].ravel())
     for field in ("select_control_point", "select_left_handle", "select_right_handle"):
         target.foreach_set(field, np.zeros(len(keys), bool))

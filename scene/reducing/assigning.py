@@ -11,7 +11,7 @@ import bpy
 
 from .. import results
 from ..actions import Clips, copying, unkeyed
-from ..store import adopting, history, keeping, layers, pairing
+from ..store import adopting, history, keeping, layers, pairing, timing
 from .cycle_spans import ExtraCurves
 from .reduction import Reduction
 
@@ -39,6 +39,7 @@ def _build(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
     )
     if reduction.extra_curves:  # a loop or root motion also trims and adds curves
         extra_curves.apply(block, result, results.source_of(base))
+    timing.stamp(result)
     if reduction.wanted:  # a detail layer makes up the difference from this motion
         layers.add_detail(block, result, None if reduction.extra_curves else base)
         layers.rewrite(subject, reduction.wanted, {block: result})

@@ -4,7 +4,7 @@ To store something more, add a field with a default. It is stored as JSON, unles
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
@@ -26,7 +26,9 @@ class EditState:
     baseline: str = ""
     baseline_keys: bytes = b""
     refits: bytes = b""  # what those tools aimed at and what they reached. See `refits.py`
+    # From the frames that the keys' stamps name to the source's. See `timing.py`.
     time_map: TimeMap = field(default_factory=TimeMap)
+    bone_time_maps: Mapping[str, TimeMap] = field(default_factory=dict)
     part_frames: Array | None = None  # None until a tool changes those of the report
     held: Sequence[tuple[str, float, float]] = ()  # a bone, and two of the source's frames
     rest: Sequence[tuple[str, int, int, float]] = ()  # see `actions/added_channels.py`
@@ -46,6 +48,12 @@ TIME_MAP = Codec(
     lambda times: DOUBLES.encode([times.source, times.result]),
     lambda data: TimeMap(*DOUBLES.decode(data).reshape(2, -1)),
 )
+TIME_MAPS = Codec(
+    lambda maps: json.dumps(
+        {name: [m.source.tolist(), m.result.tolist()] for name, m in maps.items()}
+    ),
+    lambda text: {name: TimeMap(*np.array(points)) for name, points in json.loads(text).items()},
+)
 CODECS = dict.fromkeys((entry.name for entry in fields(EditState)), JSON) | {
     "history": TEXT,
     "history_keys": BYTES,
@@ -53,6 +61,7 @@ CODECS = dict.fromkeys((entry.name for entry in fields(EditState)), JSON) | {
     "baseline_keys": BYTES,
     "refits": BYTES,
     "time_map": TIME_MAP,
+    "bone_time_maps": TIME_MAPS,
     "part_frames": DOUBLES,
 }
 

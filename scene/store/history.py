@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import bpy
 import numpy as np
 
-from ...core.math.time_map import TimeMap
+from ...core.math.time_map import TimeMap, Timing
 from ...core.model import keyed
 from ...core.model.edits import (
     Change,
@@ -33,7 +33,7 @@ from ..actions import Clip, added_channels, keys, naming, playing
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
 from ..subjects import joints
-from . import edit_state, layers, pairing
+from . import edit_state, layers, pairing, timing
 
 UNIT_COMPONENTS = {("rotation_quaternion", 0), ("rotation_axis_angle", 2)}  # are 1 at rest
 TRANSFORMS = {"location", "rotation_euler", "rotation_quaternion", "rotation_axis_angle", "scale"}
@@ -133,12 +133,17 @@ def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
     _write(block, result, EXTRACTED, _unkeyed_pose(block), kept)
 
 
-def rebase(block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change]) -> None:
+def rebase(
+    block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change], times: Timing
+) -> None:
     """Make the result's keys the baseline, after a tool has fitted them to the motion `before`.
 
     `edits` are the user's changes up to then, which are kept. The error of the tool's fit is part
-    of the new baseline, so it never counts as an edit.
+    of the new baseline, so it never counts as an edit. `times` is the keys' timing now.
     """
+    results.set_part_frames(result, results.part_frames(result))
+    timing.stamp(result)
+    timing.store(result, times)
     stored, now = _baseline(block, result), snapshot_of(result)
     edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
     _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)

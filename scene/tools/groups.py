@@ -11,7 +11,7 @@ from ...core.math.curves import Curves
 from ...core.math.time_map import TimeMap
 from ...core.math.warp import stretch
 from ...core.steps import Array
-from ..actions import keys, splicing
+from ..actions import keys, splicing, stamps
 from . import ranges
 
 NEAR = 0.02  # frames: Blender merges keys that are half this far apart
@@ -87,6 +87,9 @@ class Group:
         """Write fitted curves. Constant keys stay so, and the ends keep their outer handles."""
         new, old = keys.hermite(curves), self.old[:, origins]
         new["type"] = np.where(origins < 0, new_type, old["type"])
+        stays = (origins >= 0) & (new["co"][..., 0] == old["co"][..., 0])
+        for field in stamps.FIELDS:  # a key that slides along the motion no longer shows its frame
+            new[field][stays] = old[field][stays]
         kinds = self.old["interpolation"][:, np.maximum.accumulate(origins).clip(0)]
         new["interpolation"][kinds == keys.CONSTANT] = keys.CONSTANT
         for end, side in ((0, "handle_left"), (-1, "handle_right")):

@@ -129,8 +129,7 @@ def rewrite(curve: bpy.types.FCurve, first: int, old: Array, new: Array) -> None
             key.select_control_point = key.select_left_handle = key.select_right_handle = False
         old = keys_in(curve, slice(first, first + len(new)))
     targets = points[first : first + len(new)]
-    eased = (new["interpolation"] > keys.BEZIER).any()
-    for field in FIELDS if eased else keys.SHAPE_FIELDS:
+    for field in FIELDS:
         changed = (old[field] != new[field]).reshape(len(new), -1).any(1)
         for index, value in zip(changed.nonzero()[0], new[field][changed].tolist(), strict=True):
             setattr(targets[index], field, NAMES[field][value] if field in NAMES else value)

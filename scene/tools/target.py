@@ -13,14 +13,14 @@ import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.math.time_map import TimeMap
+from ...core.math.time_map import TimeMap, Timing
 from ...core.model.edits import Change, Snapshot
 from ...core.model.motion import Motion
 from ...core.model.rig import Rig
 from ...core.steps import Array
 from .. import results
 from ..actions import keys, unkeyed
-from ..store import history, layers, pairing
+from ..store import history, layers, pairing, timing
 from ..subjects.subject import Channels, Subject
 from . import ranges
 from .groups import NEAR, Group, grouped
@@ -63,6 +63,8 @@ class EditedResult:
         # The keys and the user's edits as they were before the first approximation.
         self._before: dict[bpy.types.ID, tuple[Snapshot, list[Change]]] = {}
         self._is_approximated = False
+        self._timing: dict[bpy.types.ID, Timing] = {}  # as it was then, too
+        self._warp = Timing()  # what the tool has done to it
 
     @cached_property
     def posed(self) -> dict[int, bpy.types.FCurve]:
@@ -144,6 +146,7 @@ class EditedResult:
             raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
         if approximates:
             self._before = self._before or self._keys_and_edits()
+            self._timing = self._timing or {b: timing.read(c) for b, c in self.clips.items()}
             self._is_approximated = True
         goal = goal if self.is_layered else None
         changed = list(groups)
@@ -165,7 +168,7 @@ class EditedResult:
         """Take back all changes so far."""
         with self._shown():
             self.undo.close()
-        self._is_approximated = False
+        self._is_approximated, self._warp = False, Timing()
 
     def confirm(self) -> None:
         """Keep the changes. After an approximation, the new keys become the baseline for edits.
@@ -174,8 +177,11 @@ class EditedResult:
         """
         if self._is_approximated:
             for block, (snapshot, edits) in self._before.items():
-                history.rebase(block, pairing.as_named(block, self.clips[block]), snapshot, edits)
-        self._before, self._is_approximated = {}, False
+                clip = pairing.as_named(block, self.clips[block])
+                history.rebase(block, clip, snapshot, edits, self._timing[block].then(self._warp))
+        for clip in self.clips.values():
+            timing.stamp_new_keys(clip)
+        self._before, self._timing, self._is_approximated, self._warp = {}, {}, False, Timing()
         for companion in self._companions.values():
             companion.confirm()
 
@@ -239,11 +245,8 @@ class EditedResult:
         return float(min(poses, key=lambda pose: abs(pose - frame), default=frame))
 
     def note_retiming(self, time: TimeMap) -> None:
-        """Add a warp to the result's time map."""
-        for clip in self.clips.values():
-            earlier = results.time_map(clip)
-            self.undo.callback(results.set_time_map, clip, earlier)
-            results.set_time_map(clip, earlier.then(time))
+        """Say by which warp the keys were moved. Their stamps only tell it from key to key."""
+        self._warp = self._warp.then(Timing(time))
 
     def key_poses(self, groups: list[Group]) -> Array:
         """The groups' key frames, without the breakdowns that only some parts have."""

@@ -1,0 +1,37 @@
+"""A key's stamp: the frame that it had when it was fitted, which it carries wherever it goes.
+
+Only Elastic keys use `period` and `amplitude`, and Blender keeps both when a key is moved,
+duplicated, pasted or keyed over. Each holds half of the stamp's bits in the low bits of its default
+value, so a key that is made Elastic still swings as usual. Any other values are no stamp.
+"""
+
+import bpy
+import numpy as np
+
+from ...core.steps import Array
+from . import keys
+
+FIELDS = ("amplitude", "period")
+DEFAULTS = np.array([[0.8], [4.1]], np.float32).view(np.uint32)
+HALF, HALF_BITS = np.uint32(0xFFFF), np.uint32(16)
+
+
+def read(curve: bpy.types.FCurve) -> Array:
+    """Each key's stamp, or NaN where it has none."""
+    high, low = np.array([keys.get(curve, field) for field in FIELDS]).view(np.uint32) ^ DEFAULTS
+    # The bits are stored inverted, so that the defaults themselves read as NaN.
+    stamps = (~(high << HALF_BITS | low)).view(np.float32)
+    stamps[((high | low) > HALF) | ~np.isfinite(stamps)] = np.nan
+    return np.asarray(stamps, float)
+
+
+def write(curve: bpy.types.FCurve, frames: Array) -> None:
+    """Stamp the keys with these frames. An Elastic key with settings of its own keeps them."""
+    inverted = ~frames.astype(np.float32).view(np.uint32)
+    encoded = (np.array([inverted >> HALF_BITS, inverted & HALF]) ^ DEFAULTS).view(np.float32)
+    is_kept = keys.get(curve, "interpolation") == keys.ELASTIC
+    if is_kept.any():
+        is_kept &= np.isnan(read(curve))
+        encoded[:, is_kept] = [keys.get(curve, field)[is_kept] for field in FIELDS]
+    for field, values in zip(FIELDS, encoded, strict=True):
+        curve.keyframe_points.foreach_set(field, values)
