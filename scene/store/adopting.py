@@ -23,8 +23,8 @@ def adopt(
 ) -> None:
     """Assign `result`, a rekeyed copy of `base`, to the object, and name it and write its record.
 
-    The previous result is removed if it is untouched. `rekeyed` are the curves that got new keys.
-    With `kept_edits`, the result was fitted with the edits of `base`.
+    The previous result is removed if it is untouched, unless Flatten made it. `rekeyed` are the
+    curves that got new keys. With `kept_edits`, the result was fitted with the edits of `base`.
     """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
@@ -47,7 +47,7 @@ def adopt(
     if untouched and previous.action.asset_data:  # only a split makes such an asset
         result.action.asset_mark()
         _copy_preview(previous.action, result.action)
-    if untouched:
+    if untouched and not results.record_of(previous).get("flattened"):
         _discard(previous, source)
     if detail := stack.detail_of(result):
         result.action.name = cuts.clip_name(source.action) + POSES
