@@ -1,4 +1,4 @@
-"""Handlers that keep a detail layer's NLA strip in step when its poses are moved or swapped."""
+"""Handlers that keep a detail layer's NLA strip in step with its poses and with the scene."""
 
 from collections.abc import Iterator
 
@@ -29,7 +29,11 @@ def is_settled(block: bpy.types.ID) -> bool:
 
 @bpy.app.handlers.persistent
 def follow_edits(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    for block in list(edited_blocks(depsgraph)):
+    # A longer scene needs more laps of every loop.
+    may_be_longer = depsgraph.id_type_updated("SCENE") and any(
+        map(stack.is_detail, bpy.data.actions)
+    )
+    for block in all_blocks() if may_be_longer else list(edited_blocks(depsgraph)):
         _follow(block)
 
 
@@ -85,6 +89,11 @@ def _follow_strips(data: bpy.types.AnimData, details: list[bpy.types.NlaStrip]) 
             for strip in filter(_is_retimed, under):  # it followed a strip before
                 strip.scale, strip.repeat, strip.use_reverse = 1, 1, False
                 stack.span(strip, detail)
+            for strip in under if stack.repeats(detail) else ():
+                if (strip.action_frame_start, strip.action_frame_end) != stack.frames_to_play(
+                    detail
+                ):
+                    stack.span(strip, detail)
         elif len(leaders) == len(followers):
             for follower, leader in zip(followers, leaders, strict=True):
                 stack.keep_in_step(follower, *leader)

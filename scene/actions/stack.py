@@ -5,6 +5,7 @@ source did. If the poses are in a strip, a Combine strip with the detail goes ab
 Blender cannot add a track at the bottom.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,7 @@ from .slots import SLOTTED, Clip, hand_to, held_by
 DETAIL = "_keypose_detail"  # on the poses' action: the detail's action
 ABOVE = "_keypose_above"  # on the detail's action: whether it lies over the poses
 NAME = "keypose_detail"  # of the track, and of the modifiers that fade the curves
-LAPS = 10  # strips are finite, so a loop's detail repeats this often, or to the scene's end
+LAPS = 10  # a loop's detail strip grows by this many at a time
 # The end is set twice, since Blender clamps the start and the end to each other.
 TIMING = ("action_frame_end", "action_frame_start", "action_frame_end", "scale", "repeat")
 
@@ -132,12 +133,33 @@ def lift(data: bpy.types.AnimData, holder: Any) -> None:
             data.nla_tracks.remove(track)
 
 
+def repeats(detail: Clip) -> bool:
+    return any(modifier.type == "CYCLES" for curve in detail.curves for modifier in curve.modifiers)
+
+
+def frames_to_play(detail: Clip) -> tuple[float, float]:
+    """The detail's range. If it repeats, that covers every scene's range and current frame.
+
+    An endless strip would be simpler, but Blender's FBX exporter bakes every frame of each strip.
+    """
+    first, last = detail.action.curve_frame_range
+    if first == last or not repeats(detail):
+        return first, last
+    frames = [first, last]
+    for scene in bpy.data.scenes:
+        frames += [scene.frame_start, scene.frame_end, scene.frame_current]
+        if scene.use_preview_range:
+            frames += [scene.frame_preview_start, scene.frame_preview_end]
+    step = LAPS * (last - first)
+    # One frame more on each side, for motion blur.
+    steps_before = math.ceil((first - min(frames) + 1) / step)
+    steps_after = math.ceil((max(frames) + 1 - last) / step)
+    return math.floor(first - steps_before * step), math.ceil(last + steps_after * step)
+
+
 def span(strip: bpy.types.NlaStrip, detail: Clip) -> None:
     """Make the strip play all of the detail, in the action's own time."""
-    first, last = detail.action.curve_frame_range
-    if any(m.type == "CYCLES" for curve in detail.curves for m in curve.modifiers):
-        scene, laps = bpy.context.scene, LAPS * (last - first)
-        first, last = min(first - laps, scene.frame_start), max(last + laps, scene.frame_end)
+    first, last = frames_to_play(detail)
     strip.action_frame_end = max(last, strip.action_frame_end)
     strip.action_frame_start, strip.action_frame_end = first, max(last, first + 1)
     strip.frame_start_ui = first
