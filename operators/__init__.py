@@ -11,6 +11,7 @@ from . import (
     contacts,
     detail_watch,
     extract,
+    file_watch,
     files,
     guarding,
     hold,
@@ -81,6 +82,7 @@ HANDLERS = (
     (bpy.app.handlers.frame_change_pre, lockstep.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, detail_watch.watch),
     (bpy.app.handlers.load_post, detail_watch.note_all),
+    (bpy.app.handlers.load_post, file_watch.upgrade_results),
     (bpy.app.handlers.depsgraph_update_post, strides.follow_edits),
     (bpy.app.handlers.frame_change_pre, strides.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
@@ -94,6 +96,8 @@ HANDLERS = (
     (bpy.app.handlers.load_post, cache.clear),
     (bpy.app.handlers.load_post, settings.upgrade),
     (bpy.app.handlers.save_pre, settings.upgrade),
+    # Blender 4.2 has no handler for appending.
+    (getattr(bpy.app.handlers, "blend_import_post", []), file_watch.upgrade_results),
 )
 
 

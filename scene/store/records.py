@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import bpy
@@ -65,6 +67,19 @@ def read(clip: Clip) -> Record | None:
     for version in range(record["version"], VERSION):
         record = UPGRADES[version](record, clip.action) | {"version": version + 1}
     return record
+
+
+@contextmanager
+def as_no_edit(result: Clip) -> Iterator[None]:
+    """The context of a change that is not the user's. Checksums that matched before still do."""
+    stored = _stored(result.action)[result.slot]
+    checksums = {"shape": shape, "fingerprint": whole}
+    matching = [
+        name for name, checksum in checksums.items() if stored.get(name) == checksum(result)
+    ]
+    yield
+    for name in matching:
+        stored[name] = checksums[name](result)
 
 
 def write(clip: Clip, record: Record) -> None:

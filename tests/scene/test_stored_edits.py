@@ -19,7 +19,7 @@ from playback import Recording, curves_of
 from keypose.core.math.time_map import TimeMap
 from keypose.scene import results
 from keypose.scene.actions import playing
-from keypose.scene.store import edit_state, records
+from keypose.scene.store import edit_state, records, timing
 
 K = bpy.ops.keypose
 MADE_WITH = {
@@ -123,6 +123,45 @@ def test_a_new_fit_keeps_an_edit_of_a_first_version_result():
     extract(keep_edits=True)
     refitted = curves_of(obj).find(place[0], index=place[1])
     assert refitted.evaluate(20) == pytest.approx(value, abs=1e-3)
+
+
+def shift_keys(clip, after, by):
+    for curve in clip.curves:
+        for key in [key for key in curve.keyframe_points if key.co.x > after]:
+            for point in (key.co, key.handle_left, key.handle_right):
+                point.x += by
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "frame", "shown"),
+    [
+        ("version_1.blend", "walk", 20, 20),
+        ("version_2.blend", "Layers", 41, 41),
+        *(("version_2.blend", name, 44, 41) for name in RETIMED),
+    ],
+)
+def test_moved_keys_of_an_earlier_result_are_known_again(file, name, frame, shown, tmp_path):
+    shift_keys(playing.current(opened(name, file)), frame - 0.5, 6)
+    clip = playing.current(reload(tmp_path))
+    assert timing.read(clip).body.to_source(frame + 6) == pytest.approx(shown, abs=0.01)
+
+
+@pytest.mark.skipif(bpy.app.version < (4, 3), reason="no handler for appending")
+def test_an_appended_earlier_result_gets_its_stamps():
+    folder = Path(__file__).with_name("stored") / "version_2.blend" / "Object"
+    bpy.ops.wm.append(directory=str(folder), filename="Retimed")
+    clip = playing.current(bpy.data.objects["Retimed"])
+    shift_keys(clip, 43.5, 6)
+    assert timing.read(clip).body.to_source(50) == pytest.approx(41, abs=0.01)
+
+
+def test_stamps_and_the_upgrade_are_no_edit():
+    clip = playing.current(opened("Root Motion"))
+    assert not results.is_reshaped(clip)
+    if bpy.app.version[:2] == (4, 3):  # other versions give an action other properties
+        assert not results.is_edited(clip)
+        results.amend(clip)
+        assert not results.is_edited(clip)
 
 
 def test_the_state_survives_saving(limb, tmp_path):
