@@ -25,6 +25,7 @@ from . import (
     settings,
     splitting,
     switching_off,
+    time_drags,
 )
 from .stopping import stop_work
 
@@ -55,8 +56,9 @@ CLASSES: tuple[type, ...] = (
     poses.KeyposePoseTools,
     poses.KEYPOSE_OT_add_pose,
     poses.KEYPOSE_OT_remove_pose,
-    poses.KEYPOSE_OT_slide_pose,
-    poses.KEYPOSE_OT_retime_pose,
+    time_drags.KEYPOSE_OT_slide_pose,
+    time_drags.KEYPOSE_OT_retime_pose,
+    time_drags.KEYPOSE_OT_insert_time,
     poses.KEYPOSE_OT_spread_edit,
     review.KeyposeMainPoses,
     review.KEYPOSE_OT_switch,

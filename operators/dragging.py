@@ -81,7 +81,9 @@ class DragInput:
             fields = (f + "|" * (i == self._field) for i, f in enumerate(self._fields))
             parts.append(" ".join(f"[{field}]" for field in fields))
         if self.in_space and len(self.axes) < len(AXES):
-            parts.append(pgettext_iface("Along {}").format(" ".join(AXES[a] for a in self.axes)))
+            parts.append(
+                pgettext_iface("Moving along {}").format(" ".join(AXES[a] for a in self.axes))
+            )
         if context.area:
             context.area.header_text_set("      ".join(parts))
         keys = [pgettext_iface("Type a number, or hold Shift for precision")]

@@ -21,6 +21,7 @@ from ..state import status
 from ..state.clips import action_frames, source_of
 from . import clip_settings, live
 from .clip_settings import ActiveClipProperties, KeyposeClipSettings
+from .falloff import FalloffSettings
 from .migration import UPGRADES
 from .properties import as_options, as_property
 
@@ -62,7 +63,9 @@ class KeyposePins(bpy.types.PropertyGroup):
     bones: StringProperty(options={"HIDDEN"})  # as they were named when the contacts were set
 
 
-class KeyposeSettings(ActiveClipProperties, SharedProperties, bpy.types.PropertyGroup):
+class KeyposeSettings(
+    ActiveClipProperties, SharedProperties, FalloffSettings, bpy.types.PropertyGroup
+):
     version: IntProperty(options={"HIDDEN"})
     tolerance: as_property("tolerance", clamped=True, update=live.slider_moved)
     count: as_property("count", clamped=True, update=live.slider_moved)

@@ -9,6 +9,7 @@ KEYS = {
     "keypose.remove_pose": "J",
     "keypose.slide_pose": "V",
     "keypose.retime_pose": "Y",
+    "keypose.insert_time": "T",
     "keypose.spread_edit": "U",
     "keypose.hold_contacts": "Q",
 }

@@ -18,6 +18,11 @@ def falloff_weights(times: Array, frame: float, falloff: float) -> Array:
     return smoothstep(1 - np.abs(times - frame) / falloff)
 
 
+def eased_hold(times: Array, start: float, first: float, last: float, end: float) -> Array:
+    """Weights that ease in from `start`, are 1 from `first` to `last`, and ease out until `end`."""
+    return smoothstep(np.minimum((times - start) / (first - start), (end - times) / (end - last)))
+
+
 def difference(motion: Motion, before: Array, after: Array) -> Array:
     """The difference between two sets of (C, n) channel values.
 

@@ -1,6 +1,6 @@
 """Time warps for retiming, by monotone cubic interpolation.
 
-Takes a frame, where it should go, and the frames that should stay whole. Gives a `TimeMap`.
+Takes some frames, where they should go, and others that should stay whole. Gives a `TimeMap`.
 """
 
 import numpy as np
@@ -11,11 +11,13 @@ from .time_map import TimeMap
 
 APART = 3  # frames: poses that are closer are not rounded, as that would show as a hitch
 INSTANT = 0.01  # frames: the step of the finite difference that measures a warp's speed
+# A cubic is monotone while its slopes are under three times its chord (Fritsch and Carlson).
+STEEPEST = 2.9
 
 
-def warp(start: float, frame: float, to: float, end: float, pins: Array, poses: Array) -> TimeMap:
-    """Takes `frame` to `to`, and the pins and most poses to whole frames, in their order."""
-    before, after = [start, frame, end], [start, to, end]
+def warp(bends: TimeMap, pins: Array, poses: Array) -> TimeMap:
+    """A smooth map through the bends, which takes the pins and most poses to whole frames."""
+    before, after = bends.source.tolist(), bends.result.tolist()
     smooth = _monotone_cubic(np.array(before), np.array(after))
     for frames, apart in ((pins, 1), (poses, APART)):
         for old, new in zip(frames, smooth.to_result(frames).round(), strict=True):
@@ -68,8 +70,7 @@ def half_frames(start: float, end: float) -> Array:
 def _monotone_cubic(before: Array, after: Array) -> TimeMap:
     """A map through the points. It is cubic, since Bezier keys can follow such a warp exactly."""
     chords = np.diff(after) / np.diff(before)
-    # A cubic is monotone while its slopes are under three times its chord (Fritsch and Carlson).
-    first, last = np.minimum(1, 2.9 * chords[[0, -1]])
+    first, last = np.minimum(1, STEEPEST * chords[[0, -1]])
     slopes = np.concatenate([[first], 2 / (1 / chords[:-1] + 1 / chords[1:]), [last]])
     curve = Curves(before, np.stack([slopes, after, slopes], 1)[..., None])
     beside = np.append(before[1:-1] - INSTANT, before[1:-1] + INSTANT)

@@ -1,9 +1,10 @@
-"""Spread Edit: fades the edit on one pose over the frames around it.
+"""Spread Edit: fades the edit on one pose over the frames around it, or holds it over a range.
 
 The edit's narrow bump between the neighbouring keys is taken out, the same edit is added back with
 a smoothstep falloff, and the keys are refitted to that.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
@@ -11,30 +12,36 @@ import numpy as np
 
 from ...core.edit.refit import refit
 from ...core.errors import KeyposeError
-from ...core.filters.spread import difference, falloff_weights, smoothstep, with_difference
+from ...core.filters.spread import difference, eased_hold, smoothstep, with_difference
 from ...core.math.warp import half_frames
 from ...core.model.motion import Motion
 from ...core.model.sensitivity import sensitivities
 from ...core.steps import Array
 from ..actions import cycling, keys, playing, unkeyed
-from . import ranges
+from . import ranges, reach
 from .groups import NEAR, covering, grouped
 from .target import EditedResult
 
 NO_EDIT = 1e-4  # of rig size
 
 
-def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
-    """The edit is what was keyed on the frame, and what is posed there but not keyed yet."""
-    target.check(frame)
-    start, end = target.falloff_range(frame, falloff)
-    centres, lap = [frame], cycling.period(target.clip)
-    if lap and end - start < 2 * falloff - NEAR:  # the falloff wraps round the loop's seam
-        falloff, centres = min(falloff, lap / 2), [frame - lap, frame, frame + lap]
-        start, end = target.start, target.end
-    twin = next((c for c in centres if c != frame and start <= c <= end), frame)
-    bends = [c + side * falloff for c in centres for side in (-1, 1)]
-    bends = [frame, *np.unique(np.clip(bends, start, end)).tolist()]
+def spread_edit(
+    target: EditedResult, frame: float, falloff: float | None, held: Sequence[float] = ()
+) -> None:
+    """The edit is what was keyed on the frame, and what is posed there but not keyed yet.
+
+    It holds in full from the frame to each of the `held` frames. Without a falloff it fades out
+    towards the next main poses.
+    """
+    for limit in (frame, *held):
+        target.check(limit)
+    envelopes = _envelopes(target, min((frame, *held)), max((frame, *held)), falloff)
+    corners = np.unique(envelopes.clip(target.start, target.end))
+    start, end = corners[[0, -1]].tolist()
+    # Blender would merge keys that are closer.
+    corners = corners[(np.diff(corners, prepend=-np.inf) > NEAR) & (np.abs(corners - frame) > NEAR)]
+    bends, lap = [frame, *corners.tolist()], cycling.period(target.clip)
+    twin = next((f for f in (frame - lap, frame + lap) if start <= f <= end), frame)
     beside = np.array([_neighbours(curve, frame) for curve in target.curves])
     across = np.array([_neighbours(curve, twin) for curve in target.curves])
     times = np.unique([*beside.ravel(), frame])
@@ -48,8 +55,8 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     if not len(rows):
         raise KeyposeError("Frame {} has no edit to spread. Change the pose first", frame)
 
-    reach = np.where(keyed[:, None], beside, frame)
-    spans = {r: (min(start, reach[r, 0]), max(end, reach[r, 1])) for r in rows.tolist()}
+    bumps = np.where(keyed[:, None], beside, frame)
+    spans = {r: (min(start, bumps[r, 0]), max(end, bumps[r, 1])) for r in rows.tolist()}
     groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
     plans = [group.with_frames(*bends) for group in groups]
     frames = np.concatenate([key_times for key_times, _ in plans])
@@ -59,7 +66,7 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
     edits = difference(now, target.unedited(now, np.flatnonzero(keyed)), now.values)
     sides = {twin: across, frame: beside}
     narrow = sum(_local_edit(now, edits, *side) for side in sides.items()) * keyed[:, None]
-    weights = sum(falloff_weights(times, centre, falloff) for centre in centres)
+    weights = np.max([eased_hold(times, *envelope) for envelope in envelopes], 0)
     faded = (on_frame * keyed + posed)[:, None] * weights
     goal, whole = (
         replace(
@@ -79,6 +86,18 @@ def spread_edit(target: EditedResult, frame: float, falloff: float) -> None:
             types = np.where(part.curves.times == frame, keys.KEYFRAME, keys.BREAKDOWN)
             group.rekey(part.curves, origins, types)
         target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))
+
+
+def _envelopes(target: EditedResult, first: float, last: float, falloff: float | None) -> Array:
+    """(n, 4): the arguments of `eased_hold`. Across a loop's seam there is a row for each lap."""
+    start, end = reach.around(target, first, last, falloff)
+    lap = cycling.period(target.clip)
+    if not lap or (start > target.start - NEAR and end < target.end + NEAR):
+        return np.array([[start, first, last, end]])
+    eases = np.array([first - start, end - last])
+    eases *= min(1, max(lap - (last - first), NEAR) / eases.sum())  # so that they do not overlap
+    envelope = np.array([first - eases[0], first, last, last + eases[1]])
+    return envelope + np.array([[-lap], [0], [lap]])
 
 
 def _neighbours(curve: bpy.types.FCurve, frame: float) -> tuple[float, float]:

@@ -9,12 +9,16 @@ from keypose.core.math.warp import landed, warp
 NONE = np.zeros(0)
 
 
+def moving(start, frame, to, end, poses=NONE):
+    return warp(TimeMap(np.array([start, frame, end]), np.array([start, to, end])), NONE, poses)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_poses_keep_their_order_and_are_whole_where_there_is_room(seed):
     rng = np.random.default_rng(seed)
     frame, to = rng.integers(1, 40, 2).astype(float)
     poses = np.union1d(rng.integers(0, 41, rng.integers(30)), [0, frame, 40])
-    time = warp(0, frame, to, 40, NONE, poses)
+    time = moving(0, frame, to, 40, poses)
     assert (np.diff(time.source) > 0).all()
     assert time.to_result(np.array([-3, 0, frame, 40, 50])) == pytest.approx([-3, 0, to, 40, 50])
     ends = TimeMap(np.array([0, frame, 40]), np.array([0, to, 40]))
@@ -25,13 +29,13 @@ def test_poses_keep_their_order_and_are_whole_where_there_is_room(seed):
 
 
 def test_speed_changes_gently_and_meets_the_rest():
-    time = warp(0, 20, 26, 40, NONE, NONE)
+    time = moving(0, 20, 26, 40)
     speeds = np.diff(time.to_source(np.arange(-2, 43)))
     assert np.abs(np.diff(speeds)).max() < 0.25
 
 
 def test_two_retimings_compose():
-    first, second = warp(0, 10, 14, 30, NONE, NONE), warp(8, 25, 20, 50, NONE, NONE)
+    first, second = moving(0, 10, 14, 30), moving(8, 25, 20, 50)
     frames = np.linspace(-5, 60, 200)
     both = first.then(second)
     assert both.to_result(frames) == pytest.approx(second.to_result(first.to_result(frames)))

@@ -193,6 +193,20 @@ def test_retiming_takes_props_and_targets_along(hold, options):
         extract(keep_edits=True, **options)
 
 
+@pytest.mark.parametrize("hold", ["child of", "free"])
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_props_and_ik_targets_get_inserted_time_too(output, hold):
+    obj, _ = with_empties()
+    prop = with_prop(obj, hold)
+    extract(output=output, scope="SELECTED", tolerance=0.1)
+    frame = poses_of(obj)[3]
+    frames = np.arange(frame, FRAMES[-1], 5)
+    before, held = laps.played(obj, frames), grip(obj, prop, frames)
+    bpy.ops.keypose.insert_time(frame=frame, frames=6)
+    assert gap(laps.played(obj, frames + 6), before) < 0.3
+    assert gap(grip(obj, prop, frames + 6), held) < 0.3
+
+
 def test_flatten_takes_props_and_targets_along():
     rig, empties = with_empties()
     prop = with_prop(rig, "free")

@@ -6,14 +6,14 @@ import pytest
 from extracting import action_contents, contents, extract, snapshot
 from mathutils import Quaternion
 from playback import Recording, curves_of, go_to
+from posing import FRAMES, all_keys, apart, turn, turns
 from rigs import animate, armature, humanoid, key, rigify, skin
 
 from keypose.scene import results, subjects
-from keypose.scene.actions import clips, keys, playing, set_selected
+from keypose.scene.actions import playing, set_selected
 from keypose.scene.tools import rekeying, retiming
 from keypose.scene.tools.target import EditedResult
 
-FRAMES = np.arange(1, 91)
 OUTPUTS = ["REDUCE", "LAYERS"]
 tools = bpy.ops.keypose
 
@@ -47,10 +47,6 @@ def recorded(obj):
     return Recording(obj, FRAMES, halfway=False)
 
 
-def apart(a, b):
-    return np.linalg.norm(a - b, axis=-1).max((-1, -2))
-
-
 def test_adding_a_pose_keeps_the_motion(rig):
     before, played, frame = poses(rig), recorded(rig), roomy(rig) + 1
     tools.add_pose(frame=frame)
@@ -75,11 +71,11 @@ def test_removing_a_pose_is_far_better_than_deleting_it(rig, output):
 def test_sliding_to_and_fro_piles_up_no_error(rig, output):
     before, played, frame = poses(rig), recorded(rig), roomy(rig)
     errors = []
-    for turn in range(6):
+    for lap in range(6):
         tools.slide_pose(frame=frame, to=frame + 1)
         assert poses(rig) == [each + (each == frame) for each in before]
         tools.slide_pose(frame=frame + 1, to=frame)
-        if turn in {0, 5}:
+        if lap in {0, 5}:
             errors.append(played.errors().worst)
     assert errors[1] < errors[0] + 0.01 < (0.03 if output == "LAYERS" else 1)
 
@@ -123,22 +119,6 @@ def test_pins_follow_in_this_result_alone(person):
     go_to(now)
     tools.pin_frame()
     assert bpy.context.scene.keypose.pinned(person) == ()
-
-
-def turn(bone, angle):
-    if bone.rotation_mode == "QUATERNION":
-        bone.rotation_quaternion @= Quaternion((1, 0, 0), angle)
-        return "rotation_quaternion"
-    bone.rotation_euler.x += angle
-    return "rotation_euler"
-
-
-def turns(bone):
-    found = []
-    for frame in FRAMES:
-        go_to(frame)
-        found.append(bone.matrix_basis.to_quaternion())
-    return found
 
 
 @pytest.mark.parametrize("keyed", [True, False])
@@ -243,13 +223,6 @@ def test_steps_stay_steps(limb):
     tools.retime_pose(frame=20, to=23, falloff=10)
     curve = curves_of(limb).find("location")
     assert [curve.evaluate(frame) for frame in (22.9, 23, 30, 39.9, 40)] == [0, 3, 3, 3, 6]
-
-
-def all_keys():
-    """Before 4.4, a new key makes Blender align the curve's handles anew, which rounds them."""
-    curves = (c for action in bpy.data.actions for clip in clips(action) for c in clip.curves)
-    found = np.concatenate([keys.read(curve) for curve in curves])
-    return np.concatenate([found[field].ravel() for field in keys.SHAPE_FIELDS])
 
 
 def test_a_step_of_a_drag_is_taken_back(rig):
