@@ -378,6 +378,7 @@ bpy.ops.ed.undo_push()
 @pytest.mark.parametrize("key", ["v", "y"])
 def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     before = script(window)
+    window.run("bpy.context.scene.keypose.falloff = 15; bpy.ops.ed.undo_push()")
     frame = before[len(before) // 2]
     moved = [each + 3 * (each == frame) for each in before]
     untouched = pytest.approx(window.run(KEYS), abs=1e-5)
@@ -400,6 +401,58 @@ def test_a_pose_is_dragged_in_the_dope_sheet(window, key):
     assert window.get(KEY_FRAMES) == sorted(moved + falloff_ends)
     window.xdotool("key", "ctrl+z")
     assert window.run(KEYS) == untouched
+
+
+MAIN_POSES = """keypose.scene.results.key_frames(
+    keypose.state.clips.clip_of(bpy.context.object), main_only=True
+).tolist()"""
+
+
+def grab(window, key):
+    """Start a drag on the middle main pose. Returns all of them, that one, and the mouse's y."""
+    script(window)
+    poses = window.get(MAIN_POSES)
+    frame = poses[len(poses) // 2]
+    _, bottom, _, height = window.box("DOPESHEET_EDITOR")
+    for nudge in (-1, 0):
+        window.move(window.get(f"x_of({frame})") + nudge, bottom + height / 2)
+    window.xdotool("key", f"shift+alt+{key}")
+    return poses, frame, bottom + height / 2
+
+
+@pytest.mark.parametrize("key", ["v", "y", "t"])
+def test_a_drag_takes_a_typed_number(window, key):
+    poses, frame, y = grab(window, key)
+    window.xdotool("key", "2", "9", "9", "BackSpace", "BackSpace", "minus")
+    window.move(window.get(f"x_of({frame + 9})"), y)
+    window.xdotool("key", "Return")
+    moved = [pose - 2 * (pose >= frame if key == "t" else pose == frame) for pose in poses]
+    assert window.get(MAIN_POSES) == moved
+    window.xdotool("key", "ctrl+z")
+    assert window.get(MAIN_POSES) == poses
+    window.xdotool("key", "ctrl+shift+z")
+    assert window.get(MAIN_POSES) == moved
+
+
+def test_shift_slows_a_drag(window):
+    poses, frame, y = grab(window, "t")
+    window.xdotool("keydown", "shift")
+    window.move(window.get(f"x_of({frame + 30})"), y)
+    window.xdotool("keyup", "shift")
+    window.xdotool("click", 1)
+    assert window.get(MAIN_POSES) == [pose + 3 * (pose >= frame) for pose in poses]
+
+
+def test_retiming_stops_at_the_next_main_pose_until_the_wheel_sets_a_falloff(window):
+    poses, frame, y = grab(window, "y")
+    following = poses[poses.index(frame) + 1]
+    window.move(window.get(f"x_of({following + 1})"), y)
+    assert window.get(MAIN_POSES) == [following - 1 if pose == frame else pose for pose in poses]
+    window.xdotool("click", "--repeat", 4, 4)
+    window.xdotool("click", 1)
+    assert following + 1 in window.get(MAIN_POSES)
+    assert window.get("bpy.context.scene.keypose.falloff") > following - frame
+    assert not window.get("bpy.context.scene.keypose.to_main_poses")
 
 
 def test_the_strip_shows_an_edit_and_the_slider_keeps_it(window):
