@@ -1,4 +1,4 @@
-"""Hold Contacts' fit: a limb's curves follow its correction, with as few more keys as that takes.
+"""The fit of Hold Contacts and Move Limb: a limb's curves follow its correction with few new keys.
 
 This is the usual search, on a goal that measures only the hand or foot.
 """
@@ -36,6 +36,7 @@ class ExistingKeys:
     coefficients: Array  # (K, 3, C)
     aligned: Array  # (K, C)
     joins: Array  # (K,), the curves go on unchanged from here
+    exact: Array  # (K,), the key holds the corrected pose
 
 
 def with_breakdowns(
@@ -51,7 +52,7 @@ def with_breakdowns(
 
     key_rows, frozen = limb.rows(keys.times), np.zeros(keys.coefficients.shape, bool)
     frozen[keys.joins] = keys.aligned[keys.joins, None]
-    frozen[keys.joins, VALUE] = True
+    frozen[keys.joins | keys.exact, VALUE] = True
     metric = Metric.of(limb, moving, limb.rig.seen).within(1, HELD / PERCENT)
     goal = Goal.of(
         Rules.on_keys(limb, moving, key_rows, keys.aligned, frozen),
@@ -63,6 +64,7 @@ def with_breakdowns(
     is_key = goal.required[None]
     fit = Keys(goal, Plan(np.zeros(len(moving), int), is_key, is_key))
     coefficients = fit.coefficients[:, key_rows].transpose(1, 2, 0)
+    coefficients[keys.exact, VALUE] = limb.values[moving][:, key_rows[keys.exact]].T
     coefficients[keys.joins] = keys.coefficients[keys.joins]
     align(coefficients, keys.aligned)
     fit.coefficients[:, key_rows] = coefficients.transpose(2, 0, 1)

@@ -25,6 +25,7 @@ from ..model.kinematics import AXES, HEAD, placed, with_unit_axes
 from ..model.motion import Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
 from ..steps import Array
+from .moved_contacts import ContactMove, with_moved_contacts
 
 HELD = 0.00097  # in rig sizes: the promised 0.1 %, less a margin for rounding
 SAME = 2e-5  # values that differ by less have not been edited
@@ -67,23 +68,28 @@ def hold(
     unedited: Motion | None = None,
     loops: bool = False,
     again: bool = False,
+    moves: Sequence[ContactMove] = (),
 ) -> Held:
     """Restores the contacts that have moved. Both motions have the same times.
 
     `candidates` are the joints that may be a rig's controls. With (J,) `selected` joints, only
     their limbs are held. With the `unedited` fit of the source, only contacts whose limb has moved
     since that fit are held. `again` corrects the small errors of an earlier hold, and keeps its
-    easing.
+    easing. The contacts that have `moves` are held in their new places.
     """
     rig, times = edited.rig, edited.times
-    world, wanted = play(edited), play(source)
-    fitted = play(unedited) if unedited else wanted
+    world, in_source = play(edited), play(source)
+    in_fit = play(unedited) if unedited else in_source
     corrections: list[Correction] = []
     count, misses, limit = 0, [], SAME if again else HELD
     for plain in chains(rig, world):
         spans = np.array([(s.start, s.stop) for s in contact_rows(contacts, plain.end, times)])
         if not len(spans):
             continue
+        wanted, fitted = (
+            with_moved_contacts(poses, in_source, edited, plain, spans, moves, loops)
+            for poses in (in_source, in_fit)
+        )
         # A contact has moved if it is off the source's place, and the user's edits caused that.
         errors = end_errors(plain, rig, world, wanted)
         root_moves = norm(world[plain.root, HEAD] - fitted[plain.root, HEAD])
@@ -118,7 +124,7 @@ def hold(
             )
             if rig.predicted[plain.end]:
                 effective = changed
-            edited = _merged(edited, solved, rows, effective)
+            edited = merged(edited, solved, rows, effective)
             world[..., effective], errors = after[..., effective[rows]], remaining
             planted = span_mask(spans, len(times))
             corrections.append(Correction(chain, joints, effective, planted, errors))
@@ -175,7 +181,7 @@ def _solved(
     return solved, chain.controls + digits
 
 
-def _merged(whole: Motion, excerpt: Motion, rows: Array, taken: Array) -> Motion:
+def merged(whole: Motion, excerpt: Motion, rows: Array, taken: Array) -> Motion:
     """The whole motion with the excerpt's channels, and its values on the rows that are taken."""
     added = slice(len(whole.values), None)
     still = whole.rig.still[excerpt.components[added], excerpt.joints[added], None]
@@ -219,14 +225,15 @@ def hold_edits(
     selected: Array | None = None,
     unedited: Motion | None = None,
     loops: bool = False,
+    moves: Sequence[ContactMove] = (),
 ) -> Held:
     """Like `hold`, but plays only the edited rows. Both motions must have the same channels."""
     if not len(rows := edited_rows(edited, unedited or source, contacts)):
         return Held(edited, [], 0, [])
     if loops:
-        return hold(edited, source, contacts, play, candidates, selected, unedited, loops)
+        return hold(edited, source, contacts, play, candidates, selected, unedited, loops, moves=moves)
     excerpt, fitted = edited.during(rows), unedited.during(rows) if unedited else None
-    held = hold(excerpt, source.during(rows), contacts, play, candidates, selected, fitted)
+    held = hold(excerpt, source.during(rows), contacts, play, candidates, selected, fitted, moves=moves)
 
     def spread(series: Array) -> Array:
         whole = np.zeros(len(edited.times), series.dtype)
@@ -237,5 +244,5 @@ def hold_edits(
         Correction(part.chain, part.joints, *map(spread, (part.changed, part.planted, part.errors)))
         for part in held.corrections
     ]
-    motion = _merged(edited, held.motion, rows, spread(np.ones(len(rows), bool)))
+    motion = merged(edited, held.motion, rows, spread(np.ones(len(rows), bool)))
     return replace(held, motion=motion, corrections=corrections)

@@ -4,6 +4,7 @@ The edits that held a foot also cancelled the old fit's error. The source does n
 so the same edits on the source would leave the foot slightly off.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..filters.edited import changed, with_user_curves
 from ..math.rotations import norm
 from ..model.edits import Edits
 from ..model.evaluator import Player
-from ..model.kinematics import heads_and_tails
+from ..model.kinematics import AXES, heads_and_tails
 from ..model.motion import Motion
 from .hold import hold
+from .moved_contacts import ContactMove, contact_moves
 
 
 def renew_holds(
@@ -30,27 +32,32 @@ def renew_holds(
     unedited = changed(motion, undone)
     # Hold Contacts aimed at one of these, depending on the clean-up that was on then.
     references = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]
-    now, *reference_ends = (
-        heads_and_tails(play(replace(motion, values=version.values)), rig.tails)
-        for version in (shown, *references)
-    )
+    worlds = [play(replace(motion, values=version.values)) for version in (shown, *references)]
+    now, *reference_ends = (heads_and_tails(world, rig.tails) for world in worlds)
+    moves = contact_moves(holds.moved, rig.names, edits.times)
 
     def is_in_place(contact: Contact) -> bool:
         bones, rows = bones_of(rig, contact.joint), contact.rows(motion.times)
-        gaps = (norm(now[bones, ..., rows] - ends[bones, ..., rows], 2) for ends in reference_ends)
-        return any(gap.max(initial=0) <= holds.within for gap in gaps)
+        places, within = now[bones, ..., rows], holds.within
+        for move in moves:
+            if move.joint == contact.joint and contact.start - 1 < move.frame < contact.end + 1:
+                row = np.abs(motion.times - move.frame).argmin()
+                places = places - (move.offset @ worlds[0][0, AXES, :, row])[:, None]
+                within += holds.fit_error  # a move takes the foot's fitted path along
+        gaps = (norm(places - ends[bones, ..., rows], 2) for ends in reference_ends)
+        return any(gap.max(initial=0) <= within for gap in gaps)
 
     marked = [Contact(rig.names.index(n), *span) for n, *span in holds.spans if n in rig.names]
     contacts = tuple(filter(is_in_place, on_samples(marked, motion.samples.times, edits.times)))
-    return restored(motion, unedited, contacts, play, loops), contacts
+    return restored(motion, unedited, contacts, play, loops, moves), contacts
 
 
 def restored(
-    motion: Motion, wanted: Motion, contacts: tuple[Contact, ...], play: Player, loops: bool
+    motion: Motion, wanted: Motion, contacts: tuple[Contact, ...], play: Player, loops: bool, moves: Sequence[ContactMove] = ()
 ) -> Motion:
     """The motion with contacts that are slightly off back where `wanted` has them."""
     if not contacts:
         return motion
     controls = np.unique(motion.joints[motion.free & (motion.joints > 0)]).tolist()
-    held = hold(motion, wanted, contacts, play, controls, loops=loops, again=True)
+    held = hold(motion, wanted, contacts, play, controls, loops=loops, again=True, moves=moves)
     return replace(motion, values=held.motion.values[: len(motion.values)])

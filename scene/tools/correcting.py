@@ -1,4 +1,4 @@
-"""Writing a limb's correction from Hold Contacts into a result.
+"""Writing a limb's correction from Hold Contacts or Move Limb into a result.
 
 `motion` has the corrected values, and `correction` says on which joints and frames they changed.
 A layered result takes them into its detail, and a plain one is refitted around them.
@@ -15,11 +15,15 @@ from ...core.math.curves import Curves, segments_at
 from ...core.math.peaks import runs
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
+from .. import results
 from ..actions import Clip, keys, splicing
 from ..store import layers
 from ..subjects import joints
 from ..subjects.subject import Subject
+from . import ranges
 from .groups import is_smooth
+
+NO_FRAMES = np.zeros(0)
 
 
 def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:
@@ -31,16 +35,22 @@ def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correc
         layers.rewrite(subject, wanted.during(slice(rows[0], rows[-1] + 1)))
 
 
-def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:
-    """Refit the limb's curves between the keys around the correction, with breakdowns if needed."""
+def into_curves(
+    subject: Subject, clip: Clip, motion: Motion, correction: Correction, cuts: Array = NO_FRAMES, exact: Array = NO_FRAMES
+) -> None:
+    """Refit the limb's curves between the keys around the correction, with breakdowns if needed.
+
+    The frames in `cuts` and `exact` get keys in any case, and the latter hold the motion's pose.
+    """
     channels, times = correction.channels(motion), motion.times
     if not (len(channels) and correction.changed.any()):
         return
+    key_poses = results.key_frames(clip)
     curves = curves_for(subject, clip, motion, channels)
 
     # The frames on which any of the curves has a key, from end to end of the motion.
     frames = np.unique(np.concatenate([keys.get(curve, "co")[:, 0] for curve in curves]))
-    frames = np.union1d(frames, times[[0, -1]][~keys.is_on(frames, times[[0, -1]])])
+    frames = ranges.with_keys(frames, np.unique([*times[[0, -1]], *cuts, *exact]))
     frames = frames[(frames >= times[0] - SAME_FRAME) & (frames <= times[-1] + SAME_FRAME)]
 
     # Only the spans of segments that hold a changed frame are refitted.
@@ -56,10 +66,13 @@ def into_curves(subject: Subject, clip: Clip, motion: Motion, correction: Correc
     joins = np.isin(frames, spans) & ~(keys.is_on(changed_times, frames))
     had_key = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
     aligned = is_smooth(old) | ~had_key
-    existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins)
+    existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins, keys.is_on(exact, frames))
     fitted = with_breakdowns(existing, motion, correction, rows, channels)
 
     _replace_keys(curves, tables, old, fitted, spans)
+    # Only this limb has the new breakdowns, so they are no key poses.
+    added = np.setdiff1d(fitted.times.astype(np.float32), key_poses)
+    results.set_part_frames(clip, np.union1d(results.part_frames(clip), added))
 
 
 def curves_for(
@@ -114,6 +127,7 @@ def _replace_keys(
         for rows, side in ((starts, "handle_left"), (ends, "handle_right")):
             outer = before[np.searchsorted(old_rows, rows)]
             new_keys[side][rows] = outer[side] - outer["co"] + new_keys["co"][rows]
+        new_keys["period"][old_rows] = before["period"]
         new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(old_rows, ends)]
         whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], new_keys])
         curve.keyframe_points.clear()

@@ -1,13 +1,14 @@
 """Hold Contacts on an armature: reading its result and its source, and writing the correction."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import bpy
 import numpy as np
 
 from ...core.body.contacts import Contact
 from ...core.edit.hold import Held, hold_edits
+from ...core.edit.moved_contacts import contact_moves
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
 from ...core.filters.feet.lock import lock_feet
@@ -30,6 +31,70 @@ from ..subjects.subject import Channels, Subject
 from . import correcting, ranges
 
 
+class PlayedResult:
+    """What an armature's result plays on every frame, beside its source and its contacts.
+
+    `spans` are the user's own contacts, as in the options. With a `frame`, that is among the times
+    and all channels are read. Without one, only those that bear on the contacts are.
+    """
+
+    def __init__(self, subject: Subject, spans: str, frame: float | None = None) -> None:
+        if not subject.is_skeleton:
+            raise KeyposeError("Select an armature")
+        self.subject, self._frame, self._clips = subject, frame, ranges.editable(subject)
+        self.clip, self.rig = self._clips[subject.obj], subject.rig(self._clips)
+        self._source = pairing.as_named(subject.obj, results.source_of(self.clip))
+        self.contacts = _contacts(self.clip, self._source, self.rig, spans)
+        self.loops = bool((course := results.course_of(self.clip)) and course.is_loop)
+        self.channels, rig = subject.channels(self._clips), self.rig
+        ends = sorted({contact.joint for contact in self.contacts})
+        self.play = self.play_for(ends if frame is None else list(range(len(rig))))
+        # Without constraints, only the limbs' own ancestors and descendants matter.
+        if frame is None and self.play is kinematic_playback:
+            used = np.asarray(rig.subtree[ends].any(0) | rig.subtree[:, ends].any(1))
+            self.channels = {
+                place: channel
+                for place, channel in self.channels.items()
+                if used[channel.joint] and channel.component != NUMBER
+            }
+
+    def play_for(self, joints: list[int]) -> Player:
+        """The quickest player that is right for these joints."""
+        is_plain = self.rig.predicted[joints].all()
+        return kinematic_playback if is_plain else partial(_play, self.subject, self.clip)
+
+    @cached_property
+    def _poses_and_source(self) -> tuple[Motion, Motion]:
+        originals = self.subject.channels({self.subject.obj: self._source})
+        return _motions(self.subject, self.rig, self.clip, self.channels, originals, self._frame)
+
+    @property
+    def poses(self) -> Motion:
+        """The result without its detail layer."""
+        return self._poses_and_source[0]
+
+    @cached_property
+    def edited(self) -> Motion:
+        return layers.summed(self.subject, self.poses, self._clips)
+
+    @cached_property
+    def unedited(self) -> Motion | None:
+        return _unedited(self.subject.obj, self.clip, self.channels, self._poses_and_source[1])
+
+    @cached_property
+    def original(self) -> Motion:
+        """The motion whose contacts are held: the source, without what was cleaned away."""
+        if not results.is_altered(self.clip):
+            return self._poses_and_source[1]
+        return self.unedited or _without_edits(
+            self.subject, self.clip, self.edited, self.contacts, self.play
+        )
+
+    @cached_property
+    def candidates(self) -> list[int]:
+        return _candidates(self.subject.owners(), self.edited)
+
+
 def hold_contacts(
     subject: Subject, selected_only: bool = False, spans: str = ""
 ) -> tuple[int, list[ContactSpan]]:
@@ -37,42 +102,24 @@ def hold_contacts(
 
     `spans` are the user's own contacts, as in the options.
     """
-    if not subject.is_skeleton:
-        raise KeyposeError("Select an armature")
-    obj, clips = subject.obj, ranges.editable(subject)
-    clip, rig = clips[obj], subject.rig(clips)
-    source = pairing.as_named(obj, results.source_of(clip))
-    contacts = _contacts(clip, source, rig, spans)
+    result = PlayedResult(subject, spans)
+    clip, contacts, names = result.clip, result.contacts, result.rig.names
     if not contacts:
         raise KeyposeError('No foot or hand is planted in "{}"', clip.action.name)
-    channels, originals = subject.channels(clips), subject.channels({obj: source})
-    ends = sorted({contact.joint for contact in contacts})
-    is_plain = bool(rig.predicted[ends].all())
-    # Without constraints, only the limbs' own ancestors and descendants matter.
-    if is_plain:
-        used = np.asarray(rig.subtree[ends].any(0) | rig.subtree[:, ends].any(1))
-        channels = {
-            place: channel
-            for place, channel in channels.items()
-            if used[channel.joint] and channel.component != NUMBER
-        }
-    if not channels:
+    if not result.channels:
         return 0, []
-    edited, original = _motions(subject, rig, clip, channels, originals)
-    edited, owners = layers.summed(subject, edited, clips), subject.owners()
-    selected = np.array(list(map(subject.is_selected, owners))) if selected_only else None
-    play = kinematic_playback if is_plain else partial(_play, subject, clip)
-    candidates, unedited = _candidates(owners, edited), _unedited(obj, clip, channels, original)
+    selected = np.array(list(map(subject.is_selected, subject.owners()))) if selected_only else None
+    moves = contact_moves(keeping.moved_contacts(subject.obj, clip), names, results.time_map(clip))
     with unkeyed.kept():
-        if results.is_altered(clip):  # the source has the jitter and slide that were cleaned away
-            original = unedited or _without_edits(subject, clip, edited, contacts, play)
-        loops = bool((course := results.course_of(clip)) and course.is_loop)
-        held = hold_edits(edited, original, contacts, play, candidates, selected, unedited, loops)
+        held = hold_edits(
+            result.edited, result.original, contacts, result.play, result.candidates, selected,
+            result.unedited, result.loops, moves,
+        )
         _write(subject, clip, held)
     if held_spans := _corrected(held, contacts, clip):
-        keeping.note_held(obj, clip, held_spans)
+        keeping.note_held(subject.obj, clip, held_spans)
     return held.count, [
-        ContactSpan(rig.names[miss.joint], miss.start, miss.end) for miss in held.misses
+        ContactSpan(names[miss.joint], miss.start, miss.end) for miss in held.misses
     ]
 
 
@@ -121,7 +168,7 @@ def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
 
 
 def _motions(
-    subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels
+    subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels, frame: float | None
 ) -> tuple[Motion, Motion]:
     """What the result plays, and the source with the same channels and the same timing."""
     curves = [channel.curve for channel in originals.values()]
@@ -134,6 +181,8 @@ def _motions(
         times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
         if (detail := detail_of(clip)) and detail.curves:
             times = _with_samples(times, detail.curves[:])
+    if frame is not None and times[0] < frame < times[-1]:
+        times = ranges.with_keys(times, np.array([frame]))
 
     played = np.array([_sampled(channel.curve, times) for channel in channels.values()], np.float32)
     edited = ranges.motion_of(subject, rig, channels, times, played)
@@ -148,7 +197,7 @@ def _motions(
     for row, place in enumerate(channels):
         if place in originals:
             values[row] = keys.sample(originals[place].curve, samples)
-    if time:
+    if time or len(times) != len(samples):
         dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
         values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
     return edited, replace(edited, values=values)
