@@ -1,5 +1,7 @@
 """Hold Contacts."""
 
+from typing import TYPE_CHECKING
+
 import bpy
 
 from ..core.messages import Message
@@ -7,6 +9,9 @@ from ..scene.requirements import require_scipy
 from ..state.clips import clip_of, focus, scene_frames, subject_of
 from .base import OnSubject
 from .messages import translate
+
+if TYPE_CHECKING:
+    from ..core.model.report import ContactSpan
 
 LISTED = 4  # the most frame ranges that a warning lists for one limb
 
@@ -37,13 +42,7 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
         spans = context.scene.keypose.contacts_for(obj)
         count, misses = hold_contacts(subject_of(obj), self.selected_only, spans)
         for name in dict.fromkeys(miss.name for miss in misses):
-            spans = [
-                sorted({round(scene_frames(obj, frame)) for frame in (miss.start, miss.end)})
-                for miss in misses
-                if miss.name == name
-            ]
-            frames = ["-".join(map(str, span)) for span in sorted(spans)]
-            where = ", ".join(frames[:LISTED] + ["…"] * (len(frames) > LISTED))
+            where = frame_ranges(obj, [miss for miss in misses if miss.name == name])
             message = Message('"{}" cannot reach its contact on frames {}', name, where)
             self.report({"WARNING"}, translate(message))
         if min(amounts(clip_of(obj)), default=1) < 1:
@@ -51,3 +50,13 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
         elif not misses:
             self.report({"INFO"}, translate(Message("Contacts put back: {}", count)))
         return {"FINISHED"}
+
+
+def frame_ranges(obj: bpy.types.Object, spans: "list[ContactSpan]") -> str:
+    """The spans in the scene's frames, as a short list for a warning."""
+    ends = [
+        sorted({round(scene_frames(obj, frame)) for frame in (span.start, span.end)})
+        for span in spans
+    ]
+    frames = ["-".join(map(str, span)) for span in sorted(ends)]
+    return ", ".join(frames[:LISTED] + ["…"] * (len(frames) > LISTED))

@@ -6,6 +6,7 @@ A change is kept as the keys before and after it. So it is exact, and as small a
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,13 +57,23 @@ class Change:
         return first, last
 
 
+class MovedContact(NamedTuple):
+    """The new place of the contact that holds one of the source's frames."""
+
+    bone: str
+    frame: float
+    offset: Sequence[float]  # from the source's place on that frame, along the armature's axes
+
+
 @dataclass(frozen=True)
 class Holds:
-    """The contacts that Hold Contacts has put back."""
+    """The contacts that Hold Contacts has put back, or Move Limb has moved."""
 
     spans: Sequence[tuple[str, float, float]]  # a bone, and two of the source's frames
     playing: Mapping[Hashable, Array]  # the result's keys, to check that the contacts still hold
     within: float  # in rig sizes: the user has since moved a foot that is further off
+    moved: Sequence[MovedContact] = ()
+    fit_error: float = 0  # in rig sizes: the worst of the result's fit
 
 
 @dataclass(frozen=True)

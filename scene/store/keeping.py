@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.edit.hold import HELD
 from ...core.math.time_map import TimeMap
-from ...core.model.edits import Change, Edits, Holds, Snapshot
+from ...core.model.edits import Change, Edits, Holds, MovedContact, Snapshot
 from ...core.model.promise import PERCENT
 from ...core.options import Options
 from ...core.steps import Array
@@ -73,7 +73,7 @@ def remember(block: bpy.types.ID, kept: Kept | None) -> None:
     if kept and kept.edits.times:
         results.set_time_map(result, kept.edits.times)
     if kept and kept.edits.holds and getattr(block, "pose", None):
-        edit_state.amend(result, held=kept.edits.holds.spans)
+        edit_state.amend(result, held=kept.edits.holds.spans, moved=kept.edits.holds.moved)
     if results.is_measured(result):
         history.remember(block, result, kept.changes.get(block, []) if kept else [])
 
@@ -88,6 +88,26 @@ def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, floa
 def note_held(block: bpy.types.ID, result: Clip, spans: list[tuple[str, float, float]]) -> None:
     """Add to the contacts that later fits must hold."""
     edit_state.amend(result, held=sorted({*held_spans(block, result), *spans}))
+
+
+def moved_contacts(block: bpy.types.ID, result: Clip) -> list[MovedContact]:
+    """Where Move Limb has put contacts, by the bones' present names."""
+    stored = edit_state.read(result).moved
+    renames = pairing.as_named(block, results.source_of(result)).renames
+    return [MovedContact(renames.get(name, name), *place) for name, *place in stored]
+
+
+def note_moved(
+    block: bpy.types.ID, result: Clip, move: MovedContact, spans: list[tuple[str, float, float]]
+) -> None:
+    """Store the new place of the contact with these spans, instead of any earlier one."""
+    others = [
+        other
+        for other in moved_contacts(block, result)
+        if not any(other.bone == bone and start <= other.frame <= end for bone, start, end in spans)
+    ]
+    edit_state.amend(result, moved=[*others, move])
+    note_held(block, result, spans)
 
 
 def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
@@ -108,7 +128,8 @@ def _holds(subject: Subject, clips: Clips, channels: Channels) -> Holds | None:
     within, report = HOLD_MARGIN * HELD, results.report_of(result)
     if report and report.locked and results.has_kept_edits(result) and results.is_reshaped(result):
         within += report.worst_error * PERCENT  # Hold Contacts had to estimate the locked places
-    return Holds(spans, keyed, within)
+    fit_error = report.worst_error * PERCENT if report else 0
+    return Holds(spans, keyed, within, moved_contacts(subject.obj, result), fit_error)
 
 
 def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Change:
@@ -139,7 +160,7 @@ def _checksum(edits: Edits) -> int:
         list(edits.user_curves),
         [list(snapshot.keys) for snapshot in snapshots],
     )
-    held = edits.holds and (edits.holds.spans, edits.holds.within)
+    held = edits.holds and (edits.holds.spans, edits.holds.within, edits.holds.moved)
     return zlib.crc32(
         b"".join([repr((names, held)).encode(), *(array.tobytes() for array in arrays)])
     )

@@ -66,7 +66,8 @@ def into_curves(
     joins = np.isin(frames, spans) & ~(keys.is_on(changed_times, frames))
     had_key = np.array([keys.is_on(keys.get(curve, "co")[:, 0], frames) for curve in curves])
     aligned = is_smooth(old) | ~had_key
-    existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins, keys.is_on(exact, frames))
+    is_exact = (np.abs(frames - exact[:, None]) <= SAME_FRAME).any(0)
+    existing = ExistingKeys(frames, _coefficients(old), aligned.T, joins, is_exact)
     fitted = with_breakdowns(existing, motion, correction, rows, channels)
 
     _replace_keys(curves, tables, old, fitted, spans)

@@ -139,12 +139,12 @@ class LimbMover:
         result, row = self.result, np.array([self._row])
         source, now = (result.play(motion.during(row)) for motion in (result.original, moved))
         away = end_of(self.chain, self.rig, now)[0] - end_of(self.chain, self.rig, source)[0]
-        x, y, z = np.linalg.solve(source[0, AXES, :, 0].T, away[:, 0]).tolist()
+        offset = np.linalg.solve(source[0, AXES, :, 0].T, away[:, 0]).tolist()
         time, times = results.time_map(result.clip), moved.times
         spans = time.to_source(times[runs(reach.whole) - np.array([0, 1])]).round(4).tolist()
-        frame = float(time.to_source(times[row])[0])
+        frame = float(time.to_source(times[row])[0].round(4))
         obj, held = result.subject.obj, [(self.name, start, end) for start, end in spans]
-        keeping.note_moved(obj, result.clip, MovedContact(self.name, frame, (x, y, z)), held)
+        keeping.note_moved(obj, result.clip, MovedContact(self.name, frame, offset), held)
 
     def _in_rig_sizes(self, offset: Array) -> Array:
         offset = np.asarray(offset, float) / self.rig.size

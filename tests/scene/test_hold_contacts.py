@@ -244,3 +244,17 @@ def test_rigify_stays_held_through_a_new_fit():
     bpy.ops.keypose.hold_contacts()
     extract(keep_edits=True, tolerance=2)
     assert slips(source, report)["DEF-foot.R"] <= 0.1
+
+
+def test_only_the_held_limbs_get_keys_and_none_is_a_key_pose():
+    obj = fk_walk()
+    extract()
+    move(obj, "Hips", (0, 0, -0.15))
+    clip, before = playing.current(obj), contents(curves_of(obj))
+    poses, keyed = results.key_frames(clip), results.keyed_frames(clip)
+    bpy.ops.keypose.hold_contacts()
+    assert len(results.keyed_frames(clip)) > len(keyed)
+    assert np.array_equal(results.key_frames(clip), poses)
+    now = contents(curves_of(obj))
+    changed = [place[0] for place in now if now[place] != before.get(place)]
+    assert all("Leg" in path or "Foot" in path for path in changed)
