@@ -17,10 +17,11 @@ from ..state.clips import focus, subject_of
 from . import dragging
 from .base import NAVIGATION_EVENTS, OnSubject
 from .dragging import DragInput, Intent
+from .falloff import Fading
 from .hold import frame_ranges
 from .messages import translate
 from .pins import current_frame
-from .poses import Fading, follow_panel, frame_property
+from .poses import frame_property
 
 if TYPE_CHECKING:
     from ..scene.tools.moving import LimbMover
@@ -42,7 +43,7 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         description="A bone or control of the limb. By default the active one",
         options={"SKIP_SAVE"},
     )
-    frame: frame_property()
+    frame: frame_property("Frame", "The pose's frame, in the action's own time. By default the current one")
     offset: FloatVectorProperty(
         name="Offset",
         description="How far the hand or foot moves, in the world",
@@ -58,7 +59,7 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         return self._finish(context)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        follow_panel(self, context)
+        self.use_panel_falloff(context)
         if self.properties.is_property_set("offset") or bpy.app.background:
             return self.execute(context)
         if not (context.area and context.area.type == "VIEW_3D"):
@@ -89,7 +90,7 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
             is_moved = intent is Intent.CONFIRM and any(self.offset)
             return self._finish(context) if is_moved else {"CANCELLED"}
         if intent is Intent.RESIZE:
-            self.resize(event)
+            self.resize(event, max(self._mover.falloffs(None)))
         if intent in (Intent.MOVE, Intent.RESIZE):
             self._follow(context, self._drag)
         return {"PASS_THROUGH" if intent is Intent.NAVIGATE else "RUNNING_MODAL"}
@@ -110,6 +111,7 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
 
     def _finish(self, context: bpy.types.Context) -> set[str]:
         shortfall, misses = self._mover.move(self.offset, self.reach())
+        self.keep_falloff(context)
         if misses:
             text = 'Out of reach: "{}" falls short by up to {} on frames {}'
             where = frame_ranges(focus(context), misses)
@@ -152,7 +154,7 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         except KeyposeError:
             reaches = False
         remark = "" if reaches else "      " + pgettext_iface("Out of reach")
-        drag.show(context, state + remark, self.hint())
+        drag.show(context, state + remark, self.falloff_hint())
 
     def _under(self, pixel: tuple[float, float], axes: tuple[int, ...]) -> Vector:
         """The point under a pixel: on the locked axis or plane, or else at the limb's depth."""

@@ -91,15 +91,15 @@ def displaced(
 
 
 def move_limb(
-    motion: Motion, chain: Chain, offset: Array, reach: Influence, play: Player
+    motion: Motion, chain: Chain, offset: Array, extent: Influence, play: Player
 ) -> tuple[Motion, Correction]:
     """The motion with the (3,) offset, in rig sizes, and what has changed on the limb."""
-    changed = reach.weights > 0
+    changed = extent.weights > 0
     rows, errors = np.flatnonzero(changed), np.zeros(len(changed))
-    weights = reach.weights[rows]
+    weights = extent.weights[rows]
     solved, missing = displaced(
         motion.during(rows), chain, np.outer(offset, weights), weights, play
     )
     errors[rows] = norm(missing)
-    correction = Correction(chain, chain.controls, changed, reach.whole | reach.planted, errors)
+    correction = Correction(chain, chain.controls, changed, extent.whole | extent.planted, errors)
     return merged(motion, solved, rows, changed), correction

@@ -15,7 +15,7 @@ from ..filters.feet.gaps import STEP, gaps_between
 from ..filters.feet.hold_targets import span_mask
 from ..filters.spread import smoothstep
 from ..math.rotations import TINY
-from ..math.time_map import TimeMap
+from ..math.time_map import Timing
 from ..model.edits import MovedContact
 from ..model.kinematics import AXES, HEAD
 from ..model.motion import Motion
@@ -32,12 +32,13 @@ class ContactMove:
 
 
 def contact_moves(
-    stored: Iterable[MovedContact], names: Sequence[str], time: TimeMap
+    stored: Iterable[MovedContact], names: Sequence[str], timing: Timing
 ) -> list[ContactMove]:
     return [
-        ContactMove(names.index(bone, 1), float(time.to_result(np.array(frame))), np.array(offset))
-        for bone, frame, offset in stored
+        ContactMove(names.index(bone, 1), float(frame), np.array(offset))
+        for bone, source_frame, offset, showing in stored
         if bone in names[1:]
+        for frame in timing.of(bone).showings(np.array([source_frame]))[: showing + 1][-1:]
     ]
 
 

@@ -13,6 +13,7 @@ from ..body.contacts import Contact, on_samples
 from ..body.ground import bones_of
 from ..filters.edited import changed, with_user_curves
 from ..math.rotations import norm
+from ..math.time_map import Timing
 from ..model.edits import Edits
 from ..model.evaluator import Player
 from ..model.kinematics import AXES, heads_and_tails
@@ -34,7 +35,7 @@ def renew_holds(
     references = [unedited, changed(shown, undone), *([changed(raw, undone)] if raw else [])]
     worlds = [play(replace(motion, values=version.values)) for version in (shown, *references)]
     now, *reference_ends = (heads_and_tails(world, rig.tails) for world in worlds)
-    moves = contact_moves(holds.moved, rig.names, edits.times)
+    moves = contact_moves(holds.moved, rig.names, Timing(edits.times))
 
     def is_in_place(contact: Contact) -> bool:
         bones, rows = bones_of(rig, contact.joint), contact.rows(motion.times)

@@ -63,6 +63,7 @@ class MovedContact(NamedTuple):
     bone: str
     frame: float
     offset: Sequence[float]  # from the source's place on that frame, along the armature's axes
+    showing: int  # which time that the result shows this frame, since a paste repeats it
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class EditState:
     bone_time_maps: Mapping[str, TimeMap] = field(default_factory=dict)
     part_frames: Array | None = None  # None until a tool changes those of the report
     held: Sequence[tuple[str, float, float]] = ()  # a bone, and two of the source's frames
-    moved: Sequence[tuple[str, float, Sequence[float]]] = ()  # see `MovedContact`
+    moved: Sequence[tuple[str, float, Sequence[float], int]] = ()  # see `MovedContact`
     rest: Sequence[tuple[str, int, int, float]] = ()  # see `actions/added_channels.py`
     ends: Sequence[Sequence[float]] = ()  # see `actions/strides.py`
 

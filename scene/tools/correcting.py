@@ -16,8 +16,8 @@ from ...core.math.peaks import runs
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
 from .. import results
-from ..actions import Clip, keys, splicing
-from ..store import layers
+from ..actions import Clip, keys, splicing, stamps
+from ..store import layers, timing
 from ..subjects import joints
 from ..subjects.subject import Subject
 from . import ranges
@@ -71,6 +71,7 @@ def into_curves(
     fitted = with_breakdowns(existing, motion, correction, rows, channels)
 
     _replace_keys(curves, tables, old, fitted, spans)
+    timing.stamp_new_keys(clip)
     # Only this limb has the new breakdowns, so they are no key poses.
     added = np.setdiff1d(fitted.times.astype(np.float32), key_poses)
     results.set_part_frames(clip, np.union1d(results.part_frames(clip), added))
@@ -128,7 +129,8 @@ def _replace_keys(
         for rows, side in ((starts, "handle_left"), (ends, "handle_right")):
             outer = before[np.searchsorted(old_rows, rows)]
             new_keys[side][rows] = outer[side] - outer["co"] + new_keys["co"][rows]
-        new_keys["period"][old_rows] = before["period"]
+        for field in stamps.FIELDS:
+            new_keys[field][old_rows] = before[field]
         new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(old_rows, ends)]
         whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], new_keys])
         curve.keyframe_points.clear()

@@ -12,9 +12,10 @@ from ...core.edit.moved_contacts import contact_moves
 from ...core.errors import KeyposeError
 from ...core.filters.edited import changed
 from ...core.filters.feet.lock import lock_feet
+from ...core.math.time_map import Timing
 from ...core.model import keyed
 from ...core.model.evaluator import Player, kinematic_playback, player
-from ...core.model.motion import Motion
+from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import ContactSpan
 from ...core.model.rest import rest_values
 from ...core.model.rig import NUMBER, Rig
@@ -25,7 +26,7 @@ from .. import results
 from ..actions import Clip, keys, unkeyed
 from ..actions.stack import detail_of
 from ..playback.evaluator import RigEvaluator
-from ..store import history, keeping, layers, pairing
+from ..store import history, keeping, layers, pairing, timing
 from ..store.contacts import contacts_of
 from ..subjects.subject import Channels, Subject
 from . import correcting, ranges
@@ -109,7 +110,7 @@ def hold_contacts(
     if not result.channels:
         return 0, []
     selected = np.array(list(map(subject.is_selected, subject.owners()))) if selected_only else None
-    moves = contact_moves(keeping.moved_contacts(subject.obj, clip), names, results.time_map(clip))
+    moves = contact_moves(keeping.moved_contacts(subject.obj, clip), names, timing.read(clip))
     with unkeyed.kept():
         held = hold_edits(
             result.edited, result.original, contacts, result.play, result.candidates, selected,
@@ -138,15 +139,21 @@ def _without_edits(
 
 def _corrected(held: Held, contacts: list[Contact], clip: Clip) -> list[tuple[str, float, float]]:
     """The contacts that were put back, in the source's frames."""
-    motion, time, spans = held.motion, results.time_map(clip), []
+    motion, timed, spans = held.motion, timing.read(clip), []
     for contact in contacts:
         corrections = (
             correction for correction in held.corrections if correction.chain.end == contact.joint
         )
         if any(correction.changed[contact.rows(motion.times)].any() for correction in corrections):
-            start, end = time.to_source(np.array([contact.start, contact.end])).round(4).tolist()
-            spans.append((motion.rig.names[contact.joint], start, end))
+            name = motion.rig.names[contact.joint]
+            spans.append(source_span(name, np.array([contact.start, contact.end]), timed))
     return spans
+
+
+def source_span(bone: str, frames: Array, timed: Timing) -> tuple[str, float, float]:
+    """The stretch of the source that a bone shows on these frames."""
+    shown = timed.of(bone).to_source(frames).round(4)
+    return bone, float(shown.min()), float(shown.max())
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:
@@ -158,13 +165,15 @@ def _write(subject: Subject, clip: Clip, held: Held) -> None:
 
 def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
     """The contacts, in the result's frames."""
-    time = results.time_map(clip)
-    return [
-        Contact(rig.names.index(name, 1), *time.to_result(np.array(span)))
+    timed = timing.read(clip)
+    contacts = [
+        Contact(rig.names.index(name, 1), *shown)
         for name, bone_spans in contacts_of(results.report_of(clip), source, spans).items()
         if name in rig.names[1:]
         for span in bone_spans
+        for shown in timed.of(name).spans(*span)
     ]
+    return sorted(contacts, key=lambda contact: contact.start)
 
 
 def _motions(
@@ -176,11 +185,17 @@ def _motions(
     course = results.course_of(clip)
     ends = (course.start, course.end) if course else (first.min(), last.max())
     samples = _with_samples(ranges.frames_of(*ends), curves)
-    times = samples = samples[(samples >= ends[0]) & (samples <= ends[1])]
-    if time := results.time_map(clip):
-        times = ranges.frames_of(*time.to_result(samples[[0, -1]]))
+    samples, timed = samples[(samples >= ends[0]) & (samples <= ends[1])], timing.read(clip)
+    keyed_ends = np.array([curve.range() for curve in clip.curves if keys.points(curve)])
+    start, end = keyed_ends.min(), keyed_ends.max()
+    if timed:
+        times = ranges.frames_of(start, end)
         if (detail := detail_of(clip)) and detail.curves:
             times = _with_samples(times, detail.curves[:])
+        times = times[(times >= start) & (times <= end)]
+    else:  # the user may have trimmed it
+        times = samples[(samples > start - SAME_FRAME) & (samples < end + SAME_FRAME)]
+        times = times if len(times) > 1 else samples
     if frame is not None and times[0] < frame < times[-1]:
         times = ranges.with_keys(times, np.array([frame]))
 
@@ -197,9 +212,15 @@ def _motions(
     for row, place in enumerate(channels):
         if place in originals:
             values[row] = keys.sample(originals[place].curve, samples)
-    if time or len(times) != len(samples):
-        dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
-        values = in_between(dense, time.to_source(times).clip(samples[0] + 1e-9, samples[-1]))
+    if not timed and np.isin(times, samples).all():
+        return edited, replace(edited, values=values[:, samples.searchsorted(times)])
+    dense = replace(edited, times=samples, values=values, free=np.ones(len(values), bool))
+    names = np.array([timing.owner_of(channel.path) for channel in channels.values()])
+    values = np.empty_like(played)
+    for name in (None, *timed.bones):
+        rows = names == name if name else slice(None)
+        shown = timed.of(name).to_source(times).clip(samples[0] + 1e-9, samples[-1])
+        values[rows] = in_between(dense, shown)[rows]
     return edited, replace(edited, values=values)
 
 
@@ -211,10 +232,10 @@ def _unedited(
         return None
     if (take := history.extracted(obj, clip)) is None:
         return None
-    values, source_times = source.values.copy(), results.time_map(clip).to_source(source.times)
+    values, timed = source.values.copy(), timing.read(clip)
     for row, channel in enumerate(channels.values()):
         if (place := (channel.path, channel.curve.array_index)) in take.keys:
-            values[row] = take.played(place, source_times)
+            values[row] = take.played(place, timed.of(timing.owner_of(channel.path)).to_source(source.times))
     return replace(source, values=values)
 
 

@@ -1,7 +1,6 @@
 """Move Limb on an armature: the pose that a drag shows, and the keys that make it last."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import bpy
 import numpy as np
@@ -21,14 +20,14 @@ from ...core.model.kinematics import AXES
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import ContactSpan
 from ...core.steps import Array
-from .. import results
 from ..actions import keys, unkeyed
 from ..actions.stack import detail_of
-from ..store import keeping
+from ..store import keeping, timing
 from ..subjects import joints
 from ..subjects.subject import Subject
-from . import correcting
-from .holding import PlayedResult
+from . import correcting, reach
+from .target import EditedResult
+from .holding import PlayedResult, source_span
 
 FURTHEST = 1000  # rig sizes; single precision cannot aim a limb at more
 
@@ -41,7 +40,7 @@ class LimbMover:
 
     def __init__(self, subject: Subject, frame: float, spans: str = "") -> None:
         self.result = result = PlayedResult(subject, spans, frame)
-        self.motion, self.rig = result.edited, result.rig
+        self.motion, self.rig, self._target = result.edited, result.rig, EditedResult(subject)
         times = self.motion.times
         if not times[0] - SAME_FRAME <= frame <= times[-1] + SAME_FRAME:
             raise KeyposeError("Frame {} is outside the action, {} to {}", frame, *times[[0, -1]])
@@ -77,9 +76,19 @@ class LimbMover:
         self._spans = np.array([(span.start, span.stop) for span in rows], int).reshape(-1, 2)
         return self._place(chain)
 
-    @cached_property
+    @property
     def is_planted(self) -> bool:
-        return bool(contact_at(self._spans, self._row, len(self.motion.times), False).any())
+        return bool(self._contact().size)
+
+    def falloffs(self, falloff: float | None) -> tuple[float, float]:
+        """The frames to ease in over, and out. With None they lead to the nearest main poses."""
+        frames = self._contact() if self.is_planted else self._pose.times
+        start, end = reach.around(self._target, frames[0], frames[-1], falloff)
+        return frames[0] - start, end - frames[-1]
+
+    def _contact(self) -> Array:
+        times = self.motion.times
+        return np.asarray(times[contact_at(self._spans, self._row, len(times), False)])
 
     def show(self, offset: Array) -> bool:
         """Pose the limb without keying it. Returns whether it reaches."""
@@ -97,30 +106,30 @@ class LimbMover:
         """Take back what `show` posed."""
         self._set(self._unshown)
 
-    def move(self, offset: Array, falloff: tuple[float, float]) -> tuple[float, list[ContactSpan]]:
+    def move(self, offset: Array, falloff: float | None) -> tuple[float, list[ContactSpan]]:
         """Key the move. Returns how far the limb falls short at worst, and on which frames."""
         result, times, offset = self.result, self.motion.times, self._in_rig_sizes(offset)
         self.hide()
         if not offset.any():
             return 0, []
-        reach = influence(self.motion, self._row, self._spans, falloff, result.loops)
+        extent = influence(self.motion, self._row, self._spans, self.falloffs(falloff), result.loops)
         with unkeyed.kept():
             play = result.play_for([self.chain.end])
-            moved, correction = move_limb(self.motion, self.chain, offset, reach, play)
+            moved, correction = move_limb(self.motion, self.chain, offset, extent, play)
             if self.is_planted:
-                self._note_contact(moved, reach)
-            self._write(moved, correction, reach)
-        errors = correction.errors * reach.whole
+                self._note_contact(moved, extent)
+            self._write(moved, correction, extent)
+        errors = correction.errors * extent.whole
         misses = [ContactSpan(self.name, *times[[a, b - 1]]) for a, b in runs(errors > HELD)]
         return float(errors.max() * self.rig.size), misses
 
-    def _write(self, moved: Motion, correction: Correction, reach: Influence) -> None:
+    def _write(self, moved: Motion, correction: Correction, extent: Influence) -> None:
         """Under Layers the poses take the move, and the detail only what their few keys miss."""
         subject, clip, times = self.result.subject, self.result.clip, moved.times
         # Keys on the last rows that stay as they were keep the change from reaching further.
         edges = (runs(correction.changed) - np.array([1, 0])).clip(0, len(times) - 1)
         posed = times[[self._row]]
-        cuts = np.union1d(times[edges], times[runs(reach.whole) - np.array([0, 1])])
+        cuts = np.union1d(times[edges], times[runs(extent.whole) - np.array([0, 1])])
         if detail_of(clip):
             before, poses = (
                 with_controls(motion, [self.chain]) for motion in (self.motion, self.result.poses)
@@ -134,17 +143,18 @@ class LimbMover:
             correcting.into_curves(subject, clip, moved, correction, cuts, posed)
         clip.action.update_tag()
 
-    def _note_contact(self, moved: Motion, reach: Influence) -> None:
+    def _note_contact(self, moved: Motion, extent: Influence) -> None:
         """Store the contact's new place, so that Hold Contacts and later fits keep it."""
         result, row = self.result, np.array([self._row])
         source, now = (result.play(motion.during(row)) for motion in (result.original, moved))
         away = end_of(self.chain, self.rig, now)[0] - end_of(self.chain, self.rig, source)[0]
         offset = np.linalg.solve(source[0, AXES, :, 0].T, away[:, 0]).tolist()
-        time, times = results.time_map(result.clip), moved.times
-        spans = time.to_source(times[runs(reach.whole) - np.array([0, 1])]).round(4).tolist()
-        frame = float(time.to_source(times[row])[0].round(4))
-        obj, held = result.subject.obj, [(self.name, start, end) for start, end in spans]
-        keeping.note_moved(obj, result.clip, MovedContact(self.name, frame, offset), held)
+        timed, frame = timing.read(result.clip), moved.times[row]
+        shown = timed.of(self.name).to_source(frame)
+        showing = int(np.abs(timed.of(self.name).showings(shown) - frame).argmin())
+        move = MovedContact(self.name, float(shown.round(4)[0]), offset, showing)
+        spans = [source_span(self.name, moved.times[a:b], timed) for a, b in runs(extent.whole)]
+        keeping.note_moved(result.subject.obj, result.clip, move, spans)
 
     def _in_rig_sizes(self, offset: Array) -> Array:
         offset = np.asarray(offset, float) / self.rig.size
