@@ -4,6 +4,8 @@
 A layered result takes them into its detail, and a plain one is refitted around them.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import bpy
@@ -17,13 +19,28 @@ from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, keys, splicing, stamps
-from ..store import layers, timing
+from ..store import history, layers, pairing, timing
 from ..subjects import joints
 from ..subjects.subject import Subject
 from . import ranges
 from .groups import is_smooth
 
 NO_FRAMES = np.zeros(0)
+
+
+@contextmanager
+def as_one_edit(subject: Subject, clip: Clip, posed: tuple[float, ...] = ()) -> Iterator[None]:
+    """The context in which to write corrections, so that a new fit makes no poses of their keys.
+
+    The frames that the user keyed before stay main poses. The source's frames in `posed` join them.
+    """
+    obj, clip = subject.obj, pairing.as_named(subject.obj, clip)
+    earlier = history.changes(obj, clip)
+    yield
+    if edits := history.changes(obj, clip):
+        keyed = earlier[-1].frames if len(earlier) == len(edits) else ()
+        edits[-1] = replace(edits[-1], frames=(*keyed, *posed))
+        history.rebase(obj, clip, history.snapshot_of(clip), edits, timing.read(clip))
 
 
 def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:

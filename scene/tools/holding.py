@@ -157,9 +157,13 @@ def source_span(bone: str, frames: Array, timed: Timing) -> tuple[str, float, fl
 
 
 def _write(subject: Subject, clip: Clip, held: Held) -> None:
-    write = correcting.into_detail if detail_of(clip) else correcting.into_curves
-    for correction in held.corrections:
-        write(subject, clip, held.motion, correction)
+    if detail_of(clip):
+        for correction in held.corrections:
+            correcting.into_detail(subject, clip, held.motion, correction)
+    elif held.corrections:
+        with correcting.as_one_edit(subject, clip):
+            for correction in held.corrections:
+                correcting.into_curves(subject, clip, held.motion, correction)
     clip.action.update_tag()
 
 

@@ -258,3 +258,6 @@ def test_only_the_held_limbs_get_keys_and_none_is_a_key_pose():
     now = contents(curves_of(obj))
     changed = [place[0] for place in now if now[place] != before.get(place)]
     assert all("Leg" in path or "Foot" in path for path in changed)
+    main_poses = results.key_frames(clip, main_only=True)
+    extract(keep_edits=True)
+    assert len(results.key_frames(playing.current(obj), main_only=True)) <= len(main_poses) + 2
