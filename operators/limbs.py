@@ -62,19 +62,16 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         self.use_panel_falloff(context)
         if self.properties.is_property_set("offset") or bpy.app.background:
             return self.execute(context)
-        if not (context.area and context.area.type == "VIEW_3D"):
-            return self.refuse("Drag the hand or foot in the 3D Viewport")
-        self._region = next(region for region in context.area.regions if region.type == "WINDOW")
-        if context.region and context.region.type == "WINDOW":  # one of a quad view's
-            self._region = context.region
+        self._region = _viewport(context)
         self._open(context)
         self._drag: DragInput | None = None
         self._is_held = False  # by the mouse button, so that letting go confirms
         # After a shortcut the selected limb follows at once. After a button the mouse is far away.
-        selected = _active_bone(context) if event.type not in {"LEFTMOUSE", "RET"} else ""
+        is_near = context.region == self._region and event.type not in {"LEFTMOUSE", "RET"}
+        selected = _active_bone(context) if is_near else ""
         if bone := self.bone or selected:
             self._grab(context, event, bone)
-        else:
+        elif context.area:
             context.area.header_text_set(pgettext_iface("Drag a hand or foot"))
         return dragging.begin(self, context, "SCROLL_XY")
 
@@ -171,6 +168,17 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         if len(axes) == 2 and abs(ray.dot(axis)) > GRAZING:
             return geometry.intersect_line_plane(in_view, in_view + ray, place, axis)
         return in_view
+
+
+def _viewport(context: bpy.types.Context) -> bpy.types.Region:
+    """The view that the tool was called in, or else the largest, as from the dope sheet's menu."""
+    areas = [area for area in context.screen.areas if area.type == "VIEW_3D"]
+    views = [region for area in areas for region in area.regions if region.type == "WINDOW"]
+    if not views:
+        raise KeyposeError("Open a 3D Viewport to drag the hand or foot in")
+    if context.region in views:
+        return context.region
+    return max(views, key=lambda view: (view in context.area.regions[:], view.width * view.height))
 
 
 def _active_bone(context: bpy.types.Context) -> str:

@@ -44,6 +44,7 @@ def _pose_tools(layout: bpy.types.UILayout, settings: Any) -> None:
     column.operator("keypose.retime_pose", icon="TIME")
     column.operator("keypose.spread_edit", icon="SMOOTHCURVE")
     _spread_over_range(column, icon="PREVIEW_RANGE")
+    column.operator("keypose.move_limb", icon="CON_KINEMATIC")
     column.prop(settings, "to_main_poses")
     row = column.row()
     row.active = not settings.to_main_poses

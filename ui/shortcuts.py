@@ -11,6 +11,7 @@ KEYS = {
     "keypose.retime_pose": "Y",
     "keypose.insert_time": "T",
     "keypose.spread_edit": "U",
+    "keypose.move_limb": "L",
     "keypose.hold_contacts": "Q",
 }
 
