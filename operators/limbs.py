@@ -43,7 +43,9 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         description="A bone or control of the limb. By default the active one",
         options={"SKIP_SAVE"},
     )
-    frame: frame_property("Frame", "The pose's frame, in the action's own time. By default the current one")
+    frame: frame_property(
+        "Frame", "The pose's frame, in the action's own time. By default the current one"
+    )
     offset: FloatVectorProperty(
         name="Offset",
         description="How far the hand or foot moves, in the world",
@@ -143,8 +145,10 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
         else:
             start, now = (self._under(pixel, drag.axes) for pixel in (drag.start, drag.pointer))
             self.offset = drag.locked(now - start)
-        is_planted = self._mover.is_planted
-        state = pgettext_iface("Move the contact of {} by {}" if is_planted else "Move {} by {}")
+        if self._mover.is_planted:
+            state = pgettext_iface("Move the contact of {} by {}")
+        else:
+            state = pgettext_iface("Move {} by {}")
         state = state.format(self._mover.name, "  ".join(_length(context, x) for x in self.offset))
         try:
             reaches = self._mover.show(self.offset)

@@ -231,9 +231,13 @@ def hold_edits(
     if not len(rows := edited_rows(edited, unedited or source, contacts)):
         return Held(edited, [], 0, [])
     if loops:
-        return hold(edited, source, contacts, play, candidates, selected, unedited, loops, moves=moves)
+        return hold(
+            edited, source, contacts, play, candidates, selected, unedited, loops, moves=moves
+        )
     excerpt, fitted = edited.during(rows), unedited.during(rows) if unedited else None
-    held = hold(excerpt, source.during(rows), contacts, play, candidates, selected, fitted, moves=moves)
+    held = hold(
+        excerpt, source.during(rows), contacts, play, candidates, selected, fitted, moves=moves
+    )
 
     def spread(series: Array) -> Array:
         whole = np.zeros(len(edited.times), series.dtype)

@@ -54,7 +54,12 @@ def renew_holds(
 
 
 def restored(
-    motion: Motion, wanted: Motion, contacts: tuple[Contact, ...], play: Player, loops: bool, moves: Sequence[ContactMove] = ()
+    motion: Motion,
+    wanted: Motion,
+    contacts: tuple[Contact, ...],
+    play: Player,
+    loops: bool,
+    moves: Sequence[ContactMove] = (),
 ) -> Motion:
     """The motion with contacts that are slightly off back where `wanted` has them."""
     if not contacts:

@@ -104,7 +104,8 @@ def note_moved(
     others = [
         other
         for other in moved_contacts(block, result)
-        if other.showing != move.showing or not any(other.bone == bone and start <= other.frame <= end for bone, start, end in spans)
+        if other.showing != move.showing
+        or not any(other.bone == bone and start <= other.frame <= end for bone, start, end in spans)
     ]
     edit_state.amend(result, moved=[*others, move])
     note_held(block, result, spans)

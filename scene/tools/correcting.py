@@ -53,7 +53,12 @@ def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correc
 
 
 def into_curves(
-    subject: Subject, clip: Clip, motion: Motion, correction: Correction, cuts: Array = NO_FRAMES, exact: Array = NO_FRAMES
+    subject: Subject,
+    clip: Clip,
+    motion: Motion,
+    correction: Correction,
+    cuts: Array = NO_FRAMES,
+    exact: Array = NO_FRAMES,
 ) -> None:
     """Refit the limb's curves between the keys around the correction, with breakdowns if needed.
 

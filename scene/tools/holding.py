@@ -113,8 +113,15 @@ def hold_contacts(
     moves = contact_moves(keeping.moved_contacts(subject.obj, clip), names, timing.read(clip))
     with unkeyed.kept():
         held = hold_edits(
-            result.edited, result.original, contacts, result.play, result.candidates, selected,
-            result.unedited, result.loops, moves,
+            result.edited,
+            result.original,
+            contacts,
+            result.play,
+            result.candidates,
+            selected,
+            result.unedited,
+            result.loops,
+            moves,
         )
         _write(subject, clip, held)
     if held_spans := _corrected(held, contacts, clip):
@@ -181,7 +188,12 @@ def _contacts(clip: Clip, source: Clip, rig: Rig, spans: str) -> list[Contact]:
 
 
 def _motions(
-    subject: Subject, rig: Rig, clip: Clip, channels: Channels, originals: Channels, frame: float | None
+    subject: Subject,
+    rig: Rig,
+    clip: Clip,
+    channels: Channels,
+    originals: Channels,
+    frame: float | None,
 ) -> tuple[Motion, Motion]:
     """What the result plays, and the source with the same channels and the same timing."""
     curves = [channel.curve for channel in originals.values()]
@@ -239,7 +251,9 @@ def _unedited(
     values, timed = source.values.copy(), timing.read(clip)
     for row, channel in enumerate(channels.values()):
         if (place := (channel.path, channel.curve.array_index)) in take.keys:
-            values[row] = take.played(place, timed.of(timing.owner_of(channel.path)).to_source(source.times))
+            values[row] = take.played(
+                place, timed.of(timing.owner_of(channel.path)).to_source(source.times)
+            )
     return replace(source, values=values)
 
 

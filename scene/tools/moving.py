@@ -26,8 +26,8 @@ from ..store import keeping, timing
 from ..subjects import joints
 from ..subjects.subject import Subject
 from . import correcting, reach
-from .target import EditedResult
 from .holding import PlayedResult, source_span
+from .target import EditedResult
 
 FURTHEST = 1000  # rig sizes; single precision cannot aim a limb at more
 
@@ -112,7 +112,9 @@ class LimbMover:
         self.hide()
         if not offset.any():
             return 0, []
-        extent = influence(self.motion, self._row, self._spans, self.falloffs(falloff), result.loops)
+        extent = influence(
+            self.motion, self._row, self._spans, self.falloffs(falloff), result.loops
+        )
         with unkeyed.kept():
             play = result.play_for([self.chain.end])
             moved, correction = move_limb(self.motion, self.chain, offset, extent, play)
