@@ -154,8 +154,9 @@ class KEYPOSE_OT_move_limb(Fading, OnSubject):
             reaches = self._mover.show(self.offset)
         except KeyposeError:
             reaches = False
-        remark = "" if reaches else "      " + pgettext_iface("Out of reach")
-        drag.show(context, state + remark, self.falloff_hint())
+        if not reaches:
+            state = "      ".join([state, pgettext_iface("Out of reach")])
+        drag.show(context, state, self.falloff_hint())
 
     def _under(self, pixel: tuple[float, float], axes: tuple[int, ...]) -> Vector:
         """The point under a pixel: on the locked axis or plane, or else at the limb's depth."""

@@ -94,7 +94,7 @@ def moved_contacts(block: bpy.types.ID, result: Clip) -> list[MovedContact]:
     """Where Move Limb has put contacts, by the bones' present names."""
     stored = edit_state.read(result).moved
     renames = pairing.as_named(block, results.source_of(result)).renames
-    return [MovedContact(renames.get(name, name), *place) for name, *place in stored]
+    return [MovedContact(renames.get(move[0], move[0]), *move[1:]) for move in stored]
 
 
 def note_moved(

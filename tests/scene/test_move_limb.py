@@ -234,3 +234,29 @@ def test_bad_input_changes_nothing(arguments, message):
     with pytest.raises(RuntimeError, match=message):
         bpy.ops.keypose.move_limb(**{"bone": "Foot.L", "frame": 30, "offset": ASIDE} | arguments)
     assert snapshot() == before
+
+
+def test_the_change_can_end_on_the_neighbouring_main_poses():
+    obj = waving()
+    extract()
+    start, frame, end = map(int, results.key_frames(playing.current(obj), main_only=True)[1:4])
+    [before], offset = paths(obj, "Hand.L"), towards_shoulder(obj, frame)
+    bpy.ops.keypose.move_limb(bone="Hand.L", frame=frame, offset=offset, to_main_poses=True)
+    moved = gaps(obj, paths(obj, "Hand.L")[0], before)
+    assert moved[(start >= FRAMES) | (end <= FRAMES)].max() < UNMOVED
+    assert moved[[(start + frame) // 2, (frame + end + 1) // 2]].min() > moved[frame] / 4
+
+
+def test_a_moved_contact_follows_its_keys():
+    obj = fk_walk()
+    step = contacts(extract(), "Foot.L")[1]
+    bpy.ops.keypose.move_limb(bone="Foot.L", frame=middle(step), offset=ASIDE)
+    [placed] = paths(obj, "Foot.L")
+    for curve in curves_of(obj):
+        for key in curve.keyframe_points:
+            for point in (key.co, key.handle_left, key.handle_right):
+                point.x += 20
+    move(obj, "Hips", (0, 0, -0.1))
+    bpy.ops.keypose.hold_contacts()
+    [held] = paths(obj, "Foot.L", frames=FRAMES + 20)
+    assert gaps(obj, held, placed)[middle(step)] < LANDED
