@@ -172,6 +172,7 @@ def test_the_state_survives_saving(limb, tmp_path):
         time_map=TimeMap(np.array([1.0, 30, 60]), np.array([1.0, 33.5, 60])),
         part_frames=np.zeros(0),
         held=[['Foot "L"', 3, 9.5]],
+        moved=[['Foot "L"', 4, [0.1, 0, 0], 0]],
         rest=[["location", 0, 2, 0.25]],
         ends=[[1, 0, 60, 2.5]],
     )
