@@ -135,12 +135,12 @@ class Drag(Tool):
     def _show(self, context: bpy.types.Context) -> None:
         frame, to = (scene_frames(focus(context), f) for f in (self.frame, self._to))
         state = pgettext_iface("Pose from frame {} to {}").format(f"{frame:g}", f"{to:g}")
-        hints = [self.falloff_hint()] if isinstance(self, Fading) else []
+        state += f" ({to - frame:+g})"
         if self._error:
-            hints.append(translate(self._error.message))
+            state += "      " + translate(self._error.message)
         elif self._moved is not None:
-            hints.append(outcome(self._moved))
-        self._input.show(context, f"{state} ({to - frame:+g})", *hints)
+            state += "      " + outcome(self._moved)
+        self._input.show(context, state, self.falloff_hint() if isinstance(self, Fading) else "")
 
 
 class Retiming(Drag):

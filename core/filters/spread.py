@@ -13,11 +13,6 @@ def smoothstep(shares: Array) -> Array:
     return np.asarray(shares * shares * (3 - 2 * shares))
 
 
-def falloff_weights(times: Array, frame: float, falloff: float) -> Array:
-    """Weights that ease from 1 on the frame to 0 at `falloff` frames from it."""
-    return smoothstep(1 - np.abs(times - frame) / falloff)
-
-
 def eased_hold(times: Array, start: float, first: float, last: float, end: float) -> Array:
     """Weights that ease in from `start`, are 1 from `first` to `last`, and ease out until `end`."""
     return smoothstep(np.minimum((times - start) / (first - start), (end - times) / (end - last)))

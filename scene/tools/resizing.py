@@ -73,7 +73,7 @@ def resize_scene(target: EditedResult, before: Array, after: Array) -> None:
 def is_cut_short(target: EditedResult) -> bool:
     """Whether the strip played an end of the clip when the tool began, and does not any more."""
     strip = playing.strip_of(next(iter(target.clips)))
-    if strip is None:
+    if strip is None or target.selected_only:
         return False
     first, last = target.clip.action.curve_frame_range
     starts_late = first + NEAR < strip.action_frame_start < target.start + NEAR

@@ -4,10 +4,10 @@ import bpy
 import laps
 import numpy as np
 import pytest
-from extracting import action_contents, extract, reload, snapshot
+from extracting import action_contents, contents, extract, reload, snapshot
 from playback import Recording, curves_of, go_to
 from posing import FRAMES, all_keys, apart, turn, turns
-from rigs import animate, armature, humanoid, key
+from rigs import animate, armature, humanoid, key, rigify
 from strides import PERIOD, capture
 
 from keypose.operators.falloff import Fading
@@ -182,6 +182,40 @@ def test_a_loop_gets_a_new_length(output, pose, frames):
         assert laps.drift(laps.played(obj, course.start + np.arange(3 * period + 1)), period) < 0.02
         assert apart(laps.played(obj, [course.end + frames]), last).max() < 0.1
         extract(keep_edits=True, **options)
+
+
+def test_a_control_rig_gets_the_time(output):
+    obj = rigify(FRAMES[:40])
+    extract(output=output, tolerance=3)
+    played, frame = Recording(obj, FRAMES[:40], halfway=False), int(main_poses(obj)[1])
+    tools.insert_time(frame=frame, frames=6)
+    assert moved(played, FRAMES[frame - 1 : 40], 6) < 0.05
+
+
+def test_selected_bones_get_the_time_alone_and_a_new_fit_keeps_that(rig, output):
+    spine, head = rig.pose.bones["Spine"], rig.pose.bones["Head"]
+    for bone in rig.pose.bones:
+        set_selected(bone, bone == spine)
+    frame, before = int(middle(rig)[1]), {bone: turns(bone) for bone in (spine, head)}
+    others = contents(c for c in curves_of(rig) if "Spine" not in c.data_path)
+    tools.insert_time(frame=frame, frames=6, selected_only=True)
+    assert contents(c for c in curves_of(rig) if "Spine" not in c.data_path) == others
+    for limit in (0.002, 0.1):
+        for bone, delay in ((spine, 6), (head, 0)):
+            pairs = zip(before[bone][frame:], turns(bone)[frame + delay :], strict=False)
+            assert max(a.rotation_difference(b).angle for a, b in pairs) < limit
+        extract(output=output, keep_edits=True)
+
+
+def test_an_edit_is_held_up_to_a_loops_seam_and_eases_out_beyond_it(output):
+    obj = capture("XYZ")
+    course, chest = extract(loop=True, output=output).course, obj.pose.bones["Chest"]
+    go_to(course.end - 10)
+    turn(chest, 0.3)
+    tools.spread_edit(falloff=6, until=course.end)
+    for away, angle in ((-16, 0), (-13, 0.15), (-5, 0.3), (0, 0.3), (3, 0.15), (6, 0)):
+        go_to(course.end + away)
+        assert chest.rotation_euler.x == pytest.approx(angle, abs=0.02)
 
 
 def test_steps_move_with_the_time(limb):
