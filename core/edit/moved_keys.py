@@ -1,0 +1,92 @@
+"""What moving, copying and deleting stamped keys has done to time.
+
+Keys are matched to earlier ones by their stamps. Each span between two keys then shows a span of
+the earlier time, or holds one moment of it, or jumps from one moment to another.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model.motion import SAME_FRAME
+from ..steps import Array
+
+FRAME, STAMP = 0, 1  # the first two columns of a table of keys
+
+
+@dataclass(frozen=True)
+class Moves:
+    """For K keys. Beyond the first and the last, time is only shifted."""
+
+    frames: Array  # (K,) ascending
+    earlier: Array  # (K,) the earlier frame that each key shows
+    rows: Array  # (K,) the earlier key that each is, or -1 if it is a new one
+    is_jump: Array  # (K - 1,) the span joins two moments that did not follow each other
+    trimmed: tuple[bool, bool]  # whether the start is gone, and the end
+
+    @property
+    def is_hold(self) -> Array:
+        return np.diff(self.earlier) == 0
+
+    def spans_at(self, times: Array) -> Array:
+        return (self.frames.searchsorted(times, "right") - 1).clip(0, max(len(self.frames) - 2, 0))
+
+    def to_earlier(self, times: Array) -> Array:
+        return np.asarray(times + np.interp(times, self.frames, self.earlier - self.frames))
+
+    def moved(self, times: Array, spans: Array) -> Array:
+        """Where these earlier times now play: in the chosen `spans`, and beyond untrimmed ends."""
+        first = times.searchsorted(self.earlier[:-1][spans] + SAME_FRAME)
+        counts = (times.searchsorted(self.earlier[1:][spans] - SAME_FRAME) - first).clip(0)
+        span = np.flatnonzero(spans).repeat(counts)
+        rows = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
+        stretch = np.diff(self.frames)[span] / np.diff(self.earlier)[span]
+        inside = self.frames[span] + (times[rows] - self.earlier[span]) * stretch
+        shifts = self.frames - self.earlier
+        head = [] if self.trimmed[0] else times[times < self.earlier[0] - SAME_FRAME] + shifts[0]
+        tail = [] if self.trimmed[1] else times[times > self.earlier[-1] + SAME_FRAME] + shifts[-1]
+        return np.concatenate([head, inside, tail])
+
+
+def between(before: Array, now: Array) -> Moves:
+    """Match two tables of keys, each with at least one row and ascending frames."""
+    before, now = before[:, :2].astype(float), now[:, :2].astype(float)
+    rows = _matched(before, now)
+    earlier = before[rows, FRAME]
+    for key in np.flatnonzero(rows < 0):
+        earlier[key] = _frame_of(now[key, STAMP], before, earlier[key - 1] if key else -np.inf)
+    # Passing over deleted keys is no jump. Passing over keys that are still there is one.
+    shown = np.unique(earlier)
+    is_jump = ~np.isin(np.diff(shown.searchsorted(earlier)), (0, 1))
+    is_jump &= (np.diff(rows) != 1) | (rows[:-1] < 0)
+    trimmed = earlier[0] > before[0, FRAME], earlier[-1] < before[-1, FRAME]
+    return Moves(now[:, FRAME], earlier, rows, is_jump, trimmed)
+
+
+def _matched(before: Array, now: Array) -> Array:
+    """Of several earlier keys with one stamp, a key is the next in order, or the unmoved one."""
+    by_stamp = defaultdict(list)
+    for row, stamp in enumerate(before[:, STAMP].tolist()):
+        by_stamp[stamp].append(row)
+    rows, last = [], -1
+    for frame, stamp in now.tolist():
+        candidates = by_stamp.get(stamp, [-1])
+        if len(candidates) > 1 and now[:, STAMP].tolist().count(stamp) < len(candidates):
+            candidates = [row for row in candidates if before[row, FRAME] == frame] or candidates
+        rows.append(next((row for row in candidates if row > last), None))
+        if rows[-1] is None:
+            rows[-1] = last if last in candidates else candidates[0]
+        last = rows[-1] if rows[-1] >= 0 else last
+    return np.array(rows)
+
+
+def _frame_of(stamp: float, before: Array, after: float) -> float:
+    """The earlier frame that showed this source frame, preferably one later than `after`."""
+    frames, stamps = before.T
+    spans = np.flatnonzero((stamps[:-1] < stamp) & (stamp < stamps[1:]))
+    if not len(spans):
+        nearest = np.abs(stamps - stamp).argmin()
+        return float(frames[nearest] + stamp - stamps[nearest])
+    span = next((span for span in spans if frames[span + 1] > after), spans[0])
+    return float(np.interp(stamp, stamps[span : span + 2], frames[span : span + 2]))
