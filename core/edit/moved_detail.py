@@ -12,9 +12,9 @@ import numpy as np
 from ..math import bezier
 from ..model.motion import SAME_FRAME
 from ..steps import Array
-from . import moved_keys
+from . import key_moves
 from .detail import Mix
-from .moved_keys import FRAME, STAMP
+from .key_moves import FRAME, STAMP
 
 # The other columns of a pose curve's stamped keys. Handles are offsets from their key.
 VALUE, LEFT_X, LEFT_Y, RIGHT_X, RIGHT_Y, IS_CURVED = range(2, 8)
@@ -46,9 +46,9 @@ class Resampling:
     """Where new detail has its keys, and what they show. Curves that are timed alike share one."""
 
     def __init__(self, before: Array, now: Array, detail_frames: Array) -> None:
-        moves = self._moves = moved_keys.between(before, now)
+        moves = self._moves = key_moves.between(before, now)
         rows, is_jump, is_hold = moves.rows, moves.is_jump, moves.is_hold
-        is_known = (rows[:-1] >= 0) & (rows[1:] >= 0) & ~is_jump & ~is_hold
+        is_known = (rows[:-1] >= 0) & (np.diff(rows) > 0) & ~is_jump
         is_known &= before[rows[:-1], IS_CURVED] > 0
         old_shares = _handle_shares(before[rows[:-1]], before[rows[1:]])
         new_shares = _handle_shares(now[:-1], now[1:])

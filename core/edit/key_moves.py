@@ -37,8 +37,9 @@ class Moves:
 
     def moved(self, times: Array, spans: Array) -> Array:
         """Where these earlier times now play: in the chosen `spans`, and beyond untrimmed ends."""
-        first = times.searchsorted(self.earlier[:-1][spans] + SAME_FRAME)
-        counts = (times.searchsorted(self.earlier[1:][spans] - SAME_FRAME) - first).clip(0)
+        low, high = np.sort([self.earlier[:-1][spans], self.earlier[1:][spans]], 0)
+        first = times.searchsorted(low + SAME_FRAME)
+        counts = (times.searchsorted(high - SAME_FRAME) - first).clip(0)
         span = np.flatnonzero(spans).repeat(counts)
         rows = np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)
         stretch = np.diff(self.frames)[span] / np.diff(self.earlier)[span]
@@ -57,11 +58,22 @@ def between(before: Array, now: Array) -> Moves:
     for key in np.flatnonzero(rows < 0):
         earlier[key] = _frame_of(now[key, STAMP], before, earlier[key - 1] if key else -np.inf)
     # Passing over deleted keys is no jump. Passing over keys that are still there is one.
-    shown = np.unique(earlier)
-    is_jump = ~np.isin(np.diff(shown.searchsorted(earlier)), (0, 1))
+    steps = np.diff(np.unique(earlier).searchsorted(earlier))
+    falls = np.pad(steps == -1, 1, constant_values=len(steps) == 1)
+    is_reversed = falls[1:-1] & (falls[:-2] | falls[2:])  # one step back alone is a paste
+    is_jump = ~np.isin(steps, (0, 1)) & ~is_reversed
     is_jump &= (np.diff(rows) != 1) | (rows[:-1] < 0)
     trimmed = earlier[0] > before[0, FRAME], earlier[-1] < before[-1, FRAME]
     return Moves(now[:, FRAME], earlier, rows, is_jump, trimmed)
+
+
+def is_same_timing(before: Array, now: Array) -> bool:
+    """Whether both tables show the same source frames at all times, whatever keys they have."""
+    if np.abs(before[[0, -1], :2] - now[[0, -1], :2]).max() > SAME_FRAME:
+        return False
+    frames = np.append(before[:, FRAME], now[:, FRAME])
+    old, new = (np.interp(frames, table[:, FRAME], table[:, STAMP]) for table in (before, now))
+    return bool(np.abs(old - new).max() <= SAME_FRAME)
 
 
 def _matched(before: Array, now: Array) -> Array:
@@ -74,9 +86,8 @@ def _matched(before: Array, now: Array) -> Array:
         candidates = by_stamp.get(stamp, [-1])
         if len(candidates) > 1 and now[:, STAMP].tolist().count(stamp) < len(candidates):
             candidates = [row for row in candidates if before[row, FRAME] == frame] or candidates
-        rows.append(next((row for row in candidates if row > last), None))
-        if rows[-1] is None:
-            rows[-1] = last if last in candidates else candidates[0]
+        repeated = last if last in candidates else candidates[0]
+        rows.append(next((row for row in candidates if row > last), repeated))
         last = rows[-1] if rows[-1] >= 0 else last
     return np.array(rows)
 
