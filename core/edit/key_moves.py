@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..math.moved_keys import map_through
 from ..model.motion import SAME_FRAME
 from ..steps import Array
 
@@ -29,11 +30,22 @@ class Moves:
     def is_hold(self) -> Array:
         return np.diff(self.earlier) == 0
 
+    def at_bends(self) -> "Moves":
+        """The same moves, by the outer keys and those at which the speed changes."""
+        lengths = np.diff(self.frames)
+        speeds = np.diff(self.earlier) / lengths
+        bends = np.abs(np.diff(speeds)) * np.minimum(lengths[:-1], lengths[1:]) > SAME_FRAME
+        stays = np.ones(len(self.frames), bool)
+        stays[1:-1] = bends | self.is_jump[:-1] | self.is_jump[1:]
+        frames, earlier, rows = (part[stays] for part in (self.frames, self.earlier, self.rows))
+        return Moves(frames, earlier, rows, self.is_jump[stays[:-1]], self.trimmed)
+
     def spans_at(self, times: Array) -> Array:
         return (self.frames.searchsorted(times, "right") - 1).clip(0, max(len(self.frames) - 2, 0))
 
     def to_earlier(self, times: Array) -> Array:
-        return np.asarray(times + np.interp(times, self.frames, self.earlier - self.frames))
+        inside = times.clip(self.frames[0], self.frames[-1])
+        return np.asarray(np.interp(times, self.frames, self.earlier) + (times - inside))
 
     def moved(self, times: Array, spans: Array) -> Array:
         """Where these earlier times now play: in the chosen `spans`, and beyond untrimmed ends."""
@@ -57,12 +69,9 @@ def between(before: Array, now: Array) -> Moves:
     earlier = before[rows, FRAME]
     for key in np.flatnonzero(rows < 0):
         earlier[key] = _frame_of(now[key, STAMP], before, earlier[key - 1] if key else -np.inf)
-    # Passing over deleted keys is no jump. Passing over keys that are still there is one.
-    steps = np.diff(np.unique(earlier).searchsorted(earlier))
-    falls = np.pad(steps == -1, 1, constant_values=len(steps) == 1)
-    is_reversed = falls[1:-1] & (falls[:-2] | falls[2:])  # one step back alone is a paste
-    is_jump = ~np.isin(steps, (0, 1)) & ~is_reversed
-    is_jump &= (np.diff(rows) != 1) | (rows[:-1] < 0)
+    is_jump = map_through(now.T).is_bridge((now[:-1, FRAME] + now[1:, FRAME]) / 2)
+    # A jump that the earlier keys had already is a span like any other.
+    is_jump &= ((np.diff(rows) != 1) | (rows[:-1] < 0)) & (np.diff(earlier) != 0)
     trimmed = earlier[0] > before[0, FRAME], earlier[-1] < before[-1, FRAME]
     return Moves(now[:, FRAME], earlier, rows, is_jump, trimmed)
 

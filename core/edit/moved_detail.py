@@ -54,7 +54,7 @@ class Resampling:
         new_shares = _handle_shares(now[:-1], now[1:])
         is_stretched = np.abs(np.diff(moves.frames) - np.diff(moves.earlier)) > SAME_FRAME
         is_bent = is_known & is_stretched & (np.abs(old_shares - new_shares) > SAME_SHARE).any(0)
-        is_bent = (is_bent | is_hold) & (now[:-1, IS_CURVED] > 0)
+        is_bent &= now[:-1, IS_CURVED] > 0
 
         spans = np.column_stack([moves.frames[:-1], moves.frames[1:]])[is_bent]
         whole = [np.arange(np.floor(a + SAME_FRAME) + 1, b - SAME_FRAME) for a, b in spans]
@@ -62,15 +62,12 @@ class Resampling:
         self.times = np.unique(np.concatenate([moves.frames, moved, *whole]).astype(np.float32))
         times = self.times.astype(float)
         self._shown = moves.to_earlier(times)
-        self._shown[self.times.searchsorted(moves.frames.astype(np.float32))] = moves.earlier
 
         span = moves.spans_at(times)
         is_inside = (times > moves.frames[0]) & (times < moves.frames[-1])
         self._bent = np.flatnonzero(is_inside & np.append(is_bent, False)[span])
         span = self._spans = span[self._bent]
         share = (times[self._bent] - moves.frames[span]) / np.diff(moves.frames)[span]
-        self._is_hold = is_hold[span]
-        old_shares[:, is_hold] = new_shares[:, is_hold]
         self._old_u, self._new_u = (
             bezier.parameter_at(np.array([0 * out, out, 1 - into, 1 + 0 * out]), share)
             for out, into in (old_shares[:, span], new_shares[:, span])
@@ -98,18 +95,15 @@ class Resampling:
     def _posed(self, before: Array, now: Array) -> Array:
         """(2, T): what the unedited poses should play in the bent spans, and what they do play."""
         rows, spans = self._moves.rows, self._spans
-        start = np.where(self._is_hold[:, None], now[spans], before[rows[spans]]).astype(float)
-        end = np.where(self._is_hold[:, None], now[spans + 1], before[rows[spans + 1]])
-        first = start[:, VALUE]
-        last = np.where(self._is_hold, first, end[:, VALUE])
+        start, end = before[rows[spans]], before[rows[spans + 1]]
+        first, last = start[:, VALUE], end[:, VALUE]
 
-        def played(out: Array, into: Array, u: Array) -> Array:
-            rise, fall = start[:, RIGHT_Y] * out, end[:, LEFT_Y] * into
-            return bezier.evaluate(np.array([first, first + rise, last + fall, last]), u)
+        def played(shortening: Array, u: Array) -> Array:
+            out, into = shortening * [start[:, RIGHT_Y], end[:, LEFT_Y]]
+            return bezier.evaluate(np.array([first, first + out, last + into, last], float), u)
 
-        moving = ~self._is_hold
-        wanted = played(moving, moving, self._old_u)
-        return np.array([wanted, played(*_shortening(now[spans], now[spans + 1]), self._new_u)])
+        wanted = played(_shortening(start, end), self._old_u)
+        return np.array([wanted, played(_shortening(now[spans], now[spans + 1]), self._new_u)])
 
 
 def _reaches(start: Array, end: Array) -> Array:

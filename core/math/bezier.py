@@ -26,6 +26,18 @@ def split(points: Array, u: Array | float) -> tuple[Array, Array]:
     return np.array(before), np.array(after)
 
 
+def part(points: Array, start: Array, end: Array) -> Array:
+    """The control points of the part between two parameters, in either order, by blossoming."""
+
+    def blossom(*parameters: Array) -> Array:
+        level = points
+        for u in parameters:
+            level = level[:-1] + u * np.diff(level, axis=0)
+        return np.asarray(level[0])
+
+    return np.array([blossom(*[start] * (3 - count), *[end] * count) for count in range(4)])
+
+
 def parameter_at(control_times: Array, times: Array | float) -> Array:
     """The `u` at which each segment reaches a time: Newton's method, safeguarded by bisection."""
     start, first, second, end = control_times

@@ -18,9 +18,9 @@ def timing_of(bones: Mapping[str, Array]) -> Timing:
     """The body follows the keys that most bones share. A bone that disagrees has its own map."""
     if all(np.array_equal(*keys) for keys in bones.values()):
         return Timing()
-    body = _through(_shared(list(bones.values())))
+    body = map_through(shared_keys(list(bones.values())))
     layouts = {keys.tobytes(): keys for keys in bones.values()}
-    maps = {layout: _through(keys) for layout, keys in layouts.items() if not lie_on(body, keys)}
+    maps = {layout: map_through(keys) for layout, keys in layouts.items() if not lie_on(body, keys)}
     return Timing(
         body, {name: maps[keys.tobytes()] for name, keys in bones.items() if keys.tobytes() in maps}
     )
@@ -30,7 +30,7 @@ def lie_on(time: TimeMap, keys: Array) -> bool:
     return bool((np.abs(time.to_source(keys[0]) - keys[1]) < ON_MAP).all())
 
 
-def _shared(bones: list[Array]) -> Array:
+def shared_keys(bones: list[Array]) -> Array:
     """The keys that more than half of the bones have, or else those of the least moved bone."""
     frames, stamps = np.concatenate(bones, axis=1)
     pairs, votes = np.unique(frames + 1j * stamps, return_counts=True)
@@ -39,7 +39,7 @@ def _shared(bones: list[Array]) -> Array:
         return min(bones, key=lambda keys: np.abs(keys[0] - keys[1]).mean())
     shared = np.array([pairs.real, pairs.imag])
     # A trim leaves breakdowns beyond the outer main poses, and they tell the speed there.
-    inner = _through(shared)
+    inner = map_through(shared)
     agreeing = [keys for keys in bones if np.isin(pairs, keys[0] + 1j * keys[1]).all()]
     outer = np.concatenate([shared, *agreeing], axis=1)
     first, last = outer[:, outer[0].argmin()], outer[:, outer[0].argmax()]
@@ -48,7 +48,7 @@ def _shared(bones: list[Array]) -> Array:
     return shared[:, shared[0].argsort()]
 
 
-def _through(keys: Array) -> TimeMap:
+def map_through(keys: Array) -> TimeMap:
     """The map through the keys. It jumps between two keys that did not follow each other."""
     frames, stamps = keys[:, np.diff(keys[0], prepend=-np.inf) > ON_MAP]
     if len(frames) < 2:

@@ -28,6 +28,7 @@ INCIDENTAL = {
     "show_expanded_graph",
     "color",  # the graph editor assigns it; a colour that the user sets shows in `color_mode`
 }
+FOLLOWED = "_keypose_followed"  # a custom property that only mirrors the keys
 IN_BULK = {"keyframe_points", "sampled_points"}
 DTYPES: dict[str, Any] = {
     "FLOAT": np.float32,
@@ -68,7 +69,7 @@ class _Walk:
                 self._descend(name, [value] if kind == "POINTER" else value)
         self._note(values)
         if isinstance(struct, bpy.types.ID):
-            for name in sorted(set(struct.keys()) - {self._ignore}):
+            for name in sorted(set(struct.keys()) - {self._ignore, FOLLOWED}):
                 self._note(name, _plain(struct[name]), _settings(struct, name))
 
     def _descend(self, name: str, items: Any) -> None:

@@ -83,7 +83,7 @@ def properties(block: bpy.types.ID, poses: Clip) -> dict[str, Property]:
         return {}
     posed, layered = _by_path(poses), {}
     for path, curves in _by_path(replace(detail, renames=poses.renames)).items():
-        if mix := _mix(block, path, stack.is_above(detail)):
+        if mix := mix_of(block, path, stack.is_above(detail)):
             layers = (posed.get(path, {}), curves)
             size = len(mix.neutral)
             first, second = ({i: c for i, c in layer.items() if i < size} for layer in layers)
@@ -155,7 +155,7 @@ def add_detail(block: bpy.types.ID, poses: Clip, earlier: Clip | None) -> None:
     ends = np.unique(poses.action.curve_frame_range)
     # A pose curve without a detail curve would add to the user's tracks instead of replacing them.
     for path, curves in _by_path(poses).items():
-        if mix := _mix(block, path, False):
+        if mix := mix_of(block, path, False):
             for index in range(len(mix.neutral)):
                 if index in curves or mix.kind == "QUATERNION":
                     curve = detail.curves.new(path, index=index)
@@ -219,7 +219,7 @@ def _by_path(clip: Clip) -> dict[str, dict[int, bpy.types.FCurve]]:
     return by_path
 
 
-def _mix(block: bpy.types.ID, path: str, above: bool) -> Mix | None:
+def mix_of(block: bpy.types.ID, path: str, above: bool) -> Mix | None:
     """How the property's layers combine. None if the property no longer exists."""
     try:
         neutral = np.array(_default(block, path), float).reshape(-1, 1)

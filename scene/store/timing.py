@@ -7,7 +7,7 @@ source's frames each frame showed then. `read` joins the two.
 import bpy
 import numpy as np
 
-from ...core.math.moved_keys import timing_of
+from ...core.math.moved_keys import shared_keys, timing_of
 from ...core.math.time_map import Timing
 from ...core.steps import Array
 from ..actions import Clip, keys, stamps
@@ -30,6 +30,16 @@ def moves(clip: Clip) -> Timing:
     """From the result's frames to those that the stamps name. Empty if no key was moved."""
     if records.read(clip) is None:
         return Timing()
+    return timing_of(_bone_keys(clip))
+
+
+def body_keys(clip: Clip) -> Array:
+    """(2, K): the frames and the stamps of the keys that time the whole body."""
+    bones = list(_bone_keys(clip).values())
+    return shared_keys(bones) if bones else np.zeros((2, 0))
+
+
+def _bone_keys(clip: Clip) -> dict[str, Array]:
     # A bone's curves are keyed together, so the one with the most keys speaks for it.
     longest: dict[str, tuple[int, bpy.types.FCurve]] = {}
     for curve in clip.curves:
@@ -37,7 +47,7 @@ def moves(clip: Clip) -> Timing:
         if count > longest.get(name, (1,))[0]:
             longest[name] = count, curve
     stamped = {name: _stamped_keys(curve) for name, (_, curve) in longest.items()}
-    return timing_of({name: pairs for name, pairs in stamped.items() if pairs.shape[1] > 1})
+    return {name: pairs for name, pairs in stamped.items() if pairs.shape[1] > 1}
 
 
 def owner_of(path: str) -> str:
