@@ -45,6 +45,20 @@ def retime(obj):
     return partial(ops.retime_pose, frame=middle(obj), to=middle(obj) + 1)
 
 
+def drag(obj):
+    """One step of a drag of all keys but the first, up to the update that shows it."""
+
+    def move():
+        for curve in curves_of(obj):
+            for key in curve.keyframe_points[1:]:
+                key.co_ui.x += 1
+
+    move()
+    bpy.context.view_layer.update()
+    move()
+    return bpy.context.view_layer.update
+
+
 def split(_obj):
     ops.find_activities()
     return ops.split
@@ -72,6 +86,8 @@ def features(folder):
         "Remove Pose": (plain, lambda obj: partial(ops.remove_pose, frame=middle(obj))),
         "Retime Pose": (plain, retime),
         "Retime Pose, Layers": (layered, retime),
+        "Follow a key drag": (plain, drag),
+        "Follow a key drag, Layers": (layered, drag),
         "Hold Contacts": (plain, crouch),
         "Hold Contacts, Layers": (layered, crouch),
         "Flatten": (layered, lambda _: ops.flatten),

@@ -15,6 +15,7 @@ from . import (
     files,
     guarding,
     hold,
+    key_watch,
     layers,
     limbs,
     live,
@@ -82,6 +83,12 @@ CLASSES: tuple[type, ...] = (
     files.KEYPOSE_OT_export_fbx,
 )
 HANDLERS = (
+    (bpy.app.handlers.depsgraph_update_post, key_watch.follow_edits),
+    (bpy.app.handlers.frame_change_pre, key_watch.follow_pending),
+    (bpy.app.handlers.undo_post, key_watch.follow_all),
+    (bpy.app.handlers.redo_post, key_watch.follow_all),
+    (bpy.app.handlers.save_pre, key_watch.follow_all),
+    (bpy.app.handlers.load_post, key_watch.follow_all),
     (bpy.app.handlers.depsgraph_update_post, lockstep.follow_edits),
     (bpy.app.handlers.frame_change_pre, lockstep.follow_pending),
     (bpy.app.handlers.depsgraph_update_post, detail_watch.watch),

@@ -4,7 +4,7 @@ import bpy
 
 from ..scene.export import stock_gltf
 from ..state import status
-from . import detail_watch, edit_watch
+from . import detail_watch, edit_watch, key_watch
 
 
 @bpy.app.handlers.persistent
@@ -12,5 +12,5 @@ def stop_work(*_: object) -> None:
     status.stop_all()
     edit_watch.stop()
     stock_gltf.restore()
-    if bpy.app.timers.is_registered(detail_watch.tick):
-        bpy.app.timers.unregister(detail_watch.tick)
+    for timer in filter(bpy.app.timers.is_registered, (detail_watch.tick, key_watch.after_drag)):
+        bpy.app.timers.unregister(timer)

@@ -18,20 +18,31 @@ HALF, HALF_BITS = np.uint32(0xFFFF), np.uint32(16)
 
 def read(curve: bpy.types.FCurve) -> Array:
     """Each key's stamp, or NaN where it has none."""
-    high, low = np.array([keys.get(curve, field) for field in FIELDS]).view(np.uint32) ^ DEFAULTS
+    return decoded(np.array([keys.get(curve, field) for field in FIELDS]))
+
+
+def decoded(fields: Array) -> Array:
+    """The stamps in (2, K) values of the `FIELDS`."""
+    high, low = fields.view(np.uint32) ^ DEFAULTS
     # The bits are stored inverted, so that the defaults themselves read as NaN.
     stamps = (~(high << HALF_BITS | low)).view(np.float32)
     stamps[((high | low) > HALF) | ~np.isfinite(stamps)] = np.nan
     return np.asarray(stamps, float)
 
 
+def encoded(frames: Array) -> Array:
+    """The inverse of `decoded`."""
+    inverted = ~frames.astype(np.float32).view(np.uint32)
+    halves = np.array([inverted >> HALF_BITS, inverted & HALF])
+    return np.asarray((halves ^ DEFAULTS).view(np.float32))
+
+
 def write(curve: bpy.types.FCurve, frames: Array) -> None:
     """Stamp the keys with these frames. An Elastic key with settings of its own keeps them."""
-    inverted = ~frames.astype(np.float32).view(np.uint32)
-    encoded = (np.array([inverted >> HALF_BITS, inverted & HALF]) ^ DEFAULTS).view(np.float32)
+    fields = encoded(frames)
     is_kept = keys.get(curve, "interpolation") == keys.ELASTIC
     if is_kept.any():
         is_kept &= np.isnan(read(curve))
-        encoded[:, is_kept] = [keys.get(curve, field)[is_kept] for field in FIELDS]
-    for field, values in zip(FIELDS, encoded, strict=True):
+        fields[:, is_kept] = [keys.get(curve, field)[is_kept] for field in FIELDS]
+    for field, values in zip(FIELDS, fields, strict=True):
         curve.keyframe_points.foreach_set(field, values)

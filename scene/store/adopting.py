@@ -9,7 +9,7 @@ from .. import results
 from ..actions import Clip, copying, edit_fields, held_by, playing, stack, unkeyed
 from ..actions.slots import SLOTTED, renamed_path
 from ..results import DETAIL, POSES, SUFFIX, is_result, source_of
-from . import cuts, pairing, records
+from . import cuts, following, pairing, records
 from .pairing import as_named
 
 
@@ -77,6 +77,7 @@ def adopt(
         "fingerprint": "" if inherits_edits else records.whole(result, shape),
     }
     records.write(result, record)
+    following.note(result, is_new=True)
 
 
 def _discard(result: Clip, source: Clip) -> None:

@@ -37,7 +37,8 @@ def _follow_curve(curve: bpy.types.FCurve, before: Holds) -> Holds:
     starts = np.flatnonzero(key_stamps[:-1] == key_stamps[1:])
     if not (len(starts) or before):
         return {}
-    points, holds = curve.keyframe_points, {}
+    points = curve.keyframe_points
+    holds: Holds = {}
     for stamp in set(key_stamps[starts].tolist()):
         rows, old = starts[key_stamps[starts] == stamp].tolist(), before.get(repr(stamp))
         handles = old["handles"] if old else _handles(points[rows[0]])

@@ -26,7 +26,8 @@ DERIVED = "derived"  # a checksum of what was last derived from those
 def note(result: Clip, is_new: bool = False) -> None:
     """Say that all is in step with the keys as they are now, after a fit or a tool made them."""
     followed.write(result, BODY, None, [_body(result)])
-    followed.remove(result, dead_holds.HOLDS, *((ORIGINAL, DERIVED) if is_new else ()))
+    if is_new:  # the keys have new stamps
+        followed.remove(result, dead_holds.HOLDS, ORIGINAL, DERIVED)
     detail_following.note(result, is_new)
 
 
@@ -118,8 +119,8 @@ def _replay(block: bpy.types.ID, clip: Clip, rig: bpy.types.ID, before: Array, n
 
     first, *originals = original.arrays
     moves = key_moves.between(in_follower(first), in_follower(now)).at_bends()
-    for curve, old, numbers in zip(curves, tables, originals, strict=True):
-        new = replaying.replayed(numbers.ravel().view(keys.KEY), moves)
+    for curve, old, stored in zip(curves, tables, originals, strict=True):
+        new = replaying.replayed(stored.ravel().view(keys.KEY), moves)
         if new.tobytes() != old.tobytes():
             curve.keyframe_points.clear()
             keys.write(curve, new)

@@ -20,7 +20,7 @@ from ...core.model.rig import Rig
 from ...core.steps import Array
 from .. import results
 from ..actions import keys, unkeyed
-from ..store import history, layers, pairing, timing
+from ..store import following, history, layers, pairing, timing
 from ..subjects.subject import Channels, Subject
 from . import ranges
 from .groups import NEAR, Group, grouped
@@ -181,6 +181,7 @@ class EditedResult:
                 history.rebase(block, clip, snapshot, edits, self._timing[block].then(self._warp))
         for clip in self.clips.values():
             timing.stamp_new_keys(clip)
+            following.note(clip, is_new=self._is_approximated)
         self._before, self._timing, self._is_approximated, self._warp = {}, {}, False, Timing()
         for companion in self._companions.values():
             companion.confirm()
@@ -196,6 +197,8 @@ class EditedResult:
         """Wraps a change to the keys: Blender shows it, and unkeyed poses are kept."""
         with unkeyed.kept():
             yield
+            for clip in self.clips.values():  # a tool brings the detail and the followers itself
+                following.note(clip)
             for clip in (*self.clips.values(), *layers.details(self.clips).values()):
                 clip.action.update_tag()
 

@@ -72,3 +72,27 @@ keypose.operators.guarding.translate = lambda text, said=said: said.append(text)
     window.run(EXTRACT.format('"INVOKE_DEFAULT"'))
     window.until("'not enough memory' in str(bpy.app.driver_namespace['said'])")
     assert window.get("[len(keypose.state.status.now.running), len(bpy.data.actions)]") == [0, 1]
+
+
+def test_the_detail_follows_keys_that_are_dragged_cancelled_and_undone(window):
+    window.run(EXTRACT.format('output="LAYERS"'))
+    window.run("""
+bpy.context.screen.areas[[a.ui_type in {"TIMELINE", "NLA_EDITOR"} for a in
+    bpy.context.screen.areas].index(True)].ui_type = "DOPESHEET"
+area("DOPESHEET_EDITOR").spaces.active.dopesheet.show_only_selected = False
+with within("DOPESHEET_EDITOR"): bpy.ops.action.select_all(action="SELECT")
+bpy.ops.ed.undo_push()
+""")
+    left, bottom, width, height = window.box("DOPESHEET_EDITOR")
+    window.move(left + width / 2, bottom + height / 2)
+    window.move(left + width / 2 + 2, bottom + height / 2)
+    for presses, start in (
+        (("g", "7"), 8),
+        (("Escape",), 1),
+        (("g", "2", "0", "Return"), 21),
+        (("ctrl+z",), 1),
+        (("ctrl+shift+z",), 21),
+    ):
+        for key in presses:
+            window.xdotool("key", key)
+        window.until(f"{STRIPS}[0].frame_start == {start}")
