@@ -7,7 +7,6 @@ import numpy as np
 
 from ..core.spans import Spans
 from ..core.steps import Array
-from ..scene import results
 from ..scene.store import pairing
 from ..scene.store.contacts import contacts_of
 from . import key_poses
@@ -81,7 +80,7 @@ def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
 def to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) -> Array:
     """The x in the region at which these source frames play, after retiming and NLA strips."""
     left, right = _view(region)
-    result_frames = results.time_map(clip_of(obj)).to_result(frames)
+    result_frames = key_poses.time_map(clip_of(obj)).to_result(frames)
     origin = scene_frames(obj, 0)
     in_scene = origin + result_frames * (scene_frames(obj, 1) - origin)
     return np.asarray((in_scene - left) / (right - left) * region.width)
@@ -90,7 +89,7 @@ def to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) ->
 def to_frame(region: bpy.types.Region, obj: bpy.types.Object, x: float) -> float:
     """The source frame at an x in the region. The inverse of `to_pixels`."""
     result_frame = action_frames(obj, region.view2d.region_to_view(x, 0)[0])
-    return float(results.time_map(clip_of(obj)).to_source(result_frame))
+    return float(key_poses.time_map(clip_of(obj)).to_source(result_frame))
 
 
 def _view(region: bpy.types.Region) -> list[float]:

@@ -2,6 +2,7 @@
 
 import bpy
 
+from ..core.math.time_map import TimeMap
 from ..core.model.motion import SAME_FRAME
 from ..core.model.report import MainPose, Report
 from ..core.steps import Array
@@ -13,6 +14,7 @@ _frames: Cache[Array] = Cache()
 _main_frames: Cache[Array] = Cache()
 _key_count: Cache[int] = Cache()
 _report: Cache[Report | None] = Cache()
+_time_map: Cache[TimeMap] = Cache()
 _span: Cache[tuple[float, float]] = Cache()
 
 
@@ -31,6 +33,10 @@ def key_count(result: Clip) -> int:
 
 def report(result: Clip) -> Report | None:
     return _report.fetch((result.action,), result.slot, lambda: results.report_now(result))
+
+
+def time_map(result: Clip) -> TimeMap:
+    return _time_map.fetch((result.action,), result.slot, lambda: results.time_map(result))
 
 
 def listed(result: Clip) -> list[MainPose]:

@@ -34,7 +34,8 @@ def draw(context: bpy.types.Context) -> None:
                 for chosen, width in ((~is_main, BREAKDOWN_WIDTH), (is_main, MAIN_WIDTH)):
                     _lines(skins[chosen], np.c_[tints, alphas][chosen], width)
         if settings.show_source:
-            ghost = skeletons.source_ghost.at(obj, source, np.array([now], float))
+            shown = key_poses.time_map(result).to_source(np.array([now], float))
+            ghost = skeletons.source_ghost.at(obj, source, shown)
             _lines(ghost, np.array([(*colors.source, 0.9)]), SOURCE_WIDTH)
 
 

@@ -47,7 +47,7 @@ def draw(context: bpy.types.Context) -> None:
     if shows_error and (report := key_poses.report(clip)):
         canvas.error_strip(report, edit_watch.change(obj))
     with suppress(KeyposeError):  # the panel says what is wrong with the pins
-        canvas.pins(results.time_map(clip).to_result(np.array(settings.pinned(obj))))
+        canvas.pins(key_poses.time_map(clip).to_result(np.array(settings.pinned(obj))))
     if settings.use_range:
         values = settings.values_for(obj)
         canvas.frame_range(values["frame_start"], values["frame_end"])

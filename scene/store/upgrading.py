@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 
 from ..actions import stamps
-from . import records, timing
+from . import following, records, timing
 
 
 def stamp_earlier_results() -> None:
@@ -17,3 +17,4 @@ def stamp_earlier_results() -> None:
             if all(np.isnan(stamps.read(curve)).all() for curve in clip.curves):
                 with records.as_no_edit(clip):
                     timing.stamp(clip)
+                following.note(clip, is_new=True)
