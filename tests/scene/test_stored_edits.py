@@ -61,7 +61,7 @@ def test_a_second_version_result_is_whole_before_and_after_its_upgrade(name, tmp
     obj = reload(tmp_path)
     clip = playing.current(obj)
     assert clip.action["keypose"]["version"] == records.VERSION
-    assert set(clip.action.keys()) <= {"keypose", "_keypose_detail"}
+    assert set(clip.action.keys()) <= {"keypose", "_keypose_detail", "_keypose_followed"}
     assert (repr(edit_state.read(clip)), results.is_edited(clip)) == (state, was_edited)
     assert results.source_of(clip).action.name == "Take"
     assert results.key_frames(clip).tolist() == list(obj["key_poses"])
