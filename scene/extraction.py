@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import bpy
+import numpy as np
 
 from ..core import pipeline
 from ..core.errors import KeyposeError
@@ -189,7 +190,8 @@ def _analyse(
         evaluator = _evaluator(subject, source, kept.clips, layout)
         unedited = _evaluator(subject, source, source, motion)
         if reading.stray_keys(motion):
-            edits = replace(edits, span=tuple(edits.times.to_result(motion.times[[0, -1]])))
+            ends = np.sort(edits.times.to_result(motion.times[[0, -1]]))
+            edits = replace(edits, span=tuple(np.clip(edits.span, *ends).tolist()))
         return (yield from pipeline.study(motion, options, evaluator, edits, unedited))
     motion = yield from share(0, 0.2, cycle_spans.read(subject, source, options, strays=False))
     motion = motion.unpredicted() if in_blender else motion

@@ -1,6 +1,7 @@
 """What a result remembers: its source, its report, and whether the user has touched it."""
 
 import json
+from dataclasses import replace
 
 import bpy
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
 from ..core.model.motion import snapped
+from ..core.model.moved import frames_between
 from ..core.model.report import CycleSpan, Report
 from ..core.steps import Array
 from .actions import Clip, keys, naming, playing
@@ -52,10 +54,6 @@ def time_map(clip: Clip) -> TimeMap:
     return timing.read(clip).body
 
 
-def set_time_map(result: Clip, times: TimeMap) -> None:
-    edit_state.amend(result, time_map=times)
-
-
 def part_frames(clip: Clip) -> Array:
     """The result's frames on which only some parts of the body have a breakdown."""
     frames = edit_state.read(clip).part_frames
@@ -74,11 +72,35 @@ def set_part_frames(result: Clip, frames: Array) -> None:
 def report_now(clip: Clip) -> Report | None:
     """The report in the result's own time."""
     report, moves = _settled_report(clip), timing.moves(clip).body
-    return report.retimed(moves.to_result) if report and moves else report
+    if not (report and moves):
+        return report
+    moved = report.retimed(moves.to_result)
+    if moves.is_warp or not report.errors:
+        return moved
+    frames = frames_between(*moves.result[[0, -1]])
+    return replace(
+        moved,
+        key_frames=sorted(set(moved.key_frames)),
+        main_poses=sorted(moved.main_poses, key=lambda pose: pose.frame),
+        contacts=[
+            replace(contact, start=start, end=end)
+            for contact in report.contacts
+            for start, end in moves.spans(contact.start, contact.end)
+        ],
+        error_frames=frames.tolist(),
+        errors=np.interp(moves.to_source(frames), report.error_frames, report.errors).tolist(),
+    )
+
+
+def note_report(result: Clip, report: Report | None) -> None:
+    """Keep a report in the result's own time, for a timing that shows some frames twice."""
+    edit_state.amend(result, report=report and json.dumps(report.stored()))
 
 
 def _settled_report(clip: Clip) -> Report | None:
     """The report in the frames that the keys' stamps name."""
+    if stored := edit_state.read(clip).report:
+        return Report.restored(json.loads(stored))
     report, times = report_of(clip), timing.settled(clip).body
     return report.retimed(times.to_result) if report and times else report
 

@@ -6,7 +6,7 @@ times in seconds. The speed threshold follows the clip's own speeds, so a scene 
 rate gives the same contacts. `survey.py` has the promise's stricter tests, for single points.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -147,14 +147,18 @@ def with_spans(
 
 
 def on_samples(
-    contacts: Iterable[Contact], times: Array, time: TimeMap | None
+    contacts: Iterable[Contact],
+    times: Array,
+    time: TimeMap | None,
+    joint_times: Mapping[int, TimeMap] | None = None,
 ) -> tuple[Contact, ...]:
     """The source's contacts, mapped to a clip that may be cut and retimed, and snapped to times."""
     mapped = []
     for contact in contacts:
-        span = (time or TimeMap()).to_result(np.array([contact.start, contact.end]))
-        if len(inside := times[Contact(contact.joint, *span).rows(times)]):
-            mapped.append(Contact(contact.joint, *inside[[0, -1]].tolist()))
+        shown = (joint_times or {}).get(contact.joint, time or TimeMap())
+        spans = shown.spans(contact.start, contact.end)
+        insides = [times[Contact(contact.joint, *span).rows(times)] for span in spans]
+        mapped += [Contact(contact.joint, *at[[0, -1]].tolist()) for at in insides if len(at)]
     return tuple(mapped)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..math import rotations
+from ..math.time_map import TimeMap
 from ..model import keyed
 from ..model.edits import Change, Edits
 from ..model.keyed import UNMOVED
@@ -23,8 +24,32 @@ APART = 4 * SAME_FRAME  # Blender merges keys that are half this far apart
 
 def retimed(source: Motion, edits: Edits, start: float | None, end: float | None) -> Motion:
     """The source in the result's time, from `start` to `end`. Its first and last pose extend."""
+    times, is_sample = _timeline(source, edits, start, end)
+    maps = [edits.channel_times.get(channel, edits.times) for channel in source.ids]
+    values = np.empty((len(maps), len(times)), source.values.dtype)
+    holds: dict[int, Array] = {}
+    for time in {id(time): time for time in maps}.values():
+        rows = [row for row, row_time in enumerate(maps) if row_time is time]
+        shown, held = _shown(source, time, times)
+        values[rows] = shown[rows]
+        holds |= {row: held[row] for row in held.keys() & rows}
+    key_times = source.key_times
+    return replace(
+        source,
+        times=times,
+        is_sample=is_sample,
+        values=values,
+        holds=holds,
+        key_times=None if key_times is None else np.unique(edits.times.to_result(key_times)),
+    )
+
+
+def _timeline(
+    source: Motion, edits: Edits, start: float | None, end: float | None
+) -> tuple[Array, Array]:
+    """The result's times, and which of them are samples."""
     moved = snapped(edits.times.to_result(source.times))
-    first, last = min(moved[0], edits.span[0]), max(moved[-1], edits.span[1])
+    first, last = edits.span if edits.span[0] < edits.span[1] else (moved.min(), moved.max())
     first = first if start is None else min(max(first, start), last)
     last = last if end is None else max(min(last, end), first)
     whole = np.arange(np.ceil(first), last)
@@ -33,6 +58,7 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
     # A whole frame that lay between the source's samples, and was only shifted, is still no sample.
     is_between = np.isin(whole, moved[~source.is_sample & in_step])
     shifted, warped = moved[source.is_sample & in_step], moved[source.is_sample & ~in_step]
+    warped = np.sort(warped)
     samples = np.unique(np.concatenate([shifted, whole[~is_between], [first, last], edits.frames]))
     samples = samples[np.diff(samples, prepend=-np.inf) > SAME_FRAME]
     # Samples that land between frames count too, where Blender could key them apart from the rest.
@@ -40,35 +66,35 @@ def retimed(source: Motion, edits: Edits, start: float | None, end: float | None
     samples = np.union1d(samples, warped[is_apart & (np.diff(warped, prepend=-np.inf) > APART)])
     samples = samples[(samples >= first) & (samples <= last)]
     times = np.union1d(samples, whole)
+    return times, np.isin(times, samples)
 
-    frames = edits.times.to_source(times).clip(*source.times[[0, -1]])
+
+def _shown(source: Motion, time: TimeMap, times: Array) -> tuple[Array, dict[int, Array]]:
+    """The source's values at the result's times, and its spans of constant keys there."""
+    frames = time.to_source(times).clip(*source.times[[0, -1]])
     rows = source.rows(frames + SAME_FRAME) - 1
     values = source.values[:, rows]
     if (off := frames - source.times[rows] > SAME_FRAME).any():
         values[:, off] = in_between(source, frames[off])
     holds = {}
     for row, spans in source.holds.items():
-        holds[row] = times[
-            times.searchsorted(edits.times.to_result(spans) - SAME_FRAME).clip(max=len(times) - 1)
-        ]
+        if time.is_warp:
+            shown = time.to_result(spans)
+        else:
+            shown = np.reshape(
+                sorted(part for span in spans for part in time.spans(*span)), (-1, 2)
+            )
+        holds[row] = times[times.searchsorted(shown - SAME_FRAME).clip(max=len(times) - 1)]
         inside = spans[:, 0].searchsorted(frames, "right") > spans[:, 1].searchsorted(
             frames, "right"
         )
         values[row, inside] = source.values[row, rows[inside]]
-    key_times = source.key_times
-    return replace(
-        source,
-        times=times,
-        is_sample=np.isin(times, samples),
-        values=values,
-        holds=holds,
-        key_times=None if key_times is None else edits.times.to_result(key_times),
-    )
+    return values, holds
 
 
 def changed(motion: Motion, edits: Edits) -> Motion:
     """A motion that is in the result's time already, with the user's changes added."""
-    values, frames = motion.values.copy(), edits.times.to_source(motion.times)
+    values, frames = motion.values.copy(), motion.times
     rows = {channel: row for row, channel in enumerate(motion.ids)}
     turning = [
         (mode, joint, components[components >= 0])
@@ -136,7 +162,7 @@ def _played(change: Change, channels: list[Hashable], frames: Array) -> tuple[sl
     ends = np.array([change.reach(channel) for channel in channels])
     reached = slice(frames.searchsorted(ends.min()), frames.searchsorted(ends.max(), "right"))
     before, after = (
-        np.array([snapshot.played(channel, frames[reached]) for channel in channels])
+        np.array([keyed.played(snapshot.keys[channel], frames[reached]) for channel in channels])
         for snapshot in (change.before, change.after)
     )
     return reached, before, after

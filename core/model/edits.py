@@ -1,9 +1,10 @@
 """What the user changed in a result.
 
 A change is kept as the keys before and after it. So it is exact, and as small as the edit.
+Changes are in the result's present frames, and move with its keys.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
@@ -12,11 +13,10 @@ import numpy as np
 
 from ..math.time_map import TimeMap
 from ..steps import Array
-from . import keyed
+from . import keyed, moved
 from .keyed import UNMOVED
 from .motion import SAME_FRAME, snapped
 
-REFITTED = 0.02  # in a channel's units, about a degree: what retiming alone may change a key by
 BAKED = 1.5  # frames; keys that follow each other more closely were not set by hand
 
 
@@ -26,6 +26,10 @@ class Snapshot:
 
     keys: Mapping[Hashable, Array]
     times: TimeMap = field(default_factory=TimeMap)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return span_of(keys[[0, -1], keyed.FRAME] for keys in self.keys.values())
 
     def played(self, channel: Hashable, source_frames: Array) -> Array:
         return keyed.played(self.keys[channel], self.times.to_result(source_frames))
@@ -40,21 +44,32 @@ class Change:
 
     before: Snapshot
     after: Snapshot
-    frames: tuple[float, ...] = ()  # where the user keyed, in the source's time
+    frames: tuple[float, ...] = ()  # where the user keyed
+    is_timing: bool = False  # it only leads into pasted poses, and changes none
 
     def reach(self, channel: Hashable) -> tuple[float, float]:
-        """The source's frames outside which the channel is as it was."""
+        """The frames outside which the channel is as it was."""
         snapshots = self.before, self.after
-        ends = np.array(
-            [
-                snapshot.times.to_source(snapshot.keys[channel][[0, -1], keyed.FRAME])
-                for snapshot in snapshots
-            ]
-        )
+        ends = np.array([snapshot.keys[channel][[0, -1], keyed.FRAME] for snapshot in snapshots])
         held = [snapshot.keys[channel][[0, -1], keyed.VALUE] for snapshot in snapshots]
         same = np.abs(held[0] - held[1]) <= UNMOVED
         first, last = np.where(same, [ends.min(), ends.max()], [-np.inf, np.inf])
         return first, last
+
+    def moved(self, time_of: Callable[[Hashable], TimeMap], span: tuple[float, float]) -> "Change":
+        """The change in a clip whose keys were moved. `time_of` gives a channel's map, or all's."""
+        before, after = dict(self.before.keys), dict(self.after.keys)
+        for channel, keys_after in self.after.keys.items():
+            if time := time_of(channel):
+                pair = before[channel], keys_after
+                frames = moved.sample_frames(np.concatenate(pair), time, span)
+                old, new = (moved.resampled(keys, time, frames) for keys in pair)
+                differs = np.flatnonzero(old[:, keyed.VALUE] != new[:, keyed.VALUE])
+                rows = slice(max(differs[0] - 1, 0), differs[-1] + 2) if len(differs) else slice(1)
+                before[channel], after[channel] = old[rows], new[rows]
+        time = time_of(next(iter(after), None))
+        frames = time.showings(np.array(self.frames)).round() if time else np.array(self.frames)
+        return Change(Snapshot(before), Snapshot(after), tuple(frames.tolist()), self.is_timing)
 
 
 class MovedContact(NamedTuple):
@@ -89,27 +104,44 @@ class Edits:
     places: Mapping[Hashable, tuple[int, int]] = field(default_factory=dict)  # joint, component
     checksum: int = 0  # equal for equal edits, so that an analysis can be reused
     holds: Holds | None = None
+    channel_times: Mapping[Hashable, TimeMap] = field(default_factory=dict)  # if not `times`
 
     @property
     def frames(self) -> Array:
         """Where the user keyed, the latest edits first."""
         frames = [frame for change in self.changes[::-1] for frame in change.frames]
-        return _in_result(frames, self.times)
+        return snapped(np.array(frames))
+
+    @property
+    def joint_times(self) -> dict[int, TimeMap]:
+        """The maps of the joints whose timing is not the whole body's."""
+        times = self.channel_times
+        return {self.places[channel][0]: times[channel] for channel in times.keys() & self.places}
 
     def pinned(self, pins: Sequence[float]) -> list[float]:
         """The result's frames for pins, which are stored in the source's frames."""
-        moved = self.times.to_result(np.array(pins))
-        return list(moved.round() if self.times else moved)
+        frames = self.times.showings(np.array(pins, float))
+        first, last = self.span
+        if first < last:  # a pin may have been trimmed off
+            frames = frames[(frames > first - SAME_FRAME) & (frames < last + SAME_FRAME)]
+        return list(frames.round() if self.times else frames)
 
     def undone(self) -> "Edits":
         """The changes that take these back, with the same timing."""
-        reversed_changes = (Change(change.after, change.before) for change in self.changes[::-1])
-        return replace(self, changes=tuple(reversed_changes))
+        posed = [change for change in self.changes if not change.is_timing]
+        return replace(self, changes=tuple(Change(c.after, c.before) for c in posed[::-1]))
 
     def reach(self) -> tuple[float, float]:
         """The result's frames outside which no pose was changed."""
         ends = [change.reach(channel) for change in self.changes for channel in change.after.keys]
-        return tuple(self.times.to_result(np.array([np.min(ends), np.max(ends)])))
+        return float(np.min(ends)), float(np.max(ends))
+
+
+def span_of(ranges: Iterable[Sequence[float] | Array]) -> tuple[float, float]:
+    """From the curves' first key to their last. A lone key only holds a value, at any time."""
+    ends = np.array(list(ranges), float).reshape(-1, 2)
+    ends = lasting if len(lasting := ends[ends[:, 0] < ends[:, 1]]) else ends
+    return float(ends.min(initial=np.inf)), float(ends.max(initial=-np.inf))
 
 
 def between(
@@ -148,30 +180,25 @@ def between(
 
 
 def keyed_frames(change: Change) -> tuple[float, ...]:
-    """The source's frames of the main poses that were keyed, and of the peaks of the change.
+    """The frames of the main poses that were keyed, and of the peaks of the change.
 
     Moving a whole curve, or a whole stretch of it, does not make each of its keys a main pose.
     """
     kept = [np.zeros(0)]
-    # Stored results may hold a retiming within a change. It refitted keys and rounded their frames.
-    is_retimed = not change.before.has_timing_of(change.after)
-    threshold, slack = (REFITTED, 1) if is_retimed else (UNMOVED, SAME_FRAME)
     for channel, keys in change.after.keys.items():
-        frames, old = (
-            change.after.times.to_source(keys[:, keyed.FRAME]),
-            change.before.keys[channel],
-        )
-        offsets = np.abs(keys[:, keyed.VALUE] - change.before.played(channel, frames))
+        frames, old = keys[:, keyed.FRAME].astype(float), change.before.keys[channel]
+        offsets = np.abs(keys[:, keyed.VALUE] - keyed.played(old, frames))
         rises = np.diff(offsets, prepend=offsets[0], append=offsets[-1])
-        is_peak = (rises[:-1] > threshold) & (rises[1:] < -threshold)
-        is_moved = (offsets > threshold) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > threshold)
+        is_peak = (rises[:-1] > UNMOVED) & (rises[1:] < -UNMOVED)
+        is_moved = (offsets > UNMOVED) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > UNMOVED)
         spacing = np.diff(frames, prepend=-np.inf, append=np.inf)
         is_baked = np.maximum(spacing[:-1], spacing[1:]) < BAKED
 
         old = old if len(old) > 1 else old[:0]  # a lone key only holds a value
-        old_times = change.before.times.to_source(old[:, keyed.FRAME])
+        old_times = old[:, keyed.FRAME].astype(float)
         was_key, was_main = (
-            old_frames.searchsorted(frames - slack) < old_frames.searchsorted(frames + slack)
+            old_frames.searchsorted(frames - SAME_FRAME)
+            < old_frames.searchsorted(frames + SAME_FRAME)
             for old_frames in (old_times, old_times[old[:, keyed.IS_MAIN] > 0])
         )
         is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
@@ -183,7 +210,7 @@ def without_removed_poses(changes: list[Change], before: Snapshot, after: Snapsh
     """The changes, less the frames whose keys were removed between two snapshots."""
     removed, remaining = _main_keys_only_in(before, after), []
     for change in changes:
-        frames = _in_result(change.frames, after.times)
+        frames = snapped(np.array(change.frames))
         is_removed = np.isin(frames.astype(np.float32), removed)
         for channel in change.after.keys.keys() & after.keys.keys():
             is_removed &= ~np.isin(frames.astype(np.float32), after.keys[channel][:, keyed.FRAME])
@@ -193,7 +220,7 @@ def without_removed_poses(changes: list[Change], before: Snapshot, after: Snapsh
 
 def added_poses(before: Snapshot, after: Snapshot) -> list[Change]:
     """A change that moves nothing, but keeps the main poses that only `after` has."""
-    frames = after.times.to_source(_main_keys_only_in(after, before))
+    frames = _main_keys_only_in(after, before)
     return [Change(Snapshot({}), Snapshot({}), tuple(frames.tolist()))] if len(frames) else []
 
 
@@ -205,9 +232,3 @@ def _main_keys_only_in(first: Snapshot, second: Snapshot) -> Array:
             keys, others = first.keys[channel], second.keys[channel][:, keyed.FRAME]
             frames.append(np.setdiff1d(keys[keys[:, keyed.IS_MAIN] > 0, keyed.FRAME], others))
     return np.unique(np.concatenate(frames))
-
-
-def _in_result(source_frames: Sequence[float], times: TimeMap) -> Array:
-    """Where poses lie in the result. Retiming puts them on whole frames."""
-    frames = times.to_result(np.array(source_frames))
-    return frames.round() if times else snapped(frames)

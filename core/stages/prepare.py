@@ -20,7 +20,7 @@ from ..filters.loop.game_clips import game_clip
 from ..filters.t_pose import starts_with_t_pose
 from ..model.edits import Edits
 from ..model.evaluator import Evaluator, player
-from ..model.motion import Motion
+from ..model.motion import SAME_FRAME, Motion
 from ..model.promise import ROUNDING
 from ..model.report import CycleSpan, Repair
 from ..model.seam import Seam, seam_of, windings
@@ -110,8 +110,14 @@ def with_edits(
 ) -> Prepared:
     """Applies the user's edits to a whole clip. They come last, as they were made on a result."""
     start, end, t_pose = options.frame_start, options.frame_end, prepared.t_pose
-    if prepared.course:
+    if prepared.course and edits.times.is_warp:
         start, end = edits.times.to_result(prepared.motion.times[[0, -1]]).tolist()
+    elif prepared.course:
+        start, end = edits.span
+    if t_pose:
+        t_pose = replace(t_pose, times=edits.times.to_result(t_pose.times))
+        is_first = abs(t_pose.times[0] - edits.span[0]) < SAME_FRAME
+        t_pose = t_pose if is_first else None  # it was trimmed off, or moved into the clip
     if t_pose:
         start = float(edits.times.to_result(prepared.motion.times[0]))
         t_pose = with_user_curves(changed(t_pose, edits), edits)
@@ -142,7 +148,7 @@ def with_edits(
         sensitivities=sensitivity,
         edits=edits,
         contacts=prepared.contacts
-        and on_samples(prepared.contacts, motion.samples.times, edits.times),
+        and on_samples(prepared.contacts, motion.samples.times, edits.times, edits.joint_times),
         raw=raw,
         held=held,
         repairs=tuple(_within(motion, repairs)),

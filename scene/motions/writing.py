@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.math import rotations
 from ...core.math.curves import VALUE, Curves, Part
+from ...core.model.edits import span_of
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import Report
 from ...core.model.rig import ROTATION
@@ -99,6 +100,13 @@ def new_keys(
             )
 
     spans = np.array([c.range() for clip in source.values() for c in clip.curves if keys.points(c)])
+    if edited:  # a trim leaves the lone keys of still curves outside, where they stay
+        spans = np.array(span_of(spans))
+        for channel_id, fitted in new.items():
+            if len(fitted) == 1 == len(targets[channel_id].keyframe_points):
+                shift = targets[channel_id].range()[0] - fitted["co"][0, 0]
+                for field in ("co", "handle_left", "handle_right"):
+                    fitted[field][0, 0] += shift
     has_keys_outside = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
     if has_keys_outside.any():
         samples, _ = finish(reading.timeline(source.values(), Options()))

@@ -10,7 +10,7 @@ from dataclasses import replace
 import bpy
 
 from .. import results
-from ..actions import Clips, copying, unkeyed
+from ..actions import Clips, copying, playing, unkeyed
 from ..store import adopting, history, keeping, layers, pairing, timing
 from .cycle_spans import ExtraCurves
 from .reduction import Reduction
@@ -68,6 +68,8 @@ def _assign(reduction: Reduction, block: bpy.types.ID, built: Clips) -> None:
         report = replace(report, course=earlier.course) if reduction.replaces else report
     adopting.adopt(block, built.pop(block), base, rekeyed, report, bool(kept))
     keeping.remember(block, kept)
+    if time_map and not time_map.is_warp and (result := playing.current(block)):
+        results.note_report(result, replace(reduction.report, course=report.course))
     if report.course and report.course.is_loop:
         # Without cycle-aware keying, a key on one end of the loop would open its seam.
         bpy.context.scene.tool_settings.use_keyframe_cycle_aware = True

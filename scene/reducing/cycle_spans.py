@@ -113,8 +113,21 @@ def with_edits(
     )
     if has_added and not (options.stands_alone and subject.is_skeleton):
         motion = with_spare_channels(motion)
-    first, last = kept.edits.times.to_result(motion.times[[0, -1]]).tolist()
-    return match_spare_channels(motion, replace(kept.edits, span=(first, last)))
+    return match_spare_channels(motion, replace(kept.edits, span=_uncut_span(motion, kept)))
+
+
+def _uncut_span(source: Motion, kept: Kept) -> tuple[float, float]:
+    """The result's span, without the cut to a cycle but with the user's own trims."""
+    time, (first, last) = kept.edits.times, kept.edits.span
+    course = next(filter(None, map(results.course_of, kept.clips.values())), None)
+    if not (course and time.is_warp):
+        return first, last
+    start, end = time.to_result(np.array([course.start, course.end])).tolist()
+    whole = time.to_result(source.times[[0, -1]]).tolist()
+    return (
+        first if first > start + SAME_FRAME else whole[0],
+        last if last < end - SAME_FRAME else whole[1],
+    )
 
 
 def user_edits(subject: Subject, kept: Kept) -> Edits:

@@ -81,7 +81,12 @@ class LongTake:
             }
             time_map = results.time_map(next(iter(current.values())))
             kept = keeping.wanted(subject, options)
-            if kept and (kept.edits.changes or kept.edits.user_curves or kept.edits.times):
+            if kept and (
+                kept.edits.changes
+                or kept.edits.user_curves
+                or kept.edits.times
+                or kept.edits.channel_times
+            ):
                 if layers.details(kept.clips):
                     raise KeyposeError("Flatten the layers first, or switch off Keep Edits")
                 options = options if members else options_at(options, time_map.to_result)

@@ -29,6 +29,7 @@ class EditState:
     # From the frames that the keys' stamps name to the source's. See `timing.py`.
     time_map: TimeMap = field(default_factory=TimeMap)
     bone_time_maps: Mapping[str, TimeMap] = field(default_factory=dict)
+    report: str = ""  # in the stamps' frames, if the source's cannot tell holds and repeats apart
     part_frames: Array | None = None  # None until a tool changes those of the report
     held: Sequence[tuple[str, float, float]] = ()  # a bone, and two of the source's frames
     moved: Sequence[tuple[str, float, Sequence[float], int]] = ()  # see `MovedContact`
@@ -59,6 +60,7 @@ CODECS = dict.fromkeys((entry.name for entry in fields(EditState)), JSON) | {
     "history": TEXT,
     "history_keys": BYTES,
     "baseline": TEXT,
+    "report": TEXT,
     "baseline_keys": BYTES,
     "refits": BYTES,
     "time_map": TIME_MAP,

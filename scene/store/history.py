@@ -12,13 +12,14 @@ import zlib
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
 
 from ...core.math.time_map import TimeMap, Timing
-from ...core.model import keyed
+from ...core.model import keyed, moved
 from ...core.model.edits import (
     Change,
     Snapshot,
@@ -29,7 +30,7 @@ from ...core.model.edits import (
 )
 from ...core.steps import Array
 from .. import results
-from ..actions import Clip, added_channels, keys, naming, playing
+from ..actions import Clip, added_channels, keys, naming, playing, stamps
 from ..actions.slots import renamed_path
 from ..actions.stack import detail_of
 from ..subjects import joints
@@ -100,6 +101,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     baseline = stored or _Baseline(
         snapshot_of(pairing.as_named(block, results.source_of(result))), Snapshot({}), {}, []
     )
+    baseline = _on_timing(baseline, timing.settled(result).body)
     now = snapshot_of(result)
     places: Any = now.keys
     paths = {place: place[0] for place in places}
@@ -110,6 +112,12 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         if place not in baseline.unedited.keys
     }
     unedited = replace(baseline.unedited, keys={**added, **baseline.unedited.keys})
+    moves, earlier, sums = timing.moves(result), baseline.changes, baseline.summed.keys
+    if stored and (moves or now.span != unedited.span):
+        earlier = [change.moved(partial(_time_of, moves), now.span) for change in earlier]
+        still, unedited = unedited, _as_moved(unedited, result, now, moves)
+        earlier += _bridges(still, unedited, moves)
+        sums = _moved_sums(baseline.summed, unedited, moves, now.span)
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
     if details := _detail_checksums(result):
@@ -117,15 +125,66 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         touched = {paths[place] for place in latest.after.keys} if latest else set()
         touched |= {path for path in details if details[path] != baseline.details.get(path)}
         paths = {place: path for place, path in paths.items() if path in touched}
-        before = replace(unedited, keys={**unedited.keys, **baseline.summed.keys})
+        before = replace(unedited, keys={**unedited.keys, **sums})
         posed = {place: now.keys[place] for place in paths}
-        after = replace(now, keys=posed | dict(summed(block, result, now, touched).keys))
+        # Detail that has not followed moved keys yet is left out on both sides.
+        behind = {path for path in details if moves and details[path] == baseline.details.get(path)}
+        before = replace(
+            before,
+            keys={**before.keys, **{p: unedited.keys[p] for p in paths if paths[p] in behind}},
+        )
+        after = replace(now, keys=posed | dict(summed(block, result, now, touched - behind).keys))
         # A pose that was only added changes nothing in the sum, but it stays a main pose.
         latest = between(before, after, paths) or (
             Change(Snapshot({}), Snapshot({})) if frames else None
         )
-    earlier = without_removed_poses(baseline.changes, unedited, now)
+    earlier = without_removed_poses(earlier, unedited, now)
     return [*earlier, replace(latest, frames=frames)] if latest else earlier
+
+
+def _time_of(moves: Timing, place: Any) -> TimeMap:
+    return moves.of(place and timing.owner_of(place[0]))
+
+
+def _as_moved(baseline: Snapshot, result: Clip, now: Snapshot, moves: Timing) -> Snapshot:
+    """The baseline with its keys moved, copied and trimmed as the result's were."""
+    tables, span = {}, now.span
+    for curve in (curve for curve in result.curves if keys.points(curve)):
+        place = result.path_of(curve), curve.array_index
+        frames = now.keys[place][:, keyed.FRAME]
+        row_stamps = np.full(len(frames), np.nan)  # an easing has more rows than keys
+        row_stamps[np.isin(frames, keys.get(curve, "co")[:, 0])] = stamps.read(curve)
+        tables[place] = moved.as_moved(
+            baseline.keys[place], now.keys[place], row_stamps, _time_of(moves, place), span
+        )
+    return replace(now, keys=dict(tables.items()))
+
+
+def _bridges(baseline: Snapshot, as_moved: Snapshot, moves: Timing) -> list[Change]:
+    """Where the timing jumps, the change from the jump to what the keys play across it."""
+    before, after = {}, {}
+    for place, table in as_moved.keys.items():
+        time = _time_of(moves, place)
+        if len(bridges := time.bridges()):
+            frames = np.unique(np.concatenate([moved.frames_between(*ends) for ends in bridges]))
+            before[place] = moved.resampled(baseline.keys[place], time, frames)
+            after[place] = keyed.straight(frames, keyed.played(table, frames))
+    poses = tuple(np.unique(moves.body.bridges()).tolist())
+    return [Change(Snapshot(before), Snapshot(after), poses, is_timing=True)] if after else []
+
+
+def _moved_sums(
+    sums: Snapshot, poses: Snapshot, moves: Timing, span: tuple[float, float]
+) -> dict[Hashable, Array]:
+    """The sums of poses and detail on the new timing. A bridge has no detail."""
+    tables = {}
+    for place in sums.keys.keys() & poses.keys.keys():
+        time = _time_of(moves, place)
+        frames = moved.sample_frames(sums.keys[place], time, span)
+        table = tables[place] = moved.resampled(sums.keys[place], time, frames)
+        is_bridge = time.is_bridge(frames)
+        table[is_bridge, keyed.VALUE] = keyed.played(poses.keys[place], frames[is_bridge])
+    return tables
 
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
@@ -134,17 +193,27 @@ def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
 
 
 def rebase(
-    block: bpy.types.ID, result: Clip, before: Snapshot, edits: list[Change], times: Timing
+    block: bpy.types.ID,
+    result: Clip,
+    before: Snapshot,
+    edits: list[Change],
+    times: Timing,
+    warp: Timing | None = None,
 ) -> None:
     """Make the result's keys the baseline, after a tool has fitted them to the motion `before`.
 
     `edits` are the user's changes up to then, which are kept. The error of the tool's fit is part
-    of the new baseline, so it never counts as an edit. `times` is the keys' timing now.
+    of the new baseline, so it never counts as an edit. `times` is the timing that `before` had,
+    and `warp` what the tool has done to it.
     """
     results.set_part_frames(result, results.part_frames(result))
+    times = times.then(warp) if warp else times
+    results.note_report(result, None if times.body.is_warp else results.report_now(result))
     timing.stamp(result)
     timing.store(result, times)
     stored, now = _baseline(block, result), snapshot_of(result)
+    if warp:
+        edits = [edit.moved(partial(_time_of, warp), now.span) for edit in edits]
     edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
     _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)
 
@@ -175,6 +244,7 @@ def _write(
         "names": naming.note(block, result),
         "details": details,
         "frames": [change.frames for change in kept],
+        "is_timing": [change.is_timing for change in kept],
         "takes": [
             {
                 "curves": [[place, len(table)] for place, table in part.keys.items()],
@@ -289,6 +359,42 @@ def _read(block: bpy.types.ID, result: Clip, field: str) -> _Baseline | None:
         for (path, component), count in entry["curves"]:
             curves[present(path), component], start = table[start : start + count], start + count
         snapshots.append(Snapshot(curves, TimeMap(*np.array(entry["time_map"]))))
-    kept = zip(snapshots[2::2], snapshots[3::2], map(tuple, header["frames"]), strict=True)
+    pairs = zip(snapshots[2::2], snapshots[3::2], map(tuple, header["frames"]), strict=True)
+    kept = [Change(*fields) for fields in pairs]
+    if "is_timing" in header:
+        flags = zip(kept, header["is_timing"], strict=True)
+        kept = [replace(change, is_timing=is_timing) for change, is_timing in flags]
+    else:
+        kept = [_in_frames_of(snapshots[0], change) for change in kept]
     details = {present(path): checksum for path, checksum in header["details"].items()}
-    return _Baseline(snapshots[0], snapshots[1], details, [Change(*fields) for fields in kept])
+    return _Baseline(snapshots[0], snapshots[1], details, kept)
+
+
+def _on_timing(baseline: _Baseline, times: TimeMap) -> _Baseline:
+    """The baseline in the frames that the stamps name. Version 2 retimed keys without a new one."""
+    old = baseline.unedited.times
+    if not (old or times) or np.array_equal(old.result, times.result):
+        return baseline
+    unedited, warp = _retimed(baseline.unedited, times), TimeMap(old.result, old.source).then(times)
+    edits = [change.moved(lambda _: warp, unedited.span) for change in baseline.changes]
+    return _Baseline(unedited, _retimed(baseline.summed, times), baseline.details, edits)
+
+
+def _retimed(snapshot: Snapshot, times: TimeMap) -> Snapshot:
+    """The snapshot on another timing. Both must be warps."""
+    if np.array_equal(snapshot.times.result, times.result):
+        return snapshot
+    warp, tables = TimeMap(snapshot.times.result, snapshot.times.source).then(times), {}
+    for place, table in snapshot.keys.items():
+        first, last = warp.to_result(table[[0, -1], keyed.FRAME]).tolist()
+        frames = moved.sample_frames(table, warp, (np.floor(first), np.ceil(last)))
+        tables[place] = moved.resampled(table, warp, frames)
+    return Snapshot(tables, times)
+
+
+def _in_frames_of(baseline: Snapshot, change: Change) -> Change:
+    """A change of version 2, where each snapshot had its own timing and `frames` the source's."""
+    before, after = (_retimed(part, baseline.times) for part in (change.before, change.after))
+    frames = baseline.times.to_result(np.array(change.frames))
+    frames = frames.round() if baseline.times else frames
+    return Change(before, after, tuple(frames.tolist()))

@@ -5,11 +5,10 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 import bpy
-import numpy as np
 
 from ...core.edit.hold import HELD
-from ...core.math.time_map import TimeMap
-from ...core.model.edits import Change, Edits, Holds, MovedContact, Snapshot
+from ...core.math.time_map import TimeMap, Timing
+from ...core.model.edits import Change, Edits, Holds, MovedContact, Snapshot, span_of
 from ...core.model.promise import PERCENT
 from ...core.options import Options
 from ...core.steps import Array
@@ -17,7 +16,7 @@ from .. import results
 from ..actions import Clip, Clips, keys, playing
 from ..actions.stack import detail_of
 from ..subjects.subject import Channels, Subject
-from . import edit_state, history, layers, pairing
+from . import edit_state, history, layers, pairing, timing
 
 HOLD_MARGIN = 1.5  # times a held contact's limit, to allow for later fits and retiming
 
@@ -27,6 +26,7 @@ class Kept:
     clips: Clips  # the edited results
     changes: Mapping[bpy.types.ID, list[Change]]  # by data path, to be stored again
     edits: Edits  # by channel
+    timings: Mapping[bpy.types.ID, Timing]
 
 
 def wanted(subject: Subject, options: Options) -> Kept | None:
@@ -55,23 +55,38 @@ def of(subject: Subject, clips: Clips) -> Kept:
         for place, (_, _, curve, *_) in channels.items()
         if place not in in_source or keys.is_locked(curve)
     }
-    times = next(filter(None, map(results.time_map, clips.values())), TimeMap())
+    timings = {block: timing.read(clips[block]) for block in changes}
+    times = next((timed.body for timed in timings.values() if timed.body), TimeMap())
+    # A result that was not retimed at all goes with the rest of its subject.
+    maps = {
+        p: timings[c.block].of(timing.owner_of(c.path))
+        for p, c in channels.items()
+        if timings.get(c.block)
+    }
+    channel_times = {
+        place: time for place, time in maps.items() if time is not times and (time or times)
+    }
     by_channel = [_by_channel(c, block, channels) for block in changes for c in changes[block]]
-    ends = [c.range() for clip in clips.values() for c in clip.curves if keys.points(c)]
-    span = (float(np.min(ends)), float(np.max(ends))) if ends else Edits.span
+    span = span_of(c.range() for clip in clips.values() for c in clip.curves if keys.points(c))
     places = {place: (channel.joint, channel.component) for place, channel in channels.items()}
     edits = Edits(
-        tuple(by_channel), times, span, untouched, places, holds=_holds(subject, clips, channels)
+        tuple(by_channel),
+        times,
+        span,
+        untouched,
+        places,
+        holds=_holds(subject, clips, channels),
+        channel_times=channel_times,
     )
-    return Kept(clips, changes, replace(edits, checksum=_checksum(edits)))
+    return Kept(clips, changes, replace(edits, checksum=_checksum(edits)), timings)
 
 
 def remember(block: bpy.types.ID, kept: Kept | None) -> None:
     """Store the kept edits with the block's new result, and its keys as the baseline for more."""
     result = playing.current(block)
     assert result is not None
-    if kept and kept.edits.times:
-        results.set_time_map(result, kept.edits.times)
+    if kept:
+        timing.store(result, kept.timings.get(block) or Timing(kept.edits.times))
     if kept and kept.edits.holds and getattr(block, "pose", None):
         edit_state.amend(result, held=kept.edits.holds.spans, moved=kept.edits.holds.moved)
     if results.is_measured(result):
@@ -149,15 +164,15 @@ def _by_channel(change: Change, block: bpy.types.ID, channels: Channels) -> Chan
 def _checksum(edits: Edits) -> int:
     """A checksum that stays the same when the edits are stored and read again."""
     snapshots = [snapshot for change in edits.changes for snapshot in (change.before, change.after)]
-    arrays = [
-        table
-        for snapshot in snapshots
-        for table in (*snapshot.keys.values(), snapshot.times.result)
+    arrays = [table for snapshot in snapshots for table in snapshot.keys.values()]
+    arrays += [
+        points for time in edits.channel_times.values() for points in (time.source, time.result)
     ]
     arrays += [*edits.user_curves.values(), edits.times.source, edits.times.result, edits.frames]
     names = (
         edits.span,
         list(edits.places),
+        list(edits.channel_times),
         list(edits.user_curves),
         [list(snapshot.keys) for snapshot in snapshots],
     )

@@ -39,7 +39,8 @@ def as_one_edit(subject: Subject, clip: Clip, posed: tuple[float, ...] = ()) -> 
     yield
     if edits := history.changes(obj, clip):
         keyed = earlier[-1].frames if len(earlier) == len(edits) else ()
-        edits[-1] = replace(edits[-1], frames=(*keyed, *posed))
+        shown = timing.read(clip).body.showings(np.array(posed, float)).round(3).tolist()
+        edits[-1] = replace(edits[-1], frames=(*keyed, *shown))
         history.rebase(obj, clip, history.snapshot_of(clip), edits, timing.read(clip))
 
 

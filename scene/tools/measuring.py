@@ -9,6 +9,7 @@ from ...core.filters.edited import changed, retimed, with_user_curves
 from ...core.model import keyed
 from ...core.model.edits import Edits
 from ...core.model.motion import Motion
+from ...core.model.moved import frames_between
 from ...core.model.rig import NUMBER
 from ...core.model.unwrap import unwrapped
 from ...core.options import Options
@@ -30,16 +31,21 @@ def change(subject: Subject) -> Steps[Departure | None]:
     edits = cycle_spans.user_edits(subject, kept)
     source = {b: pairing.as_named(b, results.source_of(clip)) for b, clip in kept.clips.items()}
     is_complete = subject.channels(source).keys() <= edits.places.keys()
-    if not edits.places or (is_complete and not any(edit.after.keys for edit in edits.changes)):
+    is_posed = any(edit.after.keys and not edit.is_timing for edit in edits.changes)
+    if not edits.places or (is_complete and not is_posed):
         return None
     start, end = np.clip(edits.reach(), *edits.span) if is_complete else edits.span
     ends = [frame for clip in source.values() for curve in clip.curves for frame in curve.range()]
-    first, last = edits.times.to_source(np.array([start, end])).clip(min(ends), max(ends))
+    frames = frames_between(start, end)
+    shown = [time.to_source(frames) for time in (edits.times, *edits.joint_times.values())]
+    first, last = np.clip([np.min(shown), np.max(shown)], min(ends), max(ends))
     # With `denoise`, a source that has gaps can be read.
     options = Options(frame_start=np.floor(first), frame_end=np.ceil(last), denoise=True)
     motion = unwrapped((yield from reading.read(subject, source, options)))
     motion = retimed(motion, edits, start, end)
     edited = with_user_curves(changed(motion, edits), edits)
+    bridges = tuple(edit for edit in edits.changes if edit.is_timing)
+    motion = changed(motion, replace(edits, changes=bridges)) if bridges else motion
     evaluators = (
         BlenderEvaluator(subject, source, source, motion),
         BlenderEvaluator(subject, source, kept.clips, edited),

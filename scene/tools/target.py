@@ -178,7 +178,7 @@ class EditedResult:
         if self._is_approximated:
             for block, (snapshot, edits) in self._before.items():
                 clip = pairing.as_named(block, self.clips[block])
-                history.rebase(block, clip, snapshot, edits, self._timing[block].then(self._warp))
+                history.rebase(block, clip, snapshot, edits, self._timing[block], self._warp)
         for clip in self.clips.values():
             timing.stamp_new_keys(clip)
             following.note(clip, is_new=self._is_approximated)
@@ -204,11 +204,12 @@ class EditedResult:
 
     def unedited(self, motion: Motion, rows: Array) -> Array:
         """The motion's values, with these channels as they were before the user posed them."""
-        source_frames = results.time_map(self.clip).to_source(motion.times)
+        timed = timing.read(self.clip)
         values, channels = motion.values.copy(), list(self.channels.items())
         for row in rows.tolist():
             place, (block, path, curve, *_) = channels[row]
             snapshot = self._extracted.get(block)
+            source_frames = timed.of(timing.owner_of(path)).to_source(motion.times)
             if (path, curve.array_index) in self._resting[block]:
                 values[row] = self._resting[block][path, curve.array_index]
             elif snapshot and (path, curve.array_index) in snapshot.keys:

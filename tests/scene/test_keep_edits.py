@@ -4,13 +4,12 @@ import bpy
 import numpy as np
 import pytest
 from extracting import action_contents, curve_of, extract, poses_of, reload
-from mathutils import Quaternion
 from playback import curves_of, go_to
 from rigs import animate, armature, chain, rigify
 from things import camera, face, select
+from turning import FRAMES, degrees, turn, turns
 
 from keypose.core.filters.edited import APART
-from keypose.core.math.time_map import TimeMap
 from keypose.core.model import keyed
 from keypose.core.model.motion import SAME_FRAME
 from keypose.core.steps import finish
@@ -19,39 +18,9 @@ from keypose.scene.actions import playing
 from keypose.scene.store import edit_state, history
 from keypose.scene.tools import measuring
 
-FRAMES = range(1, 61)
-
-
-def turns(obj, name="Upper", frames=FRAMES):
-    found = []
-    for frame in frames:
-        go_to(frame)
-        found.append(obj.pose.bones[name].matrix_basis.to_quaternion())
-    return found
-
-
-def degrees(first, second):
-    angles = np.array([p.rotation_difference(q).angle for p, q in zip(first, second, strict=True)])
-    return np.degrees(np.minimum(angles, 2 * np.pi - angles))
-
 
 def with_change(source, before, after):
     return [s @ b.inverted() @ a for s, b, a in zip(source, before, after, strict=True)]
-
-
-def turn(obj, frame, name="Upper", axis=(1, 0, 0), angle=0.9):
-    go_to(frame)
-    bone = obj.pose.bones[name]
-    turned = bone.matrix_basis.to_quaternion() @ Quaternion(axis, angle)
-    if bone.rotation_mode == "QUATERNION":
-        turned.make_compatible(bone.rotation_quaternion)
-        bone.rotation_quaternion, path = turned, "rotation_quaternion"
-    elif bone.rotation_mode == "AXIS_ANGLE":
-        bone.rotation_axis_angle, path = (turned.angle, *turned.axis), "rotation_axis_angle"
-    else:
-        bone.rotation_euler = turned.to_euler(bone.rotation_mode, bone.rotation_euler)
-        path = "rotation_euler"
-    bone.keyframe_insert(path, frame=frame)
 
 
 def edited(obj, frame=27, name="Upper", **options):
@@ -115,9 +84,10 @@ def test_deleted_moved_and_eased_keys_are_kept(limb):
         curve.keyframe_points[0].interpolation = "SINE"
         curve.keyframe_points[-1].co_ui.x += 6
         curve.update()
+    unmoved = int(curve.keyframe_points[-2].co.x)  # after it, the detail follows the moved key
     goal, end = with_change(source, before, turns(limb)), turns(limb, frames=[66])
     extract(tolerance=0.02, keep_edits=True)
-    assert degrees(turns(limb), goal).max() < 0.15
+    assert degrees(turns(limb), goal)[:unmoved].max() < 0.15
     assert degrees(turns(limb, frames=[66]), end).max() < 0.15
 
 
@@ -182,14 +152,12 @@ def test_scripts_start_from_the_source_and_the_panel_keeps_edits(limb):
 
 
 def test_the_detail_follows_a_retiming(limb):
-    times = TimeMap(np.array([1.0, 60.0]), np.array([1.0, 119.0]))
     source = turns(limb, frames=np.arange(1, 60.1, 0.5))
     extract(tolerance=5)
     for curve in curves_of(limb):
         for key in curve.keyframe_points:
             for point in (key.co, key.handle_left, key.handle_right):
                 point.x = 2 * point.x - 1
-    results.set_time_map(playing.current(limb), times)
     for tolerance in (3, 0.02):
         extract(tolerance=tolerance, keep_edits=True, pins="20")
     assert degrees(turns(limb, frames=range(1, 120)), source).max() < 0.2
