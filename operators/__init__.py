@@ -85,8 +85,10 @@ CLASSES: tuple[type, ...] = (
 HANDLERS = (
     (bpy.app.handlers.depsgraph_update_post, key_watch.follow_edits),
     (bpy.app.handlers.frame_change_pre, key_watch.follow_pending),
-    (bpy.app.handlers.undo_post, key_watch.follow_all),
-    (bpy.app.handlers.redo_post, key_watch.follow_all),
+    (bpy.app.handlers.undo_pre, key_watch.before_undo),
+    (bpy.app.handlers.redo_pre, key_watch.before_undo),
+    (bpy.app.handlers.undo_post, key_watch.after_undo),
+    (bpy.app.handlers.redo_post, key_watch.after_undo),
     (bpy.app.handlers.save_pre, key_watch.follow_all),
     (bpy.app.handlers.load_post, key_watch.follow_all),
     (bpy.app.handlers.depsgraph_update_post, lockstep.follow_edits),

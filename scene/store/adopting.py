@@ -20,11 +20,13 @@ def adopt(
     rekeyed: set[tuple[str, int]],
     report: Report,
     kept_edits: bool = False,
+    may_share: bool = True,
 ) -> None:
     """Assign `result`, a rekeyed copy of `base`, to the object, and name it and write its record.
 
     The previous result is removed if it is untouched, unless Flatten made it. `rekeyed` are the
     curves that got new keys. With `kept_edits`, the result was fitted with the edits of `base`.
+    With `may_share`, it joins the action that holds the results of its source's other slots.
     """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
@@ -54,7 +56,7 @@ def adopt(
         detail.action.name = cuts.clip_name(source.action) + DETAIL
         for _, strip in stack.places(obj.animation_data, result):
             strip.name = detail.action.name
-    elif not report.course and (shared := _action_to_share(source)):
+    elif may_share and not report.course and (shared := _action_to_share(source)):
         draft, result = result, copying.add_slot(shared, result, {})
         playing.assign(obj, result)
         bpy.data.actions.remove(draft.action)
@@ -78,6 +80,7 @@ def adopt(
     }
     records.write(result, record)
     following.note(result, is_new=True)
+    following.note_sources(obj, result)
 
 
 def _discard(result: Clip, source: Clip) -> None:

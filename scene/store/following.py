@@ -16,11 +16,13 @@ from ...core.model.motion import SAME_FRAME
 from ...core.steps import Array
 from .. import subjects
 from ..actions import Clip, Clips, keys, playing, replaying
-from . import characters, dead_holds, detail_following, followed, records, timing
+from ..subjects.subject import Subject
+from . import characters, dead_holds, detail_following, followed, pairing, records, timing
 
 BODY = "body"  # a note of the keys that time the whole body, as they were last followed
 ORIGINAL = "original"  # on a follower: its rig's keys and its own, from before they moved
 DERIVED = "derived"  # a checksum of what was last derived from those
+SOURCES = "sources"  # by follower: a checksum of its key frames, if it plays its source
 
 
 def note(result: Clip, is_new: bool = False) -> None:
@@ -29,6 +31,25 @@ def note(result: Clip, is_new: bool = False) -> None:
     if is_new:  # the keys have new stamps
         followed.remove(result, dead_holds.HOLDS, ORIGINAL, DERIVED)
     detail_following.note(result, is_new)
+
+
+def note_sources(block: bpy.types.ID, result: Clip) -> None:
+    """Remember where the keys of unextracted followers are, to tell if they move with the rig's."""
+    checksums = {_name(s): _frames_checksum(s) for s in _on_sources(block, result)}
+    if checksums != _noted_sources(result):
+        followed.write(result, SOURCES, checksums)
+
+
+def left_behind(block: bpy.types.ID, result: Clip) -> list[Subject]:
+    """The followers that need a result before they can follow the rig's moved keys."""
+    if not (_leads(block, result) and _is_retimed(_noted_body(result), _body(result))):
+        return []
+    noted = _noted_sources(result)
+    return [
+        subject
+        for subject in _on_sources(block, result)
+        if noted.get(_name(subject)) in (None, _frames_checksum(subject))
+    ]
 
 
 def follow(played: Iterable[tuple[bpy.types.ID, Clip]], is_dragging: bool = False) -> None:
@@ -43,6 +64,8 @@ def follow(played: Iterable[tuple[bpy.types.ID, Clip]], is_dragging: bool = Fals
             dead_holds.follow(clip)
         detail_following.follow(block, clip)
         _follow_body(block, clip, is_dragging)
+        if not is_dragging:
+            note_sources(block, clip)
 
 
 def _can_change(clip: Clip) -> bool:
@@ -70,14 +93,48 @@ def _follow_body(block: bpy.types.ID, result: Clip, is_dragging: bool) -> None:
     if np.array_equal(before, now) or (is_dragging and not is_rig):
         return
     if _is_retimed(before, now):
-        followers = _followers(block) if is_rig and playing.current(block) == result else {}
-        if is_dragging and any(map(_has_selected_keys, followers.values())):
+        followers = _followers(block) if _leads(block, result) else {}
+        if is_dragging and (
+            any(map(_has_selected_keys, followers.values())) or _on_sources(block, result)
+        ):
             return
         for follower, clip in followers.items():
             if not _is_retimed(_noted_body(clip), _body(clip)):  # else the user has moved it too
                 _replay(follower, clip, block, before, now)
         _follow_range(result.action, before, now)
     followed.write(result, BODY, None, [now])
+
+
+def _leads(block: bpy.types.ID, result: Clip) -> bool:
+    is_rig = bool(getattr(block, "pose", None))
+    return is_rig and playing.current(block) == result and _can_change(result)
+
+
+def _on_sources(block: bpy.types.ID, result: Clip) -> list[Subject]:
+    """The rest of a rig's character that moves, and has no result, not even one set aside."""
+    others = characters.whole(block)[1:] if _leads(block, result) and subjects.of(block) else []
+    return [subject for subject in others if not subject.obstacle() and _is_unextracted(subject)]
+
+
+def _is_unextracted(subject: Subject) -> bool:
+    clips = [pairing.shown_or_aside(block, clip) for block, clip in subject.clips().items()]
+    moves = any(len(curve.keyframe_points) > 1 for clip in clips for curve in clip.curves)
+    return moves and not any(map(records.read, clips))
+
+
+def _noted_sources(result: Clip) -> dict[str, int]:
+    stored = followed.read(result, SOURCES)
+    return dict(stored.header) if stored else {}
+
+
+def _name(subject: Subject) -> str:
+    """A mesh and its shape keys are two subjects of one object."""
+    return f"{subject.blocks[0].id_type} {subject.blocks[0].name_full}"
+
+
+def _frames_checksum(subject: Subject) -> int:
+    curves = (curve for clip in subject.clips().values() for curve in clip.curves)
+    return zlib.crc32(np.unique(np.concatenate([keys.get(c, "co")[:, 0] for c in curves])).data)
 
 
 def _followers(rig: bpy.types.Object) -> Clips:

@@ -1,10 +1,13 @@
 """The detail and the rest of the character follow what Blender's own tools do to the keys."""
 
+from contextlib import contextmanager
+
 import bpy
 import characters
 import numpy as np
 import pytest
 import rigs
+from dope_sheet import in_dope_sheet, move, paste
 from extracting import action_contents, extract, poses_of, reload
 from playback import curves_of, go_to, keys_of
 
@@ -25,34 +28,6 @@ def played(obj, frames, *others):
         tails = [obj.matrix_world @ bone.tail for bone in obj.pose.bones]
         places.append([*tails, *(other.matrix_world.translation.copy() for other in others)])
     return np.array(places)
-
-
-def move(holder, by, first=-np.inf, last=np.inf, bone=""):
-    for curve in curves_of(holder):
-        for key in curve.keyframe_points if bone in curve.data_path else ():
-            if first <= key.co.x <= last:
-                for point in (key.co, key.handle_left, key.handle_right):
-                    point.x += by
-        curve.keyframe_points.sort()
-
-
-def in_dope_sheet(obj, first, last, operator, **arguments):
-    """Select the keys between two frames, and run one of the dope sheet's operators."""
-    for curve in curves_of(obj):
-        for key in curve.keyframe_points:
-            is_chosen = bool(first <= key.co.x <= last)
-            key.select_control_point = key.select_left_handle = key.select_right_handle = is_chosen
-    area = bpy.context.screen.areas[0]
-    area.type = "DOPESHEET_EDITOR"
-    area.spaces.active.dopesheet.show_only_selected = False
-    with bpy.context.temp_override(area=area, region=area.regions[-1]):
-        assert operator(**arguments) == {"FINISHED"}
-
-
-def paste(obj, first, last, at):
-    in_dope_sheet(obj, first, last, bpy.ops.action.copy)
-    go_to(at)
-    in_dope_sheet(obj, 0, -1, bpy.ops.action.paste)
 
 
 def detail_strip(obj):
@@ -147,3 +122,83 @@ def test_the_character_follows_its_rig_once(output):
     move(prop, 10)
     assert np.abs(values(later + 10) - before).max() < 1e-4
     assert all(action_contents(action) == old for action, old in sources.items())
+
+
+def unextracted(output="REDUCE"):
+    """A character whose rig alone has a result."""
+    rig = characters.character(np.random.default_rng(0), ("prop", "shapes", "targets"))
+    extract(output=output)
+    assert sum("keypose" in action for action in bpy.data.actions) == 1
+    return rig
+
+
+def followers_at(frames):
+    def values():
+        others = (obj for obj in bpy.data.objects if obj.animation_data and not obj.pose)
+        smile = bpy.data.shape_keys[0].key_blocks["Smile"]
+        return [smile.value, *(value for obj in others for value in obj.location)]
+
+    return np.array([go_to(float(frame)) or values() for frame in frames])
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_followers_that_play_their_sources_get_results_and_follow(output, tmp_path):
+    rig, frames = unextracted(output), characters.FRAMES
+    sources = {a.name: action_contents(a) for a in bpy.data.actions if "Keypose" not in a.name}
+    before = followers_at(frames)
+    move(rig, 7)
+    assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+    move(reload(tmp_path), 3)
+    assert np.abs(followers_at(frames + 10) - before).max() < 1e-5
+    extract(scope="SELECTED", keep_edits=True, tolerance=0.2)
+    assert np.abs(followers_at(frames + 10) - before)[:, 1:].max() < 0.01
+    assert all(action_contents(bpy.data.actions[name]) == old for name, old in sources.items())
+
+
+def test_a_source_that_is_moved_with_the_rig_moves_once():
+    rig, frames = unextracted(), characters.FRAMES
+    before, target = followers_at(frames), bpy.data.objects["Target.L"]
+    source = target.animation_data.action
+    move(rig, 7)
+    move(target, 7)
+    assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+    assert target.animation_data.action == source
+    for by in (2, -2, 1):  # on its own, which must not keep it from following later
+        move(target, by)
+        bpy.context.view_layer.update()
+    before = followers_at(frames + 7)
+    move(rig, 3)
+    assert np.abs(followers_at(frames + 10) - before).max() < 1e-5
+
+
+@pytest.mark.parametrize("later_steps", [0, 2])
+def test_one_undo_gives_followers_their_sources_back(later_steps):
+    rig, frames = unextracted(), characters.FRAMES
+    before, actions = followers_at(frames), bpy.data.actions.keys()
+    for _ in range(2):
+        bpy.ops.ed.undo_push()
+    move(rig, 7)
+    rig.animation_data.action.update_tag()
+    with without_handlers():  # Blender stores the step before the keys are followed
+        bpy.ops.ed.undo_push()
+    bpy.context.view_layer.update()
+    for _ in range(later_steps):
+        bpy.ops.ed.undo_push()
+    for _ in range(later_steps):
+        bpy.ops.ed.undo()
+        assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+    for _ in range(2):
+        bpy.ops.ed.undo()
+        assert bpy.data.actions.keys() == actions
+        assert np.array_equal(followers_at(frames), before)
+        bpy.ops.ed.redo()
+        assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+
+
+@contextmanager
+def without_handlers():
+    handlers = bpy.app.handlers.depsgraph_update_post
+    registered = handlers[:]
+    handlers.clear()
+    yield
+    handlers.extend(registered)
