@@ -58,6 +58,9 @@ def map_through(keys: Array) -> TimeMap:
     usual = np.median(speeds[speeds > 0]) if len(known) > 2 else 1
     skips_keys = np.abs(np.diff(known.searchsorted(stamps))) > 1
     is_jump = (skips_keys & (np.abs(steps - lengths) > ON_MAP)) | (speeds > RUSH * max(usual, 1))
+    # A single step back amid forward motion leads to a pasted pose. Reversed motion takes several.
+    is_back = np.pad(steps < 0, 1)
+    is_jump |= is_back[1:-1] & ~is_back[:-2] & ~is_back[2:] & (steps > 0).any()
     jumps = np.flatnonzero(is_jump)
     cuts = frames[jumps] + lengths[jumps] / 2 + CUT  # off the middle, which is often a sample
     places = np.repeat(jumps + 1, 2)

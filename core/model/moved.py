@@ -50,7 +50,8 @@ def as_moved(
     frames, steps = keys[:, FRAME].astype(float), np.diff(origins)
     is_shifted = np.abs(np.diff(frames) - np.diff(stamps[rows])) < ON_MAP
     # A hold or a bridge was never in the old curve, so it has no old shape to compare with.
-    is_new = (steps == 0) | time.is_bridge((frames[:-1] + frames[1:]) / 2)
+    is_bridge = time.is_bridge(frames[:-1] + ON_MAP) & time.is_bridge(frames[1:] - ON_MAP)
+    is_new = (steps == 0) | is_bridge
     is_intact = (np.abs(steps) == 1) & (np.diff(rows) == 1) & ~is_new
 
     shifted = np.flatnonzero(is_shifted & ~is_new)

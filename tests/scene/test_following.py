@@ -11,6 +11,9 @@ from dope_sheet import in_dope_sheet, move, paste
 from extracting import action_contents, extract, poses_of, reload
 from playback import curves_of, go_to, keys_of
 
+from keypose.scene import results
+from keypose.scene.actions import playing
+
 FRAMES = np.arange(1, 61)
 CLOSE = 2e-3  # metres
 
@@ -122,6 +125,15 @@ def test_the_character_follows_its_rig_once(output):
     move(prop, 10)
     assert np.abs(values(later + 10) - before).max() < 1e-4
     assert all(action_contents(action) == old for action, old in sources.items())
+
+
+def test_the_way_into_the_last_two_poses_pasted_again_is_not_reversed_motion():
+    obj, poses = arm()
+    paste(obj, poses[-2], poses[-1], 70)
+    before = played(obj, range(60, 71))
+    assert results.time_map(playing.current(obj)).bridges().tolist() == [[60, 70]]
+    extract(tolerance=0.05, keep_edits=True)
+    assert np.abs(played(obj, range(60, 71)) - before).max() < CLOSE
 
 
 def unextracted(output="REDUCE"):
