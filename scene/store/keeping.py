@@ -5,15 +5,18 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 import bpy
+import numpy as np
 
 from ...core.edit.hold import HELD
 from ...core.math.time_map import TimeMap, Timing
 from ...core.model.edits import Change, Edits, Holds, MovedContact, Snapshot, span_of
+from ...core.model.motion import SAME_FRAME
 from ...core.model.promise import PERCENT
 from ...core.options import Options
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, Clips, keys, playing
+from ..actions.slots import key_range
 from ..actions.stack import detail_of
 from ..subjects.subject import Channels, Subject
 from . import edit_state, history, layers, pairing, timing
@@ -55,7 +58,7 @@ def of(subject: Subject, clips: Clips) -> Kept:
         for place, (_, _, curve, *_) in channels.items()
         if place not in in_source or keys.is_locked(curve)
     }
-    timings = {block: timing.read(clips[block]) for block in changes}
+    timings = {block: _timing(clips[block], source[block]) for block in changes}
     times = next((timed.body for timed in timings.values() if timed.body), TimeMap())
     # A result that was not retimed at all goes with the rest of its subject.
     maps = {
@@ -79,6 +82,21 @@ def of(subject: Subject, clips: Clips) -> Kept:
         channel_times=channel_times,
     )
     return Kept(clips, changes, replace(edits, checksum=_checksum(edits)), timings)
+
+
+def _timing(result: Clip, source: Clip) -> Timing:
+    """A bone that was moved alone holds its outer poses, and must not show what was trimmed off."""
+    timed = timing.read(result)
+    bones = dict(timed.bones)
+    for name, time in timed.bones.items():
+        curves = [c for c in result.curves if timing.owner_of(result.path_of(c)) == name]
+        ends = np.array(span_of(c.range() for c in curves if keys.points(c)))
+        span = np.array(span_of(c.range() for c in result.curves if keys.points(c)))
+        shown = time.to_source(np.array([span, ends])).clip(*key_range([source]))
+        if np.abs(shown[0] - shown[1]).max() > SAME_FRAME:
+            frames = np.unique(np.concatenate([span, ends, time.result.clip(*ends)]))
+            bones[name] = TimeMap(time.to_source(frames.clip(*ends)), frames)
+    return Timing(timed.body, bones)
 
 
 def remember(block: bpy.types.ID, kept: Kept | None) -> None:
