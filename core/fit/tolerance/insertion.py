@@ -13,8 +13,8 @@ from ..rules import CORNER, MILD, PEAK
 from .keys import Keys
 
 FAILING = 0.95  # of a limit: the errors from here on say which parts are to blame
-SUSPECT = 0.12  # of the largest blame: a part with so much takes a shared frame before any is added
-GUILTY = 0.5  # of the largest blame: the parts that get a key together
+SUSPECT = 0.15  # of the largest blame: a part with so much takes a shared frame before any is added
+GUILTY = 0.7  # of the largest blame: the parts that get a key together
 CUT_ROWS = 64  # that are looked at to place a new frame
 TOO_FEW_ROWS = 8  # to tell one place from another
 

@@ -9,8 +9,8 @@ from ...math.curves import LEFT, RIGHT, VALUE
 from ...steps import Array
 from .keys import Keys
 
-LARGEST_EFFECT = 8.0  # in limits: a fit makes up for most of it, as the neighbouring keys adapt
-JOINT_EFFECT = 10.0  # the same for all the keys that go from one frame's surroundings at once
+LARGEST_EFFECT = 11.0  # in limits: a fit makes up for most of it, as the neighbouring keys adapt
+JOINT_EFFECT = 14.0  # the same for all the keys that go from one frame's surroundings at once
 OVER = 1.15  # in limits: no key goes where an error is this large
 FEW, DISCOUNT = 2, 0.3  # where so few parts have keys, theirs go sooner, to free the frame
 BULGE = 0.15  # how far a cubic moves at most, per frame of its segment and unit of an end's slope
