@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
-from ..core.model.motion import snapped
+from ..core.model.edits import span_of
+from ..core.model.motion import SAME_FRAME, snapped
 from ..core.model.moved import frames_between
 from ..core.model.report import CycleSpan, Report
 from ..core.steps import Array
@@ -70,7 +71,31 @@ def set_part_frames(result: Clip, frames: Array) -> None:
 
 
 def report_now(clip: Clip) -> Report | None:
-    """The report in the result's own time."""
+    """The report in the result's own time, without what was trimmed off."""
+    if (report := _moved_report(clip)) is None:
+        return None
+    first, last = span(clip)
+    if report.course or first >= last:  # a loop's contacts go on over its seam
+        return report
+    low, high = first - SAME_FRAME, last + SAME_FRAME
+    return replace(
+        report,
+        key_frames=[frame for frame in report.key_frames if low < frame < high],
+        main_poses=[pose for pose in report.main_poses if low < pose.frame < high],
+        contacts=[
+            replace(contact, start=max(contact.start, first), end=min(contact.end, last))
+            for contact in report.contacts
+            if contact.end > low and contact.start < high
+        ],
+    )
+
+
+def span(clip: Clip) -> tuple[float, float]:
+    """From the first key to the last."""
+    return span_of(curve.range() for curve in clip.curves if keys.points(curve))
+
+
+def _moved_report(clip: Clip) -> Report | None:
     report, moves = _settled_report(clip), timing.moves(clip).body
     if not (report and moves):
         return report

@@ -1,5 +1,6 @@
 """The rows of contacts under the dope sheet: what they hold, and where they are."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import bpy
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..core.spans import Spans
 from ..core.steps import Array
+from ..scene import results
 from ..scene.store import pairing
 from ..scene.store.contacts import contacts_of
 from . import key_poses
@@ -50,7 +52,7 @@ def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
 
     def read() -> Spans:
         source = pairing.as_named(block_of(obj), source_of(obj))
-        return dict(sorted(contacts_of(key_poses.report(clip), source, text).items()))
+        return dict(sorted(contacts_of(results.report_of(clip), source, text).items()))
 
     return _spans.fetch((clip.action,), (clip.slot, text), read)
 
@@ -77,12 +79,27 @@ def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
     return Rows(spans, bottom * scale, height * scale) if height >= THINNEST else None
 
 
+def as_played(obj: bpy.types.Object, spans: Iterable[Sequence[float]]) -> Array:
+    """(n, 2): the action's frames that show these spans of the source, pasted copies included."""
+    clip = clip_of(obj)
+    time = key_poses.time_map(clip)
+    ends = np.reshape([shown for span in spans for shown in time.spans(*span)], (-1, 2))
+    if key_poses.report(clip):
+        first, last = key_poses.span(clip.action)
+        ends = ends[(ends[:, 1] >= first) & (ends[:, 0] <= last)].clip(first, last)
+    return ends
+
+
 def to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) -> Array:
     """The x in the region at which these source frames play, after retiming and NLA strips."""
+    return action_to_pixels(region, obj, key_poses.time_map(clip_of(obj)).to_result(frames))
+
+
+def action_to_pixels(region: bpy.types.Region, obj: bpy.types.Object, frames: Array) -> Array:
+    """The x in the region at which these frames of the action play."""
     left, right = _view(region)
-    result_frames = key_poses.time_map(clip_of(obj)).to_result(frames)
     origin = scene_frames(obj, 0)
-    in_scene = origin + result_frames * (scene_frames(obj, 1) - origin)
+    in_scene = origin + frames * (scene_frames(obj, 1) - origin)
     return np.asarray((in_scene - left) / (right - left) * region.width)
 
 

@@ -100,7 +100,8 @@ class Canvas:
         if edited:
             _rectangles(*whole, rows.bottom, rows.top, self.colors.paper, 1)
         for name, spans in rows.spans.items():
-            ends = np.sort(contact_rows.to_pixels(region, obj, np.reshape(spans, (-1, 2))))
+            played = contact_rows.as_played(obj, spans)
+            ends = np.sort(contact_rows.action_to_pixels(region, obj, played))
             left, right = ends[(ends[:, 1] >= 0) & (ends[:, 0] <= region.width)].T
             bottom, top = rows.bottom_of(name) + 1, rows.bottom_of(name) + rows.height - 1
             _rectangles(left, np.maximum(right, left + 1), bottom, top, self.colors.contact, 0.55)

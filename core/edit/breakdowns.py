@@ -47,7 +47,8 @@ def with_breakdowns(
     samples = held.during(rows)
     times = np.union1d(samples.times, keys.times)
     is_sample = np.ones(len(times), bool)
-    motion = replace(samples, times=times, is_sample=is_sample, values=resampled(samples, times))
+    # A key between frames may lie just outside the rows.
+    motion = replace(samples, times=times, is_sample=is_sample, values=resampled(held, times))
     limb, moving = _limb(motion, correction, channels)
 
     key_rows, frozen = limb.rows(keys.times), np.zeros(keys.coefficients.shape, bool)

@@ -4,7 +4,7 @@
 (motion warping): a difference for plain channels, and a relative rotation for rotations.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -96,12 +96,7 @@ def changed(motion: Motion, edits: Edits) -> Motion:
     """A motion that is in the result's time already, with the user's changes added."""
     values, frames = motion.values.copy(), motion.times
     rows = {channel: row for row, channel in enumerate(motion.ids)}
-    turning = [
-        (mode, joint, components[components >= 0])
-        for mode, joints, channels in motion.rotations()
-        for joint, components in zip(joints, channels.T, strict=True)
-        if (components >= 0).sum() == (3 if rotations.is_euler(mode) else 4)
-    ]
+    turning = _turning(motion)
     for change in edits.changes:
         additive = {rows[channel] for channel in change.after.keys if channel in rows}
         for mode, joint, components in turning:
@@ -113,9 +108,17 @@ def changed(motion: Motion, edits: Edits) -> Motion:
                 values[components, reached] = _turned(
                     mode, values[components, reached], before, after
                 )
+                for rows_across, played in _bridges(change, edits, motion, components):
+                    across = values[components, rows_across]
+                    values[components, rows_across] = _turned_across(
+                        mode, across, played, frames[rows_across]
+                    )
         for row in additive:
             reached, before, after = _played(change, [motion.ids[row]], frames)
             values[row, reached] += (after - before)[0]
+            for rows_across, played in _bridges(change, edits, motion, np.array([row])):
+                detail = values[row, rows_across] - played
+                values[row, rows_across] = played + _blended(detail, frames[rows_across])
     holds = {row: _held(spans, motion, values[row]) for row, spans in motion.holds.items()}
     holds = {row: spans for row, spans in holds.items() if len(spans)}
     return unwrapped(replace(motion, values=values, holds=holds))
@@ -166,6 +169,66 @@ def _played(change: Change, channels: list[Hashable], frames: Array) -> tuple[sl
         for snapshot in (change.before, change.after)
     )
     return reached, before, after
+
+
+def bridged(source: Motion, played: Motion, channels: Array, bridges: Array) -> Motion:
+    """The retimed source, with some channels led into pasted poses as `played` leads them."""
+    values, times = source.values.copy(), source.times
+    for start, end in bridges:
+        rows = slice(*times.searchsorted([start - SAME_FRAME, end + SAME_FRAME]))
+        if len(frames := times[rows]) > 2:
+            shown, keyed_values = source.values[:, rows], played.values[:, rows]
+            across = keyed_values + _blended(shown - keyed_values, frames)
+            for mode, _, parts in _turning(source):
+                across[parts] = _turned_across(mode, shown[parts], keyed_values[parts], frames)
+            values[channels, rows] = across[channels]
+    return replace(source, values=values)
+
+
+def _turning(motion: Motion) -> list[tuple[str, int, Array]]:
+    """The mode, the joint and the channels of each rotation that has all its components."""
+    return [
+        (mode, joint, components[components >= 0])
+        for mode, joints, channels in motion.rotations()
+        for joint, components in zip(joints, channels.T, strict=True)
+        if (components >= 0).sum() == (3 if rotations.is_euler(mode) else 4)
+    ]
+
+
+def _bridges(
+    change: Change, edits: Edits, motion: Motion, channels: Array
+) -> Iterator[tuple[slice, Array]]:
+    """The rows of each way into pasted poses that the change leads along, and its keys' values.
+
+    What the keys miss of the source differs at the two ends. Unless it is blended, it pops halfway.
+    """
+    if not change.is_timing:
+        return
+    ids = [motion.ids[channel] for channel in channels]
+    for start, end in edits.channel_times.get(ids[0], edits.times).bridges():
+        rows = slice(*motion.times.searchsorted([start - SAME_FRAME, end + SAME_FRAME]))
+        before, after = (
+            np.array([keyed.played(snapshot.keys[channel], motion.times[rows]) for channel in ids])
+            for snapshot in (change.before, change.after)
+        )
+        if after.shape[1] > 2 and np.abs(after - before).max() > UNMOVED:
+            yield rows, after
+
+
+def _blended(values: Array, frames: Array) -> Array:
+    """Straight lines from each row's first value to its last."""
+    share = (frames - frames[0]) / (frames[-1] - frames[0])
+    return np.asarray(values[:, :1] * (1 - share) + values[:, -1:] * share)
+
+
+def _turned_across(mode: str, values: Array, played: Array, frames: Array) -> Array:
+    """The played rotations, with a blend of how `values` differ from them at both ends."""
+    padded = [np.pad(part.astype(float), ((0, 4 - len(part)), (0, 0))) for part in (values, played)]
+    wanted, posed = (rotations.to_quaternion(mode, part) for part in padded)
+    detail = rotations.multiply(wanted, rotations.conjugate(posed))
+    detail = _blended(np.where(detail[0] < 0, -detail, detail), frames)
+    turned = rotations.multiply(detail / np.linalg.norm(detail, axis=0), posed)
+    return np.asarray(rotations.from_quaternion(mode, turned, padded[0])[: len(values)])
 
 
 def _turned(mode: str, values: Array, before: Array, after: Array) -> Array:

@@ -81,7 +81,7 @@ class TimeMap:
         No part of the source leads from one to the other. The map holds each pose for half the way.
         """
         jumps = np.flatnonzero(self._is_jump())
-        moves = np.flatnonzero(np.abs(np.diff(self.source, prepend=np.inf, append=np.inf)) > SAME)
+        moves = np.flatnonzero(np.abs(np.diff(self.source, prepend=-np.inf, append=np.inf)) > SAME)
         before = moves[moves.searchsorted(jumps + 1) - 1]
         after = moves[moves.searchsorted(jumps + 1, "right")] - 1
         return np.column_stack([self.result[before], self.result[after]])

@@ -176,14 +176,17 @@ def _bridges(baseline: Snapshot, as_moved: Snapshot, moves: Timing) -> list[Chan
 def _moved_sums(
     sums: Snapshot, poses: Snapshot, moves: Timing, span: tuple[float, float]
 ) -> dict[Hashable, Array]:
-    """The sums of poses and detail on the new timing. A bridge has no detail."""
+    """The sums of poses and detail on the new timing. A bridge blends that of its ends."""
     tables = {}
     for place in sums.keys.keys() & poses.keys.keys():
         time = _time_of(moves, place)
         frames = moved.sample_frames(sums.keys[place], time, span)
         table = tables[place] = moved.resampled(sums.keys[place], time, frames)
-        is_bridge = time.is_bridge(frames)
-        table[is_bridge, keyed.VALUE] = keyed.played(poses.keys[place], frames[is_bridge])
+        if (is_bridge := time.is_bridge(frames)).any():
+            posed = keyed.played(poses.keys[place], frames)
+            detail = (table[:, keyed.VALUE] - posed)[~is_bridge]
+            blended = np.interp(frames[is_bridge], frames[~is_bridge], detail)
+            table[is_bridge, keyed.VALUE] = posed[is_bridge] + blended
     return tables
 
 

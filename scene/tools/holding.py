@@ -10,7 +10,7 @@ from ...core.body.contacts import Contact
 from ...core.edit.hold import Held, hold_edits
 from ...core.edit.moved_contacts import contact_moves
 from ...core.errors import KeyposeError
-from ...core.filters.edited import changed
+from ...core.filters.edited import bridged, changed
 from ...core.filters.feet.lock import lock_feet
 from ...core.math.time_map import Timing
 from ...core.model import keyed
@@ -234,9 +234,10 @@ def _motions(
     names = np.array([timing.owner_of(channel.path) for channel in channels.values()])
     values = np.empty_like(played)
     for name in (None, *timed.bones):
-        rows = names == name if name else slice(None)
-        shown = timed.of(name).to_source(times).clip(samples[0] + 1e-9, samples[-1])
-        values[rows] = in_between(dense, shown)[rows]
+        rows, time = np.flatnonzero((names == name) | (name is None)), timed.of(name)
+        shown = time.to_source(times).clip(samples[0] + 1e-9, samples[-1])
+        retimed = replace(edited, values=in_between(dense, shown))
+        values[rows] = bridged(retimed, edited, rows, time.bridges()).values[rows]
     return edited, replace(edited, values=values)
 
 
