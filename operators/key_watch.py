@@ -69,12 +69,6 @@ def after_undo(*_: object) -> None:
                 if playing.current(block) == results.source_of(copy):
                     playing.assign(block, copy)
         _copies.clear()
-    if any(RECORD in action for action in bpy.data.actions):
-        from ..scene.store import following
-
-        for obj in bpy.data.objects:
-            if obj.pose and (result := playing.current(obj)):
-                following.take_back(obj, result)
     follow_all()
 
 

@@ -21,7 +21,7 @@ from . import characters, dead_holds, detail_following, followed, pairing, recor
 
 BODY = "body"  # a note of the keys that time the whole body, as they were last followed
 ORIGINAL = "original"  # on a follower: its rig's keys and its own, from before they moved
-DERIVED = "derived"  # a checksum of what was derived from those, and the rig's last move
+DERIVED = "derived"  # a checksum of what was last derived from those
 SOURCES = "sources"  # by follower: a checksum of its key frames, if it plays its source
 
 
@@ -66,24 +66,6 @@ def follow(played: Iterable[tuple[bpy.types.ID, Clip]], is_dragging: bool = Fals
         _follow_body(block, clip, is_dragging)
         if not is_dragging:
             note_sources(block, clip)
-
-
-def take_back(block: bpy.types.ID, result: Clip) -> None:
-    """After an undo, retime the followers that still have the timing that was undone.
-
-    They followed after Blender had stored its step, so undo takes them for unchanged.
-    """
-    body = _noted_body(result)
-    for follower, clip in _followers(block).items() if _leads(block, result) else ():
-        if (derived := followed.read(clip, DERIVED)) and derived.arrays:
-            before, undone = derived.arrays
-            is_untouched = derived.header == _checksum(undone, map(keys.read, _free_curves(clip)))
-            if is_untouched and np.array_equal(before, body):
-                _replay(follower, clip, block, undone, body)
-
-
-def _free_curves(clip: Clip) -> list[bpy.types.FCurve]:
-    return [curve for curve in clip.curves if curve.keyframe_points and not keys.is_locked(curve)]
 
 
 def _can_change(clip: Clip) -> bool:
@@ -180,7 +162,7 @@ def _follow_range(action: bpy.types.Action, before: Array, now: Array) -> None:
 
 def _replay(block: bpy.types.ID, clip: Clip, rig: bpy.types.ID, before: Array, now: Array) -> None:
     """Retime a follower as its rig's keys were, from `before` to `now`."""
-    curves = _free_curves(clip)
+    curves = [curve for curve in clip.curves if curve.keyframe_points and not keys.is_locked(curve)]
     tables = [keys.read(curve) for curve in curves]
     original, derived = followed.read(clip, ORIGINAL), followed.read(clip, DERIVED)
     if not (original and derived and derived.header == _checksum(before, tables)):
@@ -199,7 +181,7 @@ def _replay(block: bpy.types.ID, clip: Clip, rig: bpy.types.ID, before: Array, n
         if new.tobytes() != old.tobytes():
             curve.keyframe_points.clear()
             keys.write(curve, new)
-    followed.write(clip, DERIVED, _checksum(now, map(keys.read, curves)), [before, now])
+    followed.write(clip, DERIVED, _checksum(now, map(keys.read, curves)))
     followed.write(clip, BODY, None, [_body(clip)])
     _follow_range(clip.action, in_follower(before), in_follower(now))
     clip.action.update_tag()

@@ -96,33 +96,3 @@ bpy.ops.ed.undo_push()
         for key in presses:
             window.xdotool("key", key)
         window.until(f"{STRIPS}[0].frame_start == {start}")
-
-
-def test_a_prop_goes_back_when_a_trim_is_undone(window):
-    window.run("""
-import numpy as np, rigs
-rig, prop = bpy.context.object, bpy.data.objects.new("Prop", None)
-bpy.context.scene.collection.objects.link(prop)
-prop.parent, prop.parent_type, prop.parent_bone = rig, "BONE", "Tip"
-frames = np.arange(1, 61)
-rigs.key(prop, "location", frames, np.sin(frames[:, None] / [5, 7, 9]))
-prop.select_set(True)
-with within("VIEW_3D"): bpy.ops.keypose.extract(scope="SELECTED", pins="20")
-bpy.ops.ed.undo_push()
-""")
-    window.settle()
-    window.run("bpy.ops.ed.undo_push()")
-    window.run("""
-import playback
-for curve in playback.curves_of(bpy.context.object):
-    while len(curve.keyframe_points) > 1 and curve.keyframe_points[0].co.x < 20:
-        curve.keyframe_points.remove(curve.keyframe_points[0])
-action().update_tag()
-bpy.ops.ed.undo_push()
-""")
-    start = 'bpy.data.objects["Prop"].animation_data.action.curve_frame_range[0]'
-    window.until(f"{start} == 20")
-    window.move(300, 400)
-    for key, frame in (("ctrl+z", 1), ("ctrl+shift+z", 20), ("ctrl+z", 1)):
-        window.xdotool("key", key)
-        assert window.get(start) == frame
