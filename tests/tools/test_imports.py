@@ -50,6 +50,7 @@ LAYERS = {
         "store results",
         "importers pictures reducing",
         "extraction files",
+        "retargeting",
         "tools",
         "export",
         "fbx gltf split",

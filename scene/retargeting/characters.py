@@ -1,0 +1,65 @@
+"""What retargeting asks of a character. This base class serves a plain skeleton."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import bpy
+import numpy as np
+
+from ...core.body.humanoid import Humanoid
+from ...core.math.rotations import AXIS_ANGLE, QUATERNION
+from ...core.model.motion import Motion
+from ...core.model.rig import Rig
+from ...core.steps import Array, Steps
+from ..subjects import joints
+from ..subjects.armature import read_rig
+
+# By data path and index: a value for each of the motion's times, or one for all of them.
+Curves = dict[tuple[str, int], Array]
+
+NO_ROTATION = {QUATERNION: (1, 0, 0, 0), AXIS_ANGLE: (0, 0, 1, 0)}
+
+
+@dataclass(frozen=True)
+class Character:
+    """An armature that is to move like a capture. No method may leave a change in the file."""
+
+    obj: bpy.types.Object
+
+    @classmethod
+    def find(cls, obj: bpy.types.Object) -> Self | None:
+        """The character, if the armature is of this kind."""
+        return cls(obj)
+
+    def skeleton(self) -> Rig:
+        """The bones that shape the body, at rest, as a plain forward-kinematic skeleton."""
+        return at_rest(read_rig(self.obj))
+
+    def roles(self, skeleton: Rig) -> Humanoid | None:
+        """What its bones are, if this kind of rig tells. Otherwise the skeleton's shape does."""
+        return None
+
+    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[Curves]:
+        """The values of the controls and switches that make the skeleton play the motion.
+
+        `ik` says which limbs of a control rig use IK: `LEGS`, `ALL` or `NONE`. Bones that get no
+        curves are at rest.
+        """
+        yield from ()
+        owners = [self.obj, *(self.obj.pose.bones[name] for name in motion.rig.names[1:])]
+        channels = zip(motion.joints, motion.components, motion.values, strict=True)
+        return {
+            joints.path_of(owners[joint], component): values
+            for joint, component, values in channels
+        }
+
+
+def rest_values(mode: str) -> Array:
+    """(10,): the location, rotation and scale of a bone at rest."""
+    return np.array([0, 0, 0, *NO_ROTATION.get(mode, (0, 0, 0, 0)), 1, 1, 1], np.float32)
+
+
+def at_rest(rig: Rig) -> Rig:
+    """Without the pose that the bones happen to be in. The object stays where it is."""
+    still = np.column_stack([rig.still[:, 0], *map(rest_values, rig.modes[1:])])
+    return replace(rig, still=still, predicted=np.ones(len(rig), bool), asked=None)

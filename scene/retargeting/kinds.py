@@ -1,0 +1,12 @@
+"""Which kind of character an armature is."""
+
+import bpy
+
+from .characters import Character
+
+# The most special first.
+KINDS: tuple[type[Character], ...] = (Character,)
+
+
+def character_of(obj: bpy.types.Object) -> Character:
+    return next(filter(None, (kind.find(obj) for kind in KINDS)))
