@@ -120,6 +120,7 @@ def rules(
         yield "Fitting curves"
     for row, channel in enumerate(moving.tolist()):
         for start, end in motion.rows(motion.holds[channel]) if channel in motion.holds else ():
+            flags[row, start:end] |= FLAT_RIGHT  # a constant key plays flat, whatever its slope
             flags[row, start + 1 : end] |= FLAT
             flags[row, start:end] |= FIXED_VALUE
             flags[row, start : end + 1] |= CORNER | STEP
