@@ -70,6 +70,12 @@ def after_undo(*_: object) -> None:
                     playing.assign(block, copy)
         _copies.clear()
     follow_all()
+    if any(RECORD in action for action in bpy.data.actions):
+        from ..scene.store import following
+
+        for block in lockstep.all_blocks():
+            if clip := playing.current(block):
+                following.follow_undo(block, clip)
 
 
 def after_drag() -> float | None:

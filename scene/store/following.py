@@ -22,6 +22,7 @@ from . import characters, dead_holds, detail_following, followed, pairing, recor
 BODY = "body"  # a note of the keys that time the whole body, as they were last followed
 ORIGINAL = "original"  # on a follower: its rig's keys and its own, from before they moved
 DERIVED = "derived"  # a checksum of what was last derived from those
+LEADER = "leader"  # the `session_uid` of the rig's action, and its keys at that time
 SOURCES = "sources"  # by follower: a checksum of its key frames, if it plays its source
 
 
@@ -29,7 +30,7 @@ def note(result: Clip, is_new: bool = False) -> None:
     """Say that all is in step with the keys as they are now, after a fit or a tool made them."""
     followed.write(result, BODY, None, [_body(result)])
     if is_new:  # the keys have new stamps
-        followed.remove(result, dead_holds.HOLDS, ORIGINAL, DERIVED)
+        followed.remove(result, dead_holds.HOLDS, ORIGINAL, DERIVED, LEADER)
     detail_following.note(result, is_new)
 
 
@@ -68,6 +69,22 @@ def follow(played: Iterable[tuple[bpy.types.ID, Clip]], is_dragging: bool = Fals
             note_sources(block, clip)
 
 
+def follow_undo(rig: bpy.types.ID, result: Clip) -> None:
+    """Bring back the followers that an undo has left on later keys.
+
+    Blender stores a step before the keys are followed, so it takes the followers for unchanged.
+    """
+    now = _body(result)
+    for block, clip in (_followers(rig) if _leads(rig, result) else {}).items():
+        leader, derived = followed.read(clip, LEADER), followed.read(clip, DERIVED)
+        if not (leader and derived and leader.header == result.action.session_uid):
+            continue
+        [before] = leader.arrays
+        is_untouched = derived.header == _checksum(before, map(keys.read, _free_curves(clip)))
+        if is_untouched and _is_retimed(before, now):
+            _replay(block, clip, (rig, result), before, now)
+
+
 def _can_change(clip: Clip) -> bool:
     record = None if clip.is_linked else records.read(clip)
     return record is not None and record["version"] <= records.VERSION
@@ -100,7 +117,7 @@ def _follow_body(block: bpy.types.ID, result: Clip, is_dragging: bool) -> None:
             return
         for follower, clip in followers.items():
             if not _is_retimed(_noted_body(clip), _body(clip)):  # else the user has moved it too
-                _replay(follower, clip, block, before, now)
+                _replay(follower, clip, (block, result), before, now)
         _follow_range(result.action, before, now)
     followed.write(result, BODY, None, [now])
 
@@ -160,9 +177,11 @@ def _follow_range(action: bpy.types.Action, before: Array, now: Array) -> None:
         action.frame_range = now[[0, -1], FRAME].tolist()
 
 
-def _replay(block: bpy.types.ID, clip: Clip, rig: bpy.types.ID, before: Array, now: Array) -> None:
+def _replay(
+    block: bpy.types.ID, clip: Clip, leader: tuple[bpy.types.ID, Clip], before: Array, now: Array
+) -> None:
     """Retime a follower as its rig's keys were, from `before` to `now`."""
-    curves = [curve for curve in clip.curves if curve.keyframe_points and not keys.is_locked(curve)]
+    (rig, result), curves = leader, _free_curves(clip)
     tables = [keys.read(curve) for curve in curves]
     original, derived = followed.read(clip, ORIGINAL), followed.read(clip, DERIVED)
     if not (original and derived and derived.header == _checksum(before, tables)):
@@ -182,10 +201,15 @@ def _replay(block: bpy.types.ID, clip: Clip, rig: bpy.types.ID, before: Array, n
             curve.keyframe_points.clear()
             keys.write(curve, new)
     followed.write(clip, DERIVED, _checksum(now, map(keys.read, curves)))
+    followed.write(clip, LEADER, result.action.session_uid, [now])
     followed.write(clip, BODY, None, [_body(clip)])
     _follow_range(clip.action, in_follower(before), in_follower(now))
     clip.action.update_tag()
     detail_following.follow(block, clip)
+
+
+def _free_curves(clip: Clip) -> list[bpy.types.FCurve]:
+    return [curve for curve in clip.curves if curve.keyframe_points and not keys.is_locked(curve)]
 
 
 def _checksum(body: Array, tables: Iterable[Array]) -> int:

@@ -207,6 +207,26 @@ def test_one_undo_gives_followers_their_sources_back(later_steps):
         assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
 
 
+def test_undoing_the_second_of_two_moves_takes_the_followers_back():
+    rig, frames = unextracted(), characters.FRAMES
+    name, before = rig.name, followers_at(frames)
+    move(rig, 7)
+    assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+    for _ in range(2):
+        bpy.ops.ed.undo_push()
+    move(bpy.data.objects[name], 5)
+    bpy.data.objects[name].animation_data.action.update_tag()
+    with without_handlers():  # Blender stores the step before the keys are followed
+        bpy.ops.ed.undo_push()
+    bpy.data.objects[name].animation_data.action.update_tag()
+    bpy.context.view_layer.update()
+    assert np.abs(followers_at(frames + 12) - before).max() < 1e-5
+    bpy.ops.ed.undo()
+    assert np.abs(followers_at(frames + 7) - before).max() < 1e-5
+    bpy.ops.ed.redo()
+    assert np.abs(followers_at(frames + 12) - before).max() < 1e-5
+
+
 @contextmanager
 def without_handlers():
     handlers = bpy.app.handlers.depsgraph_update_post
