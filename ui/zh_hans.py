@@ -3,6 +3,23 @@
 # ruff: noqa: E501, RUF001
 
 TEXTS = {
+    # The bone map
+    'Found no left arm in "{}"': "在“{}”中找不到左臂",
+    'Found no right arm in "{}"': "在“{}”中找不到右臂",
+    'Found no arms in "{}"': "在“{}”中找不到手臂",
+    'Found no left leg in "{}"': "在“{}”中找不到左腿",
+    'Found no right leg in "{}"': "在“{}”中找不到右腿",
+    'Found no legs in "{}"': "在“{}”中找不到腿",
+    'Found no hips in "{}"': "在“{}”中找不到髋部",
+    'Found no arms or legs in "{}"': "在“{}”中找不到手臂或腿",
+    "{}. If the bones are there, add them to the bone map": "{}。如果这些骨骼存在，请将其加入骨骼映射",
+    "The bone map is not valid JSON: {}": "骨骼映射不是有效的 JSON：{}",
+    "The bone map must pair names, as in {}": "骨骼映射必须由成对的名称组成，例如 {}",
+    'Neither "{}" nor "{}" is a part of the body that is mapped': "“{}”和“{}”都不是可映射的身体部位",
+    'The bone map uses "{}" twice': "骨骼映射使用了两次“{}”",
+    'The bone map names "{}", which is no bone of "{}"': "骨骼映射中的“{}”不是“{}”的骨骼",
+    'The bone map leaves "{}" with no {}': "骨骼映射使“{}”缺少部位：{}",
+    'The bone map needs "{}" to hang from "{}"': "骨骼映射要求“{}”是“{}”的子级",
     # The sidebar
     "Extract Keyframes": "提取关键帧",
     "Turn dense animation into a new action with a few key poses": "将密集动画转换为只含少量关键姿态的新动作",
