@@ -3,9 +3,13 @@
 import bpy
 
 from .characters import Character
+from .rigify import Rigify
 
 # The most special first.
-KINDS: tuple[type[Character], ...] = (Character,)
+KINDS: tuple[type[Character], ...] = (
+    Rigify,
+    Character,
+)
 
 
 def character_of(obj: bpy.types.Object) -> Character:

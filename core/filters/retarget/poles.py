@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...math.rotations import TINY, cross, norm
+from ...math.rotations import TINY, cross, exp, norm, rotated
 from ...steps import Array
 
 # A middle joint this near the chord, in limb lengths, says little about the plane of the bend.
@@ -26,10 +26,35 @@ def bend_directions(root: Array, middle: Array, end: Array, hinge: Array) -> Arr
     return _unit(forward * np.hypot(ahead, doubt) + sideways * aside)
 
 
-def poles(root: Array, middle: Array, end: Array, hinge: Array) -> Array:
-    """Places a limb's length off the middle of the chord, in the `bend_directions`."""
-    directions = bend_directions(root, middle, end, hinge)
+def poles(root: Array, middle: Array, end: Array, hinge: Array, swivel: Array | float = 0) -> Array:
+    """Places a limb's length off the middle of the chord, in the `bend_directions`.
+
+    `swivel` turns them about the chord, by radians.
+    """
+    turn = exp(_unit(end - root) * swivel / 2)
+    directions = rotated(turn, bend_directions(root, middle, end, hinge))
     return np.asarray((root + end) / 2 + _length(root, middle, end) * directions)
+
+
+def swivels(upper: Array, lower: Array, hinge: Array, aim: Array, spans: Array) -> Array:
+    """(T,): the angles about the chord from a hinged limb's bend to where its pole must be.
+
+    Blender turns the resting limb until the upper bone's axis `aim` faces the pole, and then folds
+    it to the chord's length, `spans`. With careless rolls, the joint then bends to one side of
+    the pole. The vectors are (3, 1), at rest.
+    """
+    # The law of cosines, for the parts of both bones that are at right angles to the hinge.
+    along = (upper * hinge).sum() * (lower * hinge).sum()
+    cosine, sine = (upper * lower).sum() - along, (cross(upper, lower) * hinge).sum()
+    products = (spans**2 - norm(upper) ** 2 - norm(lower) ** 2) / 2 - along
+    bends = np.arccos(np.clip(products / np.hypot(cosine, sine), -1, 1))
+    end = upper + rotated(exp(hinge * (bends - np.arctan2(sine, cosine)) / 2), lower)
+    bend = bend_directions(0 * end, upper + 0 * end, end, hinge)
+    # Parallel transport: folding swings the chord, and does not turn the limb about it.
+    resting, chord = _unit(upper + lower), _unit(end)
+    aim = aim - resting * (aim * resting).sum()
+    aim = aim - (resting + chord) * (aim * chord).sum(0) / (1 + (resting * chord).sum(0))
+    return np.asarray(np.arctan2((cross(bend, aim) * chord).sum(0), (bend * aim).sum(0)))
 
 
 def _length(root: Array, middle: Array, end: Array) -> Array:
