@@ -1,0 +1,93 @@
+"""The frames of the feet, and the points on which hands and feet touch the floor.
+
+A character's soles are flat in its rest pose. A capture's often are not, so they are taken to be
+flat where it stands on them. Lengths are in leg lengths, and Z is up.
+"""
+
+import numpy as np
+
+from ...body.humanoid import Limb
+from ...math.rotations import conjugate, cross, exp, norm, rotated
+from ...steps import Array
+from .figure import Figure
+from .frames import X, Y, Z, angle_between, dot, frame
+from .segments import Frames
+
+INSTEP = np.radians(25)  # how steeply a usual foot falls from the ankle to the ball
+FLAT = np.radians(30)  # a foot that seems tilted further stands on its toes or its side
+STANDING = np.radians(35)  # a shin that leans further does not stand on a flat foot
+ANKLE_HEIGHT, BALL_AHEAD = 0.08, 0.15  # of a foot that has no joint for its toes
+HEEL, TOE = 0.3, 0.45  # behind the ankle and beyond the ball, as shares of the way between them
+HAND_LENGTH = 0.6  # of the forearm
+ORIGIN_BELOW = 0.2  # an object's origin that is at most this far below the feet is on their floor
+
+
+def toe_of(leg: Limb) -> int | None:
+    return leg.digits[0][0] if leg.digits and leg.digits[0] else None
+
+
+def resting_foot(figure: Figure, leg: Limb) -> Array:
+    """(4, 1): a level frame that points from the ankle to the toes."""
+    up, toe = rotated(figure.stance, Y), toe_of(leg)
+    if toe is not None and figure.has_length(left := cross(up, figure.at_rest.link(leg.end, toe))):
+        return frame(up, left)
+    return figure.stance
+
+
+def captured_foot(figure: Figure, leg: Limb, shin: Array, is_down: Array) -> tuple[Frames, Array]:
+    """The frames of a foot and its toes, and (T,) where it stands flat. `is_down` has contacts."""
+    foot, toe = leg.end, toe_of(leg)
+    left, shin_up = figure.usual(foot, rotated(shin, X)), -rotated(shin, Y)
+    has_ball = toe is not None and figure.has_length(figure.link(foot, toe))
+    ball = figure.usual(foot, figure.link(foot, toe)) if toe is not None and has_ball else None
+    if figure.has_natural_rest:
+        front = rotated(resting_foot(figure, leg), Z)
+    elif ball is not None:
+        front = rotated(exp(-left * INSTEP / 2), ball)
+    else:
+        front = cross(left, figure.usual(foot, shin_up))
+    up = cross(front, left)
+
+    is_flat = is_down & (angle_between(rotated(figure.turns[foot], up), Z) < FLAT)
+    is_flat &= angle_between(shin_up, Z) < STANDING
+    if is_flat.any():
+        # The median leaves out heel strike and toe-off.
+        ups = rotated(conjugate(figure.turns[foot]), Z)
+        up = np.median(ups[:, is_flat], 1, keepdims=True)
+        tilts = angle_between(ups, up)
+        is_flat &= tilts <= np.median(tilts[is_flat])
+    frames = {foot: figure.carried(foot, frame(up, cross(up, front if ball is None else ball)))}
+    if toe is not None:
+        frames[toe] = figure.fitted(toe, frames[foot], is_flat if is_flat.any() else 1)
+    return frames, is_flat
+
+
+def rest_floor(figure: Figure) -> float:
+    """The height of the floor that a character stands on in its rest pose."""
+    rest, legs = figure.at_rest, figure.roles.legs
+    joints = [joint for leg in legs for joint in (leg.end, *sum(leg.digits, ()))]
+    up, origin = rotated(figure.stance, Y), rest.heads[0]
+    lowest = min(float(dot(up, rest.heads[joint] - origin)[0]) for joint in joints)
+    is_on_origin = 0 <= lowest < ORIGIN_BELOW * figure.leg_length
+    return float(origin[2, 0]) + (0 if is_on_origin else lowest)
+
+
+def ball_of(figure: Figure, leg: Limb, foot: Array) -> Array:
+    """(3, 1): from the ankle to the ball, in the foot's frame."""
+    toe = toe_of(leg)
+    if toe is None or not figure.has_length(figure.link(leg.end, toe)):
+        return (BALL_AHEAD * Z - ANKLE_HEIGHT * Y) * figure.leg_length
+    return np.asarray(rotated(conjugate(foot), figure.link(leg.end, toe)).mean(1, keepdims=True))
+
+
+def sole_points(ball: Array, ankle_height: float, is_rigid: bool) -> Array:
+    """(n, 3, 1): the heel, the ball and, unless the toes can bend, their tip."""
+    shares = (-HEEL, 1, 1 + TOE) if is_rigid else (-HEEL, 1)
+    return np.array([share * ball[2] * Z - ankle_height * Y for share in shares])
+
+
+def fingertips(figure: Figure, arm: Limb) -> Array:
+    """(3, 1): from the wrist to the end of a flat hand, in its frame."""
+    rest = figure.at_rest
+    reaches = [norm(rest.link(arm.end, finger[-1]))[0] for finger in arm.digits[1:] if finger]
+    return np.asarray(Y * max(reaches, default=HAND_LENGTH * norm(rest.links(arm)[1])[0]))
