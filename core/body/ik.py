@@ -79,7 +79,8 @@ def solve_ik(
     world = play(motion) if world is None else world.copy()
     motion = with_controls(motion, [target.chain for target in targets], hips)
     if hips is not None:
-        shift_joint(motion, world, hips, _hips_shift(motion, world, targets))
+        limbs = [(_corners(t.chain, rig, world), t.place, t.planted) for t in targets]
+        shift_joint(motion, world, hips, hips_shift(limbs, motion))
         world = play(motion)
     errors = np.array([target.errors(rig, world) for target in targets])
     unsolved = errors > 0  # near a straight knee, skipping even a tiny error would show as a kink
@@ -124,8 +125,8 @@ def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
         shift_joint(motion, world, chain.mover, target.place - place + swing)
     else:
         points = _corners(chain, motion.rig, world)
-        turns = _limb_turns(
-            np.diff(points, axis=0), _knee_axes(motion.rig, world, chain), target, points[0]
+        turns = limb_turns(
+            points, _knee_axes(motion.rig, world, chain), target.place, target.planted
         )
         for joint, pivot_turn in zip(chain.pivots, turns, strict=True):
             turn_joint(motion, world, joint, pivot_turn)
@@ -162,10 +163,10 @@ def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
     return axes
 
 
-def _limb_turns(links: Array, axes: list[Array], target: EffectorTarget, hip: Array) -> list[Array]:
+def limb_turns(points: Array, axes: list[Array], place: Array, planted: Array) -> list[Array]:
     """The turn of each pivot in the pose as it is: the knees set the length, and the hip aims."""
-    wanted = target.place - hip
-    bends = _bends(links, axes, norm(wanted), target.planted) if axes else links[:0, 0]
+    links, wanted = np.diff(points, axis=0), place - points[0]
+    bends = _bends(links, axes, norm(wanted), planted) if axes else links[:0, 0]
     knees = [exp(axis * bend / 2) for axis, bend in zip(axes, bends, strict=True)]
     now, wanted = _unit(_span(links, axes, bends)), _unit(wanted)
     aim = np.concatenate([1 + (now * wanted).sum(0, keepdims=True) + TINY, cross(now, wanted)])
@@ -212,17 +213,19 @@ def _bends(links: Array, axes: list[Array], length: Array, planted: Array) -> Ar
     return np.asarray(angle * shares - sizes + planted * (sizes - angles))
 
 
-def _hips_shift(motion: Motion, world: Array, targets: Sequence[EffectorTarget]) -> Array:
-    """(3, T): a smooth move that brings every planted target within reach."""
+def hips_shift(limbs: list[tuple[Array, Array, Array]], motion: Motion) -> Array:
+    """(3, T): a smooth move that brings every planted target within reach.
+
+    Each limb has its (n, 3, T) points from hip to end, its target's place, and how planted it is.
+    """
     width = 2 * round(HIPS_EASE * motion.rate) + 1
     shift = np.zeros((3, len(motion.times)))
-    for target in list(targets) * ROUNDS:
-        points = _corners(target.chain, motion.rig, world)
+    for points, place, planted in limbs * ROUNDS:
         longest = HIPS_RESERVE * norm(np.diff(points, axis=0), 1).sum(0)
-        wanted = target.place - points[0] - shift
+        wanted = place - points[0] - shift
         shortfall = (norm(wanted) - np.maximum(longest, norm(points[-1] - points[0]))).clip(0)
         # A foot that is not yet planted may fall short, so it has little weight.
-        shortfall = maximum_filter1d(shortfall * target.planted**3, width)
+        shortfall = maximum_filter1d(shortfall * planted**3, width)
         for _ in range(2):
             shortfall = uniform_filter1d(shortfall, width // 2 | 1)
         shift += shortfall * _unit(uniform_filter1d(wanted, width))

@@ -50,7 +50,7 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
         yield "Following the bones"
     for chunk in chunks(frames, len(rig)) if rig.measured.any() else ():
         margin = min(chunk.start, PLANTED_SAMPLES)
-        mask = _planted(
+        mask = planted_points(
             ends[rig.measured, ..., chunk.start - margin : chunk.stop + PLANTED_SAMPLES]
         )
         planted[rig.measured, :, chunk] = mask[..., margin : margin + chunk.stop - chunk.start]
@@ -67,7 +67,7 @@ def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
     return np.concatenate([bone_points.reshape(-1, *skin.shape[1:]), skin])
 
 
-def _planted(ends: Array) -> Array:
+def planted_points(ends: Array) -> Array:
     """(M, 2, T): which of the (M, 2, 3, T) heads and tails stay put near the lowest of them."""
     height = ends[:, :, 2]
     low = height <= height.min((0, 1)) + NEAR_FLOOR

@@ -1,20 +1,32 @@
-"""Retargeting: a capture's motion on a character's plain skeleton."""
+"""Retargeting: a capture's motion on a character's plain skeleton.
+
+Both bodies get anatomical frames (`segments`, `soles`), and the character's are turned to the
+capture's (`matching`). It travels by the length of its legs, and `grounding` keeps the contacts.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ...body.body import Body
+from ...body.ground import STAIR
 from ...body.humanoid import Humanoid
 from ...model.motion import Motion
 from ...model.rig import Rig
 from ...steps import Array, Steps
+from ..t_pose import starts_with_t_pose
 from .figure import Figure
 from .frames import Z
+from .grounding import Pose, grounded
 from .matching import matched_frames, with_shared_twist
 from .posing import as_motion, posed
-from .segments import segment_frames
-from .soles import captured_foot, rest_floor, resting_foot, toe_of
+from .segments import Frames, segment_frames
+from .soles import captured_foot, rest_floor, resting_feet
+from .supports import Support, down_samples, supports_of
+from .twins import twin_turns
 
 STAGE = "Retargeting"
+FEWEST_SAMPLES = 3  # to tell a contact
 
 
 def retargeted(
@@ -24,24 +36,55 @@ def retargeted(
     skeleton: Rig,
     skeleton_roles: Humanoid,
 ) -> Steps[Motion]:
-    """`capture_world` is (J, 4, 3, T), on the capture's samples."""
-    source = Figure.of(capture.samples.rig, capture_roles, capture.ground.axes @ capture_world)
-    character = Figure.of(skeleton, skeleton_roles)
-    captured, resting = segment_frames(source), segment_frames(character)
-    for leg in capture_roles.legs:
-        captured |= captured_foot(
-            source, leg, captured[leg.lower], np.ones(source.heads.shape[-1], bool)
-        )[0]
-    for leg in skeleton_roles.legs:
-        resting |= {
-            j: resting_foot(character, leg) for j in (leg.end, toe_of(leg)) if j is not None
-        }
+    """The capture on the skeleton, given the (J, 4, 3, T) world transforms on its samples."""
+    samples, character = capture.samples, Figure.of(skeleton, skeleton_roles)
+    source = Figure.of(samples.rig, capture_roles, capture.ground.axes @ capture_world)
     yield STAGE
-    turns = with_shared_twist(character, matched_frames(source, captured, character), resting)
-    floor = np.median(source.heads[1:, 2].min(0))
-    middle = (
-        (source.middle(capture_roles.legs) - floor * Z) * character.leg_length / source.leg_length
-    )
-    return as_motion(
-        posed(character, turns, middle + rest_floor(character) * Z), sorted(turns), capture.samples
-    )
+    # A calibration pose stands anywhere, so it has no say in the floor and the contacts.
+    start = int(starts_with_t_pose(samples))
+    take = slice(start, None)
+    are_down = down_samples(capture, capture_roles.legs + capture_roles.arms)
+    are_down[:, :start] = False
+    turns = twin_turns(source, character)
+    if turns is None:  # pinned hips must rise and fall for the feet to stay on the floor
+        source = replace(source, heads=source.heads + Z * capture.ground.travel[2])
+    frames = segment_frames(source)
+    for leg, is_down in zip(capture_roles.legs, are_down, strict=False):
+        frames |= captured_foot(source, leg, frames[leg.lower], is_down)
+    supports, floor = supports_of(source.during(take), _during(frames, take), are_down[:, take])
+    yield STAGE
+
+    # The two objects' origins correspond, and so do the two floors.
+    scale, origin = character.leg_length / source.leg_length, source.heads[0, :, :1].copy()
+    if turns is None or abs(floor - origin[2, 0]) > STAIR:
+        origin[2] = floor
+    home = np.vstack([character.heads[0, :2], [rest_floor(character)]])
+    middle = home + scale * (source.middle(capture_roles.legs) - origin)
+    if turns is None:
+        resting = segment_frames(character) | resting_feet(character)
+        pose = Pose(character, resting, matched_frames(source, frames, character), middle)
+        supports = [
+            Support(scale * end.anchors, scale * end.clearance, end.is_down) for end in supports
+        ]
+        pose = _grounded_take(pose, supports, samples, start)
+        turns, middle = with_shared_twist(character, pose.frames, resting), pose.middle
+        yield STAGE
+    return as_motion(posed(character, turns, middle), sorted(turns), samples)
+
+
+def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: int) -> Pose:
+    """The pose with its contacts kept, from one sample on."""
+    take = slice(start, None)
+    if len(samples.times[take]) < FEWEST_SAMPLES:
+        return pose
+    taken = replace(pose, frames=_during(pose.frames, take), middle=pose.middle[:, take])
+    taken = grounded(taken, supports, samples.during(take))
+    frames = {
+        joint: np.hstack([pose.frames.get(joint, frames)[:, :start], frames])
+        for joint, frames in taken.frames.items()
+    }
+    return replace(pose, frames=frames, middle=np.hstack([pose.middle[:, :start], taken.middle]))
+
+
+def _during(frames: Frames, rows: slice) -> Frames:
+    return {joint: series[:, rows] for joint, series in frames.items()}

@@ -34,8 +34,18 @@ def resting_foot(figure: Figure, leg: Limb) -> Array:
     return figure.stance
 
 
-def captured_foot(figure: Figure, leg: Limb, shin: Array, is_down: Array) -> tuple[Frames, Array]:
-    """The frames of a foot and its toes, and (T,) where it stands flat. `is_down` has contacts."""
+def resting_feet(figure: Figure) -> Frames:
+    """The frames of a character's feet and toes."""
+    legs = figure.roles.legs
+    return {
+        joint: resting_foot(figure, leg)
+        for leg in legs
+        for joint in (leg.end, *sum(leg.digits, ()))
+    }
+
+
+def captured_foot(figure: Figure, leg: Limb, shin: Array, is_down: Array) -> Frames:
+    """The frames of a foot and its toes, given (T,) where it is down."""
     foot, toe = leg.end, toe_of(leg)
     left, shin_up = figure.usual(foot, rotated(shin, X)), -rotated(shin, Y)
     has_ball = toe is not None and figure.has_length(figure.link(foot, toe))
@@ -59,7 +69,7 @@ def captured_foot(figure: Figure, leg: Limb, shin: Array, is_down: Array) -> tup
     frames = {foot: figure.carried(foot, frame(up, cross(up, front if ball is None else ball)))}
     if toe is not None:
         frames[toe] = figure.fitted(toe, frames[foot], is_flat if is_flat.any() else 1)
-    return frames, is_flat
+    return frames
 
 
 def rest_floor(figure: Figure) -> float:
@@ -80,9 +90,9 @@ def ball_of(figure: Figure, leg: Limb, foot: Array) -> Array:
     return np.asarray(rotated(conjugate(foot), figure.link(leg.end, toe)).mean(1, keepdims=True))
 
 
-def sole_points(ball: Array, ankle_height: float, is_rigid: bool) -> Array:
+def sole_points(leg: Limb, ball: Array, ankle_height: float) -> Array:
     """(n, 3, 1): the heel, the ball and, unless the toes can bend, their tip."""
-    shares = (-HEEL, 1, 1 + TOE) if is_rigid else (-HEEL, 1)
+    shares = (-HEEL, 1, 1 + TOE) if toe_of(leg) is None else (-HEEL, 1)
     return np.array([share * ball[2] * Z - ankle_height * Y for share in shares])
 
 
