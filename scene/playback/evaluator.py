@@ -110,7 +110,10 @@ class BlenderEvaluator(RigEvaluator):
             if proxy.rig.depends_on_original:
                 return None
             yield CHECKING
-            if np.abs(proxy((), times) - real).max() <= AGREEMENT * max(np.abs(real).max(), 1):
+            agreement = AGREEMENT * max(np.abs(real).max(), 1)
+            if np.abs(proxy((), times) - real).max() <= agreement:
+                yield CHECKING
+                proxy.spare_riders(times, real, agreement)
                 return proxy
         return None
 

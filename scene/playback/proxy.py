@@ -1,10 +1,12 @@
 """Quick playback of trial curves, on a copy of the armature with only the bones that need Blender.
 
 Blender poses the bones that constraints and drivers involve, and forward kinematics adds the
-branches that hang from them. Frames are cached, since a fit plays most of them again unchanged.
+branches that hang from them. Bones that only ride on another are placed without Blender, for as
+long as their own channels keep still. Frames are cached, since a fit plays most of them again.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -14,20 +16,35 @@ import numpy as np
 from ...core.math.curves import Part
 from ...core.model.branches import Branches
 from ...core.model.motion import Motion
+from ...core.model.riders import Riders
 from ...core.model.rig import NUMBER
 from ...core.steps import Array
 from ..actions import Clip, hand_to, keys, staging
 from ..actions.sampled import sampled_clip
-from ..subjects import joints
+from ..subjects import inputs, joints
 from ..subjects.subject import Channels, plays
+from .dependencies import Dependencies
 from .proxy_rig import ProxyRig, value_at
 from .transforms import in_world
 
 STEP_JOINTS = 100_000  # joints times frames in a short step
 BLENDER_COST = 8  # Blender poses one joint in the time that our kinematics pose this many
 FEWEST_FRAMES = 8  # in a step, since each step must also make the copy
+FEWEST_LEAN_FRAMES = 60  # the same where bones are taken out of the copy, which takes longer
+WORTH_SPARING = 100  # bones: for fewer, taking them out costs more than playing them
+STILL = 1e-6  # a constant that a trial's curve plays back is only this exact
 MOST_CURVES = 400  # for more, setting all bones on each frame is quicker than an action
 CACHE_SIZE = 1_000_000  # joints times frames, at 48 bytes each
+
+
+@dataclass(frozen=True)
+class Lean:
+    """How to play without the riding bones. Joints are numbered among those that are asked for."""
+
+    riders: Riders
+    spared: Array  # a mask of the joints that Blender does without
+    rows: Array  # the values that must be as they were
+    values: Array
 
 
 class Proxy:
@@ -79,13 +96,51 @@ class Proxy:
             rows.append(row)
             bones.append(motion.rig.names[motion.joints[row]])
             indices.append(index)
+        self._lean: Lean | None = None
         # By time: the values that were played, and the transforms that they gave.
         self._cache: dict[float, tuple[bytes, Array]] = {}
 
     @property
     def frames_per_step(self) -> int:
         work = len(self._asked) + BLENDER_COST * int(self._asked.sum())
-        return max(STEP_JOINTS // work, FEWEST_FRAMES)
+        return max(STEP_JOINTS // work, FEWEST_LEAN_FRAMES if self._lean else FEWEST_FRAMES)
+
+    def spare_riders(self, times: Array, real: Array, agreement: float) -> None:
+        """Leave the riding bones out from now on. `real` is the clip's (J, 4, 3, T) playback."""
+        obj, names = self._obj, ["", *self._bones]
+        if len(names) < WORTH_SPARING or inputs.reads_any_bone(obj):
+            return
+        values, world = self._values((), times), real[self._asked].transpose(3, 0, 1, 2)
+        channels = len(self._motion.values)
+        varies = np.isnan(self._constants)
+        varies[:channels] = np.ptp(np.hstack([self._motion.values, values[:channels]]), axis=1) > 0
+        changing = {self._paths[row][0] for row in np.flatnonzero(varies & self._is_read)}
+        changing |= {self._paths[row][0] for row in self._overridden(values)}
+        graph = Dependencies(obj, changing, self.rig.settled_drivers)
+
+        # A bone that is seen to leave its place, as under an anchor that stretches, is played.
+        joints, strays = np.arange(len(names)), np.zeros(len(names), bool)
+        while True:
+            riders = Riders.of(*graph.anchors(names, strays), world[0])
+            placed = world.copy()
+            riders.place(placed, joints)
+            misses = np.abs(placed - world).max((0, 2, 3)) > agreement
+            misses = (misses | riders.deformed(world).any(0)) & (riders.anchors != joints)
+            if not misses.any():
+                break
+            strays |= misses
+        needed = graph.needed_by(list(compress(names, riders.anchors == joints)))
+        spared = np.array([name not in needed for name in names])
+        if spared.sum() >= WORTH_SPARING:
+            rows = np.flatnonzero(~varies & self._is_read)
+            self._lean = Lean(riders, spared, rows, values[rows, :1])
+            if not np.abs(self._played(values, times) - world).max() <= agreement:
+                self._lean = None
+
+    def _overridden(self, values: Array) -> list[int]:
+        """The rows, other than bones' transforms, that do not just play what the rig shows now."""
+        shown = ((row, value_at(self._obj, *self._paths[row])) for row in self._other_rows)
+        return [row for row, value in shown if value is not None and (values[row] != value).any()]
 
     def _values(self, parts: Sequence[Part], times: Array) -> Array:
         """(rows, T): from the trial's curves, or else from the clip's."""
@@ -114,17 +169,31 @@ class Proxy:
         return self._branches.world(posed.transpose(1, 2, 3, 0), values)
 
     def _played(self, values: Array, times: Array) -> Array:
-        """(T, asked, 4, 3): the world transforms of the joints that Blender poses."""
+        """(T, asked, 4, 3): the world transforms of the joints that are asked for."""
+        world = np.empty((len(times), len(self._bones) + 1, 4, 3), np.float32)
+        is_done: Array = np.zeros(len(times), bool)
+        if (lean := self._lean) and np.allclose(values[lean.rows], lean.values, STILL, STILL):
+            world[:, ~lean.spared] = self._in_blender(values, times, lean.spared)
+            lean.riders.place(world, np.flatnonzero(lean.spared))
+            is_done = ~lean.riders.deformed(world)[:, lean.spared].any(1)
+        if not is_done.all():
+            none_spared = np.zeros(world.shape[1], bool)
+            world[~is_done] = self._in_blender(values[:, ~is_done], times[~is_done], none_spared)
+        return world
+
+    def _in_blender(self, values: Array, times: Array, spared: Array) -> Array:
+        """The same for the joints that Blender poses: all but the `spared` ones."""
+        absent = set(compress(self._bones, spared[1:]))
         varies = np.ptp(values, axis=1) > 0
         in_bulk = (varies & self._is_pose).sum() > MOST_CURVES
         keyed = np.flatnonzero(varies & self._is_pose & ~in_bulk).tolist()
-        for row in self._other_rows:
-            current = value_at(self._obj, *self._paths[row])
-            if current is not None and (varies[row] or current != float(values[row, 0])):
-                keyed.append(row)
-        curves = {self._paths[row]: values[row] for row in keyed}
+        curves = {
+            self._paths[row]: values[row]
+            for row in (*keyed, *self._overridden(values))
+            if inputs.bone_in(self._paths[row][0]) not in absent
+        }
         with (
-            self.rig.staged({path for path, _ in curves}) as (obj, scene),
+            self.rig.staged({path for path, _ in curves}, absent) as (obj, scene),
             sampled_clip("OBJECT", curves, times) as clip,
         ):
             hand_to(obj.animation_data, clip)
@@ -132,7 +201,10 @@ class Proxy:
             order = {name: number for number, name in enumerate(bones.keys())}
             tables = {name: _property_table(bones, name, len(times)) for name in self._poses}
             for name, (rows, names, indices) in self._poses.items():
-                tables[name][:, [order[bone] for bone in names], indices] = values[rows].T
+                columns = np.array([order.get(bone, -1) for bone in names])
+                present = np.flatnonzero(columns >= 0)
+                places = columns[present], np.take(indices, present)
+                tables[name][:, places[0], places[1]] = values[np.take(rows, present)].T
 
             def set_pose(row: int) -> None:
                 # Bones without curves keep the first frame's values.
@@ -142,8 +214,8 @@ class Proxy:
                     obj.update_tag(refresh={"OBJECT"})
 
             matrices, placements = staging.matrices_on(scene, [obj], times, set_pose)
-        columns = [order[name] for name in self._bones]
-        return in_world(matrices[:, columns], placements, self._motion.rig.size)
+        posed = [order[name] for name in self._bones if name not in absent]
+        return in_world(matrices[:, posed], placements, self._motion.rig.size)
 
 
 def _constant_value(curve: bpy.types.FCurve) -> float:

@@ -19,20 +19,23 @@ class ProxyRig:
         self._obj, self._removed = obj, removed
         self._bendy = [] if inputs.reads_curves(obj) else _bendy(obj)
         # By driver number, the paths that it reads. It is dropped unless one of them is animated.
-        self._constant_drivers: dict[int, set[str]] = {}
+        self.settled_drivers: dict[int, set[str]] = {}
         with self.staged(()) as (copy, scene):
             depsgraph = go_to(scene, time)
             # A copy may depend on an object that follows the real rig. Then trials play wrongly.
             self.depends_on_original = obj.evaluated_get(depsgraph).is_evaluated
             constant_drivers = dict(_constant_drivers(copy, copy.evaluated_get(depsgraph)))
-        self._constant_drivers = constant_drivers
+        self.settled_drivers = constant_drivers
 
     @contextmanager
     def staged(
-        self, changing: Collection[str]
+        self, changing: Collection[str], spared: Collection[str] = ()
     ) -> Iterator[tuple[bpy.types.Object, bpy.types.Scene]]:
-        """A copy on its stage. `changing` are the paths that will be animated."""
-        obj = self._obj
+        """A copy on its stage. `changing` are the paths that will be animated.
+
+        It also lacks the `spared` bones, and their drivers.
+        """
+        obj, removed = self._obj, {*self._removed, *spared}
         with ExitStack() as undo:
             data = obj.data.copy()
             undo.callback(bpy.data.armatures.remove, data)
@@ -40,14 +43,18 @@ class ProxyRig:
             undo.callback(bpy.data.objects.remove, copy)
             copy.data = data
             for number, curve in enumerate(inputs.drivers(copy)):
-                paths = self._constant_drivers.get(number)
+                paths = self.settled_drivers.get(number)
                 if paths and paths.isdisjoint(changing):
                     copy.animation_data.drivers.remove(curve)
+            for block in (copy, data) if spared else ():
+                for curve in inputs.drivers(block):
+                    if inputs.bone_in(curve.data_path) in removed:
+                        block.animation_data.drivers.remove(curve)
             _straighten(data, self._bendy)
             _detach(copy, {obj: copy, obj.data: data})
             scene = undo.enter_context(stage([copy]))
-            if self._removed:
-                _remove_bones(copy, scene, self._removed)
+            if removed:
+                _remove_bones(copy, scene, removed)
             yield copy, scene
 
 

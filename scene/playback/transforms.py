@@ -24,7 +24,10 @@ def played(owners: list[Any], times: Array, size: float) -> Array:
 def in_world(bones: Array, placements: Array, size: float) -> Array:
     """(T, objects + bones, 4, 3): world transforms in rig sizes, from `staging.matrices`."""
     placements = (placements / size).astype(np.float32)
-    return np.concatenate([placements, bones @ placements[:, :1]], 1)[..., :3]
+    placed = (
+        bones.reshape(len(bones), 4 * bones.shape[1], 4) @ placements[:, 0]
+    )  # one product for each frame
+    return np.concatenate([placements, placed.reshape(bones.shape)], 1)[..., :3]
 
 
 def object_space_matrices(owners: list[Any], clips: Clips, times: Array) -> Steps[Array]:

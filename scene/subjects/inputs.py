@@ -10,6 +10,7 @@ from ...core.steps import Array
 from .subject import CUSTOM
 
 NAMED_BONE = re.compile(r'bones\["((?:[^"\\]|\\.)*)"\]')
+COMPONENT = re.compile(r"(location|rotation_\w+|scale)\.[wxyz]")
 POINTERS = {
     "target": "subtarget",
     "pole_target": "pole_subtarget",
@@ -29,11 +30,16 @@ def asked(obj: bpy.types.Object, names: list[str], parents: Array, plain: Array)
         if name is None or not (block in {obj, obj.data} or _is_independent(block, obj)):
             return np.ones(len(plain), bool)
         if block in {obj, obj.data} and name in joints:
-            needed[[joints[bone.name] for bone in _with_handles(obj.data.bones[name])]] = True
+            needed[[joints[bone.name] for bone in with_handles(obj.data.bones[name])]] = True
     for joint in range(len(needed) - 1, 0, -1):
         needed[parents[joint]] |= needed[joint]
     needed[0] = True
     return needed
+
+
+def reads_any_bone(obj: bpy.types.Object) -> bool:
+    """Whether a driver's path does not say which bone it leads to."""
+    return any(name is None for _, name in _references(obj))
 
 
 def drivers(*blocks: bpy.types.ID | None) -> list[bpy.types.FCurve]:
@@ -117,21 +123,22 @@ def _references(obj: bpy.types.Object) -> Iterator[tuple[bpy.types.ID, str | Non
         yield obj.parent, ""
     yield from _constraint_targets(obj)
     for curve in drivers(obj, obj.data):
-        yield obj, None if runs_python(curve) else _bone_in(curve.data_path)
+        yield obj, None if runs_python(curve) else bone_in(curve.data_path)
         for target in (read for variable in curve.driver.variables for read in variable.targets):
             if target.id:
                 yield from (
                     (target.id, target.bone_target),
-                    (target.id, _bone_in(target.data_path)),
+                    (target.id, bone_in(target.data_path)),
                 )
 
 
-def _bone_in(path: str) -> str | None:
+def bone_in(path: str) -> str | None:
     """The bone's name in a data path: "" if it has none, and None if it could be any bone."""
     match = NAMED_BONE.search(path)
     if not match:
         return None if "bones" in path else ""
-    leads_on = "." in path[match.end() + 1 :].partition("[")[0]
+    rest = path[match.end() + 1 :]
+    leads_on = "." in rest.partition("[")[0] and not COMPONENT.fullmatch(rest)
     return None if leads_on else str(bpy.utils.unescape_identifier(match[1]))
 
 
@@ -147,7 +154,7 @@ def _is_independent(block: bpy.types.ID, obj: bpy.types.Object) -> bool:
     return not block.parent or _is_independent(block.parent, obj)
 
 
-def _with_handles(bone: bpy.types.Bone) -> list[bpy.types.Bone]:
+def with_handles(bone: bpy.types.Bone) -> list[bpy.types.Bone]:
     """A constraint can follow a bendy bone's curve, which its neighbours shape."""
     if bone.bbone_segments == 1:
         return [bone]

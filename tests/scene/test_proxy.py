@@ -9,12 +9,13 @@ from rigs import animate, armature, constrain, humanoid, key, new_action, rigify
 from things import linked
 
 from keypose.core.model.evaluator import dense
+from keypose.core.model.rig import ROTATION, SCALE
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
 from keypose.scene.actions import playing
-from keypose.scene.playback.evaluator import BlenderEvaluator
-from keypose.scene.playback.proxy import MOST_CURVES
+from keypose.scene.playback.evaluator import BlenderEvaluator, RigEvaluator
+from keypose.scene.playback.proxy import MOST_CURVES, WORTH_SPARING
 
 pytestmark = pytest.mark.slow
 
@@ -170,3 +171,72 @@ def test_another_armature_in_edit_mode_keeps_its_new_bone():
     bpy.ops.object.mode_set(mode="OBJECT")
     assert "Tail" in other.data.bones
     assert len(other.data.bones) == len(humanoid()) + 1
+
+
+def with_a_crest():
+    """A head with many bones, each stretched to a tip. A floor in the world stops the first tip."""
+    bones = humanoid()
+    top = np.array(bones["Head"][2], float)
+    for number in range(WORTH_SPARING):
+        tip = top + np.array([np.cos(number), np.sin(number), 1]) / 9
+        bones[f"Tip{number}"] = "Head", tip, 1.01 * tip
+        bones[f"Quill{number}"] = "Head", top, tip
+    obj = armature(bones, mode="XYZ")
+    for number in range(WORTH_SPARING):
+        quill, aim = obj.pose.bones[f"Quill{number}"], {"target": obj, "subtarget": f"Tip{number}"}
+        constrain(quill, "STRETCH_TO", **aim).rest_length = quill.bone.length
+    constrain(obj.pose.bones["Tip0"], "LIMIT_LOCATION", use_min_z=True, min_z=top[2] - 0.5)
+    animate(obj, bones=list(humanoid()))
+    for name in "Hips", "Tip1":
+        key(obj.pose.bones[name], "location", [1, 60], [(0, 0, 0), (0, 0.01 * (name == "Hips"), 0)])
+    key(obj.pose.bones["Head"], "scale", [1, 30, 60], [(1, 1, 1), (1, 1, 1), (1, 1, 1)])
+    return obj
+
+
+def played_and_bones_posed(evaluator, parts, times):
+    counts = []
+
+    def note(scene, _depsgraph):
+        counts.append(len(scene.objects[0].pose.bones))
+
+    finish(evaluator.ready())
+    bpy.app.handlers.frame_change_post.append(note)
+    try:
+        return evaluator(parts, times), max(counts)
+    finally:
+        bpy.app.handlers.frame_change_post.remove(note)
+
+
+@pytest.mark.parametrize(
+    ("bone", "component", "change", "is_lean"),
+    [
+        ("Head", ROTATION.start, 1, True),
+        ("Hips", 1, -2, True),  # the floor stops a tip, as it never did in the source
+        ("Tip1", 0, 0.1, False),  # a channel that was still
+        ("Head", SCALE.start, 1, False),
+    ],
+)
+def test_bones_that_only_ride_are_left_out_while_they_do(bone, component, change, is_lean):
+    evaluator = evaluator_of(with_a_crest())
+    motion = evaluator.motion
+    trial = motion.during(np.arange(5, 50, 9))
+    is_changed = (motion.joints == motion.rig.names.index(bone)) & (motion.components == component)
+    assert is_changed.sum() == 1
+    trial.values[is_changed] += change
+    parts = [dense(trial, np.arange(len(trial.ids)))]
+    world, posed = played_and_bones_posed(evaluator, parts, trial.times)
+    assert (posed < WORTH_SPARING) == is_lean
+    real = RigEvaluator.__call__(evaluator, parts, trial.times)
+    np.testing.assert_allclose(world, real, atol=1e-4)
+
+
+def test_riders_are_played_where_their_anchor_is_squashed():
+    obj = with_a_crest()
+    squash = np.ones((60, 3))
+    squash[9:15, 0] = 1.6  # between the frames on which a proxy is checked
+    key(obj.pose.bones["Head"], "scale", range(1, 61), squash)
+    evaluator = evaluator_of(obj)
+    assert played_and_bones_posed(evaluator, [], np.array([20.0, 21.0]))[1] < WORTH_SPARING
+    times = evaluator.motion.times
+    real = RigEvaluator.__call__(evaluator, [], times)
+    np.testing.assert_allclose(evaluator([], times), real, atol=1e-4)
