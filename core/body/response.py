@@ -12,7 +12,7 @@ import numpy as np
 
 from ..model.evaluator import CHECKING, Evaluator, dense, play
 from ..model.kinematics import Kinematics, Posed, observed
-from ..model.metric import Metric
+from ..model.metric import SLOTS, TURNED, Metric
 from ..model.motion import Motion
 from ..model.promise import PERCENT
 from ..model.rig import NUMBER
@@ -33,6 +33,8 @@ class Response:
     trusted: Array  # (J,), the joints that respond as we predict
     side_effects: Array  # (C,), how far a unit of each channel moves the others, in rig sizes
     moves: Array  # (J, C), which joints each channel moves
+    # (J, SLOTS, C), where it was measured: the side effects on each kind of a joint's errors.
+    effects: Array | None = None
 
 
 def predicted(motion: Motion) -> Response:
@@ -58,13 +60,13 @@ def probe(
     owners[~asked[samples.joints[tried]]] = len(rig)
     groups = [owners == owner for owner in np.unique(owners[owners < len(rig)])]
     actual, _ = yield from trials.displacements([tried[group] for group in groups])
-    for group, displacement in zip(groups, actual.max(1).T, strict=True):
+    for group, displacement in zip(groups, actual[:, :TURNED].max((1, 2)).T, strict=True):
         reach[:, group] |= (displacement > LEAST_RESPONSE)[:, None]
 
     colours = _colour_columns(reach)
     shared_trials = [tried[colours == colour] for colour in np.unique(colours)]
-    displacements = yield from trials.displacements(shared_trials)
-    actual, expected = displacements[..., colours] * reach[:, None]
+    by_slot = yield from trials.displacements(shared_trials)
+    actual, expected = by_slot[:, :, :TURNED].max(2)[..., colours] * reach[:, None]
     disagreement = np.abs(actual - expected).sum((1, 2))
     trusted = rig.predicted | (disagreement < AGREEMENT * actual.sum((1, 2)))
     unexplained = actual * (actual * (1 - AGREEMENT) > expected * trusted[:, None, None])
@@ -72,7 +74,12 @@ def probe(
     effects[tried] = np.maximum(effects[tried], unexplained.max((0, 1)) / nudges[tried])
     moves &= trusted[:, None]
     moves[:, tried] |= actual.max(1) > LEAST_RESPONSE
-    return Response(trusted, effects.astype(np.float32), moves)
+    played, explained = by_slot[0], by_slot[1] * trusted[:, None, None, None]
+    is_unexplained = (played * (1 - AGREEMENT) > explained) & (played > LEAST_RESPONSE)
+    typical = np.sqrt(np.square(played * is_unexplained).mean(2))
+    slot_effects = np.zeros((len(rig), SLOTS, len(nudges)), np.float32)
+    slot_effects[..., tried] = typical[..., colours] * reach[:, None] / nudges[tried]
+    return Response(trusted, effects.astype(np.float32), moves, slot_effects)
 
 
 def _varying(samples: Motion, moving: Array, nudges: Array) -> Array:
@@ -99,9 +106,9 @@ class _Trials:
     nudges: Array  # (C,)
 
     def displacements(self, groups: list[Array]) -> Steps[Array]:
-        """(2, J, PROBES, groups): how far each group moves the joints, played and predicted."""
+        """(2, J, SLOTS, PROBES, groups): how far each group moves joints, played and predicted."""
         samples, frames = self.samples, len(self.samples.times)
-        distances = np.zeros((2, len(samples.rig), PROBES * len(groups)), np.float32)
+        distances = np.zeros((2, len(samples.rig), SLOTS, PROBES * len(groups)), np.float32)
         # A frame holds one trial, so there may be several batches. Each is spread over the clip.
         batches = -(-distances.shape[-1] // frames)
         for batch in range(batches):
@@ -116,15 +123,15 @@ class _Trials:
             played = yield from play(self.evaluator, [free], nudged)
             for chunk in chunks(len(rows), 2 * len(samples.rig), at_least=1):
                 after, before = nudged.during(chunk), unnudged.during(chunk)
-                distances[0][:, trials[chunk]] = self._distances(
+                distances[0][..., trials[chunk]] = self._distances(
                     observed(after, played[..., chunk]),
                     observed(before, self.world[..., rows[chunk]]),
                 )
-                distances[1][:, trials[chunk]] = self._distances(
+                distances[1][..., trials[chunk]] = self._distances(
                     *map(self._kinematics.of, (after, before))
                 )
                 yield CHECKING
-        return distances.reshape(2, len(samples.rig), PROBES, len(groups))
+        return distances.reshape(2, len(samples.rig), SLOTS, PROBES, len(groups))
 
     @cached_property
     def _kinematics(self) -> Kinematics:
@@ -132,14 +139,14 @@ class _Trials:
 
     @cached_property
     def _metric(self) -> Metric:
-        return Metric.of(self.samples, np.zeros(0, int), self.samples.rig.seen)
+        return Metric.of(self.samples, np.zeros(0, int), self.samples.rig.seen, np.zeros(0))
 
     def _distances(self, nudged: Posed, unnudged: Posed) -> Array:
-        """(J, T): how far apart two poses are, by the error metric."""
+        """(J, SLOTS, T): how far apart two poses are, by the error metric."""
         metric = self._metric
         states = (metric.state(posed, posed.pose[0, :0]) for posed in (nudged, unnudged))
         shares = [
             errors / measure.limits[:, None]
             for errors, measure in zip(metric.errors(*states), metric.measures, strict=True)
         ]
-        return PERCENT * metric.by_joint(shares, len(nudged.world))
+        return PERCENT * metric.by_slot(shares, len(nudged.world))

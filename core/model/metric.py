@@ -35,6 +35,8 @@ State: TypeAlias = dict[Space, Array]
 UNIT_LENGTH = 0.012  # how far a quaternion may stray from it, whatever the tolerance
 ANGLES = {"AIM", "TURNS", "BENDS"}  # the measures that are chords of angles
 POINTS = {"ENDS", "SIDES", "SKIN"}  # the measures that are distances of points on joints
+# A joint's errors by kind: of its head, its tail, its other points, and its angles.
+SLOTS, BESIDE, TURNED = 4, 2, 3
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,19 @@ class Metric:
             if measure.space in {Space.WORLD, Space.FRAMES}:
                 owners, starts = np.unique(measure.owners, return_index=True)
                 worst[owners] = np.maximum(worst[owners], np.maximum.reduceat(by_item, starts))
+        return worst
+
+    def by_slot(self, errors: list[Array], joints: int) -> Array:
+        """(J, SLOTS, T): the largest of each joint's errors of each kind."""
+        worst = np.zeros((joints, SLOTS, errors[0].shape[-1]), np.float32)
+        for measure, by_item in zip(self.measures, errors, strict=True):
+            if measure.name == "ENDS":
+                worst[measure.owners[::2], :BESIDE] = by_item.reshape(-1, 2, by_item.shape[-1])
+            elif measure.name in POINTS | ANGLES:
+                slot = TURNED if measure.name in {"TURNS", "BENDS"} else BESIDE
+                owners, starts = np.unique(measure.owners, return_index=True)
+                largest = np.maximum.reduceat(by_item, starts)
+                worst[owners, slot] = np.maximum(worst[owners, slot], largest)
         return worst
 
 

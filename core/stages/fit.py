@@ -1,5 +1,7 @@
 """Stage 4: curves on the key poses, which play like the motion."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..fit.count.search import by_count
@@ -15,7 +17,7 @@ from ..options import Options
 from ..steps import Array, Steps
 from .analyse import Analysis
 from .choose import Choice
-from .goals import goal_for
+from .goals import goal_for, with_effects
 from .layer_poses import calm_poses
 from .plans import first_plan
 
@@ -38,7 +40,9 @@ def fit(
         goal = yield from goal_for(analysis, choice, options, moving, earlier)
         plan, playback = first_plan(analysis, choice, options, goal), None
         if evaluator and analysis.world is not None:
+            goal, effects = with_effects(analysis, choice, options, goal)
             playback = yield from _playback(analysis, options, goal, evaluator, stepped)
+            playback = replace(playback, effects=effects)
         parts, poses = yield from by_tolerance(goal, plan, playback)
         if not goal.whole_body:
             parts.insert(0, through_poses(motion, moving[:0], poses))

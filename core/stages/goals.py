@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..body.ground import bones_of
+from ..body.response import LEAST_EFFECT
 from ..fit.goal import REGULARISATION_BY_COUNT, REGULARISATION_BY_TOLERANCE, Goal
 from ..fit.plateaus import plateaus
 from ..fit.rules import rules
 from ..fit.timeline import timeline
+from ..fit.tolerance.effects import Effects
 from ..fit.vertices import telling_vertices
 from ..model.kinematics import Kinematics
 from ..model.metric import Metric, on_channels, on_lengths
@@ -99,6 +101,18 @@ def goal_for(
         else REGULARISATION_BY_COUNT,
         original=original,
     )
+
+
+def with_effects(
+    analysis: Analysis, choice: Choice, options: Options, goal: Goal
+) -> tuple[Goal, Effects | None]:
+    """The goal with a closer model of its side effects, for a fit that playback will correct."""
+    response, channels = analysis.response, goal.moving
+    if response.effects is None or not response.effects.any():
+        return goal, None
+    effects = Effects.of(goal, response, choice.distance, options.tolerance)
+    least = np.minimum(response.side_effects[channels], LEAST_EFFECT) / (choice.distance * PERCENT)
+    return replace(goal, metric=effects.in_metric(goal.metric, least)), effects
 
 
 def _tightness(analysis: Analysis, choice: Choice, options: Options, is_sample: Array) -> Array:

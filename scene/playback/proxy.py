@@ -171,11 +171,11 @@ class Proxy:
     def _played(self, values: Array, times: Array) -> Array:
         """(T, asked, 4, 3): the world transforms of the joints that are asked for."""
         world = np.empty((len(times), len(self._bones) + 1, 4, 3), np.float32)
-        is_done: Array = np.zeros(len(times), bool)
+        is_done = np.zeros(len(times), bool)
         if (lean := self._lean) and np.allclose(values[lean.rows], lean.values, STILL, STILL):
             world[:, ~lean.spared] = self._in_blender(values, times, lean.spared)
             lean.riders.place(world, np.flatnonzero(lean.spared))
-            is_done = ~lean.riders.deformed(world)[:, lean.spared].any(1)
+            is_done[:] = ~lean.riders.deformed(world)[:, lean.spared].any(1)
         if not is_done.all():
             none_spared = np.zeros(world.shape[1], bool)
             world[~is_done] = self._in_blender(values[:, ~is_done], times[~is_done], none_spared)

@@ -1,4 +1,4 @@
-"""A model of the errors that our kinematics cannot predict, from what each channel was seen to move.
+"""A model of the errors that our kinematics cannot predict, from what each channel moves.
 
 Points that the same controls move form a cluster, such as a knee or a hand. A cluster's error is
 estimated as the root sum of squares of what its channels' drifts do to it. Playback corrects each
@@ -34,9 +34,9 @@ class Effects:
         """`distance` is the limit of the points, in percent. Angles go by the `tolerance`."""
         assert response.effects is not None
         limits = PERCENT * np.where(np.arange(SLOTS) == TURNED, tolerance, distance)
-        by_point = (response.effects[..., goal.moving] / limits[:, None].astype(np.float32)).reshape(
-            -1, len(goal.moving)
-        )
+        by_point = (
+            response.effects[..., goal.moving] / limits[:, None].astype(np.float32)
+        ).reshape(-1, len(goal.moving))
         moved = np.flatnonzero(by_point.any(1))
         properties = goal.motion.properties[goal.moving]
         by_property = np.column_stack(

@@ -17,6 +17,8 @@ from ..problem import Problem, Trial
 from ..rules import CORNER, FIXED_SLOPE, FIXED_VALUE
 from ..solver import descend
 from .corners import align_corners
+from .effects import NAME as EFFECTS
+from .effects import Effects
 from .extrema import SpuriousExtrema
 from .insertion import insert_keys
 from .keys import Keys, Plan, joined
@@ -33,6 +35,7 @@ LOOKS = 6  # the solver looks at about so many samples of a segment, and at thos
 CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
 LARGEST_CHANGE = 4  # of the bias in one step
 MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
+MOST_CLUSTER_BIAS = 16  # beyond this, the cause is taken to lie in channels outside the cluster
 SMALL = 0.05  # in limits: below this, the ratio of two errors says little
 EXTRA_CARE = 1.05  # on the bias of a segment that failed
 
@@ -71,7 +74,10 @@ def _junctions(goal: Goal, plan: Plan) -> list[int]:
 
 def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> Steps[None]:
     """Change the keys until they keep every limit. With no `steps`, each curve fits alone."""
-    fitter, verifier = Fitter(keys), Verifier(keys, playback)
+    fitter, verifier = (
+        Fitter(keys, playback.effects if playback else None),
+        Verifier(keys, playback),
+    )
     everywhere = np.ones(len(keys.times), bool)
     problem, trial = yield from fitter.fit(everywhere, steps and FIRST_STEPS)
     for number in range(REMOVAL_ROUNDS):
@@ -94,7 +100,7 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
             monotone_rounds -= 1
         else:
             errors = (yield from verifier.errors(keys.values(), everywhere)) * fitter.counted()
-            if not (failing := errors > 1).any():
+            if not (failing := errors.max(0) > 1).any():
                 return
             fitter.calibrate(errors, False)
         changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
@@ -117,11 +123,14 @@ def _near(keys: Keys, changed: Array, failing: Array) -> Array:
 class Fitter:
     """Fits the values and slopes of the keys as they stand."""
 
-    def __init__(self, keys: Keys) -> None:
+    def __init__(self, keys: Keys, effects: Effects | None = None) -> None:
         goal, rows = keys.goal, len(keys.times)
         self._keys, self._played = keys, goal.values
         self._jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(goal)
         self._bias = np.ones(rows, np.float32)  # the true errors over those that we predict
+        # The same for each cluster of `Effects`, on top of that and of how tightly it is held.
+        self._tightness = effects.tightness(goal) if effects else np.ones((0, rows), np.float32)
+        self._cluster_bias = np.ones_like(self._tightness)
         self.watched = np.zeros(rows, bool)  # the rows that the solver looks at
         self.errors = np.zeros(rows, np.float32)  # on those, in limits
 
@@ -160,27 +169,38 @@ class Fitter:
         return np.asarray(~is_exact & ~is_free & (self._bias < MOST_BIAS))
 
     def calibrate(self, true_errors: Array, may_relax: bool) -> None:
-        """Scale each segment's estimates to the (N,) true errors, and watch the close rows."""
+        """Scale each segment's estimates to the `Verifier`'s errors, and watch the close rows."""
         keys, frames = self._keys, self._keys.frames
         self._played = keys.values().astype(np.float32)
-        self.watched |= true_errors > CLOSE
+        self.watched |= true_errors.max(0) > CLOSE
         problem = self._problem(np.flatnonzero(self.watched))
         coefficients = keys.coefficients[problem.basis.channels, problem.basis.key_rows]
         estimates = np.zeros_like(true_errors)
-        estimates[problem.rows] = problem.play(coefficients).row_errors
+        errors = problem.play(coefficients).errors
+        if len(self._cluster_bias):
+            estimates[1:, problem.rows] = errors.pop(problem.residual_map.names.index(EFFECTS))
+        estimates[0, problem.rows] = np.max([by_item.max(0) for by_item in errors] or [0], 0)
         true, estimated = (
-            np.maximum(np.maximum.reduceat(errors, frames[:-1]), errors[frames[1:]])
+            np.maximum(np.maximum.reduceat(errors, frames[:-1], 1), errors[:, frames[1:]])
             for errors in (true_errors, estimates)
         )
         ratios = np.clip((true + SMALL) / (estimated + SMALL), 1 / LARGEST_CHANGE, LARGEST_CHANGE)
         factors = np.where(true > 1, EXTRA_CARE * ratios.clip(1), ratios if may_relax else 1)
-        by_row = np.append(factors.repeat(np.diff(frames)), factors[-1])
-        by_row[frames[1:]] = np.maximum(by_row[frames[1:]], factors)
-        self._bias *= by_row
+        if len(self._cluster_bias):  # the first bias is then the last resort, and never relaxes
+            factors[0] = np.where(true[0] > 1, factors[0], 1)
+        by_row = np.hstack([factors.repeat(np.diff(frames), 1), factors[:, -1:]])
+        by_row[:, frames[1:]] = np.maximum(by_row[:, frames[1:]], factors)
+        wanted = self._cluster_bias * by_row[1:]
+        self._cluster_bias = np.minimum(wanted, MOST_CLUSTER_BIAS)
+        self._bias *= by_row[0] * (wanted / self._cluster_bias).max(0, initial=1)
 
     def _problem(self, rows: Array) -> Problem:
         factors = (self._bias * self.counted())[rows]
-        return Problem(self._keys.goal, self._keys.splines(rows), rows, factors, self._jacobian)
+        problem = Problem(self._keys.goal, self._keys.splines(rows), rows, factors, self._jacobian)
+        if len(self._cluster_bias):
+            weights = problem.residual_map.weights[problem.residual_map.names.index(EFFECTS)]
+            weights *= self._cluster_bias[:, rows] * self._tightness[:, rows]
+        return problem
 
     def _watch_segments(self) -> None:
         """Some samples of each segment. Between neighbouring samples, the half-way points too."""

@@ -12,8 +12,10 @@ import numpy as np
 from ...math.curves import Part
 from ...model.evaluator import CHECKING, Evaluator, play
 from ...model.kinematics import observed
+from ...model.metric import Metric, Space
 from ...steps import Array, Steps, chunks
 from ..goal import Goal
+from .effects import Effects
 from .keys import Keys
 
 FEWEST_ROWS = 48  # per step; numpy is inefficient on shorter arrays
@@ -26,6 +28,7 @@ class Playback:
     evaluator: Evaluator
     others: Sequence[Part]  # the curves of the channels that are not fitted
     world: Array  # (J, 4, 3, N): the target transforms, from `baseline`
+    effects: Effects | None = None  # the fit's model of what only the evaluator can play
 
     def during(self, rows: Array) -> "Playback":
         return replace(self, world=self.world[..., rows[0] : rows[-1] + 1])
@@ -69,11 +72,14 @@ class Verifier:
     def __init__(self, keys: Keys, playback: Playback | None) -> None:
         self._keys, self._playback = keys, playback
         self._played = np.full(keys.flags.shape, np.nan, np.float32)
-        self._errors = np.zeros(len(keys.times), np.float32)
+        self._effects = playback and playback.effects
+        clusters = len(self._effects.gains) if self._effects else 0
+        self._errors = np.zeros((1 + clusters, len(keys.times)), np.float32)
 
     def errors(self, values: Array, wanted: Array) -> Steps[Array]:
-        """(N,): each row's largest error over its limit, or 0 outside the `wanted` mask.
+        """(1 + K, N): the largest errors over their limits, or 0 outside the `wanted` rows.
 
+        The first is of all that we predict, and the others are of the K clusters of `Effects`.
         `values` are the (moving, N) values that the keys play.
         """
         goal, playback, values = self._keys.goal, self._playback, values.astype(np.float32)
@@ -96,7 +102,16 @@ class Verifier:
                 metric.state(target, source.values[goal.moving]),
             )
             terms = zip(metric.errors(*states), goal.weights(metric, rows), strict=True)
-            by_measure = [(errors * weights).max(0) for errors, weights in terms]
-            self._errors[rows] = np.max(by_measure, 0) if by_measure else 0
+            self._errors[:, rows] = self._largest(metric, [a * b for a, b in terms])
             yield CHECKING if playback else "Checking between samples"
         return np.asarray(self._errors * wanted)
+
+    def _largest(self, metric: Metric, shares: list[Array]) -> Array | float:
+        if not (self._effects and shares):
+            return np.max([errors.max(0) for errors in shares], 0) if shares else 0
+        by_slot = metric.by_slot(shares, len(self._keys.goal.motion.rig))
+        largest = self._effects.split(by_slot.reshape(-1, by_slot.shape[-1]))
+        for measure, errors in zip(metric.measures, shares, strict=True):
+            if measure.space in {Space.VALUES, Space.LENGTHS}:
+                largest[0] = np.maximum(largest[0], errors.max(0))
+        return largest
