@@ -4,6 +4,12 @@
 
 TEXTS = {
     # The bone map
+    'No control of "{}" moves its hips': "“{}”没有能移动其髋部的控制器",
+    'No control of "{}" moves its left arm': "“{}”没有能移动其左臂的控制器",
+    'No control of "{}" moves its right arm': "“{}”没有能移动其右臂的控制器",
+    'No control of "{}" moves its left leg': "“{}”没有能移动其左腿的控制器",
+    'No control of "{}" moves its right leg': "“{}”没有能移动其右腿的控制器",
+    "Posing the controls": "正在摆放控制器",
     'Found no left arm in "{}"': "在“{}”中找不到左臂",
     'Found no right arm in "{}"': "在“{}”中找不到右臂",
     'Found no arms in "{}"': "在“{}”中找不到手臂",

@@ -3,11 +3,13 @@
 import bpy
 
 from .characters import Character
+from .constrained import Constrained
 from .rigify import Rigify
 
 # The most special first.
 KINDS: tuple[type[Character], ...] = (
     Rigify,
+    Constrained,
     Character,
 )
 

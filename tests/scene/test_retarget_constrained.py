@@ -1,0 +1,114 @@
+"""A rig's controls are worked out from its constraints, and play a motion of its plain skeleton."""
+
+import bpy
+import control_rigs
+import numpy as np
+import pytest
+import rigs
+import walks
+from scipy.spatial.transform import Rotation
+
+from keypose.core.body.humanoid import humanoid
+from keypose.core.errors import KeyposeError
+from keypose.core.model.kinematics import HEAD, Kinematics
+from keypose.core.model.motion import Motion
+from keypose.core.steps import finish
+from keypose.scene.playback.transforms import played
+from keypose.scene.retargeting.kinds import character_of
+
+FRAMES = np.arange(25.0)
+KINDS = [
+    "with_poles",
+    "careless",
+    "without_poles",
+    "reverse_foot",
+    "switched",
+    "with_empties",
+    "harmless",
+]
+
+
+def tumbling(obj, skeleton, roles):
+    """A flip, a cartwheel and a turn, while the joints sway and the limbs fold and stretch."""
+    bones = [obj.data.bones[name] for name in skeleton.names[1:]]
+    axes = [None, *(np.array(bone.matrix_local.to_3x3()) for bone in bones)]
+    phases = np.random.default_rng(0).uniform(0, 6, (len(skeleton), 1, 3))
+    wave = np.sin(FRAMES[:, None] / 4 + phases)
+    turns = {joint: 0.3 * wave[joint] for joint in (*roles.spine, *roles.neck, roles.head)}
+    for limb in roles.arms + roles.legs:
+        heads = [bones[joint - 1].head_local for joint in (limb.upper, limb.lower, limb.end)]
+        hinge = (heads[1] - heads[0]).cross(heads[2] - heads[1]).normalized()
+        turns[limb.lower] = (1 + wave[limb.lower, :, :1]) * hinge @ axes[limb.lower]
+        digits = [joint for digit in limb.digits for joint in digit]
+        turns |= {joint: 0.5 * wave[joint] for joint in (limb.upper, limb.end, *digits)}
+    spins = 2 * np.pi * np.clip(FRAMES[:, None] / 7.5 - np.arange(3), 0, 1)
+    turns[roles.hips] = Rotation.from_euler("xyz", spins).as_rotvec() @ axes[roles.hips]
+    channels = {(roles.hips, axis): wave[0, :, axis] for axis in range(3)}
+    for joint, vectors in turns.items():
+        values = rigs.spelled(skeleton.modes[joint], Rotation.from_rotvec(vectors))
+        channels |= {(joint, 3 + index): row for index, row in enumerate(values.T)}
+    joints, components = np.array(list(channels)).T
+    values = np.array(list(channels.values()), np.float32)
+    return Motion(skeleton, FRAMES, FRAMES >= 0, joints, components, values, joints > 0)
+
+
+def posed(obj, ik="LEGS"):
+    """Key the controls. Returns the worst joint in rig sizes, and the keyed paths."""
+    character = character_of(obj)
+    skeleton = character.skeleton()
+    roles = humanoid(skeleton)
+    motion, blocks = tumbling(obj, skeleton, roles), set(bpy.data.user_map())
+    curves = finish(character.curves_by_object(motion, roles, ik))
+    assert set(bpy.data.user_map()) == blocks
+    for owner, channels in curves.items():
+        rigs.new_action(owner)
+        for (path, index), values in channels.items():
+            rigs.add_curve(owner, path, index, FRAMES[: len(values)], values)
+    bones = [obj.pose.bones[name] for name in skeleton.names[1:]]
+    world, wanted = played(bones, FRAMES, skeleton.size), Kinematics(skeleton).of(motion).world[1:]
+    gaps = world - wanted
+    tails = np.einsum("jc,jcit->jit", skeleton.tails[1:], gaps[:, :HEAD]) + gaps[:, HEAD]
+    is_body = [bone.name[:4] not in {"Face", "Twis", "Look", "Root"} for bone in bones]
+    errors = np.linalg.norm([gaps[is_body, HEAD], tails[is_body]], axis=2)
+    return errors.max(), {path: values for (path, _), values in curves[obj].items()}
+
+
+def keyed_bones(paths):
+    return {path.split('"')[1] for path in paths}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_body_plays_the_motion_with_keys_on_controls_only(kind):
+    obj = getattr(control_rigs, kind)()
+    error, paths = posed(obj)
+    assert error < 0.004
+    kinds = {link.type for name in keyed_bones(paths) for link in obj.pose.bones[name].constraints}
+    assert kinds <= {"CHILD_OF", "LIMIT_ROTATION"}
+    assert keyed_bones(paths).isdisjoint({"Root", "Look"})
+
+
+@pytest.mark.parametrize("leg", ["plain", "twist"])
+def test_chains_of_any_length_are_driven(leg):
+    obj = walks.ik_walk(leg=leg)
+    obj.animation_data_clear()
+    error, paths = posed(obj)
+    assert error < 0.004
+    assert {"Goal.L", "Goal.R"} < keyed_bones(paths)
+
+
+@pytest.mark.parametrize(("ik", "arms", "legs"), [("LEGS", 1, 0), ("ALL", 0, 0), ("NONE", 1, 1)])
+def test_switches_are_set_by_keys(ik, arms, legs):
+    obj = control_rigs.switched()
+    error, paths = posed(obj, ik)
+    assert error < 0.004
+    for end, is_fk in (("Hand", arms), ("Foot", legs)):
+        assert paths[f'pose.bones["Goal{end}.R"]["fk"]'].tolist() == [is_fk]
+        assert (f"Fk{end}.R" in keyed_bones(paths)) == is_fk
+        assert (f"Pole{end}.R" in keyed_bones(paths)) != is_fk
+
+
+def test_a_limb_without_a_control_is_named():
+    obj = control_rigs.with_poles()
+    obj.pose.bones["GoalHand.R"].lock_location = True, True, True
+    with pytest.raises(KeyposeError, match="right arm"):
+        posed(obj)
