@@ -12,24 +12,52 @@ if TYPE_CHECKING:
     import bpy
 
     from .core.model.report import Report
+    from .core.options import Options
+    from .core.steps import Steps
 
 PARTS = (".operators", ".ui", ".cli.command")
 
 
 def extract(obj: bpy.types.Object, **options: Any) -> Report:
     """Reduce an object and its data, as `bpy.ops.keypose.extract` would, and return the report."""
-    from .core.errors import within_memory
-    from .core.options import Options, parse_pins
-    from .core.steps import finish
     from .scene import extraction
-    from .scene.export import stock_gltf
 
-    pins = options.pop("pins", ())
+    return _finished(extraction.extract(obj, _options(options)))
+
+
+def retarget(capture: bpy.types.Object, character: bpy.types.Object, **options: Any) -> Report:
+    """Give the character a source that plays like the capture, and extract that."""
+    from .core.retargeting import RETARGETING, Retargeting
+    from .scene.retargeting import flow
+
+    wishes = Retargeting(**{name: options.pop(name) for name in RETARGETING if name in options})
+    return _finished(flow.retarget(capture, character, wishes, _options(options)))
+
+
+def bake(rig: bpy.types.Object, **options: Any) -> Report:
+    """Key a rig that follows a capture through constraints, extract it, and return the report."""
+    from .scene.retargeting import flow
+
+    return _finished(flow.bake(rig, _options(options)))
+
+
+def _options(values: dict[str, Any]) -> Options:
+    from .core.options import Options, parse_pins
+
+    pins = values.pop("pins", ())
     words = pins if hasattr(pins, "__iter__") else [pins]
     text = pins if isinstance(pins, str) else " ".join(map(str, words))
+    return Options(**values, pins=parse_pins(text))
+
+
+def _finished(steps: Steps[Report]) -> Report:
+    from .core.errors import within_memory
+    from .core.steps import finish
+    from .scene.export import stock_gltf
+
     stock_gltf.restore()
     with within_memory():
-        return finish(extraction.extract(obj, Options(**options, pins=parse_pins(text))))
+        return finish(steps)
 
 
 def register() -> None:

@@ -4,6 +4,7 @@ import bpy
 
 from ..scene.actions import lockstep, strides
 from ..scene.export import stock_gltf
+from ..scene.retargeting import leftovers
 from ..state import cache
 from . import (
     cleaning,
@@ -23,6 +24,7 @@ from . import (
     opening,
     pins,
     poses,
+    retargeting,
     review,
     settings,
     splitting,
@@ -43,6 +45,12 @@ CLASSES: tuple[type, ...] = (
     *switching_off.OPERATORS.values(),
     extract.KEYPOSE_OT_extract,
     extract.KEYPOSE_OT_analyse,
+    retargeting.KeyposeRetargeting,
+    retargeting.KEYPOSE_OT_retarget,
+    retargeting.KEYPOSE_OT_bake,
+    retargeting.KEYPOSE_OT_find_bone_map,
+    retargeting.KEYPOSE_OT_pair_bone,
+    retargeting.KEYPOSE_OT_reset_bone_map,
     cleaning.KEYPOSE_OT_remove_noise,
     cleaning.KEYPOSE_OT_lock_feet,
     splitting.KeyposeSplitting,
@@ -98,6 +106,11 @@ HANDLERS = (
     (bpy.app.handlers.load_post, file_watch.upgrade_results),
     (bpy.app.handlers.depsgraph_update_post, strides.follow_edits),
     (bpy.app.handlers.frame_change_pre, strides.follow_pending),
+    (bpy.app.handlers.depsgraph_update_post, leftovers.follow_actions),
+    (bpy.app.handlers.frame_change_pre, leftovers.follow_actions),
+    (bpy.app.handlers.undo_post, leftovers.note_all),
+    (bpy.app.handlers.redo_post, leftovers.note_all),
+    (bpy.app.handlers.load_post, leftovers.note_all),
     (bpy.app.handlers.depsgraph_update_post, cache.drop_edited),
     (bpy.app.handlers.frame_change_pre, cache.drop_pending),
     (bpy.app.handlers.undo_pre, stop_work),
@@ -120,6 +133,9 @@ def register() -> None:
         bpy.utils.register_class(cls)
     bpy.types.Scene.keypose = bpy.props.PointerProperty(type=settings.KeyposeSettings)
     bpy.types.Scene.keypose_detail = bpy.props.PointerProperty(type=layers.KeyposeDetail)
+    bpy.types.Scene.keypose_retargeting = bpy.props.PointerProperty(
+        type=retargeting.KeyposeRetargeting
+    )
     bpy.types.WindowManager.keypose = bpy.props.PointerProperty(type=settings.KeyposeSliders)
     bpy.types.WindowManager.keypose_main_poses = bpy.props.PointerProperty(
         type=review.KeyposeMainPoses
@@ -142,5 +158,6 @@ def unregister() -> None:
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
     del bpy.types.WindowManager.keypose_main_poses, bpy.types.WindowManager.keypose_pose_tools
     del bpy.types.Scene.keypose_detail, bpy.types.WindowManager.keypose_splitting
+    del bpy.types.Scene.keypose_retargeting
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

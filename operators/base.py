@@ -103,7 +103,7 @@ class Task(Modal):
         require_scipy()
         status.stop_all()
         context.view_layer.update()
-        _untouched.put(self._blocks(focus(context)), None, True)
+        _untouched.put(self.watched(context), None, True)
         self._job, self._started = Job(self.work(focus(context))), monotonic()
         self._progress = Progress()
         context.window.cursor_modal_set("WAIT")
@@ -133,8 +133,7 @@ class Task(Modal):
         unfinished = False
         try:
             context.view_layer.update()
-            obj = focus(context)
-            if obstacle(obj) or not (_untouched.get(self._blocks(obj)) and self._job.can_go_on()):
+            if not (_untouched.get(self.watched(context)) and self._job.can_go_on()):
                 why = "Stopped, because the object or its action changed"
                 self.report({"WARNING"}, translate(why))
                 return {"CANCELLED"}
@@ -154,9 +153,10 @@ class Task(Modal):
         status.redraw("UI")
         return {"PASS_THROUGH"}
 
-    @staticmethod
-    def _blocks(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
-        return (*blocks_of(obj), clip_of(obj).action)
+    def watched(self, context: bpy.types.Context) -> tuple[bpy.types.ID, ...]:
+        """The blocks whose edit stops the work."""
+        obj = focus(context)
+        return () if obstacle(obj) else (*blocks_of(obj), clip_of(obj).action)
 
     @staticmethod
     def _grabs_slider(context: bpy.types.Context, event: bpy.types.Event) -> bool:

@@ -95,9 +95,12 @@ class KeyposeSettings(
         update=_redraw,
     )
 
+    def shared_values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SharedProperties.__annotations__}
+
     def values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
         """The arguments of `bpy.ops.keypose.extract` that these settings stand for."""
-        values = {name: getattr(self, name) for name in SharedProperties.__annotations__}
+        values = self.shared_values()
         pins = self.pins_for(obj)
         values["pins"] = pins.frames if pins else ""
         values["contacts"] = self.contacts_for(obj)

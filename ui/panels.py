@@ -11,7 +11,7 @@ from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..state import status
 from ..state.clips import clip_of, focus, obstacle, subject_of
-from . import cleaning, sections
+from . import cleaning, retargeting, sections
 from .in_effect import in_effect
 from .text import caption, length, paragraph
 
@@ -60,13 +60,17 @@ class Sidebar:
             _extract_button(row, context)
         draw_amount(layout, settings, context.window_manager.keypose)
         if reason := obstacle(obj):
-            paragraph(layout, translate(reason), "INFO")
+            if not retargeting.offer_bake(layout, context):
+                paragraph(layout, translate(reason), "INFO")
+            retargeting.retarget(layout, context)
             layout.operator("keypose.open_motion", icon="FILE_FOLDER")
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)
         in_effect(layout, settings)
         cleaning.offers(layout, obj, settings)
+        retargeting.offer_bake(layout, context)
+        retargeting.retarget(layout, context)
         if settings.version > VERSION:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         layout.use_property_split, layout.use_property_decorate = True, False

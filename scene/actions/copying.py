@@ -48,7 +48,7 @@ def rekeyed(
             _copy_properties(marker, action.pose_markers.new(marker.name))
         copy = add_slot(action, clip, new_keys)
         for added_curve in added:
-            _add_curve(copy, added_curve)
+            add_curve(copy, added_curve)
         return copy
     except BaseException:
         bpy.data.actions.remove(action)
@@ -91,7 +91,7 @@ def add_slot(
     return Clip(action, handle)
 
 
-def _add_curve(clip: Clip, added: AddedCurve) -> None:
+def add_curve(clip: Clip, added: AddedCurve) -> None:
     # The source may already have an empty or muted curve here, which is reused.
     curve = clip.curves.find(added.path, index=added.axis)
     curve = curve or clip.curves.new(added.path, index=added.axis)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.steps import Array
 from . import keys
-from .slots import SLOTTED, Clip
+from .slots import Clip, new_clip
 
 
 @contextmanager
@@ -16,13 +16,8 @@ def sampled_clip(
     id_type: str, curves: Mapping[tuple[str, int], Array], times: Array
 ) -> Iterator[Clip]:
     """`curves` has the values at the ascending times, by data path and index."""
-    action = bpy.data.actions.new("Keypose")
+    clip = new_clip("Keypose", id_type, "Keypose")
     try:
-        clip = Clip(action)
-        if SLOTTED:
-            slot = action.slots.new(id_type, "Keypose")
-            action.layers.new("Layer").strips.new(type="KEYFRAME").channelbags.new(slot)
-            clip = Clip(action, slot.handle)
         positions = np.column_stack([times, times]).astype(np.float32)
         linear, collection = np.full(len(times), keys.LINEAR, np.int32), clip.curves
         for (path, index), values in curves.items():
@@ -32,4 +27,4 @@ def sampled_clip(
             points.foreach_set("interpolation", linear)
         yield clip
     finally:
-        bpy.data.actions.remove(action)
+        bpy.data.actions.remove(clip.action)

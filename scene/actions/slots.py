@@ -102,6 +102,16 @@ def clips(action: bpy.types.Action, kind: str | None = "OBJECT") -> list[Clip]:
     return [Clip(action, slot.handle) for slot in slots]
 
 
+def new_clip(name: str, id_type: str, slot_name: str) -> Clip:
+    """A new action without curves, for one block of this type."""
+    action = bpy.data.actions.new(name)
+    if not SLOTTED:
+        return Clip(action)
+    slot = action.slots.new(id_type, slot_name)
+    action.layers.new("Layer").strips.new(type="KEYFRAME").channelbags.new(slot)
+    return Clip(action, slot.handle)
+
+
 def stored_clip(action: bpy.types.Action, slot: int) -> Clip:
     """The clip for a stored slot handle. Before Blender 4.4 that was 0: take the first slot."""
     if SLOTTED and slot:

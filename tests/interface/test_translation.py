@@ -16,6 +16,7 @@ from keypose.ui.zh_hans import TEXTS
 CHECKOUT = Path(__file__).resolve().parents[2]
 SENTENCE = re.compile(r'([A-Z"{↑→]|scipy).*[a-zA-Z}",] [a-zA-Z"]|[A-Z][a-z]+$')
 NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose", "Object Transforms"}
+NAMES |= {"{} on {}", "{} baked"}  # new actions
 NAMES |= {"Lcl Translation", "Lcl Rotation", "Lcl Scaling"}  # properties in an FBX file
 
 

@@ -1,0 +1,115 @@
+"""The calls behind the Retarget and Bake buttons, and behind scripts."""
+
+from dataclasses import replace
+
+import bpy
+
+from ...core.body.body import find_body
+from ...core.body.humanoid import Pair, bone_pairs, paired, parsed_bone_map
+from ...core.errors import KeyposeError
+from ...core.filters.retarget import retargeted
+from ...core.model.kinematics import heads_and_tails
+from ...core.model.report import Report
+from ...core.options import Options
+from ...core.progress import share
+from ...core.retargeting import Retargeting
+from ...core.steps import Array, Steps
+from .. import extraction
+from ..actions import playing
+from ..subjects import inputs
+from . import baking, captures, sources, stored_map
+from .kinds import character_of
+
+# Where these parts of the work end on the progress bar. The extraction takes the rest.
+READ, TRANSFERRED, KEYED = 0.1, 0.25, 0.35
+
+
+def retarget(
+    capture: bpy.types.Object, obj: bpy.types.Object, wishes: Retargeting, options: Options
+) -> Steps[Report]:
+    """Give the character a source that plays like the capture, and extract that. All or nothing."""
+    check_pair(capture, obj)
+    bone_map = stored_map.corrections(capture, obj) | parsed_bone_map(wishes.bone_map)
+    motion, world = yield from share(0, READ, captures.read(capture, options))
+    motion, world = motion.samples, world[..., motion.is_sample]
+    origin = captures.names_of(capture)
+    with sources.on_trial(obj) as trial:
+        trial.clear(baking.tied_to(obj, capture))
+        curves = trial.against_leaks()
+        with playing.changed(obj.animation_data, use_nla=False):
+            trial.put(trial.rest)
+            character = character_of(obj)
+            skeleton = character.skeleton()
+            known_roles = character.roles(skeleton)
+            capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, known_roles)
+            ends = heads_and_tails(world, motion.rig.tails)
+            body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
+            steps = retargeted(body, world, capture_roles, skeleton, roles)
+            moved = yield from share(READ, TRANSFERRED, steps)
+            curves |= yield from share(
+                TRANSFERRED, KEYED, character.curves(moved, roles, wishes.ik)
+            )
+        trial.assign(f"{origin[-1]} on {obj.name}", origin, curves, moved.times)
+        return (yield from _extracted(obj, options, moved.times))
+
+
+def bake(obj: bpy.types.Object, options: Options) -> Steps[Report]:
+    """Key what the rig's constraints make it do, switch those off, and extract. All or nothing."""
+    check_character(obj)
+    constraints = [constraint for _, constraint in baking.following(obj)]
+    if not constraints:
+        raise KeyposeError('"{}" follows nothing that is animated', obj.name)
+    times = captures.frames_of(obj, options)
+    curves = yield from share(0, KEYED, baking.baked(obj, times))
+    leaders = baking.followed_captures(obj)
+    with sources.on_trial(obj) as trial:
+        trial.clear(constraints)
+        trial.assign(f"{obj.name} baked", [leader.name for leader in leaders], curves, times)
+        return (yield from _extracted(obj, options, times))
+
+
+def pairs(capture: bpy.types.Object, obj: bpy.types.Object) -> Steps[list[Pair]]:
+    """Which of the capture's bones moves which of the character's. Changes nothing."""
+    check_pair(capture, obj)
+    motion, world = yield from captures.read(capture, Options(denoise=True))
+    character, bone_map = character_of(obj), stored_map.corrections(capture, obj)
+    skeleton, world = character.skeleton(), world[..., motion.is_sample]
+    capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, character.roles(skeleton))
+    return bone_pairs(motion.rig, capture_roles, skeleton, roles)
+
+
+def check_pair(capture: bpy.types.Object, obj: bpy.types.Object) -> None:
+    _check_armature(capture)
+    check_character(obj)
+    if capture == obj:
+        raise KeyposeError("The capture and the character must be two armatures")
+    if obj in inputs.upstream(capture) and not baking.tied_to(obj, capture):
+        raise KeyposeError('"{}" follows "{}", so it cannot move it', capture.name, obj.name)
+
+
+def check_character(obj: bpy.types.Object) -> None:
+    _check_armature(obj)
+    if obj.library:
+        raise KeyposeError('"{}" is linked: make a library override first', obj.name)
+    if obj.animation_data and obj.animation_data.use_tweak_mode:
+        raise KeyposeError('Leave the NLA\'s tweak mode on "{}" first', obj.name)
+
+
+def _check_armature(obj: bpy.types.Object) -> None:
+    if not (isinstance(obj, bpy.types.Object) and obj.type == "ARMATURE"):
+        raise KeyposeError('"{}" is no armature', getattr(obj, "name", obj))
+    if reason := playing.missing(obj) or playing.missing(obj.data):
+        raise KeyposeError(reason)
+    if obj.mode == "EDIT":
+        raise KeyposeError("Leave Edit Mode first")
+    if not (obj.pose and obj.pose.bones):
+        raise KeyposeError("The armature has no bones")
+
+
+def _extracted(obj: bpy.types.Object, options: Options, times: Array) -> Steps[Report]:
+    """The source holds the options' range and no more, so all of it is extracted."""
+    pins = options.pins
+    if (options.frame_start, options.frame_end) != (None, None):
+        pins = tuple(pin for pin in pins if times[0] <= pin <= times[-1])
+    whole = replace(options, frame_start=None, frame_end=None, pins=pins)
+    return (yield from share(KEYED, 1, extraction.extract(obj, whole)))

@@ -1,0 +1,66 @@
+"""What a character remembers of retargeting: its corrected bone maps, and which limbs use IK."""
+
+import json
+from hashlib import sha256
+from typing import Any
+
+import bpy
+
+from ...core.errors import KeyposeError
+from ..actions import naming
+
+PROPERTY = "_keypose_retargeting"  # the underscore hides it from the Custom Properties panel
+VERSION = 1
+
+
+def corrections(capture: bpy.types.Object, character: bpy.types.Object) -> dict[str, str]:
+    """From the capture's bones to the character's, for every capture with this skeleton."""
+    stored = _read(character).get("maps", {}).get(_skeleton_id(capture))
+    if not stored:
+        return {}
+    renamed = naming.since(character, stored["bones"])
+    pairs = {source: renamed.get(target, target) for source, target in stored["pairs"].items()}
+    bones = character.data.bones
+    return {source: target for source, target in pairs.items() if not target or target in bones}
+
+
+def set_corrections(
+    capture: bpy.types.Object, character: bpy.types.Object, pairs: dict[str, str]
+) -> None:
+    maps = _read(character).get("maps", {})
+    maps[_skeleton_id(capture)] = {"pairs": pairs, "bones": naming.landmarks(character)}
+    _amend(character, maps={name: stored for name, stored in maps.items() if stored["pairs"]})
+
+
+def ik(character: bpy.types.Object) -> str | None:
+    return _read(character).get("ik")
+
+
+def set_ik(character: bpy.types.Object, limbs: str) -> None:
+    _amend(character, ik=limbs)
+
+
+def _skeleton_id(capture: bpy.types.Object) -> str:
+    """Two skeletons can use one name for different bones, so each has a map of its own."""
+    return sha256(json.dumps(sorted(capture.data.bones.keys())).encode()).hexdigest()[:16]
+
+
+def _stored(character: bpy.types.Object) -> dict[str, Any]:
+    return dict(json.loads(character.get(PROPERTY, "{}")))
+
+
+def _read(character: bpy.types.Object) -> dict[str, Any]:
+    stored = _stored(character)
+    return stored if stored.get("version") == VERSION else {}
+
+
+def _amend(character: bpy.types.Object, **changes: Any) -> None:
+    if character.library:
+        raise KeyposeError('"{}" is linked: make a library override first', character.name)
+    if _stored(character).get("version", VERSION) > VERSION:
+        raise KeyposeError('"{}" was made by a newer Keypose: update it', character.name)
+    character[PROPERTY] = json.dumps(_read(character) | changes | {"version": VERSION})
+    if character.override_library:  # or the change is lost on reload
+        character.override_library.is_system_override = False
+        character.property_overridable_library_set(f'["{PROPERTY}"]', True)
+        character.override_library.operations_update()
