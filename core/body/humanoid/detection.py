@@ -9,8 +9,9 @@ from ...messages import Message
 from ...model.rig import Rig
 from ...steps import Array
 from . import digits, sides, trunk
+from .bodies import best_body
 from .figure import Figure, cosine
-from .limbs import Candidates, Chosen, LimbPair, Run, best_body
+from .limbs import Candidates, Chosen, LimbPair, Run
 from .roles import ARM, LEG, Chain, Humanoid, Limb
 
 IN_LINE = 0.05  # of a segment's length: a nameless twist bone lies no further from it
@@ -66,21 +67,24 @@ def _arm(figure: Figure, fork: int, run: Run, forwards: Array) -> tuple[Limb, bo
     """The arm with its fingers, and whether those end in markers."""
     upper, lower, hand = run
     siblings = [joint for joint in figure.children(lower) if figure.children(joint)]
-    is_near = figure.distance(np.array(siblings, int), hand) < figure.distance(lower, hand) / 3
+    forearm = float(figure.distance(lower, hand))
+    is_near = figure.distance(np.array(siblings, int), hand) < forearm / 3
     roots = [joint for joint, near in zip(siblings, is_near, strict=True) if near]
     has_hand_bone = hand not in roots or len(roots) < 3
-    chains = digits.finger_chains(figure, figure.children(hand) if has_hand_bone else roots)
+    chains = digits.finger_chains(
+        figure, figure.children(hand) if has_hand_bone else roots, forearm
+    )
     marked = digits.has_markers(figure, hand, chains)
     fingers = digits.fingers(figure, hand, chains, forwards, bool(marked))
     palms: Chain = ()
     if not has_hand_bone:
-        fingers = tuple(tuple(joint for joint in chain if joint != hand) for chain in fingers)
         knuckles = [chain[0] for chain in fingers[1:] if chain]
         in_order = [int(palm) for palm in figure.parents[knuckles] if palm in roots] or [hand]
         hand = in_order.pop(len(in_order) // 2)
         palms = tuple(in_order)
+        fingers = tuple(tuple(joint for joint in chain if joint != hand) for chain in fingers)
     arm = _limb(figure, fork, (upper, lower, hand))
-    twists = tuple(joint for joint in arm.lower_twists if joint not in roots)
+    twists = tuple(joint for joint in arm.lower_twists if has_hand_bone or joint not in roots)
     return replace(arm, lower_twists=twists, digits=fingers, palms=palms), marked
 
 

@@ -11,9 +11,12 @@ THUMB_BASE = 0.8  # of the way to the other knuckles: a thumb starts before this
 THUMB_SPREAD = np.cos(np.radians(35))  # or it points this far away from them
 
 
-def finger_chains(figure: Figure, roots: list[int]) -> list[Chain]:
+def finger_chains(figure: Figure, roots: list[int], forearm: float) -> list[Chain]:
     """The chains that start at or below these joints, with metacarpals and nameless markers."""
     chains = [chain for root in roots for chain in _branches(figure, root)]
+    chains = [
+        chain for chain in chains if np.all(np.diff(figure.depth[list(chain)]) < forearm / 1.5)
+    ]
     longest = max(map(len, chains), default=0)
     # A single bone is a prop's socket or a marker, unless the fingers beside it are as plain.
     is_plain = len(chains) > 1 and (longest == 1 or longest == len(chains) == 2)
@@ -90,13 +93,17 @@ def _by_shape(figure: Figure, hand: int, chains: list[Chain], forwards: Array) -
         return dict(zip(FINGERS[1:], chains, strict=False))
     knuckles = figure.heads[[_from_knuckle(figure, hand, chain)[0] for chain in chains]]
     knuckles = knuckles - figure.heads[hand]
-    axis = unit(knuckles.sum(0))
+    # The shortest chain may be the thumb, which would pull the hand's axis aside.
+    axis = unit(knuckles.sum(0) - knuckles[figure.depth[[chain[-1] for chain in chains]].argmin()])
     advances = (knuckles * axis).sum(-1).mean(-1)
     thumb = int(advances.argmin())
+    if len(chains) == 2 and len(chains[0]) != len(chains[1]):  # a mitten
+        thumb = int(len(chains[1]) < len(chains[0]))
     others = [finger for finger in range(len(chains)) if finger != thumb]
     tips = figure.heads[[chain[-1] for chain in chains]] - figure.heads[hand]
     has_thumb = (
         len(chains) == len(FINGERS)
+        or len(chains[thumb]) < min(len(chains[finger]) for finger in others)
         or advances[thumb] < THUMB_BASE * advances[others].mean()
         or cosine(tips[thumb], tips[others].mean(0)) < THUMB_SPREAD
     )

@@ -40,6 +40,7 @@ class Figure:
         # The bones that may be part of the body, or lead to one.
         is_extra = np.isin(self.parts, ("accessory", "helper", "marker"))
         self.in_body = self.subtree @ (self.is_bone & rig.measured & ~is_extra)
+        self.branches = np.bincount(rig.parents[1:], self.in_body[1:], len(rig))
 
         links = self.distance(np.arange(len(rig)), rig.parents) * (rig.parents > 0)
         self.depth = links @ self.subtree  # the way along the bones from the root

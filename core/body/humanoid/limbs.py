@@ -1,4 +1,4 @@
-"""Finds the arms and legs: every run of three joints is scored, then pairs, then whole bodies.
+"""Finds possible arms and legs: every run of three joints is scored, and then every pair of them.
 
 A score is a sum of evidence, like a log-likelihood. It is near 0 for an ordinary limb without
 names. The lengths that it compares do not depend on the pose.
@@ -63,7 +63,7 @@ class Candidates:
         best = [rows[score[rows] > POOREST] for rows, score in zip(best, scores, strict=True)]
         first, second = (rows.ravel() for rows in np.meshgrid(*best))
         one, other = self.runs[first], self.runs[second]
-        is_apart = _are_apart(figure, one, other) & ((first < second) | (not is_free))
+        is_apart = are_apart(figure, one, other) & ((first < second) | (not is_free))
         first, second, one, other = (rows[is_apart] for rows in (first, second, one, other))
 
         shared = figure.subtree.T[one[:, 0]] & figure.subtree.T[other[:, 0]]
@@ -80,9 +80,13 @@ class Candidates:
         # A limb starts near the trunk, and little is left beyond it. One hand may hold a prop.
         lead = leads.mean(0) / lengths.sum(1)
         beyond = figure.reach[[one[:, 2], other[:, 2]]].min(0) / lengths.sum(1)
-        excess = 8 * (lead - 0.8).clip(0, 0.5) * (forks > 0) + 6 * (beyond - 0.55).clip(0, 0.7)
-        girdles = figure.subtree.sum(0)[one[:, 0]] - figure.subtree.sum(0)[forks] - 1
-        oddness = np.abs(girdles - (kind == ARM)) * np.where(girdles > 1, 1, 0.5)
+        excess = 8 * (lead - 1.1).clip(0, 0.5) * (forks > 0) + 6 * (beyond - 0.55).clip(0, 0.7)
+        levels = figure.subtree.sum(0)
+        girdles = levels[[one[:, 0], other[:, 0]]] - levels[forks] - 1
+        oddness = (np.abs(girdles - (kind == ARM)) * np.where(girdles > 1, 1, 0.5)).mean(0)
+        oddness += girdles[0] != girdles[1]
+        # Collar bones may start at one place, but limbs start side by side.
+        oddness += 2 * (figure.distance(one[:, 0], other[:, 0]) < lengths.sum(1) / 20)
         total = scores[0][first] + scores[1][second] - asymmetry - 2 * (excess + oddness)
         return [
             LimbPair(
@@ -93,10 +97,11 @@ class Candidates:
         ]
 
     def best_beside(self, kind: str, pair: LimbPair) -> Run | None:
-        """The best single limb that is no part of the pair."""
-        is_free = self.scores[kind] > POOREST / 2
+        """The best single limb that is no part of the pair, nor of the spine between them."""
+        across, _ = self.figure.along(self.runs[:, 0], pair.runs[0][0], pair.runs[1][0])
+        is_free = (self.scores[kind] > POOREST / 2) & (np.abs(across - 0.5) > 0.15)
         for run in pair.runs:
-            is_free &= _are_apart(self.figure, self.runs, np.array([run]))
+            is_free &= are_apart(self.figure, self.runs, np.array([run]))
         rows = np.flatnonzero(is_free)
         return self.run(rows[self.scores[kind][rows].argmax()]) if len(rows) else None
 
@@ -107,13 +112,14 @@ class Candidates:
     def _shape_scores(self) -> Array:
         """A limb has halves of like length, with nothing but twist bones along them."""
         figure, (_, lower, end) = self.figure, self.runs.T
-        scores = -((np.log(self.lengths[:, 1] / self.lengths[:, 0]) / 0.35) ** 2) / 2
+        scores = -((np.log(self.lengths[:, 1] / self.lengths[:, 0] / 0.95) / 0.35) ** 2) / 2
         for start, stop in (self.runs.T[:2], self.runs.T[1:]):
             rows, joints = np.nonzero(figure.subtree[start] & figure.subtree.T[stop])
             is_inner = (joints != start[rows]) & (joints != stop[rows])
             rows, joints = rows[is_inner], joints[is_inner]
-            _, off_line = figure.along(joints, start[rows], stop[rows])
-            costs = 0.6 + (off_line / OFF_LINE) ** 2 / 2
+            share, off_line = figure.along(joints, start[rows], stop[rows])
+            costs = 0.6 + (off_line / OFF_LINE) ** 2 / 2 + 2 * (figure.branches[joints] > 1)
+            costs += share > 0.8  # more likely a wrist, before a bone of the palm
             np.subtract.at(scores, rows, np.where(figure.parts[joints] == "twist", 0, costs))
         # A foot that hangs from a root lies where the shin points.
         thigh, shin = np.diff(figure.heads[self.runs], axis=1).swapaxes(0, 1)
@@ -150,36 +156,7 @@ def toe_tip(figure: Figure, foot: int) -> Array:
     )
 
 
-def best_body(
-    figure: Figure, arms: list[LimbPair], legs: list[LimbPair]
-) -> tuple[LimbPair, LimbPair] | None:
-    """The arms and legs that fit together best, if any do."""
-    best, best_score = None, 4 * POOREST
-    for arm_pair, leg_pair in product(arms, legs):
-        score = arm_pair.score + leg_pair.score
-        if score <= best_score:
-            continue
-        arm_runs, leg_runs = np.array(arm_pair.runs), np.array(leg_pair.runs)
-        if not _are_apart(figure, arm_runs[:, None], leg_runs[None]).all():
-            continue
-        score -= _misfit(figure, arm_pair, leg_pair)
-        if score > best_score:
-            best, best_score = (arm_pair, leg_pair), score
-    return best
-
-
-def _misfit(figure: Figure, arms: LimbPair, legs: LimbPair) -> float:
-    """Legs are nearer to the root than arms, and not much shorter. A neck follows the arms."""
-    shoulder, hip = arms.runs[0][0], legs.runs[0][0]
-    is_upside_down = figure.depth[shoulder] < figure.depth[hip] and legs.fork > 0
-    shoulders = [run[0] for run in arms.runs]
-    has_neck = any(not figure.subtree[j, shoulders].any() for j in figure.children(arms.fork))
-    proportion = np.log(arms.length / legs.length / 0.75) / 0.25
-    cost = 8 * is_upside_down + 4 * (arms.fork == legs.fork) + 3 * (not has_neck)
-    return float(cost + min(proportion**2 / 2, 4))
-
-
-def _are_apart(figure: Figure, first: Array, second: Array) -> Array:
+def are_apart(figure: Figure, first: Array, second: Array) -> Array:
     """For (..., 3) runs: neither holds a joint of the other."""
     inside = figure.subtree[first[..., :1], second] | figure.subtree[second[..., :1], first]
     return np.asarray(~inside.any(-1) & (first[..., 2] != second[..., 2]))

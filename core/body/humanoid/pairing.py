@@ -15,6 +15,7 @@ from .roles import ARM, FINGERS, LEG, SEGMENTS, Chain, Humanoid, Limb
 
 SIDES = ("left", "right")
 GIRDLES = {ARM: "shoulder", LEG: "hip"}
+TWIST, PALM = " twist", " palm"  # end the roles of a segment's further bones
 DIGITS = {ARM: FINGERS, LEG: ("toes",)}
 # The roles of the limbs' main joints, as detection knows them.
 PLACES = {
@@ -137,11 +138,11 @@ def _chains(roles: Humanoid) -> Chains:
             parts = {
                 GIRDLES[kind]: (limb.girdle,) if limb.girdle else (),
                 upper: (limb.upper,),
-                f"{upper} twist": limb.upper_twists,
+                upper + TWIST: limb.upper_twists,
                 lower: (limb.lower,),
-                f"{lower} twist": limb.lower_twists,
+                lower + TWIST: limb.lower_twists,
                 end: (limb.end,),
-                f"{end} palm": limb.palms,
+                end + PALM: limb.palms,
             }
             digits = limb.digits or ((),) * len(DIGITS[kind])
             parts |= dict(zip(DIGITS[kind], digits, strict=True))
@@ -177,7 +178,7 @@ def _overridden(rows: list[Row], overrides: Mapping[int, int | None]) -> Iterato
 def _built(rig: Rig, roles: tuple[str, ...], joints: tuple[int | None, ...]) -> Humanoid:
     def chain(role: str) -> Chain:
         members = [j for name, j in zip(roles, joints, strict=True) if j and name == role]
-        return tuple(members if role.endswith("twist") else sorted(members))
+        return tuple(members if role.endswith(TWIST) else sorted(members))
 
     def optional(role: str) -> int | None:
         return next(iter(chain(role)), None)
@@ -200,10 +201,10 @@ def _built(rig: Rig, roles: tuple[str, ...], joints: tuple[int | None, ...]) -> 
             upper,
             lower,
             end,
-            chain(f"{names[0]} twist"),
-            chain(f"{names[1]} twist"),
+            chain(names[0] + TWIST),
+            chain(names[1] + TWIST),
             tuple(chain(f"{side} {digit}") for digit in DIGITS[kind]),
-            chain(f"{names[2]} palm"),
+            chain(names[2] + PALM),
         )
 
     arms, legs = ((limb(kind, "left"), limb(kind, "right")) for kind in (ARM, LEG))

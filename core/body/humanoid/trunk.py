@@ -64,7 +64,9 @@ def neck_and_head(
             or figure.distance(child, chain[-1]) > SKULL * neck_length
             or cosine(link, upwards) < 0
         )
-        if figure.parts[child] != "neck" and (is_marker or is_skull or len(children) > 2):
+        # Eyes, ears and plaits come in pairs.
+        has_twin = np.isclose(figure.depth[children], figure.depth[child], rtol=1e-3).sum() > 1
+        if figure.parts[child] != "neck" and (is_marker or is_skull or has_twin):
             break
         chain.append(child)
     return tuple(chain[:-1]), chain[-1]
