@@ -136,6 +136,9 @@ def register() -> None:
     bpy.types.Scene.keypose_retargeting = bpy.props.PointerProperty(
         type=retargeting.KeyposeRetargeting
     )
+    bpy.types.Object.keypose_retargeting = bpy.props.StringProperty(
+        options={"HIDDEN"}, override={"LIBRARY_OVERRIDABLE"}
+    )
     bpy.types.WindowManager.keypose = bpy.props.PointerProperty(type=settings.KeyposeSliders)
     bpy.types.WindowManager.keypose_main_poses = bpy.props.PointerProperty(
         type=review.KeyposeMainPoses
@@ -158,6 +161,6 @@ def unregister() -> None:
     del bpy.types.Scene.keypose, bpy.types.WindowManager.keypose
     del bpy.types.WindowManager.keypose_main_poses, bpy.types.WindowManager.keypose_pose_tools
     del bpy.types.Scene.keypose_detail, bpy.types.WindowManager.keypose_splitting
-    del bpy.types.Scene.keypose_retargeting
+    del bpy.types.Scene.keypose_retargeting, bpy.types.Object.keypose_retargeting
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)

@@ -96,7 +96,8 @@ class KeyposeSettings(
     )
 
     def shared_values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SharedProperties.__annotations__}
+        names = SharedProperties.__annotations__.keys() - {"pins", "contacts"}
+        return {name: getattr(self, name) for name in names}
 
     def values_for(self, obj: bpy.types.Object) -> dict[str, Any]:
         """The arguments of `bpy.ops.keypose.extract` that these settings stand for."""

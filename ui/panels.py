@@ -62,8 +62,8 @@ class Sidebar:
         if reason := obstacle(obj):
             if not retargeting.offer_bake(layout, context):
                 paragraph(layout, translate(reason), "INFO")
-            retargeting.retarget(layout, context)
             layout.operator("keypose.open_motion", icon="FILE_FOLDER")
+            retargeting.retarget(layout, context)
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)

@@ -20,9 +20,9 @@ def offer_bake(layout: bpy.types.UILayout, context: bpy.types.Context) -> bool:
     from ..scene.actions import playing
     from ..scene.retargeting import baking
 
-    captures = baking.followed_captures(rig)
+    ties = baking.ties(rig)
     # A rig with keys of its own that follows a prop or an IK target is extracted as it is.
-    if not (captures or (baking.following(rig) and not playing.holders(rig))):
+    if not (any(tie.captures for tie in ties) or (ties and not playing.holders(rig))):
         return False
     box = layout.box().column()
     paragraph(box, pgettext_iface('"{}" is moved by constraints').format(rig.name), "CONSTRAINT")
@@ -49,7 +49,7 @@ def retarget(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     if capture and character:
         names = {"capture": capture.name, "character": character.name}
         _set(button, panel_values(context, pair) | names | {"ik": settings.ik})
-        header, body = box.panel("keypose_bone_map", default_closed=True)
+        header, body = layout.panel("keypose_bone_map", default_closed=True)
         header.label(text="Bone Map")
         if body:
             body.prop(settings, "ik")

@@ -1,7 +1,8 @@
 """A rig that follows a capture through constraints, and the keys that can take their place."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
@@ -17,31 +18,40 @@ from .characters import Curves
 BAKING = "Baking the constraints"
 
 
-def following(obj: bpy.types.Object) -> list[tuple[Any, bpy.types.Constraint]]:
-    """The constraints that tie the rig to something animated, each with its object or bone."""
+class Tie(NamedTuple):
+    """A constraint through which a rig follows something that is animated."""
+
+    owner: Any  # the object or a pose bone
+    constraint: bpy.types.Constraint
+    leaders: set[bpy.types.ID]  # the animated blocks that it follows, directly or not
+
+    @property
+    def captures(self) -> set[bpy.types.Object]:
+        return {leader for leader in self.leaders if getattr(leader, "pose", None)}
+
+
+def ties(obj: bpy.types.Object) -> list[Tie]:
+    leaders_of = cache(partial(_leaders, obj))
+    owners = (obj, *obj.pose.bones)
+    enabled = ((owner, link) for owner in owners for link in owner.constraints if link.enabled)
+    candidates = (Tie(owner, link, leaders_of(_targets(link) - {obj})) for owner, link in enabled)
+    return [tie for tie in candidates if tie.leaders]
+
+
+def in_the_way(obj: bpy.types.Object, capture: bpy.types.Object) -> list[bpy.types.Constraint]:
+    """The constraints that would override a retarget. The object may still ride on another rig."""
     return [
-        (owner, constraint)
-        for owner in (obj, *obj.pose.bones)
-        for constraint in owner.constraints
-        if constraint.enabled and any(map(_is_animated, _leaders(obj, constraint)))
+        tie.constraint
+        for tie in ties(obj)
+        if capture in tie.captures or (tie.captures and tie.owner != obj)
     ]
 
 
-def tied_to(obj: bpy.types.Object, capture: bpy.types.Object) -> list[bpy.types.Constraint]:
-    """The constraints through which the rig follows this capture."""
-    return [link for _, link in following(obj) if capture in _leaders(obj, link)]
-
-
-def followed_captures(obj: bpy.types.Object) -> list[bpy.types.Object]:
-    """The animated armatures that the rig follows, by name."""
-    leaders = {leader for _, link in following(obj) for leader in _leaders(obj, link)}
-    rigs = (leader for leader in leaders if getattr(leader, "pose", None) and _is_animated(leader))
-    return sorted(rigs, key=lambda rig: rig.name)
-
-
 def baked(obj: bpy.types.Object, times: Array) -> Steps[Curves]:
-    """Visual keying: the values that play the same once the `following` constraints are off."""
-    owners = list(dict.fromkeys(bone for pair in following(obj) for bone in _moved_by(*pair)))
+    """Visual keying: the values that play the same once the rig's `ties` are disabled."""
+    owners = list(
+        dict.fromkeys(bone for tie in ties(obj) for bone in _moved_by(tie.owner, tie.constraint))
+    )
     keyed = _keyed_channels(obj)
     local = np.empty((len(owners), len(times), 4, 4))
     played = np.empty((len(keyed), len(times)))
@@ -63,18 +73,18 @@ def baked(obj: bpy.types.Object, times: Array) -> Steps[Curves]:
     return curves
 
 
-def _leaders(obj: bpy.types.Object, constraint: bpy.types.Constraint) -> set[bpy.types.ID]:
-    """The constraint's other objects and all that they follow, unless they ride on the rig."""
+def _targets(constraint: bpy.types.Constraint) -> frozenset[bpy.types.Object]:
     links = (constraint, *getattr(constraint, "targets", ()))
-    targets = {getattr(link, pointer, None) for link in links for pointer in inputs.POINTERS}
-    targets -= {None, obj}
-    upstream = inputs.upstream(*targets)
-    return set() if obj in upstream and not _is_capture(targets) else (targets | upstream) - {obj}
+    targets = (getattr(link, pointer, None) for link in links for pointer in inputs.POINTERS)
+    return frozenset(filter(None, targets))
 
 
-def _is_capture(targets: set[bpy.types.Object]) -> bool:
-    """Some tools give the capture helper bones, which look back at the rig."""
-    return any(target.type == "ARMATURE" and _is_animated(target) for target in targets)
+def _leaders(obj: bpy.types.Object, targets: frozenset[bpy.types.Object]) -> set[bpy.types.ID]:
+    followed = inputs.upstream(*targets) | targets
+    animated = set(filter(_is_animated, followed - {obj}))
+    # What rides on the rig is a part of it. But a capture may have helpers that look back at it.
+    has_capture = any(target.pose for target in targets & animated)
+    return animated if has_capture or obj not in followed else set()
 
 
 def _is_animated(block: bpy.types.ID) -> bool:

@@ -34,7 +34,7 @@ def retarget(
     motion, world = motion.samples, world[..., motion.is_sample]
     origin = captures.names_of(capture)
     with sources.on_trial(obj) as trial:
-        trial.clear(baking.tied_to(obj, capture))
+        trial.clear(baking.in_the_way(obj, capture))
         curves = trial.against_leaks()
         with playing.changed(obj.animation_data, use_nla=False):
             trial.put(trial.rest)
@@ -56,15 +56,14 @@ def retarget(
 def bake(obj: bpy.types.Object, options: Options) -> Steps[Report]:
     """Key what the rig's constraints make it do, switch those off, and extract. All or nothing."""
     check_character(obj)
-    constraints = [constraint for _, constraint in baking.following(obj)]
-    if not constraints:
+    if not (ties := baking.ties(obj)):
         raise KeyposeError('"{}" follows nothing that is animated', obj.name)
     times = captures.frames_of(obj, options)
     curves = yield from share(0, KEYED, baking.baked(obj, times))
-    leaders = baking.followed_captures(obj)
+    leaders = sorted({leader.name for tie in ties for leader in tie.leaders})
     with sources.on_trial(obj) as trial:
-        trial.clear(constraints)
-        trial.assign(f"{obj.name} baked", [leader.name for leader in leaders], curves, times)
+        trial.clear(tie.constraint for tie in ties)
+        trial.assign(f"{obj.name} baked", leaders, curves, times)
         return (yield from _extracted(obj, options, times))
 
 
@@ -83,7 +82,7 @@ def check_pair(capture: bpy.types.Object, obj: bpy.types.Object) -> None:
     check_character(obj)
     if capture == obj:
         raise KeyposeError("The capture and the character must be two armatures")
-    if obj in inputs.upstream(capture) and not baking.tied_to(obj, capture):
+    if obj in inputs.upstream(capture) and not baking.in_the_way(obj, capture):
         raise KeyposeError('"{}" follows "{}", so it cannot move it', capture.name, obj.name)
 
 

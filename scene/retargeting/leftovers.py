@@ -76,8 +76,10 @@ def note_all(*_: Any) -> None:
 
 @bpy.app.handlers.persistent
 def follow_actions(scene: bpy.types.Scene, _depsgraph: Any) -> None:
-    # A render changes frames from a thread of its own.
-    for obj in () if bpy.app.is_job_running("RENDER") else scene.objects:
+    # A render changes frames from a thread of its own, and a stage is not the user's scene.
+    if bpy.app.is_job_running("RENDER") or scene != bpy.context.scene:
+        return
+    for obj in scene.objects:
         if obj.pose and (earlier := _to_restore.get(obj.session_uid, "")) != _stored(obj):
             note(obj)
             curves = (curve for clip in playing_clips(obj) for curve in clip.curves)

@@ -12,7 +12,7 @@ from ...core.model.promise import ROUNDING
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, clips, copying, held_by, keys, playing, stack, unkeyed
-from ..actions.slots import new_clip
+from ..actions.slots import SLOTTED, new_clip
 from ..store import cuts, fingerprint, pairing
 from ..subjects import joints
 from . import leftovers
@@ -96,7 +96,9 @@ class Trial:
         self.replaced = _replaceable(self.origin)
         for action in self.replaced:  # the new ones get their names
             self.change(action, name="Keypose")
-        self.source = new_clip(name, "OBJECT", obj.name)
+        # Blender finds the slot of the next action that is assigned by the name of this one.
+        slot = self.previous and SLOTTED and self.previous.action_slot
+        self.source = new_clip(name, "OBJECT", slot.name_display if slot else obj.name)
         self.undo.callback(bpy.data.actions.remove, self.source.action)
         _write(obj, self.source, curves, times)
         before = {at: self.pose.get(at, leftovers.value_of(obj, *at)) for at in curves}

@@ -9,7 +9,8 @@ import bpy
 from ...core.errors import KeyposeError
 from ..actions import naming
 
-PROPERTY = "_keypose_retargeting"  # the underscore hides it from the Custom Properties panel
+# A registered property of objects, since a library override does not save new custom ones.
+PROPERTY = "keypose_retargeting"
 VERSION = 1
 
 
@@ -46,7 +47,7 @@ def _skeleton_id(capture: bpy.types.Object) -> str:
 
 
 def _stored(character: bpy.types.Object) -> dict[str, Any]:
-    return dict(json.loads(character.get(PROPERTY, "{}")))
+    return dict(json.loads(getattr(character, PROPERTY, "") or "{}"))
 
 
 def _read(character: bpy.types.Object) -> dict[str, Any]:
@@ -59,8 +60,6 @@ def _amend(character: bpy.types.Object, **changes: Any) -> None:
         raise KeyposeError('"{}" is linked: make a library override first', character.name)
     if _stored(character).get("version", VERSION) > VERSION:
         raise KeyposeError('"{}" was made by a newer Keypose: update it', character.name)
-    character[PROPERTY] = json.dumps(_read(character) | changes | {"version": VERSION})
+    setattr(character, PROPERTY, json.dumps(_read(character) | changes | {"version": VERSION}))
     if character.override_library:  # or the change is lost on reload
         character.override_library.is_system_override = False
-        character.property_overridable_library_set(f'["{PROPERTY}"]', True)
-        character.override_library.operations_update()

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import rigs
 from extracting import action_contents, reload, snapshot
-from mathutils import Vector
 from playback import curves_of, go_to, keyed_frames
-from sample_motion import ANKLE_HEIGHT, SHIN, THIGH
+from twins import FRAMES, PREFIX, new_capture, tie, twin_of
 
 import keypose
 from keypose.core.errors import KeyposeError
@@ -21,30 +20,7 @@ from keypose.scene.actions import hand_to, held_by, playing
 from keypose.scene.retargeting import flow, stored_map
 from keypose.state import bone_maps, casting
 
-FRAMES = np.arange(11, 41)
-PREFIX = "my "
 CLOSE = 0.03  # metres: the tolerance of a figure of 1.75 m, and the transfer's own error
-
-
-def new_capture(frames=FRAMES):
-    """The sample's walk, at 30 frames a second."""
-    capture = rigs.figure()
-    bpy.context.scene.render.fps = 30
-    for curve in curves_of(capture)[:]:
-        values = [curve.evaluate(2 * frame + 60) for frame in frames]
-        rigs.add_curve(capture, curve.data_path, curve.array_index, frames, values)
-    return capture
-
-
-def twin_of(capture, name="Hero"):
-    """The capture's skeleton on the floor, under other names, with a tail that plays no role."""
-    lift = Vector((0, 0, THIGH + SHIN + ANKLE_HEIGHT))
-    bones = {}
-    for bone in capture.data.bones:
-        parent = bone.parent and PREFIX + bone.parent.name
-        bones[PREFIX + bone.name] = (parent, bone.head_local + lift, bone.tail_local + lift)
-    bones["Tail"] = (PREFIX + "Hips", (0, 0.1, 0.95), (0, 0.2, 0.95))
-    return rigs.armature(bones, name, mode="YXZ")
 
 
 @pytest.fixture
@@ -88,12 +64,6 @@ def into_strip(obj, start):
     hand_to(strip, held_by(data))
     data.action = None
     return strip
-
-
-def tie(rig, capture):
-    for bone in capture.pose.bones:
-        follower = rig.pose.bones[PREFIX + bone.name]
-        rigs.constrain(follower, "COPY_TRANSFORMS", target=capture, subtarget=bone.name)
 
 
 def test_the_character_plays_like_the_capture_with_few_keys(capture, hero):
@@ -153,7 +123,7 @@ def test_the_capture_counts_as_it_plays(capture, hero, kind):
     assert gap(heads(hero, frames), heads(capture, frames)) < CLOSE
 
 
-@pytest.mark.parametrize("kind", ["pose", "action", "strip"])
+@pytest.mark.parametrize("kind", ["pose", "action", "strip", "other capture"])
 def test_nothing_leaks_into_the_new_clip(capture, hero, kind):
     rigs.animate(hero, FRAMES, seed=3)
     rigs.key(hero.pose.bones[PREFIX + "Chest"], "scale", FRAMES, np.full((len(FRAMES), 3), 1.5))
@@ -162,6 +132,8 @@ def test_nothing_leaks_into_the_new_clip(capture, hero, kind):
         hero.animation_data.action = None
     elif kind == "strip":
         into_strip(hero, 11)
+    elif kind == "other capture":
+        tie(hero, new_capture(FRAMES + 40))
     keypose.retarget(capture, hero)
     assert gap(heads(hero), heads(capture)) < CLOSE
     np.testing.assert_allclose(hero.pose.bones["Tail"].matrix_basis, np.eye(4), atol=1e-5)
@@ -274,10 +246,12 @@ def test_a_linked_character_needs_an_override_which_keeps_the_clip_and_the_map(t
         keypose.retarget(capture, linked.objects[0])
     hero = linked.objects[0].override_hierarchy_create(scene, bpy.context.view_layer)
     rigs.activate(hero)
+    stored_map.set_corrections(capture, hero, {"Head": ""})
     bpy.ops.keypose.retarget(capture=capture.name)
     name = capture.name
     hero, capture = reload(tmp_path), bpy.data.objects[name]
     assert gap(heads(hero), heads(capture)) < CLOSE
+    assert stored_map.corrections(capture, hero) == {"Head": ""}
 
 
 def test_a_corrected_map_is_remembered_with_the_character(capture, hero, tmp_path):
@@ -304,11 +278,11 @@ def test_a_corrected_map_is_remembered_with_the_character(capture, hero, tmp_pat
 
 
 def test_a_map_of_a_later_version_is_not_overwritten(capture, hero):
-    hero[stored_map.PROPERTY] = later = json.dumps({"version": 2, "maps": []})
+    hero.keypose_retargeting = later = json.dumps({"version": 2, "maps": []})
     assert stored_map.corrections(capture, hero) == {}
     with pytest.raises(RuntimeError, match="newer Keypose"):
         bpy.ops.keypose.pair_bone(source="Head", target="")
-    assert hero[stored_map.PROPERTY] == later
+    assert hero.keypose_retargeting == later
 
 
 def test_the_panel_finds_the_pair_whichever_is_active(capture, hero):
