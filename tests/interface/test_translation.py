@@ -48,6 +48,7 @@ def texts_in_the_code():
                 yield from filter(None, map(template, stages))
                 has_labels = layer in {"ui", "operators"} or path.name in {
                     "options.py",
+                    "retargeting.py",
                     "splitting.py",
                 }
                 for text in literals(tree):
