@@ -57,7 +57,11 @@ def map_through(keys: Array) -> TimeMap:
     speeds, known = np.abs(steps) / lengths, np.unique(stamps)
     usual = np.median(speeds[speeds > 0]) if len(known) > 2 else 1
     skips_keys = np.abs(np.diff(known.searchsorted(stamps))) > 1
-    is_jump = (skips_keys & (np.abs(steps - lengths) > ON_MAP)) | (speeds > RUSH * max(usual, 1))
+    # Keys that one copy of a span lacks are no jump, if it keeps its pace or a neighbour's.
+    beside = np.pad(steps / lengths, 1, constant_values=1)
+    paces = np.array(np.broadcast_arrays(1, beside[:-2], beside[2:]))
+    keeps_pace = (np.abs(steps - lengths * paces) <= ON_MAP).any(0)
+    is_jump = (skips_keys & ~keeps_pace) | (speeds > RUSH * max(usual, 1))
     # A single step back amid forward motion leads to a pasted pose. Reversed motion takes several.
     is_back = np.pad(steps < 0, 1)
     is_jump |= is_back[1:-1] & ~is_back[:-2] & ~is_back[2:] & (steps > 0).any()

@@ -42,17 +42,23 @@ def as_moved(
         return keyed.straight(now[:1, FRAME], old[:, VALUE])
     origins = old[:, FRAME].searchsorted(stamps - ON_MAP).clip(max=len(old) - 1)
     is_known = np.abs(old[origins, FRAME] - stamps) < ON_MAP
-    rows = np.flatnonzero(is_known & (np.abs(time.to_source(now[:, FRAME]) - stamps) < ON_MAP))
+    is_on_map = np.abs(time.to_source(now[:, FRAME]) - stamps) < ON_MAP
+    # A follower's curve is cut where a hold or a bridge ends, so those ends may be new keys.
+    is_held = np.pad(np.abs(np.diff(stamps)) < ON_MAP, 1)
+    is_end = is_held[:-1] | is_held[1:] | np.isin(now[:, FRAME], time.bridges().astype(np.float32))
+    rows = np.flatnonzero((is_known | is_end) & is_on_map)
     if not len(rows):
         return resampled(old, time, sample_frames(old, time, span))
-    keys, origins = now[rows], origins[rows]
+    keys, origins, is_cut = now[rows], origins[rows], ~is_known[rows]
     keys[:, [VALUE, IS_MAIN]] = old[origins][:, [VALUE, IS_MAIN]]
+    keys[is_cut, VALUE], keys[is_cut, IS_MAIN] = keyed.played(old, stamps[rows[is_cut]]), 0
+    is_whole = ~(is_cut[:-1] | is_cut[1:])
     frames, steps = keys[:, FRAME].astype(float), np.diff(origins)
-    is_shifted = np.abs(np.diff(frames) - np.diff(stamps[rows])) < ON_MAP
+    is_shifted = is_whole & (np.abs(np.diff(frames) - np.diff(stamps[rows])) < ON_MAP)
     # A hold or a bridge was never in the old curve, so it has no old shape to compare with.
     is_bridge = time.is_bridge(frames[:-1] + ON_MAP) & time.is_bridge(frames[1:] - ON_MAP)
-    is_new = (steps == 0) | is_bridge
-    is_intact = (np.abs(steps) == 1) & (np.diff(rows) == 1) & ~is_new
+    is_new = (np.abs(np.diff(stamps[rows])) < ON_MAP) | is_bridge
+    is_intact = is_whole & (np.abs(steps) == 1) & (np.diff(rows) == 1) & ~is_new
 
     shifted = np.flatnonzero(is_shifted & ~is_new)
     keys[shifted, RIGHT] = old[origins[shifted], RIGHT]

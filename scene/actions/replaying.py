@@ -18,7 +18,9 @@ def replayed(table: Array, moves: Moves) -> Array:
     if len(table) == 1 or (np.ptp(shifts) < SAME_FRAME and not any(moves.trimmed)):
         return _shifted(table, moves)
     frames = table["co"][:, 0].astype(float)
-    moved = moves.moved(frames, ~(moves.is_jump | moves.is_hold))
+    # Each copy of a span gets the same cuts, or the others would seem to skip a key.
+    cuts = moves.earlier[~keys.is_on(frames, moves.earlier)]
+    moved = moves.moved(np.union1d(frames, cuts), ~(moves.is_jump | moves.is_hold))
     times = np.union1d(moves.frames, moved)
     shown = moves.to_earlier(times)
     rows = (frames.searchsorted(shown + SAME_FRAME) - 1).clip(0)
