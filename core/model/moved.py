@@ -39,7 +39,7 @@ def as_moved(
     `stamps` are the old frames of the rows of `now`, or NaN. `span` is the whole clip's.
     """
     if len(old) == 1:
-        return keyed.straight(now[:1, FRAME], old[:, VALUE])
+        return np.column_stack([now[:1, FRAME], old[:, VALUE:]])
     origins = old[:, FRAME].searchsorted(stamps - ON_MAP).clip(max=len(old) - 1)
     is_known = np.abs(old[origins, FRAME] - stamps) < ON_MAP
     is_on_map = np.abs(time.to_source(now[:, FRAME]) - stamps) < ON_MAP
@@ -68,6 +68,13 @@ def as_moved(
     stretched = np.flatnonzero(is_intact & ~is_shifted)
     old_kinds = old[np.minimum(origins[stretched], origins[stretched + 1]), KIND]
     is_intact[stretched[keys[stretched, KIND] != old_kinds]] = False
+    # Handles that were stretched with their segment play its old shape, unless they were tilted.
+    forward = stretched[steps[stretched] == 1]
+    scales = np.diff(frames)[forward] / np.diff(stamps[rows])[forward]
+    for side, ends in ((RIGHT, forward), (LEFT, forward + 1)):
+        reaches, rises = old[origins[ends], side].T
+        is_even = np.abs(keys[ends, side.start] - reaches * scales) < ON_MAP
+        keys[ends[is_even], side.start + 1] = rises[is_even]
 
     pieces = [keys, *_ends(old, now, keys, time, span)]
     for key in np.flatnonzero(~is_intact & ~is_new).tolist():

@@ -17,7 +17,16 @@ from ...core.steps import Array
 from .. import subjects
 from ..actions import Clip, Clips, keys, playing, replaying
 from ..subjects.subject import Subject
-from . import characters, dead_holds, detail_following, followed, pairing, records, timing
+from . import (
+    characters,
+    dead_holds,
+    detail_following,
+    followed,
+    pairing,
+    records,
+    stretched_spans,
+    timing,
+)
 
 BODY = "body"  # a note of the keys that time the whole body, as they were last followed
 ORIGINAL = "original"  # on a follower: its rig's keys and its own, from before they moved
@@ -32,6 +41,7 @@ def note(result: Clip, is_new: bool = False) -> None:
     if is_new:  # the keys have new stamps
         followed.remove(result, dead_holds.HOLDS, ORIGINAL, DERIVED, LEADER)
     detail_following.note(result, is_new)
+    stretched_spans.note(result)
 
 
 def note_sources(block: bpy.types.ID, result: Clip) -> None:
@@ -63,6 +73,7 @@ def follow(played: Iterable[tuple[bpy.types.ID, Clip]], is_dragging: bool = Fals
     for block, clip in sorted(local, key=lambda pair: not getattr(pair[0], "pose", None)):
         if not is_dragging:
             dead_holds.follow(clip)
+            stretched_spans.follow(clip)
         detail_following.follow(block, clip)
         _follow_body(block, clip, is_dragging)
         if not is_dragging:
@@ -203,6 +214,7 @@ def _replay(
     followed.write(clip, DERIVED, _checksum(now, map(keys.read, curves)))
     followed.write(clip, LEADER, result.action.session_uid, [now])
     followed.write(clip, BODY, None, [_body(clip)])
+    stretched_spans.note(clip)
     _follow_range(clip.action, in_follower(before), in_follower(now))
     clip.action.update_tag()
     detail_following.follow(block, clip)

@@ -13,6 +13,8 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import bpy
@@ -32,7 +34,7 @@ from ...core.steps import Array
 from .. import results
 from ..actions import Clip, added_channels, keys, naming, playing, stamps
 from ..actions.slots import renamed_path
-from ..actions.stack import detail_of
+from ..actions.stack import detail_of, is_above
 from ..subjects import joints
 from . import edit_state, layers, pairing, timing
 
@@ -94,9 +96,15 @@ def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[st
 
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
     """All the user's edits, the earliest first. Pass `result` through `pairing.as_named` first."""
+    earlier, latest = split_changes(block, result)
+    return [*earlier, latest] if latest else earlier
+
+
+def split_changes(block: bpy.types.ID, result: Clip) -> tuple[list[Change], Change | None]:
+    """The edits that the baseline contains, and what was changed since."""
     stored = _baseline(block, result)
     if stored is None and not results.is_reshaped(result):
-        return []
+        return [], None
     # A result without a stored baseline can only be compared with its source.
     baseline = stored or _Baseline(
         snapshot_of(pairing.as_named(block, results.source_of(result))), Snapshot({}), {}, []
@@ -117,7 +125,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
         earlier = [change.moved(partial(_time_of, moves), now.span) for change in earlier]
         still, unedited = unedited, _as_moved(unedited, result, now, moves)
         earlier += _bridges(still, unedited, moves)
-        sums = _moved_sums(baseline.summed, unedited, moves, now.span)
+        sums = _moved_sums(block, result, baseline, unedited, moves)
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
     if details := _detail_checksums(result):
@@ -139,7 +147,7 @@ def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
             Change(Snapshot({}), Snapshot({})) if frames else None
         )
     earlier = without_removed_poses(earlier, unedited, now)
-    return [*earlier, replace(latest, frames=frames)] if latest else earlier
+    return earlier, latest and replace(latest, frames=frames)
 
 
 def _time_of(moves: Timing, place: Any) -> TimeMap:
@@ -174,20 +182,49 @@ def _bridges(baseline: Snapshot, as_moved: Snapshot, moves: Timing) -> list[Chan
 
 
 def _moved_sums(
-    sums: Snapshot, poses: Snapshot, moves: Timing, span: tuple[float, float]
+    block: bpy.types.ID, result: Clip, baseline: _Baseline, poses: Snapshot, moves: Timing
 ) -> dict[Hashable, Array]:
-    """The sums of poses and detail on the new timing. A bridge blends that of its ends."""
-    tables = {}
-    for place in sums.keys.keys() & poses.keys.keys():
-        time = _time_of(moves, place)
-        frames = moved.sample_frames(sums.keys[place], time, span)
-        table = tables[place] = moved.resampled(sums.keys[place], time, frames)
-        if (is_bridge := time.is_bridge(frames)).any():
-            posed = keyed.played(poses.keys[place], frames)
-            detail = (table[:, keyed.VALUE] - posed)[~is_bridge]
-            blended = np.interp(frames[is_bridge], frames[~is_bridge], detail)
-            table[is_bridge, keyed.VALUE] = posed[is_bridge] + blended
+    """The sums of poses and detail on the new timing. A bridge blends the detail of its ends.
+
+    Only the detail is straight between its keys, so the two are resampled apart.
+    """
+    sums = baseline.summed.keys
+    tables: dict[Hashable, Array] = {}
+    shared: Any = sums.keys() & poses.keys.keys()
+    layered, detail_clip = layers.properties(block, result), detail_of(result)
+    for path, group in groupby(sorted(shared), itemgetter(0)):
+        places = list(group)
+        if not (detail_clip and (mix := layers.mix_of(block, path, is_above(detail_clip)))):
+            continue
+        time, old_frames = _time_of(moves, places[0]), sums[places[0]][:, keyed.FRAME].astype(float)
+        frames = (
+            layered[path].key_times().astype(float)
+            if path in layered
+            else moved.sample_frames(sums[places[0]], time, poses.span)
+        )
+        shown, is_bridge = time.to_source(frames), time.is_bridge(frames)
+        played = partial(_components, places, mix.neutral)
+        detail = mix.detail(played(baseline.unedited.keys, old_frames), played(sums, old_frames))
+        detail = np.array([np.interp(shown, old_frames, row) for row in detail])
+        posed = played(baseline.unedited.keys, shown)
+        if is_bridge.any():
+            posed[:, is_bridge] = played(poses.keys, frames[is_bridge])
+            detail = np.array(
+                [np.interp(frames, frames[~is_bridge], r[~is_bridge]) for r in detail]
+            )
+        values = mix.sum(posed, detail)
+        tables |= {place: keyed.straight(frames, values[place[1]]) for place in places}
     return tables
+
+
+def _components(
+    places: list[tuple[str, int]], neutral: Array, tables: Mapping[Hashable, Array], frames: Array
+) -> Array:
+    """(components, T): what one property's curves play."""
+    values = neutral.repeat(len(frames), 1)
+    for place in places:
+        values[place[1]] = keyed.played(tables[place], frames)
+    return values
 
 
 def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:

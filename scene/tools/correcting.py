@@ -19,7 +19,7 @@ from ...core.model.motion import SAME_FRAME, Motion
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, keys, splicing, stamps
-from ..store import history, layers, pairing, timing
+from ..store import following, history, layers, pairing, timing
 from ..subjects import joints
 from ..subjects.subject import Subject
 from . import ranges
@@ -29,19 +29,27 @@ NO_FRAMES = np.zeros(0)
 
 
 @contextmanager
-def as_one_edit(subject: Subject, clip: Clip, posed: tuple[float, ...] = ()) -> Iterator[None]:
-    """The context in which to write corrections, so that a new fit makes no poses of their keys.
+def as_one_edit(block: bpy.types.ID, clip: Clip, posed: tuple[float, ...] = ()) -> Iterator[None]:
+    """The context in which a tool writes an edit of its own, apart from those made by hand.
 
-    The frames that the user keyed before stay main poses. The source's frames in `posed` join them.
+    A new fit makes no main poses of its keys, except on the result's frames in `posed`.
     """
-    obj, clip = subject.obj, pairing.as_named(subject.obj, clip)
-    earlier = history.changes(obj, clip)
+    close_edit(block, clip)
     yield
-    if edits := history.changes(obj, clip):
-        keyed = earlier[-1].frames if len(earlier) == len(edits) else ()
-        shown = timing.read(clip).body.showings(np.array(posed, float)).round(3).tolist()
-        edits[-1] = replace(edits[-1], frames=(*keyed, *shown))
-        history.rebase(obj, clip, history.snapshot_of(clip), edits, timing.read(clip))
+    close_edit(block, clip, posed)
+
+
+def close_edit(block: bpy.types.ID, clip: Clip, posed: tuple[float, ...] | None = None) -> None:
+    """Store what was changed since the baseline as one edit, keyed on `posed` if that is given.
+
+    This stamps the keys anew, so any that were read before must be read again.
+    """
+    clip = pairing.as_named(block, clip)
+    earlier, latest = history.split_changes(block, clip)
+    if latest:
+        edits = [*earlier, latest if posed is None else replace(latest, frames=posed)]
+        history.rebase(block, clip, history.snapshot_of(clip), edits, timing.read(clip))
+        following.note(clip, is_new=True)
 
 
 def into_detail(subject: Subject, clip: Clip, motion: Motion, correction: Correction) -> None:

@@ -168,7 +168,7 @@ def _write(subject: Subject, clip: Clip, held: Held) -> None:
         for correction in held.corrections:
             correcting.into_detail(subject, clip, held.motion, correction)
     elif held.corrections:
-        with correcting.as_one_edit(subject, clip):
+        with correcting.as_one_edit(subject.obj, clip):
             for correction in held.corrections:
                 correcting.into_curves(subject, clip, held.motion, correction)
     clip.action.update_tag()

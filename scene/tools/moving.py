@@ -120,8 +120,8 @@ class LimbMover:
             moved, correction = move_limb(self.motion, self.chain, offset, extent, play)
             if self.is_planted:
                 self._note_contact(moved, extent)
-            shown = timing.read(result.clip).body.to_source(self._pose.times).tolist()
-            with correcting.as_one_edit(result.subject, result.clip, tuple(shown)):
+            posed = tuple(self._pose.times.tolist())
+            with correcting.as_one_edit(result.subject.obj, result.clip, posed):
                 self._write(moved, correction, extent)
         errors = correction.errors * extent.whole
         misses = [ContactSpan(self.name, *times[[a, b - 1]]) for a, b in runs(errors > HELD)]

@@ -6,6 +6,7 @@ a smoothstep falloff, and the keys are refitted to that.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
@@ -14,11 +15,14 @@ from ...core.edit.refit import refit
 from ...core.errors import KeyposeError
 from ...core.filters.spread import difference, eased_hold, smoothstep, with_difference
 from ...core.math.warp import half_frames
+from ...core.model.edits import Change
+from ...core.model.keyed import UNMOVED, played
 from ...core.model.motion import Motion
 from ...core.model.sensitivity import sensitivities
 from ...core.steps import Array
 from ..actions import cycling, keys, playing, unkeyed
-from . import ranges, reach
+from ..store import history, pairing
+from . import correcting, ranges, reach
 from .groups import NEAR, covering, grouped
 from .target import EditedResult
 
@@ -48,13 +52,15 @@ def spread_edit(
     now = target.motion(times)
     edits = difference(now, target.unedited(now, np.array(list(target.free))), now.values)
     on_frame = _local_edit(now, edits, frame, beside)[:, now.rows(np.array(frame))]
-    keyed = _edited(target, now, on_frame)
     posed = _unkeyed(target, now, frame)
     posed *= _edited(target, now, posed)
+    keyed = _edited(target, now, on_frame * _keyed_on(target, frame, bool(posed.any())))
     rows = np.flatnonzero(keyed | _edited(target, now, posed))
     if not len(rows):
         raise KeyposeError("Frame {} has no edit to spread. Change the pose first", frame)
 
+    for block, clip in target.clips.items():
+        correcting.close_edit(block, clip)
     bumps = np.where(keyed[:, None], beside, frame)
     spans = {r: (min(start, bumps[r, 0]), max(end, bumps[r, 1])) for r in rows.tolist()}
     groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
@@ -86,6 +92,8 @@ def spread_edit(
             types = np.where(part.curves.times == frame, keys.KEYFRAME, keys.BREAKDOWN)
             group.rekey(part.curves, origins, types)
         target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))
+    for block, clip in target.clips.items():
+        correcting.close_edit(block, clip, (frame,))
 
 
 def _envelopes(target: EditedResult, first: float, last: float, falloff: float | None) -> Array:
@@ -120,6 +128,33 @@ def _local_edit(motion: Motion, edits: Array, frame: float, beside: Array) -> Ar
     return np.asarray((edits - interpolated) * inside)
 
 
+def _keyed_on(target: EditedResult, frame: float, is_posed: bool) -> Array:
+    """(C,): the channels whose edit is this frame's, and not one that fades out across it.
+
+    Edits from before the last tool count only if the frame has no newer one, keyed or just posed.
+    """
+    newer, older = set(), set()
+    for block, clip in target.clips.items():
+        earlier, latest = history.split_changes(block, pairing.as_named(block, clip))
+        if latest:
+            newer |= {(block, path) for path, _ in _changed_on(latest, frame)}
+        for edit in earlier:
+            if any(abs(keyed_frame - frame) < NEAR for keyed_frame in edit.frames):
+                older |= {(block, path) for path, _ in _changed_on(edit, frame)}
+    paths = newer if newer or is_posed else older
+    return np.array([(c.block, c.path) in paths for c in target.channels.values()])
+
+
+def _changed_on(edit: Change, frame: float) -> list[Any]:
+    """The places of the curves whose value the edit changes on the frame."""
+    times = np.array([frame])
+    return [
+        place
+        for place, after in edit.after.keys.items()
+        if abs(played(after, times) - played(edit.before.keys[place], times))[0] > UNMOVED
+    ]
+
+
 def _edited(target: EditedResult, motion: Motion, edit: Array) -> Array:
     """(C,): the free channels of the properties that the edit changes."""
     free = np.isin(np.arange(len(edit)), list(target.free))
@@ -134,8 +169,8 @@ def _unkeyed(target: EditedResult, motion: Motion, frame: float) -> Array:
         return np.zeros(len(target.curves))
     posed = _shown(target)
     with unkeyed.kept():
-        played = _shown(target)
-    return difference(motion, played, posed)[:, 0]
+        keyed = _shown(target)
+    return difference(motion, keyed, posed)[:, 0]
 
 
 def _shown(target: EditedResult) -> Array:

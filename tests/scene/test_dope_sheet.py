@@ -76,8 +76,6 @@ def test_a_new_fit_puts_the_detail_on_the_new_timing(limb, name, output):
     assert set(moving) == {(min(shown), max(shown))}
     pins = {pose.frame for pose in results.report_now(clip).main_poses if "PIN" in pose.kinds}
     assert pins >= {frame for frame in shown if shown[frame] == 40}
-    if departure and (name, output) == ("slow", "LAYERS"):
-        pytest.xfail(f"Resampled detail counts as an edit of {departure.worst:.2f} %")
     assert departure is None
 
 
