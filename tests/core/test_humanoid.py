@@ -168,3 +168,77 @@ def test_a_chain_is_no_body(count):
     body.add(None, ["anchor"], [(0, 0, 0)])
     with pytest.raises(KeyposeError, match="Found no arms or legs"):
         detected(body)
+
+
+def test_the_characters_name_in_every_bone_is_no_hint():
+    body = skeleton("vrm")
+    rig, names = rig_of(body)
+    prefixed = replace(rig, names=[f"Gun_Girl_{name}" for name in rig.names])
+    assert named(humanoid(prefixed), names) == body.roles
+
+
+def test_a_shins_end_marker_is_not_taken_for_a_foot_that_hangs_from_the_root():
+    body = skeleton("bandai")
+    for leg in body.roles.legs:
+        body.add(leg.lower, [f"{leg.lower}_end"], [body.head(leg.end)])
+        body.bones[leg.end] = "joint_Root", body.head(leg.end)
+        body.remove(leg.digits[0][0])
+    assert [leg.end for leg in detected(body).legs] == ["Foot_L", "Foot_R"]
+
+
+@with_and_without_names
+def test_chains_of_twist_bones_beside_the_limbs(nameless):
+    """As in Character Creator, whose legs also hang from a pelvis beside the spine."""
+    body = skeleton("vrm")
+    body.add(body.roles.hips, ["Pelvis"], [body.head(body.roles.hips) - (0, 0, 0.01)])
+    expected = []
+    for leg in body.roles.legs:
+        body.bones[leg.upper] = "Pelvis", body.head(leg.upper)
+    for limb in (*body.roles.arms, *body.roles.legs):
+        twists = []
+        for start, stop in ((limb.upper, limb.lower), (limb.lower, limb.end)):
+            heads = np.linspace(body.head(start), body.head(stop), 3)[:2]
+            twists.append(body.add(start, [f"{start}Twist01", f"{start}Twist02"], heads))
+        expected.append(replace(limb, upper_twists=twists[0], lower_twists=twists[1]))
+    roles = detected(body, np.random.default_rng(9), nameless)
+    assert roles == replace(body.roles, arms=tuple(expected[:2]), legs=tuple(expected[2:]))
+
+
+def test_bones_without_telling_names_may_stack_at_the_shoulder():
+    """As in MikuMikuDance, whose upper and lower body both hang from a centre bone."""
+    body = skeleton("twisting")
+    for arm in body.roles.arms:
+        body.add("Chest", [f"{arm.girdle}P"], [body.head(arm.girdle)])
+        body.bones[arm.girdle] = f"{arm.girdle}P", body.head(arm.girdle)
+        body.add(arm.girdle, [f"{arm.girdle}C"], [body.head(arm.upper)])
+        body.bones[arm.upper] = f"{arm.girdle}C", body.head(arm.upper)
+    assert detected(body, np.random.default_rng(10), nameless=True) == body.roles
+
+
+def test_any_tree_gets_roles_or_a_refusal():
+    rng, outcomes = np.random.default_rng(11), set()
+    for _ in range(150):
+        body = dress(skeleton(rng.choice(list(CONVENTIONS)), rng), rng.choice(["wings", "ik"]))
+        for _ in range(rng.integers(1, 6)):
+            name, other = rng.choice(list(body.bones), 2)
+            parent, damage = body.bones[name][0], rng.integers(3)
+            if damage == 0:
+                body.bones[name] = parent, body.head(other)
+            elif damage == 1:
+                body.bones[name] = None, body.head(name)
+            elif parent and body.bones[parent][0]:
+                body.remove(name)
+        try:
+            roles = humanoid(rig_of(body, rng, rng.random() < 0.5)[0])
+        except KeyposeError:
+            outcomes.add("refused")
+            continue
+        outcomes.add("found")
+        joints = [roles.hips, *roles.spine, *roles.neck, roles.head]
+        for limb in (*roles.arms, *roles.legs):
+            joints += [limb.girdle, limb.upper, limb.lower, limb.end, *limb.palms]
+            joints += [*limb.upper_twists, *limb.lower_twists, *sum(limb.digits, ())]
+        joints = [joint for joint in joints if joint is not None]
+        assert 0 not in joints
+        assert len(set(joints)) == len(joints)
+    assert outcomes == {"found", "refused"}

@@ -38,14 +38,15 @@ def humanoid(rig: Rig, world: Array | None = None, chosen: Chosen | None = None)
     hips, spine = trunk.hips_and_spine(figure, arms, legs)
     if not hips:
         raise _refusal(rig, 'Found no hips in "{}"')
+    torso = (hips, *spine, arms.fork, legs.fork)
     upwards = figure.heads[arm_runs[0][0]] - figure.heads[leg_runs[0][0]]
     forwards = np.cross(sides.across(figure, arm_runs), upwards)
     (left_arm, left_marked), (right_arm, right_marked) = (
-        _arm(figure, arms.fork, run, forwards) for run in arm_runs
+        _arm(figure, torso, run, forwards) for run in arm_runs
     )
     marked = left_marked and right_marked
     left_leg, right_leg = (
-        replace(_limb(figure, legs.fork, run), digits=(digits.toes(figure, run[2], marked),))
+        replace(_limb(figure, torso, run), digits=(digits.toes(figure, run[2], marked),))
         for run in leg_runs
     )
     if marked is None:
@@ -57,13 +58,16 @@ def humanoid(rig: Rig, world: Array | None = None, chosen: Chosen | None = None)
     return Humanoid(hips, spine, neck, head, (left_arm, right_arm), (left_leg, right_leg))
 
 
-def _limb(figure: Figure, fork: int, run: Run) -> Limb:
+def _limb(figure: Figure, torso: Chain, run: Run) -> Limb:
     upper, lower, end = run
-    girdle = next(iter(figure.path(fork, upper)[:-1]), None)
+    # The girdle is the longest bone between the torso and the limb.
+    path = figure.path(max(figure.fork(joint, upper) for joint in torso), upper)
+    lengths = dict(zip(path, np.diff(figure.depth[list(path)]), strict=False))
+    girdle = max(lengths, key=lengths.__getitem__, default=None)
     return Limb(girdle, *run, _twists(figure, upper, lower), _twists(figure, lower, end))
 
 
-def _arm(figure: Figure, fork: int, run: Run, forwards: Array) -> tuple[Limb, bool | None]:
+def _arm(figure: Figure, torso: Chain, run: Run, forwards: Array) -> tuple[Limb, bool | None]:
     """The arm with its fingers, and whether those end in markers."""
     upper, lower, hand = run
     siblings = [joint for joint in figure.children(lower) if figure.children(joint)]
@@ -83,7 +87,7 @@ def _arm(figure: Figure, fork: int, run: Run, forwards: Array) -> tuple[Limb, bo
         hand = in_order.pop(len(in_order) // 2)
         palms = tuple(in_order)
         fingers = tuple(tuple(joint for joint in chain if joint != hand) for chain in fingers)
-    arm = _limb(figure, fork, (upper, lower, hand))
+    arm = _limb(figure, torso, (upper, lower, hand))
     twists = tuple(joint for joint in arm.lower_twists if has_hand_bone or joint not in roots)
     return replace(arm, lower_twists=twists, digits=fingers, palms=palms), marked
 

@@ -11,6 +11,7 @@ from .hints import hints
 from .roles import Chain
 
 POSES = 24  # of a capture: enough to see its joints bend
+SAME_PLACE = 1e-3
 Joints = int | Array
 
 
@@ -44,6 +45,7 @@ class Figure:
 
         links = self.distance(np.arange(len(rig)), rig.parents) * (rig.parents > 0)
         self.depth = links @ self.subtree  # the way along the bones from the root
+        self.level = (links > SAME_PLACE) @ rig.subtree  # the bones on that way that have a length
         below = np.where(self.subtree & self.in_body, self.depth, 0)
         self.reach = (below.max(1) - self.depth).clip(0)  # the way on to the furthest joint
 

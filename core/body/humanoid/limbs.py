@@ -57,43 +57,23 @@ class Candidates:
 
     def pairs(self, kind: str) -> list[LimbPair]:
         """The best mirrored pairs. Only the user's choices put the left one first."""
-        figure, is_free = self.figure, all(key[0] != kind for key in self.chosen)
+        is_free = all(key[0] != kind for key in self.chosen)
         scores = [self.scores[kind] + CHOSEN * self._matches(kind, side) for side in (0, 1)]
         best = [np.argsort(-score, kind="stable")[: 3 * SHORTLIST] for score in scores]
         best = [rows[score[rows] > POOREST] for rows, score in zip(best, scores, strict=True)]
         first, second = (rows.ravel() for rows in np.meshgrid(*best))
-        one, other = self.runs[first], self.runs[second]
-        is_apart = are_apart(figure, one, other) & ((first < second) | (not is_free))
-        first, second, one, other = (rows[is_apart] for rows in (first, second, one, other))
-
-        shared = figure.subtree.T[one[:, 0]] & figure.subtree.T[other[:, 0]]
-        forks = shared.shape[1] - 1 - shared[:, ::-1].argmax(1)
-        lengths = (self.lengths[first] + self.lengths[second]) / 2
-        leads = figure.depth[[one[:, 0], other[:, 0]]] - figure.depth[forks]
-        differences = np.c_[self.lengths[first] - self.lengths[second], leads[0] - leads[1]]
-        asymmetry = (norm(differences, 1) / lengths.mean(1) / UNLIKE) ** 2 / 2
-        # Limbs that are known to be a pair need not be alike.
-        is_named = (figure.parts[np.c_[one, other]] == SEGMENTS[kind] * 2).sum(1) >= 4
-        is_named &= figure.sides[one[:, 0]] * figure.sides[other[:, 0]] < 0
-        asymmetry = np.where(is_named | (not is_free), np.log1p(asymmetry), asymmetry)
-
-        # A limb starts near the trunk, and little is left beyond it. One hand may hold a prop.
-        lead = leads.mean(0) / lengths.sum(1)
-        beyond = figure.reach[[one[:, 2], other[:, 2]]].min(0) / lengths.sum(1)
-        excess = 8 * (lead - 1.1).clip(0, 0.5) * (forks > 0) + 6 * (beyond - 0.55).clip(0, 0.7)
-        levels = figure.subtree.sum(0)
-        girdles = levels[[one[:, 0], other[:, 0]]] - levels[forks] - 1
-        oddness = (np.abs(girdles - (kind == ARM)) * np.where(girdles > 1, 1, 0.5)).mean(0)
-        oddness += girdles[0] != girdles[1]
-        # Collar bones may start at one place, but limbs start side by side.
-        oddness += 2 * (figure.distance(one[:, 0], other[:, 0]) < lengths.sum(1) / 20)
-        total = scores[0][first] + scores[1][second] - asymmetry - 2 * (excess + oddness)
+        is_pair = are_apart(self.figure, self.runs[first], self.runs[second])
+        is_pair &= (first < second) | (not is_free)
+        first, second = first[is_pair], second[is_pair]
+        forks, costs = self._pairing_costs(kind, np.array([first, second]), is_free)
+        totals = scores[0][first] + scores[1][second] - costs
+        lengths = (self.lengths[first] + self.lengths[second]).sum(1) / 2
         return [
             LimbPair(
-                (self.run(first[i]), self.run(second[i])), int(forks[i]), lengths[i].sum(), total[i]
+                (self.run(first[i]), self.run(second[i])), int(forks[i]), lengths[i], totals[i]
             )
-            for i in np.argsort(-total, kind="stable")[:SHORTLIST]
-            if total[i] > 2 * POOREST
+            for i in np.argsort(-totals, kind="stable")[:SHORTLIST]
+            if totals[i] > 2 * POOREST
         ]
 
     def best_beside(self, kind: str, pair: LimbPair) -> Run | None:
@@ -109,10 +89,39 @@ class Candidates:
         wanted = [self.chosen.get((kind, side, place), -1) for place in range(3)]
         return np.asarray((self.runs == wanted).sum(1))
 
+    def _pairing_costs(self, kind: str, rows: Array, is_free: bool) -> tuple[Array, Array]:
+        """For (2, P) rows: the joint where each pair forks, and the evidence against it."""
+        figure, runs, halves = self.figure, self.runs[rows], self.lengths[rows]
+        uppers, ends, length = runs[..., 0], runs[..., 2], halves.mean(0).sum(1)
+        is_above = figure.subtree.T[uppers]
+        is_shared = is_above.all(0)
+        forks = is_shared.shape[1] - 1 - is_shared[:, ::-1].argmax(1)
+        leads = figure.depth[uppers] - figure.depth[forks]
+
+        differences = np.c_[halves[0] - halves[1], leads[0] - leads[1]]
+        asymmetry = (norm(differences, 1) / (length / 2) / UNLIKE) ** 2 / 2
+        # Limbs that are known to be a pair need not be alike.
+        is_named = (figure.parts[runs] == SEGMENTS[kind]).sum((0, 2)) >= 4
+        is_named &= figure.sides[uppers].prod(0) < 0
+        costs = np.where(is_named | (not is_free), np.log1p(asymmetry), asymmetry)
+
+        # A limb starts near the trunk, and little is left beyond it. One hand may hold a prop.
+        costs += 16 * (leads.mean(0) / length - 1.1).clip(0, 0.5) * (forks > 0)
+        costs += 12 * (figure.reach[ends].min(0) / length - 0.55).clip(0, 0.7)
+        # As a rule, one bone leads to an arm and none to a leg.
+        girdles = figure.level[uppers] - figure.level[(is_above & ~is_shared).argmax(-1)]
+        costs += (np.abs(girdles - (kind == ARM)) * np.where(girdles > 1, 2, 1)).mean(0)
+        costs += 2 * (girdles[0] != girdles[1])
+        # Collar bones may start at one place, but limbs start side by side.
+        return forks, costs + 4 * (figure.distance(uppers[0], uppers[1]) < length / 20)
+
     def _shape_scores(self) -> Array:
         """A limb has halves of like length, with nothing but twist bones along them."""
         figure, (_, lower, end) = self.figure, self.runs.T
-        scores = -((np.log(self.lengths[:, 1] / self.lengths[:, 0] / 0.95) / 0.35) ** 2) / 2
+        # Student's t, since captures often put the wrist far up the forearm.
+        scores = -2.5 * np.log1p(
+            (np.log(self.lengths[:, 1] / self.lengths[:, 0] / 0.95) / 0.7) ** 2
+        )
         for start, stop in (self.runs.T[:2], self.runs.T[1:]):
             rows, joints = np.nonzero(figure.subtree[start] & figure.subtree.T[stop])
             is_inner = (joints != start[rows]) & (joints != stop[rows])
@@ -129,6 +138,7 @@ class Candidates:
         scores -= ~figure.subtree[lower, end] * (1.5 + 10 * (1 - aim))
         parts = figure.parts[self.runs]
         scores -= 4 * (parts == "accessory").sum(1) + np.isin(parts, ("helper", "twist")).sum(1)
+        scores -= 2 * (parts == "marker").sum(1)
         return np.asarray(scores - 1.5 * (~figure.deforms[self.runs]).sum(1))
 
     def _kind_scores(self, kind: str) -> Array:
