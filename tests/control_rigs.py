@@ -91,6 +91,32 @@ def without_poles():
     return obj
 
 
+def straight_arms():
+    """One arm has a pole. The other's IK sits on its hand, and aims the wrist."""
+    bones = body()
+    for upper, lower, _ in limbs(["Hand"]):
+        elbow = np.multiply(bones[lower][1], (1, 0, 1))
+        bones[upper], bones[lower] = (*bones[upper][:2], elbow), (upper, elbow, bones[lower][2])
+    obj = built(bones | ik_controls(bones))
+    add_ik(obj, "Forearm.L", "GoalHand.L", "PoleHand.L", 0)
+    tie(obj, "Hand.R", "IK", "GoalHand.R", chain_count=2, use_tail=False)
+    return obj
+
+
+def long_chains():
+    """Each chain takes in the foot, which the control turns through the solver."""
+    bones = body()
+    controls = ik_controls(bones)
+    for *_, foot in limbs(["Foot"]):
+        ankle, ball = np.array(bones[foot][1:])
+        controls[f"Goal{foot}"] = None, ball, 2 * ball - ankle
+    obj = built(bones | controls)
+    for *_, foot in limbs(["Foot"]):
+        solver = add_ik(obj, foot, f"Goal{foot}", f"Pole{foot}", -np.pi / 2)
+        solver.chain_count, solver.use_rotation = 3, True
+    return obj
+
+
 def reverse_foot():
     """The ankle's target hangs from the ball, the tip and the heel. The foot aims at the ball."""
     bones = body()

@@ -19,6 +19,7 @@ from ...core.filters.retarget.linkage import (
     find_linkage,
     ik_limbs,
     ik_shares,
+    prebent,
 )
 from ...core.math.rotations import TINY, norm
 from ...core.model.kinematics import HEAD, Kinematics
@@ -30,7 +31,7 @@ from ..subjects import inputs, joints
 from ..subjects.subject import CUSTOM
 from .characters import Character, Curves
 from .constrained_player import ControlPlayer, in_own_space
-from .constrained_skeleton import skeleton_of
+from .constrained_skeleton import is_automatic, skeleton_of
 
 ASTRAY = np.radians(25)  # a limb whose bones miss their directions by more is not under control
 LEG_WEIGHT = 2  # where one switch serves all limbs, the legs get their way
@@ -65,21 +66,24 @@ class Constrained(Character):
         limbs = [_limb_bones(limb, limb in roles.legs, in_rig) for limb in roles.arms + roles.legs]
         yield POSING
         spanned = ik_limbs(rest, mechanism, limbs, partial(player, switches={}))
-        switches = yield from _switches(player, spanned, ik)
-        play = partial(player, switches=switches)
-        shares = ik_shares(rest, spanned, play)
-        driven = {
-            limb.bones: limb for limb, share in zip(spanned, shares, strict=True) if share > 0.5
-        }
-        parents = _posed_bones(motion, roles, in_rig)
-        yield POSING
-        linkage = find_linkage(rest, mechanism, parents, limbs, list(driven.values()), play)
-        if in_rig[roles.hips] not in linkage.movers:
-            raise KeyposeError('No control of "{}" moves its hips', self.obj.name)
-
         plain = replace(motion, rig=in_own_space(motion.rig, self.obj))
         wanted = np.zeros((len(player.rig), 4, 3, len(motion.times)), np.float32)
         wanted[in_rig] = Kinematics(plain.rig).of(plain).world
+        switches = yield from _switches(player, prebent(rest, spanned, wanted), spanned, ik)
+        play = partial(player, switches=switches)
+        shares = ik_shares(prebent(rest, spanned, wanted), spanned, play)
+        driven = {
+            limb.bones: limb for limb, share in zip(spanned, shares, strict=True) if share > 0.5
+        }
+        parents = _posed_bones(self.obj, motion, roles, in_rig)
+        yield POSING
+        ik_driven = list(driven.values())
+        linkage = find_linkage(
+            prebent(rest, ik_driven, wanted), mechanism, parents, limbs, ik_driven, play
+        )
+        if in_rig[roles.hips] not in linkage.movers:
+            raise KeyposeError('No control of "{}" moves its hips', self.obj.name)
+
         controls, heads = yield from control_values(linkage, wanted, motion.times, play)
         for limb, message in zip(limbs, NO_CONTROL, strict=True):
             if _direction_error(limb, heads, wanted[:, HEAD]) > ASTRAY:
@@ -98,12 +102,16 @@ def _limb_bones(limb: Limb, is_leg: bool, in_rig: list[int]) -> LimbBones:
     return LimbBones(in_rig[limb.upper], in_rig[limb.lower], in_rig[limb.end], toe, is_leg)
 
 
-def _posed_bones(motion: Motion, roles: Humanoid, in_rig: list[int]) -> dict[int, int | None]:
+def _posed_bones(
+    obj: bpy.types.Object, motion: Motion, roles: Humanoid, in_rig: list[int]
+) -> dict[int, int | None]:
     """The bones that the motion turns, from the hips outwards, each with the next one above it."""
     rig, limbs = motion.rig, roles.arms + roles.legs
     posed = set(motion.joints[motion.is_rotation].tolist())
     posed |= {joint for limb in limbs for joint in (limb.upper, limb.lower, limb.end)}
     posed -= set(np.flatnonzero(rig.subtree[:, roles.hips]).tolist())
+    twists = (joint for limb in limbs for joint in limb.upper_twists + limb.lower_twists)
+    posed -= {joint for joint in twists if is_automatic(obj.pose.bones[rig.names[joint]])}
     parents: dict[int, int | None] = {in_rig[roles.hips]: None}
     for joint in sorted(posed):
         above = [other for other in posed if other != joint and rig.subtree[other, joint]]
@@ -143,7 +151,9 @@ def _solvers(player: ControlPlayer) -> Iterator[Solver]:
         return numbers.get(obj.pose.bones.get(bone) if target == obj else target)
 
     for bone in obj.pose.bones:
-        for link in (link for link in bone.constraints if link.type == "IK"):
+        # Some rigs switch between a solver with a pole and one without. The last one counts.
+        solvers = (link for link in bone.constraints if link.type == "IK")
+        for link in sorted(solvers, key=lambda link: link.enabled):
             chain = [bone, *bone.parent_recursive][not link.use_tail :][: link.chain_count or None]
             if chain and (target := joint_of(link.target, link.subtarget)):
                 tip = np.array([0, chain[0].bone.length, 0])
@@ -151,7 +161,9 @@ def _solvers(player: ControlPlayer) -> Iterator[Solver]:
                 yield Solver(numbers[chain[-1]], numbers[chain[0]], tip, target, pole)
 
 
-def _switches(player: ControlPlayer, limbs: list[IkLimb], ik: str) -> Steps[dict[str, float]]:
+def _switches(
+    player: ControlPlayer, rest: Motion, limbs: list[IkLimb], ik: str
+) -> Steps[dict[str, float]]:
     """By data path: the values of the IK/FK switches that come nearest to `ik`."""
     is_leg = np.array([limb.bones.is_leg for limb in limbs])
     wanted = {"ALL": 1, "LEGS": is_leg, "NONE": 0}[ik]
@@ -160,7 +172,7 @@ def _switches(player: ControlPlayer, limbs: list[IkLimb], ik: str) -> Steps[dict
         yield POSING
         ends = _ends(player.obj, path)
         plays = (partial(player, switches=switches | {path: value}) for value in ends)
-        shares = np.array([ik_shares(player.rest(), limbs, play) for play in plays])
+        shares = np.array([ik_shares(rest, limbs, play) for play in plays])
         if np.ptp(shares, axis=0).max() > 0.5:
             misses = np.abs(shares - wanted) @ np.where(is_leg, LEG_WEIGHT, 1)
             switches[path] = ends[misses.argmin()]

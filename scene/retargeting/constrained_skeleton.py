@@ -35,6 +35,12 @@ def skeleton_of(obj: bpy.types.Object) -> Rig:
     return replace(rig.subset(joints), parents=new_parents, offsets=offsets, connected=unconnected)
 
 
+def is_automatic(bone: Bone) -> bool:
+    """Whether constraints do more to it than make it copy a bone in its place."""
+    copied = [bone, *_sources(bone)]
+    return sum(len(link.constraints) for link in copied) >= len(copied)
+
+
 def _body(obj: bpy.types.Object) -> list[Bone]:
     """The deforming bones, without the controls that were left deforming."""
     bones = [obj.pose.bones[bone.name] for bone in measured_bones(obj)]
@@ -60,6 +66,8 @@ def _parents(obj: bpy.types.Object) -> dict[Bone, Bone | None]:
     for bone in body:
         for source in _sources(bone):
             stands_for.setdefault(source, bone)
+        if bone.parent and _lies_on(bone.parent, bone):
+            stands_for.setdefault(bone.parent, bone)
     parents: dict[Bone, Bone | None] = {}
     for bone in body:
         for parent in _likely_parents(bone, body, stands_for):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rigs
 import walks
+from mathutils import Vector
 from scipy.spatial.transform import Rotation
 
 from keypose.core.body.humanoid import humanoid
@@ -37,7 +38,8 @@ def tumbling(obj, skeleton, roles):
     turns = {joint: 0.3 * wave[joint] for joint in (*roles.spine, *roles.neck, roles.head)}
     for limb in roles.arms + roles.legs:
         heads = [bones[joint - 1].head_local for joint in (limb.upper, limb.lower, limb.end)]
-        hinge = (heads[1] - heads[0]).cross(heads[2] - heads[1]).normalized()
+        forwards = Vector((0, -1e-4, 0))  # for a straight arm
+        hinge = (heads[1] - heads[0]).cross(heads[2] - heads[1] + forwards).normalized()
         turns[limb.lower] = (1 + wave[limb.lower, :, :1]) * hinge @ axes[limb.lower]
         digits = [joint for digit in limb.digits for joint in digit]
         turns |= {joint: 0.5 * wave[joint] for joint in (limb.upper, limb.end, *digits)}
@@ -85,6 +87,17 @@ def test_the_body_plays_the_motion_with_keys_on_controls_only(kind):
     kinds = {link.type for name in keyed_bones(paths) for link in obj.pose.bones[name].constraints}
     assert kinds <= {"CHILD_OF", "LIMIT_ROTATION"}
     assert keyed_bones(paths).isdisjoint({"Root", "Look"})
+
+
+def test_a_dead_straight_chain_is_given_a_bend_to_start_from():
+    error, paths = posed(control_rigs.straight_arms())
+    assert error < 0.004
+    assert np.ptp(paths['pose.bones["Forearm.L"].rotation_quaternion']) == 0
+
+
+def test_a_chain_may_take_in_the_foot():
+    """Blender's solver trades the foot's place against its orientation."""
+    assert posed(control_rigs.long_chains())[0] < 0.02
 
 
 @pytest.mark.parametrize("leg", ["plain", "twist"])

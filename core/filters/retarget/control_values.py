@@ -17,7 +17,7 @@ from ...model.motion import Motion
 from ...model.rest import rest_world
 from ...model.unwrap import unwrapped
 from ...steps import Array, Steps, chunks
-from .linkage import IkLimb, Linkage, Turner
+from .linkage import IkLimb, Linkage, Turner, bend_axis
 from .poles import bend_directions, poles
 
 POSING = "Posing the controls"
@@ -163,15 +163,9 @@ def _plane(root: Array, middle: Array, end: Array, hinge: Array) -> Array:
 
 
 def _hinge(linkage: Linkage, limb: IkLimb, wanted: Array) -> _Hinge:
-    def mean_axis(world: Array, joint: int) -> Array:
-        upper, lower = np.diff(_corners(limb, world), axis=0)
-        axes = cross(upper, lower) / (norm(upper) * norm(lower) + TINY)
-        local = rotated(conjugate(_orientation(world, joint)), axes)
-        return np.asarray(local.mean(1, keepdims=True))
-
-    upper = limb.bones.upper
-    axis = mean_axis(wanted, upper) + SLIGHT_BEND * mean_axis(linkage.world, upper)
-    return _Hinge(axis, mean_axis(linkage.world, limb.solver.root))
+    bones, bent = limb.bones, linkage.world
+    axis = bend_axis(wanted, bones, bones.upper) + SLIGHT_BEND * bend_axis(bent, bones, bones.upper)
+    return _Hinge(axis, bend_axis(bent, bones, limb.solver.root))
 
 
 def _corners(limb: IkLimb, world: Array) -> tuple[Array, Array, Array]:

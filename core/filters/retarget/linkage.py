@@ -10,7 +10,7 @@ import numpy as np
 
 from ...body.nudging import AGREEMENT, ASKEW, SHIFT, TURN, Nudge, head_moves, play_nudged
 from ...body.posing import shift_joint, turn_joint, with_channels
-from ...math.rotations import conjugate, exp, from_matrix, log, multiply, norm, rotated
+from ...math.rotations import TINY, conjugate, cross, exp, from_matrix, log, multiply, norm, rotated
 from ...model.evaluator import Player
 from ...model.kinematics import AXES, HEAD, placed
 from ...model.motion import Motion
@@ -19,6 +19,7 @@ from ...steps import Array
 
 NEAR = 0.2  # in rig sizes: a control further from its bone is taken for a root
 BENT = 0.75  # of a limb's reach at rest: a straight limb does not show how it bends
+STRAIGHT, PREBEND = np.radians(1), np.radians(10)
 PARTLY = 0.35  # the least share of its own turn that a constrained bone must keep to be posed
 
 
@@ -116,6 +117,30 @@ def ik_limbs(
             fitting = shifts[solver.target] & ~shifts[others].any(0)
             spanned += [IkLimb(limb, solver, c) for c in mechanism.movable if fitting[c]][:1]
     return spanned
+
+
+def prebent(rest: Motion, limbs: Sequence[IkLimb], wanted: Array) -> Motion:
+    """IK cannot bend a chain that is dead straight. Such a one starts bent, as in the wanted poses."""
+    at_rest, rig = rest_world(rest.rig), rest.rig
+    for limb in limbs:
+        bones, solver = limb.bones, limb.solver
+        if norm(bend_axis(at_rest, bones, bones.upper)) < STRAIGHT:
+            chain = np.flatnonzero(rig.subtree[solver.root] * rig.subtree[:, solver.last])
+            knee = int(chain[norm(at_rest[chain, HEAD] - at_rest[bones.lower, HEAD], 1).argmin()])
+            axis = rotated(
+                from_matrix(at_rest[bones.upper, AXES]), bend_axis(wanted, bones, bones.upper)
+            )
+            rest = with_channels(rest, [knee], [])
+            turn_joint(rest, at_rest, knee, exp(axis / (norm(axis) + TINY) * PREBEND / 2))
+    return rest
+
+
+def bend_axis(world: Array, limb: LimbBones, joint: int) -> Array:
+    """(3, 1): the mean axis of a limb's bend, in a joint's space. Its length is the bend's sine."""
+    upper, lower = np.diff(world[[limb.upper, limb.lower, limb.end], HEAD], axis=0)
+    axes = cross(upper, lower) / (norm(upper) * norm(lower) + TINY)
+    local = rotated(conjugate(from_matrix(world[joint, AXES])), axes)
+    return np.asarray(local.mean(1, keepdims=True))
 
 
 def ik_shares(rest: Motion, limbs: Sequence[IkLimb], play: Player) -> Array:
