@@ -80,12 +80,13 @@ def careless():
 
 
 def without_poles():
-    """The controls for the hands ride on the chest."""
+    """The hands' controls ride on the chest. All controls move along their parents' axes."""
     bones = body()
     for *_, end in limbs():
         bones[f"Goal{end}"] = "Chest" if "Hand" in end else None, *bones[end][1:]
     obj = built(bones)
     for _, lower, end in limbs():
+        obj.data.bones[f"Goal{end}"].use_local_location = False
         tie(obj, lower, "IK", f"Goal{end}", chain_count=2)
         tie(obj, end, "COPY_ROTATION", f"Goal{end}")
     return obj

@@ -53,6 +53,12 @@ class Character:
             for joint, component, values in channels
         }
 
+    def curves_by_object(
+        self, motion: Motion, roles: Humanoid, ik: str
+    ) -> Steps[dict[bpy.types.Object, Curves]]:
+        """The armature's `curves`, and those of the objects that serve it as controls."""
+        return {self.obj: (yield from self.curves(motion, roles, ik))}
+
 
 def rest_values(mode: str) -> Array:
     """(10,): the location, rotation and scale of a bone at rest."""

@@ -53,9 +53,6 @@ class Constrained(Character):
     def skeleton(self) -> Rig:
         return skeleton_of(self.obj)
 
-    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[Curves]:
-        return (yield from self.curves_by_object(motion, roles, ik))[self.obj]
-
     def curves_by_object(
         self, motion: Motion, roles: Humanoid, ik: str
     ) -> Steps[dict[bpy.types.Object, Curves]]:
@@ -90,7 +87,8 @@ class Constrained(Character):
                 raise KeyposeError(message, self.obj.name)
 
         curves = {self.obj: {(path, 0): np.array([value]) for path, value in switches.items()}}
-        channels = zip(controls.joints, controls.components, controls.values, strict=True)
+        keyed = player.properties(controls)[controls.components, controls.joints]
+        channels = zip(controls.joints, controls.components, keyed, strict=True)
         for joint, component, values in channels:
             owner = player.owners[joint]
             curves.setdefault(owner.id_data, {})[joints.path_of(owner, component)] = values
@@ -129,13 +127,14 @@ def _direction_error(limb: LimbBones, played: Array, wanted: Array) -> float:
 
 def _mechanism(player: ControlPlayer) -> Mechanism:
     owners = player.owners
-    ranked = sorted(range(1, len(owners)), key=lambda joint: _unlikeness(owners[joint]))
+    ranks = {joint: _rank(owners[joint]) for joint in range(1, len(owners))}
+    ranked = sorted(ranks, key=ranks.__getitem__)
     movable = [j for j in ranked if not (player.rig.connected[j] or any(owners[j].lock_location))]
     turnable = [joint for joint in ranked if not all(owners[joint].lock_rotation)]
-    return Mechanism(movable, turnable, list(_solvers(player)))
+    return Mechanism(movable, turnable, list(_solvers(player)), ranks)
 
 
-def _unlikeness(owner: bpy.types.PoseBone | bpy.types.Object) -> tuple[bool, ...]:
+def _rank(owner: bpy.types.PoseBone | bpy.types.Object) -> tuple[bool, ...]:
     """The signs that it is no control, the strongest first."""
     if isinstance(owner, bpy.types.Object):
         return ()

@@ -41,10 +41,19 @@ class ControlPlayer:
         none, values = np.zeros(0, int), np.zeros((0, 1), np.float32)
         return Motion(self.rig, np.zeros(1), np.ones(1, bool), none, none, values, none > 0)
 
+    def properties(self, motion: Motion) -> Array:
+        """(11, J, T): the values of the transform properties, as Blender takes them."""
+        pose = motion.pose(motion.values).astype(np.float32)
+        for joint, owner in enumerate(self.owners):
+            # Without Local Location, a bone moves along its parent's axes.
+            if isinstance(owner, bpy.types.PoseBone) and not owner.bone.use_local_location:
+                pose[LOCATION, joint] = self.rig.offsets[joint, :3, :3] @ pose[LOCATION, joint]
+        return pose
+
     def __call__(self, motion: Motion, switches: Mapping[str, float]) -> Array:
         """(J, 4, 3, T). `switches` are values of custom properties, by data path."""
         count = len(self.owners) - len(self._followed)
-        pose = motion.pose(motion.values).astype(np.float32).T
+        pose = self.properties(motion).T
         with self._copies(switches) as (scene, rig, *objects):
             numbers = {name: joint for joint, name in enumerate(self.rig.names[1:count], 1)}
             order = [numbers[bone.name] for bone in rig.pose.bones]

@@ -95,7 +95,6 @@ def _likely_parents(bone: Bone, body: list[Bone], stands_for: dict[Bone, Bone]) 
         current = waiting.pop()
         if stands_for.get(current, bone) != bone:
             yield stands_for[current]
-            continue
         above = [current.parent, *_targets(current, PLACING), *_sources(current)]
         waiting += [other for other in above if other and other not in seen]
         seen.update(waiting)

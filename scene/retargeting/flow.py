@@ -1,5 +1,6 @@
 """The calls behind the Retarget and Bake buttons, and behind scripts."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import bpy
@@ -33,7 +34,7 @@ def retarget(
     motion, world = yield from share(0, READ, captures.read(capture, options))
     motion, world = motion.samples, world[..., motion.is_sample]
     origin = captures.names_of(capture)
-    with sources.on_trial(obj) as trial:
+    with sources.on_trial(obj) as trial, ExitStack() as target_trials:
         trial.clear(baking.in_the_way(obj, capture))
         curves = trial.against_leaks()
         with playing.changed(obj.animation_data, use_nla=False):
@@ -46,10 +47,15 @@ def retarget(
             body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
             steps = retargeted(body, world, capture_roles, skeleton, roles)
             moved = yield from share(READ, TRANSFERRED, steps)
-            curves |= yield from share(
-                TRANSFERRED, KEYED, character.curves(moved, roles, wishes.ik)
-            )
+            solving = character.curves_by_object(moved, roles, wishes.ik)
+            controls = yield from share(TRANSFERRED, KEYED, solving)
+        curves |= controls.pop(obj)
         trial.assign(f"{origin[-1]} on {obj.name}", origin, curves, moved.times)
+        for target, path in controls.items():
+            _check_editable(target)
+            target_trial = target_trials.enter_context(sources.on_trial(target))
+            target_trial.clear(())
+            target_trial.assign(f"{origin[-1]} on {target.name}", origin, path, moved.times)
         return (yield from _extracted(obj, options, moved.times))
 
 
@@ -88,6 +94,10 @@ def check_pair(capture: bpy.types.Object, obj: bpy.types.Object) -> None:
 
 def check_character(obj: bpy.types.Object) -> None:
     _check_armature(obj)
+    _check_editable(obj)
+
+
+def _check_editable(obj: bpy.types.Object) -> None:
     if obj.library:
         raise KeyposeError('"{}" is linked: make a library override first', obj.name)
     if obj.animation_data and obj.animation_data.use_tweak_mode:

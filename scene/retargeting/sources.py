@@ -179,7 +179,7 @@ def _rest_pose(obj: bpy.types.Object) -> Values:
     drivers = obj.animation_data.drivers if obj.animation_data else ()
     driven = {(curve.data_path, curve.array_index) for curve in drivers}
     rest: Values = {}
-    for bone in obj.pose.bones:
+    for bone in obj.pose.bones if obj.pose else ():
         values = rest_values(bone.rotation_mode).tolist()
         for name, first in joints.properties(bone):
             path = bone.path_from_id(name)

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 import rigs
 import walks
+from extracting import snapshot
 from mathutils import Vector
+from playback import curves_of, go_to, keyed_frames
 from scipy.spatial.transform import Rotation
 
+import keypose
 from keypose.core.body.humanoid import humanoid
 from keypose.core.errors import KeyposeError
 from keypose.core.model.kinematics import HEAD, Kinematics
@@ -125,3 +128,65 @@ def test_a_limb_without_a_control_is_named():
     obj.pose.bones["GoalHand.R"].lock_location = True, True, True
     with pytest.raises(KeyposeError, match="right arm"):
         posed(obj)
+
+
+def walking_capture():
+    capture = rigs.figure()
+    for curve in curves_of(capture)[:]:
+        values = [curve.evaluate(2 * frame + 80) for frame in FRAMES]
+        rigs.add_curve(capture, curve.data_path, curve.array_index, FRAMES, values)
+    return capture
+
+
+def heads_of(obj, names, frame):
+    go_to(frame)
+    return np.array([obj.matrix_world @ obj.pose.bones[name].head for name in names])
+
+
+@pytest.mark.parametrize(
+    ("kind", "hips"),
+    [
+        ("with_poles", "Hips"),
+        ("reverse_foot", "Hips"),
+        ("with_empties", "Hips"),
+        ("switched", "FkHips"),
+    ],
+)
+def test_a_capture_lands_as_on_a_plain_rig_and_the_feet_stay_when_the_hips_sink(kind, hips):
+    capture, obj = walking_capture(), getattr(control_rigs, kind)()
+    plain, names = rigs.armature(control_rigs.body()), list(control_rigs.body())
+    for character in (plain, obj):
+        keypose.retarget(capture, character, tolerance=0.25)
+    for frame in FRAMES:
+        assert heads_of(obj, names, frame) == pytest.approx(
+            heads_of(plain, names, frame), abs=0.012
+        )
+
+    frame = keyed_frames([curves_of(obj).find(f'pose.bones["{hips}"].location', index=1)])[1]
+    watched = ["Hips", "Foot.L", "Foot.R"]
+    before = heads_of(obj, watched, frame)
+    walks.move(obj, hips, (0, 0, -0.1), (frame, frame))
+    moves = heads_of(obj, watched, frame) - before
+    assert moves == pytest.approx(np.outer([1, 0, 0], (0, 0, -0.1)), abs=0.002)
+
+
+def test_a_targets_own_action_is_kept_and_a_second_click_adds_nothing():
+    capture, obj = walking_capture(), control_rigs.with_empties()
+    target = bpy.data.objects["GoalFoot.L"]
+    rigs.key(target, "location", [0, 9], [(0, 0, 1), (5, 0, 1)])
+    earlier = target.animation_data.action
+    keypose.retarget(capture, obj)
+    names = sorted(bpy.data.actions.keys())
+    assert target.animation_data.action != earlier
+    assert earlier.users
+    keypose.retarget(capture, obj)
+    assert sorted(bpy.data.actions.keys()) == names
+
+
+def test_a_refusal_changes_nothing():
+    capture, obj = walking_capture(), control_rigs.with_empties()
+    bpy.data.objects["GoalFoot.L"].lock_location = True, True, True
+    before = snapshot()
+    with pytest.raises(KeyposeError, match="left leg"):
+        keypose.retarget(capture, obj)
+    assert snapshot() == before

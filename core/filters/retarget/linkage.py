@@ -44,6 +44,9 @@ class Mechanism:
     movable: list[int]  # the likeliest controls first
     turnable: list[int]
     solvers: list[Solver]
+    ranks: dict[
+        int, tuple[bool, ...]
+    ]  # lower for a likelier control, and the same where nothing tells
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ def ik_limbs(
 
 
 def prebent(rest: Motion, limbs: Sequence[IkLimb], wanted: Array) -> Motion:
-    """IK cannot bend a chain that is dead straight. Such a one starts bent, as in the wanted poses."""
+    """IK cannot bend a chain that is dead straight. It starts bent as the wanted poses bend."""
     at_rest, rig = rest_world(rest.rig), rest.rig
     for limb in limbs:
         bones, solver = limb.bones, limb.solver
@@ -186,15 +189,18 @@ def find_linkage(
     linkage.movers |= {limb.solver.target: limb.mover for limb in ik}
     for bone in (bone for bone in bones[1:] if not solved[bone]):
         outside = [other for other in bones if not below[bone, other]]
-        is_free = np.asarray(~turns[outside].any(0))
+        is_free = np.asarray(~aims[outside].any(0))
         is_free[[turner.control for turner in linkage.turners]] = False
-        fitting = [c for c in mechanism.turnable if is_free[c] and turns[bone, c]]
+        fitting = [c for c in mechanism.turnable if is_free[c] and aims[bone, c]]
         if bone in ends and aims[bone, mover := ends[bone].mover] and is_free[mover]:
             linkage.turners.append(Turner(mover, bone, not turns[bone, mover]))
         elif fitting:
             # A tweak turns the bone too, but leaves its children behind.
-            control = max(fitting, key=lambda control: turns[bones, control].sum())
-            linkage.turners.append(Turner(control, bone))
+            control = min(
+                fitting,
+                key=lambda c: (-aims[bones, c].sum(), mechanism.ranks[c], -linkage.reach(c)),
+            )
+            linkage.turners.append(Turner(control, bone, not turns[bone, control]))
             if bone not in ends and _is_loose(linkage, control, bone, parents[bone]):
                 linkage.movers[bone] = control
         elif kept[bone] > PARTLY and any(bone in (limb.upper, limb.lower) for limb in limbs):
