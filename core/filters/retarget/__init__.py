@@ -17,10 +17,10 @@ from ...steps import Array, Steps
 from ..t_pose import starts_with_t_pose
 from .figure import Figure
 from .frames import Z
-from .grounding import Pose, grounded
+from .grounding import Pose, grounded, standing
 from .matching import matched_frames, with_shared_twist
 from .posing import as_motion, posed
-from .segments import Frames, segment_frames
+from .segments import Frames, segment_frames, with_true_wrists
 from .soles import captured_foot, rest_floor, resting_feet
 from .supports import Support, down_samples, supports_of
 from .twins import twin_turns
@@ -46,7 +46,9 @@ def retargeted(
     are_down = down_samples(capture, capture_roles.legs + capture_roles.arms)
     are_down[:, :start] = False
     turns = twin_turns(source, character)
-    if turns is None:  # pinned hips must rise and fall for the feet to stay on the floor
+    if turns is None:
+        source = with_true_wrists(source)
+        # Pinned hips must rise and fall for the feet to stay on the floor.
         source = replace(source, heads=source.heads + Z * capture.ground.travel[2])
     frames = segment_frames(source)
     for leg, is_down in zip(capture_roles.legs, are_down, strict=False):
@@ -63,27 +65,27 @@ def retargeted(
     if turns is None:
         resting = segment_frames(character) | resting_feet(character)
         pose = Pose(character, resting, matched_frames(source, frames, character), middle)
-        supports = [
-            Support(scale * end.anchors, scale * end.clearance, end.is_down) for end in supports
-        ]
-        pose = _grounded_take(pose, supports, samples, start)
+        pose = _grounded_take(pose, [support.scaled(scale) for support in supports], samples, start)
         turns, middle = with_shared_twist(character, pose.frames, resting), pose.middle
         yield STAGE
     return as_motion(posed(character, turns, middle), sorted(turns), samples)
 
 
 def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: int) -> Pose:
-    """The pose with its contacts kept, from one sample on."""
+    """The pose with its contacts kept. The samples before `start` only stand on the floor."""
     take = slice(start, None)
     if len(samples.times[take]) < FEWEST_SAMPLES:
+        return standing(pose)
+    opening, pose = (
+        standing(pose.during(slice(1))),
+        grounded(pose.during(take), supports, samples.during(take)),
+    )
+    if not start:
         return pose
-    taken = replace(pose, frames=_during(pose.frames, take), middle=pose.middle[:, take])
-    taken = grounded(taken, supports, samples.during(take))
     frames = {
-        joint: np.hstack([pose.frames.get(joint, frames)[:, :start], frames])
-        for joint, frames in taken.frames.items()
+        joint: np.hstack([opening.frames[joint], series]) for joint, series in pose.frames.items()
     }
-    return replace(pose, frames=frames, middle=np.hstack([pose.middle[:, :start], taken.middle]))
+    return replace(pose, frames=frames, middle=np.hstack([opening.middle, pose.middle]))
 
 
 def _during(frames: Frames, rows: slice) -> Frames:

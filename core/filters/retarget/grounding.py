@@ -14,25 +14,31 @@ from ...body.ground import BLUR
 from ...body.humanoid import Limb
 from ...body.ik import hips_shift, limb_turns
 from ...math.peaks import runs
-from ...math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
+from ...math.rotations import TINY, cross, exp, log, multiply, norm, rotated
 from ...math.smoothing import whittaker
 from ...model.motion import Motion
 from ...steps import Array
-from ..feet.lock_targets import lifting_turn, smoothed_in_air
+from ..feet.lock_targets import SINKS, smoothed_in_air
 from .figure import Figure
-from .frames import X, Y, Z, ramp, unit
+from .frames import X, Y, Z, angle_between, ramp, swing, unit
 from .matching import turns_to
 from .posing import posed
 from .segments import Frames
-from .soles import TOE, ball_of, rest_floor, toe_of
-from .supports import Extremity, Support, foot_of, hand_of
+from .soles import TOES_BEND, ball_of, rest_floor, rest_height, sole_of, toe_of
+from .supports import PALM, Extremity, Support, foot_of, hand_of
 
 EASE = 0.08  # the time scale on which a correction comes and goes
 FIRM = 1e6  # the weight of a sample in a contact, against 1 in the air
 NEAR_FLOOR = 0.3, 0.05  # in leg lengths: from a foot that is free of the floor to one that is not
-HAND_WEIGHT = 0.02  # against a foot's, in setting the height of the hips
-STEEPEST_LEAN = np.radians(35)  # that the torso adds to bring the hands to the floor
-SHORT_LEVER = 0.25  # in leg lengths: a torso that overhangs the hips by less hardly leans
+HAND_WEIGHT = 0.5  # against a foot's, in placing the hips
+PASSING_WEIGHT = 0.05  # the same, of a foot that is near the floor but not down
+SWAY = 0.03  # the time scale on which the hips follow
+STRAIGHT = 0.3  # in radians: a limb that is bent less turns far for a small change of reach
+OVERSIZE = 1.25  # a hand or foot that is longer than this times the capture's is tilted less
+OVERTURNED = np.radians((150, 90))  # from a sole or palm that faces away from the floor, to not
+WIDE_HIPS = 0.8  # in leg lengths: a pelvis that is much narrower turns as the capture's does
+ROUNDS = 3
+STEEPEST_LEAN = np.radians(15)  # that the torso adds in one round
 FLESH = 0.06  # in leg lengths: the least height of a knee, an elbow or a joint of the torso
 
 
@@ -52,15 +58,16 @@ class Pose:
         """The feet and then the hands."""
         figure, roles = self.figure(), self.character.roles
         feet = [
-            foot_of(figure, leg, self.frames[leg.end], self.rest_height(leg.end))
-            for leg in roles.legs
+            foot_of(figure, leg, self.frames, sole_of(self.character, leg)) for leg in roles.legs
         ]
         return feet + [hand_of(figure, arm, self.frames[arm.end]) for arm in roles.arms]
 
-    def rest_height(self, joint: int) -> float:
-        character = self.character
-        above_origin = rotated(conjugate(character.stance), character.link(0, joint))[1, 0]
-        return float(character.heads[0, 2, 0] + above_origin - rest_floor(character))
+    def shifted(self, shift: Array) -> "Pose":
+        return replace(self, middle=self.middle + shift)
+
+    def during(self, rows: slice) -> "Pose":
+        frames = {joint: series[:, rows] for joint, series in self.frames.items()}
+        return replace(self, frames=frames, middle=self.middle[:, rows])
 
     def turned(self, joints: list[int], turn: Array) -> "Pose":
         turned = {
@@ -71,49 +78,88 @@ class Pose:
 
 def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
     """`supports` are the capture's feet and hands, at the character's size."""
-    roles, rate = pose.character.roles, timing.rate
-    floor, leg_length = rest_floor(pose.character), pose.character.leg_length
+    roles, rate, floor = pose.character.roles, timing.rate, rest_floor(pose.character)
+    limbs = roles.legs + roles.arms
     planted = np.array([_eased(support.is_down.astype(float), rate) for support in supports])
     clearances = np.array([support.clearance for support in supports])
-    nearness = planted.copy()
-    nearness[:2] = np.maximum(planted[:2], ramp(clearances[:2] / leg_length, *NEAR_FLOOR))
+    nearness = ramp(clearances / pose.character.leg_length, *NEAR_FLOOR)
+    nearness[2:] *= planted[2:]  # a hand that only passes the floor is not drawn to it
+    nearness = np.maximum(nearness, planted)
 
-    def rises() -> Array:
-        """(4, T): how far each limb's end is too low."""
-        return np.asarray(floor + clearances - [end.lowest for end in pose.extremities()])
+    pose = _flattened(pose, supports, nearness)
+    lowest = np.array([end.lowest for end in pose.extremities()])
+    pose = _toes_on_floor(pose, (lowest - clearances)[:2])
 
-    # The lowest foot bears the weight, and the hands do where no foot is down.
-    weights = nearness * (planted + 0.05) * np.array([[1], [1], [HAND_WEIGHT], [HAND_WEIGHT]])
-    pose = replace(pose, middle=pose.middle + Z * _filled(rises(), weights, rate))
-    pose = replace(pose, middle=pose.middle + Z * _eased(_depth(pose, floor), rate))
-    pose = _leaning(pose, _filled(rises()[2:], planted[2:], rate) * planted[2:].max(0))
+    def corrections() -> Array:
+        """(4, 3, T): how far each limb's end is from where it should be."""
+        ends = zip(pose.extremities(), supports, strict=True)
+        return np.array([_correction(end, support, floor, rate) for end, support in ends])
 
-    figure, limbs, targets = pose.figure(), roles.legs + roles.arms, []
-    for limb, end, support, rise, near in zip(
-        limbs, pose.extremities(), supports, rises(), nearness, strict=True
-    ):
-        lift = np.maximum(rise * near, floor - end.lowest)
-        targets.append(figure.heads[limb.end] + _holding(end, support, rate) + Z * lift)
-    reaches = [
-        (_corners(figure, limb), *target)
-        for limb, *target in zip(limbs, targets, planted, strict=True)
-    ]
-    shift = hips_shift([(corners, place, down) for corners, place, down in reaches], timing)
-    pose = replace(pose, middle=pose.middle + shift)
+    # Block coordinate descent: the hips follow the limbs that bear weight, and the torso the hands.
+    weights = nearness * (planted + PASSING_WEIGHT)
+    weights[2:] *= HAND_WEIGHT
+    weights /= STRAIGHT + np.array([_bend(pose, limb) for limb in limbs]).clip(max=1)
+    for _ in range(ROUNDS):
+        left, right = corrections()[:2]
+        pose = _swivelled(pose, _smooth((left - right) * nearness[:2].prod(0), rate))
+        pose = pose.shifted(_filled(corrections(), weights, rate))
+        pose = pose.shifted(Z * _eased(_depth(pose, floor), rate))
+        if planted[2:].any():
+            shift = _filled(corrections()[2:], planted[2:], rate) * planted[2:].max(0)
+            pose = _leaning(pose, shift)
+
+    figure, shifts = pose.figure(), corrections()
+    shifts[:, 2] *= nearness
+    places = figure.heads[[limb.end for limb in limbs]] + shifts
+    corners = [_corners(figure, limb) for limb in limbs]
+    pose = pose.shifted(hips_shift(list(zip(corners, places, planted, strict=True)), timing))
 
     figure = pose.figure()
-    for limb, target, near, down, support in zip(
-        limbs, targets, nearness, planted, supports, strict=True
-    ):
+    for index, (limb, end) in enumerate(zip(limbs, pose.extremities(), strict=True)):
         # A limb that is far from the floor moves with the body, but never into the floor.
-        carried = shift * (1 - near)
-        carried[2] = np.maximum(carried[2], np.minimum(floor + FLESH * leg_length - target[2], 0))
-        pose = _reaching(pose, _corners(figure, limb), limb, target + carried, down, support, rate)
-    return _toes_on_floor(pose, floor)
+        start = figure.heads[limb.end]
+        shift = shifts[index] + nearness[index] * (corners[index][-1] - start)
+        lowest = end.lowest if limb in roles.legs else start[2] - PALM * pose.character.leg_length
+        depth = (floor - SINKS - lowest - shift[2]).clip(0)
+        shift[2] += np.maximum(depth, _eased(depth, rate) * (1 - planted[index]))
+        turns = limb_turns(
+            _corners(figure, limb),
+            [rotated(pose.frames[limb.upper], X)],
+            start + shift,
+            planted[index],
+        )
+        is_down = supports[index].is_down
+        aim, bend = (exp(smoothed_in_air(log(turn), is_down, rate)) for turn in turns)
+        pose = pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
+    return _toes_on_floor(pose, np.full(2, floor))
+
+
+def standing(pose: Pose) -> Pose:
+    """With its lower foot on the floor."""
+    lowest = np.min([foot.lowest for foot in pose.extremities()[:2]], 0)
+    return pose.shifted(Z * (rest_floor(pose.character) - lowest))
 
 
 def _corners(figure: Figure, limb: Limb) -> Array:
     return np.asarray(figure.heads[[limb.upper, limb.lower, limb.end]])
+
+
+def _bend(pose: Pose, limb: Limb) -> Array:
+    return angle_between(rotated(pose.frames[limb.upper], Y), rotated(pose.frames[limb.lower], Y))
+
+
+def _flattened(pose: Pose, supports: list[Support], nearness: Array) -> Pose:
+    """Tilts large hands and feet less on the floor, or they would prop their limbs up."""
+    roles, lengths = pose.character.roles, [end.length for end in pose.extremities()]
+    undersides = -Y, -Y, X, -X
+    for limb, support, near, length, underside in zip(
+        roles.legs + roles.arms, supports, nearness, lengths, undersides, strict=True
+    ):
+        facing = rotated(pose.frames[limb.end], underside)
+        share = max(1 - OVERSIZE * support.length / (length + TINY), 0) * near
+        share *= ramp(angle_between(facing, -Z), *OVERTURNED)
+        pose = pose.turned([limb.end, *sum(limb.digits, ())], exp(share * log(swing(facing, -Z))))
+    return pose
 
 
 def _eased(values: Array, rate: float) -> Array:
@@ -123,12 +169,12 @@ def _eased(values: Array, rate: float) -> Array:
     return np.asarray(gaussian_filter1d(widened, radius / 2.5, radius=radius, mode="nearest"))
 
 
-def _filled(values: Array, weights: Array, rate: float) -> Array:
-    """(T,): the weighted mean of (n, T) values, smoothed, and bridged where they have no weight."""
+def _filled(shifts: Array, weights: Array, rate: float) -> Array:
+    """(3, T): the weighted mean of (n, 3, T) shifts, smoothed, and bridged where none counts."""
     total = weights.sum(0)
-    mean = (values * weights).sum(0) / (total + TINY)
-    trust = (total / HAND_WEIGHT).clip(1e-6, 1)
-    return whittaker(mean, trust, (EASE * rate / 3) ** 4, tension=(EASE * rate / 3) ** 2)
+    mean = (shifts * weights[:, None]).sum(0) / (total + TINY)
+    trust, width = (total / PASSING_WEIGHT).clip(1e-6, 1), SWAY * rate
+    return whittaker(mean, trust, width**4, tension=width**2)
 
 
 def _depth(pose: Pose, floor: float) -> Array:
@@ -140,14 +186,34 @@ def _depth(pose: Pose, floor: float) -> Array:
     return np.asarray((floor + FLESH * pose.character.leg_length - lowest).clip(0))
 
 
-def _leaning(pose: Pose, rise: Array) -> Pose:
-    """Tilts the torso about the hips, so that the shoulders rise by so much."""
+def _swivelled(pose: Pose, shift: Array) -> Pose:
+    """Turns a wide pelvis, to move the left hip against the right by part of `shift`."""
+    roles = pose.character.roles
+    across = pose.figure().link(roles.legs[1].upper, roles.legs[0].upper)
+    damping = (WIDE_HIPS * pose.character.leg_length) ** 2
+    turn = cross(across, shift) / (norm(across) ** 2 + damping)
+    halves = [leg.girdle for leg in roles.legs if leg.girdle is not None]
+    return pose.turned([roles.hips, *halves], exp(turn / 2))
+
+
+def _leaning(pose: Pose, shift: Array) -> Pose:
+    """Turns the torso about the hips, so that the shoulders move as near to `shift` as they can."""
     figure, roles = pose.figure(), pose.character.roles
-    lever = cross(figure.middle(roles.arms) - figure.middle(roles.legs), Z)
-    damped = norm(lever) ** 2 + (SHORT_LEVER * pose.character.leg_length) ** 2
-    angle = STEEPEST_LEAN * np.tanh(rise * norm(lever) / damped / STEEPEST_LEAN)
+    torso = figure.middle(roles.arms) - figure.middle(roles.legs)
+    turn = cross(torso, shift) / norm(torso) ** 2
+    turn = unit(turn) * STEEPEST_LEAN * np.tanh(norm(turn) / STEEPEST_LEAN)
     collars = [arm.girdle for arm in roles.arms if arm.girdle is not None]
-    return pose.turned([roles.hips, *roles.spine, *collars], exp(unit(lever) * angle / 2))
+    return pose.turned([roles.hips, *roles.spine, *roles.neck, *collars], exp(turn / 2))
+
+
+def _correction(end: Extremity, support: Support, floor: float, rate: float) -> Array:
+    """(3, T): the shift of a limb's end. Jitter in its height would shake a straight knee."""
+    rise = floor + support.clearance - end.lowest
+    return np.asarray(_holding(end, support, rate) + Z * _smooth(rise, rate))
+
+
+def _smooth(values: Array, rate: float) -> Array:
+    return whittaker(values, np.ones(values.shape[-1]), (SWAY * rate) ** 4)
 
 
 def _holding(end: Extremity, support: Support, rate: float) -> Array:
@@ -164,30 +230,21 @@ def _holding(end: Extremity, support: Support, rate: float) -> Array:
     return whittaker(shift, weights, stiffness, tension=(2 * EASE * rate) ** 2)
 
 
-def _reaching(
-    pose: Pose,
-    corners: Array,
-    limb: Limb,
-    place: Array,
-    planted: Array,
-    support: Support,
-    rate: float,
-) -> Pose:
-    hinge = rotated(pose.frames[limb.upper], X)
-    turns = limb_turns(corners, [hinge], place, planted)
-    aim, bend = (exp(smoothed_in_air(log(turn), support.is_down, rate)) for turn in turns)
-    return pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
-
-
-def _toes_on_floor(pose: Pose, floor: float) -> Pose:
-    """Bends the toes up where their tips would be in the floor."""
+def _toes_on_floor(pose: Pose, floors: Array) -> Pose:
+    """Bends the toes up where their tips would be in the floor under each foot."""
     figure = pose.figure()
-    for leg in pose.character.roles.legs:
+    for leg, floor in zip(pose.character.roles.legs, floors, strict=True):
         if (toe := toe_of(leg)) is None:
             continue
         foot = pose.frames[leg.end]
-        pose = replace(pose, frames={toe: foot} | pose.frames)
-        length = TOE * ball_of(figure, leg, foot)[2]
-        tip = rotated(pose.frames[toe], length * Z - pose.rest_height(toe) * Y)
-        pose = pose.turned([toe], exp(lifting_turn(tip, floor - figure.heads[toe, 2])))
+        length = sole_of(pose.character, leg).tip - ball_of(figure, leg, foot)[2]
+        tip = length * Z - rest_height(pose.character, toe) * Y
+        # Damped Newton steps about the toes' hinge, which leave an overturned foot alone.
+        frames, bend = pose.frames[toe], np.zeros(pose.middle.shape[1])
+        for _ in range(ROUNDS):
+            arm = rotated(multiply(frames, exp(-X * bend / 2)), tip)
+            slope = cross(arm, rotated(frames, X))[2].clip(0)
+            depth = floor - figure.heads[toe, 2] - arm[2]
+            bend = (bend + depth * slope / (slope**2 + norm(tip) ** 2 / 4)).clip(0, TOES_BEND)
+        pose = pose.turned([toe], exp(-rotated(frames, X) * bend / 2))
     return pose

@@ -38,6 +38,8 @@ def matched_frames(capture: Figure, captured: Frames, character: Figure) -> Fram
         frames[limb.upper] = captured[source_limb.upper]
         frames[limb.lower] = captured[source_limb.lower]
         frames[limb.end] = captured[source_limb.end]
+        if limb in target.legs and limb.digits:  # toes that the capture lacks can still be bent
+            frames |= dict.fromkeys(limb.digits[0][:1], frames[limb.end])
         if limb.girdle is not None and source_limb.girdle in captured:
             frames[limb.girdle] = captured[source_limb.girdle]
         for source_digit, digit in zip(_digits(source_limb), limb.digits, strict=False):
@@ -59,6 +61,7 @@ def with_shared_twist(character: Figure, frames: Frames, resting: Frames) -> Tur
         turns[joint] = multiply(twisted(frames[segment], angle), conjugate(resting[segment]))
 
     for limb in roles.arms + roles.legs:
+        turns |= dict.fromkeys(limb.palms, turns[limb.end])
         is_arm = limb in roles.arms
         root = _spine(roles)[-1] if is_arm else roles.hips
         root_turn = turns[limb.girdle if limb.girdle in turns else root]

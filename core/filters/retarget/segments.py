@@ -5,6 +5,7 @@ and fingers lie from joint to joint. The torso, collar bones and feet are instea
 standing upright, so that each body keeps its own build. A character is a figure with one pose.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +22,7 @@ CLEAR_AT_REST = np.radians((5, 20))  # from a bend that does not show the hinge 
 CLEAR_IN_MOTION = np.radians((15, 45))
 REST_WEIGHT = 0.01  # of the rest pose, where one fully telling pose weighs 1
 HANGING = np.radians((60, 30))  # from straight down: an arm that lifts its collar bone, and not
+RIGID = np.radians(2)
 ANY_AXIS = np.radians(45)
 
 
@@ -40,6 +42,22 @@ def segment_frames(figure: Figure) -> Frames:
     for leg in roles.legs:
         frames |= _limb(figure, leg, multiply(figure.stance, frame(-Y, X)))
     return frames
+
+
+def with_true_wrists(capture: Figure) -> Figure:
+    """Some captures, such as CMU's, only twist their hand bone, and bend the wrist one bone on."""
+    arms = []
+    for arm in capture.roles.arms:
+        thumb, *others = arm.digits or ((),)
+        fingers = [finger for finger in others if finger]
+        if len(fingers) == 1 and len(fingers[0]) > 1:
+            wrist, *finger = fingers[0]
+            bends = angle_between(capture.links(arm)[1], capture.link(arm.end, wrist))
+            palm = capture.link(wrist, finger[0])
+            if bends.max() < RIGID < np.ptp(angle_between(capture.links(arm)[1], palm)):
+                arm = replace(arm, end=wrist, digits=(thumb, tuple(finger), (), (), ()))
+        arms.append(arm)
+    return replace(capture, roles=replace(capture.roles, arms=(arms[0], arms[1])))
 
 
 def _torso(figure: Figure) -> Frames:

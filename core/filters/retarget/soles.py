@@ -4,10 +4,13 @@ A character's soles are flat in its rest pose. A capture's often are not, so the
 flat where it stands on them. Lengths are in leg lengths, and Z is up.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...body.humanoid import Limb
 from ...math.rotations import conjugate, cross, exp, norm, rotated
+from ...model.kinematics import placed
 from ...steps import Array
 from .figure import Figure
 from .frames import X, Y, Z, angle_between, dot, frame
@@ -18,8 +21,20 @@ FLAT = np.radians(30)  # a foot that seems tilted further stands on its toes or 
 STANDING = np.radians(35)  # a shin that leans further does not stand on a flat foot
 ANKLE_HEIGHT, BALL_AHEAD = 0.08, 0.15  # of a foot that has no joint for its toes
 HEEL, TOE = 0.3, 0.45  # behind the ankle and beyond the ball, as shares of the way between them
-HAND_LENGTH = 0.6  # of the forearm
+SNUG = np.array([0.8, 0.95, 0.6])  # of the skin's box: a round heel, tip and side fill only this
+LARGEST_FOOT = 0.8  # skin beyond this is no part of the foot
+TOES_BEND = np.radians(55)  # at most
+HAND_LENGTH = 0.5  # at least, as a share of the forearm
 ORIGIN_BELOW = 0.2  # an object's origin that is at most this far below the feet is on their floor
+
+
+class Sole(NamedTuple):
+    """A rectangle under a foot, measured from the ankle."""
+
+    depth: float
+    heel: float
+    tip: float
+    width: float  # to either side
 
 
 def toe_of(leg: Limb) -> int | None:
@@ -90,14 +105,47 @@ def ball_of(figure: Figure, leg: Limb, foot: Array) -> Array:
     return np.asarray(rotated(conjugate(foot), figure.link(leg.end, toe)).mean(1, keepdims=True))
 
 
-def sole_points(leg: Limb, ball: Array, ankle_height: float) -> Array:
-    """(n, 3, 1): the heel, the ball and, unless the toes can bend, their tip."""
-    shares = (-HEEL, 1, 1 + TOE) if toe_of(leg) is None else (-HEEL, 1)
-    return np.array([share * ball[2] * Z - ankle_height * Y for share in shares])
+def rest_height(character: Figure, joint: int) -> float:
+    above_origin = dot(rotated(character.stance, Y), character.link(0, joint))[0]
+    return float(character.heads[0, 2, 0] + above_origin - rest_floor(character))
+
+
+def usual_sole(ball: Array) -> Sole:
+    """The sole of a foot of which only the joints are known. It is level with the ball."""
+    ahead = float(ball[2, 0])
+    return Sole(-float(ball[1, 0]), -HEEL * ahead, (1 + TOE) * ahead, 0)
+
+
+def sole_of(character: Figure, leg: Limb) -> Sole:
+    """A character's sole: on its floor, and as large as its skin if that is known."""
+    rig, foot = character.rig, resting_foot(character, leg)
+    sole = usual_sole(ball_of(character, leg, foot))._replace(depth=rest_height(character, leg.end))
+    is_on_foot = rig.subtree[leg.end, rig.skin.joints] > 0
+    if not is_on_foot.any():
+        return sole._replace(tip=max(sole.tip, BALL_AHEAD * character.leg_length))
+    skin = placed(character.rest[rig.skin.joints[is_on_foot]], rig.skin.places[is_on_foot])
+    across, up, ahead = rotated(conjugate(foot), (skin - character.heads[leg.end])[..., 0].T)
+    is_low = up <= max(-sole.depth / 2, np.percentile(up, 25))
+    sizes = SNUG * np.array([ahead[is_low].min(), ahead.max(), np.ptp(across) / 2])
+    heel, tip, width = sizes.clip(
+        -LARGEST_FOOT * character.leg_length, LARGEST_FOOT * character.leg_length
+    )
+    return Sole(sole.depth, min(heel, 0), tip, width)
+
+
+def sole_points(sole: Sole, ball: float | None) -> Array:
+    """(n, 3, 1): a sole's corners in the foot's frame, with the toes bent up from the `ball`."""
+    outline = [sole.heel * Z, sole.tip * Z]
+    if ball is not None:
+        toes = (sole.tip - ball) * (np.cos(TOES_BEND) * Z + np.sin(TOES_BEND) * Y)
+        outline[1:] = ball * Z, ball * Z + toes
+    return np.array(
+        [point + side * sole.width * X - sole.depth * Y for side in (-1, 1) for point in outline]
+    )
 
 
 def fingertips(figure: Figure, arm: Limb) -> Array:
     """(3, 1): from the wrist to the end of a flat hand, in its frame."""
     rest = figure.at_rest
     reaches = [norm(rest.link(arm.end, finger[-1]))[0] for finger in arm.digits[1:] if finger]
-    return np.asarray(Y * max(reaches, default=HAND_LENGTH * norm(rest.links(arm)[1])[0]))
+    return np.asarray(Y * max([*reaches, HAND_LENGTH * norm(rest.links(arm)[1])[0]]))

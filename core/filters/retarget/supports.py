@@ -14,13 +14,15 @@ from ...body.humanoid import Limb
 from ...body.survey import planted_points
 from ...math.peaks import runs
 from ...math.rotations import rotated
+from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
-from .frames import Y
+from .frames import Y, Z, angle_between
 from .segments import Frames
-from .soles import ball_of, fingertips, sole_points
+from .soles import TOE, Sole, ball_of, fingertips, sole_points, toe_of, usual_sole
 
 PALM = 0.025  # in leg lengths: from the bones of a flat hand to the floor
+AHEAD = np.radians(50)  # a tail further than this from the way that a foot points is made up
 HAND_DOWN = 0.15  # in leg lengths: a still hand that is higher does not rest on the floor
 
 
@@ -28,30 +30,51 @@ HAND_DOWN = 0.15  # in leg lengths: a still hand that is higher does not rest on
 class Extremity:
     """A hand or foot."""
 
-    anchors: Array  # (2, 3, T): the wrist and fingertips, or the ankle and ball
+    anchors: Array  # (n, 3, T): the wrist and fingertips, or the ankle, ball and tip
     lowest: Array  # (T,): the height of its underside
+    length: float  # from the wrist or ankle to the point that it tilts about
 
 
 @dataclass(frozen=True)
 class Support:
-    anchors: Array  # (2, 3, T)
+    anchors: Array  # (n, 3, T)
     clearance: Array  # (T,), of its underside above the floor
     is_down: Array  # (T,)
+    length: float
+
+    def scaled(self, scale: float) -> "Support":
+        return Support(
+            scale * self.anchors, scale * self.clearance, self.is_down, scale * self.length
+        )
 
 
 def hand_of(figure: Figure, arm: Limb, frames: Array) -> Extremity:
-    anchors = _placed(figure, arm, frames, np.array([0 * Y, fingertips(figure, arm)]))
-    return Extremity(anchors, anchors[:, 2].min(0) - PALM * figure.leg_length)
+    tip = fingertips(figure, arm)
+    anchors = _placed(figure, arm, frames, np.array([0 * Y, tip]))
+    return Extremity(anchors, anchors[:, 2].min(0) - PALM * figure.leg_length, tip[1, 0])
 
 
-def foot_of(
-    figure: Figure, leg: Limb, frames: Array, ankle_height: float | None = None
-) -> Extremity:
-    """Without an `ankle_height`, the sole is level with the ball."""
-    ball = ball_of(figure, leg, frames)
-    sole = sole_points(leg, ball, -ball[1, 0] if ankle_height is None else ankle_height)
-    anchors = _placed(figure, leg, frames, np.array([0 * Y, ball]))
-    return Extremity(anchors, _placed(figure, leg, frames, sole)[:, 2].min(0))
+def foot_of(figure: Figure, leg: Limb, frames: Frames, sole: Sole | None = None) -> Extremity:
+    """Without a `sole`, it has a usual one."""
+    foot, toe = frames[leg.end], toe_of(leg)
+    ball = ball_of(figure, leg, foot)
+    sole, ahead = sole or usual_sole(ball), float(ball[2, 0])
+    corners = sole_points(sole, None if toe is None else ahead)
+    if toe is None:
+        tip = _tip(figure, leg.end, foot, ahead)
+        anchors, lever = [figure.heads[leg.end], tip, tip], sole.tip
+    else:
+        tip = _tip(figure, toe, frames[toe], TOE * ahead)
+        anchors, lever = [figure.heads[leg.end], figure.heads[toe], tip], ahead
+    return Extremity(np.array(anchors), _placed(figure, leg, foot, corners)[:, 2].min(0), lever)
+
+
+def _tip(figure: Figure, joint: int, frames: Array, length: float) -> Array:
+    """(3, T): a bone's tail if that lies ahead of it, and else a point so far ahead."""
+    tail = placed(figure.rest[[joint]], figure.rig.tails[[joint]])[0] - figure.rest[joint, HEAD]
+    tail, ahead = rotated(figure.turns[joint], tail), rotated(frames, Z)
+    is_ahead = angle_between(tail, ahead)[0] < AHEAD
+    return np.asarray(figure.heads[joint] + (tail if is_ahead else length * ahead))
 
 
 def down_samples(body: Body, limbs: tuple[Limb, ...]) -> Array:
@@ -69,27 +92,38 @@ def down_samples(body: Body, limbs: tuple[Limb, ...]) -> Array:
 def supports_of(capture: Figure, frames: Frames, are_down: Array) -> tuple[list[Support], float]:
     """The feet and then the hands, and the floor's height. `are_down` is in the same order."""
     roles = capture.roles
-    extremities = [foot_of(capture, leg, frames[leg.end]) for leg in roles.legs]
+    extremities = [foot_of(capture, leg, frames) for leg in roles.legs]
     extremities += [hand_of(capture, arm, frames[arm.end]) for arm in roles.arms]
     heights, is_down = np.array([end.lowest for end in extremities]), np.array(are_down)
     lowest = heights.min(0)
-    supported = lowest[is_down.any(0)]
+    # Feet show the floor better than hands, whose captured angle is often poor.
+    supported = (
+        heights[:2].min(0)[is_down[:2].any(0)] if is_down[:2].any() else lowest[is_down.any(0)]
+    )
     floor = float(np.percentile(supported, 25) if len(supported) else np.percentile(lowest, 5))
-    is_down[2:] &= heights[2:] < floor + HAND_DOWN * capture.leg_length
+    # Hands that carry the body are on the floor, even if a capture has them somewhat above it.
+    reaches = np.where(heights[2:] < heights[:2].min(0), 2, 1) * HAND_DOWN * capture.leg_length
+    is_down[2:] &= heights[2:] < floor + reaches
+    stairs = STAIR, STAIR, np.inf, np.inf
     supports = [
-        Support(end.anchors, (end.lowest - _levels(end.lowest, down, floor)).clip(0), down)
-        for end, down in zip(extremities, is_down, strict=True)
+        Support(
+            end.anchors,
+            (end.lowest - _levels(end.lowest, down, floor, stair)).clip(0),
+            down,
+            end.length,
+        )
+        for end, down, stair in zip(extremities, is_down, stairs, strict=True)
     ]
     return supports, floor
 
 
-def _levels(heights: Array, is_down: Array, floor: float) -> Array:
+def _levels(heights: Array, is_down: Array, floor: float, stair: float) -> Array:
     """(T,): the floor's height under one limb, from contact to contact."""
     rows, levels = [], []
     for first, stop in runs(is_down):
         level = np.median(heights[first:stop])
         rows += [first, stop - 1]
-        levels += [level if level < floor + STAIR else floor] * 2
+        levels += [level if level < floor + stair else floor] * 2
     return np.asarray(np.interp(np.arange(len(heights)), rows or [0], levels or [floor]))
 
 
