@@ -24,7 +24,7 @@ from .frames import X, Y, Z, angle_between, ramp, swing, unit
 from .matching import turns_to
 from .posing import posed
 from .segments import Frames
-from .soles import TOES_BEND, ball_of, rest_floor, rest_height, sole_of, toe_of
+from .soles import ball_of, rest_floor, rest_height, sole_of, toe_of
 from .supports import PALM, Extremity, Support, foot_of, hand_of
 
 EASE = 0.08  # the time scale on which a correction comes and goes
@@ -239,12 +239,12 @@ def _toes_on_floor(pose: Pose, floors: Array) -> Pose:
         foot = pose.frames[leg.end]
         length = sole_of(pose.character, leg).tip - ball_of(figure, leg, foot)[2]
         tip = length * Z - rest_height(pose.character, toe) * Y
-        # Damped Newton steps about the toes' hinge, which leave an overturned foot alone.
-        frames, bend = pose.frames[toe], np.zeros(pose.middle.shape[1])
-        for _ in range(ROUNDS):
-            arm = rotated(multiply(frames, exp(-X * bend / 2)), tip)
-            slope = cross(arm, rotated(frames, X))[2].clip(0)
-            depth = floor - figure.heads[toe, 2] - arm[2]
-            bend = (bend + depth * slope / (slope**2 + norm(tip) ** 2 / 4)).clip(0, TOES_BEND)
-        pose = pose.turned([toe], exp(-rotated(frames, X) * bend / 2))
+        # The tip swings on a circle about the toes' hinge. An overturned foot is left alone.
+        hinge, arm = rotated(pose.frames[toe], X), rotated(pose.frames[toe], tip)
+        slope = cross(arm, hinge)[2]
+        past_lowest, radius = np.arctan2(slope, -arm[2]), np.hypot(slope, arm[2]) + TINY
+        height = (figure.heads[toe, 2] - floor) / radius
+        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, np.pi / 2)
+        bend *= ramp(past_lowest, -np.pi / 4, 0) * ramp(height, 1.5, 1)
+        pose = pose.turned([toe], exp(-hinge * bend / 2))
     return pose

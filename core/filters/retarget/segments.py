@@ -46,18 +46,20 @@ def segment_frames(figure: Figure) -> Frames:
 
 def with_true_wrists(capture: Figure) -> Figure:
     """Some captures, such as CMU's, only twist their hand bone, and bend the wrist one bone on."""
-    arms = []
-    for arm in capture.roles.arms:
-        thumb, *others = arm.digits or ((),)
-        fingers = [finger for finger in others if finger]
-        if len(fingers) == 1 and len(fingers[0]) > 1:
-            wrist, *finger = fingers[0]
-            bends = angle_between(capture.links(arm)[1], capture.link(arm.end, wrist))
-            palm = capture.link(wrist, finger[0])
-            if bends.max() < RIGID < np.ptp(angle_between(capture.links(arm)[1], palm)):
-                arm = replace(arm, end=wrist, digits=(thumb, tuple(finger), (), (), ()))
-        arms.append(arm)
-    return replace(capture, roles=replace(capture.roles, arms=(arms[0], arms[1])))
+    left, right = (_with_true_wrist(capture, arm) for arm in capture.roles.arms)
+    return replace(capture, roles=replace(capture.roles, arms=(left, right)))
+
+
+def _with_true_wrist(capture: Figure, arm: Limb) -> Limb:
+    fingers = [finger for finger in arm.digits[1:] if finger]
+    if len(fingers) != 1 or len(fingers[0]) < 2:
+        return arm
+    (wrist, *finger), forearm = fingers[0], capture.links(arm)[1]
+    bends = angle_between(forearm, capture.link(arm.end, wrist))
+    further_bends = angle_between(forearm, capture.link(wrist, finger[0]))
+    if np.ptp(bends) < RIGID < np.ptp(further_bends):
+        return replace(arm, end=wrist, digits=(arm.digits[0], tuple(finger), (), (), ()))
+    return arm
 
 
 def _torso(figure: Figure) -> Frames:
