@@ -61,10 +61,13 @@ def cast(context: bpy.types.Context) -> Cast:
     is_new = active not in {None, capture, character}
     if is_new and (_uid(active) != chosen.active or not (capture or character)):
         capture, character = (active, character) if active in captures else (capture, active)
+        choose(context, Cast(capture, character))
     capture = capture or _only([rig for rig in captures if rig != character])
-    others = [rig for rig in rigs if rig != capture and not _is_metarig(rig, rigs)]
-    character = character or _only([rig for rig in others if rig not in captures] or others)
-    return Cast(capture, character)
+    others = [rig for rig in rigs if rig != capture]
+    idle = [rig for rig in others if rig not in captures] or others
+    # Rigify leaves its metarig in the scene, beside the rig that it generates.
+    finished = [rig for rig in idle if rig in skinned or "rig_id" in rig.data]
+    return Cast(capture, character or _only(finished or idle))
 
 
 def _uid(obj: bpy.types.Object | None) -> int:
@@ -90,7 +93,3 @@ def _skinned(scene: bpy.types.Scene) -> set[bpy.types.Object]:
     modifiers = (modifier for mesh in meshes for modifier in mesh.modifiers)
     deforming = {modifier.object for modifier in modifiers if modifier.type == "ARMATURE"}
     return deforming | {mesh.parent for mesh in meshes}
-
-
-def _is_metarig(rig: bpy.types.Object, rigs: list[bpy.types.Object]) -> bool:
-    return getattr(rig.data, "rigify_target_rig", None) in rigs

@@ -1,7 +1,7 @@
 """Reads a capture as it plays, in the scene's frames."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import bpy
@@ -50,8 +50,10 @@ def read(capture: bpy.types.Object, options: Options) -> Steps[tuple[Motion, Arr
     )
     if clip and rig.predicted.all() and not (playing.strip_of(capture) or stack.detail_of(clip)):
         subject = Armature(capture, (capture,))
-        motion = unwrapped((yield from reading.read(subject, {capture: clip}, span, strays=False)))
-        return motion, Kinematics(motion.rig).of(motion).world
+        with suppress(reading.NothingToReduceError):  # locked curves still play
+            steps = reading.read(subject, {capture: clip}, span, strays=False)
+            motion = unwrapped((yield from steps))
+            return motion, Kinematics(motion.rig).of(motion).world
     times = frames_of(capture, span)
     world = np.empty((len(rig), 4, 3, len(times)), np.float32)
     for chunk in chunks(len(times), len(rig), at_least=16):

@@ -104,7 +104,7 @@ def test_an_untouched_result_stands_for_its_source_and_an_edited_one_for_itself(
     assert gap(heads(hero)[:, arms], heads(capture)[:, arms]) < 2 * CLOSE
 
 
-@pytest.mark.parametrize("kind", ["strip", "object", "constraints", "layers"])
+@pytest.mark.parametrize("kind", ["strip", "object", "constraints", "layers", "locked"])
 def test_the_capture_counts_as_it_plays(capture, hero, kind):
     frames = FRAMES
     if kind == "strip":
@@ -112,6 +112,9 @@ def test_the_capture_counts_as_it_plays(capture, hero, kind):
         frames = np.arange(101, 160)
     elif kind == "object":
         rigs.key(capture, "rotation_euler", FRAMES, np.outer(np.ones(len(FRAMES)), (0, 0, 1)))
+    elif kind == "locked":
+        for curve in curves_of(capture):
+            curve.lock = True
     elif kind == "layers":
         keypose.extract(capture, output="LAYERS", tolerance=5)
     else:
@@ -287,12 +290,15 @@ def test_a_map_of_a_later_version_is_not_overwritten(capture, hero):
 
 def test_the_panel_finds_the_pair_whichever_is_active(capture, hero):
     mesh = rigs.skin(hero)
+    twin_of(capture, "Metarig")
     for step in (lambda: None, lambda: rigs.animate(hero), lambda: keypose.retarget(capture, hero)):
         step()
         for active in (capture, hero, mesh):
             rigs.activate(active)
             assert casting.cast(bpy.context) == (capture, hero)
     other, fields = new_capture(), bpy.context.scene.keypose_retargeting
+    assert casting.cast(bpy.context) == (other, hero)
+    rigs.activate(hero)
     assert casting.cast(bpy.context) == (other, hero)
     fields.capture = capture.name
     assert casting.cast(bpy.context) == (capture, hero)
