@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import bpy
 
-Bone: TypeAlias = "bpy.types.PoseBone"
+Bone: TypeAlias = bpy.types.PoseBone
 
 ORIGINAL, DEFORMING, MECHANISM = "ORG-", "DEF-", "MCH-"
 
