@@ -23,6 +23,7 @@ from playback import curves_of, go_to, keyed_frames
 import keypose
 from keypose.core.errors import KeyposeError
 from keypose.scene import files
+from keypose.scene.importers.readers import Dialect
 
 # For each joint of a limb, the names of its bone without the side. Earlier ones are preferred.
 NAMES = {
@@ -211,10 +212,10 @@ def open_character(name):
     return bpy.context.object
 
 
-def add_capture(path, most_frames):
+def add_capture(path, up, most_frames):
     """The capture with its first frames only, and those frames."""
     before = set(bpy.data.objects)
-    files.add(path)
+    files.add(path, Dialect(up=up))
     capture = next(obj for obj in set(bpy.data.objects) - before if obj.pose)
     times = keyed_frames(curves_of(capture))[:most_frames]
     for curve in curves_of(capture):
@@ -227,7 +228,7 @@ def add_capture(path, most_frames):
 
 def measure(path, name, given):
     character, limbs, rolls = open_character(name), None, None
-    capture, frames = add_capture(path, given.frames)
+    capture, frames = add_capture(path, given.up, given.frames)
     if name == "twin":
         character, limbs, rolls = make_twin(capture)
     labels, start = (path.stem, Path(name).stem), time.perf_counter()
@@ -258,6 +259,7 @@ if __name__ == "__main__":
     parser.add_argument("captures", nargs="+", type=Path)
     parser.add_argument("--onto", nargs="+", default=["twin", "rigify"], help="the characters")
     parser.add_argument("--frames", type=int, default=240, help="use only so many samples")
+    parser.add_argument("--up", default="Y", choices=files.UP_AXES, help="of BVH captures")
     parser.add_argument("--options", type=json.loads, default={}, help="for retarget, as JSON")
     parser.add_argument("--sheets", type=Path, help="a folder for a picture of each pairing")
     given = parser.parse_args()

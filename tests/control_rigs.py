@@ -167,6 +167,20 @@ def switched():
     return obj
 
 
+def aimed_spine():
+    """The spine points at the chest's control, and the upper arms leave their twist out."""
+    bones = body() | {"GoalChest": ("Hips", *body()["Chest"][1:])}
+    for upper, lower, _ in limbs(["Hand"]):
+        bones[f"Fk{upper}"] = bones[upper]
+        bones[lower] = f"Fk{upper}", *bones[lower][1:]
+    obj = built(bones)
+    tie(obj, "Spine", "DAMPED_TRACK", "GoalChest")
+    tie(obj, "Chest", "COPY_TRANSFORMS", "GoalChest")
+    for upper, *_ in limbs(["Hand"]):
+        tie(obj, upper, "DAMPED_TRACK", f"Fk{upper}", head_tail=1)
+    return obj
+
+
 def with_empties():
     obj = built(body())
     for _, shin, foot in limbs(["Foot"]):

@@ -27,6 +27,7 @@ KINDS = [
     "without_poles",
     "reverse_foot",
     "switched",
+    "aimed_spine",
     "with_empties",
     "harmless",
 ]

@@ -184,6 +184,8 @@ def find_linkage(
         solved |= below[limb.bones.upper] & (below[:, limb.bones.end] | below[:, limb.bones.lower])
         solved[limb.bones.end] = False
 
+    in_limb = np.asarray(below[[limb.upper for limb in limbs]].any(0))
+
     _link_hips(linkage, mechanism, hips, limbs)
     ends = {limb.bones.end: limb for limb in ik}
     linkage.movers |= {limb.solver.target: limb.mover for limb in ik}
@@ -201,7 +203,7 @@ def find_linkage(
                 key=lambda c: (-aims[bones, c].sum(), mechanism.ranks[c], -linkage.reach(c)),
             )
             linkage.turners.append(Turner(control, bone, not turns[bone, control]))
-            if bone not in ends and _is_loose(linkage, control, bone, parents[bone]):
+            if bone not in ends and _is_loose(linkage, control, bone, parents[bone], in_limb[bone]):
                 linkage.movers[bone] = control
         elif kept[bone] > PARTLY and any(bone in (limb.upper, limb.lower) for limb in limbs):
             linkage.turners.append(Turner(bone, bone))
@@ -233,10 +235,14 @@ def _link_hips(
         linkage.movers[hips] = mover
 
 
-def _is_loose(linkage: Linkage, control: int, bone: int, parent: int | None) -> bool:
-    """Whether the control places its bone too, because the bone above leaves it behind."""
+def _is_loose(linkage: Linkage, control: int, bone: int, parent: int | None, in_limb: bool) -> bool:
+    """Whether the control places its bone too, because the bone above leaves it behind.
+
+    A spine without controls of its own is bent by moving the control at its top.
+    """
     above = [turner.control for turner in linkage.turners if turner.bone == parent]
-    return bool(above and linkage.shifts[bone, control] and not linkage.swings[bone, above[0]])
+    is_carried = linkage.swings[bone, above[0]] if above else in_limb
+    return bool(linkage.shifts[bone, control] and not is_carried)
 
 
 def _link_reverse_foot(linkage: Linkage, mechanism: Mechanism, limb: IkLimb, aims: Array) -> None:
