@@ -170,9 +170,10 @@ def switched():
 def aimed_spine():
     """The spine points at the chest's control, and the upper arms leave their twist out."""
     bones = body() | {"GoalChest": ("Hips", *body()["Chest"][1:])}
-    for upper, lower, _ in limbs(["Hand"]):
+    for upper, lower, hand in limbs(["Hand"]):
         bones[f"Fk{upper}"] = bones[upper]
-        bones[lower] = f"Fk{upper}", *bones[lower][1:]
+        bones[lower] = f"Fk{upper}", *bones.pop(lower)[1:]
+        bones[hand] = bones.pop(hand)
     obj = built(bones)
     tie(obj, "Spine", "DAMPED_TRACK", "GoalChest")
     tie(obj, "Chest", "COPY_TRANSFORMS", "GoalChest")

@@ -30,7 +30,7 @@ from ..playback.proxy_rig import value_at
 from ..subjects import inputs, joints
 from ..subjects.subject import CUSTOM
 from .characters import Character, Curves
-from .constrained_player import ControlPlayer, in_own_space
+from .constrained_player import ControlPlayer, in_own_space, is_limit
 from .constrained_skeleton import is_automatic, skeleton_of
 
 ASTRAY = np.radians(25)  # a limb whose bones miss their directions by more is not under control
@@ -48,7 +48,9 @@ class Constrained(Character):
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:
         constraints = (link for bone in obj.pose.bones for link in bone.constraints)
-        return cls(obj) if any(link.enabled for link in constraints) else None
+        return (
+            cls(obj) if any(link.enabled and not is_limit(link) for link in constraints) else None
+        )
 
     def skeleton(self) -> Rig:
         return skeleton_of(self.obj)

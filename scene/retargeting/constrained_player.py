@@ -92,9 +92,13 @@ class ControlPlayer:
                 _point_at(copy, copies)
             # A control that a limit holds back would be pushed further in every round.
             for link in (link for bone in rig.pose.bones for link in bone.constraints):
-                if link.type.startswith("LIMIT_") or link.type == "FLOOR":
+                if is_limit(link):
                     link.enabled = False
             yield [scene, *copies.values()]
+
+
+def is_limit(constraint: bpy.types.Constraint) -> bool:
+    return bool(constraint.type.startswith("LIMIT_") or constraint.type == "FLOOR")
 
 
 def followed_objects(obj: bpy.types.Object) -> list[bpy.types.Object]:
