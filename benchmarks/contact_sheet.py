@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 from mathutils import Euler, Matrix
-from playback import followers, go_to
+from playback import followers, go_to, measured_bones, root_bones
 
 CELL = 230  # pixels
 SPACING = 1.35  # in heights of a figure
@@ -20,7 +20,8 @@ def shapes(figure):
     for mesh in (mesh.evaluated_get(depsgraph) for mesh in meshes):
         points = np.array([mesh.matrix_world @ vertex.co for vertex in mesh.data.vertices])
         yield points, [face.vertices[:] for face in mesh.data.polygons], SKIN
-    for bone in () if meshes else (bone for bone in obj.pose.bones if bone.bone.use_deform):
+    bones = set(measured_bones(obj)).difference(root_bones(obj))
+    for bone in () if meshes else (obj.pose.bones[bone.name] for bone in bones):
         matrix = np.array(obj.matrix_world @ bone.matrix)
         length = bone.bone.length * np.linalg.norm(matrix[:3, 1])
         width = min(0.025 * figure.height, length / 4)
