@@ -165,4 +165,17 @@ def _replace_keys(
         new_keys["interpolation"][ends] = before["interpolation"][np.searchsorted(old_rows, ends)]
         whole = np.concatenate([table[~_inside(spans, table["co"][:, 0])], new_keys])
         curve.keyframe_points.clear()
-        keys.write(curve, whole[np.argsort(whole["co"][:, 0])])
+        keys.write(curve, _with_aligned_ends(whole[np.argsort(whole["co"][:, 0])]))
+
+
+def _with_aligned_ends(table: Array) -> Array:
+    """Turn a curve's two outermost handles into line, or Blender would turn the inner ones."""
+    for end, outer, inner in (
+        (0, "handle_left", "handle_right"),
+        (-1, "handle_right", "handle_left"),
+    ):
+        point = table["co"][end]
+        reach, rise = table[inner][end] - point
+        if reach and table[outer + "_type"][end] == keys.ALIGNED:
+            table[outer][end, 1] = point[1] + (table[outer][end, 0] - point[0]) * rise / reach
+    return table

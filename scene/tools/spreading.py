@@ -23,7 +23,7 @@ from ...core.steps import Array
 from ..actions import cycling, keys, playing, unkeyed
 from ..store import history, pairing
 from . import correcting, ranges, reach
-from .groups import NEAR, covering, grouped
+from .groups import NEAR, Group, covering, grouped
 from .target import EditedResult
 
 NO_EDIT = 1e-4  # of rig size
@@ -63,7 +63,10 @@ def spread_edit(
         correcting.close_edit(block, clip)
     bumps = np.where(keyed[:, None], beside, frame)
     spans = {r: (min(start, bumps[r, 0]), max(end, bumps[r, 1])) for r in rows.tolist()}
-    groups = grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
+    groups = _covering(target, spans)
+    before = np.concatenate([group.frames for group in groups])
+    _cut(target, groups, [corner for corner in (start, end) if corner in bends[1:]])
+    groups = _covering(target, spans)
     plans = [group.with_frames(*bends) for group in groups]
     frames = np.concatenate([key_times for key_times, _ in plans])
     samples = np.union1d(target.samples(groups), ranges.frames_of(start, end))
@@ -86,7 +89,6 @@ def spread_edit(
         for group, (key_times, origins) in zip(groups, plans, strict=True)
     ]
     parts = refit(goal, pieces, in_world=False)
-    before = np.concatenate([group.frames for group in groups])
     with target.changing(groups, target.only(rows, whole.during(whole.rows(samples)))):
         for group, part, (_, origins) in zip(groups, parts, plans, strict=True):
             types = np.where(part.curves.times == frame, keys.KEYFRAME, keys.BREAKDOWN)
@@ -94,6 +96,21 @@ def spread_edit(
         target.note_part_frames(before[:0], np.setdiff1d(frames, [*before, frame]))
     for block, clip in target.clips.items():
         correcting.close_edit(block, clip, (frame,))
+
+
+def _covering(target: EditedResult, spans: dict[int, tuple[float, float]]) -> list[Group]:
+    return grouped((r, target.free[r], covering(target.free[r], *spans[r])) for r in spans)
+
+
+def _cut(target: EditedResult, groups: list[Group], frames: list[float]) -> None:
+    """Split the curves where the change ends, so that what lies beyond is not fitted again."""
+    with target.changing(groups):
+        for group in groups:
+            cut = group
+            for frame in frames:
+                if group.frames[0] < frame < group.frames[-1]:
+                    cut = cut.cut(frame, keys.BREAKDOWN)
+            group.write(cut.old)
 
 
 def _envelopes(target: EditedResult, first: float, last: float, falloff: float | None) -> Array:

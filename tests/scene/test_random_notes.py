@@ -17,7 +17,7 @@ from keypose.scene import files, gltf
 
 pytestmark = pytest.mark.slow
 
-SEEDS = (6, 7, 20, 22, 24, 30, 37, 40, 52, 56)  # between them, every kind of edit
+SEEDS = (6, 7, 20, 22, 24, 30, 37, 40, 44, 47, 52, 56)  # between them, every kind of edit
 SAME = 0.15  # percent of rig size: layers blend, and their detail is sampled anew
 TOLERANCE = 0.5
 
