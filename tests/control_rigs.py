@@ -85,6 +85,7 @@ def without_poles():
     for *_, end in limbs():
         bones[f"Goal{end}"] = "Chest" if "Hand" in end else None, *bones[end][1:]
     obj = built(bones)
+    obj.data.bones["Arm.R"].use_inherit_rotation = False
     for _, lower, end in limbs():
         obj.data.bones[f"Goal{end}"].use_local_location = False
         tie(obj, lower, "IK", f"Goal{end}", chain_count=2)
@@ -183,10 +184,12 @@ def aimed_spine():
 
 
 def with_empties():
+    """Each leg's pole rides on its target."""
     obj = built(body())
     for _, shin, foot in limbs(["Foot"]):
         target, pole = (things.linked(f"{name}{foot}", None) for name in ("Goal", "Pole"))
         target.location, pole.location = (ik_controls(body())[o.name][1] for o in (target, pole))
+        pole.parent, pole.matrix_parent_inverse = target, target.matrix_basis.inverted()
         settings = {"target": target, "pole_target": pole, "pole_angle": -np.pi / 2}
         rigs.constrain(obj.pose.bones[shin], "IK", chain_count=2, **settings)
     bpy.context.view_layer.update()

@@ -159,7 +159,8 @@ def _solvers(player: ControlPlayer) -> Iterator[Solver]:
             if chain and (target := joint_of(link.target, link.subtarget)):
                 tip = np.array([0, chain[0].bone.length, 0])
                 pole = joint_of(link.pole_target, link.pole_subtarget)
-                yield Solver(numbers[chain[-1]], numbers[chain[0]], tip, target, pole)
+                inherits = chain[-1].bone.use_inherit_rotation
+                yield Solver(numbers[chain[-1]], numbers[chain[0]], tip, target, pole, inherits)
 
 
 def _switches(

@@ -39,7 +39,9 @@ class ControlPlayer:
     def rest(self) -> Motion:
         """One pose, without channels."""
         none, values = np.zeros(0, int), np.zeros((0, 1), np.float32)
-        return Motion(self.rig, np.zeros(1), np.ones(1, bool), none, none, values, none > 0)
+        return Motion(
+            self.rig, np.array([self._time]), np.ones(1, bool), none, none, values, none > 0
+        )
 
     def properties(self, motion: Motion) -> Array:
         """(11, J, T): the values of the transform properties, as Blender takes them."""
@@ -66,8 +68,7 @@ class ControlPlayer:
                         setattr(obj, name, values[PROPERTIES[name]])
                 rig.update_tag(refresh={"OBJECT"})
 
-            times = np.full(len(pose), self._time)
-            bones, placements = staging.matrices_on(scene, [rig, *objects], times, set_pose)
+            bones, placements = staging.matrices_on(scene, [rig, *objects], motion.times, set_pose)
         world = np.empty((len(pose), len(self.rig), 4, 4), np.float32)
         world[:, order] = bones
         world[:, [0, *range(count, len(self.rig))]] = placements @ np.linalg.inv(placements[:, :1])
@@ -140,8 +141,8 @@ def _point_at(obj: bpy.types.Object, copies: dict[bpy.types.Object, bpy.types.Ob
     """Make a copy follow the other copies instead of their originals."""
     if obj.parent in copies:
         inverse, kind, bone = obj.matrix_parent_inverse.copy(), obj.parent_type, obj.parent_bone
-        obj.parent = copies[obj.parent]
-        obj.matrix_parent_inverse, obj.parent_type, obj.parent_bone = inverse, kind, bone
+        obj.parent, obj.parent_type, obj.parent_bone = copies[obj.parent], kind, bone
+        obj.matrix_parent_inverse = inverse  # last, since each of those clears it
     for owner in (obj, *(obj.pose.bones if obj.pose else ())):
         for constraint in owner.constraints:
             for pointer in inputs.POINTERS:

@@ -5,6 +5,7 @@ import control_rigs
 import numpy as np
 import pytest
 import rigs
+import things
 import walks
 from extracting import snapshot
 from mathutils import Vector
@@ -182,6 +183,16 @@ def test_a_targets_own_action_is_kept_and_a_second_click_adds_nothing():
     assert earlier.users
     keypose.retarget(capture, obj)
     assert sorted(bpy.data.actions.keys()) == names
+
+
+def test_targets_keep_up_with_a_rig_that_its_parent_moves():
+    capture, obj = walking_capture(), control_rigs.with_empties()
+    obj.parent = things.linked("Raft", None)
+    rigs.key(obj.parent, "location", FRAMES[[0, -1]], [(0, 0, 0), (2, 0, 0)])
+    keypose.retarget(capture, obj)
+    for frame in FRAMES:
+        hips, foot = heads_of(obj, ["Hips", "Foot.L"], frame)
+        assert abs(hips[0] - foot[0]) < 0.2
 
 
 def test_a_refusal_changes_nothing():

@@ -150,7 +150,7 @@ def _aim_chain(poses: Motion, limb: IkLimb, hinge: _Hinge, world: Array, plane: 
     at_rest = rest_world(rig).astype(float)
     rest = _orientation(at_rest, root)
     rest_plane = _plane(*_corners(limb, at_rest), rotated(rest, hinge.played))
-    parent = rig.parents[root]
+    parent = rig.parents[root] if limb.solver.inherits else 0
     carried = multiply(_orientation(world, parent), conjugate(_orientation(at_rest, parent)))
     turn = multiply(conjugate(carried), multiply(plane, conjugate(rest_plane)))
     set_rotation(poses, root, multiply(conjugate(rest), multiply(turn, rest)))

@@ -32,6 +32,7 @@ class Solver:
     tip: Array  # (3,), in the last bone's space: the point that it puts on the target
     target: int
     pole: int | None
+    inherits: bool = True  # the first bone turns with its parent
 
     def tip_in(self, world: Array) -> Array:
         return np.asarray(placed(world[[self.last]], self.tip[None])[0])
