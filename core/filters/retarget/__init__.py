@@ -17,7 +17,7 @@ from ...steps import Array, Steps
 from ..t_pose import starts_with_t_pose
 from .figure import Figure
 from .frames import Z
-from .grounding import Pose, grounded, standing
+from .grounding import Pose, calibration, grounded, standing
 from .matching import matched_frames, with_shared_twist
 from .posing import as_motion, posed
 from .segments import Frames, segment_frames, with_true_wrists
@@ -72,16 +72,14 @@ def retargeted(
 
 
 def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: int) -> Pose:
-    """The pose with its contacts kept. The samples before `start` only stand on the floor."""
+    """The pose with its contacts kept. A sample before `start` is a calibration pose."""
     take = slice(start, None)
     if len(samples.times[take]) < FEWEST_SAMPLES:
         return standing(pose)
-    opening, pose = (
-        standing(pose.during(slice(1))),
-        grounded(pose.during(take), supports, samples.during(take)),
-    )
     if not start:
-        return pose
+        return grounded(pose, supports, samples)
+    opening = calibration(pose.during(slice(start)))
+    pose = grounded(pose.during(take), supports, samples.during(take))
     frames = {
         joint: np.hstack([opening.frames[joint], series]) for joint, series in pose.frames.items()
     }

@@ -131,7 +131,18 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
         is_down = supports[index].is_down
         aim, bend = (exp(smoothed_in_air(log(turn), is_down, rate)) for turn in turns)
         pose = pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
-    return _toes_on_floor(pose, np.full(2, floor))
+    return pose
+
+
+def calibration(pose: Pose) -> Pose:
+    """The character's own T-pose: at rest but for its arms, so that extraction knows it as one."""
+    roles, turns = pose.character.roles, turns_to(pose.frames, pose.resting)
+    carriers = dict.fromkeys(pose.frames, roles.hips)
+    for arm in roles.arms:
+        carriers |= dict.fromkeys(sum(arm.digits, (arm.end,)), arm.end)
+        carriers |= {arm.upper: arm.upper, arm.lower: arm.lower}
+    frames = {joint: multiply(turns[carriers[joint]], pose.resting[joint]) for joint in pose.frames}
+    return standing(replace(pose, frames=frames))
 
 
 def standing(pose: Pose) -> Pose:

@@ -7,8 +7,8 @@ Each bone is aligned by Kabsch's method, on the joints that are fixed to it in b
 import numpy as np
 
 from ...body.humanoid import Humanoid
-from ...math.rotations import conjugate, from_matrix, multiply, norm
-from ...model.kinematics import placed
+from ...math.rotations import conjugate, from_matrix, multiply, norm, rotated
+from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
 from .matching import Turns
@@ -28,7 +28,9 @@ def twin_turns(capture: Figure, character: Figure) -> Turns | None:
     below = capture.rig.subtree[np.ix_(joints, joints)] > 0
     if (below != (character.rig.subtree[np.ix_(twin_joints, twin_joints)] > 0)).any():
         return None
-    points, twin_points = _points(capture, joints), _points(character, twin_joints)
+    if (reference := _reference(capture, character)) is None:
+        return None
+    points, twin_points = _points(reference, joints), _points(character, twin_joints)
     # The (n, 2n) differences in the distance from each head to each head and tail.
     count = len(joints)
     gaps = abs(_distances(points)[:count] - _distances(twin_points)[:count])
@@ -36,7 +38,7 @@ def twin_turns(capture: Figure, character: Figure) -> Turns | None:
     if max(gaps[parent, row] for row, parent in enumerate(parents) if parent >= 0) > SAME_LENGTH:
         return None
 
-    alignments = {-1: np.eye(3)}  # from the character's rest pose to the capture's
+    alignments = {-1: np.eye(3)}  # from the character's rest pose to the reference
     for row, parent in enumerate(parents):
         children = [child for child in range(count) if parents[child] == row]
         is_fixed = below[row] & (gaps[[row, *children], :count] < RIGID).all(0)
@@ -47,12 +49,28 @@ def twin_turns(capture: Figure, character: Figure) -> Turns | None:
         covariance += AS_PARENT * (np.linalg.norm(covariance) + RIGID) * alignments[parent]
         left, _, right = np.linalg.svd(covariance)
         alignments[row] = left * (1, 1, np.linalg.det(left @ right)) @ right
-    return {
-        twins[joint]: multiply(
-            capture.turns[joint], conjugate(from_matrix(alignments[row][..., None]))
+    turns = {}
+    for row, joint in enumerate(joints):
+        to_capture_rest = conjugate(
+            multiply(from_matrix(alignments[row][..., None]), reference.turns[joint])
         )
-        for row, joint in enumerate(joints)
-    }
+        turns[twins[joint]] = multiply(capture.turns[joint], to_capture_rest)
+    return turns
+
+
+def _reference(capture: Figure, character: Figure) -> Figure | None:
+    """The capture's pose that the character rests in, or else a rest pose of the same kind."""
+
+    def shape(figure: Figure) -> Array:
+        limbs = figure.roles.arms + figure.roles.legs
+        joints = [joint for limb in limbs for joint in (limb.upper, limb.lower, limb.end)]
+        return _distances(figure.heads[joints]) / figure.leg_length
+
+    for figure in capture.at_rest, capture:
+        gaps = abs(shape(figure) - shape(character)).max((0, 1))
+        if gaps[row := int(gaps.argmin())] < SAME_LENGTH:
+            return figure.during(slice(row, row + 1))
+    return capture.at_rest if capture.has_natural_rest == character.has_natural_rest else None
 
 
 def _chains(roles: Humanoid) -> list[tuple[int, ...]]:
@@ -64,10 +82,11 @@ def _chains(roles: Humanoid) -> list[tuple[int, ...]]:
 
 
 def _points(figure: Figure, joints: list[int]) -> Array:
-    """(2n, 3): the heads and then the tails at rest, in leg lengths."""
-    rest = figure.at_rest
-    tails = placed(figure.rest[joints], figure.rig.tails[joints])
-    return np.asarray(np.concatenate([rest.heads[joints], tails])[..., 0] / rest.leg_length)
+    """(2n, 3): the heads and then the tails in the figure's one pose, in leg lengths."""
+    heads, rest = figure.heads[joints], figure.rest[joints]
+    bones = placed(rest, figure.rig.tails[joints]) - rest[:, HEAD]
+    tails = heads + [rotated(*pair) for pair in zip(figure.turns[joints], bones, strict=True)]
+    return np.asarray(np.concatenate([heads, tails])[..., 0] / figure.leg_length)
 
 
 def _distances(points: Array) -> Array:

@@ -1,0 +1,228 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from motions import wander
+from scipy.spatial.transform import Rotation
+from skeletons import SIZE, chain, rig_of
+
+from keypose.core.body.body import find_body
+from keypose.core.body.humanoid import Humanoid, Limb
+from keypose.core.filters.retarget import retargeted
+from keypose.core.filters.t_pose import starts_with_t_pose
+from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.model.motion import Motion
+from keypose.core.model.rest import rest_world
+from keypose.core.steps import finish
+
+FRAMES = 60
+SWAY = np.sin(np.linspace(0, 2 * np.pi, FRAMES))
+LIMBS = [
+    [f"{name}.{side}" for name in names]
+    for names in (("Arm", "Forearm", "Hand"), ("Thigh", "Shin", "Foot"))
+    for side in "LR"
+]
+
+
+def person(thigh=0.45, shin=0.42, arm=0.28, spine=2, droop=0.0, twists=False):
+    """In a T-pose, or with the arms drooping by an angle."""
+    hips = 0.08 + thigh + shin
+    heights = [hips, *np.linspace(hips + 0.1, hips + 0.5, spine + 1), hips + 0.6, hips + 0.8]
+    names = ["Hips", *(f"Spine{number}" for number in range(spine)), "Neck", "Head"]
+    bones = chain(None, names, *[(0, 0, height) for height in heights])
+    along, shoulder = np.array([np.cos(droop), 0, -np.sin(droop)]), (0.18, 0, hips + 0.45)
+    elbow, wrist, knuckle, tip = shoulder + np.outer([arm, 2 * arm, 2.3 * arm, 2.6 * arm], along)
+    leg = [(0.1, 0, z) for z in (hips, hips - thigh, 0.08)] + [(0.1, -0.13, 0), (0.1, -0.2, 0)]
+    for side, x in (("L", 1), ("R", -1)):
+        parts = [
+            ("Hips", "Thigh Shin Foot Toe", leg),
+            (names[-3], "Arm Forearm Hand Finger", [shoulder, elbow, wrist, knuckle, tip]),
+            (f"Hand.{side}", "Thumb", wrist - np.outer([0.04, 0.08], (0, 1, 0))),
+        ]
+        if twists:
+            parts.append((f"Forearm.{side}", "Twist", [(elbow + wrist) / 2, wrist]))
+        for parent, stems, path in parts:
+            sided = [f"{stem}.{side}" for stem in stems.split()]
+            bones |= chain(parent, sided, *np.array(path) * (x, 1, 1))
+    return rig_of(bones)[0]
+
+
+def roles_of(rig):
+    def joints(stem):
+        return tuple(joint for joint, name in enumerate(rig.names) if name.startswith(stem))
+
+    limbs = [Limb(None, *map(rig.names.index, names)) for names in LIMBS]
+    arms = tuple(
+        replace(
+            arm,
+            lower_twists=joints(f"Twist.{side}"),
+            digits=(joints(f"Thumb.{side}"), joints(f"Finger.{side}"), (), (), ()),
+        )
+        for arm, side in zip(limbs, "LR", strict=False)
+    )
+    legs = tuple(
+        replace(leg, digits=(joints(f"Toe.{side}"),))
+        for leg, side in zip(limbs[2:], "LR", strict=True)
+    )
+    return Humanoid(1, joints("Spine"), joints("Neck"), *joints("Head"), arms, legs)
+
+
+def rolled(rig, scale=1.0):
+    """With random axes for every bone, on a turned and scaled object."""
+    axes = np.tile(np.eye(4), (len(rig), 1, 1))
+    axes[1:, :3, :3] = Rotation.random(len(rig) - 1, 0).as_matrix()
+    offsets = np.linalg.inv(axes[rig.parents]) @ rig.offsets @ axes
+    offsets[0] = np.eye(4)
+    still = rig.still.copy()
+    still[5, 0], still[7:, 0] = 2, scale
+    tails = np.einsum("jic,ji->jc", axes[:, :3, :3], rig.tails)
+    return replace(rig, offsets=offsets, tails=tails, still=still, size=SIZE * abs(scale))
+
+
+def played(motion):
+    return Kinematics(motion.rig).of(motion).world
+
+
+def performance(angles, pinned, place):
+    """Euler angles by bone and axis, with the hips moving so that one joint stays in place."""
+    rig = person()
+    joints = np.array([1, 1, 1, *(rig.names.index(name) for name, _ in angles)])
+    components = np.array([0, 1, 2, *(3 + axis for _, axis in angles)])
+    values = np.float32([np.zeros(FRAMES) + angle for angle in (0, 0, 0, *angles.values())])
+    times, free = np.arange(FRAMES, dtype=float), np.ones(len(values), bool)
+    motion = Motion(rig, times, times >= 0, joints, components, values, free, fps=30)
+    values[:3] = np.array(place)[:, None] - SIZE * played(motion)[rig.names.index(pinned), 3]
+    return motion
+
+
+def squats():
+    """On both feet, with waving arms and a twisting spine."""
+    rng, bend = np.random.default_rng(0), 0.5 + 0.3 * SWAY
+    angles = {("Spine0", 0): 0.2 * SWAY, ("Spine1", 2): 0.5 * SWAY, ("Head", 2): -0.4 * SWAY}
+    for side, x in (("L", 1), ("R", -1)):
+        leg = {"Thigh": -1.5 * bend, "Shin": 2.1 * bend, "Foot": -0.6 * bend}
+        angles |= {(f"{name}.{side}", 0): angle for name, angle in leg.items()}
+        angles |= {(f"Arm.{side}", axis): wander(rng, FRAMES, 0.4)[:, 0] for axis in range(3)}
+        angles |= {(f"Forearm.{side}", 2): -x * bend, (f"Hand.{side}", 0): SWAY}
+    return performance(angles, "Foot.L", (0.1, 0, 0.08))
+
+
+def onto(motion, rig):
+    world = played(motion)
+    body = finish(find_body(motion, heads_and_tails(world, motion.rig.tails)))
+    return finish(retargeted(body, world, roles_of(motion.rig), rig, roles_of(rig)))
+
+
+def path(motion, name):
+    """(3, T), in rig sizes."""
+    return played(motion)[motion.rig.names.index(name), 3]
+
+
+def turns(motion, name):
+    """From the rest pose, in the world."""
+    joint = motion.rig.names.index(name)
+    axes, rest = played(motion)[joint, :3].T, rest_world(motion.rig)[joint, :3, :, 0].T
+    return Rotation.from_matrix(axes @ np.linalg.inv(rest))
+
+
+def degrees_apart(first, second):
+    return np.degrees((first * second.inv()).magnitude()).max()
+
+
+def direction_errors(capture, result, limbs):
+    segments = [
+        np.diff([[path(motion, name) for name in limb] for limb in limbs], axis=1)
+        for motion in (capture, result)
+    ]
+    first, second = (links / np.linalg.norm(links, axis=2, keepdims=True) for links in segments)
+    return np.degrees(np.arccos((first * second).sum(2).clip(-1, 1)))
+
+
+def test_its_own_skeleton_in_another_rest_pose_plays_the_capture_exactly():
+    capture = squats()
+    result = onto(capture, rolled(person(droop=0.7), 40))
+    assert np.abs(played(result)[1:, 3] - played(capture)[1:, 3]).max() < 1e-3
+    raised = Rotation.from_rotvec([0, -0.7, 0]) * Rotation.from_rotvec([0, 0, -2])
+    assert degrees_apart(turns(result, "Hand.L"), turns(capture, "Hand.L") * raised) < 0.5
+
+
+@pytest.mark.parametrize("spine", [1, 2, 5])
+@pytest.mark.parametrize("scale", [0.01, 3])
+def test_other_proportions_keep_directions_and_planted_feet(spine, scale):
+    capture = squats()
+    result = onto(capture, rolled(person(0.2, 0.35, 0.2, spine, droop=0.8), scale))
+    assert direction_errors(capture, result, LIMBS[:2]).max() < 0.5
+    assert direction_errors(capture, result, LIMBS[2:]).mean() < 5
+    facing = Rotation.from_rotvec([0, 0, -2])
+    for name in "Head", "Foot.L":
+        assert degrees_apart(turns(result, name), turns(capture, name) * facing) < 1
+    for toe in "Toe.L", "Toe.R":
+        assert np.ptp(path(result, toe), axis=1).max() < 1e-3
+        assert np.abs(path(result, toe)[2]).max() < 2e-3
+
+
+def test_a_longer_spine_shares_the_twist():
+    result = onto(squats(), person(spine=5))
+    angles = [turns(result, f"Spine{number}").as_euler("zyx")[15, 0] for number in range(5)]
+    assert angles[-1] == pytest.approx(0.5, abs=0.02)
+    assert np.diff(angles).min() > -1e-3
+    assert np.diff(angles).max() < 0.25
+
+
+@pytest.mark.parametrize(("twists", "carrier"), [(True, "Twist.L"), (False, "Forearm.L")])
+def test_a_wrist_shares_its_twist(twists, carrier):
+    capture = squats()
+    result = onto(capture, person(arm=0.2, twists=twists))
+    assert degrees_apart(turns(result, "Hand.L"), turns(capture, "Hand.L")) < 1
+    halfway = turns(capture, "Forearm.L") * Rotation.from_rotvec(np.outer(SWAY / 2, (1, 0, 0)))
+    assert degrees_apart(turns(result, carrier), halfway) < 1
+
+
+def test_a_capture_with_all_bones_along_one_axis_at_rest():
+    capture = squats()
+    rig, world = capture.rig, played(capture)
+    offsets = rig.offsets.copy()
+    for name, axis in ("Thigh.L", -1), ("Thigh.R", -1), ("Spine0", 1):
+        offsets[rig.names.index(name), :3, :3] = Rotation.from_rotvec(
+            [0, axis * np.pi / 2, 0]
+        ).as_matrix()
+    body = finish(find_body(capture, heads_and_tails(world, rig.tails)))
+    body = replace(body, samples=replace(capture, rig=replace(rig, offsets=offsets)))
+    character = person(0.3, 0.35, droop=0.5)
+    result = finish(retargeted(body, world, roles_of(rig), character, roles_of(character)))
+    expected = onto(capture, character)
+    for name in "Hips", "Spine1", "Head", "Thigh.L", "Foot.R", "Arm.L", "Hand.R":
+        assert degrees_apart(turns(result, name), turns(expected, name)) < 3, name
+
+
+def test_a_handstand_keeps_longer_arms_on_the_floor():
+    angles = {("Hips", 0): np.pi, ("Thigh.L", 0): SWAY, ("Thigh.R", 0): -SWAY}
+    for side, x in (("L", 1), ("R", -1)):
+        bend = 0.5 + 0.3 * SWAY
+        angles |= {(f"Arm.{side}", 1): -x * np.pi / 2, (f"Forearm.{side}", 2): -x * bend}
+        angles |= {(f"Hand.{side}", 2): x * bend}
+    capture = performance(angles, "Finger.L", (0.2, 0, 0.05))
+    result = onto(capture, person(0.3, 0.3, arm=0.4))
+    assert direction_errors(capture, result, LIMBS[:2]).mean() < 3
+    for finger in "Finger.L", "Finger.R":
+        assert np.ptp(path(result, finger), axis=1).max() < 3e-3
+        tip = heads_and_tails(played(result), result.rig.tails)[result.rig.names.index(finger), 1]
+        assert np.abs(tip[2]).max() < 0.02
+
+
+def test_a_t_pose_on_the_first_frame_leaves_the_take_alone():
+    capture, character = squats(), person(0.3, 0.35, spine=3, droop=0.8)
+    take = onto(capture.during(slice(1, None)), character)
+    capture.values[:, 0] = 0
+    capture.values[:3, 0] = 2, 1, -0.9
+    result = onto(capture, character)
+    assert np.abs(played(result)[..., 1:] - played(take)).max() < 2e-3
+    assert abs(path(result, "Toe.L")[2, 0]) < 0.01
+    assert starts_with_t_pose(result)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_shortest_captures(count):
+    capture = squats().during(slice(count))
+    result = onto(capture, person(0.3, 0.35))
+    assert direction_errors(capture, result, LIMBS).max() < 5
