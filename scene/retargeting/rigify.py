@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from ...core.body.humanoid import Humanoid
+from ...core.filters.retarget.soles import toe_of
 from ...core.model.motion import Motion
 from ...core.model.rig import Rig
 from ...core.steps import Steps
@@ -60,6 +61,11 @@ class Rigify(Character):
         uppers = {motion.rig.names[limb.upper] for limb in with_ik}
         ik_limbs = [limb for limb in self.limbs if limb.originals[0].name in uppers]
         controls = Controls(self.obj, motion)
+        bones = [self.obj, *(self.obj.pose.bones[name] for name in motion.rig.names[1:])]
+        for leg in roles.legs if with_ik else ():
+            toe = toe_of(leg)
+            length = bones[leg.upper].bone.length + bones[leg.lower].bone.length
+            controls.steady_foot(bones[leg.end], toe and bones[toe], length)
         controls.solve(self.spine, self.head, self.limbs, ik_limbs)
         return controls.curves
 

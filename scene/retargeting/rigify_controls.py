@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.filters.retarget.pivot_spine import PivotSpine
 from ...core.filters.retarget.poles import poles, swivels
+from ...core.filters.retarget.steadying import low_passed_turns, steadied, steadied_turns
 from ...core.math import rotations
 from ...core.math.rotations import conjugate, cross, multiply, norm, rotated, slerp
 from ...core.model.kinematics import AXES, HEAD, Kinematics
@@ -23,6 +24,8 @@ from .characters import Curves, rest_values
 from .rigify_bones import Bone, Head, Limb, Spine, control_of, parent_choices
 
 IK, FK = 0, 1  # values of `IK_FK`
+# How far a foot may leave the motion to be steady: its ball in leg lengths, and its rotation.
+BALL_TREMOR, FOOT_TREMOR = 0.01, np.radians(4)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Controls:
 
     def __init__(self, obj: bpy.types.Object, motion: Motion) -> None:
         self.curves: Curves = {}
+        self._rate = motion.rate
         rig, count = motion.rig, len(motion.times)
         bones = [None, *(obj.pose.bones[name] for name in rig.names[1:])]
         self._parents = {bones[joint]: bones[rig.parents[joint]] for joint in range(1, len(rig))}
@@ -57,6 +61,17 @@ class Controls:
         }
         self._reached: dict[Bone | None, Move] = {None: self._rest}
         self._ik_ends: set[Bone] = set()
+
+    def steady_foot(self, foot: Bone, toe: Bone | None, leg_length: float) -> None:
+        """Take the tremor out of the wanted motion, about the ball, on which a foot pivots."""
+        wanted, ball = self._wanted[foot], toe or foot
+        turn = steadied_turns(wanted.turn, FOOT_TREMOR, self._rate)
+        place = steadied(wanted.head(ball), BALL_TREMOR * leg_length, self._rate)
+        self._wanted[foot] = Move.of(ball, turn, place)
+        if toe:
+            bend = multiply(conjugate(wanted.turn), self._wanted[toe].turn)
+            bend = low_passed_turns(bend, self._rate)
+            self._wanted[toe] = Move.of(toe, multiply(turn, bend), place)
 
     def solve(
         self, spine: Spine, head: Head | None, limbs: Sequence[Limb], ik_limbs: Sequence[Limb]

@@ -1,11 +1,15 @@
 """Rigify's controls play a motion of its plain skeleton, as Blender poses the deforming bones."""
 
+import bpy
 import metarigs
 import numpy as np
 import pytest
 import rigs
+import twins
+from playback import curves_of
 from scipy.spatial.transform import Rotation
 
+import keypose
 from keypose.core.body.humanoid import Humanoid, Limb
 from keypose.core.model.kinematics import HEAD, Kinematics
 from keypose.core.model.motion import Motion
@@ -58,7 +62,8 @@ def acrobatics(character, skeleton, roles):
     joints = np.r_[1, 1, 1, np.arange(1, len(skeleton)).repeat(4)]
     components = np.r_[0, 1, 2, np.tile([3, 4, 5, 6], len(bones))]
     everything = np.ones(len(joints), bool)
-    return Motion(skeleton, FRAMES, np.ones(count, bool), joints, components, values, everything)
+    is_sample, fps = np.ones(count, bool), 1  # so slow that nothing counts as tremor
+    return Motion(skeleton, FRAMES, is_sample, joints, components, values, everything, fps=fps)
 
 
 def upset_switches(obj):
@@ -109,3 +114,39 @@ def test_the_deforming_bones_follow_the_skeleton(metarig):
         # Rigify's IK is soft: it shortens a deeply folded limb by up to 4 %.
         assert gaps.max() < (0.005 if ik == "NONE" else 0.015)
         assert np.abs(lengths / rest - 1).max() < (0.001 if ik == "NONE" else 0.045)
+
+
+def deforming_heads(obj, frames):
+    bones = [bone for bone in obj.pose.bones if bone.bone.use_deform]
+    return played(bones, np.array(frames, float), 1)[:, HEAD]
+
+
+def test_the_rigs_earlier_pose_and_switches_do_not_matter():
+    capture, obj = twins.new_capture(), metarigs.generated()
+    other = obj.copy()
+    bpy.context.scene.collection.objects.link(other)
+    upset_switches(other)
+    for name in ("root", "spine_fk.001", "foot_heel_ik.L", "thigh_ik.R", "shin_tweak.L"):
+        bone = other.pose.bones[name]
+        bone.location = bone.rotation_euler = (0.3, 0.2, 0.1)
+        bone.rotation_quaternion = (0.8, 0, 0.6, 0)
+    for rig in (obj, other):
+        keypose.retarget(capture, rig, tolerance=0.5)
+    expected, heads = (deforming_heads(rig, twins.FRAMES) for rig in (obj, other))
+    assert np.ptp(expected, axis=-1).max() > 0.1
+    assert np.abs(heads - expected).max() < 0.02
+
+
+def test_lowering_the_torso_on_one_pose_leaves_the_feet_planted():
+    capture, obj = twins.new_capture(), metarigs.generated()
+    keypose.retarget(capture, obj)
+    bones = [obj.pose.bones[f"DEF-{name}"] for name in ("spine", "foot.L", "foot.R", "toe.L")]
+    height = curves_of(obj).find('pose.bones["torso"].location', index=2)
+    key = height.keyframe_points[len(height.keyframe_points) // 2]
+    frame = np.array([key.co.x])
+    before = played(bones, frame, 1)
+    key.co.y -= 0.15
+    height.update()
+    moved = played(bones, frame, 1) - before
+    assert moved[0, HEAD, 2] == pytest.approx(-0.15, abs=1e-4)
+    assert np.abs(moved[1:, HEAD]).max() < 0.001
