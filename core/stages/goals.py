@@ -108,7 +108,7 @@ def with_effects(
 ) -> tuple[Goal, Effects | None]:
     """The goal with a closer model of its side effects, for a fit that playback will correct."""
     response, channels = analysis.response, goal.moving
-    if response.effects is None or not response.effects.any():
+    if response.effects is None or not response.effects[..., channels].any():
         return goal, None
     effects = Effects.of(goal, response, choice.distance, options.tolerance)
     least = np.minimum(response.side_effects[channels], LEAST_EFFECT) / (choice.distance * PERCENT)

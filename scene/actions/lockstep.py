@@ -43,7 +43,7 @@ def follow_pending(*_: object) -> None:
 
     A render job changes frames from a thread of its own, and all edits were followed before it.
     """
-    if not bpy.app.is_job_running("RENDER"):
+    if not bpy.app.is_job_running("RENDER") and any(map(stack.is_detail, bpy.data.actions)):
         for block in all_blocks():
             _follow(block)
 

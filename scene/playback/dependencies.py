@@ -5,6 +5,7 @@ if nothing of its own changes, and all that it reads rides on the same bone, its
 fixed transform from the anchor gives its pose, and Blender need not evaluate it.
 """
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from ..subjects import inputs
 from ..subjects.joints import TRANSFORMS
 from ..subjects.subject import CUSTOM
 
+CONSTRAINT = re.compile(r'.*?\.constraints\[("(?:[^"\\]|\\.)*"\])?')
 # In world space, these give the same relative pose however all their inputs are moved together.
 EQUIVARIANT = {"ARMATURE", "COPY_SCALE", "COPY_TRANSFORMS", "DAMPED_TRACK", "LOCKED_TRACK"}
 EQUIVARIANT |= {"STRETCH_TO"}
@@ -28,9 +30,11 @@ GLOBAL, LOCAL = {"WORLD", "POSE"}, {"LOCAL", "LOCAL_OWNER_ORIENT"}
 class Node:
     """What one bone's pose depends on. Bones go by name, and "" is the object."""
 
+    parent: str
     leader: str  # its parent, or the bone that a constraint puts in the parent's place
     is_steady: bool = True  # it moves with its inputs, and in no other way
     is_affine: bool = True  # it also follows its leader's changes of scale exactly
+    is_bare: bool = True  # no constraint or driver acts on it
     reads: set[str] = field(default_factory=set)  # the bones whose world transforms it reads
     reads_locally: set[str] = field(default_factory=set)  # and those whose own values it reads
     needs: set[str] = field(default_factory=set)  # further bones that must exist for it to play
@@ -46,13 +50,14 @@ class Dependencies:
         self._changing = set(changing)
         self._driven = {curve.data_path for curve in drivers}
         # The paths whose values may differ from those that the rig shows now.
-        self._unknown = self._changing | {
+        unknown = self._changing | {
             curve.data_path
             for number, curve in enumerate(drivers)
             if number not in settled or settled[number] & self._changing
         }
+        self._unsettled = {match[0] for match in map(CONSTRAINT.match, unknown) if match}
         self.nodes = {bone.name: self._node(bone) for bone in obj.pose.bones}
-        self.nodes[""] = Node("", is_steady=False)
+        self.nodes[""] = Node("", "", is_steady=False)
         for bone in obj.pose.bones:
             for solver in (link for link in bone.constraints if link.type in {"IK", "SPLINE_IK"}):
                 skipped = not getattr(solver, "use_tail", True)
@@ -63,6 +68,8 @@ class Dependencies:
             self._owner(path).is_steady = False
         for curve in drivers:
             self._add_driver(curve)
+        for node in self.nodes.values():
+            self._resolve_local_reads(node)
 
     def anchors(self, names: list[str], moving: Array) -> tuple[Array, Array]:
         """(J,): each named joint's anchor or itself, and whether it follows that one's scale too.
@@ -101,17 +108,28 @@ class Dependencies:
             waiting += fresh
         return needed
 
+    def _resolve_local_reads(self, node: Node) -> None:
+        """A bare, steady bone's own values are constants. Another's are relative to its parent."""
+        for name in sorted(node.reads_locally):
+            source = self.nodes[name]
+            if source.is_bare and source.is_steady:
+                node.reads_locally.remove(name)
+                node.needs.add(name)
+            else:
+                node.reads.add(source.parent)
+
     def _owner(self, path: str) -> Node:
         return self.nodes.get(inputs.bone_in(path) or "", self.nodes[""])
 
-    def _is_fixed(self, owner: bpy.types.bpy_struct) -> bool:
-        """Whether no property of a constraint can differ from what it shows now."""
-        prefix = owner.path_from_id()
-        return not any(path.startswith(prefix) for path in self._unknown)
+    def _is_fixed(self, constraint: bpy.types.Constraint) -> bool:
+        """Whether none of its properties can differ from what it shows now."""
+        path = constraint.path_from_id()
+        # A path may also give a constraint by its number, which could be any of the bone's.
+        return self._unsettled.isdisjoint({path, path.rpartition(".constraints[")[0] + ".constraints["})
 
     def _node(self, bone: bpy.types.PoseBone) -> Node:
         parent, rest = bone.parent.name if bone.parent else "", bone.bone
-        node = Node(parent, is_affine=rest.inherit_scale == "FULL", needs={parent})
+        node = Node(parent, parent, is_affine=rest.inherit_scale == "FULL", needs={parent})
         if not rest.use_inherit_rotation:
             node.reads.add("")
         for constraint in bone.constraints:
@@ -132,7 +150,7 @@ class Dependencies:
                     yield 1 if link == constraint else link.weight, name if is_inside else None
 
     def _add_constraint(self, node: Node, constraint: bpy.types.Constraint, is_fixed: bool) -> None:
-        targets = set[str]()
+        targets, node.is_bare = set[str](), False
         for weight, name in self._targets(constraint):
             if name is None:
                 node.is_steady = False
@@ -143,7 +161,8 @@ class Dependencies:
         if is_armature or getattr(constraint, "use_bbone_shape", False):
             for bendy in [bones[n] for n in targets if n and bones[n].bbone_segments > 1]:
                 shaping = filter(None, (bendy.parent, *inputs.with_handles(bendy)))
-                node.reads_locally |= {bone.name for bone in shaping}
+                names = {bone.name for bone in shaping}
+                node.reads, node.reads_locally = node.reads | names, node.reads_locally | names
 
         spaces = {constraint.owner_space, *([constraint.target_space] if targets else [])}
         is_whole = is_fixed and constraint.influence == 1 and len(targets) == 1 and spaces <= GLOBAL
@@ -155,10 +174,15 @@ class Dependencies:
         else:
             node.is_affine = False
             node.is_steady &= _is_equivariant(constraint, spaces)
-            (node.reads if spaces <= GLOBAL else node.reads_locally).update(targets)
+            if spaces <= GLOBAL:
+                node.reads |= targets
+            else:
+                node.reads.add(node.parent)
+                node.reads_locally |= targets
 
     def _add_driver(self, curve: bpy.types.FCurve) -> None:
         node, driver = self._owner(curve.data_path), curve.driver
+        node.is_bare = False
         node.is_steady &= not (driver.type == "SCRIPTED" and "frame" in driver.expression)
         for variable in driver.variables:
             for target in variable.targets:

@@ -30,7 +30,7 @@ from .transforms import in_world
 STEP_JOINTS = 100_000  # joints times frames in a short step
 BLENDER_COST = 8  # Blender poses one joint in the time that our kinematics pose this many
 FEWEST_FRAMES = 8  # in a step, since each step must also make the copy
-FEWEST_LEAN_FRAMES = 60  # the same where bones are taken out of the copy, which takes longer
+FEWEST_LEAN_FRAMES = 80  # the same where bones are taken out of the copy, which takes longer
 WORTH_SPARING = 100  # bones: for fewer, taking them out costs more than playing them
 STILL = 1e-6  # a constant that a trial's curve plays back is only this exact
 MOST_CURVES = 400  # for more, setting all bones on each frame is quicker than an action

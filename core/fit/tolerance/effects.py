@@ -28,6 +28,7 @@ class Effects:
     clusters: Array  # (points,), each one's cluster among K, or -1
     is_predicted: Array  # (points,), the goal's other measures answer for it, or nothing does
     gains: Array  # (K, moving), how far a unit of each channel moves each cluster, in limits
+    is_most: bool  # most of what is seen is beyond our kinematics, as on a control rig
 
     @classmethod
     def of(cls, goal: Goal, response: Response, distance: float, tolerance: float) -> "Effects":
@@ -46,7 +47,8 @@ class Effects:
         clusters = np.full(len(by_point), -1)
         clusters[moved] = np.unique(patterns, axis=0, return_inverse=True)[1].ravel()
         is_predicted = response.trusted.repeat(SLOTS) | (clusters < 0)
-        return cls(clusters, is_predicted, _largest(clusters, by_point))
+        is_most = response.trusted[goal.motion.rig.seen].mean() < 0.5
+        return cls(clusters, is_predicted, _largest(clusters, by_point), bool(is_most))
 
     def in_metric(self, metric: Metric, least_effects: Array) -> Metric:
         """In place of a limit on each channel alone. Only the (moving,) least effects keep one."""

@@ -4,6 +4,8 @@ A part first takes a frame that other parts have keyed already, or gets a remove
 then is a new frame added.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...math.peaks import runs
@@ -13,13 +15,18 @@ from ..rules import CORNER, MILD, PEAK
 from .keys import Keys
 
 FAILING = 0.95  # of a limit: the errors from here on say which parts are to blame
-SUSPECT = 0.15  # of the largest blame: a part with so much takes a shared frame before any is added
-GUILTY = 0.7  # of the largest blame: the parts that get a key together
 CUT_ROWS = 64  # that are looked at to place a new frame
 TOO_FEW_ROWS = 8  # to tell one place from another
 
 
-def insert_keys(keys: Keys, problem: Problem, trial: Trial, over: float = 1) -> None:
+class Blame(NamedTuple):
+    """Shares of the largest blame for a failure."""
+
+    suspect: float  # a part with so much takes a shared frame before any is added
+    guilty: float  # the parts that get a key together
+
+
+def insert_keys(keys: Keys, problem: Problem, trial: Trial, shares: Blame, over: float = 1) -> None:
     """One step for each segment with an error above `over`, the worst first."""
     errors, rows, frames = trial.row_errors, problem.rows, keys.frames
     blames, had = _blames(keys, problem, trial), keys.keyed.copy()
@@ -34,19 +41,19 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, over: float = 1) -> 
         mended[start : end + 1] = True
         blame = np.sqrt(blames[:, slice(*np.searchsorted(rows, [start, end + 1]))].sum(1))
         blame = blame / blame.max() if blame.any() else np.ones(len(blame))
-        lacking = (blame >= SUSPECT) & ~(had[:, start] & had[:, end])
+        lacking = (blame >= shares.suspect) & ~(had[:, start] & had[:, end])
         if lacking.any():
-            parts = np.flatnonzero(lacking & (blame >= GUILTY * blame[lacking].max()))
+            parts = np.flatnonzero(lacking & (blame >= shares.guilty * blame[lacking].max()))
             near, far = (start, end) if row - start <= end - row else (end, start)
             keys.keyed[parts, np.where(had[parts, near], far, near)] = True
-        elif (removed := _removed_near(keys, frames, start, end))[blame >= SUSPECT].any():
-            guilty = blame >= GUILTY * blame[removed.any(1)].max()
+        elif (removed := _removed_near(keys, frames, start, end))[blame >= shares.suspect].any():
+            guilty = blame >= shares.guilty * blame[removed.any(1)].max()
             keys.keyed[guilty] |= removed[guilty]
         elif len(room := _room(keys, start, end)):
-            guilty = blame >= GUILTY
+            guilty = blame >= shares.guilty
             keys.keyed[guilty, _best_cut(keys, guilty[keys.parts], start, end, room)] = True
         else:
-            _without_room(keys, np.flatnonzero((blame >= SUSPECT)[keys.parts]), row, start, end)
+            _without_room(keys, np.flatnonzero((blame >= shares.suspect)[keys.parts]), row, start, end)
     keys.key_whole_poses()
     keys.restore_enclosed_slopes()
 

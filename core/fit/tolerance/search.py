@@ -5,6 +5,7 @@ keys where a limit fails, and removes those that do least. The last rounds only 
 exact errors hold on every row. At worst every sample becomes an exact key pose, so this ends.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -20,16 +21,14 @@ from .corners import align_corners
 from .effects import NAME as EFFECTS
 from .effects import Effects
 from .extrema import SpuriousExtrema
-from .insertion import insert_keys
+from .insertion import Blame, insert_keys
 from .keys import Keys, Plan, joined
 from .removal import removable_keys
 from .verify import Playback, Verifier
 
 FEWEST_ROWS = 512  # in a stretch, however wide the rig is
 FIRST_STEPS, STEPS = 10, 8  # of the solver
-PATIENCE = 1.3  # in limits: while keys are being removed, the next fit may mend a smaller error
 AIM = 0.72  # in limits: errors are pressed down to this, or they would only approach 1
-REMOVAL_ROUNDS = 5
 MONOTONE_ROUNDS = 8  # fixing one spurious extremum can make another
 LOOKS = 6  # the solver looks at about so many samples of a segment, and at those that have failed
 CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
@@ -38,6 +37,20 @@ MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, n
 MOST_CLUSTER_BIAS = 16  # beyond this, the cause is taken to lie in channels outside the cluster
 SMALL = 0.05  # in limits: below this, the ratio of two errors says little
 EXTRA_CARE = 1.05  # on the bias of a segment that failed
+
+
+@dataclass(frozen=True)
+class Schedule:
+    removal_rounds: int
+    calibrations: set[int]  # the rounds before which playback corrects our estimates
+    patience: float  # in limits: while keys are being removed, the next fit may mend a smaller error
+    blame: Blame
+
+
+# Along a chain of bones, one part makes up for another, so a key on any of them may mend an error.
+ON_CHAINS = Schedule(5, {0, 4}, 1.3, Blame(suspect=0.15, guilty=0.7))
+# In `Effects` none does, so only the parts that cause an error get keys, and at once.
+ON_CONTROLS = Schedule(8, {5}, 1.1, Blame(suspect=0.5, guilty=0.85))
 
 
 def by_tolerance(
@@ -74,19 +87,18 @@ def _junctions(goal: Goal, plan: Plan) -> list[int]:
 
 def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> Steps[None]:
     """Change the keys until they keep every limit. With no `steps`, each curve fits alone."""
-    fitter, verifier = (
-        Fitter(keys, playback.effects if playback else None),
-        Verifier(keys, playback),
-    )
+    effects = playback.effects if playback else None
+    fitter, verifier = Fitter(keys, effects), Verifier(keys, playback)
+    schedule = ON_CONTROLS if effects and effects.is_most else ON_CHAINS
     everywhere = np.ones(len(keys.times), bool)
     problem, trial = yield from fitter.fit(everywhere, steps and FIRST_STEPS)
-    for number in range(REMOVAL_ROUNDS):
-        if playback and number in {0, REMOVAL_ROUNDS - 1}:  # our estimates may be far off
+    for number in range(schedule.removal_rounds):
+        if playback and number in schedule.calibrations:
             fitter.calibrate((yield from verifier.errors(keys.values(), fitter.watched)), True)
             problem, trial = yield from fitter.fit(everywhere, steps)
         align_corners(keys)
         going = removable_keys(keys, fitter.errors)
-        insert_keys(keys, problem, trial, PATIENCE)
+        insert_keys(keys, problem, trial, schedule.blame, schedule.patience)
         keys.remove(going)
         problem, trial = yield from fitter.fit(everywhere, steps)
 
@@ -94,13 +106,17 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
     while True:
         keyed, flags, failing = keys.keyed.copy(), keys.flags.copy(), fitter.errors > 1
         if failing.any():
-            insert_keys(keys, problem, trial)
+            insert_keys(keys, problem, trial, schedule.blame)
             align_corners(keys, slight=0)
         elif monotone_rounds and extrema.fix():
             monotone_rounds -= 1
         else:
-            errors = (yield from verifier.errors(keys.values(), everywhere)) * fitter.counted()
-            if not (failing := errors.max(0) > 1).any():
+            # Half-way points seldom fail, so an evaluator plays them only once the samples hold.
+            for wanted in [keys.goal.motion.is_sample] * bool(playback) + [everywhere]:
+                errors = (yield from verifier.errors(keys.values(), wanted)) * fitter.counted()
+                if (failing := errors.max(0) > 1).any():
+                    break
+            else:
                 return
             fitter.calibrate(errors, False)
         changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
