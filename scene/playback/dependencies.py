@@ -14,10 +14,11 @@ import numpy as np
 
 from ...core.steps import Array
 from ..subjects import inputs
-from ..subjects.joints import TRANSFORMS
 from ..subjects.subject import CUSTOM
 
 CONSTRAINT = re.compile(r'.*?\.constraints\[("(?:[^"\\]|\\.)*"\])?')
+COMPONENT = re.compile(r"(\.[wxyz]|\[\d+\])$")
+OWN_VALUES = (".location", ".rotation_euler", ".rotation_quaternion", ".scale")
 # In world space, these give the same relative pose however all their inputs are moved together.
 EQUIVARIANT = {"ARMATURE", "COPY_SCALE", "COPY_TRANSFORMS", "DAMPED_TRACK", "LOCKED_TRACK"}
 EQUIVARIANT |= {"STRETCH_TO"}
@@ -125,7 +126,9 @@ class Dependencies:
         """Whether none of its properties can differ from what it shows now."""
         path = constraint.path_from_id()
         # A path may also give a constraint by its number, which could be any of the bone's.
-        return self._unsettled.isdisjoint({path, path.rpartition(".constraints[")[0] + ".constraints["})
+        return self._unsettled.isdisjoint(
+            {path, path.rpartition(".constraints[")[0] + ".constraints["}
+        )
 
     def _node(self, bone: bpy.types.PoseBone) -> Node:
         parent, rest = bone.parent.name if bone.parent else "", bone.bone
@@ -194,12 +197,10 @@ class Dependencies:
                     node.is_steady = False
                     continue
                 node.needs.add(name)
-                if is_property and CUSTOM.fullmatch(target.data_path):
-                    path = target.data_path
-                    node.is_steady &= path not in self._changing and path not in self._driven
-                elif is_property:
-                    node.reads_locally.add(name)
-                    node.is_steady &= target.data_path.rpartition("].")[2].startswith(TRANSFORMS)
+                if is_property:
+                    path = COMPONENT.sub("", target.data_path)
+                    is_setting = CUSTOM.fullmatch(path) or path.endswith(OWN_VALUES)
+                    node.is_steady &= bool(is_setting) and path not in self._changing | self._driven
                 else:
                     node.reads_locally.add(name)
                     is_local = target.transform_space != "WORLD_SPACE"

@@ -53,7 +53,9 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, shares: Blame, over:
             guilty = blame >= shares.guilty
             keys.keyed[guilty, _best_cut(keys, guilty[keys.parts], start, end, room)] = True
         else:
-            _without_room(keys, np.flatnonzero((blame >= shares.suspect)[keys.parts]), row, start, end)
+            _without_room(
+                keys, np.flatnonzero((blame >= shares.suspect)[keys.parts]), row, start, end
+            )
     keys.key_whole_poses()
     keys.restore_enclosed_slopes()
 

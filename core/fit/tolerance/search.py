@@ -35,6 +35,7 @@ CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
 LARGEST_CHANGE = 4  # of the bias in one step
 MOST_BIAS = 1e5  # where playback differs from run to run, as in a simulation, no fit satisfies it
 MOST_CLUSTER_BIAS = 16  # beyond this, the cause is taken to lie in channels outside the cluster
+LEAST_CLUSTER_CHANGE = 0.7  # errors that cancel now may not cancel after the next fit
 SMALL = 0.05  # in limits: below this, the ratio of two errors says little
 EXTRA_CARE = 1.05  # on the bias of a segment that failed
 
@@ -43,7 +44,9 @@ EXTRA_CARE = 1.05  # on the bias of a segment that failed
 class Schedule:
     removal_rounds: int
     calibrations: set[int]  # the rounds before which playback corrects our estimates
-    patience: float  # in limits: while keys are being removed, the next fit may mend a smaller error
+    patience: (
+        float  # in limits: while keys are being removed, the next fit may mend a smaller error
+    )
     blame: Blame
 
 
@@ -204,6 +207,7 @@ class Fitter:
         factors = np.where(true > 1, EXTRA_CARE * ratios.clip(1), ratios if may_relax else 1)
         if len(self._cluster_bias):  # the first bias is then the last resort, and never relaxes
             factors[0] = np.where(true[0] > 1, factors[0], 1)
+            factors = factors.clip(LEAST_CLUSTER_CHANGE)
         by_row = np.hstack([factors.repeat(np.diff(frames), 1), factors[:, -1:]])
         by_row[:, frames[1:]] = np.maximum(by_row[:, frames[1:]], factors)
         wanted = self._cluster_bias * by_row[1:]
