@@ -32,7 +32,7 @@ BLENDER_COST = 8  # Blender poses one joint in the time that our kinematics pose
 FEWEST_FRAMES = 8  # in a step, since each step must also make the copy
 FEWEST_LEAN_FRAMES = 80  # the same where bones are taken out of the copy, which takes longer
 WORTH_SPARING = 100  # bones: for fewer, taking them out costs more than playing them
-STILL = 1e-6  # a constant that a trial's curve plays back is only this exact
+STILL = 1e-6  # a channel that changes less holds rounding noise
 MOST_CURVES = 400  # for more, setting all bones on each frame is quicker than an action
 CACHE_SIZE = 1_000_000  # joints times frames, at 48 bytes each
 
@@ -113,7 +113,8 @@ class Proxy:
         values, world = self._values((), times), real[self._asked].transpose(3, 0, 1, 2)
         channels = len(self._motion.values)
         varies = np.isnan(self._constants)
-        varies[:channels] = np.ptp(np.hstack([self._motion.values, values[:channels]]), axis=1) > 0
+        ranges = np.ptp(np.hstack([self._motion.values, values[:channels]]), axis=1)
+        varies[:channels] = ranges > STILL
         changing = {self._paths[row][0] for row in np.flatnonzero(varies & self._is_read)}
         changing |= {self._paths[row][0] for row in self._overridden(values)}
         graph = Dependencies(obj, changing, self.rig.settled_drivers)

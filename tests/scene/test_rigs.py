@@ -24,6 +24,7 @@ from rigs import (
     key,
     quadruped,
     rigify,
+    rigify_walk,
     tree,
 )
 
@@ -257,3 +258,22 @@ def test_a_hidden_armature_with_constraints():
 
 def test_rigify_with_capture_baked_on_its_controls():
     assert 1.9 < reduces(rigify()).rig_size < 2.1
+
+
+def test_a_walk_on_rigify_takes_few_keys_and_few_passes_of_playback():
+    obj, played = rigify_walk(2), []
+    source = Recording(obj)
+
+    def note(scene, _depsgraph):
+        played.append(scene.frame_current)
+
+    bpy.app.handlers.frame_change_post.append(note)
+    try:
+        report = extract()
+    finally:
+        bpy.app.handlers.frame_change_post.remove(note)
+    assert_promise(source, report.key_frames)
+    feet = [curve for curve in curves_of(obj) if "foot_ik" in curve.data_path]
+    assert max(len(keys_of(curve)) for curve in feet) <= 6 * 2
+    # The source and the result take two passes each, with the half-way points.
+    assert len(played) <= 8 * report.samples
