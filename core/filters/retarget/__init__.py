@@ -17,7 +17,7 @@ from ...steps import Array, Steps
 from ..t_pose import starts_with_t_pose
 from .figure import Figure
 from .frames import Z
-from .grounding import Pose, calibration, grounded, standing
+from .grounding import STAGE, Pose, calibration, grounded, standing
 from .matching import matched_frames, with_shared_twist
 from .posing import as_motion, posed
 from .segments import Frames, segment_frames, with_true_wrists
@@ -25,7 +25,6 @@ from .soles import captured_foot, rest_floor, resting_feet
 from .supports import Support, down_samples, supports_of
 from .twins import twin_turns
 
-STAGE = "Retargeting"
 FEWEST_SAMPLES = 3  # to tell a contact
 
 
@@ -65,21 +64,23 @@ def retargeted(
     if turns is None:
         resting = segment_frames(character) | resting_feet(character)
         pose = Pose(character, resting, matched_frames(source, frames, character), middle)
-        pose = _grounded_take(pose, [support.scaled(scale) for support in supports], samples, start)
+        pose = yield from _grounded_take(
+            pose, [support.scaled(scale) for support in supports], samples, start
+        )
         turns, middle = with_shared_twist(character, pose.frames, resting), pose.middle
         yield STAGE
     return as_motion(posed(character, turns, middle), sorted(turns), samples)
 
 
-def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: int) -> Pose:
+def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: int) -> Steps[Pose]:
     """The pose with its contacts kept. A sample before `start` is a calibration pose."""
     take = slice(start, None)
     if len(samples.times[take]) < FEWEST_SAMPLES:
         return standing(pose)
     if not start:
-        return grounded(pose, supports, samples)
+        return (yield from grounded(pose, supports, samples))
     opening = calibration(pose.during(slice(start)))
-    pose = grounded(pose.during(take), supports, samples.during(take))
+    pose = yield from grounded(pose.during(take), supports, samples.during(take))
     frames = {
         joint: np.hstack([opening.frames[joint], series]) for joint, series in pose.frames.items()
     }

@@ -17,15 +17,17 @@ from ...math.peaks import runs
 from ...math.rotations import TINY, cross, exp, log, multiply, norm, rotated
 from ...math.smoothing import whittaker
 from ...model.motion import Motion
-from ...steps import Array
+from ...steps import Array, Steps
 from ..feet.lock_targets import SINKS, smoothed_in_air
 from .figure import Figure
 from .frames import X, Y, Z, angle_between, ramp, swing, unit
 from .matching import turns_to
 from .posing import posed
 from .segments import Frames
-from .soles import ball_of, rest_floor, rest_height, sole_of, toe_of
+from .soles import TOES_BEND, ball_of, rest_floor, rest_height, sole_of, toe_of
 from .supports import PALM, Extremity, Support, foot_of, hand_of
+
+STAGE = "Retargeting"
 
 EASE = 0.08  # the time scale on which a correction comes and goes
 FIRM = 1e6  # the weight of a sample in a contact, against 1 in the air
@@ -37,8 +39,8 @@ STRAIGHT = 0.3  # in radians: a limb that is bent less turns far for a small cha
 OVERSIZE = 1.25  # a hand or foot that is longer than this times the capture's is tilted less
 OVERTURNED = np.radians((150, 90))  # from a sole or palm that faces away from the floor, to not
 WIDE_HIPS = 0.8  # in leg lengths: a pelvis that is much narrower turns as the capture's does
-ROUNDS = 3
-STEEPEST_LEAN = np.radians(15)  # that the torso adds in one round
+ROUNDS, ROUNDS_WITH_HANDS = 3, 7  # hands and feet pull the body against each other
+STEEPEST_LEAN = np.radians(25)  # that the torso adds in one round
 FLESH = 0.06  # in leg lengths: the least height of a knee, an elbow or a joint of the torso
 
 
@@ -76,7 +78,7 @@ class Pose:
         return replace(self, frames=self.frames | turned)
 
 
-def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
+def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]:
     """`supports` are the capture's feet and hands, at the character's size."""
     roles, rate, floor = pose.character.roles, timing.rate, rest_floor(pose.character)
     limbs = roles.legs + roles.arms
@@ -88,7 +90,7 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
 
     pose = _flattened(pose, supports, nearness)
     lowest = np.array([end.lowest for end in pose.extremities()])
-    pose = _toes_on_floor(pose, (lowest - clearances)[:2])
+    pose = _toes_on_floor(pose, (lowest - clearances)[:2], rate)
 
     def corrections() -> Array:
         """(4, 3, T): how far each limb's end is from where it should be."""
@@ -99,9 +101,11 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
     weights = nearness * (planted + PASSING_WEIGHT)
     weights[2:] *= HAND_WEIGHT
     weights /= STRAIGHT + np.array([_bend(pose, limb) for limb in limbs]).clip(max=1)
-    for _ in range(ROUNDS):
-        left, right = corrections()[:2]
-        pose = _swivelled(pose, _smooth((left - right) * nearness[:2].prod(0), rate))
+    for round_ in range(ROUNDS_WITH_HANDS if planted[2:].any() else ROUNDS):
+        yield STAGE
+        if round_ < ROUNDS:  # more would undo the damping
+            left, right = corrections()[:2]
+            pose = _swivelled(pose, _smooth((left - right) * nearness[:2].prod(0), rate))
         pose = pose.shifted(_filled(corrections(), weights, rate))
         pose = pose.shifted(Z * _eased(_depth(pose, floor), rate))
         if planted[2:].any():
@@ -116,12 +120,19 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Pose:
 
     figure = pose.figure()
     for index, (limb, end) in enumerate(zip(limbs, pose.extremities(), strict=True)):
+        yield STAGE
         # A limb that is far from the floor moves with the body, but never into the floor.
         start = figure.heads[limb.end]
         shift = shifts[index] + nearness[index] * (corners[index][-1] - start)
-        lowest = end.lowest if limb in roles.legs else start[2] - PALM * pose.character.leg_length
+        if limb in roles.arms:
+            lowest = start[2] - PALM * pose.character.leg_length
+        elif (toe := toe_of(limb)) is not None:
+            lowest = np.minimum(end.lowest, figure.heads[toe, 2] + _toe_tip(pose, limb, toe)[2])
+        else:
+            lowest = end.lowest
         depth = (floor - SINKS - lowest - shift[2]).clip(0)
-        shift[2] += np.maximum(depth, _eased(depth, rate) * (1 - planted[index]))
+        rounded = gaussian_filter1d(depth, SWAY * rate, mode="nearest")  # or the knee would pop
+        shift[2] += np.maximum(rounded, _eased(depth, rate) * (1 - planted[index]))
         turns = limb_turns(
             _corners(figure, limb),
             [rotated(pose.frames[limb.upper], X)],
@@ -241,21 +252,26 @@ def _holding(end: Extremity, support: Support, rate: float) -> Array:
     return whittaker(shift, weights, stiffness, tension=(2 * EASE * rate) ** 2)
 
 
-def _toes_on_floor(pose: Pose, floors: Array) -> Pose:
+def _toe_tip(pose: Pose, leg: Limb, toe: int) -> Array:
+    """(3, T): from the toes' joint to the front of the sole."""
+    character = pose.character
+    length = sole_of(character, leg).tip - ball_of(character, leg, pose.resting[leg.end])[2]
+    return rotated(pose.frames[toe], length * Z - rest_height(character, toe) * Y)
+
+
+def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
     """Bends the toes up where their tips would be in the floor under each foot."""
     figure = pose.figure()
     for leg, floor in zip(pose.character.roles.legs, floors, strict=True):
         if (toe := toe_of(leg)) is None:
             continue
-        foot = pose.frames[leg.end]
-        length = sole_of(pose.character, leg).tip - ball_of(figure, leg, foot)[2]
-        tip = length * Z - rest_height(pose.character, toe) * Y
         # The tip swings on a circle about the toes' hinge. An overturned foot is left alone.
-        hinge, arm = rotated(pose.frames[toe], X), rotated(pose.frames[toe], tip)
+        hinge, arm = rotated(pose.frames[toe], X), _toe_tip(pose, leg, toe)
         slope = cross(arm, hinge)[2]
         past_lowest, radius = np.arctan2(slope, -arm[2]), np.hypot(slope, arm[2]) + TINY
         height = (figure.heads[toe, 2] - floor) / radius
-        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, np.pi / 2)
-        bend *= ramp(past_lowest, -np.pi / 4, 0) * ramp(height, 1.5, 1)
+        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND)
+        bend *= ramp(past_lowest, -np.pi / 2, -np.pi / 6) * ramp(height, 2, 1)
+        bend = gaussian_filter1d(bend, SWAY * rate, mode="nearest")
         pose = pose.turned([toe], exp(-hinge * bend / 2))
     return pose

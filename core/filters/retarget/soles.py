@@ -147,5 +147,10 @@ def sole_points(sole: Sole, ball: float | None) -> Array:
 def fingertips(figure: Figure, arm: Limb) -> Array:
     """(3, 1): from the wrist to the end of a flat hand, in its frame."""
     rest = figure.at_rest
-    reaches = [norm(rest.link(arm.end, finger[-1]))[0] for finger in arm.digits[1:] if finger]
+    # A finger's last bone is taken to be as long as the one before it.
+    reaches = [
+        norm(rest.link(arm.end, finger[-1]) + rest.link(finger[-2:][0], finger[-1]))[0]
+        for finger in arm.digits[1:]
+        if finger
+    ]
     return np.asarray(Y * max([*reaches, HAND_LENGTH * norm(rest.links(arm)[1])[0]]))
