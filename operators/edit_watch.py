@@ -22,7 +22,7 @@ SETTLE = 0.25  # seconds without an edit before measuring starts
 PAUSE = 0.01  # seconds between two slices of work
 
 _work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
-_measured: Cache[bool] = Cache()
+_measured: Cache[bool] = Cache()  # whether the actions were measured since their last edit
 _latest: dict[tuple[int, ...], Departure | None] = {}  # shown until the next one is ready
 
 
@@ -35,6 +35,7 @@ def change(obj: bpy.types.Object) -> Departure | None:
 
 
 def tick() -> float | None:
+    """The timer. Returns the seconds until its next call, or None when it is done."""
     obj = focus(bpy.context)
     if obstacle(obj) or _measured.get(_actions(obj), obj.session_uid):
         _work.drop()
@@ -45,7 +46,7 @@ def tick() -> float | None:
         _work.put(blocks, None, Job(_measure(obj)))
         return SETTLE
     unfinished = job.work_a_slice()
-    status.now.stage = ""  # the panel keeps its button
+    status.now.stage = ""  # or the panel would show a progress bar in place of its button
     if unfinished:
         return PAUSE
     _work.drop()
@@ -80,8 +81,8 @@ def _measure(obj: bpy.types.Object) -> Work:
 def _is_busy() -> bool:
     windows = bpy.context.window_manager.windows
     modal = (op for window in windows for op in window.modal_operators if op)
-    held = any(op.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for op in modal)
-    return held or bpy.app.is_job_running("RENDER")
+    is_dragging = any(op.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for op in modal)
+    return is_dragging or bpy.app.is_job_running("RENDER")
 
 
 def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:

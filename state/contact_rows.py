@@ -18,7 +18,9 @@ from .clips import action_frames, block_of, clip_of, scene_frames, source_of
 # Heights in pixels, at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
 ERROR_STRIP = 40  # with its label
-ROW, EDITED_ROW, THINNEST = 5, 16, 3  # a contact row: usually, while editing, and at least
+ROW = 5
+EDITED_ROW = 16  # while contacts are being edited
+THINNEST = 3  # rows that would be thinner are not drawn
 KEY_ROWS = 44  # left free for Blender's own rows of keys
 
 _spans: Cache[Spans] = Cache()
@@ -48,13 +50,13 @@ class Rows:
 
 def shown(obj: bpy.types.Object, settings: bpy.types.PropertyGroup) -> Spans:
     """The contacts to draw, by bone: those that the user has set, or else those in the report."""
-    clip, text = clip_of(obj), settings.contacts_for(obj)
+    clip, user_contacts = clip_of(obj), settings.contacts_for(obj)
 
     def read() -> Spans:
         source = pairing.as_named(block_of(obj), source_of(obj))
-        return dict(sorted(contacts_of(results.report_of(clip), source, text).items()))
+        return dict(sorted(contacts_of(results.report_of(clip), source, user_contacts).items()))
 
-    return _spans.fetch((clip.action,), (clip.slot, text), read)
+    return _spans.fetch((clip.action,), (clip.slot, user_contacts), read)
 
 
 def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
@@ -83,7 +85,7 @@ def as_played(obj: bpy.types.Object, spans: Iterable[Sequence[float]]) -> Array:
     """(n, 2): the action's frames that show these spans of the source, pasted copies included."""
     clip = clip_of(obj)
     time = key_poses.time_map(clip)
-    ends = np.reshape([shown for span in spans for shown in time.spans(*span)], (-1, 2))
+    ends = np.reshape([copy for span in spans for copy in time.spans(*span)], (-1, 2))
     if key_poses.report(clip):
         first, last = key_poses.span(clip.action)
         ends = ends[(ends[:, 1] >= first) & (ends[:, 0] <= last)].clip(first, last)

@@ -1,8 +1,8 @@
 """Where the bones are at other frames and in other actions, for the ghosts.
 
-Skeletons are (frames, bones, 2, 3) arrays of heads and tails in world space. A plain rig is posed
-by our own kinematics, which touches nothing and so may run in a redraw. Any other rig has to be
-played by Blender beforehand.
+Skeletons are (frames, bones, 2, 3) arrays of heads and tails in world space. Our own kinematics
+poses the rigs that it can predict. It touches nothing, and so may run in a redraw. Any other rig
+has to be played by Blender beforehand.
 """
 
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Ghost:
 
     def at(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array | None:
         """None if the rig has to be recorded first."""
-        if is_plain(obj):
+        if _is_predicted(obj):
             request = clip.slot, frames.tobytes()
             blocks = obj, obj.data, clip.action
             return self._posed.fetch(blocks, request, lambda: self._pose(obj, clip, frames))
@@ -73,7 +73,8 @@ class Ghost:
         pose = np.repeat(still[..., None], len(times), -1)
         layered = layers.properties(obj, clip).items()
         sums = {
-            path: layer.with_detail(layer.posed(frames), frames, True) for path, layer in layered
+            path: layer.with_detail(layer.posed(frames), frames, faded=True)
+            for path, layer in layered
         }
         values = [
             sums[curve.data_path][curve.array_index]
@@ -90,13 +91,13 @@ onion_skin, source_ghost = Ghost(), Ghost()
 _kinematics: Cache[Kinematics] = Cache()
 
 
-def is_plain(obj: bpy.types.Object) -> bool:
+def _is_predicted(obj: bpy.types.Object) -> bool:
     rig = _kinematics_of(obj).rig
     return bool(rig.predicted[rig.measured].all())
 
 
 def is_ready(obj: bpy.types.Object) -> bool:
-    return is_plain(obj) or bool(
+    return _is_predicted(obj) or bool(
         onion_skin.recording(obj, clip_of(obj)) and source_ghost.recording(obj, source_of(obj))
     )
 
@@ -122,10 +123,14 @@ def _rows(obj: bpy.types.Object, clip: Clip) -> tuple[Array, Array, list[int]]:
 
 
 def _placement(obj: bpy.types.Object, clip: Clip) -> tuple:
-    """A recording's cache key. Not the object itself, since selecting a bone counts as an edit."""
+    """A recording's cache key: the object, the slot, and the object's place unless that is keyed.
+
+    The cache cannot watch the object itself, since Blender reports selecting a bone as a change.
+    """
     moves_itself = any(curve.data_path.startswith(TRANSFORMS) for curve in clip.curves)
     return obj.session_uid, clip.slot, moves_itself or obj.matrix_basis.copy().freeze()
 
 
 def _skeletons(points: Array, size: float) -> Array:
+    """From (bones, 2, 3, frames) points in rig sizes."""
     return np.ascontiguousarray(points.transpose(3, 0, 1, 2) * size, np.float32)

@@ -41,6 +41,8 @@ class KEYPOSE_PT_presets(PresetPanel, bpy.types.Panel):
 
 
 class Sidebar:
+    """The main panel, which the viewport and the dope sheet share."""
+
     bl_label = "Keypose"
     bl_category = "Keypose"
     bl_region_type = "UI"
@@ -103,7 +105,7 @@ def draw_import_entry(menu: bpy.types.Menu, _context: bpy.types.Context) -> None
 def _extract_button(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     button = layout.operator("keypose.extract", icon="KEYFRAME_HLT")
     button.scope, obj = "SELECTED", focus(context)
-    if not obstacle(obj):
+    if not obstacle(obj):  # the operator takes the panel's settings as its own properties
         for name, value in context.scene.keypose.values_for(obj).items():
             setattr(button, name, value)
 
@@ -129,6 +131,7 @@ def _arrows(layout: bpy.types.UILayout, main_only: bool) -> None:
 
 
 def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
+    """The box that counts the poses, steps through them, and switches to the source."""
     from ..scene import results
     from ..scene.store import pairing
     from ..state import key_poses

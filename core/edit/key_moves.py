@@ -14,6 +14,7 @@ from ..model.motion import SAME_FRAME
 from ..steps import Array
 
 FRAME, STAMP = 0, 1  # the first two columns of a table of keys
+FRAME_AND_STAMP = slice(2)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Moves:
 
 def between(before: Array, now: Array) -> Moves:
     """Match two tables of keys, each with at least one row and ascending frames."""
-    before, now = before[:, :2].astype(float), now[:, :2].astype(float)
+    before, now = before[:, FRAME_AND_STAMP].astype(float), now[:, FRAME_AND_STAMP].astype(float)
     rows = _matched(before, now)
     earlier = before[rows, FRAME]
     for key in np.flatnonzero(rows < 0):
@@ -78,7 +79,8 @@ def between(before: Array, now: Array) -> Moves:
 
 def is_same_timing(before: Array, now: Array) -> bool:
     """Whether both tables show the same source frames at all times, whatever keys they have."""
-    if np.abs(before[[0, -1], :2] - now[[0, -1], :2]).max() > SAME_FRAME:
+    ends = [0, -1], FRAME_AND_STAMP
+    if np.abs(before[ends] - now[ends]).max() > SAME_FRAME:
         return False
     frames = np.append(before[:, FRAME], now[:, FRAME])
     old, new = (np.interp(frames, table[:, FRAME], table[:, STAMP]) for table in (before, now))

@@ -33,6 +33,7 @@ def lie_on(time: TimeMap, keys: Array) -> bool:
 def shared_keys(bones: list[Array]) -> Array:
     """The keys that more than half of the bones have, or else those of the least moved bone."""
     frames, stamps = np.concatenate(bones, axis=1)
+    # Complex numbers let numpy count and search pairs.
     pairs, votes = np.unique(frames + 1j * stamps, return_counts=True)
     pairs = pairs[2 * votes > len(bones)]
     if len(pairs) < 2:

@@ -51,13 +51,17 @@ class Change:
         """The frames outside which the channel is as it was."""
         snapshots = self.before, self.after
         ends = np.array([snapshot.keys[channel][[0, -1], keyed.FRAME] for snapshot in snapshots])
-        held = [snapshot.keys[channel][[0, -1], keyed.VALUE] for snapshot in snapshots]
-        same = np.abs(held[0] - held[1]) <= UNMOVED
-        first, last = np.where(same, [ends.min(), ends.max()], [-np.inf, np.inf])
+        # A curve holds its outer values for ever, so a change to one of those never ends.
+        old, new = (snapshot.keys[channel][[0, -1], keyed.VALUE] for snapshot in snapshots)
+        is_same = np.abs(old - new) <= UNMOVED
+        first, last = np.where(is_same, [ends.min(), ends.max()], [-np.inf, np.inf])
         return first, last
 
     def moved(self, time_of: Callable[[Hashable], TimeMap], span: tuple[float, float]) -> "Change":
-        """The change in a clip whose keys were moved. `time_of` gives a channel's map, or all's."""
+        """The change in a clip whose keys were moved.
+
+        `time_of` gives a channel's time map, and the whole body's for None.
+        """
         before, after = dict(self.before.keys), dict(self.after.keys)
         for channel, keys_after in self.after.keys.items():
             if time := time_of(channel):
@@ -78,7 +82,7 @@ class MovedContact(NamedTuple):
     bone: str
     frame: float
     offset: Sequence[float]  # from the source's place on that frame, along the armature's axes
-    showing: int  # which time that the result shows this frame, since a paste repeats it
+    showing: int  # a paste can show this frame several times: which of those is meant
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,9 @@ class Edits:
 def span_of(ranges: Iterable[Sequence[float] | Array]) -> tuple[float, float]:
     """From the curves' first key to their last. A lone key only holds a value, at any time."""
     ends = np.array(list(ranges), float).reshape(-1, 2)
-    ends = lasting if len(lasting := ends[ends[:, 0] < ends[:, 1]]) else ends
+    has_length = ends[:, 0] < ends[:, 1]
+    if has_length.any():
+        ends = ends[has_length]
     return float(ends.min(initial=np.inf)), float(ends.max(initial=-np.inf))
 
 
@@ -167,16 +173,12 @@ def between(
         for channel in shared
         if (name := properties[channel]) in frames
     }
-    cut = (
-        replace(
-            snapshot,
-            keys={
-                channel: keyed.around(snapshot.keys[channel], *spans[channel]) for channel in spans
-            },
-        )
-        for snapshot in (before, after)
-    )
-    return Change(next(cut), next(cut)) if spans else None
+
+    def cut(snapshot: Snapshot) -> Snapshot:
+        keys = {channel: keyed.around(snapshot.keys[channel], *spans[channel]) for channel in spans}
+        return replace(snapshot, keys=keys)
+
+    return Change(cut(before), cut(after)) if spans else None
 
 
 def keyed_frames(change: Change) -> tuple[float, ...]:
@@ -190,20 +192,23 @@ def keyed_frames(change: Change) -> tuple[float, ...]:
         offsets = np.abs(keys[:, keyed.VALUE] - keyed.played(old, frames))
         rises = np.diff(offsets, prepend=offsets[0], append=offsets[-1])
         is_peak = (rises[:-1] > UNMOVED) & (rises[1:] < -UNMOVED)
+        # A key that moved as far as both of its neighbours was only carried along.
         is_moved = (offsets > UNMOVED) & (np.maximum(abs(rises[:-1]), abs(rises[1:])) > UNMOVED)
         spacing = np.diff(frames, prepend=-np.inf, append=np.inf)
         is_baked = np.maximum(spacing[:-1], spacing[1:]) < BAKED
 
         old = old if len(old) > 1 else old[:0]  # a lone key only holds a value
         old_times = old[:, keyed.FRAME].astype(float)
-        was_key, was_main = (
-            old_frames.searchsorted(frames - SAME_FRAME)
-            < old_frames.searchsorted(frames + SAME_FRAME)
-            for old_frames in (old_times, old_times[old[:, keyed.IS_MAIN] > 0])
-        )
+        was_key = _are_among(frames, old_times)
+        was_main = _are_among(frames, old_times[old[:, keyed.IS_MAIN] > 0])
         is_posed = (keys[:, keyed.IS_MAIN] > 0) & ~is_baked & (is_moved | ~was_main)
-        kept.append(frames[is_posed | is_peak & (was_key | ~is_baked)])
+        kept.append(frames[is_posed | (is_peak & (was_key | ~is_baked))])
     return tuple(np.unique(np.concatenate(kept)).tolist())
+
+
+def _are_among(frames: Array, ascending: Array) -> Array:
+    """`np.isin`, to within `SAME_FRAME`."""
+    return ascending.searchsorted(frames - SAME_FRAME) < ascending.searchsorted(frames + SAME_FRAME)
 
 
 def without_removed_poses(changes: list[Change], before: Snapshot, after: Snapshot) -> list[Change]:

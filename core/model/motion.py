@@ -34,7 +34,7 @@ class Motion:
     joints: Array  # (C,)
     components: Array  # (C,)
     values: Array  # (C, T), float32
-    free: Array  # (C,), gets new keys; the other channels play on as they are
+    free: Array  # (C,), whether it gets new keys; the others play on as they are
     ids: tuple[Hashable, ...] = ()  # what the reader knows each channel by
     numbers: Mapping[int, Number] = field(default_factory=dict)  # by channel
     # By channel, (n, 2): from each constant key that holds, to the key that ends its step.
@@ -43,16 +43,15 @@ class Motion:
     missing: Mapping[int, Array] = field(default_factory=dict)
     key_times: Array | None = None  # where the source has keys
     fps: float = 24
-    parent_transform: Array | None = (
-        None  # (4, 3, T), for a branch: the world transform that it hangs from
-    )
+    # (4, 3, T), for a `branch`: the world transform that it hangs from.
+    parent_transform: Array | None = None
     # The ids of added channels: those that the source has no curve for.
     added: frozenset[Hashable] = frozenset()
-    # (C, T): the keys of the spline that it is, or was baked from. A capture has none.
+    # (C, T): where the spline that it is, or was baked from, has keys. A capture has none.
     spline_keys: Array | None = None
 
     def __post_init__(self) -> None:
-        # A copy with other channels or times has them only if its maker carried them over.
+        # `replace` with other channels or times would leave spline keys that no longer fit.
         if self.spline_keys is not None and self.spline_keys.shape != self.values.shape:
             object.__setattr__(self, "spline_keys", None)
 
@@ -84,8 +83,8 @@ class Motion:
     def properties(self) -> Array:
         """(C,): a number that the components of one location, rotation or scale share."""
         kinds = np.digitize(self.components, [ROTATION.start, ROTATION.stop])
-        alone = -1 - np.arange(len(kinds))
-        return np.where(self.components == NUMBER, alone, 3 * self.joints + kinds)
+        unshared = -1 - np.arange(len(kinds))  # each plain number is a property of its own
+        return np.where(self.components == NUMBER, unshared, 3 * self.joints + kinds)
 
     @cached_property
     def rate(self) -> float:
@@ -132,8 +131,8 @@ class Motion:
         self, joints: Array, channels: Array, parent_transform: Array | None = None
     ) -> "Motion":
         """Some joints and their channels. `parent_transform` places the first in the world."""
-        rig, listed = self.rig.subset(joints), list(enumerate(channels.tolist()))
-        if parent_transform is not None:
+        rig, renumbering = self.rig.subset(joints), list(enumerate(channels.tolist()))
+        if parent_transform is not None:  # the first joint adds no transform of its own to that
             rig.modes[0], rig.still[:, 0] = "XYZ", (0, 0, 0, 0, 0, 0, 0, 1, 1, 1)
         return replace(
             self,
@@ -143,8 +142,8 @@ class Motion:
             values=self.values[channels],
             free=self.free[channels],
             ids=(),
-            numbers={new: self.numbers[old] for new, old in listed if old in self.numbers},
-            holds={new: self.holds[old] for new, old in listed if old in self.holds},
+            numbers={new: self.numbers[old] for new, old in renumbering if old in self.numbers},
+            holds={new: self.holds[old] for new, old in renumbering if old in self.holds},
             parent_transform=parent_transform,
             spline_keys=None if self.spline_keys is None else self.spline_keys[channels],
         )

@@ -37,9 +37,8 @@ class Rig:
     size: float  # in world units
     skin: Skin = field(default_factory=Skin)
     cameras: tuple[int, ...] = ()  # the joints whose aim is measured
-    followed: tuple[
-        int, ...
-    ] = ()  # objects that the bones follow, such as IK targets; after the bones
+    # Objects that the bones follow, such as IK targets. They come after the bones.
+    followed: tuple[int, ...] = ()
     props: tuple[int, ...] = ()  # objects that move with the character and drive no bone
     still_is_rest: bool = False  # a file's nodes hold their rest pose as values, not as offsets
     # (J,), where it is known: the joints that an evaluator must pose, with all that they read.

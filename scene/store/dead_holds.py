@@ -22,7 +22,7 @@ def follow(result: Clip) -> None:
     before: dict[str, Holds] = stored.header if stored else {}
     now = {}
     for curve in result.curves:
-        place = f"{curve.data_path}[{curve.array_index}]"
+        place = followed.place_of(curve)
         if holds := _follow_curve(curve, before.get(place, {})):
             now[place] = holds
     if now != before:

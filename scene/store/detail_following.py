@@ -14,22 +14,34 @@ import numpy as np
 
 from ...core.edit import key_moves
 from ...core.edit.detail import Mix
-from ...core.edit.moved_detail import IS_CURVED, TIMING, WIDTH, Resampling, Samples
+from ...core.edit.key_moves import FRAME, FRAME_AND_STAMP, STAMP
+from ...core.edit.moved_detail import (
+    IS_CURVED,
+    LEFT_X,
+    LEFT_Y,
+    RIGHT_X,
+    RIGHT_Y,
+    TIMING,
+    VALUE,
+    WIDTH,
+    Resampling,
+    Samples,
+)
 from ...core.steps import Array
 from ..actions import Clip, keys, playing, stack, stamps
 from ..actions.slots import bone_of
 from . import followed, layers
 
-# The notes on the detail's action. Each has entries in the order of its curves.
+# The memos on the detail's action. Each has entries in the order of its curves.
 KEYS = "keys"  # the poses' keys that the detail is in step with
 ORIGINALS = "originals"  # the keys and the detail from before they moved
 DERIVED = "derived"  # checksums of what was last derived from those
-NONE = np.zeros((0, WIDTH), np.float32)
+NO_KEYS = np.zeros((0, WIDTH), np.float32)
 Resamplings = dict[bytes, Resampling]
 
 
 @dataclass
-class Track:
+class DetailTrack:
     """A detail curve, with the stamped keys of its pose curve."""
 
     curve: bpy.types.FCurve
@@ -60,8 +72,11 @@ def follow(block: bpy.types.ID, poses: Clip) -> None:
         return
     places, tables = _places(detail), _tables(poses, detail)
     stored = followed.read(detail, KEYS)
-    noted = _in_order(stored, places) if stored else [NONE] * len(places)
-    if all(np.array_equal(a[:, :2], b[:, :2]) for a, b in zip(noted, tables, strict=True)):
+    noted = _in_order(stored, places) if stored else [NO_KEYS] * len(places)
+    if all(
+        np.array_equal(a[:, FRAME_AND_STAMP], b[:, FRAME_AND_STAMP])
+        for a, b in zip(noted, tables, strict=True)
+    ):
         return
     if moved := _moved(noted, tables):
         tracks = _tracks(detail, places, noted, tables)
@@ -74,10 +89,10 @@ def follow(block: bpy.types.ID, poses: Clip) -> None:
 
 
 def _places(detail: Clip) -> list[str]:
-    return [f"{curve.data_path}[{curve.array_index}]" for curve in detail.curves]
+    return [followed.place_of(curve) for curve in detail.curves]
 
 
-def _in_order(stored: followed.Note, places: list[str], start: int = 0) -> list[Array]:
+def _in_order(stored: followed.Memo, places: list[str], start: int = 0) -> list[Array]:
     """An array for each curve. Renaming bones changes the curves' paths, but not their order."""
     arrays = stored.arrays[start * len(stored.header) :][: len(stored.header)]
     if len(arrays) == len(places) and (
@@ -85,7 +100,7 @@ def _in_order(stored: followed.Note, places: list[str], start: int = 0) -> list[
     ):
         return list(arrays)
     by_place = dict(zip(stored.header, arrays, strict=True))
-    return [by_place.get(place, NONE) for place in places]
+    return [by_place.get(place, NO_KEYS) for place in places]
 
 
 def _tables(poses: Clip, detail: Clip) -> list[Array]:
@@ -96,9 +111,9 @@ def _tables(poses: Clip, detail: Clip) -> list[Array]:
     tables = {(c.data_path, c.array_index): stamped_keys(c) for c in poses.curves}
     tables = {place: table for place, table in tables.items() if len(table) > 1}
     by_bone = {bone_of(path): table for (path, _), table in tables.items()}
-    by_timing = {table[:, :2].tobytes(): table for table in tables.values()}
-    counts = Counter(table[:, :2].tobytes() for table in tables.values())
-    commonest = by_timing[counts.most_common(1)[0][0]] if counts else NONE
+    by_timing = {_times(table): table for table in tables.values()}
+    counts = Counter(_times(table) for table in tables.values())
+    commonest = by_timing[counts.most_common(1)[0][0]] if counts else NO_KEYS
 
     def table_of(curve: bpy.types.FCurve) -> Array:
         if (place := (curve.data_path, curve.array_index)) in tables:
@@ -113,21 +128,27 @@ def _tables(poses: Clip, detail: Clip) -> list[Array]:
 def stamped_keys(curve: bpy.types.FCurve) -> Array:
     """(K, WIDTH) in the order of their frames. Of keys on one frame, only the first counts."""
     table, points = np.empty((len(curve.keyframe_points), WIDTH), np.float32), keys.get(curve, "co")
-    table[:, [0, 2]], table[:, 1] = points, stamps.read(curve)
-    table[:, 3:5] = keys.get(curve, "handle_left") - points
-    table[:, 5:7] = keys.get(curve, "handle_right") - points
+    table[:, [FRAME, VALUE]], table[:, STAMP] = points, stamps.read(curve)
+    table[:, [LEFT_X, LEFT_Y]] = keys.get(curve, "handle_left") - points
+    table[:, [RIGHT_X, RIGHT_Y]] = keys.get(curve, "handle_right") - points
     table[:, IS_CURVED] = keys.get(curve, "interpolation") == keys.BEZIER
     table = table[np.unique(points[:, 0], return_index=True)[1]]
-    is_stamped = ~np.isnan(table[:, 1])
+    is_stamped = ~np.isnan(table[:, STAMP])
     table[:-1, IS_CURVED] *= is_stamped[1:]  # a key of the user's splits the span
     return np.asarray(table[is_stamped])
 
 
+def _times(table: Array) -> bytes:
+    """Equal for tables whose keys have the same frames and stamps."""
+    return table[:, FRAME_AND_STAMP].tobytes()
+
+
 def _moved(noted: list[Array], tables: list[Array]) -> set[int]:
+    """The rows of the curves that have been retimed. Most share their times, and so a verdict."""
     verdicts: dict[tuple[bytes, bytes], bool] = {}
     moved = set()
     for row, (before, now) in enumerate(zip(noted, tables, strict=True)):
-        if (pair := (before[:, :2].tobytes(), now[:, :2].tobytes())) not in verdicts:
+        if (pair := (_times(before), _times(now))) not in verdicts:
             verdicts[pair] = all(pair) and not key_moves.is_same_timing(before, now)
         if verdicts[pair]:
             moved.add(row)
@@ -136,17 +157,17 @@ def _moved(noted: list[Array], tables: list[Array]) -> set[int]:
 
 def _tracks(
     detail: Clip, places: list[str], noted: list[Array], tables: list[Array]
-) -> list[Track]:
+) -> list[DetailTrack]:
     stored, derived = followed.read(detail, ORIGINALS), followed.read(detail, DERIVED)
     original_keys, originals = (
-        _in_order(stored, places, start) if stored else [NONE] * len(places) for start in (0, 1)
+        _in_order(stored, places, start) if stored else [NO_KEYS] * len(places) for start in (0, 1)
     )
     checksums = derived.header if derived and len(derived.header) == len(places) else None
     columns = (tables, noted, original_keys, originals, checksums or [0] * len(places))
-    return [Track(*fields) for fields in zip(detail.curves, *columns, strict=True)]
+    return [DetailTrack(*fields) for fields in zip(detail.curves, *columns, strict=True)]
 
 
-def _derive(block: bpy.types.ID, detail: Clip, tracks: list[Track], moved: set[int]) -> None:
+def _derive(block: bpy.types.ID, detail: Clip, tracks: list[DetailTrack], moved: set[int]) -> None:
     by_path = defaultdict(list)
     for row, track in enumerate(tracks):
         if track.curve.keyframe_points:
@@ -170,16 +191,17 @@ def _derive(block: bpy.types.ID, detail: Clip, tracks: list[Track], moved: set[i
     followed.write(detail, DERIVED, [track.checksum for track in tracks])
 
 
-def _of_one(mix: Mix, track: Track) -> Mix:
+def _of_one(mix: Mix, track: DetailTrack) -> Mix:
+    """The mix of a whole property, for one of its components."""
     neutral = mix.neutral.take([track.curve.array_index], 0, mode="clip")
     return Mix("MULTIPLY" if mix.kind == "MULTIPLY" else "ADD", neutral)
 
 
 def _checksum(table: Array, points: Array) -> int:
-    return zlib.crc32(points.data, zlib.crc32(table[:, :2].tobytes()))
+    return zlib.crc32(points.data, zlib.crc32(_times(table)))
 
 
-def _renew_originals(tracks: list[Track]) -> bool:
+def _renew_originals(tracks: list[DetailTrack]) -> bool:
     """Take the detail as the original, unless it is still what was last derived."""
     points = [keys.get(track.curve, "co") for track in tracks]
     pairs = list(zip(tracks, points, strict=True))
@@ -192,7 +214,9 @@ def _renew_originals(tracks: list[Track]) -> bool:
     return True
 
 
-def _rewrite(tracks: list[Track], leader: Track, mix: Mix, resamplings: Resamplings) -> None:
+def _rewrite(
+    tracks: list[DetailTrack], leader: DetailTrack, mix: Mix, resamplings: Resamplings
+) -> None:
     """Derive the curves of one quaternion, or a single curve, with the timing of the `leader`."""
     originals = [track.samples for track in tracks]
     frames = max((original.frames for original in originals), key=len)
@@ -210,12 +234,12 @@ def _rewrite(tracks: list[Track], leader: Track, mix: Mix, resamplings: Resampli
         track.checksum = _checksum(track.now, points)
 
 
-def _timing(track: Track) -> bytes:
+def _timing(track: DetailTrack) -> bytes:
     return b"|".join(table[:, TIMING].tobytes() for table in (track.original_keys, track.now))
 
 
-def _key_frames(track: Track) -> list[bytes]:
-    return [table[:, :2].tobytes() for table in (track.original_keys, track.now)]
+def _key_frames(track: DetailTrack) -> list[bytes]:
+    return [_times(table) for table in (track.original_keys, track.now)]
 
 
 def _write(curve: bpy.types.FCurve, points: Array, is_constant: Array | None) -> None:

@@ -1,13 +1,14 @@
-"""Notes on an action of the key timing that its detail and its followers are in step with.
+"""Memos of the key timing that an action's detail and its followers are in step with.
 
 They lie on the action that they describe, so undo and saving keep the two together. They are no
-edits: a note that is missing, or of another version, is taken anew from the keys as they are.
+edits: a memo that is missing, or of another version, is taken anew from the keys as they are.
 """
 
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import bpy
 import numpy as np
 
 from ...core.steps import Array
@@ -17,19 +18,19 @@ from .fingerprint import FOLLOWED
 VERSION = 1
 
 
-class Note(NamedTuple):
+class Memo(NamedTuple):
     header: Any  # anything that JSON can hold
     arrays: Sequence[Array]  # stored in single precision, as keys are
 
 
-def read(clip: Clip, name: str) -> Note | None:
+def read(clip: Clip, name: str) -> Memo | None:
     stored = clip.action.get(FOLLOWED, {}).get(f"{name} {clip.slot}")
     if stored is None or stored["version"] != VERSION:
         return None
     shapes, numbers = json.loads(stored["shapes"]), np.frombuffer(stored["numbers"], "<f4")
     parts = np.split(numbers, np.cumsum([rows * columns for rows, columns in shapes], dtype=int))
     arrays = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
-    return Note(json.loads(stored["header"]), arrays)
+    return Memo(json.loads(stored["header"]), arrays)
 
 
 def write(clip: Clip, name: str, header: Any, arrays: Sequence[Array] = ()) -> None:
@@ -42,6 +43,11 @@ def write(clip: Clip, name: str, header: Any, arrays: Sequence[Array] = ()) -> N
         "shapes": json.dumps([array.shape for array in arrays]),
         "numbers": b"".join(array.astype("<f4").tobytes() for array in arrays),
     }
+
+
+def place_of(curve: bpy.types.FCurve) -> str:
+    """What a memo calls a curve."""
+    return f"{curve.data_path}[{curve.array_index}]"
 
 
 def remove(clip: Clip, *names: str) -> None:

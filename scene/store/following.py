@@ -28,7 +28,7 @@ from . import (
     timing,
 )
 
-BODY = "body"  # a note of the keys that time the whole body, as they were last followed
+BODY = "body"  # a memo of the keys that time the whole body, as they were last followed
 ORIGINAL = "original"  # on a follower: its rig's keys and its own, from before they moved
 DERIVED = "derived"  # a checksum of what was last derived from those
 LEADER = "leader"  # the `session_uid` of the rig's action, and its keys at that time
@@ -197,7 +197,7 @@ def _replay(
     original, derived = followed.read(clip, ORIGINAL), followed.read(clip, DERIVED)
     if not (original and derived and derived.header == _checksum(before, tables)):
         numbers = [table.view(np.float32).reshape(len(table), -1) for table in tables]
-        original = followed.Note(None, [before, *numbers])
+        original = followed.Memo(None, [before, *numbers])
         followed.write(clip, ORIGINAL, *original)
 
     def in_follower(body: Array) -> Array:

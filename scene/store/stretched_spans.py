@@ -12,7 +12,7 @@ from ...core.steps import Array
 from ..actions import Clip, keys, stack, stamps
 from . import followed
 
-SPANS = "spans"  # a note of each curve's spans, as they were last followed
+SPANS = "spans"  # a memo of each curve's spans, as they were last followed
 # The columns of those: the two keys' stamps, the frames between them, and their handles' reaches.
 START, END, LENGTH, REACHES = 0, 1, 2, slice(3, 5)
 SIDES = ("handle_right", "handle_left")  # of a span's first key, and of its last
@@ -23,7 +23,9 @@ def note(result: Clip) -> None:
     """Say that the handles are right for the keys as they are now."""
     if not stack.detail_of(result):
         curves = list(result.curves)
-        followed.write(result, SPANS, list(map(_place, curves)), list(map(_spans, curves)))
+        followed.write(
+            result, SPANS, list(map(followed.place_of, curves)), list(map(_spans, curves))
+        )
 
 
 def follow(result: Clip) -> None:
@@ -33,17 +35,13 @@ def follow(result: Clip) -> None:
     noted = dict(zip(*stored, strict=True)) if stored else {}
     is_changed = False
     for curve in result.curves:
-        before, now = noted.get(_place(curve)), _spans(curve)
+        before, now = noted.get(followed.place_of(curve)), _spans(curve)
         if before is None or before.tobytes() != now.tobytes():
             is_changed = True
             if before is not None and not keys.is_locked(curve) and _stretch(curve, before, now):
                 result.action.update_tag()
     if is_changed:
         note(result)
-
-
-def _place(curve: bpy.types.FCurve) -> str:
-    return f"{curve.data_path}[{curve.array_index}]"
 
 
 def _spans(curve: bpy.types.FCurve) -> Array:
@@ -83,6 +81,7 @@ def _wanted_reaches(before: Array, now: Array) -> tuple[Array, Array]:
     before = before[(np.abs(before[:, END] - before[:, START]) > 0) & (before[:, LENGTH] > 0)]
     if not len(before):
         return np.zeros(0, int), np.zeros((0, 2))
+    # Complex numbers let numpy sort and search pairs.
     old, new = (table[:, START] + 1j * table[:, END] for table in (before, now))
     order = old.argsort()
     rows = order[old[order].searchsorted(new).clip(max=len(old) - 1)]

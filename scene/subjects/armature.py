@@ -18,7 +18,8 @@ from .tails import measured_bones, tails_of
 
 
 class Armature(Subject):
-    rank, is_skeleton = 0, True
+    rank = 0
+    is_skeleton = True
 
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:
@@ -30,6 +31,7 @@ class Armature(Subject):
     def rig(self, clips: Clips) -> Rig:
         rig = read_rig(self.obj)
         names, asked = rig.names[1:], None
+        # Unless the whole object plays in another way, Blender need only pose some of the bones.
         if not rig.predicted.all() and joints.is_plain(self.obj):
             plain = [True, *(_inherits_all(self.obj.data.bones[name]) for name in names)]
             asked = inputs.asked(self.obj, names, rig.parents, np.array(plain))
@@ -95,5 +97,6 @@ def read_rig(obj: bpy.types.Object) -> Rig:
 
 
 def _inherits_all(bone: bpy.types.Bone) -> bool:
+    """Whether its Relations settings are the defaults, which our kinematics assumes."""
     inherits = bone.use_inherit_rotation and bone.inherit_scale == "FULL"
     return bool((inherits or not bone.parent) and bone.use_local_location)

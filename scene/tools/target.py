@@ -238,10 +238,6 @@ class EditedResult:
             if not self.is_layered or results.is_altered(clip)
         }
 
-    def falloff_range(self, frame: float, falloff: float) -> tuple[float, float]:
-        """The first and last frame of a falloff, within the action."""
-        return max(frame - falloff, self.start), min(frame + falloff, self.end)
-
     def nearest_pose(self, frame: float) -> float:
         """The nearest frame with a key, be it a main pose or one limb's breakdown."""
         spans = ((row, c, ranges.span(c, frame, frame, 1)) for row, c in self.posed.items())
