@@ -16,7 +16,7 @@ class Cast(NamedTuple):
 
 
 @dataclass
-class Choice:
+class Picked:
     """What the user picked, by session_uid: a pointer would keep a deleted object in the file."""
 
     capture: int = 0
@@ -24,7 +24,7 @@ class Choice:
     active: int = 0  # the armature that was active then
 
 
-chosen = Choice()
+chosen = Picked()
 
 
 def armatures(scene: bpy.types.Scene) -> list[bpy.types.Object]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..math import rotations
-from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated
+from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated, unit
 from ..model.evaluator import Player, kinematic_playback
 from ..model.kinematics import AXES, HEAD, placed
 from ..model.motion import Motion
@@ -141,25 +141,21 @@ def _corners(chain: Chain, rig: Rig, world: Array) -> Array:
     return np.concatenate([world[list(chain.pivots), HEAD], end]).astype(float)
 
 
-def _unit(vectors: Array) -> Array:
-    return vectors / (norm(vectors) + TINY)
-
-
 def _knee_axes(rig: Rig, world: Array, chain: Chain) -> list[Array]:
     """The (3, T) axis of each knee: the normal of its bend, or its usual axis if it is straight."""
     joints = [*chain.pivots, chain.end]
     poses = np.concatenate([rest_world(rig)[joints], world[joints]], -1).astype(float)
     tail = placed(poses[-1:], rig.tails[joints[-1:]])[0]
     points = [*poses[:-1, HEAD], tail if chain.tip else poses[-1, HEAD]]
-    links, axes = [_unit(link) for link in np.diff(points, axis=0)], []
+    links, axes = [unit(link) for link in np.diff(points, axis=0)], []
     for knee in range(1, len(links)):
         orientation = rotations.from_matrix(poses[knee - 1, AXES])
         bend = cross(links[knee - 1], links[knee])
         # A knee that never bends is taken to point towards the toes, or else to turn about X.
-        hint = cross(_unit(tail - points[-1]), links[knee]) + _unit(poses[knee, 0]) / 10
+        hint = cross(unit(tail - points[-1]), links[knee]) + unit(poses[knee, 0]) / 10
         usual = rotated(conjugate(orientation), bend + UNCLEAR * hint).sum(1, keepdims=True)
-        axis = bend * norm(bend) ** 2 + UNCLEAR * rotated(orientation, _unit(usual))
-        axes.append(_unit(axis)[:, 1:])
+        axis = bend * norm(bend) ** 2 + UNCLEAR * rotated(orientation, unit(usual))
+        axes.append(unit(axis)[:, 1:])
     return axes
 
 
@@ -168,9 +164,9 @@ def limb_turns(points: Array, axes: list[Array], place: Array, planted: Array) -
     links, wanted = np.diff(points, axis=0), place - points[0]
     bends = _bends(links, axes, norm(wanted), planted) if axes else links[:0, 0]
     knees = [exp(axis * bend / 2) for axis, bend in zip(axes, bends, strict=True)]
-    now, wanted = _unit(_span(links, axes, bends)), _unit(wanted)
+    now, wanted = unit(_span(links, axes, bends)), unit(wanted)
     aim = np.concatenate([1 + (now * wanted).sum(0, keepdims=True) + TINY, cross(now, wanted)])
-    return [_unit(aim), *knees]
+    return [unit(aim), *knees]
 
 
 def _span(links: Array, axes: list[Array], bends: Array) -> Array:
@@ -228,5 +224,5 @@ def hips_shift(limbs: list[tuple[Array, Array, Array]], motion: Motion) -> Array
         shortfall = maximum_filter1d(shortfall * planted**3, width)
         for _ in range(2):
             shortfall = uniform_filter1d(shortfall, width // 2 | 1)
-        shift += shortfall * _unit(uniform_filter1d(wanted, width))
+        shift += shortfall * unit(uniform_filter1d(wanted, width))
     return shift

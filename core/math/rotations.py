@@ -34,6 +34,11 @@ def norm(vectors: Array, axis: int = 0) -> Array:
     return np.asarray(np.sqrt(np.einsum(vectors, axes, vectors, axes, kept)))
 
 
+def unit(vectors: Array) -> Array:
+    """The directions of vectors along the first axis. A zero vector stays zero."""
+    return vectors / (norm(vectors) + TINY)
+
+
 def cross(a: Array, b: Array) -> Array:
     """The cross product along the first axis."""
     first = a[1] * b[2] - a[2] * b[1]

@@ -21,6 +21,7 @@ from ...core.filters.retarget.linkage import (
     ik_shares,
     prebent,
 )
+from ...core.filters.retarget.soles import toe_of
 from ...core.math.rotations import TINY, norm
 from ...core.model.kinematics import HEAD, Kinematics
 from ...core.model.motion import Motion
@@ -98,8 +99,9 @@ class Constrained(Character):
 
 
 def _limb_bones(limb: Limb, is_leg: bool, in_rig: list[int]) -> LimbBones:
-    toe = in_rig[limb.digits[0][0]] if is_leg and limb.digits and limb.digits[0] else None
-    return LimbBones(in_rig[limb.upper], in_rig[limb.lower], in_rig[limb.end], toe, is_leg)
+    toe = toe_of(limb) if is_leg else None
+    upper, lower, end = in_rig[limb.upper], in_rig[limb.lower], in_rig[limb.end]
+    return LimbBones(upper, lower, end, None if toe is None else in_rig[toe], is_leg)
 
 
 def _posed_bones(

@@ -34,11 +34,11 @@ def retarget(
     motion, world = yield from share(0, READ, captures.read(capture, options))
     motion, world = motion.samples, world[..., motion.is_sample]
     origin = captures.names_of(capture)
-    with sources.on_trial(obj) as trial, ExitStack() as target_trials:
-        trial.clear(baking.in_the_way(obj, capture))
-        curves = trial.against_leaks()
+    with sources.transaction(obj) as changes, ExitStack() as transactions:
+        changes.clear(baking.in_the_way(obj, capture))
+        curves = changes.constant_curves()
         with playing.changed(obj.animation_data, use_nla=False):
-            trial.put(trial.rest)
+            changes.put(changes.rest)
             character = character_of(obj)
             skeleton = character.skeleton()
             known_roles = character.roles(skeleton)
@@ -50,12 +50,12 @@ def retarget(
             solving = character.curves_by_object(moved, roles, wishes.ik)
             controls = yield from share(TRANSFERRED, KEYED, solving)
         curves |= controls.pop(obj)
-        trial.assign(f"{origin[-1]} on {obj.name}", origin, curves, moved.times)
+        changes.assign(f"{origin[-1]} on {obj.name}", origin, curves, moved.times)
         for target, path in controls.items():
             _check_editable(target)
-            target_trial = target_trials.enter_context(sources.on_trial(target))
-            target_trial.clear(())
-            target_trial.assign(f"{origin[-1]} on {target.name}", origin, path, moved.times)
+            target_changes = transactions.enter_context(sources.transaction(target))
+            target_changes.clear(())
+            target_changes.assign(f"{origin[-1]} on {target.name}", origin, path, moved.times)
         return (yield from _extracted(obj, options, moved.times))
 
 
@@ -67,9 +67,9 @@ def bake(obj: bpy.types.Object, options: Options) -> Steps[Report]:
     times = captures.frames_of(obj, options)
     curves = yield from share(0, KEYED, baking.baked(obj, times))
     leaders = sorted({leader.name for tie in ties for leader in tie.leaders})
-    with sources.on_trial(obj) as trial:
-        trial.clear(tie.constraint for tie in ties)
-        trial.assign(f"{obj.name} baked", leaders, curves, times)
+    with sources.transaction(obj) as changes:
+        changes.clear(tie.constraint for tie in ties)
+        changes.assign(f"{obj.name} baked", leaders, curves, times)
         return (yield from _extracted(obj, options, times))
 
 

@@ -14,7 +14,7 @@ from ...core.steps import Steps
 from ..subjects import joints
 from . import rigify_bones
 from .characters import Character, Curves, at_rest
-from .rigify_bones import DEFORMING, Bone, Head, Limb, Spine, ancestors, parent_of, twin
+from .rigify_bones import DEFORMING, Bone, Head, RigifyLimb, Spine, ancestors, parent_of, twin
 from .rigify_controls import Controls
 
 
@@ -22,7 +22,7 @@ from .rigify_controls import Controls
 class Rigify(Character):
     spine: Spine
     head: Head | None
-    limbs: tuple[Limb, ...]
+    limbs: tuple[RigifyLimb, ...]
 
     @classmethod
     def find(cls, obj: bpy.types.Object) -> Self | None:

@@ -32,7 +32,7 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Limb:
+class RigifyLimb:
     originals: tuple[Bone, Bone, Bone]  # upper, lower and end
     switches: Bone
     solver: "bpy.types.KinematicConstraint"  # the one with the pole
@@ -112,7 +112,7 @@ def head(obj: bpy.types.Object) -> Head | None:
     return None
 
 
-def limbs(obj: bpy.types.Object) -> Iterator[Limb]:
+def limbs(obj: bpy.types.Object) -> Iterator[RigifyLimb]:
     """A limb's originals copy an FK control, and then a bone of the IK chain."""
     bones = obj.pose.bones
     for end in originals(obj):
@@ -127,7 +127,9 @@ def limbs(obj: bpy.types.Object) -> Iterator[Limb]:
             target = _switched(bones[solver.subtarget])
             if switches and target:
                 chain = lower.parent, lower, end
-                yield Limb(chain, switches, solver, solved[0], target, bones[solver.pole_subtarget])
+                yield RigifyLimb(
+                    chain, switches, solver, solved[0], target, bones[solver.pole_subtarget]
+                )
 
 
 def parent_choices(control: Bone) -> list[str]:

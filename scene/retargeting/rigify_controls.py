@@ -21,7 +21,7 @@ from ...core.model.rig import LOCATION, ROTATION
 from ...core.steps import Array
 from ..subjects import joints
 from .characters import Curves, rest_values
-from .rigify_bones import Bone, Head, Limb, Spine, control_of, parent_choices
+from .rigify_bones import Bone, Head, RigifyLimb, Spine, control_of, parent_choices
 
 IK, FK = 0, 1  # values of `IK_FK`
 # How far a foot may leave the motion to be steady: its ball in leg lengths, and its rotation.
@@ -74,7 +74,11 @@ class Controls:
             self._wanted[toe] = Move.of(toe, multiply(turn, bend), place)
 
     def solve(
-        self, spine: Spine, head: Head | None, limbs: Sequence[Limb], ik_limbs: Sequence[Limb]
+        self,
+        spine: Spine,
+        head: Head | None,
+        limbs: Sequence[RigifyLimb],
+        ik_limbs: Sequence[RigifyLimb],
     ) -> None:
         starts = {limb.originals[0]: limb for limb in limbs}
         for bone in self._parents:
@@ -134,7 +138,7 @@ class Controls:
         self._rotate(head.control, carrier.turn, wanted.turn)
         self._reached[bones[-1]] = Move.of(bones[-1], wanted.turn, carrier.head(bones[-1]))
 
-    def _limb(self, limb: Limb, uses_ik: bool) -> None:
+    def _limb(self, limb: RigifyLimb, uses_ik: bool) -> None:
         self._switch(limb.switches, IK_FK=IK if uses_ik else FK, FK_limb_follow=0)
         if uses_ik:
             self._ik(limb)
@@ -146,7 +150,7 @@ class Controls:
         self._fk(lower, _aimed(upper_turn, link, rotated(self._wanted[lower].turn, link)))
         self._fk(end, self._wanted[end].turn)
 
-    def _ik(self, limb: Limb) -> None:
+    def _ik(self, limb: RigifyLimb) -> None:
         upper, lower, end = limb.originals
         self._switch(limb.switches, IK_Stretch=0, pole_vector=1)
         self._reached |= {bone: self._wanted[bone] for bone in limb.originals}
@@ -238,7 +242,7 @@ def _aimed(turn: Array, link: Array, direction: Array) -> Array:
     return multiply(rotations.to_quaternion(rotations.QUATERNION, arc), turn)
 
 
-def _hinge_and_aim(limb: Limb) -> tuple[Array, Array]:
+def _hinge_and_aim(limb: RigifyLimb) -> tuple[Array, Array]:
     """At rest: the axis of the bend, and the upper bone's axis that faces the pole."""
     upper, lower, end = limb.originals
     hinge = _axes(limb.solved)[2 if limb.solved.lock_ik_x else 0, :, None]

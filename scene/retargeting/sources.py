@@ -1,4 +1,4 @@
-"""Gives a character a new, dense source on trial, and takes it back if the work fails."""
+"""Gives a character a new, dense source, and takes it back if the work fails."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ PROPERTY = "_keypose_retargeted"  # on the source: where it came from, and its c
 VERSION = 1
 
 
-class Trial:
+class Transaction:
     """The changes made to a character so far. `undo` takes them back."""
 
     def __init__(self, obj: bpy.types.Object, undo: ExitStack) -> None:
@@ -69,7 +69,7 @@ class Trial:
         for constraint in constraints:
             self.change(constraint, enabled=False)
 
-    def against_leaks(self) -> Curves:
+    def constant_curves(self) -> Curves:
         """Constant curves for all that the character's pose or its other clips would move."""
         posed = {
             path for (path, index), value in self.pose.items() if self._moves(path, index, value)
@@ -124,18 +124,18 @@ class Trial:
 
 
 @contextmanager
-def on_trial(obj: bpy.types.Object) -> Iterator[Trial]:
-    """Keeps the trial's changes if the block ends normally."""
+def transaction(obj: bpy.types.Object) -> Iterator[Transaction]:
+    """Keeps the changes if the block ends normally."""
     undo = ExitStack()
-    trial = Trial(obj, undo)
+    changes = Transaction(obj, undo)
     try:
-        yield trial
+        yield changes
     except BaseException:
         with suppress(ReferenceError):  # a script may delete the character while a click works
             undo.close()
         raise
     undo.pop_all()
-    trial.keep()
+    changes.keep()
 
 
 def origin_of(clip: Clip | None) -> list[str]:

@@ -5,12 +5,12 @@ from itertools import product
 import numpy as np
 
 from ...math.rotations import norm
-from .figure import Figure, unit
+from .figure import StickFigure, unit
 from .limbs import CHOSEN, POOREST, LimbPair, are_apart
 
 
 def best_body(
-    figure: Figure, arms: list[LimbPair], legs: list[LimbPair]
+    figure: StickFigure, arms: list[LimbPair], legs: list[LimbPair]
 ) -> tuple[LimbPair, LimbPair] | None:
     """The arms and legs that fit together best, if any do."""
     best, best_score = None, 4 * POOREST
@@ -29,7 +29,7 @@ def best_body(
     return best
 
 
-def _misfit(figure: Figure, arms: LimbPair, legs: LimbPair) -> float:
+def _misfit(figure: StickFigure, arms: LimbPair, legs: LimbPair) -> float:
     """Legs are nearer to the root than arms, and not much shorter. A neck follows the arms."""
     shoulder, hip = arms.runs[0][0], legs.runs[0][0]
     is_upside_down = figure.depth[shoulder] < figure.depth[hip] and legs.fork > 0
@@ -45,7 +45,7 @@ def _misfit(figure: Figure, arms: LimbPair, legs: LimbPair) -> float:
     return float(cost + min(proportion**2 / 2, 4))
 
 
-def _has_fingers_for_limbs(figure: Figure, arms: LimbPair, legs: LimbPair) -> bool:
+def _has_fingers_for_limbs(figure: StickFigure, arms: LimbPair, legs: LimbPair) -> bool:
     """Whether a pair is too small for the rest of the body, even in a cartoon."""
     small, large = sorted((arms, legs), key=lambda pair: pair.length)
     narrow, wide = (figure.distance(pair.runs[0][0], pair.runs[1][0]) for pair in (small, large))

@@ -10,7 +10,7 @@ from ...model.rig import Rig
 from ...steps import Array
 from . import digits, sides, trunk
 from .bodies import best_body
-from .figure import Figure, cosine
+from .figure import StickFigure, cosine
 from .limbs import Candidates, Chosen, LimbPair, Run
 from .roles import ARM, LEG, Chain, Humanoid, Limb
 
@@ -23,7 +23,7 @@ MISSING = {
 
 def humanoid(rig: Rig, world: Array | None = None, chosen: Chosen | None = None) -> Humanoid:
     """`world` holds (J, 4, 3, T) poses, for a capture whose rest pose may say nothing."""
-    figure, chosen = Figure(rig, world), chosen or {}
+    figure, chosen = StickFigure(rig, world), chosen or {}
     candidates = Candidates(figure, chosen)
     pairs = {kind: candidates.pairs(kind) for kind in (ARM, LEG)}
     body = best_body(figure, pairs[ARM], pairs[LEG])
@@ -58,7 +58,7 @@ def humanoid(rig: Rig, world: Array | None = None, chosen: Chosen | None = None)
     return Humanoid(hips, spine, neck, head, (left_arm, right_arm), (left_leg, right_leg))
 
 
-def _limb(figure: Figure, torso: Chain, run: Run) -> Limb:
+def _limb(figure: StickFigure, torso: Chain, run: Run) -> Limb:
     upper, lower, end = run
     # The girdle is the longest bone between the torso and the limb.
     path = figure.path(max(figure.fork(joint, upper) for joint in torso), upper)
@@ -67,7 +67,7 @@ def _limb(figure: Figure, torso: Chain, run: Run) -> Limb:
     return Limb(girdle, *run, _twists(figure, upper, lower), _twists(figure, lower, end))
 
 
-def _arm(figure: Figure, torso: Chain, run: Run, forwards: Array) -> tuple[Limb, bool | None]:
+def _arm(figure: StickFigure, torso: Chain, run: Run, forwards: Array) -> tuple[Limb, bool | None]:
     """The arm with its fingers, and whether those end in markers."""
     upper, lower, hand = run
     siblings = [joint for joint in figure.children(lower) if figure.children(joint)]
@@ -92,7 +92,7 @@ def _arm(figure: Figure, torso: Chain, run: Run, forwards: Array) -> tuple[Limb,
     return replace(arm, lower_twists=twists, digits=fingers, palms=palms), marked
 
 
-def _twists(figure: Figure, start: int, stop: int) -> Chain:
+def _twists(figure: StickFigure, start: int, stop: int) -> Chain:
     """The bones between two joints, and those that branch off along the same line."""
     twists = list(figure.path(start, stop)[:-1])
     is_beside = figure.subtree[start] & ~figure.subtree[stop] & ~figure.subtree[:, stop]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...steps import Array
-from .figure import Figure, cosine, unit
+from .figure import StickFigure, cosine, unit
 from .roles import FINGERS, Chain
 
 PHALANGES = 3
@@ -11,7 +11,7 @@ THUMB_BASE = 0.8  # of the way to the other knuckles: a thumb starts before this
 THUMB_SPREAD = np.cos(np.radians(35))  # or it points this far away from them
 
 
-def finger_chains(figure: Figure, roots: list[int], forearm: float) -> list[Chain]:
+def finger_chains(figure: StickFigure, roots: list[int], forearm: float) -> list[Chain]:
     """The chains that start at or below these joints, with metacarpals and nameless markers."""
     chains = [chain for root in roots for chain in _branches(figure, root)]
     chains = [
@@ -31,7 +31,7 @@ def finger_chains(figure: Figure, roots: list[int], forearm: float) -> list[Chai
     return sorted(chains, key=lambda chain: abs(len(chain) - usual))[: len(FINGERS)]
 
 
-def has_markers(figure: Figure, hand: int, chains: list[Chain]) -> bool | None:
+def has_markers(figure: StickFigure, hand: int, chains: list[Chain]) -> bool | None:
     """Whether the skeleton's chains end in nameless markers. None if the fingers do not show it."""
     longest = max((len(_from_knuckle(figure, hand, chain)) for chain in chains), default=0)
     if "marker" in figure.parts:
@@ -40,7 +40,7 @@ def has_markers(figure: Figure, hand: int, chains: list[Chain]) -> bool | None:
 
 
 def fingers(
-    figure: Figure, hand: int, chains: list[Chain], forwards: Array, marked: bool
+    figure: StickFigure, hand: int, chains: list[Chain], forwards: Array, marked: bool
 ) -> tuple[Chain, ...]:
     """Five chains, from the thumb. `forwards` orders the fingers of a hand without a thumb."""
     by_name = {str(figure.parts[chain[-1]]): chain for chain in chains}
@@ -55,7 +55,7 @@ def fingers(
     return tuple(digits)
 
 
-def toes(figure: Figure, foot: int, marked: bool | None) -> Chain:
+def toes(figure: StickFigure, foot: int, marked: bool | None) -> Chain:
     """The chain from the ball of the foot, as far as all toes share it."""
     joints = np.flatnonzero(figure.subtree[foot] & figure.in_body)
     if not len(joints):
@@ -71,7 +71,7 @@ def toes(figure: Figure, foot: int, marked: bool | None) -> Chain:
     return _from_knuckle(figure, foot, chain)
 
 
-def _branches(figure: Figure, root: int) -> list[Chain]:
+def _branches(figure: StickFigure, root: int) -> list[Chain]:
     """The chains below the last fork. A leaf beside a longer chain is a helper."""
     children = figure.children(root)
     children = [child for child in children if figure.children(child)] or children
@@ -81,14 +81,16 @@ def _branches(figure: Figure, root: int) -> list[Chain]:
     return [chain for child in children for chain in _branches(figure, child)] or [(root,)]
 
 
-def _from_knuckle(figure: Figure, wrist: int, chain: Chain) -> Chain:
+def _from_knuckle(figure: StickFigure, wrist: int, chain: Chain) -> Chain:
     """Without a metacarpal, which is longer than its distance from the wrist."""
     if len(chain) > 1 and figure.distance(wrist, chain[0]) < figure.distance(chain[0], chain[1]):
         return chain[1:]
     return chain
 
 
-def _by_shape(figure: Figure, hand: int, chains: list[Chain], forwards: Array) -> dict[str, Chain]:
+def _by_shape(
+    figure: StickFigure, hand: int, chains: list[Chain], forwards: Array
+) -> dict[str, Chain]:
     if len(chains) < 2:
         return dict(zip(FINGERS[1:], chains, strict=False))
     knuckles = figure.heads[[_from_knuckle(figure, hand, chain)[0] for chain in chains]]

@@ -24,7 +24,7 @@ def cosine(first: Array, second: Array) -> Array:
     return np.asarray((unit(first) * unit(second)).sum(-1).mean(-1))
 
 
-class Figure:
+class StickFigure:
     """Lengths are in rig sizes. Tails may be made up, so little depends on them."""
 
     def __init__(self, rig: Rig, world: Array | None = None) -> None:

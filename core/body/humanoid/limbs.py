@@ -12,7 +12,7 @@ import numpy as np
 
 from ...math.rotations import TINY, norm
 from ...steps import Array
-from .figure import Figure, cosine
+from .figure import StickFigure, cosine
 from .roles import ARM, LEG, SEGMENTS
 
 SHORTEST = 0.025  # in rig sizes: the least length of half a limb
@@ -40,7 +40,7 @@ class LimbPair:
 class Candidates:
     """The N runs that could be a limb."""
 
-    def __init__(self, figure: Figure, chosen: Chosen) -> None:
+    def __init__(self, figure: StickFigure, chosen: Chosen) -> None:
         self.figure, self.chosen = figure, chosen
         runs = np.array([*_attached(figure), *_detached(figure), *_whole(chosen)], int)
         runs = np.unique(runs.reshape(-1, 3), axis=0)
@@ -157,7 +157,7 @@ class Candidates:
         return np.asarray(scores + np.where(figure.reach[end] > 0, 1.5, 0.5) * (aligned < 0.85))
 
 
-def toe_tip(figure: Figure, foot: int) -> Array:
+def toe_tip(figure: StickFigure, foot: int) -> Array:
     """(T, 3): the furthest joint of a foot, or else its tail."""
     if figure.reach[foot] < TINY:
         return np.asarray(figure.tails[foot])
@@ -166,13 +166,13 @@ def toe_tip(figure: Figure, foot: int) -> Array:
     )
 
 
-def are_apart(figure: Figure, first: Array, second: Array) -> Array:
+def are_apart(figure: StickFigure, first: Array, second: Array) -> Array:
     """For (..., 3) runs: neither holds a joint of the other."""
     inside = figure.subtree[first[..., :1], second] | figure.subtree[second[..., :1], first]
     return np.asarray(~inside.any(-1) & (first[..., 2] != second[..., 2]))
 
 
-def _ancestors(figure: Figure, joint: int) -> Iterator[int]:
+def _ancestors(figure: StickFigure, joint: int) -> Iterator[int]:
     for _ in range(MOST_STEPS):
         joint = figure.parents[joint]
         if joint <= 0:
@@ -180,13 +180,13 @@ def _ancestors(figure: Figure, joint: int) -> Iterator[int]:
         yield joint
 
 
-def _attached(figure: Figure) -> Iterator[Run]:
+def _attached(figure: StickFigure) -> Iterator[Run]:
     for end in map(int, np.flatnonzero(figure.is_bone)):
         for lower in _ancestors(figure, end):
             yield from ((upper, lower, end) for upper in _ancestors(figure, lower))
 
 
-def _detached(figure: Figure) -> Iterator[Run]:
+def _detached(figure: StickFigure) -> Iterator[Run]:
     """Runs whose end hangs from a root, as the feet of many rigs made for IK do."""
     bones = np.flatnonzero(figure.is_bone & figure.deforms)
     is_above = figure.subtree[bones][:, bones] & (bones[:, None] != bones)

@@ -34,3 +34,12 @@ class Humanoid:
     head: int | None
     arms: tuple[Limb, Limb]  # left first
     legs: tuple[Limb, Limb]
+
+    @property
+    def torso(self) -> Chain:
+        """The hips and the spine."""
+        return (self.hips, *self.spine)
+
+    @property
+    def neck_and_head(self) -> Chain:
+        return self.neck if self.head is None else (*self.neck, self.head)

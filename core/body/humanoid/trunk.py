@@ -3,14 +3,14 @@
 import numpy as np
 
 from ...math.rotations import norm
-from .figure import Figure, cosine
+from .figure import StickFigure, cosine
 from .limbs import LimbPair
 from .roles import Chain
 
 SKULL = 1.6  # a link this many times longer than the neck so far leaves the head
 
 
-def hips_and_spine(figure: Figure, arms: LimbPair, legs: LimbPair) -> tuple[int, Chain]:
+def hips_and_spine(figure: StickFigure, arms: LimbPair, legs: LimbPair) -> tuple[int, Chain]:
     thighs = [run[0] for run in legs.runs]
     distances = np.median(norm(figure.heads - figure.heads[thighs].mean(0), -1), -1)
     fork = hips = figure.fork(arms.fork, legs.fork)
@@ -26,7 +26,7 @@ def hips_and_spine(figure: Figure, arms: LimbPair, legs: LimbPair) -> tuple[int,
 
 
 def neck_and_head(
-    figure: Figure, trunk: Chain, arms: LimbPair, legs: LimbPair, marked: bool
+    figure: StickFigure, trunk: Chain, arms: LimbPair, legs: LimbPair, marked: bool
 ) -> tuple[Chain, int | None]:
     """`trunk` is the hips and the spine. With `marked`, a nameless last joint is a marker."""
     shoulders, thighs = ([run[0] for run in pair.runs] for pair in (arms, legs))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...body.posing import set_rotation, shift_joint, turn_joint, with_channels
-from ...math.rotations import TINY, conjugate, cross, from_matrix, multiply, norm, rotated
+from ...math.rotations import conjugate, cross, from_matrix, multiply, rotated, unit
 from ...model.evaluator import Player
 from ...model.kinematics import AXES, HEAD
 from ...model.motion import Motion
@@ -140,7 +140,7 @@ def _swivel(limb: IkLimb, hinge: _Hinge, world: Array, pole: Array) -> Array:
     root, middle, end = _corners(limb, world)
     axis = rotated(_orientation(world, limb.solver.root), hinge.played)
     bend = bend_directions(root, middle, end, axis)
-    aside = cross((end - root) / (norm(end - root) + TINY), bend)
+    aside = cross(unit(end - root), bend)
     return np.asarray(np.arctan2(((pole - root) * aside).sum(0), ((pole - root) * bend).sum(0)))
 
 

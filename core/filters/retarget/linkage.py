@@ -10,7 +10,18 @@ import numpy as np
 
 from ...body.nudging import AGREEMENT, ASKEW, SHIFT, TURN, Nudge, head_moves, play_nudged
 from ...body.posing import shift_joint, turn_joint, with_channels
-from ...math.rotations import TINY, conjugate, cross, exp, from_matrix, log, multiply, norm, rotated
+from ...math.rotations import (
+    TINY,
+    conjugate,
+    cross,
+    exp,
+    from_matrix,
+    log,
+    multiply,
+    norm,
+    rotated,
+    unit,
+)
 from ...model.evaluator import Player
 from ...model.kinematics import AXES, HEAD, placed
 from ...model.motion import Motion
@@ -45,9 +56,8 @@ class Mechanism:
     movable: list[int]  # the likeliest controls first
     turnable: list[int]
     solvers: list[Solver]
-    ranks: dict[
-        int, tuple[bool, ...]
-    ]  # lower for a likelier control, and the same where nothing tells
+    # By joint: lower for a likelier control, and the same where nothing tells.
+    ranks: dict[int, tuple[bool, ...]]
 
 
 @dataclass(frozen=True)
@@ -135,7 +145,7 @@ def prebent(rest: Motion, limbs: Sequence[IkLimb], wanted: Array) -> Motion:
                 from_matrix(at_rest[bones.upper, AXES]), bend_axis(wanted, bones, bones.upper)
             )
             rest = with_channels(rest, [knee], [])
-            turn_joint(rest, at_rest, knee, exp(axis / (norm(axis) + TINY) * PREBEND / 2))
+            turn_joint(rest, at_rest, knee, exp(unit(axis) * PREBEND / 2))
     return rest
 
 

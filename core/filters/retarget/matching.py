@@ -32,7 +32,7 @@ def matched_frames(capture: Figure, captured: Frames, character: Figure) -> Fram
             for joint, place in zip(target_chain, places, strict=True)
         }
 
-    frames = shared(_neck(source), _neck(target)) | shared(_spine(source), _spine(target))
+    frames = shared(_neck(source), _neck(target)) | shared(source.torso, target.torso)
     frames[target.hips] = captured[source.hips]
     for source_limb, limb in zip(source.arms + source.legs, target.arms + target.legs, strict=True):
         frames[limb.upper] = captured[source_limb.upper]
@@ -63,7 +63,7 @@ def with_shared_twist(character: Figure, frames: Frames, resting: Frames) -> Tur
     for limb in roles.arms + roles.legs:
         turns |= dict.fromkeys(limb.palms, turns[limb.end])
         is_arm = limb in roles.arms
-        root = _spine(roles)[-1] if is_arm else roles.hips
+        root = roles.torso[-1] if is_arm else roles.hips
         root_turn = turns[limb.girdle if limb.girdle in turns else root]
         angle = twist_between(multiply(root_turn, resting[limb.upper]), frames[limb.upper])
         for joint, share in _shares(character, limb.upper, limb.lower, limb.upper_twists, 1):
@@ -96,12 +96,8 @@ def _shares(
     return list(zip(row, (shares[1:] if own_share else shares[:-1]).tolist(), strict=True))
 
 
-def _spine(roles: Humanoid) -> tuple[int, ...]:
-    return (roles.hips, *roles.spine)
-
-
 def _neck(roles: Humanoid) -> tuple[int, ...]:
-    return (_spine(roles)[-1], *roles.neck, *(() if roles.head is None else (roles.head,)))
+    return (roles.torso[-1], *roles.neck_and_head)
 
 
 def _digits(limb: Limb) -> tuple[tuple[int, ...], ...]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...math.rotations import TINY, cross, exp, norm, rotated
+from ...math.rotations import TINY, cross, exp, norm, rotated, unit
 from ...steps import Array
 
 # A middle joint this near the chord, in limb lengths, says little about the plane of the bend.
@@ -16,14 +16,14 @@ def bend_directions(root: Array, middle: Array, end: Array, hinge: Array) -> Arr
     anticlockwise about it. It decides where the limb is straight, and an overstretched joint
     counts as bent the natural way, so the direction never flips.
     """
-    chord = _unit(end - root)
-    forward = _unit(cross(chord, hinge))
+    chord = unit(end - root)
+    forward = unit(cross(chord, hinge))
     sideways = cross(forward, chord)
     upper = (middle - root) / (_length(root, middle, end) + TINY)
     ahead, aside = (upper * forward).sum(0), (upper * sideways).sum(0)
     # The hinge's say fades as the limb bends, so that a bent joint is met exactly.
     doubt = STRAIGHT**2 / np.sqrt(ahead**2 + aside**2 + STRAIGHT**2)
-    return _unit(forward * np.hypot(ahead, doubt) + sideways * aside)
+    return unit(forward * np.hypot(ahead, doubt) + sideways * aside)
 
 
 def poles(root: Array, middle: Array, end: Array, hinge: Array, swivel: Array | float = 0) -> Array:
@@ -31,7 +31,7 @@ def poles(root: Array, middle: Array, end: Array, hinge: Array, swivel: Array | 
 
     `swivel` turns them about the chord, by radians.
     """
-    turn = exp(_unit(end - root) * swivel / 2)
+    turn = exp(unit(end - root) * swivel / 2)
     directions = rotated(turn, bend_directions(root, middle, end, hinge))
     return np.asarray((root + end) / 2 + _length(root, middle, end) * directions)
 
@@ -49,9 +49,9 @@ def swivels(upper: Array, lower: Array, hinge: Array, aim: Array, spans: Array) 
     products = (spans**2 - norm(upper) ** 2 - norm(lower) ** 2) / 2 - along
     bends = np.arccos(np.clip(products / np.hypot(cosine, sine), -1, 1))
     end = upper + rotated(exp(hinge * (bends - np.arctan2(sine, cosine)) / 2), lower)
-    bend = bend_directions(0 * end, upper + 0 * end, end, hinge)
+    bend = bend_directions(np.zeros_like(end), np.broadcast_to(upper, end.shape), end, hinge)
     # Parallel transport: folding swings the chord, and does not turn the limb about it.
-    resting, chord = _unit(upper + lower), _unit(end)
+    resting, chord = unit(upper + lower), unit(end)
     aim = aim - resting * (aim * resting).sum()
     aim = aim - (resting + chord) * (aim * chord).sum(0) / (1 + (resting * chord).sum(0))
     return np.asarray(np.arctan2((cross(bend, aim) * chord).sum(0), (bend * aim).sum(0)))
@@ -59,7 +59,3 @@ def swivels(upper: Array, lower: Array, hinge: Array, aim: Array, spans: Array) 
 
 def _length(root: Array, middle: Array, end: Array) -> Array:
     return np.asarray(norm(middle - root) + norm(end - middle))
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / (norm(vectors) + TINY))

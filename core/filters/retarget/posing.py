@@ -101,10 +101,9 @@ def _movable(figure: Figure, joint: int) -> int:
 def _anatomical_parents(figure: Figure) -> Array:
     """(J,): the parents, with each part of the body hung from the part that it follows."""
     rig, roles = figure.rig, figure.roles
-    spine = (roles.hips, *roles.spine)
-    chains: list[tuple[int | None, ...]] = [(*spine, *roles.neck, roles.head)]
+    chains: list[tuple[int | None, ...]] = [roles.torso + roles.neck_and_head]
     for limb in roles.arms + roles.legs:
-        root = spine[-1] if limb in roles.arms else roles.hips
+        root = roles.torso[-1] if limb in roles.arms else roles.hips
         chains.append((root, limb.girdle, limb.upper, limb.lower, limb.end))
         chains += [(limb.end, *digit) for digit in limb.digits]
     parents = rig.parents.copy()

@@ -74,7 +74,7 @@ def _reference(capture: Figure, character: Figure) -> Figure | None:
 
 
 def _chains(roles: Humanoid) -> list[tuple[int, ...]]:
-    chains: list[tuple[int | None, ...]] = [(roles.hips, *roles.spine), roles.neck, (roles.head,)]
+    chains: list[tuple[int | None, ...]] = [roles.torso, roles.neck, (roles.head,)]
     for limb in roles.arms + roles.legs:
         chains += [(limb.girdle,), (limb.upper, limb.lower, limb.end)]
         chains += [limb.upper_twists, limb.lower_twists, *limb.digits]
