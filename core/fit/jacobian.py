@@ -130,7 +130,8 @@ class Jacobian:
     def _items(self, *names: str) -> list[Items]:
         """The items of the named measures that a fitted joint moves.
 
-        A head mostly lies on its parent's tail, and such a point is listed only once.
+        A head mostly lies on its parent's tail, and such a point is listed only once, unless one of
+        the two is held more tightly, as a planted ankle is.
         """
         items = []
         for number, measure in enumerate(self.goal.metric.measures):
@@ -138,10 +139,10 @@ class Jacobian:
                 carriers = self._carrier[measure.owners]
                 chosen = np.flatnonzero(carriers >= 0)
                 if measure.name == "ENDS":
-                    places = measure.residuals(self._state).reshape(len(carriers), -1)[chosen]
-                    chosen = chosen[
-                        np.sort(np.unique(places.round(4) + 0, return_index=True, axis=0)[1])
-                    ]
+                    places = measure.residuals(self._state).reshape(len(carriers), -1).round(4) + 0
+                    tightness = self.goal.tightness[measure.owners[::2]].sum(-1).ravel()
+                    traits = np.column_stack([places, tightness])[chosen]
+                    chosen = chosen[np.sort(np.unique(traits, return_index=True, axis=0)[1])]
                 items.append(Items(number, chosen, carriers[chosen]))
         return items
 

@@ -74,3 +74,13 @@ def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
         window.play(trial.coefficients - step)
     )
     assert change / 2 == pytest.approx((gradient * step).sum(), rel=0.01)
+
+
+def test_the_first_order_sees_a_tight_head_that_lies_on_a_loose_tail(make_motion):
+    motion = make_motion("ZXY")
+    rig, last = motion.rig, len(motion.rig) - 1
+    rig.tails[rig.parents[last]] = rig.offsets[last, :3, 3]
+    fit = fit_of(motion, beside_another_part=False)
+    fit.goal.tightness[last, 0] = 20
+    worst = [played(fit, first_order)[1].row_errors.max() for first_order in (False, True)]
+    assert worst[1] / SAFETY_FACTOR == pytest.approx(worst[0], rel=0.1)
