@@ -1,10 +1,13 @@
 """A rig in its rest pose."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.linalg import polar
 
 from ..math.rotations import QUATERNION
 from ..steps import Array
-from .kinematics import Kinematics
+from .kinematics import AXES, HEAD, Kinematics
 from .rig import NUMBER, ROTATION, SCALE, Rig
 
 
@@ -21,3 +24,15 @@ def rest_world(rig: Rig) -> Array:
     held = slice(None if rig.still_is_rest else 1)
     pose[:NUMBER, held] = rig.still[:, held]
     return Kinematics(rig)(pose[..., None]).world
+
+
+def unstretched(rig: Rig) -> Rig:
+    """With the object scaled alike on all axes and its volume kept, by polar decomposition."""
+    placement = rest_world(rig)[0, ..., 0].astype(float)
+    stretch, origin = polar(placement[AXES].T, "left")[1], placement[HEAD] * rig.size
+    correction = np.eye(4)
+    correction[:3, :3] = np.cbrt(np.linalg.det(stretch)) * np.linalg.pinv(stretch)
+    correction[:3, 3] = origin - correction[:3, :3] @ origin
+    offsets = rig.offsets.copy()
+    offsets[0] = correction @ offsets[0]
+    return replace(rig, offsets=offsets)

@@ -11,6 +11,7 @@ from ...core.errors import KeyposeError
 from ...core.filters.retarget import retargeted
 from ...core.model.kinematics import heads_and_tails
 from ...core.model.report import Report
+from ...core.model.rest import unstretched
 from ...core.options import Options
 from ...core.progress import share
 from ...core.retargeting import Retargeting
@@ -45,8 +46,9 @@ def retarget(
             capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, known_roles)
             ends = heads_and_tails(world, motion.rig.tails)
             body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
-            steps = retargeted(body, world, capture_roles, skeleton, roles)
-            moved = yield from share(READ, TRANSFERRED, steps)
+            # A stretched object stretches the motion too, which leaves planted feet planted.
+            steps = retargeted(body, world, capture_roles, unstretched(skeleton), roles)
+            moved = replace((yield from share(READ, TRANSFERRED, steps)), rig=skeleton)
             solving = character.curves_by_object(moved, roles, wishes.ik)
             controls = yield from share(TRANSFERRED, KEYED, solving)
         curves |= controls.pop(obj)

@@ -53,6 +53,8 @@ class Transaction:
         undo.callback(leftovers.put, obj, self.pose)
         if obj.override_library:  # or the change is lost on reload
             self.change(obj.override_library, is_system_override=False)
+        if obj.pose:
+            self.change(obj.data, pose_position="POSE")
         if not obj.animation_data:
             obj.animation_data_create()
             undo.callback(obj.animation_data_clear)

@@ -142,6 +142,18 @@ def test_nothing_leaks_into_the_new_clip(capture, hero, kind):
     np.testing.assert_allclose(hero.pose.bones["Tail"].matrix_basis, np.eye(4), atol=1e-5)
 
 
+def test_a_character_in_rest_position_is_seen_to_move(capture, hero):
+    hero.data.pose_position = "REST"
+    keypose.retarget(capture, hero)
+    assert gap(heads(hero), heads(capture)) < CLOSE
+
+
+def test_a_stretched_character_plays_the_motion_stretched(capture, hero):
+    hero.location, hero.scale = (3, 1, 2), (0.9, 0.9, 1.3)
+    keypose.retarget(capture, hero)
+    assert gap((heads(hero) - hero.location) / hero.scale, heads(capture)) < CLOSE
+
+
 def test_the_earlier_action_is_saved_and_plays_as_before(capture, hero, tmp_path):
     rigs.animate(hero, FRAMES, bones=[PREFIX + "LeftArm"])
     name, before = hero.animation_data.action.name, heads(hero)
