@@ -13,7 +13,7 @@ from ...core.model.rig import Rig
 from ...core.steps import Array, Steps
 from ..subjects import joints
 from ..subjects.armature import read_rig
-from ..subjects.skin import read_skin
+from .outline import read_outline
 
 # By data path and index: a value for each of the motion's times, or one for all of them.
 Curves = dict[tuple[str, int], Array]
@@ -35,7 +35,7 @@ class Character:
     def skeleton(self) -> Rig:
         """The bones that shape the body, at rest, as a plain forward-kinematic skeleton."""
         rig = at_rest(read_rig(self.obj))
-        return replace(rig, skin=read_skin(self.obj, rig.names[1:], {}))  # for the soles' size
+        return replace(rig, skin=read_outline(self.obj, rig.names[1:]))
 
     def roles(self, skeleton: Rig) -> Humanoid | None:
         """What its bones are, if this kind of rig tells. Otherwise the skeleton's shape does."""

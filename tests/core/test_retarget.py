@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from skeletons import SIZE, chain, rig_of
 from keypose.core.body.body import find_body
 from keypose.core.body.humanoid import Humanoid, Limb
 from keypose.core.filters.retarget import retargeted
+from keypose.core.filters.retarget.frames import angle_between
 from keypose.core.filters.t_pose import starts_with_t_pose
-from keypose.core.model.kinematics import Kinematics, heads_and_tails
+from keypose.core.model.kinematics import Kinematics, heads_and_tails, placed
 from keypose.core.model.motion import Motion
 from keypose.core.model.rest import rest_world
+from keypose.core.model.rig import Skin
 from keypose.core.steps import finish
 
 FRAMES = 60
@@ -226,3 +229,62 @@ def test_the_shortest_captures(count):
     capture = squats().during(slice(count))
     result = onto(capture, person(0.3, 0.35))
     assert direction_errors(capture, result, LIMBS).max() < 5
+
+
+def shod(length):
+    """A short-legged person whose skin is a pair of box-shaped shoes."""
+    rig, joints, corners = person(0.3, 0.3), [], []
+    parts = {"Foot": (0.08, -0.13), "Toe": (-0.13, -length)}
+    for (side, x), (name, ends) in product((("L", 0.1), ("R", -0.1)), parts.items()):
+        corners += product((x - 0.06, x + 0.06), ends, (0, 0.08))
+        joints += [rig.names.index(f"{name}.{side}")] * 8
+    rest = rest_world(rig)[joints, ..., 0]
+    places = np.einsum(
+        "ni,nic->nc", np.array(corners) / SIZE - rest[:, 3], np.linalg.inv(rest[:, :3])
+    )
+    return replace(rig, skin=Skin(np.array(joints), places, np.ones(len(joints))))
+
+
+def standing_on_the_left(right_leg):
+    """The knees bob, and the right leg's angles are added."""
+    bend, shares = 0.6 + 0.1 * SWAY, {"Thigh": -0.5, "Shin": 1, "Foot": -0.5}
+    angles = {(f"{name}.{side}", 0): shares[name] * bend for name in shares for side in "LR"}
+    angles |= {key: angles.get(key, 0) + angle for key, angle in right_leg.items()}
+    return performance(angles, "Foot.L", (0.1, 0, 0.08))
+
+
+PULSE = np.exp(-(((np.arange(FRAMES) - 30) / 3) ** 2))
+
+
+@pytest.mark.parametrize(
+    "right_leg",
+    [
+        {("Toe.R", 0): PULSE},
+        {("Foot.R", 2): 0.7 * PULSE, ("Foot.R", 1): 0.7 * PULSE},
+        {("Shin.R", 0): 0.5 * PULSE, ("Foot.R", 0): 1.3 * PULSE},
+    ],
+    ids=["curled toes", "on its edge", "pointed"],
+)
+def test_large_shoes_stay_out_of_the_floor(right_leg):
+    character = shod(0.3)
+    result = onto(standing_on_the_left(right_leg), character)
+    skin = placed(played(result)[character.skin.joints], character.skin.places)
+    assert np.abs(SIZE * skin[:, 2].min(0) / 0.6).max() < 0.005
+    assert np.ptp(path(result, "Toe.L"), axis=1).max() < 1e-3
+    thigh, shin = np.diff([path(result, name) for name in LIMBS[3]], axis=0)
+    knee = np.degrees(angle_between(thigh, shin))
+    assert np.abs(np.diff(knee, 2)).max() < 12
+
+
+@pytest.mark.parametrize("creep", [0, 0.1])
+def test_a_resting_foot_gains_no_slide(creep):
+    """The right foot rocks and swivels, while the leg drags it by so many radians a second."""
+    time = np.arange(FRAMES) / 30
+    right_leg = {("Thigh.R", 1): creep * time, ("Foot.R", 1): 0.1 * np.sin(5 * time)}
+    capture = standing_on_the_left(right_leg | {("Foot.R", 2): 0.15 * np.sin(3 * time)})
+    slides = []
+    for motion, leg in (capture, 0.87), (onto(capture, shod(0.3)), 0.6):
+        joints = [motion.rig.names.index(name) for name in ("Foot.R", "Toe.R")]
+        points = heads_and_tails(played(motion), motion.rig.tails)[joints, :, :2]
+        slides.append(SIZE * np.linalg.norm(np.ptp(points, axis=-1), axis=-1).min() / leg)
+    assert slides[1] - slides[0] < 0.002

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ...body.ground import BLUR
 from ...body.humanoid import Limb
 from ...body.ik import hips_shift, limb_turns
 from ...math.peaks import runs
@@ -18,14 +17,14 @@ from ...math.rotations import TINY, cross, exp, log, multiply, norm, rotated
 from ...math.smoothing import whittaker
 from ...model.motion import Motion
 from ...steps import Array, Steps
-from ..feet.lock_targets import SINKS, smoothed_in_air
+from ..feet.lock_targets import smoothed_in_air
 from .figure import Figure
 from .frames import X, Y, Z, angle_between, ramp, swing, unit
 from .matching import turns_to
 from .posing import posed
 from .segments import Frames
-from .soles import TOES_BEND, ball_of, rest_floor, rest_height, sole_of, toe_of
-from .supports import PALM, Extremity, Support, foot_of, hand_of
+from .soles import TOES_BEND, lowest_of, rest_floor, shoe_of, toe_of
+from .supports import PALM, Extremity, Support, foot_of, hand_of, pivot_weights, with_rests
 
 STAGE = "Retargeting"
 
@@ -40,7 +39,10 @@ OVERSIZE = 1.25  # a hand or foot that is longer than this times the capture's i
 OVERTURNED = np.radians((150, 90))  # from a sole or palm that faces away from the floor, to not
 WIDE_HIPS = 0.8  # in leg lengths: a pelvis that is much narrower turns as the capture's does
 ROUNDS, ROUNDS_WITH_HANDS = 3, 7  # hands and feet pull the body against each other
+LIFTS = 3  # smoothing takes back a part of each
+ENVELOPE_ROUNDS = 20
 STEEPEST_LEAN = np.radians(25)  # that the torso adds in one round
+SINKS = 0.003  # in leg lengths: how far a sole may be in the floor
 FLESH = 0.06  # in leg lengths: the least height of a knee, an elbow or a joint of the torso
 
 
@@ -60,7 +62,7 @@ class Pose:
         """The feet and then the hands."""
         figure, roles = self.figure(), self.character.roles
         feet = [
-            foot_of(figure, leg, self.frames, sole_of(self.character, leg)) for leg in roles.legs
+            foot_of(figure, leg, self.frames, shoe_of(self.character, leg)) for leg in roles.legs
         ]
         return feet + [hand_of(figure, arm, self.frames[arm.end]) for arm in roles.arms]
 
@@ -82,6 +84,9 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
     """`supports` are the capture's feet and hands, at the character's size."""
     roles, rate, floor = pose.character.roles, timing.rate, rest_floor(pose.character)
     limbs = roles.legs + roles.arms
+    supports = [
+        with_rests(end, pose.character.leg_length, rate) for end in supports[:2]
+    ] + supports[2:]
     planted = np.array([_eased(support.is_down.astype(float), rate) for support in supports])
     clearances = np.array([support.clearance for support in supports])
     nearness = ramp(clearances / pose.character.leg_length, *NEAR_FLOOR)
@@ -95,7 +100,7 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
     def corrections() -> Array:
         """(4, 3, T): how far each limb's end is from where it should be."""
         ends = zip(pose.extremities(), supports, strict=True)
-        return np.array([_correction(end, support, floor, rate) for end, support in ends])
+        return np.array([_correction(end, support, pose.character, rate) for end, support in ends])
 
     # Block coordinate descent: the hips follow the limbs that bear weight, and the torso the hands.
     weights = nearness * (planted + PASSING_WEIGHT)
@@ -119,30 +124,66 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
     pose = pose.shifted(hips_shift(list(zip(corners, places, planted, strict=True)), timing))
 
     figure = pose.figure()
-    for index, (limb, end) in enumerate(zip(limbs, pose.extremities(), strict=True)):
+    for index, limb in enumerate(limbs):
         yield STAGE
         # A limb that is far from the floor moves with the body, but never into the floor.
         start = figure.heads[limb.end]
         shift = shifts[index] + nearness[index] * (corners[index][-1] - start)
-        if limb in roles.arms:
-            lowest = start[2] - PALM * pose.character.leg_length
-        elif (toe := toe_of(limb)) is not None:
-            lowest = np.minimum(end.lowest, figure.heads[toe, 2] + _toe_tip(pose, limb, toe)[2])
-        else:
-            lowest = end.lowest
-        depth = (floor - SINKS - lowest - shift[2]).clip(0)
+        depth = (_sinking(pose, limb) - shift[2]).clip(0)
         rounded = gaussian_filter1d(depth, SWAY * rate, mode="nearest")  # or the knee would pop
         shift[2] += np.maximum(rounded, _eased(depth, rate) * (1 - planted[index]))
-        turns = limb_turns(
-            _corners(figure, limb),
-            [rotated(pose.frames[limb.upper], X)],
-            start + shift,
-            planted[index],
-        )
-        is_down = supports[index].is_down
-        aim, bend = (exp(smoothed_in_air(log(turn), is_down, rate)) for turn in turns)
-        pose = pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
+        pose = _reaching(pose, limb, shift, planted[index], supports[index].is_down, rate)
+    for index, leg in enumerate(roles.legs):
+        yield STAGE
+        pose = _lifted(pose, leg, supports[index].is_down, rate)
     return pose
+
+
+def _reaching(
+    pose: Pose, limb: Limb, shift: Array, planted: Array, is_exact: Array, rate: float
+) -> Pose:
+    """Moves a limb's end by IK. Where it need not be exact, the limb's turns are smoothed."""
+    corners, hinge = _corners(pose.figure(), limb), rotated(pose.frames[limb.upper], X)
+    turns = limb_turns(corners, [hinge], corners[-1] + shift, planted)
+    aim, bend = (exp(smoothed_in_air(log(turn), is_exact, rate)) for turn in turns)
+    return pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
+
+
+def _lifted(pose: Pose, leg: Limb, is_down: Array, rate: float) -> Pose:
+    """Raises a foot out of the floor: with smoothed turns first, and exactly for what is left."""
+    free = np.zeros_like(is_down)
+    for lift in range(LIFTS + 1):
+        if (depth := _sinking(pose, leg)).max() <= 0:
+            break
+        is_exact = is_down | (depth > 0) if lift == LIFTS else free
+        pose = _reaching(pose, leg, Z * _envelope(depth, SWAY * rate), free, is_exact, rate)
+    return pose
+
+
+def _envelope(values: Array, width: float) -> Array:
+    """The smooth curve nearest to 0 that is nowhere below the values, by an active set method.
+
+    `width` is its time scale in samples.
+    """
+    stiffness, is_active = width**4, values > 0
+    for _ in range(ENVELOPE_ROUNDS):
+        weights = np.where(is_active, FIRM * (1 + stiffness), 1)
+        curve = whittaker(values * is_active, weights, stiffness)
+        is_active = curve < values
+    return np.asarray(np.maximum(curve, values).clip(0))
+
+
+def _sinking(pose: Pose, limb: Limb) -> Array:
+    """(T,): how far a wrist, or a foot with its toes as they are, is too deep in the floor."""
+    character = pose.character
+    heights = pose.figure().heads[:, 2] - rest_floor(character) + SINKS * character.leg_length
+    if limb in character.roles.arms:
+        return np.asarray(PALM * character.leg_length - heights[limb.end])
+    shoe, toe = shoe_of(character, limb), toe_of(limb)
+    lowest = heights[limb.end] + lowest_of(shoe.foot, pose.frames[limb.end])
+    if toe is not None:
+        lowest = np.minimum(lowest, heights[toe] + lowest_of(shoe.toes, pose.frames[toe]))
+    return np.asarray(-lowest)
 
 
 def calibration(pose: Pose) -> Pose:
@@ -228,22 +269,22 @@ def _leaning(pose: Pose, shift: Array) -> Pose:
     return pose.turned([roles.hips, *roles.spine, *roles.neck, *collars], exp(turn / 2))
 
 
-def _correction(end: Extremity, support: Support, floor: float, rate: float) -> Array:
+def _correction(end: Extremity, support: Support, character: Figure, rate: float) -> Array:
     """(3, T): the shift of a limb's end. Jitter in its height would shake a straight knee."""
-    rise = floor + support.clearance - end.lowest
-    return np.asarray(_holding(end, support, rate) + Z * _smooth(rise, rate))
+    rise = rest_floor(character) + support.clearance - end.lowest
+    return np.asarray(_holding(end, support, character.leg_length, rate) + Z * _smooth(rise, rate))
 
 
 def _smooth(values: Array, rate: float) -> Array:
     return whittaker(values, np.ones(values.shape[-1]), (SWAY * rate) ** 4)
 
 
-def _holding(end: Extremity, support: Support, rate: float) -> Array:
+def _holding(end: Extremity, support: Support, leg_length: float, rate: float) -> Array:
     """(3, T): the level shift with which a limb's end slides only as the capture's does."""
     steps = np.diff(support.anchors)
-    speeds = norm(np.diff(gaussian_filter1d(support.anchors, BLUR * rate, mode="nearest")), 1)
-    stillness = (speeds[:, None] + 1e-6) ** -4.0
-    slips = ((steps - np.diff(end.anchors)) * stillness).sum(0) / stillness.sum(0)
+    slips = (
+        (steps - np.diff(end.anchors)) * pivot_weights(support, leg_length, rate)[:, None]
+    ).sum(0)
     drift, shift = np.cumsum(np.insert(slips, 0, 0, axis=1), 1), np.zeros_like(end.anchors[0])
     for first, stop in runs(support.is_down):
         shift[:2, first:stop] = drift[:2, first:stop] - drift[:2, first:stop].mean(1, keepdims=True)
@@ -254,9 +295,8 @@ def _holding(end: Extremity, support: Support, rate: float) -> Array:
 
 def _toe_tip(pose: Pose, leg: Limb, toe: int) -> Array:
     """(3, T): from the toes' joint to the front of the sole."""
-    character = pose.character
-    length = sole_of(character, leg).tip - ball_of(character, leg, pose.resting[leg.end])[2]
-    return rotated(pose.frames[toe], length * Z - rest_height(character, toe) * Y)
+    toes = shoe_of(pose.character, leg).toes
+    return rotated(pose.frames[toe], toes[2].max() * Z + toes[1].min() * Y)
 
 
 def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
@@ -270,8 +310,12 @@ def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
         slope = cross(arm, hinge)[2]
         past_lowest, radius = np.arctan2(slope, -arm[2]), np.hypot(slope, arm[2]) + TINY
         height = (figure.heads[toe, 2] - floor) / radius
-        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND)
+        curl = (
+            angle_between(rotated(pose.frames[toe], Z), rotated(pose.frames[leg.end], Y))
+            - np.pi / 2
+        )
+        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND + curl.clip(0))
         bend *= ramp(past_lowest, -np.pi / 2, -np.pi / 6) * ramp(height, 2, 1)
-        bend = gaussian_filter1d(bend, SWAY * rate, mode="nearest")
+        bend = _envelope(bend, EASE * rate)
         pose = pose.turned([toe], exp(-hinge * bend / 2))
     return pose

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...body.humanoid import Limb
 from ...math.rotations import conjugate, cross, exp, norm, rotated
-from ...model.kinematics import placed
+from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
 from .frames import X, Y, Z, angle_between, dot, frame
@@ -21,7 +21,7 @@ FLAT = np.radians(30)  # a foot that seems tilted further stands on its toes or 
 STANDING = np.radians(35)  # a shin that leans further does not stand on a flat foot
 ANKLE_HEIGHT, BALL_AHEAD = 0.08, 0.15  # of a foot that has no joint for its toes
 HEEL, TOE = 0.3, 0.45  # behind the ankle and beyond the ball, as shares of the way between them
-SNUG = np.array([0.8, 0.95, 0.6])  # of the skin's box: a round heel, tip and side fill only this
+SOLE_EDGE = 0.015  # skin that is no higher than this is on the sole
 LARGEST_FOOT = 0.8  # skin beyond this is no part of the foot
 TOES_BEND = np.radians(55)  # at most
 HAND_LENGTH = 0.5  # at least, as a share of the forearm
@@ -29,12 +29,19 @@ ORIGIN_BELOW = 0.2  # an object's origin that is at most this far below the feet
 
 
 class Sole(NamedTuple):
-    """A rectangle under a foot, measured from the ankle."""
+    """A line under a foot, measured from the ankle."""
 
     depth: float
     heel: float
     tip: float
-    width: float  # to either side
+
+
+class Shoe(NamedTuple):
+    """The points of a character's foot that can touch the floor."""
+
+    sole: Sole
+    foot: Array  # (3, n), from the ankle in the foot's frame
+    toes: Array  # (3, m), from the toes' joint in their frame
 
 
 def toe_of(leg: Limb) -> int | None:
@@ -94,7 +101,10 @@ def rest_floor(figure: Figure) -> float:
     up, origin = rotated(figure.stance, Y), rest.heads[0]
     lowest = min(float(dot(up, rest.heads[joint] - origin)[0]) for joint in joints)
     is_on_origin = 0 <= lowest < ORIGIN_BELOW * figure.leg_length
-    return float(origin[2, 0]) + (0 if is_on_origin else lowest)
+    if is_on_origin:
+        return float(origin[2, 0])
+    skin = np.hstack([_foot_skin(figure, leg)[0] for leg in legs])
+    return float(origin[2, 0] + dot(up, skin - origin).min(initial=lowest))
 
 
 def ball_of(figure: Figure, leg: Limb, foot: Array) -> Array:
@@ -113,35 +123,52 @@ def rest_height(character: Figure, joint: int) -> float:
 def usual_sole(ball: Array) -> Sole:
     """The sole of a foot of which only the joints are known. It is level with the ball."""
     ahead = float(ball[2, 0])
-    return Sole(-float(ball[1, 0]), -HEEL * ahead, (1 + TOE) * ahead, 0)
+    return Sole(-float(ball[1, 0]), -HEEL * ahead, (1 + TOE) * ahead)
 
 
-def sole_of(character: Figure, leg: Limb) -> Sole:
-    """A character's sole: on its floor, and as large as its skin if that is known."""
-    rig, foot = character.rig, resting_foot(character, leg)
-    sole = usual_sole(ball_of(character, leg, foot))._replace(depth=rest_height(character, leg.end))
-    is_on_foot = rig.subtree[leg.end, rig.skin.joints] > 0
-    if not is_on_foot.any():
-        return sole._replace(tip=max(sole.tip, BALL_AHEAD * character.leg_length))
-    skin = placed(character.rest[rig.skin.joints[is_on_foot]], rig.skin.places[is_on_foot])
-    across, up, ahead = rotated(conjugate(foot), (skin - character.heads[leg.end])[..., 0].T)
-    is_low = up <= max(-sole.depth / 2, np.percentile(up, 25))
-    sizes = SNUG * np.array([ahead[is_low].min(), ahead.max(), np.ptp(across) / 2])
-    heel, tip, width = sizes.clip(
-        -LARGEST_FOOT * character.leg_length, LARGEST_FOOT * character.leg_length
-    )
-    return Sole(sole.depth, min(heel, 0), tip, width)
+def _foot_skin(character: Figure, leg: Limb) -> tuple[Array, Array]:
+    """The (3, n) points of a foot's skin in the rest pose, and their joints."""
+    skin, ankle = character.rig.skin, character.rest[leg.end, HEAD]
+    places = placed(character.rest[skin.joints], skin.places)[..., 0].T
+    is_on_foot = character.rig.subtree[leg.end, skin.joints] > 0
+    is_on_foot &= norm(places - ankle) < LARGEST_FOOT * character.leg_length
+    return places[:, is_on_foot], skin.joints[is_on_foot]
+
+
+def shoe_of(character: Figure, leg: Limb) -> Shoe:
+    """A character's foot: its skin if that is known, and else a usual sole on its floor."""
+    foot, toe = resting_foot(character, leg), toe_of(leg)
+    ball, depth = ball_of(character, leg, foot), rest_height(character, leg.end)
+    places, joints = _foot_skin(character, leg)
+    points = rotated(conjugate(foot), places - character.heads[leg.end])
+    points[1] = points[1].clip(-depth)  # a sole that is in the floor at rest may stay there
+    sole = usual_sole(ball)._replace(depth=depth)
+    if len(joints):
+        is_low = points[1] <= points[1].min() + SOLE_EDGE * character.leg_length
+        sole = Sole(depth, min(points[2, is_low].min(), 0), points[2, is_low].max())
+    else:
+        sole = sole._replace(tip=max(sole.tip, BALL_AHEAD * character.leg_length))
+    if toe is None:
+        return Shoe(sole, np.hstack([points, sole_points(sole, None)]), points[:, :0])
+    is_on_toes = character.rig.subtree[toe, joints] > 0
+    rigid = sole_points(sole._replace(tip=min(sole.tip, ball[2, 0])), None)
+    toes = np.hstack([points[:, is_on_toes], sole.tip * Z - depth * Y])
+    hinge = rotated(conjugate(foot), character.link(leg.end, toe))
+    return Shoe(sole, np.hstack([points[:, ~is_on_toes], rigid]), toes - hinge)
 
 
 def sole_points(sole: Sole, ball: float | None) -> Array:
-    """(n, 3, 1): a sole's corners in the foot's frame, with the toes bent up from the `ball`."""
+    """(3, n): a sole's corners in the foot's frame, with the toes bent up from the `ball`."""
     outline = [sole.heel * Z, sole.tip * Z]
     if ball is not None:
         toes = (sole.tip - ball) * (np.cos(TOES_BEND) * Z + np.sin(TOES_BEND) * Y)
         outline[1:] = ball * Z, ball * Z + toes
-    return np.array(
-        [point + side * sole.width * X - sole.depth * Y for side in (-1, 1) for point in outline]
-    )
+    return np.asarray(np.hstack(outline) - sole.depth * Y)
+
+
+def lowest_of(points: Array, frames: Array) -> Array:
+    """(T,): the height of the lowest of (3, n) points in (4, T) frames, above the frames' joint."""
+    return np.asarray((points.T @ rotated(conjugate(frames), Z)).min(0))
 
 
 def fingertips(figure: Figure, arm: Limb) -> Array:

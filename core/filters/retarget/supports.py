@@ -4,26 +4,32 @@ A capture's floor is seldom level and has no known height, so each contact near 
 taken to be on it. Higher ones, as on stairs, keep their height. Z is up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ...body.body import Body
-from ...body.ground import STAIR
+from ...body.ground import BLUR, STAIR
 from ...body.humanoid import Limb
 from ...body.survey import planted_points
 from ...math.peaks import runs
-from ...math.rotations import rotated
+from ...math.rotations import TINY, norm, rotated
 from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
 from .frames import Y, Z, angle_between
 from .segments import Frames
-from .soles import TOE, Sole, ball_of, fingertips, sole_points, toe_of, usual_sole
+from .soles import TOE, Shoe, ball_of, fingertips, lowest_of, sole_points, toe_of, usual_sole
 
 PALM = 0.025  # in leg lengths: from the bones of a flat hand to the floor
 AHEAD = np.radians(50)  # a tail further than this from the way that a foot points is made up
 HAND_DOWN = 0.15  # in leg lengths: a still hand that is higher does not rest on the floor
+LOW = 0.1  # in leg lengths: a slow foot that is lower rests on the floor
+CREEP = 0.2  # in leg lengths a second: a hand or foot that is slower rests
+SHORTEST_REST = 0.1  # in seconds
+SHARPNESS = 8  # an anchor that moves twice as far as another has 1 / 2 ** this of its weight
+HANDOVER = 0.03  # in seconds: the time scale on which one pivot takes over from another
 
 
 @dataclass(frozen=True)
@@ -54,19 +60,21 @@ def hand_of(figure: Figure, arm: Limb, frames: Array) -> Extremity:
     return Extremity(anchors, anchors[:, 2].min(0) - PALM * figure.leg_length, tip[1, 0])
 
 
-def foot_of(figure: Figure, leg: Limb, frames: Frames, sole: Sole | None = None) -> Extremity:
-    """Without a `sole`, it has a usual one."""
+def foot_of(figure: Figure, leg: Limb, frames: Frames, shoe: Shoe | None = None) -> Extremity:
+    """Without a `shoe`, it has a usual sole."""
     foot, toe = frames[leg.end], toe_of(leg)
     ball = ball_of(figure, leg, foot)
-    sole, ahead = sole or usual_sole(ball), float(ball[2, 0])
+    sole, ahead = shoe.sole if shoe else usual_sole(ball), float(ball[2, 0])
     corners = sole_points(sole, None if toe is None else ahead)
+    if shoe:
+        corners = np.hstack([corners, shoe.foot])
     if toe is None:
         tip = _tip(figure, leg.end, foot, ahead)
         anchors, lever = [figure.heads[leg.end], tip, tip], sole.tip
     else:
         tip = _tip(figure, toe, frames[toe], TOE * ahead)
         anchors, lever = [figure.heads[leg.end], figure.heads[toe], tip], ahead
-    return Extremity(np.array(anchors), _placed(figure, leg, foot, corners)[:, 2].min(0), lever)
+    return Extremity(np.array(anchors), figure.heads[leg.end, 2] + lowest_of(corners, foot), lever)
 
 
 def _tip(figure: Figure, joint: int, frames: Array, length: float) -> Array:
@@ -115,6 +123,42 @@ def supports_of(capture: Figure, frames: Frames, are_down: Array) -> tuple[list[
         for end, down, stair in zip(extremities, is_down, stairs, strict=True)
     ]
     return supports, floor
+
+
+def with_rests(foot: Support, leg_length: float, rate: float) -> Support:
+    """Also down where it only creeps along the floor, as when crawling."""
+    is_down = foot.is_down.copy()
+    for first, stop in _rests(foot, leg_length, rate):
+        is_down[first : stop + 1] |= foot.clearance[first : stop + 1].min() < LOW * leg_length
+    return replace(foot, is_down=is_down)
+
+
+def pivot_weights(support: Support, leg_length: float, rate: float) -> Array:
+    """(n, T - 1): which anchors a hand or foot turns about, as weights that sum to 1.
+
+    A rest has one pivot, the anchor that wanders least. On a foot of another size, a pivot that
+    changed would let every point drift.
+    """
+    unrest = _speeds(support, rate)
+    for first, stop in _rests(support, leg_length, rate):
+        paths = support.anchors[:, :2, first : stop + 1]
+        unrest[:, first:stop] = norm(np.ptp(paths, axis=2), 1)[:, None]
+    stillness = ((unrest.min(0) + TINY) / (unrest + TINY)) ** SHARPNESS
+    return np.asarray(
+        gaussian_filter1d(stillness / stillness.sum(0), HANDOVER * rate, mode="nearest")
+    )
+
+
+def _rests(support: Support, leg_length: float, rate: float) -> list[tuple[int, int]]:
+    """The runs of steps from sample to sample in which some anchor is slow."""
+    is_slow = _speeds(support, rate).min(0) < CREEP * leg_length
+    return [(first, stop) for first, stop in runs(is_slow) if stop - first >= SHORTEST_REST * rate]
+
+
+def _speeds(support: Support, rate: float) -> Array:
+    """(n, T - 1): of the anchors, without jitter."""
+    paths = gaussian_filter1d(support.anchors, BLUR * rate, mode="nearest")
+    return np.asarray(rate * norm(np.diff(paths), 1))
 
 
 def _levels(heights: Array, is_down: Array, floor: float, stair: float) -> Array:
