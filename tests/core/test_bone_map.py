@@ -3,11 +3,14 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from conventions import dress, named, rig_of, skeleton
+from scipy.spatial.transform import Rotation
 
 from keypose.core.body.humanoid import bone_pairs, paired
 from keypose.core.errors import KeyposeError
+from keypose.core.model.rest import rest_world
 
 
 def pairs_of(capture, character, bone_map=""):
@@ -103,3 +106,23 @@ def test_a_bad_map_is_refused(bone_map, message):
     with pytest.raises(KeyposeError) as refusal:
         pairs_of(dress(skeleton("smpl"), "tail"), skeleton("unreal"), bone_map)
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("turned_legs", [False, True])
+def test_a_nameless_copy_of_a_rest_pose_that_does_not_stand_has_the_captures_sides(turned_legs):
+    """The chest lies forwards and is rolled over, so each arm is above the other side's leg."""
+    body = skeleton("mixamo")
+    standing, names = rig_of(body)
+    offsets = standing.offsets.copy()
+    chest = Rotation.from_euler("zx", [180, 80], degrees=True)
+    offsets[names.index(body.roles.spine[1]), :3, :3] = chest.as_matrix()
+    for leg in body.roles.legs if turned_legs else ():
+        offsets[names.index(leg.upper), :3, :3] = np.diag([-1, -1, 1])
+    capture = replace(standing, offsets=offsets)
+    copy = replace(capture, names=rig_of(body, nameless=True)[0].names)
+    capture_roles, roles = paired(capture, copy, "", rest_world(standing))
+    assert named(capture_roles, names) == body.roles
+    for limb, twin in zip(
+        capture_roles.arms + capture_roles.legs, roles.arms + roles.legs, strict=True
+    ):
+        assert twin.upper == limb.upper

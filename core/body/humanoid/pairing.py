@@ -9,6 +9,7 @@ import numpy as np
 from ...errors import KeyposeError
 from ...model.rig import Rig
 from ...steps import Array
+from .congruence import with_sides_of
 from .detection import humanoid
 from .limbs import Chosen
 from .roles import ARM, FINGERS, LEG, SEGMENTS, Chain, Humanoid, Limb
@@ -75,7 +76,9 @@ def paired(
         chosen = _chosen(character_roles or humanoid(character), sources)
         capture_roles = humanoid(capture, capture_world, chosen)
     if character_roles is None:
-        character_roles = humanoid(character, None, _chosen(capture_roles, partners))
+        chosen = _chosen(capture_roles, partners)
+        detected = humanoid(character, None, chosen)
+        character_roles = with_sides_of(capture, capture_roles, character, detected, chosen)
     if not overrides:
         return capture_roles, character_roles
 
