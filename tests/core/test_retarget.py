@@ -288,3 +288,55 @@ def test_a_resting_foot_gains_no_slide(creep):
         points = heads_and_tails(played(motion), motion.rig.tails)[joints, :, :2]
         slides.append(SIZE * np.linalg.norm(np.ptp(points, axis=-1), axis=-1).min() / leg)
     assert slides[1] - slides[0] < 0.002
+
+
+def flipped(capture, name, axis, rows):
+    """With a bone half a turn round about an axis of its own, as a solver's glitch leaves it."""
+    joint = capture.rig.names.index(name)
+    is_kept = (capture.joints != joint) | (capture.components < 3)
+    angles = np.zeros((FRAMES, 3))
+    angles[:, capture.components[~is_kept] - 3] = capture.values[~is_kept].T
+    half_turns = np.zeros((FRAMES, 3))
+    half_turns[rows] = np.pi * np.array(axis) / np.linalg.norm(axis)
+    turned = Rotation.from_euler("xyz", angles) * Rotation.from_rotvec(half_turns)
+    values = np.float32([*capture.values[is_kept], *turned.as_euler("xyz").T])
+    joints, components = (
+        np.r_[capture.joints[is_kept], [joint] * 3],
+        np.r_[capture.components[is_kept], 3:6],
+    )
+    free = np.ones(len(values), bool)
+    times = capture.times
+    return Motion(capture.rig, times, times >= 0, joints, components, values, free, fps=30)
+
+
+@pytest.mark.parametrize("rows", [slice(20, None), slice(40), slice(30, None), slice(25, 28)])
+@pytest.mark.parametrize(("name", "axis"), [("Foot.L", (0, 0.13, 0.08)), ("Toe.L", (0, 1, 0))])
+def test_a_foot_that_the_capture_rolls_over_stays_upright(name, axis, rows):
+    character = person(0.3, 0.35)
+    expected, result = (onto(c, character) for c in (squats(), flipped(squats(), name, axis, rows)))
+    for bone in "Foot.L", "Toe.L":
+        assert degrees_apart(turns(result, bone), turns(expected, bone)) < 3
+
+
+def kicks(bend=0.3):
+    """On the right foot, with the left leg swinging."""
+    angles = {("Thigh.L", 0): -0.9 - 0.3 * SWAY, ("Shin.L", 0): bend + 0.1 * SWAY}
+    return performance(angles, "Foot.R", (-0.1, 0, 0.08))
+
+
+@pytest.mark.parametrize("rows", [slice(25, 26), slice(25, 35), slice(3), slice(55, None)])
+def test_a_leg_that_the_capture_spins_round_keeps_its_knee_in_front(rows):
+    character, capture = person(0.3, 0.35), kicks()
+    glitch = flipped(capture, "Thigh.L", (0, 0.42 * np.sin(0.3), -0.45 - 0.42 * np.cos(0.3)), rows)
+    expected, result = onto(capture, character), onto(glitch, character)
+    for bone in "Thigh.L", "Shin.L", "Foot.L":
+        assert degrees_apart(turns(result, bone), turns(expected, bone)) < 8
+
+
+def test_a_thigh_that_is_rolled_over_for_most_of_a_clip_leaves_the_start_alone():
+    character, rows = person(0.3, 0.35), slice(20, None)
+    glitch = flipped(flipped(kicks(1), "Thigh.L", (0, 0, 1), rows), "Shin.L", (0, 0, 1), rows)
+    is_knee = (glitch.joints == glitch.rig.names.index("Shin.L")) & (glitch.components == 3)
+    glitch.values[is_knee, rows] *= -1
+    expected, result = onto(kicks(1), character), onto(glitch, character)
+    assert degrees_apart(turns(result, "Thigh.L")[:15], turns(expected, "Thigh.L")[:15]) < 3

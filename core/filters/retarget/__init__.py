@@ -16,6 +16,7 @@ from ...model.rig import Rig
 from ...steps import Array, Steps
 from ..t_pose import starts_with_t_pose
 from .figure import Figure
+from .flips import without_flips
 from .frames import Z
 from .grounding import STAGE, Pose, calibration, grounded, standing
 from .matching import matched_frames, with_shared_twist
@@ -46,7 +47,7 @@ def retargeted(
     are_down[:, :start] = False
     turns = twin_turns(source, character)
     if turns is None:
-        source = with_true_wrists(source)
+        source = without_flips(with_true_wrists(source), samples.rate, start)
         # Pinned hips must rise and fall for the feet to stay on the floor.
         source = replace(source, heads=source.heads + Z * capture.ground.travel[2])
     frames = segment_frames(source)

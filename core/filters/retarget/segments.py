@@ -14,7 +14,7 @@ from ...body.humanoid import Limb
 from ...math.rotations import conjugate, cross, multiply, norm, rotated
 from ...steps import Array
 from .figure import UPRIGHT, Figure
-from .frames import X, Y, Z, aimed, angle_between, frame, ramp, twisted, unit
+from .frames import X, Y, Z, aimed, angle_between, dot, frame, ramp, twisted, unit
 
 Frames = dict[int, Array]  # (4, T) by joint
 
@@ -22,6 +22,8 @@ CLEAR_AT_REST = np.radians((5, 20))  # from a bend that does not show the hinge 
 CLEAR_IN_MOTION = np.radians((15, 45))
 REST_WEIGHT = 0.01  # of the rest pose, where one fully telling pose weighs 1
 HANGING = np.radians((60, 30))  # from straight down: an arm that lifts its collar bone, and not
+OVEREXTENDED = np.radians(40)  # the furthest that a knee bends backwards
+ROLLED_OVER = np.radians(30)  # from straight backwards
 RIGID = np.radians(2)
 ANY_AXIS = np.radians(45)
 
@@ -106,10 +108,18 @@ def _limb(figure: Figure, limb: Limb, straight: Array) -> Frames:
     carrier = parent if parent in limb.upper_twists else limb.upper
     normals = cross(unit(upper), unit(lower))
     weights = norm(normals) ** 2
+    if figure.has_natural_rest and limb in figure.roles.legs:
+        # A knee that bends backwards shows a thigh that the capture has rolled over.
+        weights *= dot(normals, rotated(figure.carried(carrier, resting), X)) > 0
     hinge = figure.usual(carrier, normals, weights) * weights.sum()
     if figure.has_natural_rest or not hinge.any():
         hinge = hinge + rotated(resting, X) * REST_WEIGHT * len(weights)
-    frames = _hinged(frame(upper, rotated(figure.turns[carrier], hinge)), lower, CLEAR_IN_MOTION)
+    hinges = rotated(figure.turns[carrier], hinge)
+    if limb in figure.roles.legs:
+        is_rolled = angle_between(hinges, -normals) < ROLLED_OVER
+        is_rolled &= angle_between(upper, lower) > OVEREXTENDED
+        hinges = np.where(is_rolled, -hinges, hinges)
+    frames = _hinged(frame(upper, hinges), lower, CLEAR_IN_MOTION)
     return {limb.upper: frames, limb.lower: aimed(frames, lower)}
 
 
