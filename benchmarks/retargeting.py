@@ -132,6 +132,38 @@ def gained_slide(capture, character, fps):
     return max(gains, default="-")
 
 
+def foot_depth(character, frames):
+    """How far the feet's skin gets below its height at rest, in percent of a leg."""
+    obj, feet = character.obj, {}
+    ankles = [obj.data.bones[character.limbs[side, "ankle"]] for side in "LR"]
+    bones = {bone.name for ankle in ankles for bone in (ankle, *ankle.children_recursive)}
+    for mesh in (child for child in obj.children_recursive if child.type == "MESH"):
+        groups = {group.index for group in mesh.vertex_groups if group.name in bones}
+        is_on_foot = [
+            mesh.parent_bone in bones
+            or sum(share.weight for share in vertex.groups if share.group in groups) > 0.5
+            for vertex in mesh.data.vertices
+        ]
+        if any(is_on_foot):
+            feet[mesh] = np.flatnonzero(is_on_foot)
+
+    def lowest(frame):
+        go_to(frame)
+        graph = bpy.context.evaluated_depsgraph_get()
+        return min(
+            (mesh.matrix_world @ mesh.evaluated_get(graph).data.vertices[index].co).z
+            for mesh, indices in feet.items()
+            for index in indices
+        )
+
+    if not feet:
+        return "-"
+    obj.data.pose_position = "REST"
+    floor = lowest(frames[0])
+    obj.data.pose_position = "POSE"
+    return float(100 * (floor - min(map(lowest, frames))) / character.leg)
+
+
 def foot_keys(obj, seconds):
     """Keyed frames a second on the busier of Rigify's foot controls."""
     feet = [
@@ -244,6 +276,7 @@ def measure(path, name, given):
         *labels,
         *(direction_error(*pair, limbs) for limbs in SEGMENTS),
         gained_slide(*pair, fps),
+        foot_depth(pair[1], frames),
         foot_keys(character, len(frames) / fps),
         "-" if rolls is None else twin_errors(*pair, rolls),
         seconds,
@@ -263,7 +296,8 @@ if __name__ == "__main__":
     parser.add_argument("--options", type=json.loads, default={}, help="for retarget, as JSON")
     parser.add_argument("--sheets", type=Path, help="a folder for a picture of each pairing")
     given = parser.parse_args()
-    columns = "Arms, °", "Legs, °", "Slide gained, %", "Foot keys a second", "Twin", "Seconds"
+    columns = "Arms, °", "Legs, °", "Slide gained, %", "Foot in the floor, %"
+    columns += "Foot keys a second", "Twin", "Seconds"
     heading("Retargeting", "Capture", "Character", *columns)
     for path in given.captures:
         for name in given.onto:
