@@ -27,7 +27,7 @@ LIMBS = [
 ]
 
 
-def person(thigh=0.45, shin=0.42, arm=0.28, spine=2, droop=0.0, twists=False):
+def person(thigh=0.45, shin=0.42, arm=0.28, spine=2, droop=0.0, twists=False, palms=False):
     """In a T-pose, or with the arms drooping by an angle."""
     hips = 0.08 + thigh + shin
     heights = [hips, *np.linspace(hips + 0.1, hips + 0.5, spine + 1), hips + 0.6, hips + 0.8]
@@ -42,6 +42,9 @@ def person(thigh=0.45, shin=0.42, arm=0.28, spine=2, droop=0.0, twists=False):
             (names[-3], "Arm Forearm Hand Finger", [shoulder, elbow, wrist, knuckle, tip]),
             (f"Hand.{side}", "Thumb", wrist - np.outer([0.04, 0.08], (0, 1, 0))),
         ]
+        if palms:
+            path = [shoulder, elbow, wrist, wrist + along / 1000, knuckle, tip]
+            parts[1] = names[-3], "Arm Forearm Hand Palm Finger", path
         if twists:
             parts.append((f"Forearm.{side}", "Twist", [(elbow + wrist) / 2, wrist]))
         for parent, stems, path in parts:
@@ -86,9 +89,9 @@ def played(motion):
     return Kinematics(motion.rig).of(motion).world
 
 
-def performance(angles, pinned, place):
+def performance(angles, pinned, place, palms=False):
     """Euler angles by bone and axis, with the hips moving so that one joint stays in place."""
-    rig = person()
+    rig = person(palms=palms)
     joints = np.array([1, 1, 1, *(rig.names.index(name) for name, _ in angles)])
     components = np.array([0, 1, 2, *(3 + axis for _, axis in angles)])
     values = np.float32([np.zeros(FRAMES) + angle for angle in (0, 0, 0, *angles.values())])
@@ -179,6 +182,14 @@ def test_a_wrist_shares_its_twist(twists, carrier):
     assert degrees_apart(turns(result, "Hand.L"), turns(capture, "Hand.L")) < 1
     halfway = turns(capture, "Forearm.L") * Rotation.from_rotvec(np.outer(SWAY / 2, (1, 0, 0)))
     assert degrees_apart(turns(result, carrier), halfway) < 1
+
+
+@pytest.mark.parametrize("is_twin", [False, True])
+def test_a_wrist_may_bend_in_a_bone_between_the_hand_and_its_only_finger(is_twin):
+    angles = {("Palm.L", 1): 0.8 * SWAY, ("Forearm.L", 2): -0.5, ("Forearm.R", 2): 0.5}
+    capture = performance(angles, "Foot.L", (0.1, 0, 0.08), palms=True)
+    result = onto(capture, person(palms=True) if is_twin else person(arm=0.2))
+    assert direction_errors(capture, result, [["Hand.L", "Finger.L"]]).max() < 2
 
 
 def test_a_capture_with_all_bones_along_one_axis_at_rest():
@@ -340,3 +351,16 @@ def test_a_thigh_that_is_rolled_over_for_most_of_a_clip_leaves_the_start_alone()
     glitch.values[is_knee, rows] *= -1
     expected, result = onto(kicks(1), character), onto(glitch, character)
     assert degrees_apart(turns(result, "Thigh.L")[:15], turns(expected, "Thigh.L")[:15]) < 3
+
+
+def test_toes_that_the_floor_has_bent_straighten_gradually_after_toe_off():
+    frames = np.arange(FRAMES)
+    tilt, lift = np.interp(frames, (15, 30), (0, 0.9)), np.interp(frames, (30, 33), (0, 0.15))
+    rise = 0.13 * np.sin(tilt) + 0.08 * (np.cos(tilt) - 1) + lift  # of the ankle, over the ball
+    knee = np.arccos(1 - rise / 0.87)
+    angles = {("Thigh.L", 0): -knee, ("Shin.L", 0): 2 * knee, ("Foot.L", 0): tilt - knee}
+    result = onto(performance(angles, "Foot.R", (-0.1, 0, 0.08)), person(0.4, 0.42))
+    bends = (turns(result, "Foot.L").inv() * turns(result, "Toe.L")).magnitude()
+    assert np.degrees(bends[28:32].max()) > 20
+    assert np.degrees(bends[45:].max()) < 5
+    assert np.degrees(abs(np.diff(bends)).max()) < 7

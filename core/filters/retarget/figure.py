@@ -63,6 +63,15 @@ class Figure:
     def has_length(self, vectors: Array) -> bool:
         return bool(np.median(norm(vectors)) > SAME_PLACE * self.leg_length)
 
+    def metacarpal(self, arm: Limb, finger: tuple[int, ...]) -> int | None:
+        """The bone between the hand and a finger, if it starts nearer to the wrist."""
+        joint = int(self.rig.parents[finger[0]]) if finger else arm.end
+        if self.rig.parents[joint] != arm.end:
+            return None
+        rest = self.at_rest
+        is_at_wrist = norm(rest.link(arm.end, joint)) < norm(rest.link(joint, finger[0]))
+        return joint if is_at_wrist[0] else None
+
     def middle(self, limbs: tuple[Limb, Limb]) -> Array:
         """(3, T): half-way between the hip joints, or between the shoulders."""
         return np.asarray((self.heads[limbs[0].upper] + self.heads[limbs[1].upper]) / 2)

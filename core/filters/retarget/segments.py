@@ -54,7 +54,12 @@ def with_true_wrists(capture: Figure) -> Figure:
 
 def _with_true_wrist(capture: Figure, arm: Limb) -> Limb:
     fingers = [finger for finger in arm.digits[1:] if finger]
-    if len(fingers) != 1 or len(fingers[0]) < 2:
+    if len(fingers) != 1:
+        return arm
+    metacarpal = capture.metacarpal(arm, fingers[0])
+    if metacarpal is not None and not capture.has_length(capture.link(arm.end, metacarpal)):
+        return replace(arm, end=metacarpal)
+    if len(fingers[0]) < 2:
         return arm
     (wrist, *finger), forearm = fingers[0], capture.links(arm)[1]
     bends = angle_between(forearm, capture.link(arm.end, wrist))

@@ -24,6 +24,9 @@ def twin_turns(capture: Figure, character: Figure) -> Turns | None:
     if list(map(len, chains)) != list(map(len, twin_chains)):
         return None
     twins = dict(zip(sum(chains, ()), sum(twin_chains, ()), strict=True))
+    metacarpals, twin_metacarpals = _metacarpals(capture), _metacarpals(character)
+    if len(metacarpals) == len(twin_metacarpals):
+        twins |= dict(zip(metacarpals, twin_metacarpals, strict=True))
     joints, twin_joints = map(list, zip(*sorted(twins.items()), strict=True))
     below = capture.rig.subtree[np.ix_(joints, joints)] > 0
     if (below != (character.rig.subtree[np.ix_(twin_joints, twin_joints)] > 0)).any():
@@ -79,6 +82,16 @@ def _chains(roles: Humanoid) -> list[tuple[int, ...]]:
         chains += [(limb.girdle,), (limb.upper, limb.lower, limb.end)]
         chains += [limb.upper_twists, limb.lower_twists, *limb.digits]
     return [tuple(joint for joint in chain if joint is not None) for chain in chains]
+
+
+def _metacarpals(figure: Figure) -> list[int]:
+    """They have no role, but may move: CMU's captures bend the wrist with one."""
+    return [
+        joint
+        for arm in figure.roles.arms
+        for finger in arm.digits[1:]
+        if (joint := figure.metacarpal(arm, finger)) is not None
+    ]
 
 
 def _points(figure: Figure, joints: list[int]) -> Array:
