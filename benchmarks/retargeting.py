@@ -217,7 +217,11 @@ def twin_errors(capture, twin, rolls):
     columns = [capture.names.index(bone.name) for bone in capture.obj.data.bones]
     wanted = capture.matrices[:, columns, :3]
     played = twin.matrices[:, [twin.names.index(f"Bone{n}") for n in range(len(columns))], :3]
-    gaps = played[..., 3] - TWIN_SIZE * wanted[..., 3]
+    # A root above the hips is no joint of the body, and the twin's stays where it is.
+    bones = capture.obj.data.bones
+    above = [set(bones[name].parent_recursive) for name in capture.limbs.values()]
+    roots = {bone.parent for bone in set.intersection(*above)}
+    gaps = (played[..., 3] - TWIN_SIZE * wanted[..., 3])[:, [bone not in roots for bone in bones]]
     gaps = np.linalg.norm(gaps - np.median(gaps, axis=(0, 1)), axis=-1)
     axes = wanted[..., :3] / np.linalg.norm(wanted[..., :3], axis=-2, keepdims=True)
     cosines = ((axes @ rolls * played[..., :3]).sum((-1, -2)) - 1) / 2
