@@ -13,7 +13,7 @@ from ...core.steps import Array, Steps, chunks
 from ..actions import playing, staging
 from ..subjects import inputs, joints
 from . import captures, leftovers
-from .characters import Curves
+from .characters import BakedValues
 
 BAKING = "Baking the constraints"
 
@@ -47,7 +47,7 @@ def in_the_way(obj: bpy.types.Object, capture: bpy.types.Object) -> list[bpy.typ
     ]
 
 
-def baked(obj: bpy.types.Object, times: Array) -> Steps[Curves]:
+def baked(obj: bpy.types.Object, times: Array) -> Steps[BakedValues]:
     """Visual keying: the values that play the same once the rig's `ties` are disabled."""
     owners = list(
         dict.fromkeys(bone for tie in ties(obj) for bone in _moved_by(tie.owner, tie.constraint))

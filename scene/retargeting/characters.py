@@ -16,7 +16,7 @@ from ..subjects.armature import read_rig
 from .outline import read_outline
 
 # By data path and index: a value for each of the motion's times, or one for all of them.
-Curves = dict[tuple[str, int], Array]
+BakedValues = dict[tuple[str, int], Array]
 
 NO_ROTATION = {QUATERNION: (1, 0, 0, 0), AXIS_ANGLE: (0, 0, 1, 0)}
 
@@ -41,7 +41,7 @@ class Character:
         """What its bones are, if this kind of rig tells. Otherwise the skeleton's shape does."""
         return None
 
-    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[Curves]:
+    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[BakedValues]:
         """The values of the controls and switches that make the skeleton play the motion.
 
         `ik` says which limbs of a control rig use IK: `LEGS`, `ALL` or `NONE`. Bones that get no
@@ -57,17 +57,17 @@ class Character:
 
     def curves_by_object(
         self, motion: Motion, roles: Humanoid, ik: str
-    ) -> Steps[dict[bpy.types.Object, Curves]]:
+    ) -> Steps[dict[bpy.types.Object, BakedValues]]:
         """The armature's `curves`, and those of the objects that serve it as controls."""
         return {self.obj: (yield from self.curves(motion, roles, ik))}
 
 
-def rest_values(mode: str) -> Array:
+def identity_values(mode: str) -> Array:
     """(10,): the location, rotation and scale of a bone at rest."""
     return np.array([0, 0, 0, *NO_ROTATION.get(mode, (0, 0, 0, 0)), 1, 1, 1], np.float32)
 
 
 def at_rest(rig: Rig) -> Rig:
     """Without the pose that the bones happen to be in. The object stays where it is."""
-    still = np.column_stack([rig.still[:, 0], *map(rest_values, rig.modes[1:])])
+    still = np.column_stack([rig.still[:, 0], *map(identity_values, rig.modes[1:])])
     return replace(rig, still=still, predicted=np.ones(len(rig), bool), asked=None)

@@ -30,7 +30,7 @@ from ...core.steps import Array, Steps
 from ..playback.proxy_rig import value_at
 from ..subjects import inputs, joints
 from ..subjects.subject import CUSTOM
-from .characters import Character, Curves
+from .characters import BakedValues, Character
 from .constrained_player import ControlPlayer, in_own_space, is_limit
 from .constrained_skeleton import is_automatic, skeleton_of
 
@@ -58,7 +58,7 @@ class Constrained(Character):
 
     def curves_by_object(
         self, motion: Motion, roles: Humanoid, ik: str
-    ) -> Steps[dict[bpy.types.Object, Curves]]:
+    ) -> Steps[dict[bpy.types.Object, BakedValues]]:
         yield POSING
         player = ControlPlayer(self.obj)
         rest, mechanism = player.rest(), _mechanism(player)

@@ -15,7 +15,7 @@ from ..actions.sampled import sampled_clip
 from ..playback.proxy_rig import ProxyRig
 from ..subjects import inputs, joints
 from ..subjects.armature import owners, read_rig
-from .characters import at_rest, rest_values
+from .characters import at_rest, identity_values
 
 PROPERTIES = {
     "location": LOCATION,
@@ -112,7 +112,7 @@ def followed_objects(obj: bpy.types.Object) -> list[bpy.types.Object]:
 def in_own_space(rig: Rig, obj: bpy.types.Object) -> Rig:
     """As if the object stood at the origin, unturned and unscaled."""
     still, offsets = rig.still.copy(), rig.offsets.copy()
-    still[:, 0], offsets[0] = rest_values(rig.modes[0]), np.eye(4)
+    still[:, 0], offsets[0] = identity_values(rig.modes[0]), np.eye(4)
     size = joints.rig_size(obj) / float(joints.scale(obj).max())
     return replace(rig, still=still, offsets=offsets, size=size)
 

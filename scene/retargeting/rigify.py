@@ -13,7 +13,7 @@ from ...core.model.rig import Rig
 from ...core.steps import Steps
 from ..subjects import joints
 from . import rigify_bones
-from .characters import Character, Curves, at_rest
+from .characters import BakedValues, Character, at_rest
 from .rigify_bones import DEFORMING, Bone, Head, RigifyLimb, Spine, ancestors, parent_of, twin
 from .rigify_controls import Controls
 
@@ -55,7 +55,7 @@ class Rigify(Character):
             )
         )
 
-    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[Curves]:
+    def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[BakedValues]:
         yield from ()
         with_ik = {"ALL": roles.legs + roles.arms, "LEGS": roles.legs, "NONE": ()}[ik]
         uppers = {motion.rig.names[limb.upper] for limb in with_ik}

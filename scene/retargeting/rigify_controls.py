@@ -20,7 +20,7 @@ from ...core.model.motion import Motion
 from ...core.model.rig import LOCATION, ROTATION
 from ...core.steps import Array
 from ..subjects import joints
-from .characters import Curves, rest_values
+from .characters import BakedValues, identity_values
 from .rigify_bones import Bone, Head, RigifyLimb, Spine, control_of, parent_choices
 
 IK, FK = 0, 1  # values of `IK_FK`
@@ -48,7 +48,7 @@ class Controls:
     """Solves from the pelvis outwards, so that each control makes up for those before it."""
 
     def __init__(self, obj: bpy.types.Object, motion: Motion) -> None:
-        self.curves: Curves = {}
+        self.curves: BakedValues = {}
         self._rate = motion.rate
         rig, count = motion.rig, len(motion.times)
         bones = [None, *(obj.pose.bones[name] for name in rig.names[1:])]
@@ -200,7 +200,7 @@ class Controls:
         local[1:] = _axes(control) @ local[1:]
         mode = control.rotation_mode
         values = rotations.from_quaternion(
-            mode, local, rest_values(mode)[ROTATION, None] + 0 * local
+            mode, local, identity_values(mode)[ROTATION, None] + 0 * local
         )
         values = rotations.continuous(mode, values)
         self._key(control, ROTATION.start, values[:3] if rotations.is_euler(mode) else values)
@@ -213,7 +213,7 @@ class Controls:
 def _in_armature(motion: Motion) -> Array:
     """(J, 4, 3, T): the skeleton's transforms without the object's."""
     pose = motion.pose(motion.values)
-    pose[: len(motion.rig.still), 0] = rest_values(motion.rig.modes[0])[:, None]
+    pose[: len(motion.rig.still), 0] = identity_values(motion.rig.modes[0])[:, None]
     identity = np.eye(4, 3, dtype=np.float32)[..., None]
     return Kinematics(motion.rig)(pose, identity).world.astype(float)
 

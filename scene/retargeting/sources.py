@@ -16,7 +16,7 @@ from ..actions.slots import SLOTTED, new_clip
 from ..store import cuts, fingerprint, pairing
 from ..subjects import joints
 from . import leftovers
-from .characters import Curves, rest_values
+from .characters import BakedValues, identity_values
 from .leftovers import Values
 
 PROPERTY = "_keypose_retargeted"  # on the source: where it came from, and its checksum
@@ -71,7 +71,7 @@ class Transaction:
         for constraint in constraints:
             self.change(constraint, enabled=False)
 
-    def constant_curves(self) -> Curves:
+    def constant_curves(self) -> BakedValues:
         """Constant curves for all that the character's pose or its other clips would move."""
         posed = {
             path for (path, index), value in self.pose.items() if self._moves(path, index, value)
@@ -92,7 +92,7 @@ class Transaction:
         rest = self.rest.get((path, index))
         return rest is not None and bool((np.abs(values - rest) > ROUNDING).any())
 
-    def assign(self, name: str, origin: list[str], curves: Curves, times: Array) -> None:
+    def assign(self, name: str, origin: list[str], curves: BakedValues, times: Array) -> None:
         """Make a source of the curves. It replaces an untouched one of the same origin."""
         obj, self.origin = self.obj, [self.obj.name, *origin]
         self.replaced = _replaceable(self.origin)
@@ -182,14 +182,14 @@ def _rest_pose(obj: bpy.types.Object) -> Values:
     driven = {(curve.data_path, curve.array_index) for curve in drivers}
     rest: Values = {}
     for bone in obj.pose.bones if obj.pose else ():
-        values = rest_values(bone.rotation_mode).tolist()
+        values = identity_values(bone.rotation_mode).tolist()
         for name, first in joints.properties(bone):
             path = bone.path_from_id(name)
             rest |= {(path, i): values[first + i] for i in range(len(getattr(bone, name)))}
     return {channel: value for channel, value in rest.items() if channel not in driven}
 
 
-def _write(obj: bpy.types.Object, clip: Clip, curves: Curves, times: Array) -> None:
+def _write(obj: bpy.types.Object, clip: Clip, curves: BakedValues, times: Array) -> None:
     """A key on each of the times. A property that never changes has one key, which holds."""
     moving = {path for (path, _), values in curves.items() if np.ptp(np.asarray(values, float))}
     for (path, index), values in curves.items():

@@ -31,7 +31,7 @@ ANY_AXIS = np.radians(45)
 def segment_frames(figure: Figure) -> Frames:
     """The frames of all but the feet, which need a floor."""
     roles, frames = figure.roles, _torso(figure)
-    chest = frames[(roles.hips, *roles.spine)[-1]]
+    chest = frames[roles.torso[-1]]
     for side, arm in zip((1, -1), roles.arms, strict=True):
         # In a T-pose the elbow bends forwards, and the thumb points that way too.
         t_pose = multiply(figure.stance, frame(side * X, -side * Y))
@@ -71,7 +71,7 @@ def _with_true_wrist(capture: Figure, arm: Limb) -> Limb:
 
 def _torso(figure: Figure) -> Frames:
     roles = figure.roles
-    joints = [roles.hips, *roles.spine, *roles.neck, *([] if roles.head is None else [roles.head])]
+    joints = [*roles.torso, *roles.neck_and_head]
     if figure.has_natural_rest:
         return {joint: figure.carried(joint, figure.stance) for joint in joints}
 
