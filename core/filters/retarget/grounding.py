@@ -95,6 +95,7 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
 
     pose = _flattened(pose, supports, nearness)
     lowest = np.array([end.lowest for end in pose.extremities()])
+    pose = _uncurled(pose, nearness[:2], rate)
     pose = _toes_on_floor(pose, (lowest - clearances)[:2], rate)
 
     def corrections() -> Array:
@@ -299,6 +300,16 @@ def _toe_tip(pose: Pose, leg: Limb, toe: int) -> Array:
     return rotated(pose.frames[toe], toes[2].max() * Z + toes[1].min() * Y)
 
 
+def _uncurled(pose: Pose, nearness: Array, rate: float) -> Pose:
+    """Straightens toes that curl down near the floor. They would dig in, and then snap up."""
+    for leg, near in zip(pose.character.roles.legs, nearness, strict=True):
+        if (toe := toe_of(leg)) is not None:
+            toes, up = pose.frames[toe], rotated(pose.frames[leg.end], Y)
+            curl = (angle_between(rotated(toes, Z), up) - np.pi / 2).clip(0)
+            pose = pose.turned([toe], exp(-rotated(toes, X) * curl * _eased(near, rate) / 2))
+    return pose
+
+
 def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
     """Bends the toes up where their tips would be in the floor under each foot."""
     figure = pose.figure()
@@ -310,11 +321,7 @@ def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
         slope = cross(arm, hinge)[2]
         past_lowest, radius = np.arctan2(slope, -arm[2]), np.hypot(slope, arm[2]) + TINY
         height = (figure.heads[toe, 2] - floor) / radius
-        curl = (
-            angle_between(rotated(pose.frames[toe], Z), rotated(pose.frames[leg.end], Y))
-            - np.pi / 2
-        )
-        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND + curl.clip(0))
+        bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND)
         bend *= ramp(past_lowest, -np.pi / 2, -np.pi / 6) * ramp(height, 2, 1)
         bend = _envelope(bend, EASE * rate)
         pose = pose.turned([toe], exp(-hinge * bend / 2))
