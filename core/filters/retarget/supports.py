@@ -14,7 +14,7 @@ from ...body.ground import BLUR, STAIR
 from ...body.humanoid import Limb
 from ...body.survey import planted_points
 from ...math.peaks import runs
-from ...math.rotations import TINY, norm, rotated
+from ...math.rotations import norm, rotated
 from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
@@ -28,7 +28,6 @@ HAND_DOWN = 0.15  # in leg lengths: a still hand that is higher does not rest on
 LOW = 0.1  # in leg lengths: a slow foot that is lower rests on the floor
 CREEP = 0.2  # in leg lengths a second: a hand or foot that is slower rests
 SHORTEST_REST = 0.1  # in seconds
-SHARPNESS = 8  # an anchor that moves twice as far as another has 1 / 2 ** this of its weight
 HANDOVER = 0.03  # in seconds: the time scale on which one pivot takes over from another
 
 
@@ -143,10 +142,8 @@ def pivot_weights(support: Support, leg_length: float, rate: float) -> Array:
     for first, stop in _rests(support, leg_length, rate):
         paths = support.anchors[:, :2, first : stop + 1]
         unrest[:, first:stop] = norm(np.ptp(paths, axis=2), 1)[:, None]
-    stillness = ((unrest.min(0) + TINY) / (unrest + TINY)) ** SHARPNESS
-    return np.asarray(
-        gaussian_filter1d(stillness / stillness.sum(0), HANDOVER * rate, mode="nearest")
-    )
+    is_pivot = np.eye(len(unrest))[:, unrest.argmin(0)]
+    return np.asarray(gaussian_filter1d(is_pivot, HANDOVER * rate, mode="nearest"))
 
 
 def _rests(support: Support, leg_length: float, rate: float) -> list[tuple[int, int]]:
