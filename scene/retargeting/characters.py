@@ -13,7 +13,7 @@ from ...core.model.rig import Rig
 from ...core.steps import Array, Steps
 from ..subjects import joints
 from ..subjects.armature import read_rig
-from .outline import read_outline
+from .outline import with_outline
 
 # By data path and index: a value for each of the motion's times, or one for all of them.
 BakedValues = dict[tuple[str, int], Array]
@@ -34,8 +34,7 @@ class Character:
 
     def skeleton(self) -> Rig:
         """The bones that shape the body, at rest, as a plain forward-kinematic skeleton."""
-        rig = at_rest(read_rig(self.obj))
-        return replace(rig, skin=read_outline(self.obj, rig.names[1:]))
+        return with_outline(at_rest(read_rig(self.obj)), self.obj)
 
     def roles(self, skeleton: Rig) -> Humanoid | None:
         """What its bones are, if this kind of rig tells. Otherwise the skeleton's shape does."""

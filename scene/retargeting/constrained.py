@@ -33,6 +33,7 @@ from ..subjects.subject import CUSTOM
 from .characters import BakedValues, Character
 from .constrained_player import ControlPlayer, in_own_space, is_limit
 from .constrained_skeleton import is_automatic, skeleton_of
+from .outline import with_outline
 
 ASTRAY = np.radians(25)  # a limb whose bones miss their directions by more is not under control
 LEG_WEIGHT = 2  # where one switch serves all limbs, the legs get their way
@@ -54,7 +55,7 @@ class Constrained(Character):
         )
 
     def skeleton(self) -> Rig:
-        return skeleton_of(self.obj)
+        return with_outline(skeleton_of(self.obj), self.obj)
 
     def curves_by_object(
         self, motion: Motion, roles: Humanoid, ik: str

@@ -14,6 +14,7 @@ from ...core.steps import Steps
 from ..subjects import joints
 from . import rigify_bones
 from .characters import BakedValues, Character, at_rest
+from .outline import with_outline
 from .rigify_bones import DEFORMING, Bone, Head, RigifyLimb, Spine, ancestors, parent_of, twin
 from .rigify_controls import Controls
 
@@ -41,7 +42,7 @@ class Rigify(Character):
         # The object's own values come from a rig of it alone, since the originals' parents differ.
         alone = joints.rig([self.obj], parents[:1], offsets[:1], [True], joints.rig_size(self.obj))
         is_bone = parents >= 0
-        return at_rest(
+        skeleton = at_rest(
             replace(
                 alone,
                 names=[self.obj.name, *(bone.name for bone in originals)],
@@ -54,6 +55,8 @@ class Rigify(Character):
                 literal=np.zeros_like(is_bone),
             )
         )
+        stand_ins = {bone.name.replace("ORG-", "DEF-", 1): bone.name for bone in originals}
+        return with_outline(skeleton, self.obj, stand_ins)
 
     def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[BakedValues]:
         yield from ()
