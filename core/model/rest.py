@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import polar
 
-from ..math.rotations import QUATERNION
+from ..math.rotations import AXIS_ANGLE, QUATERNION
 from ..steps import Array
 from .kinematics import AXES, HEAD, Kinematics
 from .rig import NUMBER, ROTATION, SCALE, Rig
@@ -15,6 +15,7 @@ def rest_values(rig: Rig) -> Array:
     """(11, J): every component in the rest pose."""
     pose = np.zeros((NUMBER + 1, len(rig)), np.float32)
     pose[SCALE], pose[ROTATION.start] = 1, np.array(rig.modes) == QUATERNION
+    pose[ROTATION.start + 2] = np.array(rig.modes) == AXIS_ANGLE  # no turn about Y, as in Blender
     return pose
 
 
