@@ -72,6 +72,7 @@ keypose.operators.guarding.translate = lambda text, said=said: said.append(text)
     window.run(EXTRACT.format('"INVOKE_DEFAULT"'))
     window.until("'not enough memory' in str(bpy.app.driver_namespace['said'])")
     assert window.get("[len(keypose.state.status.now.running), len(bpy.data.actions)]") == [0, 1]
+    window.xdotool("key", "Escape")  # closes the message, which would take the next test's keys
 
 
 def test_the_detail_follows_keys_that_are_dragged_cancelled_and_undone(window):
