@@ -28,7 +28,7 @@ TEXTS = {
     'The bone map needs "{}" to hang from "{}"': "骨骼映射要求“{}”是“{}”的子级",
     # Retargeting
     "Retarget": "重定向",
-    "Retargeting": "正在重定向",
+    "Retargeting the motion": "正在重定向动作",
     "Put the capture's motion on the character, as a new action with few key poses": "将动捕的运动套用到角色上，生成只含少量关键姿态的新动作",
     "From": "来源",
     "Onto": "目标",

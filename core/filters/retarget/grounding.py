@@ -26,7 +26,7 @@ from .segments import Frames
 from .soles import TOES_BEND, lowest_of, rest_floor, shoe_of, toe_of
 from .supports import PALM, Extremity, Support, foot_of, hand_of, pivot_weights, with_rests
 
-STAGE = "Retargeting"
+STAGE = "Retargeting the motion"
 
 EASE = 0.08  # the time scale on which a correction comes and goes
 FIRM = 1e6  # the weight of a sample in a contact, against 1 in the air
