@@ -70,7 +70,6 @@ def features(folder):
         "Extract": {},
         "By count": {"target": "COUNT", "count": 30},
         "Summary": {"method": "SUMMARY", "count": 30},
-        "Keys by limb": {"breakdowns": "LIMBS"},
         "Layers": {"output": "LAYERS"},
         "Noisy Capture": {"denoise": True},
         "Lock Feet": {"lock_feet": True},
