@@ -75,7 +75,7 @@ class FbxDocument:
 
     def bones(self, armature: int) -> dict[str, int]:
         nodes = [armature]
-        for node in nodes:
+        for node in nodes:  # breadth first: the list grows as it is walked
             nodes += self._below(node, "Model", "LimbNode")
         return {self.name(node): node for node in nodes[1:]}
 
@@ -184,6 +184,7 @@ def _set(owner: Node, name: str, *values: object) -> None:
 def _add_keys(curve: Node, channel: Curves, timing: Timing) -> None:
     """A key's attributes shape the segment after it, so they hold the next key's left slope."""
     coefficients = (channel.coefficients[..., 0] * [timing.rate, 1, timing.rate]).astype(np.float32)
+    # A row of `shapes`: the right slope, the next left slope, the packed weights, and a zero.
     flags, shapes = (
         np.full(len(coefficients), LINEAR, np.int32),
         np.zeros((len(coefficients), 4), np.float32),
@@ -194,11 +195,12 @@ def _add_keys(curve: Node, channel: Curves, timing: Timing) -> None:
         shapes[:, 0], shapes[:-1, 1] = coefficients[:, RIGHT], coefficients[1:, LEFT]
     if channel.constant is not None:
         flags[channel.constant[:, 0]], shapes[channel.constant[:, 0], :2] = CONSTANT, 0
-    firsts = np.flatnonzero(np.append(True, np.diff(np.c_[flags, shapes], axis=0).any(1)))
+    # A run of keys with the same attributes stores them once, with its length.
+    run_starts = np.flatnonzero(np.append(True, np.diff(np.c_[flags, shapes], axis=0).any(1)))
     curve.add("Default", coefficients[0, VALUE].item())
     curve.add("KeyVer", 4008)
     curve.add("KeyTime", timing.ticks(channel.times))
     curve.add("KeyValueFloat", coefficients[:, VALUE])
-    curve.add("KeyAttrFlags", flags[firsts])
-    curve.add("KeyAttrDataFloat", shapes[firsts])
-    curve.add("KeyAttrRefCount", np.diff(firsts, append=len(coefficients)).astype(np.int32))
+    curve.add("KeyAttrFlags", flags[run_starts])
+    curve.add("KeyAttrDataFloat", shapes[run_starts])
+    curve.add("KeyAttrRefCount", np.diff(run_starts, append=len(coefficients)).astype(np.int32))

@@ -29,6 +29,7 @@ NAVIGATION_EVENTS = (
     "WINDOW",
 )
 
+# Holds True for the blocks that a task watches. An edit of one of them drops the entry.
 _untouched: cache.Cache[bool] = cache.Cache()
 
 
@@ -40,6 +41,7 @@ class Job:
         self._addresses = addresses.around(focus(bpy.context))
 
     def can_go_on(self) -> bool:
+        """Whether all the data that existed at the last pause still exists."""
         return self._addresses <= addresses.around(focus(bpy.context))
 
     def work_a_slice(self) -> bool:

@@ -12,7 +12,7 @@ from ..state import status
 
 RETRY = 0.5  # seconds until the next try, while a job or a render runs
 
-# By `session_uid`: how often each block held which poses. Only new ones get a strip, so that a
+# By `session_uid`: each block's `_poses` at the last look. Only new ones get a strip, so that a
 # strip that the user deletes does not come back.
 _seen: dict[int, Counter[int]] = {}
 
@@ -32,6 +32,7 @@ def watch(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
 
 
 def tick() -> float | None:
+    """Give a detail strip to the poses that were assigned since the last look."""
     if status.now.running or bpy.app.is_job_running("RENDER"):
         return RETRY
     for block in filter(lockstep.is_settled, lockstep.all_blocks()):
@@ -45,17 +46,19 @@ def tick() -> float | None:
 
 
 def _lay(block: bpy.types.ID, holder: bpy.types.AnimData | bpy.types.NlaStrip) -> None:
+    """Add the detail strip for the holder's poses, unless it is there or could not play."""
     from ..scene.tools import switching
 
     data, poses = block.animation_data, held_by(holder)
     assert poses is not None
     strip = None if holder == data else holder
-    is_short = len(stack.places(data, poses)) < _poses(block)[poses.action.session_uid]
-    if is_short and not stack.is_laid(data, strip) and not stack.obstacle(data, strip):
+    has_too_few_strips = len(stack.places(data, poses)) < _poses(block)[poses.action.session_uid]
+    if has_too_few_strips and not stack.is_laid(data, strip) and not stack.obstacle(data, strip):
         hand_to(holder, switching.turned(block, poses, above=strip is not None))
         stack.lay(data, holder)
 
 
 def _poses(block: bpy.types.ID) -> Counter[int]:
+    """By `session_uid`: how often the block holds each action that has a detail layer."""
     actions = (holder.action for holder in playing.holders(block))
     return Counter(action.session_uid for action in actions if action.get(stack.DETAIL))

@@ -75,6 +75,11 @@ def _corners(path: Array, heads: Array) -> list[int]:
 
 def _has_girdle(path: list[int], paths: list[list[int]], heads: Array) -> bool:
     """Whether the first segment is a collar bone or half a pelvis, which belongs to the torso."""
+    # Compare with the opposite limb: the one that starts nearest, and of those, ends nearest.
     gaps = [norm(heads[path[:2]] - heads[other[:2]], 1) for other in paths if other is not path]
-    begin, end = min(gaps, key=lambda gap: (round(gap[0] / SAME_PLACE), gap[1]), default=(1, 0))
-    return bool(end > SPREAD * begin or norm(heads[path[1]] - heads[path[0]]) < LONG_BONE / 2)
+    gap_at_start, gap_at_end = min(
+        gaps, key=lambda gap: (round(gap[0] / SAME_PLACE), gap[1]), default=(1, 0)
+    )
+    return bool(
+        gap_at_end > SPREAD * gap_at_start or norm(heads[path[1]] - heads[path[0]]) < LONG_BONE / 2
+    )

@@ -18,6 +18,7 @@ def with_channels(motion: Motion, turning: Sequence[int], moving: Sequence[int])
     rig = motion.rig
     wanted = np.zeros((NUMBER + 1, len(rig)), bool)
     wanted[ROTATION, list(turning)] = wanted[LOCATION, list(moving)] = True
+    # Euler angles have no fourth component.
     wanted[ROTATION.stop - 1] &= [not rotations.is_euler(mode) for mode in rig.modes]
     wanted[motion.components, motion.joints] = False
     joints, components = np.nonzero(wanted.T)
@@ -64,6 +65,7 @@ def turn_joint(motion: Motion, world: Array, joint: int, turn: Array) -> None:
 def shift_joint(motion: Motion, world: Array, joint: int, shift: Array) -> None:
     """In place, move a joint by a (3, T) vector of the world."""
     axes = world[joint, AXES].astype(float)
+    # The shift along the joint's own axes. Its scale and rotation take that to location's space.
     along = np.einsum("cit,it->ct", axes, shift) / (norm(axes, 1) ** 2 + TINY)
     scale = motion.rig.still[SCALE, joint, None].repeat(len(motion.times), 1)
     of_joint = motion.joints == joint

@@ -50,36 +50,48 @@ def probe(
 
     A first pass nudges all channels of a joint at once, to learn which joints they can move. The
     second nudges every channel, sharing a trial between those that cannot move the same joint.
+    A side effect is a displacement that our kinematics does not account for.
     """
     rig, nudges = samples.rig, NUDGE / np.maximum(sensitivities, LEAST_SENSITIVITY)
     trials, tried = _Trials(evaluator, samples, world, nudges), _varying(samples, moving, nudges)
     moves = predicted(samples).moves
+
+    # First pass. `reach` is (J, tried): the joints that each channel may move.
     reach = moves[:, tried] & rig.seen[:, None]
     asked = np.ones(len(rig), bool) if rig.asked is None else rig.asked
     owners = np.where(samples.components == NUMBER, samples.properties, samples.joints)[tried]
+    # A joint that is not asked gets no trial here, and keeps its predicted reach.
     owners[~asked[samples.joints[tried]]] = len(rig)
     groups = [owners == owner for owner in np.unique(owners[owners < len(rig)])]
-    actual, _ = yield from trials.displacements([tried[group] for group in groups])
-    for group, displacement in zip(groups, actual[:, :TURNED].max((1, 2)).T, strict=True):
+    by_group, _ = yield from trials.displacements([tried[group] for group in groups])
+    for group, displacement in zip(groups, by_group[:, :TURNED].max((1, 2)).T, strict=True):
         reach[:, group] |= (displacement > LEAST_RESPONSE)[:, None]
 
+    # Second pass. In a shared trial, a joint's displacement is due to the channel that reaches it.
     colours = _colour_columns(reach)
     shared_trials = [tried[colours == colour] for colour in np.unique(colours)]
-    by_slot = yield from trials.displacements(shared_trials)
-    actual, expected = by_slot[:, :, :TURNED].max(2)[..., colours] * reach[:, None]
+    displacements = yield from trials.displacements(shared_trials)
+    # Both are (J, PROBES, tried): how far the points of a joint move at most, without its angles.
+    actual, expected = displacements[:, :, :TURNED].max(2)[..., colours] * reach[:, None]
     disagreement = np.abs(actual - expected).sum((1, 2))
     trusted = rig.predicted | (disagreement < AGREEMENT * actual.sum((1, 2)))
+
+    # One side effect per channel: the largest on any joint in any probe, per unit of the channel.
+    # A displacement counts in full if its joint is not trusted, or if it clearly exceeds ours.
     unexplained = actual * (actual * (1 - AGREEMENT) > expected * trusted[:, None, None])
-    effects = np.where(trusted[samples.joints], 0, np.minimum(sensitivities, LEAST_EFFECT))
-    effects[tried] = np.maximum(effects[tried], unexplained.max((0, 1)) / nudges[tried])
+    side_effects = np.where(trusted[samples.joints], 0, np.minimum(sensitivities, LEAST_EFFECT))
+    side_effects[tried] = np.maximum(side_effects[tried], unexplained.max((0, 1)) / nudges[tried])
     moves &= trusted[:, None]
     moves[:, tried] |= actual.max(1) > LEAST_RESPONSE
-    played, explained = by_slot[0], by_slot[1] * trusted[:, None, None, None]
+
+    # The same test for `Response.effects`, but for each joint and slot, angles included.
+    # Both are (J, SLOTS, PROBES, colours). The probes are combined by their root mean square.
+    played, explained = displacements[0], displacements[1] * trusted[:, None, None, None]
     is_unexplained = (played * (1 - AGREEMENT) > explained) & (played > LEAST_RESPONSE)
-    typical = np.sqrt(np.square(played * is_unexplained).mean(2))
+    rms_by_colour = np.sqrt(np.square(played * is_unexplained).mean(2))
     slot_effects = np.zeros((len(rig), SLOTS, len(nudges)), np.float32)
-    slot_effects[..., tried] = typical[..., colours] * reach[:, None] / nudges[tried]
-    return Response(trusted, effects.astype(np.float32), moves, slot_effects)
+    slot_effects[..., tried] = rms_by_colour[..., colours] * reach[:, None] / nudges[tried]
+    return Response(trusted, side_effects.astype(np.float32), moves, slot_effects)
 
 
 def _varying(samples: Motion, moving: Array, nudges: Array) -> Array:

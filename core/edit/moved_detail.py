@@ -46,23 +46,32 @@ class Resampling:
     """Where new detail has its keys, and what they show. Curves that are timed alike share one."""
 
     def __init__(self, before: Array, now: Array, detail_frames: Array) -> None:
+        """`before` and `now` are a pose curve's tables of keys, with a row for each key."""
         moves = self._moves = key_moves.between(before, now)
         rows, is_jump, is_hold = moves.rows, moves.is_jump, moves.is_hold
-        is_known = (rows[:-1] >= 0) & (np.diff(rows) > 0) & ~is_jump
-        is_known &= before[rows[:-1], IS_CURVED] > 0
+        # A span is bent if it was stretched and its handles were not. Its curve is then no
+        # longer the earlier one retimed, and the detail must make up the difference.
+        was_curved_span = (rows[:-1] >= 0) & (np.diff(rows) > 0) & ~is_jump
+        was_curved_span &= before[rows[:-1], IS_CURVED] > 0
         old_shares = _handle_shares(before[rows[:-1]], before[rows[1:]])
         new_shares = _handle_shares(now[:-1], now[1:])
         is_stretched = np.abs(np.diff(moves.frames) - np.diff(moves.earlier)) > SAME_FRAME
-        is_bent = is_known & is_stretched & (np.abs(old_shares - new_shares) > SAME_SHARE).any(0)
+        is_bent = (
+            was_curved_span & is_stretched & (np.abs(old_shares - new_shares) > SAME_SHARE).any(0)
+        )
         is_bent &= now[:-1, IS_CURVED] > 0
 
+        # Bent spans get a key on every frame. In plain spans the earlier keys move along.
         spans = np.column_stack([moves.frames[:-1], moves.frames[1:]])[is_bent]
-        whole = [np.arange(np.floor(a + SAME_FRAME) + 1, b - SAME_FRAME) for a, b in spans]
+        whole_frames = [np.arange(np.floor(a + SAME_FRAME) + 1, b - SAME_FRAME) for a, b in spans]
         moved = moves.moved(detail_frames, ~(is_bent | is_jump | is_hold))
-        self.times = np.unique(np.concatenate([moves.frames, moved, *whole]).astype(np.float32))
+        self.times = np.unique(
+            np.concatenate([moves.frames, moved, *whole_frames]).astype(np.float32)
+        )
         times = self.times.astype(float)
         self._shown = moves.to_earlier(times)
 
+        # For each time in a bent span: its Bezier parameter with the old and the new handles.
         span = moves.spans_at(times)
         is_inside = (times > moves.frames[0]) & (times < moves.frames[-1])
         self._bent = np.flatnonzero(is_inside & np.append(is_bent, False)[span])
@@ -81,6 +90,7 @@ class Resampling:
         if poses and len(self._bent):
             wanted, played = np.stack([self._posed(*tables) for tables in poses], 1)
             if (wanted != played).any():
+                # The detail that, on the poses as they play now, gives the sum that was wanted.
                 values[:, self._bent] = mix.detail(played, mix.sum(wanted, values[:, self._bent]))
         return [
             Samples(self.times, row, self._steps(curve))
@@ -118,4 +128,5 @@ def _shortening(start: Array, end: Array) -> Array:
 
 
 def _handle_shares(start: Array, end: Array) -> Array:
+    """(2, n): the `_reaches` as Blender plays them, after shortening."""
     return np.asarray(np.minimum(_reaches(start, end), 1))

@@ -42,14 +42,16 @@ def goal_for(
 ) -> Steps[Goal]:
     """The goal for fitting these channels, with the key poses that `choice` requires.
 
-    `earlier` is how the other channels play, if not as in the source.
+    `earlier` is an earlier result, whose curves stay on the channels that are not free. The goal's
+    motion then takes the free channels from the source and the rest from `earlier`, and
+    `Goal.original` keeps the unmixed source. Without `earlier`, the motion is the source.
     """
     motion = yield from timeline(analysis.motion, curved=not options.by_tolerance)
-    original, rig, response = None, motion.rig, analysis.response
+    unmixed_source, rig, response = None, motion.rig, analysis.response
     if earlier:
-        others = yield from timeline(unwrapped(earlier), curved=not options.by_tolerance)
-        values = np.where(motion.free[:, None], motion.values, others.values)
-        motion, original = replace(motion, values=values), motion
+        earlier_motion = yield from timeline(unwrapped(earlier), curved=not options.by_tolerance)
+        values = np.where(motion.free[:, None], motion.values, earlier_motion.values)
+        motion, unmixed_source = replace(motion, values=values), motion
     kinematics = Kinematics(rig, motion) if earlier else analysis.kinematics
 
     # Leave room for Blender's rounding, which grows with the distance from the origin.
@@ -58,8 +60,9 @@ def goal_for(
     tolerance = MARGIN * options.tolerance if options.by_tolerance else 1
     details = analysis.details[channels] if options.by_tolerance else None
     vertices = telling_vertices(motion, channels)
-    earlier_channels = (
-        np.flatnonzero((motion.values != original.values).any(1)) if original else None
+    # The channels that `earlier` plays differently from the source.
+    changed_channels = (
+        np.flatnonzero((motion.values != unmixed_source.values).any(1)) if unmixed_source else None
     )
     # The solver sees only the joints that our kinematics predicts, and a subset of the vertices.
     metric = Metric.of(
@@ -67,7 +70,7 @@ def goal_for(
         channels,
         response.moves[:, channels].any(1) & rig.seen & response.trusted,
         details,
-        fitted=earlier_channels,
+        fitted=changed_channels,
         rigid_lengths=kinematics.rigid_lengths,
         vertices=slice(None) if vertices is None else vertices,
     )
@@ -99,7 +102,7 @@ def goal_for(
         regularisation=REGULARISATION_BY_TOLERANCE
         if options.by_tolerance
         else REGULARISATION_BY_COUNT,
-        original=original,
+        original=unmixed_source,
     )
 
 

@@ -43,15 +43,16 @@ class Curve:
             outside = side * (frames - self.frames[end]) > 0
             distance = abs(frames[outside] - self.frames[end])
             if mode == "K":
+                # `[end, end]` is the first segment's start, or the last segment's end.
                 values[outside] += side * distance * self._slopes()[end, end] / self.fps
             elif mode in "RMA" and repeats:
                 cycles = np.minimum(distance / (last - first), repeats)
-                done = np.minimum(np.floor(cycles), repeats - 1)
-                is_reversed = (side < 0) ^ ((mode == "M") & (done % 2 == 0))
-                share = np.where(is_reversed, 1 - (cycles - done), cycles - done)
-                gain = side * (self.values[-1] - self.values[0]) if mode == "A" else 0
-                values[outside] = self._interpolated(first + share * (last - first)) + gain * (
-                    done + 1
+                whole_cycles = np.minimum(np.floor(cycles), repeats - 1)
+                is_reversed = (side < 0) ^ ((mode == "M") & (whole_cycles % 2 == 0))
+                share = np.where(is_reversed, 1 - (cycles - whole_cycles), cycles - whole_cycles)
+                offset = side * (self.values[-1] - self.values[0]) if mode == "A" else 0
+                values[outside] = self._interpolated(first + share * (last - first)) + offset * (
+                    whole_cycles + 1
                 )
         return values
 
@@ -78,9 +79,11 @@ class Curve:
         is_cubic = self.has(CUBIC) & ~self.has(CONSTANT)
         is_tcb = is_cubic & self.has(TCB)
         is_automatic = is_cubic & ~self.has(TCB | USER)
-        plain = np.append(chords, 0) * ~self.has(CONSTANT)
-        right = np.where(is_cubic, self.data[:, 0], plain)
-        left = np.append(0, np.where(is_cubic, self.data[:, 1] * ~is_tcb, plain)[:-1])
+        uncurved_slopes = np.append(chords, 0) * ~self.has(CONSTANT)
+        # A key's left slope is stored on the key before it, unless that is a TCB key.
+        right = np.where(is_cubic, self.data[:, 0], uncurved_slopes)
+        left = np.append(0, np.where(is_cubic, self.data[:, 1] * ~is_tcb, uncurved_slopes)[:-1])
+        # An automatic key stores its biases, in percent, in place of these slopes.
         biases = np.stack([-left, right]) / 100
         sides = np.where(is_automatic, self._automatic(spans, chords, biases), [left, right])
         left, right = np.where(is_tcb, self._kochanek_bartels(chords), sides)
@@ -90,9 +93,9 @@ class Curve:
         """(2, K): the automatic slopes on each key's left and right."""
         # An end key has only one neighbour, so its chord is used on both sides.
         before, after = np.append(chords[0], chords), np.append(chords, chords[-1])
-        since, until = np.append(spans[0], spans), np.append(spans, spans[-1])
+        span_before, span_after = np.append(spans[0], spans), np.append(spans, spans[-1])
         biases[0, 0], biases[1, -1] = biases[1, 0], biases[0, -1]
-        across = (before * since + after * until) / (since + until)
+        across = (before * span_before + after * span_after) / (span_before + span_after)
         mean_chord, favoured_chord = (before + after) / 2, np.where(biases > 0, after, before)
         # A bias of over 500 % adds a quadratic term, even where both chords are equal.
         direction = np.sign(
@@ -102,6 +105,7 @@ class Curve:
         biased = mean_chord + abs(biases) * (favoured_chord - mean_chord) + push
         slopes = np.where(self.has(TIME_INDEPENDENT), across, biased)
 
+        # Without overshoot, a handle may not pass the neighbouring key's value.
         handles = np.roll(self.weights[:, 1], 1), self.weights[:, 0]
         sign = np.sign(slopes)
         steepest = np.minimum(
@@ -114,6 +118,7 @@ class Curve:
         return np.where(self.has(CLAMP) & (before * after == 0), 0, slopes)
 
     def _kochanek_bartels(self, chords: Array) -> Array:
+        """(2, K): the TCB slopes on each key's left and right."""
         tension, continuity, bias = np.where(self.has(TCB), self.data.T, 0)
         before, after = np.append(0, chords) * (1 + bias), np.append(chords, 0) * (1 - bias)
         corner = np.stack([-continuity, continuity])

@@ -126,10 +126,11 @@ def ik_limbs(
         tip = solver.tip_in(at_rest)
         limb = min(limbs, key=lambda limb: norm(heads[limb.end] - tip).item())
         to_tip = norm(heads[[solver.root, limb.upper, limb.lower, limb.end]] - tip, 1)[:, 0]
+        # The chain starts above mid-thigh, and its tip is nearer to the foot than to the knee.
         if to_tip[0] > to_tip[1:3].mean() and to_tip[3] < to_tip[2]:
             others = [solver.root, *(other.end for other in limbs if other != limb)]
-            fitting = shifts[solver.target] & ~shifts[others].any(0)
-            spanned += [IkLimb(limb, solver, c) for c in mechanism.movable if fitting[c]][:1]
+            candidates = shifts[solver.target] & ~shifts[others].any(0)
+            spanned += [IkLimb(limb, solver, c) for c in mechanism.movable if candidates[c]][:1]
     return spanned
 
 
@@ -163,12 +164,12 @@ def ik_shares(rest: Motion, limbs: Sequence[IkLimb], play: Player) -> Array:
         return np.zeros(0)
     world, at_rest = play(rest), rest_world(rest.rig)
     bent = play(_bent(rest, world, limbs))
-    gaps = [
+    shares_followed = [
         norm(bent[limb.bones.end, HEAD] - world[limb.bones.end, HEAD])
         / norm(_bent_tip(limb, at_rest) - limb.solver.tip_in(at_rest))
         for limb in limbs
     ]
-    return np.concatenate(gaps).clip(0, 1)
+    return np.concatenate(shares_followed).clip(0, 1)
 
 
 def find_linkage(
@@ -181,42 +182,48 @@ def find_linkage(
 ) -> Linkage:
     """`parents` has the bones to pose, from the hips outwards, each with the next of them above it.
 
-    `ik` are the limbs that IK drives now.
+    `ik` are the limbs that IK drives now. The hips get their controls first. Each other bone that
+    IK does not pose then gets its limb's IK control, or else the control that aims the most bones,
+    or else is turned directly if it is a limb's upper or lower bone and its constraints allow that.
     """
     base = _bent(rest, play(rest), ik) if ik else rest
     world = play(base)
-    turns, aims, swings, kept = _turns(base, world, mechanism.turnable, play)
+    turns, aims, swings, kept_shares = _turns(base, world, mechanism.turnable, play)
     shifts = _shifts(base, world, mechanism.movable, play)
     linkage = Linkage(base, world, turns, swings, shifts, ik)
     bones, hips = list(parents), next(iter(parents))
     below = _descendants(parents, len(world))
-    solved = np.zeros(len(world), bool)
+    posed_by_ik = np.zeros(len(world), bool)
     for limb in ik:
-        solved |= below[limb.bones.upper] & (below[:, limb.bones.end] | below[:, limb.bones.lower])
-        solved[limb.bones.end] = False
+        # The bones from the upper one down to the hand or foot, which itself is left out.
+        posed_by_ik |= below[limb.bones.upper] & (
+            below[:, limb.bones.end] | below[:, limb.bones.lower]
+        )
+        posed_by_ik[limb.bones.end] = False
 
     in_limb = np.asarray(below[[limb.upper for limb in limbs]].any(0))
 
     _link_hips(linkage, mechanism, hips, limbs)
     ends = {limb.bones.end: limb for limb in ik}
     linkage.movers |= {limb.solver.target: limb.mover for limb in ik}
-    for bone in (bone for bone in bones[1:] if not solved[bone]):
+    for bone in (bone for bone in bones[1:] if not posed_by_ik[bone]):
+        # A control is free if it is not taken, and aims nothing but this bone and those below it.
         outside = [other for other in bones if not below[bone, other]]
         is_free = np.asarray(~aims[outside].any(0))
         is_free[[turner.control for turner in linkage.turners]] = False
-        fitting = [c for c in mechanism.turnable if is_free[c] and aims[bone, c]]
+        candidates = [c for c in mechanism.turnable if is_free[c] and aims[bone, c]]
         if bone in ends and aims[bone, mover := ends[bone].mover] and is_free[mover]:
             linkage.turners.append(Turner(mover, bone, not turns[bone, mover]))
-        elif fitting:
+        elif candidates:
             # A tweak turns the bone too, but leaves its children behind.
             control = min(
-                fitting,
+                candidates,
                 key=lambda c: (-aims[bones, c].sum(), mechanism.ranks[c], -linkage.reach(c)),
             )
             linkage.turners.append(Turner(control, bone, not turns[bone, control]))
             if bone not in ends and _is_loose(linkage, control, bone, parents[bone], in_limb[bone]):
                 linkage.movers[bone] = control
-        elif kept[bone] > PARTLY and any(bone in (limb.upper, limb.lower) for limb in limbs):
+        elif kept_shares[bone] > PARTLY and any(bone in (limb.upper, limb.lower) for limb in limbs):
             linkage.turners.append(Turner(bone, bone))
     for limb in ik:
         _link_reverse_foot(linkage, mechanism, limb, aims)
@@ -284,6 +291,7 @@ def _bent_tip(limb: IkLimb, at_rest: Array) -> Array:
 
 
 def _bent(rest: Motion, world: Array, limbs: Sequence[IkLimb]) -> Motion:
+    """The rest pose with each IK target drawn in to `BENT` of its limb's reach."""
     by_mover = {limb.mover: limb for limb in limbs}
     bent, at_rest = with_channels(rest, [], list(by_mover)), rest_world(rest.rig)
     for mover, limb in by_mover.items():
@@ -292,6 +300,7 @@ def _bent(rest: Motion, world: Array, limbs: Sequence[IkLimb]) -> Motion:
 
 
 def _shifts(pose: Motion, world: Array, controls: list[int], play: Player) -> Array:
+    """(J, J): the row's head follows when the column's control is shifted."""
     shifts = np.zeros((len(world), len(world)), bool)
     if controls:
         moves = head_moves(with_channels(pose, [], controls), world, controls, play)
@@ -302,11 +311,15 @@ def _shifts(pose: Motion, world: Array, controls: list[int], play: Player) -> Ar
 def _turns(
     pose: Motion, world: Array, controls: list[int], play: Player
 ) -> tuple[Array, Array, Array, Array]:
-    """(J, J) masks of what turns, aims and swings with a control, and what (J,) share it keeps."""
+    """Turn each control a little. Gives three (J, J) masks, by joint and control, and (J,) shares.
+
+    A joint turns if its whole orientation follows, aims if at least its Y axis does, and swings if
+    its head goes round the control's. The share is how much of its own turn a control shows.
+    """
     turns, aims, swings = np.zeros((3, len(world), len(world)), bool)
-    kept = np.zeros(len(world))
+    kept_shares = np.zeros(len(world))
     if not controls:
-        return turns, aims, swings, kept
+        return turns, aims, swings, kept_shares
     turn = exp(ASKEW * TURN / 2)
     nudges: list[Nudge] = [(turn_joint, control, turn) for control in controls]
     played = play_nudged(with_channels(pose, controls, []), world, nudges, play)
@@ -318,8 +331,8 @@ def _turns(
         arms = before[HEAD] - world[controls, HEAD, :, 0].T
         swings[joint, controls] = _goes_along(arms, after[HEAD] - before[HEAD], turn)
         if joint in controls:
-            kept[joint] = shares[:, controls.index(joint)] @ ASKEW[:, 0]
-    return turns, aims | turns, swings, kept
+            kept_shares[joint] = shares[:, controls.index(joint)] @ ASKEW[:, 0]
+    return turns, aims | turns, swings, kept_shares
 
 
 def _goes_along(vectors: Array, changes: Array, turn: Array) -> Array:

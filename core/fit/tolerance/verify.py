@@ -55,12 +55,12 @@ def baseline(
         yield CHECKING
     for chunk in chunks(len(sample_rows), goal.width, at_least=1) if is_partial else ():
         poses = motion.during(sample_rows[chunk])
-        both = (
+        source_and_dense = (
             observed(poses, original[..., chunk]),
             observed(poses, world[..., sample_rows[chunk]]),
         )
         world[..., sample_rows[chunk]] = goal.reachable(
-            goal.whole_metric, sample_rows[chunk], *both
+            goal.whole_metric, sample_rows[chunk], *source_and_dense
         ).world
         yield CHECKING
     return world
@@ -102,16 +102,20 @@ class Verifier:
                 metric.state(target, source.values[goal.moving]),
             )
             terms = zip(metric.errors(*states), goal.weights(metric, rows), strict=True)
-            self._errors[:, rows] = self._largest(metric, [a * b for a, b in terms])
+            self._errors[:, rows] = self._largest(
+                metric, [error * weight for error, weight in terms]
+            )
             yield CHECKING if playback else "Checking between samples"
         return np.asarray(self._errors * wanted)
 
     def _largest(self, metric: Metric, shares: list[Array]) -> Array | float:
+        """Reduce each measure's errors over their limits to the 1 + K that `errors` returns."""
         if not (self._effects and shares):
             return np.max([errors.max(0) for errors in shares], 0) if shares else 0
         by_slot = metric.by_slot(shares, len(self._keys.goal.motion.rig))
         largest = self._effects.split(by_slot.reshape(-1, by_slot.shape[-1]))
         for measure, errors in zip(metric.measures, shares, strict=True):
+            # Errors of values and lengths are in no joint's slot, and need no evaluator.
             if measure.space in {Space.VALUES, Space.LENGTHS}:
                 largest[0] = np.maximum(largest[0], errors.max(0))
         return largest
