@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from ...body.humanoid import Humanoid, Limb
-from ...math.rotations import conjugate, from_matrix, multiply, norm, rotated
+from ...math.rotations import conjugate, from_matrix, multiply, norm, rotated, unit
 from ...model.kinematics import AXES, HEAD
 from ...model.rest import rest_world
 from ...model.rig import Rig
 from ...steps import Array
-from .frames import Z, angle_between, dot, frame, mean_rotation, unit
+from .frames import Z, angle_between, dot, frame, mean_rotation
 
 UPRIGHT = np.radians(20)  # a body within this angle of an axis stands along it
 ASKEW = np.radians(45)  # how far the legs and shoulders of a natural rest pose may be turned

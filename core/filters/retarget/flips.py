@@ -11,11 +11,11 @@ from scipy.ndimage import maximum_filter1d
 
 from ...body.humanoid import Limb
 from ...math.peaks import runs
-from ...math.rotations import TURN, conjugate, exp, multiply, norm, rotated, slerp
+from ...math.rotations import TURN, conjugate, exp, multiply, norm, rotated, slerp, unit
 from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
-from .frames import X, Y, Z, aimed, dot, frame, mean_rotation, unit
+from .frames import X, Y, Z, aimed, dot, frame, mean_rotation
 from .segments import Frames, segment_frames
 from .soles import toe_of
 

@@ -6,17 +6,13 @@ Its Z axis is then the way that a limb bends, or the body's front. Time is the l
 
 import numpy as np
 
-from ...math.rotations import TINY, conjugate, cross, exp, from_matrix, multiply, norm, rotated
+from ...math.rotations import conjugate, cross, exp, from_matrix, multiply, norm, rotated, unit
 from ...steps import Array
 from ..spread import smoothstep
 
 X, Y, Z = np.eye(3)[..., None]
 IDENTITY = np.eye(4)[:, :1]
 AMBIGUOUS = np.radians(60)  # a twist this near to half a turn could have gone either way round
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / (norm(vectors) + TINY)
 
 
 def dot(a: Array, b: Array) -> Array:

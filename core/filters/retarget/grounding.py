@@ -13,13 +13,13 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from ...body.humanoid import Limb
 from ...body.ik import hips_shift, limb_turns
 from ...math.peaks import runs
-from ...math.rotations import TINY, cross, exp, log, multiply, norm, rotated
+from ...math.rotations import TINY, cross, exp, log, multiply, norm, rotated, unit
 from ...math.smoothing import whittaker
 from ...model.motion import Motion
 from ...steps import Array, Steps
 from ..feet.lock_targets import smoothed_in_air
 from .figure import Figure
-from .frames import X, Y, Z, angle_between, ramp, swing, unit
+from .frames import X, Y, Z, angle_between, ramp, swing
 from .matching import turns_to
 from .posing import posed
 from .segments import Frames

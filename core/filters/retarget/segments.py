@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 
 from ...body.humanoid import Limb
-from ...math.rotations import conjugate, cross, multiply, norm, rotated
+from ...math.rotations import conjugate, cross, multiply, norm, rotated, unit
 from ...steps import Array
 from .figure import UPRIGHT, Figure
-from .frames import X, Y, Z, aimed, angle_between, dot, frame, ramp, twisted, unit
+from .frames import X, Y, Z, aimed, angle_between, dot, frame, ramp, twisted
 
 Frames = dict[int, Array]  # (4, T) by joint
 
