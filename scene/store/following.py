@@ -53,12 +53,13 @@ def note_sources(block: bpy.types.ID, result: Clip) -> None:
 
 def left_behind(block: bpy.types.ID, result: Clip) -> list[Subject]:
     """The followers that need a result before they can follow the rig's moved keys."""
-    if not (_leads(block, result) and _is_retimed(_noted_body(result), _body(result))):
+    unextracted = _on_sources(block, result)
+    if not (unextracted and _is_retimed(_noted_body(result), _body(result))):
         return []
     noted = _noted_sources(result)
     return [
         subject
-        for subject in _on_sources(block, result)
+        for subject in unextracted
         if noted.get(_name(subject)) in (None, _frames_checksum(subject))
     ]
 
@@ -85,8 +86,10 @@ def follow_undo(rig: bpy.types.ID, result: Clip) -> None:
 
     Blender stores a step before the keys are followed, so it takes the followers for unchanged.
     """
+    if not (_leads(rig, result) and (followers := _followers(rig))):
+        return
     now = _body(result)
-    for block, clip in (_followers(rig) if _leads(rig, result) else {}).items():
+    for block, clip in followers.items():
         leader, derived = followed.read(clip, LEADER), followed.read(clip, DERIVED)
         if not (leader and derived and leader.header == result.action.session_uid):
             continue
