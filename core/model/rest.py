@@ -8,14 +8,21 @@ from scipy.linalg import polar
 from ..math.rotations import AXIS_ANGLE, QUATERNION
 from ..steps import Array
 from .kinematics import AXES, HEAD, Kinematics
-from .rig import NUMBER, ROTATION, SCALE, Rig
+from .rig import NUMBER, Rig
+
+NO_ROTATION = {QUATERNION: (1, 0, 0, 0), AXIS_ANGLE: (0, 0, 1, 0)}
+
+
+def identity_values(mode: str) -> Array:
+    """(10,): the location, rotation and scale of a joint at rest."""
+    return np.array([0, 0, 0, *NO_ROTATION.get(mode, (0, 0, 0, 0)), 1, 1, 1], np.float32)
 
 
 def rest_values(rig: Rig) -> Array:
     """(11, J): every component in the rest pose."""
     pose = np.zeros((NUMBER + 1, len(rig)), np.float32)
-    pose[SCALE], pose[ROTATION.start] = 1, np.array(rig.modes) == QUATERNION
-    pose[ROTATION.start + 2] = np.array(rig.modes) == AXIS_ANGLE  # no turn about Y, as in Blender
+    for mode, joints in rig.by_mode.items():
+        pose[:NUMBER, joints] = identity_values(mode)[:, None]
     return pose
 
 

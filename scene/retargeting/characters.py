@@ -7,8 +7,8 @@ import bpy
 import numpy as np
 
 from ...core.body.humanoid import Humanoid
-from ...core.math.rotations import AXIS_ANGLE, QUATERNION
 from ...core.model.motion import Motion
+from ...core.model.rest import identity_values
 from ...core.model.rig import Rig
 from ...core.steps import Array, Steps
 from ..subjects import joints
@@ -17,8 +17,6 @@ from .outline import with_outline
 
 # By data path and index: a value for each of the motion's times, or one for all of them.
 BakedValues = dict[tuple[str, int], Array]
-
-NO_ROTATION = {QUATERNION: (1, 0, 0, 0), AXIS_ANGLE: (0, 0, 1, 0)}
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,6 @@ class Character:
     ) -> Steps[dict[bpy.types.Object, BakedValues]]:
         """The armature's `curves`, and those of the objects that serve it as controls."""
         return {self.obj: (yield from self.curves(motion, roles, ik))}
-
-
-def identity_values(mode: str) -> Array:
-    """(10,): the location, rotation and scale of a bone at rest."""
-    return np.array([0, 0, 0, *NO_ROTATION.get(mode, (0, 0, 0, 0)), 1, 1, 1], np.float32)
 
 
 def at_rest(rig: Rig) -> Rig:

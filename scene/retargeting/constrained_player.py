@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 
 from ...core.model.motion import Motion
+from ...core.model.rest import identity_values
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig
 from ...core.steps import Array
 from ..actions import hand_to, staging
@@ -15,7 +16,7 @@ from ..actions.sampled import sampled_clip
 from ..playback.proxy_rig import ProxyRig
 from ..subjects import inputs, joints
 from ..subjects.armature import owners, read_rig
-from .characters import at_rest, identity_values
+from .characters import at_rest
 
 PROPERTIES = {
     "location": LOCATION,

@@ -17,10 +17,11 @@ from ...core.math import rotations
 from ...core.math.rotations import conjugate, cross, multiply, norm, rotated, slerp
 from ...core.model.kinematics import AXES, HEAD, Kinematics
 from ...core.model.motion import Motion
+from ...core.model.rest import identity_values
 from ...core.model.rig import LOCATION, ROTATION
 from ...core.steps import Array
 from ..subjects import joints
-from .characters import BakedValues, identity_values
+from .characters import BakedValues
 from .rigify_bones import Bone, Head, RigifyLimb, Spine, control_of, parent_choices
 
 IK, FK = 0, 1  # values of `IK_FK`

@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 
 from ...core.model.promise import ROUNDING
+from ...core.model.rest import identity_values
 from ...core.steps import Array
 from .. import results
 from ..actions import Clip, clips, copying, held_by, keys, playing, stack, unkeyed
@@ -16,7 +17,7 @@ from ..actions.slots import SLOTTED, new_clip
 from ..store import cuts, fingerprint, pairing
 from ..subjects import joints
 from . import leftovers
-from .characters import BakedValues, identity_values
+from .characters import BakedValues
 from .leftovers import Values
 
 PROPERTY = "_keypose_retargeted"  # on the source: where it came from, and its checksum
