@@ -149,7 +149,8 @@ def _flag(option: Option) -> dict[str, Any]:
     default, text = option.default, option.description
     flag: dict[str, Any] = {"metavar": option.metavar}
     if isinstance(default, bool):
-        flag = {"action": "store_true"}
+        flag = {"action": argparse.BooleanOptionalAction if default else "store_true"}
+        flag["default"] = default
     elif option.choices:
         flag = {"type": str.lower, "choices": [word.lower() for word in option.identifiers]}
         text = ". ".join(f"{word.lower()}: {about}" for word, _, about in option.choices)

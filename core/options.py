@@ -10,7 +10,7 @@ from .spans import parse_spans
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
 # The options that change the motion, unless they have their default.
-ALTERING = ("denoise", "lock_feet", "loop", "root_motion")
+ALTERING = ("denoise", "lock_feet", "loop", "root_motion", "travel_from_feet")
 SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
 T = TypeVar("T")
@@ -227,6 +227,22 @@ class Options:
             ("EXTRACT", "Extract", "Move track and heading to the root bone, or to the object"),
         ),
     )
+    root_forward: bool = option(
+        True, "Forward", "Root motion takes the travel forward and back", group="LOOP"
+    )
+    root_sideways: bool = option(
+        True, "Sideways", "Root motion takes the travel to the sides", group="LOOP"
+    )
+    root_up: bool = option(
+        True, "Up", "Root motion takes the rise of stairs or a climb, never a jump", group="LOOP"
+    )
+    root_turn: bool = option(True, "Turning", "An extracted root turns with the body", group="LOOP")
+    travel_from_feet: bool = option(
+        False,
+        "Travel from Feet",
+        "Give a motion that is in place the travel that keeps its planted feet still",
+        group="LOOP",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
@@ -241,7 +257,7 @@ class Options:
     @property
     def stands_alone(self) -> bool:
         """Whether the result holds its own frames only, since it would not join the rest."""
-        return self.loop or self.root_motion != "KEEP"
+        return self.loop or self.travel_from_feet or self.root_motion != "KEEP"
 
     @property
     def by_tolerance(self) -> bool:

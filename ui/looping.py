@@ -23,6 +23,13 @@ def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
     if subject_of(obj).is_skeleton:
         layout.label(text="Root Motion")
         layout.column(align=True).prop(settings, "root_motion", expand=True)
+        if settings.root_motion != "KEEP":
+            grid = layout.grid_flow(row_major=True, columns=2, align=True)
+            for name in ("root_forward", "root_sideways", "root_up"):
+                grid.prop(settings, name)
+            if settings.root_motion == "EXTRACT":
+                grid.prop(settings, "root_turn")
+        layout.prop(settings, "travel_from_feet")
     report = key_poses.report(clip_of(obj))
     if report and report.course:
         _cycle_span(layout, obj, report.course)

@@ -54,6 +54,10 @@ SHAPING = (
     "denoise_strength",
     "contacts",
     "cycle",
+    "root_forward",
+    "root_sideways",
+    "root_up",
+    "root_turn",
     *ALTERING,
 )
 
