@@ -243,6 +243,18 @@ class Options:
         "Give a motion that is in place the travel that keeps its planted feet still",
         group="LOOP",
     )
+    keep_turn: bool = option(
+        False,
+        "Keep Turn",
+        "Let a loop go on round its bend, instead of straight on. The root takes the turn",
+        group="LOOP",
+    )
+    from_origin: bool = option(
+        False,
+        "Start at Origin",
+        "Move and turn the clip so that it starts at the origin, facing forward",
+        group="LOOP",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():

@@ -313,6 +313,14 @@ TEXTS = {
     "Moving the root": "正在移动根",
     "Loop": "循环",
     "Cycle": "周期",
+    "Keep Turn": "保留转向",
+    "Let a loop go on round its bend, instead of straight on. The root takes the turn": (
+        "让循环沿弯道继续，而不是直行。转向由根承担"
+    ),
+    "Start at Origin": "从原点开始",
+    "Move and turn the clip so that it starts at the origin, facing forward": (
+        "移动并旋转片段，使其从原点开始并朝向前方"
+    ),
     "Cycle {}, at {}": "周期 {}：{}",
     "Root Motion": "根运动",
     "Keep": "保留",
