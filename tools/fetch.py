@@ -1,4 +1,4 @@
-"""Get a Blender on Debian, whose stable release may have none that is new enough."""
+"""Get Blender and Godot on Debian, whose stable release may have none that is new enough."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ NEWEST_PROGRAM = max(SUITES)
 X86_64_WHEELS = ["manylinux_2_28_x86_64", "manylinux2014_x86_64"]
 
 # Without OpenBLAS, numpy gets the slow reference BLAS. Mesa opens a window without a GPU.
-PROGRAM_PACKAGES = (
-    "blender python3-numpy python3-requests python3-cattr libopenblas0-pthread bubblewrap "
+BLENDER_PACKAGES = (
+    "python3-numpy python3-requests python3-cattr libopenblas0-pthread bubblewrap "
     "libgl1-mesa-dri libegl1 libgl1 libglx-mesa0"
 )
 MODULE_PACKAGES = (
@@ -45,15 +45,21 @@ def fetch(version: str) -> tuple[list[str], Path]:
     """The command that starts Blender `version`, and its program file. Downloads on first use."""
     if not IS_DEBIAN:
         sys.exit("Install Blender 4.2 or later, and give its path with --blender.")
-    return _program(SUITES[version]) if version in SUITES else _module(version)
+    if version in MODULES:
+        return _module(version)
+    suite = SUITES[version]
+    return debian_program("blender", suite, cache_folder() / suite, BLENDER_PACKAGES)
 
 
-def _program(suite: str) -> tuple[list[str], Path]:
-    """Debian's own Blender, which sees the system folders of `suite` and the rest of the host."""
-    root = cache_folder() / suite
+def debian_program(name: str, suite: str, root: Path, extras: str = "") -> tuple[list[str], Path]:
+    """The command for the program in Debian's package `name`, and its file.
+
+    It is unpacked into `root` on first use, with the packages `extras`. It sees the system folders
+    of `suite` and the rest of the host.
+    """
     if not root.exists():
         apt_install("bubblewrap")
-        _bootstrap(root, suite, PROGRAM_PACKAGES, "--variant=apt", MTAB_HOOK)
+        _bootstrap(root, suite, f"{name} {extras}", "--variant=apt", MTAB_HOOK)
     parent_transforms = {f"/{name}": root / name for name in SYSTEM_FOLDERS}
     parent_transforms |= {
         str(path): path for path in Path("/").iterdir() if path.name not in SYSTEM_FOLDERS
@@ -69,7 +75,7 @@ def _program(suite: str) -> tuple[list[str], Path]:
     command += ["--setenv", "KEYPOSE_HOST", json.dumps(host)]
     # Blender looks for its Python on PATH, and must not find one of the host's.
     command += ["--setenv", "PATH", "/usr/bin:/usr/sbin"]
-    return [*command, "/usr/bin/blender"], root / "usr/bin/blender"
+    return [*command, f"/usr/bin/{name}"], root / "usr/bin" / name
 
 
 def _module(version: str) -> tuple[list[str], Path]:
