@@ -41,6 +41,13 @@ def bake(rig: bpy.types.Object, **options: Any) -> Report:
     return _finished(flow.bake(rig, _options(options)))
 
 
+def add_root_bone(rig: bpy.types.Object) -> str:
+    """Give the armature a root bone to take its root motion, and return the bone's name."""
+    from .scene.reducing import root_bone
+
+    return root_bone.add(rig)
+
+
 def _options(values: dict[str, Any]) -> Options:
     from .core.options import Options, parse_pins
 

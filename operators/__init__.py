@@ -2,7 +2,7 @@
 
 import bpy
 
-from ..scene.actions import lockstep, strides
+from ..scene.actions import homing, lockstep, strides
 from ..scene.export import stock_gltf
 from ..scene.retargeting import leftovers
 from ..state import cache
@@ -58,6 +58,7 @@ CLASSES: tuple[type, ...] = (
     splitting.KEYPOSE_OT_split,
     splitting.KEYPOSE_OT_show_clip,
     looping.KEYPOSE_OT_use_cycle,
+    looping.KEYPOSE_OT_add_root_bone,
     live.KEYPOSE_OT_follow_slider,
     pins.KEYPOSE_OT_pin_frame,
     pins.KEYPOSE_OT_pin_markers,
@@ -91,6 +92,15 @@ CLASSES: tuple[type, ...] = (
     files.KEYPOSE_OT_export_fbx,
 )
 HANDLERS = (
+    # These come first, since the others may update the scene.
+    (bpy.app.handlers.depsgraph_update_pre, homing.before_update),
+    (bpy.app.handlers.frame_change_pre, homing.before_update),
+    (bpy.app.handlers.depsgraph_update_post, homing.after_update),
+    (bpy.app.handlers.frame_change_post, homing.after_update),
+    (bpy.app.handlers.save_pre, homing.before_saving),
+    (bpy.app.handlers.undo_post, homing.start_afresh),
+    (bpy.app.handlers.redo_post, homing.start_afresh),
+    (bpy.app.handlers.load_post, homing.start_afresh),
     (bpy.app.handlers.depsgraph_update_post, key_watch.follow_edits),
     (bpy.app.handlers.frame_change_pre, key_watch.follow_pending),
     (bpy.app.handlers.undo_pre, key_watch.before_undo),

@@ -22,7 +22,7 @@ from . import results, subjects
 from .actions import Clips, keys, naming, playing, stack
 from .motions import reading, writing
 from .playback.evaluator import BlenderEvaluator
-from .reducing import assigning, checking, cycle_spans
+from .reducing import assigning, checking, cycle_spans, root_bone
 from .reducing.cycle_spans import ExtraCurves
 from .reducing.reduction import Reduction
 from .store import characters, keeping, layers, pairing
@@ -70,9 +70,19 @@ def extract(obj: bpy.types.Object, options: Options) -> Steps[Report]:
 
 def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
     """All or nothing. A subject with nothing to reduce is passed over, unless all are like that."""
-    requests = _as_characters(requests)
     with ExitStack() as undo:
+        requests = _as_characters([_with_root(request, undo) for request in requests])
         return (yield from _extract_all(requests, undo))
+
+
+def _with_root(request: Request, undo: ExitStack) -> Request:
+    """Adds a root bone if the object could not take the travel without displacing other things."""
+    subject = request.subject
+    extracts = subject.is_skeleton and request.options.root_motion == "EXTRACT"
+    if not extracts or subject.obstacle() or not root_bone.is_needed(subject.obj):
+        return request
+    undo.enter_context(root_bone.added_unless_failed(subject.obj))
+    return replace(request, analysis=None)
 
 
 def _extract_all(requests: Sequence[Request], undo: ExitStack) -> Steps[list[Report]]:

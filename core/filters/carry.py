@@ -61,6 +61,9 @@ def with_spare_channels(motion: Motion) -> Motion:
     wanted = (
         placed_joints(motion) | is_topmost | (rig.parents <= 0) | (rig.parents[rig.parents] == 0)
     )
+    # The children of a still trunk, which may turn out to be a chain of root bones.
+    is_trunk = (varies[1:] @ rig.subtree[1:] == 0) & (2 * rig.subtree.sum(1) >= len(rig))
+    wanted |= is_trunk[rig.parents] & rig.predicted
     joints = np.flatnonzero(wanted if rig.measured.any() else varies[:1]).tolist()
     widened, count = with_channels(motion, joints, joints), len(motion.free)
     order = np.lexsort((widened.components, widened.joints))
@@ -110,7 +113,7 @@ def move_body(
     The object and the root bones are first frozen in their first pose. `root` then moves the root
     from there, and `body` moves the body from where `world` has it.
     """
-    rig, movers = motion.rig, travel.movers
+    rig, movers, dragged = motion.rig, travel.movers, np.zeros(0, int)
     wanted = body.of(world, travel.axes) if body else world
     frozen = (
         np.isin(motion.joints, travel.bases) & (motion.components < ROTATION.stop) & motion.free
@@ -123,6 +126,10 @@ def move_body(
         joint = np.array([travel.root])
         motion, current_world = yield from _placed(
             motion, current_world, joint, root.of(current_world[joint], travel.axes), play
+        )
+        dragged = _dragged(motion, current_world, wanted, travel)
+        motion, current_world = yield from _placed(
+            motion, current_world, dragged, wanted[dragged], play
         )
     motion, current_world = yield from _placed(motion, current_world, movers, wanted[movers], play)
     # Props that are held for only part of the clip.
@@ -145,10 +152,20 @@ def move_body(
             rig.names[int(np.argmax(misses > LEFT_BEHIND))],
         )
     holds = {row: spans for row, spans in motion.holds.items() if motion.joints[row] not in movers}
-    moved = motion.free & np.isin(motion.joints, [travel.root, *movers, *rig.props])
+    moved = motion.free & np.isin(motion.joints, [travel.root, *dragged, *movers, *rig.props])
     return replace(
         motion, values=unwrapped(replace(motion, free=moved)).values, holds=holds
     ), current_world
+
+
+def _dragged(motion: Motion, world: Array, wanted: Array, travel: Travel) -> Array:
+    """The still bones beside the body that the root has taken along, such as unkeyed feet."""
+    rig = motion.rig
+    is_beside = np.isin(rig.parents, travel.bases) & (rig.subtree[:, travel.hips] == 0)
+    is_beside &= rig.predicted & ~rig.connected & ~rig.is_external
+    is_beside[[*travel.bases, *travel.movers]] = False
+    misses = np.abs(world[is_beside] - wanted[is_beside]).max((1, 2, 3), initial=0)
+    return np.flatnonzero(is_beside)[misses > REACHED]
 
 
 def with_props_in_hand(

@@ -2,6 +2,7 @@
 
 A root that took over the travel is an example. Blender leaves a property at the value that its
 curve last gave it, so the result stores the original values, to restore them when it is unassigned.
+`homing.py` does that when Blender, and not Keypose, changes the action.
 """
 
 import json
@@ -15,6 +16,10 @@ from .slots import Clip
 
 Values = dict[tuple[str, int], float]  # by data path and index
 
+# On an object that was moved since an extraction: the values that replace its results' own.
+MOVED = "_keypose_moved_rest"
+VERSION = 1
+
 
 def remember(clip: Clip, values: Mapping[tuple[str, int], float]) -> None:
     places = [(curve.data_path, curve.array_index) for curve in clip.curves]
@@ -27,15 +32,28 @@ def rest_values(block: bpy.types.ID, clip: Clip | None) -> Values:
     if clip is None or not (stored := edit_fields.get(clip.action, "rest")):
         return {}
     places, values = [(clip.path_of(curve), curve.array_index) for curve in clip.curves], {}
+    moved = _moved(block)
     for path, index, position, value in json.loads(stored):
         renamed = [
             (p, i) for p, i in places[position:][:1] if i == index and _name(p) == _name(path)
         ]
         for place in [(path, index), *renamed]:
-            if _read(block, {place: value}):
-                values[place] = value
+            if read(block, {place: value}):
+                values[place] = moved.get(place, value)
                 break
     return values
+
+
+def note_moved(block: bpy.types.ID, values: Values) -> None:
+    """Store new rest values for these channels, whichever result animates them."""
+    entries = [[*place, value] for place, value in (_moved(block) | values).items()]
+    block[MOVED] = json.dumps({"version": VERSION, "values": entries})
+
+
+def _moved(block: bpy.types.ID) -> Values:
+    stored = json.loads(block.get(MOVED, "{}"))
+    entries = stored["values"] if stored.get("version") == VERSION else ()
+    return {(path, index): value for path, index, value in entries}
 
 
 def restore(block: bpy.types.ID, values: Values) -> None:
@@ -48,7 +66,7 @@ def restore(block: bpy.types.ID, values: Values) -> None:
 def at_rest(block: bpy.types.ID, clip: Clip | None) -> Iterator[None]:
     """Temporarily give the clip's added channels their rest values."""
     values = rest_values(block, clip)
-    before = _read(block, values)
+    before = read(block, values)
     restore(block, values)
     try:
         yield
@@ -56,7 +74,7 @@ def at_rest(block: bpy.types.ID, clip: Clip | None) -> Iterator[None]:
         restore(block, before)
 
 
-def _read(block: bpy.types.ID, places: Values) -> Values:
+def read(block: bpy.types.ID, places: Values) -> Values:
     values = {}
     for path, index in places:
         with suppress(ValueError):  # a bone that is gone

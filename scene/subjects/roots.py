@@ -5,6 +5,7 @@ from collections import Counter
 import bpy
 
 SAME_PLACE = 1e-3  # of the way to the hips
+LOW = 0.25  # of the height of the rig: a root bone lies below this, and hips above
 
 
 def root_bones(obj: bpy.types.Object) -> set[bpy.types.Bone]:
@@ -32,3 +33,23 @@ def root_bones(obj: bpy.types.Object) -> set[bpy.types.Bone]:
     if all(child_counts[bone] < 2 for bone in body):
         return set()
     return {*ancestors[hips], *(at_origin - body)}
+
+
+def has_root(obj: bpy.types.Object) -> bool:
+    """Whether a top bone carries most of the rig and is no part of the body.
+
+    Such a bone deforms nothing, or lies low. A control rig's root may carry by constraints alone.
+    """
+    bones = obj.data.bones
+    up = obj.matrix_world.to_3x3().row[2]
+    heights = [bone.head_local @ up for bone in bones]
+    low = min(heights, default=0) + LOW * (max(heights, default=0) - min(heights, default=0))
+    above_hips = root_bones(obj)
+    for bone in (bone for bone in bones if not bone.parent):
+        carries_most = 2 * len(bone.children_recursive) >= len(bones)
+        is_low = bone.head_local @ up <= low
+        if carries_most and (not bone.use_deform or (is_low and bone in above_hips)):
+            return True
+        if is_low and bone.children and bone.name.casefold() == "root":
+            return True
+    return False
