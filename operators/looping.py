@@ -6,7 +6,7 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..scene.requirements import require_scipy
-from ..state.clips import focus
+from ..state.clips import character_of
 from .base import OnSubject
 from .extract import Offer
 from .properties import as_property
@@ -31,7 +31,7 @@ class KEYPOSE_OT_add_root_bone(OnSubject):
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
         """A rig needs no action for this."""
-        obj = focus(context)
+        obj = context.object and character_of(context.object)
         if not (is_armature := bool(obj and obj.type == "ARMATURE")):
             cls.poll_message_set(pgettext_iface("Select an armature"))
         return is_armature
@@ -40,6 +40,6 @@ class KEYPOSE_OT_add_root_bone(OnSubject):
         require_scipy()
         from ..scene.reducing import root_bone
 
-        name = root_bone.add(focus(context))
+        name = root_bone.add(character_of(context.object))
         self.report({"INFO"}, pgettext_iface('Added the bone "{}"').format(name))
         return {"FINISHED"}

@@ -5,12 +5,13 @@ from wherever the playhead had left the root. Importing this does not load numpy
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
 
-from . import Clip, added_channels, edit_fields, held_by, playing
+from . import Clip, added_channels, edit_fields, held_by, stack
 from .added_channels import Values
 
 DIGITS = 4  # exporters put a pose back through its matrix, which changes the last digits
@@ -103,12 +104,18 @@ def _has_added_channels(obj: bpy.types.Object) -> bool:
 
 
 def _playing(obj: bpy.types.Object) -> list[Clip]:
+    """The clips whose channels Blender sets. It resets those of a muted strip, so that counts."""
     if not (data := obj.animation_data):
         return []
-    holders = [data, *playing.playing_strips(data)]
-    if solo := next((track for track in data.nla_tracks if track.is_solo and data.use_nla), None):
-        holders = [strip for strip in solo.strips if not strip.mute]
-    return list(filter(None, map(held_by, holders)))
+    tracks = data.nla_tracks[:] if data.use_nla else []
+    solo = [track for track in tracks if track.is_solo]
+    heard = solo or [track for track in tracks if not track.mute]
+    strips = [strip for track in heard for strip in track.strips]
+    return list(filter(None, map(held_by, strips if solo else [data, *strips])))
+
+
+def _channels(clips: Iterable[Clip]) -> set[tuple[str, int]]:
+    return {(curve.data_path, curve.array_index) for clip in clips for curve in clip.curves}
 
 
 def _identity(clip: Clip) -> tuple[int, int, int]:
@@ -127,8 +134,9 @@ def _note_clips(obj: bpy.types.Object, watch: Watch) -> None:
         rest |= added_channels.rest_values(obj, clip)
     watch.clips = identities
     watch.home = {at: watch.home[at] for at in added_channels.read(obj, watch.home)} | rest
-    watch.keyed = {(curve.data_path, curve.array_index) for clip in clips for curve in clip.curves}
-    watch.travelling = watch.keyed & rest.keys()
+    watch.keyed = _channels(clips)
+    in_details = _channels(clip for clip in clips if stack.is_detail(clip.action))
+    watch.travelling = (watch.keyed & rest.keys()) | (in_details & watch.home.keys())
 
 
 def _note_played(obj: bpy.types.Object) -> None:

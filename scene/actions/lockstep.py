@@ -52,12 +52,29 @@ def _follow(block: bpy.types.ID) -> None:
     data = block.animation_data
     if not (data and data.nla_tracks) or block.library or data.use_tweak_mode:
         return
-    strips = [strip for track in data.nla_tracks if not track.mute for strip in track.strips]
+    tracks = [track for track in data.nla_tracks if not track.mute or _may_wake(data, track)]
+    strips = [strip for track in tracks for strip in track.strips]
     if details := [strip for strip in strips if stack.is_detail(strip.action)]:
         if data.action:
             _follow_action(data, strips)
+            # Blender resets a muted strip's channels to zero, and so would displace the object.
+            for track in tracks:
+                if track.mute != _is_waiting(track):
+                    track.mute = _is_waiting(track)
         if is_settled(block):
             _follow_strips(data, details)
+
+
+def _is_waiting(track: bpy.types.NlaTrack) -> bool:
+    return bool(track.strips) and all(strip.name.startswith(WAITING) for strip in track.strips)
+
+
+def _may_wake(data: bpy.types.AnimData, track: bpy.types.NlaTrack) -> bool:
+    """Whether Keypose muted the track, and no other track plays its detail meanwhile."""
+    if not (data.use_nla and _is_waiting(track)):
+        return False
+    others = (strip for other in data.nla_tracks if not other.mute for strip in other.strips)
+    return all(strip.action != track.strips[0].action for strip in others)
 
 
 def _follow_action(data: bpy.types.AnimData, strips: list[bpy.types.NlaStrip]) -> None:

@@ -198,14 +198,16 @@ def _add(data: bpy.types.AnimData, clip: Clip, below: Any) -> tuple[Any, Any]:
 def without_detail(data: bpy.types.AnimData, holder: Any) -> Iterator[None]:
     """Silence the detail of the holder's poses temporarily."""
     details = under(data) if holder == data else places(data, held_by(holder))
-    blend, mutes = data.action_blend_type, [(strip, strip.mute) for _, strip in details]
+    # A muted strip would still reset its channels to zero, so its track is muted too.
+    silenced = [strip for _, strip in details] + [t for t, _ in details if len(t.strips) == 1]
+    blend, mutes = data.action_blend_type, [strip_or_track.mute for strip_or_track in silenced]
     try:
         if holder == data:
             data.action_blend_type = blend_type(data)
-        for strip, _ in mutes:
-            strip.mute = True
+        for strip_or_track in silenced:
+            strip_or_track.mute = True
         yield
     finally:
         data.action_blend_type = blend
-        for strip, mute in mutes:
-            strip.mute = mute
+        for strip_or_track, mute in zip(silenced, mutes, strict=True):
+            strip_or_track.mute = mute

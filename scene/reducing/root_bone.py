@@ -120,7 +120,7 @@ def _ground_height(obj: bpy.types.Object, ends: Array, up: Array) -> float:
 
 
 def _forward(ends: Array, up: Array, size: float) -> Array:
-    """The level axis along which the feet point, or else the one that Blender's Front view faces."""
+    """The level axis along which the feet point, or else Blender's usual front, -Y."""
     heights = ends[:, 1] @ up
     feet = ends[heights < heights.min() + FEET * size]
     toes = (feet[:, 1] - feet[:, 0]).sum(0)

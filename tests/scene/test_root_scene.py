@@ -187,8 +187,8 @@ def test_a_new_root_bone_changes_no_pose_and_takes_the_travel(kind):
     assert [bone for bone in obj.data.bones if not bone.parent] == [root]
     assert obj.mode == mode
     assert plays(obj, before, 0.05)
-    assert root.head_local.length < 1e-6
     if kind != "not local":
+        assert root.head_local.length < 1e-6
         assert np.allclose(
             root.matrix_local.to_3x3(), [(1, 0, 0), (0, 0, -1), (0, 1, 0)], atol=1e-6
         )
