@@ -6,14 +6,13 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.model.report import Cycle, CycleSpan
-from ..scene.subjects.roots import has_root
 from ..state.clips import clip_of, subject_of
 from .report import frame_text, pair
 from .text import length, paragraph
 
 
 def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
-    from ..state import key_poses
+    from ..state import key_poses, roots
 
     layout.use_property_split = False
     row = layout.row()
@@ -31,7 +30,7 @@ def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
             if settings.root_motion == "EXTRACT":
                 grid.prop(settings, "root_turn")
         layout.prop(settings, "travel_from_feet")
-        if not has_root(obj):
+        if not roots.has_root(obj):
             layout.operator("keypose.add_root_bone", icon="BONE_DATA")
     report = key_poses.report(clip_of(obj))
     if report and report.course:
