@@ -14,7 +14,8 @@ from ..edit.renew_holds import renew_holds, restored
 from ..filters.denoise import denoised
 from ..filters.denoise.noise import is_noisy
 from ..filters.edited import changed, retimed, with_user_curves
-from ..filters.feet.lock import lock_feet
+from ..filters.feet.drift import without_drift
+from ..filters.feet.lock import adjoins_other_keys, lock_feet
 from ..filters.loop.closing import blend_seam
 from ..filters.loop.game_clips import game_clip
 from ..filters.t_pose import starts_with_t_pose
@@ -68,6 +69,10 @@ def prepare(
     if options.denoise:
         motion, seam, repairs = yield from denoised(motion, seam, sensitivity, noisy, options)
     contacts, course, play = None, None, player(evaluator, motion)
+    # A range must still meet the frames around it, so its drift stays.
+    if options.lock_feet and (options.stands_alone or not adjoins_other_keys(motion)):
+        motion = yield from without_drift(motion, play)
+        seam = seam and seam_of(motion, sensitivity)
     if raw and options.stands_alone:
         clip = yield from game_clip(motion, raw, sensitivity, play, options)
         motion, raw, seam, contacts, course = clip

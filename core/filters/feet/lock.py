@@ -104,6 +104,11 @@ def lock_feet(
     return replace(motion, values=values), contacts
 
 
+def adjoins_other_keys(motion: Motion) -> bool:
+    """Whether the motion is a range of a clip that goes on beside it."""
+    return bool(_fade_at_range_ends(motion).min() < 1)
+
+
 def _fade_at_range_ends(motion: Motion) -> Array:
     """(T,): the correction's weight, which fades to 0 where the range adjoins untouched frames."""
     share, times = np.ones(len(motion.times)), motion.times

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...body.body import find_body
+from ...body.body import body_of, find_body
 from ...body.contacts import Contact, on_samples, with_spans
 from ...body.slide import trimmed_contacts
 from ...body.travel import Travel, is_body, travel_of, varying
@@ -23,15 +23,15 @@ from ...model.seam import CLOSED, Seam, continued, sealed, seam_of, windings
 from ...options import Options
 from ...spans import by_bone, parse_spans, spans_text
 from ...steps import Array, Steps
-from ..carry import with_props_in_hand
+from ..carry import move_body, with_props_in_hand
 from ..feet.lock import lock_feet
 from ..feet.loop_slide import without_loop_slide
+from ..feet.odometry import travel_from_feet
 from ..root_motion import (
     clear_of_gimbal_lock,
-    smooth_trajectory,
-    straight_trajectory,
     with_root_motion,
 )
+from ..trajectory import chosen_parts, goes_straight, smooth_trajectory, straight_trajectory
 from .closing import blend_seam, check_can_close, close_cycle
 from .cycles import OFFERED, ONWARDS, SHORTEST, find_cycles, measure_cycle
 
@@ -59,6 +59,11 @@ def game_clip(
     world, seam = play(motion), seam_of(motion, sensitivities)
     yield "Finding the cycle"
     travel = travel_of(motion, world, play)
+    if options.travel_from_feet and is_body(motion):
+        move = travel_from_feet(motion, seam, play)
+        motion, world = yield from move_body(motion, world, travel, play, move, None)
+        raw, _ = yield from move_body(raw, play(raw), travel, play, move, None)
+        seam = seam and _seam_with_root(motion, sensitivities, -1)
     cycles = yield from _offered_cycles(motion, world, travel, sensitivities, seam is not None)
     cycle = measure_cycle(motion, world, travel, 0, -1)
     in_place, extracts = options.root_motion == "IN_PLACE", options.root_motion == "EXTRACT"
@@ -84,11 +89,14 @@ def game_clip(
     moves_root = is_body(motion) and (in_place or extracts)
     if moves_root:
         world = play(motion)
-        if seam:
+        if seam and goes_straight(motion, world, travel, options.loop):
             trajectory = straight_trajectory(motion, world, travel)
         else:
-            stride = cycles[0].end - cycles[0].start if cycles else None
-            trajectory = smooth_trajectory(motion, world, travel, stride)
+            ends = heads_and_tails(world[..., motion.is_sample], motion.rig.tails)
+            body = body_of(motion.samples, ends, contacts or ())
+            gait = cycles[0] if cycles and not seam else None  # a seam's ends must stay alike
+            trajectory = smooth_trajectory(motion, world, travel, body, gait)
+        trajectory = chosen_parts(trajectory, motion, world, travel, options)
         if not in_place:
             trajectory = clear_of_gimbal_lock(motion, world, travel, trajectory)
         motion = yield from with_root_motion(motion, world, travel, play, trajectory, in_place)
