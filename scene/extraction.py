@@ -76,13 +76,9 @@ def extract_all(requests: Sequence[Request]) -> Steps[list[Report]]:
 
 
 def _with_root(request: Request, undo: ExitStack) -> Request:
-    """Adds a root bone if the object could not take the travel without displacing other things."""
-    subject = request.subject
-    extracts = subject.is_skeleton and request.options.root_motion == "EXTRACT"
-    if not extracts or subject.obstacle() or not root_bone.is_needed(subject.obj):
-        return request
-    undo.enter_context(root_bone.added_unless_failed(subject.obj))
-    return replace(request, analysis=None)
+    """An analysis from before a new root bone is of no use."""
+    is_added = undo.enter_context(root_bone.added_if_needed(request.subject, request.options))
+    return replace(request, analysis=None) if is_added else request
 
 
 def _extract_all(requests: Sequence[Request], undo: ExitStack) -> Steps[list[Report]]:

@@ -12,12 +12,15 @@ from mathutils import Matrix, Vector
 
 from ...core.errors import KeyposeError
 from ...core.messages import Message
+from ...core.options import Options
 from ...core.steps import Array
 from .. import results
-from ..actions import playing, staging, unkeyed
+from ..actions import keys, playing, staging, unkeyed
 from ..actions.slots import bone_of, clips, key_range
 from ..subjects import joints
+from ..subjects.props import holds_on
 from ..subjects.roots import has_root
+from ..subjects.subject import Subject
 from ..subjects.tails import in_body, measured_bones, rest_ends, skinned_meshes
 
 NAME = "root"
@@ -58,22 +61,39 @@ def add(obj: bpy.types.Object) -> str:
     return name
 
 
-def is_needed(obj: bpy.types.Object) -> bool:
-    """Whether the object would take the travel, and so drag a child along or leave its skin."""
-    if obstacle(obj) or joints.is_carried(obj):
+def _is_needed(obj: bpy.types.Object) -> bool:
+    """Whether the object, which stood still, would drag something along or leave its skin."""
+    if obstacle(obj) or joints.is_carried(obj) or _moves_itself(obj):
         return False
     skins = skinned_meshes(obj)
-    children = (child for child in obj.children if child.parent_type != "BONE")
-    drags_a_child = any(child not in skins for child in children)
-    return drags_a_child or any(skin not in obj.children_recursive for skin in skins)
+    held = {
+        other
+        for other in bpy.context.scene.objects
+        if any(not bone for bone, _ in holds_on(other, obj))
+    }
+    return held != set(skins)
+
+
+def _moves_itself(obj: bpy.types.Object) -> bool:
+    clip = playing.current(obj)
+    curves = results.source_of(clip).curves if clip else ()
+    transforms = (curve for curve in curves if curve.data_path.startswith(joints.TRANSFORMS))
+    return any(np.diff(keys.positions(curve)[:, 1]).any() for curve in transforms)
 
 
 @contextmanager
-def added_unless_failed(obj: bpy.types.Object) -> Iterator[None]:
-    """Adds the bone, and takes it away again after an error or a cancellation."""
+def added_if_needed(subject: Subject, options: Options) -> Iterator[bool]:
+    """Adds the bone if the object cannot take the travel, and yields whether it did.
+
+    An error or a cancellation takes the bone away again.
+    """
+    obj, extracts = subject.obj, subject.is_skeleton and options.root_motion == "EXTRACT"
+    if not extracts or subject.obstacle() or not _is_needed(obj):
+        yield False
+        return
     chains, name = _whole_chains(obj), add(obj)
     try:
-        yield
+        yield True
     except BaseException:
         with _editing(obj) as bones:
             bones.remove(bones[name])

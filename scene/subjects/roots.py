@@ -48,7 +48,10 @@ def has_root(obj: bpy.types.Object) -> bool:
     for bone in (bone for bone in bones if not bone.parent):
         carries_most = 2 * len(bone.children_recursive) >= len(bones)
         is_low = bone.head_local @ up <= low
-        if carries_most and (not bone.use_deform or (is_low and bone in above_hips)):
+        # Hips may lie low too, in a rest pose that does not stand. But they fork into limbs.
+        forks = sum(len(child.children_recursive) > 1 for child in bone.children) > 1
+        is_under_hips = is_low and bone in above_hips and not forks
+        if carries_most and (is_under_hips or not bone.use_deform):
             return True
         if is_low and bone.children and bone.name.casefold() == "root":
             return True

@@ -136,6 +136,47 @@ def test_children_stay_in_the_world_under_any_action(keyed):
     assert np.allclose(path_of(child), path, atol=0.01)
 
 
+def test_an_object_that_a_constraint_ties_to_the_rig_stays():
+    obj, follower = placed(), empty(None)
+    follower.constraints.new("CHILD_OF").target = obj
+    path = path_of(follower)
+    extract(root_motion="EXTRACT")
+    assert np.allclose(path_of(follower), path, atol=1e-4)
+
+
+def test_with_a_root_bone_the_source_may_follow_the_result_in_the_nla():
+    obj = placed()
+    data, before = obj.animation_data, laps.played(obj, SOME)
+    source = held_by(data)
+    keypose.add_root_bone(obj)
+    extract(root_motion="EXTRACT")
+    track = data.nla_tracks.new()
+    for start, clip in ((-100, held_by(data)), (0, source)):
+        hand_to(track.strips.new("Take", start, clip.action), clip)
+    data.action = None
+    go_to(-40)
+    assert plays(obj, before)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_rig_plays_as_before_with_a_root_bone(seed):
+    rng = np.random.default_rng(seed)
+    obj = rigs.armature(rigs.tree(12, seed, roots=3))
+    obj.rotation_euler, obj.scale = rng.normal(size=3), rng.uniform(0.5, 2, 3)
+    for bone in obj.data.bones:
+        bone.use_local_location, bone.use_inherit_rotation = map(bool, rng.integers(2, size=2))
+    rigs.animate(obj, seed=seed)
+
+    def tails():
+        go_to(20)
+        return np.array([obj.pose.bones[name].tail for name in names])
+
+    names = obj.pose.bones.keys()
+    before = tails()
+    keypose.add_root_bone(obj)
+    assert np.allclose(tails(), before, atol=1e-3)
+
+
 def test_a_skin_that_is_no_child_keeps_its_shape():
     obj = placed()
     mesh = rigs.skin(obj, each=2)
