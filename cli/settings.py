@@ -43,6 +43,8 @@ class Settings:
     def revision(self) -> int:
         """Of the method that these settings use. Raising it has the earlier results redone."""
         options = self.options
+        if options.lock_feet or options.stands_alone:
+            return 3
         return 2 if options.by_limb or (options.layered and options.has_main_poses) else 1
 
     def matches(self, stored: dict[str, Any]) -> bool:

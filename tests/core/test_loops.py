@@ -1,37 +1,18 @@
 """Finding and closing cycles, and tracks, on motions whose cycle is known."""
 
-from dataclasses import replace
 
 import gaits
 import numpy as np
 import pytest
 from motions import wander
+from preparing import place_of, prepared, turning
 from scipy.spatial.transform import Rotation
-from skeletons import SIZE, moving, walk
+from skeletons import moving, walk
 
-from keypose.core.body.posing import rotation_of, with_channels
+from keypose.core.body.posing import rotation_of
 from keypose.core.errors import KeyposeError
-from keypose.core.filters.carry import with_spare_channels
 from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.seam import continued
-from keypose.core.options import Options
-from keypose.core.stages.prepare import prepare
-from keypose.core.steps import finish
-
-
-def prepared(motion, **options):
-    return finish(prepare(with_spare_channels(motion), Options(**options)))
-
-
-def turning(motion, name, angles):
-    """With (T, 3) Euler angles on a bone."""
-    motion = with_channels(motion, [motion.rig.names.index(name)], [])
-    motion.values[-3:] = angles.T
-    return replace(motion, ids=())
-
-
-def place_of(motion, joint):
-    return kinematic_playback(motion)[joint, 3].T * SIZE
 
 
 @pytest.mark.parametrize(("rate", "fps"), [(15, 15), (30, 30), (120, 120), (120, 24)])
