@@ -18,8 +18,9 @@ from .frames import MERGED, is_near, rounded, with_whole_frames
 
 NTSC = 1000 / 1001
 RATES = {1: 120, 2: 100, 3: 60, 4: 50, 5: 48, 6: 30, 7: 30, 8: 30 * NTSC, 9: 30 * NTSC, 10: 25}
-RATES |= {11: 24, 13: 24 * NTSC, 15: 96, 16: 72, 17: 60 * NTSC, 18: 120 * NTSC}
-DEFAULT_RATE = 25
+RATES |= {0: 30, 11: 24, 12: 1000, 13: 24 * NTSC, 15: 96, 16: 72, 17: 60 * NTSC, 18: 120 * NTSC}
+DEFAULT_RATE = 24
+TIME_CODE_HEADER = 1004  # the first header version in which `TCDefinition` counts
 OLD_TICKS, NEW_TICKS = 46_186_158_000, 141_120_000  # in a second
 MOST_KEYS_A_FRAME = 8
 
@@ -31,7 +32,7 @@ def rate(tree: Tree) -> float:
     )
     settings = {values[0]: values[-1] for values in map(Node.values, rows)}
     old = tree.root.value("Version5", "Settings", "FrameRate", default=0)
-    fps = float(RATES.get(settings.get(b"TimeMode", 0), settings.get(b"CustomFrameRate", old)))
+    fps = float(RATES.get(settings.get(b"TimeMode", -1), settings.get(b"CustomFrameRate", old)))
     return fps if fps > 0 else DEFAULT_RATE
 
 
@@ -57,7 +58,8 @@ def resample(tree: Tree, fps: float) -> Array | None:
 
 def ticks_a_second(tree: Tree) -> int:
     code = tree.root.value("FBXHeaderExtension", "OtherFlags", "TCDefinition")
-    is_new = tree.version >= 8000 if code is None else code != 127
+    header = tree.root.value("FBXHeaderExtension", "FBXHeaderVersion", default=0)
+    is_new = tree.version >= 8000 if code is None or header < TIME_CODE_HEADER else code != 127
     return NEW_TICKS if is_new else OLD_TICKS
 
 

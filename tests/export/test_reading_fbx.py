@@ -12,6 +12,7 @@ from fbx_players import in_blender, ufbx_player
 from playback import curves_of
 
 from keypose.formats.fbx_tree import Node, Tree
+from keypose.formats.reading import fbx_curves
 from keypose.scene import files
 
 TICKS = 46_186_158_000
@@ -172,6 +173,47 @@ def test_a_file_keeps_its_speed_in_a_scene_with_another_rate(play, tmp_path):
     files.add(path)
     assert bpy.context.scene.render.fps == 24
     assert difference(play, path, np.arange(33)) < 1e-4
+
+
+def with_time_mode(path, mode):
+    tree = Tree(path.read_bytes())
+    settings = tree.root.find("GlobalSettings").find("Properties70")
+    dropped = {"TimeMode", "CustomFrameRate"} if mode is None else {"TimeMode"}
+    settings.children = [row for row in settings.children if row[0] not in dropped]
+    if mode is not None:
+        settings.add("P", "TimeMode", "enum", "", "", mode)
+    path.write_bytes(bytes(tree))
+    return tree
+
+
+def test_every_time_mode_has_its_rate(play, tmp_path):
+    path = keyed(tmp_path / "take.fbx", MIXED, (37, 1))
+    for mode in (*range(18), None):
+        rate = fbx_curves.rate(with_time_mode(path, mode))
+        assert rate == pytest.approx(play(path, "Scene", [0]).facts["rate"], abs=1e-3), mode
+
+
+@pytest.mark.parametrize(("mode", "fps"), [(0, 30), (12, 1000)])
+def test_time_modes_that_blender_lacks_play(play, tmp_path, mode, fps):
+    with_time_mode(path := keyed(tmp_path / "take.fbx", [KINDS["user"]], (fps, 1)), mode)
+    files.load(path)
+    assert (bpy.context.scene.render.fps, bpy.context.scene.frame_end) == (fps, 41)
+    assert difference(play, path) < 1e-4
+
+
+@pytest.mark.parametrize(("version", "code"), [(1003, 0), (1004, 0), (1004, 127)])
+def test_the_time_code_counts_from_header_1004(play, tmp_path, version, code):
+    tree = Tree(keyed(path := tmp_path / "take.fbx", [KINDS["user"]]).read_bytes())
+    header = tree.root.find("FBXHeaderExtension")
+    header.find("FBXHeaderVersion").set(version)
+    header.find("OtherFlags").find("TCDefinition").set(code)
+    if (version, code) == (1004, 0):
+        for times in tree.root.all("Objects", "AnimationCurve", "KeyTime"):
+            times.set_array("l", np.round(times[0] / TICKS * 141_120_000))
+    path.write_bytes(bytes(tree))
+    files.load(path)
+    assert bpy.context.scene.frame_end == 41
+    assert difference(play, path) < 1e-4
 
 
 @needs_new_importer
