@@ -15,6 +15,8 @@ NOTES = {
     "SHEARED": '"{}" is {} % off at frame {}, as the file cannot store a sheared bone',
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",
+    "NO_TEXTURE": "Exported without these textures, whose files are missing: {}",
+    "HEIGHT": '"{}" is {} m tall in this file: Scale to a Person\'s Size (height) changes that',
     "MORE_KEYS": "The result has more keys than its source: {} against {}",
     "STRAY_KEY": "The key at frame {} lies far from all others, and is kept as it is",
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",

@@ -87,6 +87,7 @@ CLASSES: tuple[type, ...] = (
     contacts.KEYPOSE_OT_clear_contacts,
     contacts.KEYPOSE_OT_drag_contact,
     opening.KEYPOSE_OT_open_motion,
+    opening.KEYPOSE_OT_set_height,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,
     files.KEYPOSE_OT_export_fbx,

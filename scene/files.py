@@ -1,6 +1,7 @@
 """Opens motion files as Blender scenes, and saves them.
 
-Scripts also get `takes` and `animations` from here, which list the open file's clips.
+Scripts also get `takes` and `animations` from here, which list the open file's clips, and
+`set_height`.
 """
 
 import math
@@ -11,41 +12,50 @@ import bpy
 import numpy as np
 
 from ..core.errors import KeyposeError
+from . import scaling
 from .actions import unkeyed
 from .actions.playing import holders
 from .importers import readers
 from .importers.readers import Dialect, retie_context
+from .scaling import set_height
 from .store.inventory import animations, armatures, takes
 from .subjects.subject import Subject
 
-__all__ = ["add", "animations", "armatures", "load", "retie_context", "save", "takes"]
+__all__ = ["add", "animations", "armatures", "load", "retie_context", "save", "set_height", "takes"]
 
 READERS = (*readers.READERS, ".blend")
 UP_AXES = ("X", "Y", "Z", "-X", "-Y", "-Z")
 BLEND_END = b"\xb1\xea\x92\x8f"  # of Zstandard's seek table, which is written last
 
 
-def load(path: str | Path, dialect: Dialect | None = None) -> list[str]:
+def load(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> list[str]:
     """Replace the open file with this one, at its own frame rate and range. Runs no scripts.
 
+    With a `height` in metres, all in it is scaled so that its tallest figure stands that tall.
     Returns notes on what was assumed or left out.
     """
-    path = _checked(path, READERS)
+    path, notes = _checked(path, READERS), list[str]()
+    scaling.check(height)
     if path.suffix.lower() == ".blend":
         _open_blend(path)
-        return []
-    with readers.prepared(path, dialect or Dialect()) as file:
-        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-        file.run()
-    _fit_scene(file.fps, [subject for subject, _ in takes()])
-    return list(file.notes)
+    else:
+        with readers.prepared(path, dialect or Dialect()) as file:
+            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+            file.run()
+        _fit_scene(file.fps, [subject for subject, _ in takes()])
+        notes += file.notes
+    if height:
+        scaling.set_tallest((obj for obj in bpy.data.objects if obj.users_scene), height)
+    return notes
 
 
-def add(path: str | Path, dialect: Dialect | None = None) -> list[str]:
+def add(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> list[str]:
     """Add a motion file to the current scene, and make what it animates active. Returns notes.
 
     A scene with animation of its own keeps its frame rate and range, and the file its speed.
+    `height` is as for `load`, and scales only what is added.
     """
+    scaling.check(height)
     path, scene = _checked(path, tuple(readers.READERS)), bpy.context.scene
     fps = scene.render.fps / scene.render.fps_base if _is_animated(scene) else None
     with readers.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
@@ -54,6 +64,8 @@ def add(path: str | Path, dialect: Dialect | None = None) -> list[str]:
         before = _blocks()
         try:
             file.run()
+            if height:
+                scaling.set_tallest(set(bpy.data.objects) - before, height)
         except KeyposeError:
             bpy.data.batch_remove(_blocks() - before)
             raise

@@ -11,7 +11,7 @@ from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..state import status
 from ..state.clips import clip_of, focus, obstacle, subject_of
-from . import cleaning, retargeting, sections
+from . import cleaning, height, retargeting, sections
 from .in_effect import in_effect
 from .text import caption, length, paragraph
 
@@ -65,11 +65,13 @@ class Sidebar:
             if not retargeting.offer_bake(layout, context):
                 paragraph(layout, translate(reason), "INFO")
             layout.operator("keypose.open_motion", icon="FILE_FOLDER")
+            height.offer(layout, obj)
             retargeting.retarget(layout, context)
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)
         in_effect(layout, settings)
+        height.offer(layout, obj)
         cleaning.offers(layout, obj, settings)
         retargeting.offer_bake(layout, context)
         retargeting.retarget(layout, context)

@@ -171,6 +171,16 @@ class Report:
             repairs=[repair.retimed(at) for repair in self.repairs],
         )
 
+    def scaled(self, factor: float) -> "Report":
+        """For the same motion on a subject that is this many times the size."""
+
+        def longer(cycle: Any) -> Any:
+            return replace(cycle, speed=cycle.speed * factor, stride=cycle.stride * factor)
+
+        span = self.course
+        span = span and replace(longer(span), cycles=list(map(longer, span.cycles)))
+        return replace(self, rig_size=self.rig_size * factor, course=span)
+
     def as_dict(self) -> dict[str, Any]:
         """The figures for a JSON report."""
         figures = self.stored()

@@ -18,6 +18,7 @@ SENTENCE = re.compile(r'([A-Z"{↑→]|scipy).*[a-zA-Z}",] [a-zA-Z"]|[A-Z][a-z]+
 NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose", "Object Transforms"}
 NAMES |= {"{} on {}", "{} baked"}  # new actions
 NAMES |= {"Lcl Translation", "Lcl Rotation", "Lcl Scaling"}  # properties in an FBX file
+NAMES |= {"Base Color", "Emission Color", "Emission Strength", "Specular IOR Level"}  # sockets
 
 
 def template(node):

@@ -45,10 +45,10 @@ LAYERS = {
     "scene": [
         "requirements actions",
         "subjects",
-        "motions",
+        "height motions",
         "playback",
         "store results",
-        "importers pictures reducing",
+        "importers pictures reducing scaling",
         "extraction files",
         "retargeting",
         "tools",
