@@ -10,7 +10,7 @@ from .spans import parse_spans
 MIN_TOLERANCE = 0.001
 MAX_STATE_DIM = 64
 # The options that change the motion, unless they have their default.
-ALTERING = ("denoise", "lock_feet", "loop", "root_motion", "travel_from_feet")
+ALTERING = ("denoise", "lock_feet", "loop", "root_motion", "from_origin", "travel_from_feet")
 SLACK = 0.999  # Blender's single precision can round a limit to just below itself
 
 T = TypeVar("T")
@@ -252,7 +252,13 @@ class Options:
     from_origin: bool = option(
         False,
         "Start at Origin",
-        "Move and turn the clip so that it starts at the origin, facing forward",
+        "Move the clip over the ground so that it starts at the origin",
+        group="LOOP",
+    )
+    face_forward: bool = option(
+        True,
+        "Face Forward",
+        "Also turn a clip that starts at the origin, so that the body faces -Y",
         group="LOOP",
     )
 
@@ -264,12 +270,15 @@ class Options:
         if start is not None and end is not None and start > end:
             raise KeyposeError("The range starts at frame {}, after its end at {}", start, end)
         if self.stands_alone and self.selected_only:
-            raise KeyposeError("Loop and Root Motion need all bones, not only the selected ones")
+            raise KeyposeError(
+                "Loop, Root Motion and Start at Origin need all bones, not only the selected ones"
+            )
 
     @property
     def stands_alone(self) -> bool:
         """Whether the result holds its own frames only, since it would not join the rest."""
-        return self.loop or self.travel_from_feet or self.root_motion != "KEEP"
+        moves = self.from_origin or self.travel_from_feet or self.root_motion != "KEEP"
+        return self.loop or moves
 
     @property
     def by_tolerance(self) -> bool:

@@ -22,6 +22,7 @@ def made_with(result: Clip, likely: dict[str, Any]) -> dict[str, Any]:
         options["root_motion"] = _root_motion(result, span, report.rig_size)
         if span.is_loop:
             options |= {"loop": True, "cycle": _cycle(span)}
+        options |= {name: value for name, value in span.options.items() if name != "cycle"}
     return options
 
 

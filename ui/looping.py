@@ -20,7 +20,12 @@ def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> No
     cycle_row = row.row()
     cycle_row.active = settings.loop
     cycle_row.prop(settings, "cycle")
+    if settings.loop and subject_of(obj).is_skeleton:
+        layout.prop(settings, "keep_turn")
+    layout.prop(settings, "from_origin")
     if subject_of(obj).is_skeleton:
+        if settings.from_origin:
+            layout.prop(settings, "face_forward")
         layout.label(text="Root Motion")
         layout.column(align=True).prop(settings, "root_motion", expand=True)
         if settings.root_motion != "KEEP":

@@ -318,9 +318,10 @@ TEXTS = {
         "让循环沿弯道继续，而不是直行。转向由根承担"
     ),
     "Start at Origin": "从原点开始",
-    "Move and turn the clip so that it starts at the origin, facing forward": (
-        "移动并旋转片段，使其从原点开始并朝向前方"
-    ),
+    "Move the clip over the ground so that it starts at the origin": "在地面上移动片段，使其从原点开始",
+    "Face Forward": "朝向前方",
+    "Also turn a clip that starts at the origin, so that the body faces -Y": "同时旋转从原点开始的片段，使身体朝向 -Y",
+    '"{}" does not hang from the root, so it cannot go round: switch off Keep Turn': "“{}”不在根之下，无法随之转弯：请关闭“保留转向”",
     "Cycle {}, at {}": "周期 {}：{}",
     "Root Motion": "根运动",
     "Keep": "保留",
@@ -341,7 +342,7 @@ TEXTS = {
     "Give a motion that is in place the travel that keeps its planted feet still": "为原地动作补上位移，使着地的脚保持不动",
     "Remove the travel, and keep the sway": "去除位移，保留摆动",
     "Move track and heading to the root bone, or to the object": "将轨迹和朝向移到根骨骼，或移到物体上",
-    "Loop and Root Motion need all bones, not only the selected ones": "循环和根运动需要全部骨骼，而不只是选中的骨骼",
+    "Loop, Root Motion and Start at Origin need all bones, not only the selected ones": "循环、根运动和从原点开始需要全部骨骼，而不只是选中的骨骼",
     "Extract the whole clip first: its loop or root motion has edits": "请先提取整个片段：它的循环或根运动已被编辑",
     "Nothing repeats from frame {} to {}. Switch Loop off, or set Cycle to 0 to close it": "第 {} 帧到第 {} 帧之间没有重复的动作。请关闭循环，或将周期设为 0 以闭合整段",
     "Nothing repeats here, so the loop is one action that ends as it began": "这里没有重复的动作，因此循环是一个首尾姿态相同的单次动作",
@@ -458,7 +459,6 @@ TEXTS = {
     'The take has no clip "{}"': "这条录制没有片段“{}”",
     '"{}" is a clip already: show the whole take, "{}"': "“{}”已经是片段：请显示整条录制“{}”",
     "Flatten the layers first, or switch off Keep Edits": "请先合并层，或关闭“保留编辑”",
-    'No location curves move all of "{}": switch off Move to Origin': "没有位置曲线能移动整个“{}”：请关闭“移到原点”",
     # Overlays
     "Display": "显示",
     "Live Slider": "实时滑块",

@@ -6,7 +6,7 @@ times in seconds. The speed threshold follows the clip's own speeds, so a scene 
 rate gives the same contacts. `survey.py` has the promise's stricter tests, for single points.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..model.kinematics import heads_and_tails
 from ..model.motion import SAME_FRAME, Motion
 from ..model.rest import rest_world
 from ..model.rig import Rig
-from ..spans import parse_spans
+from ..spans import merged, parse_spans
 from ..steps import Array, Steps
 from .anatomy import Anatomy, anatomy
 from .ground import TREADMILL, Ground, jitter_blur, legs, places_and_velocities, points_of
@@ -160,6 +160,20 @@ def on_samples(
         insides = [times[Contact(contact.joint, *span).rows(times)] for span in spans]
         mapped += [Contact(contact.joint, *at[[0, -1]].tolist()) for at in insides if len(at)]
     return tuple(mapped)
+
+
+def repeated(contacts: Sequence[Contact], period: float, laps: int) -> tuple[Contact, ...]:
+    """The contacts with so many laps before and after. Those that meet at the seam are merged."""
+    return tuple(
+        Contact(joint, *span)
+        for joint in {contact.joint for contact in contacts}
+        for span in merged(
+            (round(contact.start + lap, 4), round(contact.end + lap, 4))
+            for contact in contacts
+            if contact.joint == joint
+            for lap in (period * np.arange(-laps, laps + 1)).tolist()
+        )
+    )
 
 
 def _landings(height: Array, lands: Array, known: list[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ from ..math.smoothing import smoothed
 from ..model.motion import Motion
 from ..steps import Array, Steps
 from .anatomy import Anatomy
-from .contacts import Contact
+from .contacts import Contact, repeated
 
 SWING = 0.095  # the prominence of an extreme: a tenth of the rig, less a margin for jitter
 NEAR_EXTREME = 0.045  # of its prominence: a pose this near to an extreme reads as that extreme
@@ -88,6 +88,32 @@ def events(
             if supports[rows[1]] == 1:
                 add("PASSING", feet[int(down[feet[0]][rows[1]])], rows, prominence)
     return tuple(event for event in listed if times[0] < event.frame < times[-1])
+
+
+def loop_events(
+    samples: Motion,
+    body: Anatomy,
+    contacts: tuple[Contact, ...],
+    ends: Array,
+    hips_axes: Array,
+    states: Array,
+) -> Steps[tuple[Event, ...]]:
+    """The events of the middle one of three laps, so that the seam cuts no step short."""
+    count, (start, end) = len(samples.times) - 1, samples.times[[0, -1]]
+    laps, rows = np.divmod(np.arange(-count, 2 * count + 1), count)
+
+    def lapped(series: Array) -> Array:
+        return np.asarray(series[..., rows] + laps * (series[..., -1:] - series[..., :1]))
+
+    listed = yield from events(
+        replace(samples.during(rows), times=lapped(samples.times)),
+        body,
+        repeated(contacts, end - start, 1),
+        lapped(ends),
+        lapped(hips_axes),
+        lapped(states.T).T,
+    )
+    return tuple(event for event in listed if start < event.frame < end)
 
 
 def _along_main_axis(path: Array) -> Array:

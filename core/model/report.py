@@ -83,6 +83,8 @@ class CycleSpan(Cycle):
     is_loop: bool
     root: str  # the bone or object that was given the travel, if any was
     cycles: list[Cycle]  # the best that were found, in order
+    # The Loop sub-panel's options. Earlier reports have none.
+    options: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "CycleSpan":

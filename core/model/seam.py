@@ -21,9 +21,29 @@ class Seam:
 
     signs: Array
     offsets: Array
+    # For a root that goes round a circle: what each channel's sinusoid gains in a lap, or else 0.
+    phases: Array | None = None
 
     def of(self, channels: Array | slice) -> "Seam":
-        return replace(self, signs=self.signs[channels], offsets=self.offsets[channels])
+        phases = None if self.phases is None else self.phases[channels]
+        return Seam(self.signs[channels], self.offsets[channels], phases)
+
+    @property
+    def circling(self) -> dict[int, float]:
+        """The phases of the channels that are sinusoids."""
+        phases = () if self.phases is None else self.phases.tolist()
+        return {channel: phase for channel, phase in enumerate(phases) if phase}
+
+
+def sinusoid_basis(angles: Array) -> Array:
+    """(T, 3): a constant, a cosine and a sine."""
+    return np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], 1)
+
+
+def sinusoid(motion: Motion, channel: int, phase: float) -> Array:
+    """A channel's least-squares weights for `sinusoid_basis`, from angle 0 to `phase`."""
+    angles = phase * (motion.times - motion.times[0]) / np.ptp(motion.times)
+    return np.asarray(np.linalg.lstsq(sinusoid_basis(angles), motion.values[channel], None)[0])
 
 
 def seam_of(motion: Motion, sensitivities: Array) -> Seam | None:
@@ -80,7 +100,10 @@ def smooth_at_seam(part: Part, seam: Seam) -> Part:
     """With one slope on both sides of the first key and of the last."""
     coefficients, signs = part.curves.coefficients.copy(), seam.signs[part.channels]
     slopes = (coefficients[0, RIGHT] + coefficients[-1, LEFT] * signs) / 2
-    coefficients[0, ::2], coefficients[-1, ::2] = slopes, slopes * signs
+    first, last = slopes, slopes * signs
+    for channel in seam.of(part.channels).circling:  # it leaves the lap in another direction
+        first[channel], last[channel] = coefficients[[0, -1], [RIGHT, LEFT], channel]
+    coefficients[0, ::2], coefficients[-1, ::2] = first, last
     return replace(part, curves=replace(part.curves, coefficients=coefficients))
 
 
@@ -96,4 +119,7 @@ def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
         values = samples.values[:, rows] * np.where(laps % 2, seam.signs[:, None], 1)
         gained = np.where(seam.signs[:, None] < 0, laps % 2, laps) * seam.offsets[:, None]
         values = (values + gained).astype(np.float32)
+        for channel, phase in seam.circling.items():
+            angles = phase * (times - samples.times[0]) / np.ptp(samples.times)
+            values[channel] = sinusoid_basis(angles) @ sinusoid(samples, channel, phase)
     return replace(samples, times=times, is_sample=np.ones(len(times), bool), values=values)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import lds
 from ..body.body import body_of, find_body
 from ..body.contacts import Contact, with_spans
-from ..body.events import Event, events
+from ..body.events import Event, events, loop_events
 from ..body.response import Response, predicted, probe
 from ..body.slide import LOCKED, is_sliding, locked_points
 from ..body.survey import Survey, survey
@@ -59,6 +59,8 @@ SHAPING = (
     "root_up",
     "root_turn",
     *ALTERING,
+    "keep_turn",
+    "face_forward",
 )
 
 
@@ -157,7 +159,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
         hips = world_of(samples, body.anatomy.hips) if world is None else world[body.anatomy.hips]
         axes = with_unit_axes(hips[None])[0, AXES]
-        moments = yield from events(
+        moments = yield from (loop_events if options.loop else events)(
             samples, body.anatomy, body.contacts, ends, axes, states[motion.is_sample]
         )
         angles = np.maximum(PERCENT / details, _turn_weights(motion, response))

@@ -94,7 +94,7 @@ def _main_poses(
     motion, states, events = analysis.motion, analysis.states, analysis.events
     frames = yield from main_poses(motion, states, events, required)
     least_worth = ranking.price(options.tolerance) if options.by_tolerance else 0
-    best_first = ranking.ranked(motion, states, events, frames, required, least_worth)
+    best_first = ranking.ranked(motion, states, events, frames, required, least_worth, options.loop)
     return np.union1d(required, best_first[:most])
 
 

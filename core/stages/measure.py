@@ -201,7 +201,9 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
     }
     required = np.union1d(choice.exact[np.any([*is_kind.values()], 0)], choice.cuts)
     motion, states = analysis.motion, analysis.states
-    best_first = ranking.ranked(motion, states, analysis.events, choice.exact, required)
+    best_first = ranking.ranked(
+        motion, states, analysis.events, choice.exact, required, 0, options.loop
+    )
     ranks = {frame: rank for rank, frame in enumerate(best_first.tolist(), 1)}
     for row, events in enumerate(shown_by(analysis.events, choice.exact)):
         frame, kinds = frames[row], [kind for kind in given if is_kind[kind][row]]

@@ -170,7 +170,13 @@ def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
     changes = np.abs(ends - unedited.motion.values[unedited_rows][:, [0, -1]])
     signs, offsets = windings(motion)
     travels = (seam.offsets[unedited_rows] != 0) & ~motion.is_rotation & motion.free
-    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets))
+    phases = None
+    if seam.phases is not None and unedited.course:  # the root keeps its turn too
+        root = motion.rig.names.index(unedited.course.root)
+        turning = (motion.joints == root) & motion.is_rotation
+        phases = seam.phases[unedited_rows] * (motion.joints == root)
+        signs[turning], travels[turning] = 1, True
+    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets), phases)
     return blend_seam(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
 
 

@@ -46,11 +46,13 @@ def ranked(
     frames: Array,
     required: Array,
     least_worth: float = 0,
+    is_loop: bool = False,
 ) -> Array:
     """Those of the frames that are worth so much and are not required, the best first.
 
     A pose is worth the events that it shows, plus what its state strays from the line between its
     neighbours. That is multiplied by the seconds that it governs, so crowded poses go first.
+    A loop's seam may lie anywhere, so it crowds no pose that shows an event.
     """
     unit = CURVED * motion_size(states) or 1
     points = states[motion.rows(frames)] / unit
@@ -62,6 +64,11 @@ def ranked(
         first, last = before[pose], after[pose]
         lead, span = seconds[pose] - seconds[first], seconds[last] - seconds[first]
         offset = points[pose] - points[first] - lead / span * (points[last] - points[first])
+        if is_loop and salience[pose]:
+            lap, end = seconds[-1] - seconds[0], len(frames) - 1
+            since = seconds[first] if first else seconds[before[end]] - lap
+            until = seconds[last] if last < end else seconds[after[0]] + lap
+            lead, span = seconds[pose] - since, until - since
         return float((salience[pose] + math.sqrt(offset @ offset)) * lead * (1 - lead / span))
 
     optional = 1 + np.flatnonzero(~np.isin(frames[1:-1], required))
@@ -77,7 +84,7 @@ def ranked(
             kept.append(pose)
         first, last = before[pose], after[pose]
         after[first], before[last] = last, first
-        for neighbour in worths.keys() & (first, last):
+        for neighbour in worths.keys() & (first, last, after[0], before[-1]):
             worths[neighbour] = worth(neighbour)
             heapq.heappush(heap, (worths[neighbour], neighbour))
     return frames[kept[::-1]]

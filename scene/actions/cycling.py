@@ -5,7 +5,7 @@ import numpy as np
 
 from ...core.model.motion import SAME_FRAME
 from ...core.steps import Array
-from . import copying, keys, splicing, strides
+from . import arcs, copying, keys, splicing, strides
 from .slots import Clip
 
 
@@ -16,12 +16,23 @@ def cut(curve: bpy.types.FCurve, ends: Array) -> Array:
     return all_keys[(frames >= ends[0] - SAME_FRAME) & (frames <= ends[1] + SAME_FRAME)]
 
 
-def repeat(clip: Clip, start: float, end: float, travelling: set[tuple[str, int]]) -> None:
-    """Add Cycles modifiers. The `travelling` curves repeat with an offset."""
+def repeat(
+    clip: Clip,
+    start: float,
+    end: float,
+    travelling: set[tuple[str, int]],
+    circling: dict[tuple[str, int], tuple[float, float]],
+) -> None:
+    """Add Cycles modifiers. The `travelling` curves repeat with an offset.
+
+    The `circling` curves go on round an arc instead, each with its centre and phase.
+    """
     for curve in clip.curves:
         if keys.points(curve) and np.allclose(curve.range(), (start, end), 0, SAME_FRAME):
             _remove_cycles(curve)
-            if not curve.modifiers:
+            if arc := circling.get((curve.data_path, curve.array_index)):
+                arcs.add(curve, *arc)
+            elif not curve.modifiers:
                 cycles = curve.modifiers.new("CYCLES")
                 if (curve.data_path, curve.array_index) in travelling:
                     cycles.mode_before = cycles.mode_after = "REPEAT_OFFSET"
@@ -49,5 +60,5 @@ def period(clip: Clip) -> float:
 
 
 def _remove_cycles(curve: bpy.types.FCurve) -> None:
-    for modifier in [m for m in curve.modifiers if m.type == "CYCLES"]:
+    for modifier in [m for m in curve.modifiers if m.type == "CYCLES"] + arcs.of(curve):
         curve.modifiers.remove(modifier)

@@ -10,7 +10,7 @@ from operator import sub
 
 import bpy
 
-from . import edit_fields, pending
+from . import arcs, edit_fields, pending
 from .slots import clips
 
 
@@ -57,6 +57,9 @@ def _follow(action: bpy.types.Action, both_ends: bool) -> None:
                 for point in (key.co, key.handle_left, key.handle_right):
                     point.y += start_rise + end_rise
                 action.update_tag()
+    for curve in filter(arcs.of, curves):
+        arcs.follow_keys(curve)
+        action.update_tag()
     note(action)
 
 
@@ -66,7 +69,10 @@ def _travelling(action: bpy.types.Action) -> list[bpy.types.FCurve]:
         for clip in clips(action, None)
         for curve in clip.curves
         if len(curve.keyframe_points) > 1
-        and any(m.type == "CYCLES" and m.mode_after == "REPEAT_OFFSET" for m in curve.modifiers)
+        and (
+            arcs.of(curve)
+            or any(m.type == "CYCLES" and m.mode_after == "REPEAT_OFFSET" for m in curve.modifiers)
+        )
     ]
 
 

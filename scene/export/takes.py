@@ -139,7 +139,9 @@ def _export_options(options: Options, lead: Clip, interpolation: str, is_reduced
     """The options that apply to a file. A motion that `is_reduced` already is only followed."""
     options = replace(options, frame_start=None, frame_end=None, selected_only=False)
     # Only extraction applies these.
-    options = replace(options, loop=False, root_motion="KEEP", travel_from_feet=False)
+    options = replace(
+        options, loop=False, from_origin=False, root_motion="KEEP", travel_from_feet=False
+    )
     if options.breakdowns == "LIMBS":
         options = replace(options, breakdowns="DETAILS")
     if is_reduced:

@@ -11,7 +11,7 @@ from ...core.model.motion import MAX_FRAMES, SAME_FRAME, Motion, snapped
 from ...core.model.rig import NUMBER, ROTATION
 from ...core.options import Options
 from ...core.steps import Array, Steps
-from ..actions import keys
+from ..actions import arcs, keys
 from ..actions.slots import Clip, Clips
 from ..subjects.subject import Subject
 
@@ -239,7 +239,7 @@ def _can_rekey(curve: bpy.types.FCurve, key_times: Array) -> bool:
     if not curve.modifiers:
         return True
     spans_clip = np.allclose(curve.range(), key_times[[0, -1]], rtol=0, atol=SAME_FRAME)
-    return spans_clip and all(modifier.type == "CYCLES" for modifier in curve.modifiers)
+    return spans_clip and arcs.only_repeats(curve)
 
 
 def _is_switch(curve: bpy.types.FCurve) -> bool:

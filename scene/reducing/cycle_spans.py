@@ -10,10 +10,12 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.filters.carry import match_spare_channels, with_spare_channels
+from ...core.filters.loop.missing_frames import most_missing
 from ...core.model.edits import Edits
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import CycleSpan
 from ...core.model.rig import ROTATION
+from ...core.model.seam import sinusoid
 from ...core.options import Options
 from ...core.pipeline import Result
 from ...core.stages.analyse import Analysis
@@ -41,6 +43,8 @@ class ExtraCurves:
     rest: dict[tuple[bpy.types.ID, Place], float] = field(default_factory=dict)
     lap: tuple[float, float] | None = None
     travelling: frozenset[tuple[bpy.types.ID, Place]] = frozenset()
+    # The centre and the phase of each curve that goes on round an arc.
+    circling: dict[tuple[bpy.types.ID, Place], tuple[float, float]] = field(default_factory=dict)
 
     def of(self, block: bpy.types.ID) -> "ExtraCurves":
         return replace(self, added=[curve for curve in self.added if curve.block == block])
@@ -50,7 +54,8 @@ class ExtraCurves:
         added_channels.remember(result, rest)
         if self.lap:
             travelling = {place for owner, place in self.travelling if owner == block}
-            cycling.repeat(result, *self.lap, travelling)
+            circling = {at: arc for (owner, at), arc in self.circling.items() if owner == block}
+            cycling.repeat(result, *self.lap, travelling, circling)
         else:
             cycling.stop(result, source)
 
@@ -172,7 +177,13 @@ def keys_for(
         # A rotation whose sign flips at the seam repeats without an offset.
         keeps_sign = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
         travelling = frozenset(map(place, np.flatnonzero(seam.offsets * keeps_sign).tolist()))
-        extra_curves = replace(extra_curves, lap=(first, last), travelling=travelling)
+        circling = {
+            place(row): (float(sinusoid(motion, row, phase)[0]), phase)
+            for row, phase in seam.circling.items()
+        }
+        extra_curves = replace(
+            extra_curves, lap=(first, last), travelling=travelling, circling=circling
+        )
     return new, extra_curves
 
 
@@ -187,7 +198,9 @@ def frames_for(subject: Subject, lead: Subject, span: CycleSpan) -> tuple[float,
     start, end = sorted(playing.action_frames(block, in_scene).tolist())
     source = results.source_of(clip)
     first, last = key_range([source])
-    if first > start + SAME_FRAME or last < end - SAME_FRAME:
+    render = bpy.context.scene.render
+    restored = most_missing(last - start + 1, render.fps / render.fps_base)
+    if first > start + SAME_FRAME or last + restored < end - SAME_FRAME:
         name = source.action.name
         raise KeyposeError('"{}" has no keys at the ends of the cycle, {} and {}', name, start, end)
     return start, end

@@ -31,7 +31,6 @@ from ..reducing.reduction import Reduction
 from ..store import cuts, fingerprint, layers, pairing, records
 from ..subjects.subject import Subject
 from . import cutting
-from .origin import Origin
 from .spans import Span
 from .takes import LongTake, family, options_at
 
@@ -62,24 +61,16 @@ def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[
     Until the last step the cuts have no users, so saving meanwhile leaves them out of the file.
     """
     pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
-    lead, clips = take.members[0]
+    lead, _ = take.members[0]
+    if splitting.to_origin and not take.options.from_origin:
+        take = replace(take, options=replace(take.options, from_origin=True, face_forward=False))
     try:
         yield from share(0, CUTTING_SHARE, _cut(take, pending_clips))
-        origin = None
-        if splitting.to_origin:
-            all_bones = replace(take.options, pins=(), selected_only=False)
-            with ExitStack() as undo:
-                sources = {
-                    block: layers.as_source(block, clip, undo) for block, clip in clips.items()
-                }
-                origin = Origin.of(lead, (yield from reading.read(lead, sources, all_bones)))
         progress = np.cumsum([0, *(span.end - span.start for span in spans)])
         progress = CUTTING_SHARE + (1 - CUTTING_SHARE) * progress / progress[-1]
         for pending, (start, end) in zip(pending_clips, pairwise(progress), strict=True):
             try:
-                yield from share(
-                    start, end, _reduce_clip(take, pending, origin, splitting.to_start)
-                )
+                yield from share(start, end, _reduce_clip(take, pending, splitting.to_start))
             except KeyposeError as error:
                 raise KeyposeError('With "{}": {}', pending.span.name, error.message) from None
             if splitting.as_assets and lead.is_skeleton:
@@ -162,27 +153,20 @@ def _bounds(take: LongTake, block: bpy.types.ID, span: Span) -> tuple[float, flo
     return start, end
 
 
-def _reduce_clip(
-    take: LongTake, pending: PendingClip, origin: Origin | None, to_start: bool
-) -> Steps[None]:
-    """Fill in the pending clip's `reductions`, after moving its cuts to the origin if asked."""
+def _reduce_clip(take: LongTake, pending: PendingClip, to_start: bool) -> Steps[None]:
+    """Fill in the pending clip's `reductions`."""
     (lead, lead_cuts), *others = (
         (subject, {block: pending.cuts[block] for block in clips})
         for subject, clips in take.members
     )
-    start, end = pending.span.start + pending.delay, pending.span.end + pending.delay
-    if take.options.loop and (origin or to_start):
-        # The cycle, not the span, must start at the origin and on frame 1. A trial finds it.
+    if take.options.loop and to_start:
+        # The cycle, not the span, must start on frame 1. A trial finds it.
         trial = yield from share(0, 0.5, _reduce_subject(lead, lead_cuts, take.options, pending))
         if (cycle := trial.report.course) and cycle.is_loop:
-            shift = (1 - cycle.start) * to_start
-            start, end = cycle.start + shift, cycle.end + shift
+            shift = 1 - cycle.start
             pending.delay += shift
             for cut in pending.cuts.values():
                 cutting.postpone(cut, shift)
-    if origin and not (yield from origin.move(lead_cuts, start, end)):
-        why = 'No location curves move all of "{}": switch off Move to Origin'
-        raise KeyposeError(why, lead.obj.name)
     pending.reductions.append((yield from _reduce_subject(lead, lead_cuts, take.options, pending)))
     for subject, clips in others:
         with suppress(reading.NothingToReduceError):
@@ -197,6 +181,7 @@ def _reduce_subject(
 ) -> Steps[Reduction]:
     """Extract one subject's cuts. With Loop, later subjects use the first subject's cycle."""
     options = _options(options, pending, subject)
+    options = replace(options, from_origin=options.from_origin and not pending.reductions)
     if pending.reductions and options.loop:
         cycle = pending.report.course
         if cycle and cycle.is_loop:

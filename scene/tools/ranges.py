@@ -11,7 +11,7 @@ from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.rig import NUMBER, Rig
 from ...core.steps import Array
 from .. import results
-from ..actions import Clips, keys, stack
+from ..actions import Clips, arcs, keys, stack
 from ..subjects.subject import Channels, Subject
 
 FIELDS = keys.KEY.names or ()
@@ -42,7 +42,7 @@ def is_free(curve: bpy.types.FCurve) -> bool:
     """Whether a tool may change its keys."""
     if keys.is_locked(curve) or not curve.keyframe_points:
         return False
-    return all(modifier.type == "CYCLES" for modifier in curve.modifiers)
+    return arcs.only_repeats(curve)
 
 
 def frames_of(start: float, end: float) -> Array:

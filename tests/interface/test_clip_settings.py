@@ -30,6 +30,7 @@ CHANGED = {
     "travel_from_feet": True,
     "keep_turn": True,
     "from_origin": True,
+    "face_forward": False,
     "use_range": True,
     "frame_start": 5,
     "frame_end": 50,

@@ -344,4 +344,4 @@ def test_moving_to_the_origin_leaves_no_planted_foot_behind(keyed):
     rows = [obj.pose.bones.find(name) for name in ("Hips", "Foot")]
     hips, foot = (heads(obj, [10])[0] - before)[rows]
     assert foot == pytest.approx(hips, abs=1e-4)
-    assert hips[0] == pytest.approx(-before[rows[0], 0] * keyed, abs=1e-4)
+    assert hips[0] == pytest.approx(-before[rows[0], 0], abs=1e-4)

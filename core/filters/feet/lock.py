@@ -12,7 +12,7 @@ import numpy as np
 
 from ...body.body import find_body
 from ...body.chains import Chain
-from ...body.contacts import Contact, with_spans
+from ...body.contacts import Contact, repeated, with_spans
 from ...body.controls import find_hips_control
 from ...body.ground import Ground, bones_of, ground_of, paired, points_of
 from ...body.ik import EffectorTarget, end_of, solve_ik
@@ -34,7 +34,6 @@ from ...model.evaluator import Player, kinematic_playback
 from ...model.kinematics import AXES, HEAD, heads_and_tails, placed
 from ...model.motion import Motion
 from ...model.seam import Seam, continued
-from ...spans import merged
 from ...steps import Array, Steps
 from ..spread import smoothstep
 from .limbs import PlantedLimb, planted_limbs, with_fixed_controls
@@ -91,7 +90,7 @@ def lock_feet(
     if seam:
         margin = round(AROUND * motion.rate)
         extended = continued(motion, seam, margin)
-        lap_contacts = _repeated(contacts, np.ptp(motion.times), margin // (length - 1) + 1)
+        lap_contacts = repeated(contacts, np.ptp(motion.times), margin // (length - 1) + 1)
         world, ground = play(extended), replace(ground, travel=np.zeros((3, len(extended.times))))
     solved = yield from _solved(extended, world, ground, lap_contacts, body.feet, play)
     values = solved.values[: len(motion.values), margin : margin + length].copy()
@@ -255,17 +254,3 @@ def _bend_toes(
         turn = smoothed_in_air(turn * clear, (correction.planted >= 1) & (clear >= 1), motion.rate)
         if turn.any():
             turn_joint(motion, world, toe, exp(ground.axes.T @ turn))
-
-
-def _repeated(contacts: Sequence[Contact], period: float, laps: int) -> tuple[Contact, ...]:
-    """The contacts with so many laps before and after. Those that meet at the seam are merged."""
-    return tuple(
-        Contact(joint, *span)
-        for joint in {contact.joint for contact in contacts}
-        for span in merged(
-            (round(contact.start + lap, 4), round(contact.end + lap, 4))
-            for contact in contacts
-            if contact.joint == joint
-            for lap in (period * np.arange(-laps, laps + 1)).tolist()
-        )
-    )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import diags_array, eye_array
+from scipy.sparse import diags_array, eye_array, kron
 from scipy.sparse.linalg import spsolve
 
 from ...body.contacts import Contact
@@ -29,9 +29,12 @@ AIR_WEIGHT = 0.01  # the weight of the shift's speed in the air, against 1 in a 
 
 
 def without_loop_slide(
-    motion: Motion, captured: Array, contacts: Sequence[Contact], play: Player
+    motion: Motion, captured: Array, contacts: Sequence[Contact], play: Player, lap_turn: Array
 ) -> Steps[Motion]:
-    """In its contacts, each foot moves as in the `captured` transforms, up to a constant offset."""
+    """In its contacts, each foot moves as in the `captured` transforms, up to a constant offset.
+
+    `lap_turn` is the (3, 3) rotation from one lap to the next.
+    """
     rig, world = motion.rig, play(motion)
     limbs = yield from planted_limbs(motion, world, contacts, play, STAGE)
     if not limbs:
@@ -46,7 +49,7 @@ def without_loop_slide(
             points_of(rig, limb.chain.end, closed_ends),
             points_of(rig, limb.chain.end, captured_ends),
         )
-        shifts.append(_correction(motion.times, *paths, limb.spans))
+        shifts.append(_correction(motion.times, *paths, limb.spans, lap_turn))
     solved = with_fixed_controls(motion, limbs, None)
     for setup in range(max(len(limb.setups) for limb in limbs)):
         targets = []
@@ -59,7 +62,9 @@ def without_loop_slide(
     return replace(motion, values=solved.values[: len(motion.values)])
 
 
-def _correction(times: Array, closed: Array, captured: Array, spans: list[slice]) -> Array:
+def _correction(
+    times: Array, closed: Array, captured: Array, spans: list[slice], lap_turn: Array
+) -> Array:
     """(3, T): the smooth periodic shift that undoes the added slide of (n, 3, T) points."""
     count = len(times) - 1
     velocities, weights = np.zeros((3, count)), np.full(count, AIR_WEIGHT)
@@ -68,11 +73,15 @@ def _correction(times: Array, closed: Array, captured: Array, spans: list[slice]
         slide = (closed - captured)[stillest, :, span]
         inner = slice(span.start, span.stop - 1)
         velocities[:, inner], weights[inner] = -np.diff(slide), 1
-    difference = eye_array(count, k=1) + eye_array(count, k=1 - count) - eye_array(count)
+    # The unknowns are the three axes of each frame in turn. The last frame leads to the next lap.
+    difference = eye_array(3 * count, k=3) - eye_array(3 * count)
+    difference += kron(eye_array(count, k=1 - count), lap_turn)
+    weights = weights.repeat(3)
     second_difference = difference @ difference * (SMOOTHING * count)
     system = (
         difference.T @ diags_array(weights) @ difference + second_difference.T @ second_difference
     )
-    system += eye_array(count) * REGULARISATION / count**2
-    shift = spsolve(system.tocsc(), difference.T @ (weights * velocities).T).T
-    return np.hstack([shift, shift[:, :1]])
+    system += eye_array(3 * count) * REGULARISATION / count**2
+    shift = spsolve(system.tocsc(), difference.T @ (weights * velocities.T.ravel()))
+    shift = shift.reshape(count, 3).T
+    return np.hstack([shift, lap_turn @ shift[:, :1]])

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...body.ground import STAIR
+from ...body.floor import cycle_rise
 from ...body.posing import rotation_of, set_rotation
 from ...body.travel import NOWHERE, Travel, is_body
 from ...errors import KeyposeError
@@ -23,24 +23,29 @@ from ..carry import GroundMove, move_body, shift_joints
 EASING = 0.15  # of the cycle: the gap in speed is made up over this much on each side of the seam
 
 
+def straightening(motion: Motion, world: Array, travel: Travel) -> GroundMove:
+    """Treats the path as a circular arc, and moves the body from that arc onto its chord."""
+    shares = _phases(motion)
+    places, _ = travel.places(world, travel.hips)
+    headings = travel.headings(motion, world, travel.hips) * is_body(motion)
+    stride, turn = places[-1] - places[0], np.angle(np.exp(1j * (headings[-1] - headings[0])))
+    along = np.exp(0.5j * turn * (shares - 1)) * shares
+    along *= np.sinc(turn * shares / (2 * np.pi)) / np.sinc(turn / (2 * np.pi))
+    arc, chord = places[0] + stride * along, places[0] + stride * shares
+    return GroundMove(arc, chord, turn * (0.5 - shares), 0 * shares)
+
+
 def close_cycle(
     motion: Motion, world: Array, travel: Travel, play: Player
 ) -> Steps[tuple[Motion, Seam]]:
     """Closes the whole motion into a cycle that travels in a straight line."""
-    shares = _phases(motion)
-    places, heights = travel.places(world, travel.hips)
-    headings = travel.headings(motion, world, travel.hips) * is_body(motion)
-    stride, rise = places[-1] - places[0], heights[-1] - heights[0]
-    turn = np.angle(np.exp(1j * (headings[-1] - headings[0])))
-
-    # Treat the path as a circular arc, and move the body from that arc onto its chord.
-    along = np.exp(0.5j * turn * (shares - 1)) * shares
-    along *= np.sinc(turn * shares / (2 * np.pi)) / np.sinc(turn / (2 * np.pi))
-    arc, chord = places[0] + stride * along, places[0] + stride * shares
-    move = GroundMove(arc, chord, turn * (0.5 - shares), 0 * shares)
+    places, _ = travel.places(world, travel.hips)
+    stride = places[-1] - places[0]
+    rise = cycle_rise(motion.rig, world, travel.hips, travel.axes[2])
+    move = straightening(motion, world, travel)
     motion, world = yield from move_body(motion, world, travel, play, move, None)
 
-    stride, rise = stride * (abs(stride) > NOWHERE), rise * (abs(rise) > STAIR)
+    stride *= abs(stride) > NOWHERE
     lap_shift = travel.axes.T @ np.array([[stride.real], [stride.imag], [rise]])
     # Find how much each channel changes when the body moves on by one lap.
     movers = _travelling(motion, world, travel, lap_shift[:, 0])
@@ -75,6 +80,7 @@ def blend_seam(
     if match_speeds:
         change += _speed_blend(replace(motion, values=values + change), seam)
     change[list(motion.holds)] = 0  # a stepped channel may jump at the seam
+    change[list(seam.circling)] = 0
     values = (values + change * motion.free[:, None]).astype(np.float32)
     return sealed(replace(motion, values=values), seam)
 

@@ -19,6 +19,7 @@ from ...model.motion import Motion, as_frames
 from ...model.report import Cycle
 from ...model.rig import NUMBER
 from ...steps import Array, Steps, chunks
+from .missing_frames import missing_frames
 
 SHORTEST = 5  # frames
 LONGEST = 5.0, 600  # seconds or frames, whichever is more: a scene may be at the wrong rate
@@ -31,7 +32,9 @@ TURNING = 0.2  # the cost of a cycle for each radian that it turns
 LONE = 0.2  # the cost of an action that only ends as it began, like a single kick
 ONWARDS = 0.2  # a repeating motion also has a cycle that starts this share of one earlier or later
 APART = 0.25  # of a cycle: two that start nearer than this are the same
+NEARLY = 0.45  # the largest gap of a clip that is cut off in motion, about one cycle long
 OFFERED = 5
+ONE_CYCLE = 0.9  # a clip is one cycle if its best cycle is more than this share of it
 
 
 def find_cycles(
@@ -65,7 +68,17 @@ def find_cycles(
         cycle = measure_cycle(motion, world, travel, rows[start], rows[end])
         best.append(replace(cycle, is_lone=bool(is_lone[costs.argmin()])))
         costs[np.abs(starts - start) < APART * (end - start)] = np.inf
-    return best
+
+    whole = measure_cycle(motion, world, travel, rows[0], rows[-1])
+    length = whole.end - whole.start
+    shorter = [cycle for cycle in best if cycle.end - cycle.start <= ONE_CYCLE * length]
+    if length <= longest and all(cycle.is_lone for cycle in shorter):
+        count, gap = missing_frames(poses, motion.fps)
+        if gap < NEARLY:
+            growth = 1 + count / length
+            stride, turn = whole.stride * growth, whole.turn * growth
+            best = [replace(whole, end=whole.end + count, stride=stride, turn=turn), *shorter]
+    return best[:OFFERED]
 
 
 def measure_cycle(motion: Motion, world: Array, travel: Travel, first: int, last: int) -> Cycle:
@@ -88,7 +101,11 @@ def _features(
         places, heights = travel.places(world, travel.hips)
         x, y, z = (travel.axes @ ends).swapaxes(0, 1)
         level = (x + 1j * y - places) * np.exp(-1j * headings)
-        points = np.concatenate([level.real, level.imag, z - heights]) / np.sqrt(len(ends))
+        # A root bone or an IK helper that stays behind is no part of the pose.
+        hangs_from_hips = np.repeat(rig.subtree[travel.hips, rig.measured] > 0, 2)
+        follows = hangs_from_hips | (level.var(1) <= (x + 1j * y).var(1))
+        level, z = level[follows], z[follows]
+        points = np.concatenate([level.real, level.imag, z - heights]) / np.sqrt(len(level))
         velocities = np.gradient(places) * np.exp(-1j * headings)
         pace = smoothed(np.array([velocities.real, velocities.imag, np.gradient(heights)]))
     else:

@@ -1,13 +1,14 @@
 """Makes a clip for a game: runs the steps of Loop and Root Motion in order.
 
-The motion is cut to its range, a cycle is chosen and closed, the feet are corrected, and the travel
-is removed or given to the root.
+The motion is cut to its range, a cycle is chosen, moved to the origin and closed, the feet are
+corrected, and the travel is removed or given to the root.
 """
 
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ...body.body import body_of, find_body
 from ...body.contacts import Contact, on_samples, with_spans
@@ -20,22 +21,23 @@ from ...model.motion import SAME_FRAME, Motion
 from ...model.report import Cycle, CycleSpan
 from ...model.rig import LOCATION
 from ...model.seam import CLOSED, Seam, continued, sealed, seam_of, windings
-from ...options import Options
+from ...options import Options, names_in
 from ...spans import by_bone, parse_spans, spans_text
 from ...steps import Array, Steps
 from ..carry import move_body, with_props_in_hand
 from ..feet.lock import lock_feet
 from ..feet.loop_slide import without_loop_slide
 from ..feet.odometry import travel_from_feet
+from ..origin import started_at_origin
 from ..root_motion import (
     clear_of_gimbal_lock,
     with_root_motion,
 )
 from ..trajectory import chosen_parts, goes_straight, smooth_trajectory, straight_trajectory
-from .closing import blend_seam, check_can_close, close_cycle
-from .cycles import OFFERED, ONWARDS, SHORTEST, find_cycles, measure_cycle
-
-ONE_CYCLE = 0.9  # a closed source is one cycle if its best cycle is more than this share of it
+from .closing import blend_seam, check_can_close, close_cycle, straightening
+from .cycles import OFFERED, ONE_CYCLE, ONWARDS, SHORTEST, find_cycles, measure_cycle
+from .missing_frames import extended, most_missing
+from .turning import STRAIGHT, around_bend, on_root, on_the_spot, turning_seam
 
 
 class NothingRepeatsError(KeyposeError):
@@ -70,23 +72,44 @@ def game_clip(
 
     if options.loop:
         cycle = _chosen(cycles, cycle, len(motion.times), options.cycle)
-        motion, raw = cut(motion, cycle.start, cycle.end), cut(raw, cycle.start, cycle.end)
+        # Shape keys that lack their character's last frames are completed like it.
+        lacking = (options.frame_end or cycle.end) - cycle.end
+        if not is_body(motion) and 0 < lacking <= most_missing(len(motion.times), motion.fps):
+            cycle = replace(cycle, end=cycle.end + round(lacking))
+        motion, raw = (extended(cut(m, cycle.start, cycle.end), cycle.end) for m in (motion, raw))
         seam = seam_of(motion, sensitivities)
-    captured = None
+    turn = np.angle(np.exp(1j * np.radians(cycle.turn)))
+    turns = options.loop and options.keep_turn and seam is None and abs(turn) > STRAIGHT
+    turns = turns and is_body(motion) and travel.is_round(world)
+    if options.from_origin:
+        motion, raw = yield from started_at_origin(motion, raw, travel, play, options, turn * turns)
+        seam = seam and seam_of(motion, sensitivities)
+    captured, lap_turn = None, np.eye(3)
     if options.loop and seam is None:
         check_can_close(motion, sensitivities)
         moving = travel.bases[varying(motion)[travel.bases]]
         if len(moving) and not (in_place or extracts):  # the source's root keeps the travel
             travel, extracts = replace(travel, root=int(moving[0])), True
         captured = play(motion)
+        straightened = straightening(motion, captured, travel)
         motion, seam = yield from close_cycle(motion, captured, travel, play)
+        if turns:
+            motion, arc = yield from around_bend(motion, travel, play, straightened)
+            raw = yield from on_root(raw, play(raw), travel, play, arc)
+            seam = turning_seam(motion, sensitivities, travel.root, turn)
+            lap_turn = Rotation.from_rotvec(turn * travel.axes[2]).as_matrix()
     contacts = None
     if is_body(motion):
-        motion, contacts = yield from _with_feet_corrected(motion, seam, captured, play, options)
+        motion, contacts = yield from _with_feet_corrected(
+            motion, seam, captured, lap_turn, play, options
+        )
     if seam and captured is not None and motion.rig.props:
         motion = blend_seam((yield from with_props_in_hand(motion, captured, travel, play)), seam)
 
-    moves_root = is_body(motion) and (in_place or extracts)
+    if turns and in_place:
+        motion, raw = on_the_spot(motion, travel.root), on_the_spot(raw, travel.root)
+        seam = turning_seam(motion, sensitivities, travel.root, turn)
+    moves_root = is_body(motion) and (in_place or extracts) and not turns
     if moves_root:
         world = play(motion)
         if seam and goes_straight(motion, world, travel, options.loop):
@@ -104,8 +127,11 @@ def game_clip(
         seam = seam and _seam_with_root(motion, sensitivities, travel.root if extracts else -1)
     if seam:
         motion = sealed(motion, seam)
-    root = motion.rig.names[travel.root] if moves_root and extracts else ""
-    cycle_span = CycleSpan(**asdict(cycle), is_loop=options.loop, root=root, cycles=cycles)
+    root = motion.rig.names[travel.root] if turns or (moves_root and extracts) else ""
+    asked = {name: getattr(options, name) for name in names_in("LOOP")}
+    cycle_span = CycleSpan(
+        **asdict(cycle), is_loop=options.loop, root=root, cycles=cycles, options=asked
+    )
     return GameClip(motion, replace(raw, free=raw.free | motion.free), seam, contacts, cycle_span)
 
 
@@ -148,12 +174,17 @@ def _recurs(cycle: Cycle, cycles: list[Cycle]) -> bool:
 
 
 def _with_feet_corrected(
-    motion: Motion, seam: Seam | None, captured: Array | None, play: Player, options: Options
+    motion: Motion,
+    seam: Seam | None,
+    captured: Array | None,
+    lap_turn: Array,
+    play: Player,
+    options: Options,
 ) -> Steps[tuple[Motion, tuple[Contact, ...]]]:
     """The motion and its contacts. `captured` has the transforms before the loop was closed."""
     contacts = yield from _contacts(motion, seam, play, options.contacts)
     if seam and captured is not None:
-        restored = yield from without_loop_slide(motion, captured, contacts, play)
+        restored = yield from without_loop_slide(motion, captured, contacts, play, lap_turn)
         if restored is not motion:
             motion = blend_seam(restored, seam)
     if not options.lock_feet:

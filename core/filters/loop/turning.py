@@ -1,0 +1,87 @@
+"""A loop that keeps its turn: its root goes round a circle, and the body repeats above the root."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...body.travel import Travel
+from ...errors import KeyposeError
+from ...model.evaluator import Player
+from ...model.motion import Motion
+from ...model.rig import LOCATION, ROTATION
+from ...model.seam import Seam, sinusoid_basis, windings
+from ...steps import Array, Steps
+from ..carry import LEFT_BEHIND, GroundMove, move_body
+from ..root_motion import with_root_motion
+from ..trajectory import Trajectory, straight_trajectory
+
+STRAIGHT = np.radians(1)  # a cycle that turns less goes straight on
+
+
+def around_bend(
+    motion: Motion, travel: Travel, play: Player, straightening: GroundMove
+) -> Steps[tuple[Motion, Trajectory]]:
+    """Puts a closed cycle back on the arc that it was taken from, and gives the root that arc."""
+    world = play(motion)
+    line = straight_trajectory(motion, world, travel)
+    bend = GroundMove(straightening.end, straightening.start, -straightening.turn, 0 * line.rises)
+    places, _ = travel.places(world, travel.hips)
+    chord = places[0] + bend.start - bend.start[0]
+    chord += (places - chord).mean()
+    arc = replace(
+        line,
+        places=bend.end + (chord - bend.start) * np.exp(1j * bend.turn),
+        headings=line.headings.mean() + bend.turn,
+    )
+    motion, world = yield from move_body(motion, world, travel, play, bend, None)
+    return (yield from on_root(motion, world, travel, play, arc)), arc
+
+
+def on_root(motion: Motion, world: Array, travel: Travel, play: Player, arc: Trajectory) -> Steps[Motion]:
+    """Gives the root the arc. Still bones beside the body ride along, or they could not repeat."""
+    moved = yield from with_root_motion(motion, world, travel, play, arc, False)
+    changing = [*travel.bases, *travel.movers, *motion.rig.props]
+    rides = ~np.isin(motion.joints, changing)
+    values = np.where(rides[:, None], motion.values, moved.values)
+    return replace(moved, values=values, free=np.where(rides, motion.free, moved.free))
+
+
+def on_the_spot(motion: Motion, root: int) -> Motion:
+    """Leaves the root its turn alone. It stands where it does at rest."""
+    rows = np.flatnonzero((motion.joints == root) & (motion.components < LOCATION.stop))
+    values = motion.values.copy()
+    values[rows] = motion.rig.still[motion.components[rows], root, None]
+    return replace(motion, values=values)
+
+
+def turning_seam(motion: Motion, sensitivities: Array, root: int, turn: float) -> Seam:
+    """The seam of a loop whose root turns by so many radians in a lap.
+
+    Each of the root's channels is then a straight line or a sinusoid. A location's sinusoid gains
+    the turn in phase, and a quaternion's half of it.
+    """
+    rows = np.flatnonzero((motion.joints == root) & (motion.components < ROTATION.stop))
+    shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
+    is_location = motion.components < LOCATION.stop
+    is_quaternion = np.isin(rows, rows[motion.quaternions(rows)])
+    (signs, offsets), phases = windings(motion), np.zeros(len(motion.values))
+    first, last = motion.values[:, [0, -1]].T
+    signs[rows], offsets[rows] = 1, (last - first)[rows]
+    gaps = np.abs(first * signs + offsets - last) * sensitivities * motion.free
+    gaps[list(motion.holds)] = 0
+    if gaps.max() > LEFT_BEHIND:
+        raise KeyposeError(
+            '"{}" does not hang from the root, so it cannot go round: switch off Keep Turn',
+            motion.rig.names[motion.joints[gaps.argmax()]],
+        )
+    for row in rows[is_location[rows] | is_quaternion].tolist():
+        phase, values = abs(turn) / (1 if is_location[row] else 2), motion.values[row]
+        line_gap = _gap(np.vander(shares, 2), values)
+        if np.ptp(values) and _gap(sinusoid_basis(phase * shares), values) < line_gap:
+            phases[row] = phase
+    return Seam(signs, offsets, phases)
+
+
+def _gap(basis: Array, values: Array) -> float:
+    """How far the values are from their least-squares fit."""
+    return float(np.abs(basis @ np.linalg.lstsq(basis, values, rcond=None)[0] - values).max())

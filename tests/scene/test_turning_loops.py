@@ -1,0 +1,130 @@
+"""Loops that keep their turn or lack frames, and clips that start at the origin."""
+
+import bpy
+import gaits
+import laps
+import numpy as np
+import pytest
+import rigs
+from extracting import curve_of, extract
+from playback import curves_of, go_to
+from scipy.spatial.transform import Rotation
+from strides import FRAMES, PERIOD, capture
+
+TURN = 0.5  # radians in a stride
+
+
+def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0):
+    """A walk on a circle, which starts away from the origin and turned by `heading`."""
+    obj = capture(mode, root)
+    hips = obj.pose.bones["Hips"]
+    turns = Rotation.from_rotvec(np.outer(heading + turn * FRAMES / PERIOD, (0, 0, 1)))
+    axes = np.array(hips.bone.matrix_local.to_3x3())
+    straight = gaits.hips(FRAMES / 25)
+    path = np.cumsum(turns.apply(np.diff(straight, axis=0, prepend=straight[:1])), 0) + straight[0]
+    rigs.key(hips, "location", FRAMES, np.add(path, (2, 3, 0)) @ axes)
+    rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
+    return obj
+
+
+def on_ground(points):
+    return points[..., 0] + 1j * points[..., 1]
+
+
+def assert_goes_round(obj, start, period, turn):
+    """Each of fourteen laps is the one before, turned about one centre."""
+    frames = start + np.arange(-2, 12)[:, None] * period + np.array([0, 0.2, 0.7]) * period
+    points = on_ground(laps.played(obj, frames.ravel())).reshape(14, -1)
+    shifts = points[1:] - points[:-1] * np.exp(1j * turn)
+    assert np.abs(shifts - shifts.mean()).max() < 0.5
+    return points
+
+
+def across_hips(obj, frame):
+    go_to(frame)
+    left, right = (obj.matrix_world @ obj.pose.bones[f"Leg0.{side}"].head for side in "LR")
+    return np.array((left - right).normalized())
+
+
+@pytest.mark.parametrize(
+    ("mode", "root", "options"),
+    [
+        ("QUATERNION", False, {}),
+        ("QUATERNION", True, {"root_motion": "EXTRACT", "from_origin": True}),
+        ("ZXY", True, {"output": "LAYERS"}),
+        ("ZXY", False, {"root_motion": "IN_PLACE"}),
+    ],
+)
+def test_a_loop_goes_on_round_its_bend(mode, root, options):
+    obj = on_a_bend(mode, root)
+    course = extract(loop=True, keep_turn=True, tolerance=0.2, **options).course
+    assert course.turn == pytest.approx(np.degrees(TURN), abs=0.5)
+    points = assert_goes_round(obj, course.start, PERIOD, TURN)
+    assert (np.ptp(points[:, 0].real) < 20) == (options.get("root_motion") == "IN_PLACE")
+
+
+def test_locked_feet_stay_planted_round_the_bend():
+    obj = on_a_bend(root=True, turn=0.25)
+    report = extract(loop=True, keep_turn=True, lock_feet=True, tolerance=0.3)
+    points = laps.played(obj, report.course.start + np.arange(3 * PERIOD + 1))
+    assert laps.slides(obj, points, report).max() < 0.6
+    on_seam, inside = laps.jolts(points, PERIOD)
+    assert on_seam <= inside
+
+
+def test_the_bend_follows_scaled_keys_and_leaves_with_the_loop():
+    obj = on_a_bend(root=True)
+    course = extract(loop=True, keep_turn=True, tolerance=0.2).course
+    for curve in curves_of(obj):
+        for key in curve.keyframe_points:
+            for point in (key.co, key.handle_left, key.handle_right):
+                point.x *= 2
+    obj.animation_data.action.update_tag()
+    bpy.context.view_layer.update()
+    assert_goes_round(obj, 2 * course.start, 2 * PERIOD, TURN)
+    extract()
+    assert not any(curve.modifiers for curve in curves_of(obj))
+
+
+def test_an_edited_loop_keeps_its_turn():
+    obj = on_a_bend(root=True)
+    extract(loop=True, keep_turn=True, tolerance=0.2)
+    curve_of(obj.pose.bones["Chest"], "rotation_quaternion", 2).keyframe_points[1].co.y += 0.05
+    course = extract(loop=True, keep_turn=True, tolerance=0.2, keep_edits=True).course
+    assert_goes_round(obj, course.start, PERIOD, TURN)
+
+
+@pytest.mark.parametrize("root_motion", ["KEEP", "IN_PLACE", "EXTRACT"])
+@pytest.mark.parametrize("loop", [False, True])
+def test_a_clip_starts_at_the_origin_facing_forward(loop, root_motion):
+    obj = on_a_bend(root=True, turn=0, heading=2.5)
+    course = extract(from_origin=True, loop=loop, root_motion=root_motion, tolerance=0.2).course
+    assert across_hips(obj, course.start) == pytest.approx((1, 0, 0), abs=0.02)
+    assert obj.pose.bones["Hips"].head[:2] == pytest.approx((0, 0), abs=0.04)
+    go_to(course.end)
+    distance = course.stride * (root_motion != "IN_PLACE")
+    assert obj.pose.bones["Hips"].head[:2] == pytest.approx((0, -distance), abs=0.06)
+
+
+def test_forward_is_the_bodys_own_whatever_its_rest_pose():
+    obj = on_a_bend(turn=0)
+    obj.rotation_euler.z = 2
+    extract(from_origin=True)
+    assert across_hips(obj, 0) == pytest.approx((1, 0, 0), abs=0.03)
+
+
+@pytest.mark.parametrize("options", [{}, {"output": "LAYERS"}, {"output": "MARK"}])
+def test_a_stride_without_its_last_frames_gets_them_back(options):
+    obj = on_a_bend(turn=0)
+    whole = laps.played(obj, range(PERIOD + 1))
+    for curve in curves_of(obj):
+        while curve.keyframe_points[-1].co.x > PERIOD - 2:
+            curve.keyframe_points.remove(curve.keyframe_points[-1])
+    for keep_edits in (False, True):
+        course = extract(loop=True, tolerance=0.2, keep_edits=keep_edits, **options).course
+        assert (course.start, course.end) == (0, PERIOD)
+        assert obj.animation_data.action.curve_frame_range[:] == (0, PERIOD)
+        points = laps.played(obj, range(2 * PERIOD + 1))
+        assert np.linalg.norm(points[: PERIOD + 1] - whole, axis=-1).max() < 3
+        assert laps.drift(points, PERIOD) < 0.02
+        curve_of(obj.pose.bones["Chest"], "rotation_quaternion", 2).keyframe_points[1].co.y += 0.005
