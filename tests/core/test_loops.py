@@ -1,6 +1,5 @@
 """Finding and closing cycles, and tracks, on motions whose cycle is known."""
 
-
 import gaits
 import numpy as np
 import pytest

@@ -20,7 +20,7 @@ def test_the_operator_and_the_flags_start_at_the_defaults():
 def test_help_lists_every_option(capsys):
     with pytest.raises(SystemExit):
         arguments.parse(["--help"], "keypose")
-    words = capsys.readouterr().out.split()
+    words = capsys.readouterr().out.replace(",", " ").split()
     assert {f"--{name.replace('_', '-')}" for name in OPTIONS} <= set(words)
 
 

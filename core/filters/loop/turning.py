@@ -37,7 +37,9 @@ def around_bend(
     return (yield from on_root(motion, world, travel, play, arc)), arc
 
 
-def on_root(motion: Motion, world: Array, travel: Travel, play: Player, arc: Trajectory) -> Steps[Motion]:
+def on_root(
+    motion: Motion, world: Array, travel: Travel, play: Player, arc: Trajectory
+) -> Steps[Motion]:
     """Gives the root the arc. Still bones beside the body ride along, or they could not repeat."""
     moved = yield from with_root_motion(motion, world, travel, play, arc, False)
     changing = [*travel.bases, *travel.movers, *motion.rig.props]
