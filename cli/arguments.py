@@ -9,6 +9,7 @@ from threading import TIMEOUT_MAX
 from typing import Any
 
 from ..core.errors import KeyposeError
+from ..core.exporting import EXPORTING, Exporting
 from ..core.options import OPTIONS, Option, Options, parse_pins
 from ..core.splitting import SPLITTING, Splitting
 from ..scene.files import READERS, UP_AXES
@@ -56,6 +57,7 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     try:
         values["pins"] = parse_pins(flags.pins)
         options, splitting = Options(**values), Splitting(**_splitting(flags))
+        exporting = Exporting(flags.all_actions, flags.loop_suffix, flags.frame_rate or 0.0)
     except KeyposeError as error:
         parser.error(str(error))
     if splitting != Splitting() and not flags.split:
@@ -64,9 +66,11 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         )
     dialect = Dialect(flags.up.upper(), flags.encoding)
     exports = ",".join(name for name in EXPORTS if name in flags.format)
+    if exporting != Exporting() and not exports:
+        parser.error("--all-actions, --loop-suffix and --frame-rate need --format glb or fbx")
     interpolation = flags.interpolation.upper() if exports else "LINEAR"
     settings = Settings(options, tuple(flags.bones), exports or "blend", dialect, interpolation)
-    return flags, replace(settings, split=flags.split, splitting=splitting)
+    return flags, replace(settings, split=flags.split, splitting=splitting, exporting=exporting)
 
 
 def _splitting(flags: argparse.Namespace) -> dict[str, Any]:
@@ -129,6 +133,10 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--up", type=str.lower, choices=axes, default=up, help=f"the up axis (default: {up})")
     text = f"the text's encoding, such as shift_jis or cp1252 (default: {Dialect.encoding})"
     add("--encoding", metavar="NAME", type=encoding, default=Dialect.encoding, help=text)
+
+    add = parser.add_argument_group("glTF and FBX").add_argument
+    for name, option in EXPORTING.items():
+        add(f"--{name.replace('_', '-')}", **_flag(option))
 
     add = parser.add_argument_group("long takes").add_argument
     add("--split", action="store_true", help="make a clip of each activity, or between markers")

@@ -18,6 +18,7 @@ from ..scene.actions import Clip, Clips, playing, stack
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
 from ..scene.split import spans
+from ..scene.split.all_actions import all_actions_of
 from ..scene.store import characters, cuts, inventory, layers
 from ..scene.subjects import inputs
 from ..scene.subjects.subject import Subject
@@ -95,7 +96,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
     files.save(drafts[".blend"])
     Path(drafts[".png"]).write_bytes(png.png(strips[:MOST_STRIPS]))
-    _export(extracted, exported, drafts, settings)
+    _export(extracted, exported, drafts, settings, Path(path).stem)
     render = bpy.context.scene.render
     fps = round(render.fps / render.fps_base, 3)
     return {"actions": entries, "failures": failures, "fps": fps, "libraries": libraries}
@@ -111,18 +112,36 @@ def _export(
     entries: list[dict[str, Any]],
     drafts: dict[str, str],
     settings: Settings,
+    title: str,
 ) -> None:
     """Write the glTF and FBX drafts, and add their figures to each clip's entry in the report."""
-    options = settings.options
+    options, exporting = settings.options, settings.exporting
+    pairs = [*extracted, *(_left_over(extracted) if exporting.all_actions else ())]
     if settings.split:  # these refer to the takes' frames, and are already in the results
         options = replace(options, pins=(), contacts="")
     for name in settings.exports:
         from ..scene import fbx, gltf
 
         export = {"glb": gltf.export_clips, "fbx": fbx.export_clips}[name]
-        steps = export(extracted, drafts[f".{name}"], options, interpolation=settings.interpolation)
-        for entry, report in zip(entries, finish(steps), strict=True):
+        steps = export(
+            pairs,
+            drafts[f".{name}"],
+            options,
+            interpolation=settings.interpolation,
+            loop_suffix=exporting.loop_suffix,
+            frame_rate=exporting.frame_rate,
+            title=title,
+        )
+        for entry, report in zip(entries, finish(steps)[: len(entries)], strict=True):
             entry[name] = report.as_dict()
+
+
+def _left_over(extracted: list[tuple[Subject, Clips]]) -> list[tuple[Subject, Clips]]:
+    """The extracted armatures' actions that got no result, such as one that cannot loop."""
+    done = _sources(clips for _, clips in extracted)
+    armatures = dict.fromkeys(subject.obj for subject, _ in extracted if subject.is_skeleton)
+    pairs = (pair for obj in armatures for pair in all_actions_of(obj))
+    return [(subject, clips) for subject, clips in pairs if not done & _sources([clips])]
 
 
 def _scripted() -> list[str]:

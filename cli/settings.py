@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..core.exporting import Exporting
 from ..core.options import Options
 from ..core.splitting import Splitting
 from ..scene.importers.readers import Dialect
@@ -24,6 +25,7 @@ class Settings:
     interpolation: str = "LINEAR"  # of the exports
     split: bool = False
     splitting: Splitting = field(default_factory=Splitting)
+    exporting: Exporting = field(default_factory=Exporting)
 
     @property
     def exports(self) -> list[str]:
@@ -68,6 +70,7 @@ class Settings:
             "options": Options(**_tupled(fields["options"])),
             "bvh": Dialect(**fields["bvh"]),
             "splitting": Splitting(**fields["splitting"]),
+            "exporting": Exporting(**fields["exporting"]),
         }
         return cls(**{**_tupled(fields), **parts})
 

@@ -9,10 +9,13 @@ from bpy.app.translations import pgettext_rpt
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
 
-from ..state.clips import clip_of, focus, source_of
+from ..core.errors import KeyposeError
+from ..core.exporting import EXPORTING
+from ..state.clips import clip_of, focus, obstacle, source_of
 from .base import Task, Work
 from .extract import tell
 from .messages import translate
+from .properties import as_options, as_property
 
 
 class FileTask(ExportHelper, Task):
@@ -35,11 +38,13 @@ class FileTask(ExportHelper, Task):
         return Task.execute(self, context)
 
     def stem(self, obj: bpy.types.Object) -> str:
+        from ..scene.export.names import clean_name
         from ..scene.store import cuts
         from ..state import splits
 
         source = source_of(obj).action
-        return splits.name_of(clip_of(obj)) if cuts.record(source) else str(source.name)
+        name = splits.name_of(clip_of(obj)) if cuts.record(source) else source.name
+        return clean_name(name, obj.name)
 
     @property
     def path(self) -> Path:
@@ -71,30 +76,55 @@ class Export(FileTask):
         description="Write every clip that the take was split into, each as an animation",
         options={"SKIP_SAVE"},
     )
+    all_actions: as_property("all_actions", options_from=EXPORTING)
+    loop_suffix: as_property("loop_suffix", options_from=EXPORTING, options=set())
+    frame_rate: as_property("frame_rate", options_from=EXPORTING, options=set())
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        """All Actions needs none of an armature's actions to be playing."""
+        obj = focus(context)
+        return bool(obj and obj.type == "ARMATURE" and bpy.data.actions) or super().poll(context)
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if obstacle(focus(context)):
+            self.all_actions = True
+        return super().invoke(context, event)
 
     def draw(self, _context: bpy.types.Context) -> None:
         """Blender's own layout cuts the labels off."""
         self.layout.label(text="Interpolation")
         self.layout.row().prop(self, "interpolation", expand=True)
-        self.layout.prop(self, "deform_only")
-        self.layout.prop(self, "all_clips")
+        for name in ("deform_only", "all_clips", *EXPORTING):
+            self.layout.prop(self, name)
 
     def stem(self, obj: bpy.types.Object) -> str:
+        from ..scene.export.names import clean_name
         from ..scene.store import cuts
 
-        return str(cuts.whole(source_of(obj)).action.name) if self.all_clips else super().stem(obj)
+        if self.all_actions:
+            return str(obj.name)
+        if self.all_clips:
+            return clean_name(cuts.whole(source_of(obj)).action.name, obj.name)
+        return super().stem(obj)
 
     def write(self, file_format: Any, obj: bpy.types.Object) -> Work:
         from ..scene.split import clips
+        from ..scene.split.all_actions import all_actions_of
 
-        options = bpy.context.scene.keypose.options_for(obj)
-        arguments = self.deform_only, self.interpolation
-        if not self.all_clips:
-            tell(self, (yield from file_format.export(obj, self.path, options, *arguments)))
+        if not self.all_actions and (reason := obstacle(obj)):
+            raise KeyposeError(reason)
+        panel = bpy.context.scene.keypose
+        # One clip's Clean Up is not meant for the character's other actions.
+        options = as_options(panel.shared_values()) if self.all_actions else panel.options_for(obj)
+        names = "deform_only", "interpolation", "loop_suffix", "frame_rate"
+        settings = {name: getattr(self, name) for name in names}
+        if not (self.all_clips or self.all_actions):
+            tell(self, (yield from file_format.export(obj, self.path, options, **settings)))
             return
-        pairs = clips.all_of(obj)
+        pairs = all_actions_of(obj) if self.all_actions else clips.all_of(obj)
         options = replace(options, pins=(), contacts="")  # these refer to one action's frames
-        reports = yield from file_format.export_clips(pairs, self.path, options, *arguments)
+        reports = yield from file_format.export_clips(pairs, self.path, options, **settings)
         for (_, result_clips), report in zip(pairs, reports, strict=True):
             name = next(iter(result_clips.values())).action.name
             for note in report.notes:
@@ -113,7 +143,7 @@ class KEYPOSE_OT_export_gltf(Export):
         name="Interpolation",
         description="The kind of keys in the file",
         items=(
-            ("LINEAR", "Linear", "The smallest file, which plays right everywhere"),
+            ("LINEAR", "Linear", "The smallest file, with keys that every player can read"),
             (
                 "CUBIC",
                 "Cubic",
@@ -145,7 +175,7 @@ class KEYPOSE_OT_export_fbx(Export):
             (
                 "LINEAR",
                 "Linear",
-                "Keys only where each curve needs them, which plays right everywhere",
+                "Keys only where each curve needs them, which every player can read",
             ),
             (
                 "CUBIC",

@@ -12,6 +12,7 @@ from typing import Generic, SupportsBytes, TypeVar
 import bpy
 
 from ...core.errors import KeyposeError
+from ...core.exporting import Exporting
 from ...core.messages import Note
 from ...core.model.report import Report
 from ...core.options import Options
@@ -20,7 +21,9 @@ from ...core.steps import Steps
 from ...formats.whole_file import write_whole
 from .. import subjects
 from ..subjects.shape_keys import ShapeKeys
+from .names import distinct_names
 from .numbers import number_blocks
+from .resampling import at_rate
 from .takes import Pair, Take, animations, host_take, on_its_armature, read_take
 
 Document = TypeVar("Document", bound=SupportsBytes)  # the file in memory
@@ -52,16 +55,28 @@ class Format(Generic[Document, Channel]):
         options: Options,
         deform_only: bool = False,
         interpolation: str = "LINEAR",
+        *,
+        loop_suffix: bool = False,
+        frame_rate: float = 0,
     ) -> Steps[Report]:
         """Write a file of an armature or object, all that it moves, and its current clip.
 
         A result is refitted against its source, or against itself if it has been edited. LINEAR
         keys each track where the tolerance needs it, and CUBIC keeps the key poses. The report is
         about the file. `deform_only` leaves out the bones that neither deform nor carry an object.
+        `Exporting` describes `loop_suffix` and `frame_rate`.
         """
         subject = subjects.lead(obj)
         pair = subject, subject.clips()
-        [report] = yield from self.export_clips([pair], path, options, deform_only, interpolation)
+        [report] = yield from self.export_clips(
+            [pair],
+            path,
+            options,
+            deform_only,
+            interpolation,
+            loop_suffix=loop_suffix,
+            frame_rate=frame_rate,
+        )
         return report
 
     def export_clips(
@@ -71,11 +86,17 @@ class Format(Generic[Document, Channel]):
         options: Options,
         deform_only: bool = False,
         interpolation: str = "LINEAR",
+        *,
+        loop_suffix: bool = False,
+        frame_rate: float = 0,
+        title: str = "",
     ) -> Steps[list[Report]]:
         """As `export`, for any objects and clips in one file. The clips need not be assigned.
 
         Returns a report for each pair. The file is written in the last step, whole or not at all.
+        A clip that neither has a name nor remembers its file is called `title`, or after `path`.
         """
+        Exporting(frame_rate=frame_rate)  # checks the rate
         path = Path(bpy.path.abspath(str(path)))
         if not clips:
             raise KeyposeError("There is nothing animated to export")
@@ -84,7 +105,8 @@ class Format(Generic[Document, Channel]):
         requested = []
         for number, (obj, clip) in enumerate(clips):
             steps = read_take(obj, clip, options, interpolation)
-            requested.append((yield from share(0, READING, one_of(number, len(clips), steps))))
+            take = yield from share(0, READING, one_of(number, len(clips), steps))
+            requested.append((yield from at_rate(take, frame_rate)) if frame_rate else take)
         # A take that is part of another is written with it, and a prop's moves onto its armature.
         written = {}
         for take in requested:
@@ -100,7 +122,12 @@ class Format(Generic[Document, Channel]):
                 document, take, reports.get(take)
             )
             channels[take] += scalar_channels
-        for name, members in animations(takes).items():
+        groups = list(animations(takes).values())
+        suffixed = [loop_suffix and all(take.is_loop for take in members) for members in groups]
+        names = distinct_names(
+            [members[0].name for members in groups], suffixed, title or path.stem
+        )
+        for name, members in zip(names, groups, strict=True):
             all_channels = [channel for take in members for channel in channels[take]]
             self.add(document, name, all_channels, members)
         write_whole(path, bytes(document))

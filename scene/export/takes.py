@@ -53,6 +53,8 @@ class Take:
     matrices: Array  # (J, T, 4, 4): the first joint's in the world, then the others' in its space
     locked: list[ContactSpan]  # the contacts that Lock Feet has held in a result
     only: frozenset[bpy.types.Object] = frozenset()  # the props, in a take of props alone
+    is_loop: bool = False
+    frame_rate: float = 0  # that of the samples, if they are not the clip's own
 
     @property
     def obj(self) -> bpy.types.Object:
@@ -132,7 +134,14 @@ def read_take(
     poses = owners, rig, animated, matrices
     report = results.report_now(clips[next(iter(given))])
     locked = report.contacts if report and report.locked else []
-    return Take(subject, name, options, interpolation, clips, *timing, *poses, locked)
+    take = Take(subject, name, options, interpolation, clips, *timing, *poses, locked)
+    return replace(take, is_loop=_repeats(lead))
+
+
+def _repeats(clip: Clip) -> bool:
+    """Whether the action is marked as cyclic, as a looped result is, or all its curves repeat."""
+    kinds = [{modifier.type for modifier in curve.modifiers} for curve in clip.curves]
+    return bool(clip.action.use_cyclic or (kinds and all("CYCLES" in types for types in kinds)))
 
 
 def _export_options(options: Options, lead: Clip, interpolation: str, is_reduced: bool) -> Options:

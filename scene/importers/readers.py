@@ -6,7 +6,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import bpy
 from ...core.errors import KeyposeError
 from ...formats import bvh, fbx_tree
 from ...formats.reading import fbx_curves, fbx_layers, gltf_curves, gltf_file
-from ..actions import clips
+from ..actions import clips, imported
 from . import corrections
 
 OLDEST_ADDON_FBX = 7100
@@ -61,7 +61,13 @@ def prepared(path: Path, dialect: Dialect, fps: float | None = None) -> Iterator
             raise KeyposeError('Cannot read "{}": {}', error.filename, error.strerror) from None
         except PARSE_ERRORS:
             raise KeyposeError("It is damaged, or is not a {} file", suffix) from None
-        yield file
+        yield replace(file, run=partial(_run_and_note, file.run, path))
+
+
+def _run_and_note(run: Callable[[], None], path: Path) -> None:
+    before = {*bpy.data.actions}
+    run()
+    imported.note({*bpy.data.actions} - before, path.stem)
 
 
 def retie_context() -> None:

@@ -9,7 +9,7 @@ from ..actions import Clip, Clips, clips, held_by, playing, stack
 from ..actions.playing import holders
 from ..subjects.armature import Armature
 from ..subjects.subject import Subject
-from . import records
+from . import cuts, records
 
 
 def broken_links() -> list[str]:
@@ -46,6 +46,29 @@ def takes() -> list[tuple[Subject, Clips]]:
             if animated.channels(take):
                 all_takes.append((animated, take))
     return all_takes
+
+
+def takes_for(subject: Subject) -> list[Clips]:
+    """The subject's clips, and for an armature those that fit it and that no other one holds."""
+    if not subject.is_skeleton:
+        return _takes_of(subject)
+    obj, rigs = subject.obj, armatures()
+    held = {rig: list(filter(None, map(held_by, holders(rig)))) for rig in (*rigs, obj)}
+    taken = {cuts.whole(results.source_of(clip)) for rig in held for clip in held[rig]}
+    loose = (clip for action in _sources() for clip in clips(action))
+    fitting = [clip for clip in loose if cuts.whole(clip) not in taken and _fits(obj, rigs, clip)]
+    playing_first = filter(None, [playing.current(obj), *held[obj], *fitting])
+    return [
+        {obj: clip} for clip in playing_first if clip.curves and not stack.is_detail(clip.action)
+    ]
+
+
+def _fits(obj: bpy.types.Object, rigs: list[bpy.types.Object], clip: Clip) -> bool:
+    """Whether the armature has most of the clip's bones, and no other suits it better."""
+    paths = (curve.data_path for curve in clip.curves)
+    bones = {path.partition('"]')[0] for path in paths if path.startswith("pose.bones")}
+    has_most = 2 * _fit(obj, clip)[0] > len(bones)
+    return has_most and _best_fit([obj, *rigs], clip) == obj
 
 
 def _takes_of(subject: Subject) -> list[Clips]:
@@ -109,11 +132,13 @@ def _has_bone_curves(clip: Clip) -> bool:
 
 
 def _best_fit(rigs: list[bpy.types.Object], clip: Clip) -> bpy.types.Object | None:
-    """The armature with the most of the clip's bones. FBX names an action after its object."""
+    """The first armature with the most of the clip's bones."""
+    fits = {obj: _fit(obj, clip) for obj in rigs if obj.pose}
+    return max((obj for obj in fits if fits[obj][0]), key=fits.__getitem__, default=None)
+
+
+def _fit(obj: bpy.types.Object, clip: Clip) -> tuple[int, bool]:
+    """How many of the clip's bones the armature has, and whether FBX named the action after it."""
     animated = {curve.data_path.rpartition(".")[0] for curve in clip.curves}
-
-    def fit(obj: bpy.types.Object) -> tuple[int, bool]:
-        shared = sum(bone.path_from_id() in animated for bone in obj.pose.bones)
-        return shared, clip.action.name.startswith(obj.name + "|")
-
-    return max((obj for obj in rigs if obj.pose and fit(obj)[0]), key=fit, default=None)
+    shared = sum(bone.path_from_id() in animated for bone in obj.pose.bones)
+    return shared, clip.action.name.startswith(obj.name + "|")

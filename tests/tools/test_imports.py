@@ -30,7 +30,7 @@ SOURCES = [
 # The lowest first. Names in one string share a layer, and no modules import each other in a circle.
 LAYERS = {
     "core": [
-        "errors messages options progress retargeting spans splitting steps",
+        "errors exporting messages options progress retargeting spans splitting steps",
         "math",
         "lds segmentation",
         "model",
