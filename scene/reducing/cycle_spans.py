@@ -128,7 +128,8 @@ def _uncut_span(source: Motion, kept: Kept) -> tuple[float, float]:
     if not (course and time.is_warp):
         return first, last
     start, end = time.to_result(np.array([course.start, course.end])).tolist()
-    whole = time.to_result(source.times[[0, -1]]).tolist()
+    # A cycle whose last frames were restored ends after its source.
+    whole = time.to_result(np.array([source.times[0], max(source.times[-1], course.end)])).tolist()
     return (
         first if first > start + SAME_FRAME else whole[0],
         last if last < end - SAME_FRAME else whole[1],
