@@ -4,6 +4,7 @@ Starting Godot takes long, so one call imports and plays many files.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from fbx_players import Z_UP
+from godot import is_ready
 
 TESTS = Path(__file__).parent
 PROJECT = "config_version=5\n[filesystem]\nimport/blender/enabled=false\n"
@@ -47,6 +50,9 @@ class Played(NamedTuple):
 
 def play_in_godot(python, jobs):
     """A `Played` for each `Job` of a dict. `python` is the fixture `host_python`."""
+    if not is_ready():  # fetching needs sudo, which a fetched Blender cannot use
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("Godot is not fetched: run python3 tools/godot.py --version")
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
         (project / "project.godot").write_text(PROJECT)

@@ -13,6 +13,12 @@ from fetch import debian_program
 from packages import IS_DEBIAN
 from profiles import cache_folder
 
+ROOT = cache_folder() / "godot"
+
+
+def is_ready() -> bool:
+    return bool(os.environ.get("KEYPOSE_GODOT")) or ROOT.exists()
+
 
 def godot_command() -> list[str]:
     if program := os.environ.get("KEYPOSE_GODOT"):
@@ -20,7 +26,7 @@ def godot_command() -> list[str]:
     if not IS_DEBIAN:
         sys.exit("Install Godot 4, and put its path into KEYPOSE_GODOT.")
     # Without the certificates, its editor prints an error at every start.
-    command, _file = debian_program("godot", "sid", cache_folder() / "godot", "ca-certificates")
+    command, _file = debian_program("godot", "sid", ROOT, "ca-certificates")
     return command
 
 
