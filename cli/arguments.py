@@ -12,6 +12,7 @@ from ..core.errors import KeyposeError
 from ..core.exporting import EXPORTING, Exporting
 from ..core.options import OPTIONS, Option, Options, parse_pins
 from ..core.splitting import SPLITTING, Splitting
+from ..scene import scaling
 from ..scene.files import READERS, UP_AXES
 from ..scene.importers.readers import Dialect
 from .settings import EXPORTS, Settings
@@ -55,6 +56,7 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     values |= {name: values[name].upper() for name in values if OPTIONS[name].choices}
     values["selected_only"] |= bool(flags.bones)
     try:
+        scaling.check(flags.height)
         values["pins"] = parse_pins(flags.pins)
         options, splitting = Options(**values), Splitting(**_splitting(flags))
         exporting = Exporting(flags.all_actions, flags.loop_suffix, flags.frame_rate or 0.0)
@@ -70,7 +72,8 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         parser.error("--all-actions, --loop-suffix and --frame-rate need --format glb or fbx")
     interpolation = flags.interpolation.upper() if exports else "LINEAR"
     settings = Settings(options, tuple(flags.bones), exports or "blend", dialect, interpolation)
-    return flags, replace(settings, split=flags.split, splitting=splitting, exporting=exporting)
+    settings = replace(settings, split=flags.split, splitting=splitting, exporting=exporting)
+    return flags, replace(settings, height=flags.height)
 
 
 def _splitting(flags: argparse.Namespace) -> dict[str, Any]:
@@ -127,6 +130,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--no-index", action="store_true", help="leave index.html as it is")
     limit = f"give up on a file after this long; 0 never does (default: {TIMEOUT})"
     add("--timeout", metavar="SECONDS", type=number, default=TIMEOUT, help=limit)
+    tall = "scale each input so that its figure stands this tall (default: 0, which leaves it)"
+    add("--height", metavar="METRES", type=number, default=0, help=tall)
 
     add = parser.add_argument_group("BVH inputs").add_argument
     axes, up = [axis.lower() for axis in UP_AXES], Dialect.up.lower()

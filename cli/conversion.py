@@ -33,7 +33,7 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
     `drafts` has the temporary path to write for each suffix.
     """
-    notes = files.load(path, settings.bvh)
+    notes = files.load(path, settings.bvh, settings.height)
     libraries = digests.of_libraries(Path(path), inventory.libraries())
     animations, failures = inventory.takes(), inventory.broken_links()
     failures += [f'"{name}" fits no armature: none has its bones' for name in inventory.unfitting()]

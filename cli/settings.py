@@ -26,6 +26,7 @@ class Settings:
     split: bool = False
     splitting: Splitting = field(default_factory=Splitting)
     exporting: Exporting = field(default_factory=Exporting)
+    height: float = 0  # in metres, of each input's tallest figure; 0 leaves it
 
     @property
     def exports(self) -> list[str]:

@@ -142,6 +142,8 @@ class Tree:
 def _packed(value: Any) -> bytes:
     if isinstance(value, str):
         return b"S" + struct.pack("<I", len(value.encode())) + value.encode()
+    if isinstance(value, bytes):
+        return b"R" + struct.pack("<I", len(value)) + value
     if isinstance(value, np.ndarray):
         kind = next(kind for kind, dtype in ARRAYS.items() if value.dtype == dtype)
         is_packed = value.nbytes > WORTH_PACKING

@@ -5,7 +5,7 @@ are fitted for the model's nodes, and those are added to the file as animations.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, SupportsBytes, TypeVar
 
@@ -19,10 +19,12 @@ from ...core.options import Options
 from ...core.progress import one_of, share
 from ...core.steps import Steps
 from ...formats.whole_file import write_whole
-from .. import subjects
+from .. import height, subjects
 from ..subjects.shape_keys import ShapeKeys
+from .findings import findings
 from .names import distinct_names
 from .numbers import number_blocks
+from .parts import parts
 from .resampling import at_rate
 from .takes import Pair, Take, animations, host_take, on_its_armature, read_take
 
@@ -47,6 +49,9 @@ class Format(Generic[Document, Channel]):
     ]
     add: Callable[[Document, str, list[Channel], list[Take]], None]  # adds one named animation
     left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # names of faceless meshes
+    # Applies the scale of the named objects, in the document and in each take's channels.
+    apply_scale: Callable[[Document, set[str], list[list[Channel]]], None] = field(kw_only=True)
+    states_unit: bool = field(default=False, kw_only=True)  # or else a unit becomes a metre
 
     def export(
         self,
@@ -122,6 +127,7 @@ class Format(Generic[Document, Channel]):
                 document, take, reports.get(take)
             )
             channels[take] += scalar_channels
+        self._finish_model(document, channels, reports)
         groups = list(animations(takes).values())
         suffixed = [loop_suffix and all(take.is_loop for take in members) for members in groups]
         names = distinct_names(
@@ -132,6 +138,19 @@ class Format(Generic[Document, Channel]):
             self.add(document, name, all_channels, members)
         write_whole(path, bytes(document))
         return [reports[written[host_take(take, requested)]] for take in requested]
+
+    def _finish_model(
+        self, document: Document, channels: dict[Take, list[Channel]], reports: dict[Take, Report]
+    ) -> None:
+        """Apply the scale of the figures that were given a height, and note what looks wrong."""
+        objects = {take.obj for take in reports}
+        scaled = {part.name for obj in objects if obj.get(height.MARK) for part in parts(obj)}
+        if scaled:
+            self.apply_scale(document, scaled, list(channels.values()))
+        unit = height.metres_a_unit() if self.states_unit else 1
+        notes = {obj: list(findings(obj, unit)) for obj in objects}
+        for take, report in reports.items():
+            report.notes.extend(notes[take.obj])
 
     def _fit_nodes(
         self, document: Document, takes: list[Take]

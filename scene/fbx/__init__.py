@@ -5,12 +5,15 @@ from functools import partial
 import bpy
 
 from ...core.errors import KeyposeError
+from ...formats import fbx_media, unit_scale
 from ...formats.fbx import CurveNode, FbxDocument, Timing
+from ...formats.fbx_tree import Tree
 from ..export.format import Format
 from ..export.model import written
 from ..export.parts import parts
 from ..export.refit import frame_rate
 from ..export.takes import Take
+from . import textures
 from .nodes import animate_nodes, animate_numbers
 
 
@@ -25,11 +28,13 @@ def _model(objects: list[bpy.types.Object], deform_only: bool) -> FbxDocument:
         use_armature_deform_only=deform_only,
         use_mesh_modifiers=False,  # applying them would lose the shape keys
         apply_scale_options="FBX_SCALE_ALL",  # the file states its unit, so no node is scaled
-        path_mode="COPY",
-        embed_textures=True,
+        path_mode="STRIP",  # the images are embedded below
     )
     wanted = {part for obj in objects for part in parts(obj)}
-    return FbxDocument(written(wanted, "FBX", ".fbx", exporter))
+    with textures.wired_directly(wanted):
+        tree = Tree(written(wanted, "FBX", ".fbx", exporter))
+        fbx_media.embed(tree.root, lambda name: textures.picture(bpy.data.images[name]))
+    return FbxDocument(bytes(tree))
 
 
 def _add(document: FbxDocument, name: str, tracks: list[CurveNode], takes: list[Take]) -> None:
@@ -37,5 +42,13 @@ def _add(document: FbxDocument, name: str, tracks: list[CurveNode], takes: list[
     document.add_take(name, tracks, Timing(*span, frame_rate(), takes[0].interpolation == "CUBIC"))
 
 
-FBX = Format("FBX", _model, animate_nodes, animate_numbers, _add)
+FBX = Format(
+    "FBX",
+    _model,
+    animate_nodes,
+    animate_numbers,
+    _add,
+    apply_scale=unit_scale.in_fbx,
+    states_unit=True,
+)
 export, export_clips = FBX.export, FBX.export_clips

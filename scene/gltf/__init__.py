@@ -1,5 +1,6 @@
 """Sparse glTF. Blender's exporter writes the model, and the animation is fitted to its nodes."""
 
+from ...formats import unit_scale
 from ...formats.glb import GlbDocument, Sampler
 from ..export.format import Format
 from ..export.refit import frame_rate
@@ -13,5 +14,13 @@ def _add(document: GlbDocument, name: str, channels: list[Sampler], takes: list[
     document.add_animation(name, channels, takes[0].interpolation, start, frame_rate())
 
 
-GLTF = Format("glTF", export_model, animate_nodes, animate_numbers, _add, left_out)
+GLTF = Format(
+    "glTF",
+    export_model,
+    animate_nodes,
+    animate_numbers,
+    _add,
+    left_out,
+    apply_scale=unit_scale.in_glb,
+)
 export, export_clips = GLTF.export, GLTF.export_clips

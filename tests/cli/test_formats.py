@@ -5,6 +5,7 @@ from pathlib import Path
 import bpy
 import pytest
 import rigs
+from sample_motion import write_sample
 
 from keypose.cli import arguments
 
@@ -57,3 +58,15 @@ def test_an_fbx_beside_its_results_is_never_replaced(batch, tmp_path, report, ki
     assert source.read_bytes() == before
     assert [path.stem for path in source.parent.glob("*.json")] == [name]
     assert report(name)["actions"]
+
+
+def test_a_height_reaches_the_blend_and_the_exports(batch, report):
+    write_sample(Path("take.bvh"))
+    assert batch("take.bvh", "--format", "glb", "--height", "150", "--tolerance", "5") == 0
+    [tall] = report()["actions"]
+    assert "HEIGHT" in [code for code, *_ in tall["glb"]["note_codes"]]
+    assert batch("take.bvh", "--format", "glb", "--height", "1.5", "--tolerance", "5") == 0
+    [small] = report()["actions"]
+    assert "HEIGHT" not in [code for code, *_ in small["glb"]["note_codes"]]
+    assert small["rig_size"] == pytest.approx(tall["rig_size"] / 100)
+    assert batch("take.bvh", "--height=-1") == 2
