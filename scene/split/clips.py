@@ -26,7 +26,7 @@ from ..actions import Clip, Clips, held_by, playing, stack, unkeyed
 from ..actions.staging import alone
 from ..motions import reading
 from ..pictures import png, storyboard
-from ..reducing import assigning
+from ..reducing import assigning, root_bone
 from ..reducing.reduction import Reduction
 from ..store import cuts, fingerprint, layers, pairing, records
 from ..subjects.subject import Subject
@@ -60,6 +60,11 @@ def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[
 
     Until the last step the cuts have no users, so saving meanwhile leaves them out of the file.
     """
+    with root_bone.added_if_needed(take.members[0][0], take.options):
+        return (yield from _split(take, spans, splitting))
+
+
+def _split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[list[PendingClip]]:
     pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
     lead, _ = take.members[0]
     if splitting.to_origin and not take.options.from_origin:

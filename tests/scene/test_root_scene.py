@@ -11,7 +11,7 @@ from strides import FRAMES, capture
 
 import keypose
 from keypose.core.errors import KeyposeError
-from keypose.scene.actions import Clip, hand_to, held_by
+from keypose.scene.actions import Clip, clips, hand_to, held_by
 from keypose.scene.subjects.roots import has_root
 
 SOME = FRAMES[::15]
@@ -134,6 +134,19 @@ def test_children_stay_in_the_world_under_any_action(keyed):
     assert np.allclose(path_of(child), path, atol=0.01)
     choose(obj, source)
     assert np.allclose(path_of(child), path, atol=0.01)
+
+
+def test_a_split_leaves_the_children_too():
+    obj = placed()
+    child = empty(obj)
+    path = path_of(child)
+    bpy.context.scene.timeline_markers.new("Second", frame=40)
+    bpy.context.scene.keypose.root_motion = "EXTRACT"
+    bpy.ops.keypose.split()
+    for result in [action for action in bpy.data.actions if "keypose" in action]:
+        choose(obj, clips(result)[0])
+        assert np.allclose(path_of(child), path, atol=1e-4)
+    assert "root" in obj.data.bones
 
 
 def test_an_object_that_a_constraint_ties_to_the_rig_stays():
