@@ -20,6 +20,8 @@ from rigs import (
 )
 from scipy.spatial.transform import Rotation
 
+from keypose.scene import files, height
+
 pytestmark = pytest.mark.slow
 
 EXACT = 10 * ROUNDING
@@ -151,3 +153,14 @@ def test_a_range_keeps_the_promise_inside_and_moves_nothing_outside(seed):
     report = extract(frame_start=start, frame_end=end, **options)
     assert outside.errors().worst < EXACT
     assert_promise(inside, report.key_frames, options["tolerance"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_figure_gets_its_height_and_the_promise_holds(seed):
+    rng = np.random.default_rng([25, seed])
+    obj, metres = random_take(rng, ragged=seed % 2), 10 ** rng.uniform(-1, 2)
+    skin(obj, rng.uniform(0.05, 0.5), seed)
+    prop(obj, rng.choice(obj.pose.bones.keys()))
+    files.set_height(obj, metres)
+    assert height.of(obj) == pytest.approx(metres, rel=1e-3)
+    keeps_promise(obj, **random_options(rng))
