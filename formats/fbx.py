@@ -1,7 +1,7 @@
 """An FBX file with a model in it, whose nodes can be placed and given takes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.steps import Array
+from .binds import Bind
 from .fbx_tree import Node, Tree
 
 SECOND = 46_186_158_000  # in FBX ticks
@@ -53,8 +54,12 @@ class FbxDocument:
             if self._by_id[child].name == "Model"
             and (parent == SCENE or self._by_id[parent].name == "Model")
         }
+        self.new_names: dict[int, str] = {}  # by node. They apply when the file is written
 
     def __bytes__(self) -> bytes:
+        for number, name in self.new_names.items():
+            model = self._by_id[number]
+            model.set(np.int64(number), f"{name}\0\1Model", model[2])
         definitions = self._tree.root.find("Definitions")
         kinds = {node[0]: node for node in definitions.all("ObjectType")}
         counts = Counter(node.name for node in self._objects.children)
@@ -92,11 +97,42 @@ class FbxDocument:
         return camera
 
     def add_empty(self, name: str, parent: int) -> int:
-        empty = self._add("Model", name, "Model", "Null")
-        empty.add("Version", 232)
-        _set(empty, "InheritType", "enum", "", "", 1)  # as Blender's own nodes have it
-        self._connect(empty, self._by_id[parent])
-        return int(empty[0])
+        return self._add_model(name, "Null", parent)
+
+    def add_bone(self, name: str, armature: int) -> int:
+        bone = self._add_model(name, "LimbNode", armature)
+        attribute = self._add("NodeAttribute", name, "NodeAttribute", "LimbNode")
+        attribute.add("TypeFlags", "Skeleton")
+        self._connect(attribute, self._by_id[bone])
+        return bone
+
+    def rebind(self, binds: dict[int, Bind]) -> dict[int, Array]:
+        """Keep the skins in place on bones that get other axes and another rest pose.
+
+        Returns the world matrix that each skinned mesh has in that pose.
+        """
+        meshes = {}
+        for mesh in self.objects().values():
+            for cluster, bone in self._clusters(mesh):
+                if bone in binds:
+                    mesh_in_bone = np.linalg.solve(binds[bone].basis, _matrix(cluster, "Transform"))
+                    _set_matrix(cluster, "Transform", mesh_in_bone)
+                    _set_matrix(cluster, "TransformLink", binds[bone].rest)
+                    _set_matrix(cluster, "TransformAssociateModel", np.eye(4))
+                    meshes[mesh] = binds[bone].rest @ mesh_in_bone
+        rests = meshes | {node: bind.rest for node, bind in binds.items()}
+        for pose in self._objects.all("Pose"):
+            entries = {entry.value("Node"): entry for entry in pose.all("PoseNode")}
+            if entries.keys().isdisjoint(meshes):
+                continue
+            bones = (node for node in binds if self._by_id[node][2] == "LimbNode")
+            for node in [bone for bone in bones if bone not in entries]:
+                entries[node] = pose.add("PoseNode")
+                entries[node].add("Node", np.int64(node))
+            for node in entries.keys() & rests.keys():
+                _set_matrix(entries[node], "Matrix", rests[node])
+            pose.find("NbPoseNodes").set(len(entries))
+        return meshes
 
     def hang(self, node: int, parent: int) -> None:
         """Give a node another parent."""
@@ -160,6 +196,25 @@ class FbxDocument:
             _, kind, label, _, *values = stored.values()
             stored.set(track.name, kind.decode(), label.decode(), "A+", *values)
 
+    def _clusters(self, mesh: int) -> Iterator[tuple[Node, int]]:
+        """The clusters of a node's skin, each with its bone."""
+        for geometry in self._below(mesh, "Geometry", "Mesh"):
+            for skin in self._below(geometry, "Deformer", "Skin"):
+                for cluster in self._below(skin, "Deformer", "Cluster"):
+                    for bone in self._below(cluster, "Model", "LimbNode"):
+                        yield self._by_id[cluster], bone
+
+    def _add_model(self, name: str, subtype: str, parent: int) -> int:
+        model = self._add("Model", name, "Model", subtype)
+        model.add("Version", 232)
+        _set(model, "InheritType", "enum", "", "", 1)  # as Blender's own nodes have it
+        self._connect(model, self._by_id[parent])
+        self._by_id[model[0]] = model
+        if subtype == "LimbNode":
+            _set(model, "DefaultAttributeIndex", "int", "Integer", "", 0)
+            self._parent_links[model[0]] = self._connections.children[-1]
+        return int(model[0])
+
     def _add(self, kind: str, name: str, suffix: str, subtype: str = "") -> Node:
         number = np.int64(next(self._free_ids))
         return self._objects.add(kind, number, f"{name}\0\1{suffix}", subtype)
@@ -179,6 +234,14 @@ def _property(owner: Node, name: str) -> Node | None:
 
 def _set(owner: Node, name: str, *values: object) -> None:
     (_property(owner, name) or owner.find("Properties70").add("P")).set(name, *values)
+
+
+def _matrix(owner: Node, name: str) -> Array:
+    return np.asarray(owner.value(name).reshape(4, 4).T)
+
+
+def _set_matrix(owner: Node, name: str, matrix: Array) -> None:
+    owner.find(name).set(matrix.T.astype("<f8").ravel())
 
 
 def _add_keys(curve: Node, channel: Curves, timing: Timing) -> None:

@@ -8,6 +8,7 @@ from ..core.math.curves import LEFT, RIGHT, VALUE, Curves
 from ..core.model.motion import SAME_FRAME
 from ..core.model.rig import LOCATION, ROTATION, SCALE
 from ..core.steps import Array
+from .binds import Bind
 from .gltf import Container, append
 
 # Each property's components in a pose, in glTF's order: its quaternions end with w.
@@ -37,6 +38,15 @@ def rounded(quaternions: Array) -> Array:
 
 
 class GlbDocument(Container):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.new_names: dict[int, str] = {}  # by node. They apply when the file is written
+
+    def __bytes__(self) -> bytes:
+        for node, name in self.new_names.items():
+            self.tree["nodes"][node]["name"] = name
+        return super().__bytes__()
+
     def parents(self) -> dict[int, int]:
         nodes = enumerate(self.tree["nodes"])
         return {child: index for index, node in nodes for child in node.get("children", ())}
@@ -55,6 +65,41 @@ class GlbDocument(Container):
     def add_empty(self, name: str) -> None:
         node = append(self.tree, "nodes", {"name": name})
         self.tree["scenes"][0].setdefault("nodes", []).append(node)
+
+    def add_bone(self, name: str, armature: int) -> int:
+        """Add a joint to an armature's skins. `rebind` must follow, to give it a bind matrix."""
+        bone, holder = append(self.tree, "nodes", {"name": name}), self.tree["nodes"][armature]
+        for skin in self.tree["skins"]:
+            if not set(skin["joints"]).isdisjoint(holder["children"]):
+                skin["joints"].append(bone)
+        holder["children"].append(bone)
+        return bone
+
+    def rebind(self, binds: dict[int, Bind]) -> None:
+        """Keep the skins in place on joints that get other axes, and bind the added joints."""
+        for skin in (skin for skin in self.tree["skins"] if skin["joints"][0] in binds):
+            accessor = self.tree["accessors"][skin["inverseBindMatrices"]]
+            start = self.tree["bufferViews"][accessor["bufferView"]].get("byteOffset", 0)
+            stored = np.frombuffer(bytes(self.binary), "<f4", 16 * accessor["count"], start)
+            bases, rests = np.array([binds[joint] for joint in skin["joints"]]).swapaxes(0, 1)
+            old = stored.reshape(-1, 4, 4).swapaxes(1, 2)
+            kept = np.linalg.solve(bases[: len(old)], old)
+            added = np.linalg.solve(rests[len(old) :], (rests[0] @ kept[0])[None])
+            inverses = np.concatenate([kept, added])
+            inverses[:, 3] = 0, 0, 0, 1  # the validator wants this row exact
+            data = inverses.swapaxes(1, 2).astype("<f4").tobytes()
+            self._replace_view(accessor["bufferView"], data)
+            accessor["count"] = len(inverses)
+
+    def _replace_view(self, index: int, data: bytes) -> None:
+        """Give a buffer view other bytes, and shift the views that follow it."""
+        view = self.tree["bufferViews"][index]
+        start, length = view.get("byteOffset", 0), view["byteLength"]
+        self.binary[start : start + length] = data
+        view["byteLength"] = len(data)
+        for later in self.tree["bufferViews"]:
+            if later.get("byteOffset", 0) > start:
+                later["byteOffset"] += len(data) - length
 
     def morphs(self, mesh: int) -> list[str]:
         return list(self.tree["meshes"][mesh].get("extras", {}).get("targetNames", ()))

@@ -28,6 +28,7 @@ class Layout:
     parents: Array  # (J,), among those; parents come first
     up: Array  # (4, 4), from Blender's world to the file's
     bases: Array  # (J, 4, 4), each node's axes in its joint's space
+    rest: Array | None = None  # (J, 4, 4), in a file with a root bone, whose rest is not Blender's
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,8 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     first, rows, bases = takes[0], layout.rows, layout.bases
     take_rig, tolerance = first.rig, first.options.tolerance * PERCENT
     # (J, 1 + all samples, 4, 4): the rest pose and then every take, converted to the file's axes.
-    matrices = np.concatenate(
-        [rest_matrices(first)[rows, None], *(take.matrices[rows] for take in takes)], 1
-    )
+    rest = rest_matrices(first)[rows] if layout.rest is None else layout.rest
+    matrices = np.concatenate([rest[:, None], *(take.matrices[rows] for take in takes)], 1)
     root_scale = rotations.norm(matrices[0, :, :3, :3], 1).max()
     matrices[0] = layout.up @ matrices[0] @ bases[0]
     into_first = np.linalg.inv(bases[0]).astype(np.float32)
@@ -65,7 +65,9 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     # How far from each joint the error is measured, which scales the effect of shear.
     reach = np.where(take_rig.seen, SIDE_POINT, 1e-9)
     reach[list(take_rig.cameras)] = PERCENT / AIM
-    skin_reach = rotations.norm(take_rig.skin.places, 1) * root_scale / take_rig.size
+    scales = np.full(len(take_rig), root_scale / take_rig.size)
+    scales[rows] /= rotations.norm(bases[:, :3, 0], 1)
+    skin_reach = rotations.norm(take_rig.skin.places, 1) * scales[take_rig.skin.joints]
     np.maximum.at(reach, take_rig.skin.joints, skin_reach)
     parents, pose = yield from node_tree(matrices, layout.parents, SHEAR * tolerance / reach[rows])
     pose[ROTATION] = rotations.continuous(rotations.QUATERNION, pose[ROTATION])
@@ -84,7 +86,7 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
 
     # Decide which components each take keys. The others stay at their `still` values.
     still, animated = pose[..., 0].copy(), np.array([take.animated[rows] for take in takes])
-    if len(takes) > 1 and animated.sum(0).max() <= 1:
+    if len(takes) > 1 and layout.rest is None and animated.sum(0).max() <= 1:
         # Takes with no joint in common play together, so each leaves the others' joints alone.
         for take_pose, has_curves in zip(poses, animated, strict=True):
             still[:, ~has_curves] = take_pose[:, ~has_curves, 0]

@@ -114,7 +114,7 @@ def read_take(
         motion = None
     rig, owners = motion.rig if motion else subject.rig(subject_clips), subject.owners()
     if subject.is_skeleton and (carried := props(subject.obj)):
-        rig, owners = _with_props(rig, carried), [*owners, *carried]
+        rig, owners = with_joints(rig, carried), [*owners, *carried]
     is_plain = not details and _is_plain(rig, subject_clips)
     if motion and is_plain and np.array_equal(motion.times, times):
         matrices = yield from _predicted_matrices(motion)
@@ -203,7 +203,9 @@ def _at_rest(owners: list[Any], matrices: Array) -> Array:
     for joint, owner in enumerate(owners):
         if isinstance(owner, bpy.types.PoseBone):
             resting[joint], bones[owner.name] = owner.bone.matrix_local, joint
-        elif bones and (bone := bones.get(holding_bone(owner, owners[0]))):
+        elif isinstance(owner, bpy.types.Object) and (
+            bone := bones.get(holding_bone(owner, owners[0]))
+        ):
             resting[joint] = resting[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
     return resting
 
@@ -267,12 +269,12 @@ def _holds(clips: Clips) -> Array:
     return np.unique(np.concatenate([np.zeros((0, 2)), *spans]), axis=0)
 
 
-def _with_props(rig: Rig, carried: list[bpy.types.Object]) -> Rig:
-    """The rig with a joint for each prop. Their true parents come later, from the file."""
+def with_joints(rig: Rig, carried: list[Any]) -> Rig:
+    """The rig with a joint for each prop or added bone. Their true parents come later, from the file."""
     count, skin = len(carried), rig.skin
-    numbered = list(enumerate(carried, len(rig)))
-    points = [Objects(prop, ()).points(prop, rig.size) for prop in carried]
-    owners = np.arange(len(rig), len(rig) + count).repeat(list(map(len, points)))
+    numbered = [pair for pair in enumerate(carried, len(rig)) if isinstance(pair[1], bpy.types.ID)]
+    points = [Objects(prop, ()).points(prop, rig.size) for _, prop in numbered]
+    owners = np.array([joint for joint, _ in numbered], int).repeat(list(map(len, points)))
     flags: dict[str, Any] = {
         name: np.append(getattr(rig, name), np.zeros(count, bool))
         for name in ("measured", "predicted", "connected", "literal")
@@ -290,7 +292,7 @@ def _with_props(rig: Rig, carried: list[bpy.types.Object]) -> Rig:
             np.concatenate([skin.places, *points]),
             np.append(skin.shares, np.full(len(owners), skin.shares.min(initial=1))),
         ),
-        cameras=tuple(joint for joint, prop in numbered if prop.type == "CAMERA"),
+        cameras=(*rig.cameras, *(joint for joint, prop in numbered if prop.type == "CAMERA")),
         **flags,
     )
 

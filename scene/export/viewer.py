@@ -37,7 +37,7 @@ class Viewer(Evaluator):
             placement = matrices[0] / np.float32(motion.rig.size)
             world = np.concatenate([placement[None], placement @ matrices[1:]])
             world = world @ skeleton.bases[:, None].astype(np.float32)
-            return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1))
+            return np.ascontiguousarray(world[:, :, :3].transpose(0, 3, 2, 1), np.float32)
         values = motion.values[:, rows].astype(np.float32)
         for part in map(self._with_still_components, parts):
             curves = with_unit_quaternions(motion, part)

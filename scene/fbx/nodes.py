@@ -11,8 +11,9 @@ from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig
 from ...core.steps import Array, Steps
 from ...formats.fbx import SCENE, TRANSFORM, CurveNode, FbxDocument
 from ..export import numbers
-from ..export.nodes import nodes_of, parents_among
+from ..export.nodes import binds, nodes_of, parents_among, under_root, with_root_node
 from ..export.refit import refit_numbers, refit_takes, track_curves
+from ..export.root import is_bone, with_root
 from ..export.skeleton import Layout, read_skeletons
 from ..export.takes import Take
 from .eulers import with_eulers
@@ -30,23 +31,31 @@ def animate_nodes(
     document: FbxDocument, takes: list[Take]
 ) -> Steps[list[tuple[list[CurveNode], Report]]]:
     """Fit all takes of one subject. This also sets its nodes' rest pose and parents."""
+    rooted = yield from with_root(takes)
+    takes = rooted.takes if rooted else takes
     first, objects = takes[0], document.objects()
     bones = document.bones(objects[first.obj.name]) if first.subject.is_skeleton else {}
     nodes = nodes_of(first, objects, bones, "FBX")
+    if rooted:
+        nodes = with_root_node(document, rooted, nodes, bones)
     # The fit uses Blender's axes. Each node's pre- and post-rotation convert them to FBX's.
     parents, identity = parents_among(first, nodes, document.parents()), np.eye(4)
     layout = Layout(np.array(list(nodes)), parents, identity, np.array([identity] * len(nodes)))
+    if rooted:
+        layout = under_root(layout, rooted)
+        for mesh, world in document.rebind(binds(layout, nodes)).items():
+            _place_mesh(document, mesh, world)
     skeletons = yield from read_skeletons(takes, layout)
     rows = skeletons[0].rows
     joint_nodes, owners = [nodes[row] for row in rows], [first.owners[row] for row in rows]
-    is_bone = np.array([isinstance(owner, bpy.types.PoseBone) for owner in owners])
-    skeletons = with_eulers(skeletons, is_bone)
+    are_bones = np.array([is_bone(owner) for owner in owners])
+    skeletons = with_eulers(skeletons, are_bones)
     facings = [FACING.get(getattr(owner, "type", ""), np.eye(3)) for owner in owners]
     rig = skeletons[0].rig
     conversions = _place_nodes(document, rig, joint_nodes, facings)
     for joint, parent in enumerate(rig.parents[1:], 1):
         # Blender's importers drop or shift the curves of what hangs straight from an armature.
-        if bones and not is_bone[joint] and (is_bone[parent] or not parent):
+        if bones and not are_bones[joint] and (are_bones[parent] or not parent):
             document.hang(
                 joint_nodes[joint],
                 document.add_empty(f"{rig.names[joint]}.mount", joint_nodes[parent]),
@@ -106,6 +115,14 @@ def _place_nodes(
         )
         conversions.append(conversion)
     return conversions
+
+
+def _place_mesh(document: FbxDocument, mesh: int, world: Array) -> None:
+    """Put a skinned mesh where its bones' new rest pose has it."""
+    scale = rotations.norm(world[:3, :3]) * np.sign(np.linalg.det(world))
+    transform = world[:3, 3], _degrees(world[:3, :3] / scale), scale
+    document.hang(mesh, SCENE)
+    document.place(mesh, transform, "XYZ", np.zeros(3), np.zeros(3))
 
 
 def _degrees(matrix: Array) -> Array:

@@ -10,12 +10,12 @@ from ...core.steps import Steps
 from ...formats import glb
 from ...formats.glb import PATHS, GlbDocument, Sampler
 from ..export import numbers
-from ..export.nodes import nodes_of, parents_among
+from ..export.nodes import Y_UP, binds, nodes_of, parents_among, under_root, with_root_node
 from ..export.refit import refit_numbers, refit_takes
+from ..export.root import is_bone, with_root
 from ..export.skeleton import Layout, read_skeletons
 from ..export.takes import Take
 
-Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 STORAGE = Storage(glb.rounded, glb.TIMES_COST)
 
 
@@ -23,8 +23,18 @@ def animate_nodes(
     document: GlbDocument, takes: list[Take]
 ) -> Steps[list[tuple[list[Sampler], Report]]]:
     """Fit all takes of one subject. This also sets its nodes' rest pose and parents."""
-    nodes = _nodes(document, takes[0])
-    skeletons = yield from read_skeletons(takes, _layout(document, takes[0], nodes))
+    rooted = yield from with_root(takes)
+    takes = rooted.takes if rooted else takes
+    first = takes[0]
+    bones = document.joints(first.obj.name) if first.subject.is_skeleton else {}
+    nodes = nodes_of(first, document.objects(), bones, "glTF")
+    if rooted:
+        nodes = with_root_node(document, rooted, nodes, bones)
+    layout = _layout(document, first, nodes)
+    if rooted:
+        layout = under_root(layout, rooted)
+        document.rebind(binds(layout, nodes))
+    skeletons = yield from read_skeletons(takes, layout)
     rig, joint_nodes = skeletons[0].rig, [nodes[row] for row in skeletons[0].rows]
     for joint, (node, parent) in enumerate(zip(joint_nodes, rig.parents, strict=True)):
         document.hang(node, joint_nodes[parent] if joint else None, rig.still[:, joint])
@@ -66,17 +76,12 @@ def animate_numbers(
     return [Sampler(target, track.curves, np.arange(count))], refit.report
 
 
-def _nodes(document: GlbDocument, take: Take) -> dict[int, int]:
-    bones = document.joints(take.obj.name) if take.subject.is_skeleton else {}
-    return nodes_of(take, document.objects(), bones, "glTF")
-
-
 def _layout(document: GlbDocument, take: Take, nodes: dict[int, int]) -> Layout:
     bases = []
     for joint, node in nodes.items():
         # Bones and cameras keep their axes, whereas meshes have been turned to have Y up.
-        is_bone = isinstance(take.owners[joint], bpy.types.PoseBone)
-        bases.append(np.eye(4) if is_bone or "camera" in document.tree["nodes"][node] else Y_UP.T)
+        keeps_axes = is_bone(take.owners[joint]) or "camera" in document.tree["nodes"][node]
+        bases.append(np.eye(4) if keeps_axes else Y_UP.T)
     return Layout(
         np.array(list(nodes)), parents_among(take, nodes, document.parents()), Y_UP, np.array(bases)
     )

@@ -1,0 +1,240 @@
+"""Gives a file with root motion the root bone that engines expect.
+
+The root stands upright on the ground, faces where the body does, and carries all other joints.
+Its rest is the identity, and so is the armature's node. The other joints stay where Blender plays
+them, but lose the object's scale, so their lengths are the file's own.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import bpy
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...core.body.facing import left_and_right, leftwards
+from ...core.body.travel import LEVEL
+from ...core.math.rotations import norm
+from ...core.model.kinematics import heads_and_tails
+from ...core.model.rig import Skin
+from ...core.steps import Array, Steps
+from .. import results
+from ..playback.transforms import object_space_matrices
+from .parts import holding_bone, is_skinned, parts
+from .takes import Take, rest_matrices, with_joints
+
+ROOT = "root"
+NEUTRAL = "neutral_bone"  # Blender's glTF exporter adds it for vertices without weights
+QUARTER = np.pi / 2
+ASKEW = np.radians(20)  # a rest pose that faces this near to an axis is meant to face along it
+SIDEWAYS = 0.5  # a body whose left is less level than this faces nowhere
+ABOVE = 0.1  # in rig sizes: a root that is further above the feet is not on the ground
+STANDING = 10  # the percentile of the lowest point's heights that counts as the ground
+POINTER = 0.25  # in rig sizes: how far ahead of the root its error is measured
+
+
+@dataclass(frozen=True)
+class AddedBone:
+    """The owner of a joint that only the file has."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Rooted:
+    """One armature's takes with a root. Their first joint stays at the world's origin."""
+
+    takes: list[Take]
+    joint: int  # the root's
+    rest: Array  # (J, 4, 4), in the world, with the root at the origin and facing -Y
+    bases: Array  # (J, 4, 4), each joint's new axes in its own space
+
+    @property
+    def owner(self) -> Any:
+        return self.takes[0].owners[self.joint]
+
+
+@dataclass(frozen=True)
+class Carrier:
+    """What has a take's travel in Blender: a root bone, the armature or a vehicle."""
+
+    placements: Array  # (T, 4, 4), where it takes the armature's rest pose
+    origins: Array  # (T, 3)
+
+
+def with_root(takes: list[Take]) -> Steps[Rooted | None]:
+    """For all takes of one subject, which share the root. None if none has root motion."""
+    travelling = [take for take in takes if _root_name(take)]
+    if not travelling:
+        return None
+    lead = travelling[0]
+    root_bone = next(filter(None, map(_root_bone, travelling)), 0)
+    placement = lead.matrices[0, 0].astype(float)
+    takes = yield from _with_missing_joints(takes, needs_root=not root_bone)
+    root, local_rest = root_bone or len(takes[0].rig) - 1, rest_matrices(takes[0]).astype(float)
+    local_rest[0] = np.eye(4)
+
+    # Headings are those of the armature's most level axis, plus the angle to the body's left.
+    axis = int(np.abs(placement[2, :3] / norm(placement[:3, :3])).round(2).argmin())
+    bones = lead.rig.subset(np.arange(1 + len(lead.obj.pose.bones)))
+    sides = left_and_right(bones, _in_rig_sizes(lead, _in_world(lead)[: len(bones)]))
+    rest = (placement @ local_rest)[:, None]
+    at_rest = Carrier(placement[None], rest[root, :, :3, 3])
+    rest_left = (leftwards(_in_rig_sizes(lead, rest), *sides) / _direction(at_rest, axis))[0]
+    rest_angle = _squared(float(np.angle(rest_left))) if abs(rest_left) > SIDEWAYS else 0.0
+    rest_headings = np.angle(_direction(at_rest, axis)) + rest_angle
+    rest = np.linalg.inv(_upright(lead, rest, at_rest, rest_headings)) @ rest[:, 0]
+    rest[0] = np.eye(4)
+    if not root_bone:
+        rest[root] = np.eye(4)
+
+    scale = np.cbrt(np.linalg.det(placement))
+    bases = np.array([np.eye(4)] * len(rest))
+    bases[[is_bone(owner) for owner in takes[0].owners], :3, :3] /= scale
+    bases[root] = np.linalg.inv(rest[root])
+
+    rooted = []
+    for take in takes:
+        world = _in_world(take)
+        # Skin on the root would be left behind if the root took another path.
+        if not (root_bone and root in take.rig.skin.joints):
+            carrier = yield from _carrier(take, root_bone, local_rest[root])
+            headings = np.angle(_direction(carrier, axis)) + rest_angle
+            if _root_name(take):
+                lefts = leftwards(_in_rig_sizes(take, world), *sides)
+                headings += _quarter_turns(take, lefts, headings)
+            world[root] = _upright(take, world, carrier, headings) @ rest[root]
+        world[0] = np.eye(4)
+        rooted.append(_with_measured_root(replace(take, matrices=world), root, bases[root]))
+    return Rooted(rooted, root, rest, bases)
+
+
+def is_bone(owner: Any) -> bool:
+    return not isinstance(owner, bpy.types.Object)
+
+
+def _root_name(take: Take) -> str:
+    """The bone or object that took the clip's travel, if any did."""
+    clip = take.clips.get(take.obj) if take.subject.is_skeleton else None
+    course = results.course_of(clip) if clip else None
+    return course.root if course else ""
+
+
+def _root_bone(take: Take) -> int:
+    """The joint of the bone that took the travel, or 0 if an object did."""
+    name = _root_name(take)
+    if name not in take.obj.pose.bones:
+        return 0
+    joint = take.owners.index(take.obj.pose.bones[name])
+    ups = (take.matrices[0] @ take.matrices[joint])[:, 2, :3]
+    is_level = np.ptp(ups / norm(ups, 1)[:, None], axis=0).max() < LEVEL
+    # Hips may have the name of the object that took the travel.
+    return joint if is_level or name not in bpy.data.objects else 0
+
+
+def _with_missing_joints(takes: list[Take], needs_root: bool) -> Steps[list[Take]]:
+    """With joints for what is fixed to the armature or a bone, and last for a new root.
+
+    Those nodes have to be placed too, since what they hang from gets other axes.
+    """
+    first, obj = takes[0], takes[0].obj
+    others = (part for part in parts(obj) if part not in first.owners and not is_skinned(part))
+    fixed = [part for part in others if part.parent in (obj, None) or is_skinned(part.parent)]
+    fixed.sort(key=lambda part: part.name)
+    played = yield from object_space_matrices([*first.owners, *fixed], first.clips, first.times[:1])
+    played[0] = np.eye(4)
+    bones = (obj.pose.bones.get(holding_bone(part, obj), obj) for part in fixed)
+    holders = [first.owners.index(bone) for bone in bones]
+    grips = np.linalg.pinv(played[holders]) @ played[len(first.owners) :]
+
+    added = [AddedBone(NEUTRAL)] * (NEUTRAL not in obj.pose.bones) + [AddedBone(ROOT)] * needs_root
+    extended = []
+    for take in takes:
+        local = take.matrices.copy()
+        local[0] = np.eye(4)
+        matrices = np.concatenate([take.matrices, local[holders] @ grips, local[[0] * len(added)]])
+        extended.append(
+            replace(
+                take,
+                owners=[*take.owners, *fixed, *added],
+                rig=with_joints(take.rig, [*fixed, *added]),
+                animated=np.pad(take.animated, (0, len(fixed) + len(added))),
+                matrices=matrices,
+            )
+        )
+    return extended
+
+
+def _carrier(take: Take, root_bone: int, bone_rest: Array) -> Steps[Carrier]:
+    placements, name = take.matrices[0].astype(float), _root_name(take)
+    vehicle = bpy.data.objects.get(name) if name and not _root_bone(take) else None
+    if vehicle and vehicle != take.obj:
+        [ridden] = yield from object_space_matrices([vehicle], take.clips, take.times)
+        return Carrier(ridden @ np.linalg.pinv(ridden[0]) @ placements[0], ridden[:, :3, 3])
+    if root_bone:
+        posed = placements @ take.matrices[root_bone]
+        return Carrier(posed @ np.linalg.inv(bone_rest), posed[:, :3, 3])
+    return Carrier(placements, placements[:, :3, 3])
+
+
+def _direction(carrier: Carrier, axis: int) -> Array:
+    """(T,): where one of the armature's axes points on the ground, as unit complex numbers."""
+    x, y = carrier.placements[:, :2, axis].T
+    return np.asarray(np.exp(1j * np.arctan2(y, x)))
+
+
+def _squared(angle: float) -> float:
+    """The nearest multiple of a right angle, unless that is far off."""
+    nearest = QUARTER * round(angle / QUARTER)
+    return nearest if abs(angle - nearest) < ASKEW else angle
+
+
+def _quarter_turns(take: Take, lefts: Array, headings: Array) -> float:
+    """The right angles between a carrier and the body. Extraction adds them against gimbal lock.
+
+    Whole right angles keep a straight walk on the root's axis. A body that turns while its root
+    does not is measured where it starts.
+    """
+    relative, course = lefts * np.exp(-1j * headings), results.course_of(take.clips[take.obj])
+    follows_body = np.ptp(np.unwrap(headings)) > LEVEL or (course and course.is_loop)
+    left = relative.mean() if follows_body else relative[0]
+    return QUARTER * round(float(np.angle(left)) / QUARTER) if left else 0.0
+
+
+def _upright(take: Take, world: Array, carrier: Carrier, headings: Array) -> Array:
+    """(T, 4, 4): level frames with these headings, at the carrier or on the ground below it."""
+    size, bones = take.rig.size, np.flatnonzero(take.rig.measured)
+    ends = heads_and_tails(_in_rig_sizes(take, world[bones]), take.rig.tails[bones])
+    drop = np.percentile(ends[:, :, 2].min((0, 1)) * size - carrier.origins[:, 2], STANDING)
+    frames = np.array([np.eye(4)] * len(headings))
+    frames[:, :3, :3] = Rotation.from_rotvec(np.outer(headings, (0, 0, 1))).as_matrix()
+    frames[:, :3, 3] = carrier.origins
+    if drop < -ABOVE * size:
+        to_floor = -carrier.origins[0, 2]
+        frames[:, 2, 3] += to_floor if abs(to_floor - drop) < ABOVE * size else drop
+    return frames
+
+
+def _with_measured_root(take: Take, root: int, basis: Array) -> Take:
+    """With points on the root, or the fit would let it stray while the hips make up for it."""
+    skin, reach = take.rig.skin, POINTER * take.rig.size
+    places = np.array([(0, 0, 0), (0, -reach, 0), (0, reach, 0)]) @ basis[:3, :3].T
+    skin = Skin(
+        np.append(skin.joints, [root] * len(places)),
+        np.concatenate([skin.places, places]),
+        np.append(skin.shares, np.ones(len(places))),
+    )
+    animated = take.animated.copy()
+    animated[[0, root]] = False, not take.only
+    return replace(take, rig=replace(take.rig, skin=skin), animated=animated)
+
+
+def _in_world(take: Take) -> Array:
+    """(J, T, 4, 4), in double precision, so that a long way adds no noise to the local poses."""
+    placements = take.matrices[0].astype(float)
+    return np.concatenate([placements[None], placements @ take.matrices[1:]])
+
+
+def _in_rig_sizes(take: Take, world: Array) -> Array:
+    """(J, 4, 3, T) transforms from (J, T, 4, 4) matrices."""
+    return np.asarray(world[:, :, :3].transpose(0, 3, 2, 1) / take.rig.size)
