@@ -270,7 +270,7 @@ def _holds(clips: Clips) -> Array:
 
 
 def with_joints(rig: Rig, carried: list[Any]) -> Rig:
-    """The rig with a joint for each prop or added bone. Their true parents come later, from the file."""
+    """The rig with a joint for each prop or added bone. The file gives their true parents."""
     count, skin = len(carried), rig.skin
     numbered = [pair for pair in enumerate(carried, len(rig)) if isinstance(pair[1], bpy.types.ID)]
     points = [Objects(prop, ()).points(prop, rig.size) for _, prop in numbered]

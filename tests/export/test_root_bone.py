@@ -1,0 +1,268 @@
+"""The root bone of a file with root motion, as three.js and ufbx play it."""
+
+import addon_utils
+import bpy
+import characters
+import gaits
+import models
+import numpy as np
+import pytest
+import rigs
+from extracting import extract
+from fbx_players import Z_UP, Played, imported, importers, in_blender, ufbx_player
+from mathutils import Matrix
+from playback import curves_of, rig_size
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+from strides import FRAMES, capture
+
+from keypose.core.options import Options
+from keypose.core.steps import finish
+from keypose.formats.fbx_tree import Tree
+from keypose.scene import fbx, files, gltf
+from keypose.scene.export.refit import frame_rate
+
+FORMATS = {".glb": gltf, ".fbx": fbx}
+UP = 0, 0, 1
+
+
+@pytest.fixture(params=FORMATS)
+def path(request, tmp_path):
+    addon_utils.enable("io_scene_fbx", default_set=True)
+    return tmp_path / f"out{request.param}"
+
+
+@pytest.fixture
+def played(play, host_python, path):
+    def played(frames, take="Take"):
+        elapsed = frames - frames[0]
+        if path.suffix == ".fbx":
+            return ufbx_player(host_python)(path, take, elapsed)
+        names = [node["name"] for node in models.contents(path)["nodes"]]
+        answer = play(path, elapsed / frame_rate(), take, names, everyVertex=True)
+        matrices = np.reshape(answer["matrices"], (len(frames), -1, 4, 4))[..., :3] @ Z_UP
+        by_name = dict(zip(names, matrices.swapaxes(0, 1), strict=True))
+        return Played(by_name, answer["vertices"], np.zeros(0))
+
+    return played
+
+
+def nodes_in(path):
+    """By name: a node's parent, whether it is a bone, and whether its rest is the identity."""
+    if path.suffix == ".glb":
+        tree = models.contents(path)
+        nodes, joints = tree["nodes"], tree["skins"][0]["joints"]
+        parents = {child: node["name"] for node in nodes for child in node.get("children", ())}
+        moved = {"translation", "rotation", "scale", "matrix"}
+        return {
+            node["name"]: (parents.get(index), index in joints, moved.isdisjoint(node))
+            for index, node in enumerate(nodes)
+        }
+    top = Tree(path.read_bytes()).root
+    nodes = {node[0]: node for node in top.all("Objects", "Model")}
+    names = {number: node[1].partition("\0")[0] for number, node in nodes.items()}
+    parents = {c[1]: names[c[2]] for c in top.all("Connections", "C") if c[2] in names}
+
+    def is_identity(node):
+        rows = (p for p in node.all("Properties70", "P") if p[0].startswith(("Lcl", "Pre", "Post")))
+        return all(np.allclose(p.values()[4:], p[0] == "Lcl Scaling", atol=1e-6) for p in rows)
+
+    return {
+        names[number]: (parents.get(number), node[2] == "LimbNode", is_identity(node))
+        for number, node in nodes.items()
+    }
+
+
+def gap(first, second):
+    return np.linalg.norm(first - second, axis=-1).max()
+
+
+def export(obj, path, **settings):
+    report = finish(FORMATS[path.suffix].export(obj, path, Options(), **settings))
+    assert report.worst_error <= 1
+
+
+def check_root(path, in_file, name="root"):
+    nodes = nodes_in(path)
+    armature = nodes[name][0]
+    assert nodes[name][1:] == (True, True)
+    assert nodes[armature] == (None, False, True)
+    assert [bone for bone, node in nodes.items() if node[:2] == (armature, True)] == [name]
+    assert gap(in_file.matrices[armature], np.eye(4, 3) @ Z_UP) < 1e-6
+    root = in_file.matrices[name]
+    assert gap(root[:, 1], UP) < 1e-4
+    assert np.allclose(np.linalg.norm(root[:, :3], axis=-1), 1, atol=1e-4)
+    return root
+
+
+def check_body(obj, in_file, in_scene, root="root"):
+    """The bones and the vertices are where Blender has them."""
+    limit = 0.0101 * rig_size(obj)
+    for name in (bone.name for bone in obj.data.bones if bone.use_deform and bone.name != root):
+        assert gap(in_file.matrices[name][:, 3], in_scene.matrices[name][:, 3]) < limit, name
+    for name, frames in in_file.vertices.items():
+        for ours, blenders in zip(frames, in_scene.vertices[name], strict=True):
+            assert KDTree(blenders).query(ours)[0].max() < limit, name
+
+
+def check_facing(root, in_scene, thighs=("Leg0.L", "Leg0.R")):
+    left, right = (in_scene.matrices[name][:, 3] for name in thighs)
+    forward = np.cross(left - right, UP)
+    assert gap(root[:, 2], forward / np.linalg.norm(forward, axis=1)[:, None]) < 0.1
+
+
+def turning(root=False):
+    """A walk along an arc of 200 degrees."""
+    obj = capture(root=root)
+    hips = obj.pose.bones["Hips"]
+    turns = Rotation.from_rotvec(np.outer(FRAMES / FRAMES[-1], (0, 0, np.radians(200))))
+    steps = np.diff(gaits.hips(FRAMES / 25), axis=0, prepend=0)
+    axes = np.array(hips.bone.matrix_local.to_3x3())
+    rigs.key(hips, "location", FRAMES, np.cumsum(turns.apply(steps), 0) @ axes)
+    rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
+    return obj
+
+
+def dressed(obj):
+    models.skin(obj)
+    hat = models.mesh("Hat", np.eye(3) / 10 / obj.scale.z, obj)
+    hat.parent_type, hat.parent_bone = "BONE", "Head"
+    return obj
+
+
+def with_rest_moved(obj, matrix):
+    """The same body in the world, from an armature whose own space is another."""
+    obj.data.transform(matrix)
+    obj.matrix_world = matrix.inverted()
+    for curve in (curve for curve in curves_of(obj) if curve.data_path.endswith("location")):
+        for key in curve.keyframe_points:
+            key.co.y *= matrix.median_scale
+    return obj
+
+
+SPACES = {
+    "plain": Matrix(),
+    "centimetres, Y up": Matrix.Scale(100, 4) @ Matrix.Rotation(-np.pi / 2, 4, "X"),
+    "facing X, from the hips": Matrix.Rotation(np.pi / 2, 4, "Z") @ Matrix.Translation((0, 0, -1)),
+}
+
+
+@pytest.mark.parametrize(
+    ("space", "has_root", "interpolation"),
+    [
+        ("plain", False, "CUBIC"),
+        ("plain", True, "LINEAR"),
+        ("centimetres, Y up", False, "LINEAR"),
+        ("centimetres, Y up", True, "CUBIC"),
+        ("facing X, from the hips", False, "LINEAR"),
+    ],
+)
+def test_the_root_is_upright_on_the_ground_and_faces_forward(
+    played, path, space, has_root, interpolation
+):
+    obj = dressed(with_rest_moved(turning(has_root), SPACES[space]))
+    name = "Root" if has_root else "root"
+    extract(root_motion="EXTRACT")
+    in_scene = in_blender(FRAMES)
+    export(obj, path, interpolation=interpolation)
+    in_file = played(FRAMES)
+    root = check_root(path, in_file, name)
+    assert set(in_file.vertices) == {"Body", "Hat"}
+    check_body(obj, in_file, in_scene)
+    check_facing(root, in_scene)
+    assert gap(root[:, 3], in_scene.matrices["Hips"][:, 3] * (1, 1, 0)) < 0.1
+    assert np.allclose(np.linalg.norm(in_file.matrices["Hips"][:, :3], axis=-1), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("path", [".fbx"], indirect=True)
+def test_blender_imports_the_root_and_the_skin(path):
+    obj = dressed(with_rest_moved(turning(), SPACES["centimetres, Y up"]))
+    extract(root_motion="EXTRACT")
+    in_scene, limit = in_blender(FRAMES), 0.0101 * rig_size(obj)
+    export(obj, path)
+    for importer in importers():
+        in_file = imported(importer, path, FRAMES)
+        assert bpy.data.objects["Rig"].data.bones["Hips"].parent.name == "root"
+        for name in ("Body", "Hat"):
+            assert gap(in_file.vertices[name], in_scene.vertices[name]) < limit
+
+
+def test_what_is_called_root_already_gives_way(played, path):
+    obj = dressed(turning())
+    obj.data.bones["Hips"].name = obj.name = "root"
+    extract(root_motion="EXTRACT")
+    hips = in_blender(FRAMES).matrices["root"]
+    export(obj, path)
+    in_file = played(FRAMES)
+    check_root(path, in_file)
+    assert nodes_in(path)["root.001"][:2] == ("root", True)
+    assert gap(in_file.matrices["root.001"][:, 3], hips[:, 3]) < 0.0101 * rig_size(obj)
+
+
+def test_skin_on_a_root_and_vertices_without_weights_stay_in_place(played, path):
+    obj = turning(root=True)
+    obj.data.bones["Root"].use_deform = True
+    body = models.skin(obj)
+    body.vertex_groups.remove(body.vertex_groups["Head"])
+    extract(root_motion="EXTRACT")
+    in_scene = in_blender(FRAMES)
+    export(obj, path)
+    in_file = played(FRAMES)
+    check_root(path, in_file, "Root")
+    check_body(obj, in_file, in_scene, "Root")
+
+
+def test_an_unevenly_scaled_armature_keeps_its_shape(played, path):
+    obj = dressed(turning())
+    obj.scale = 1, 1, 1.4
+    extract(root_motion="EXTRACT")
+    in_scene = in_blender(FRAMES)
+    export(obj, path)
+    in_file = played(FRAMES)
+    check_root(path, in_file)
+    check_body(obj, in_file, in_scene)
+
+
+def test_a_vehicles_path_is_the_roots(played, path):
+    obj = characters.character(np.random.default_rng(1), ["vehicle"])
+    dressed(obj)
+    assert extract(root_motion="EXTRACT").course.root == "Vehicle"
+    in_scene = in_blender(characters.FRAMES)
+    export(obj, path)
+    in_file = played(characters.FRAMES)
+    root = check_root(path, in_file)
+    check_body(obj, in_file, in_scene)
+    assert gap(root[:, 3, :2], in_scene.matrices["Vehicle"][:, 3, :2]) < 0.0101 * rig_size(obj)
+
+
+def test_clips_without_root_motion_share_the_skeleton(played, path):
+    obj = dressed(turning())
+    walk = obj.animation_data.action
+    walk.use_fake_user = True
+    rigs.new_action(obj, "Wave").use_fake_user = True
+    rigs.animate(obj, FRAMES, bones=["Hips", "Arm.L"])
+    waving = in_blender(FRAMES)
+    obj.animation_data.action = walk
+    extract(root_motion="EXTRACT")
+    walking = in_blender(FRAMES)
+    finish(FORMATS[path.suffix].export_clips(files.takes(), path, Options()))
+    check_root(path, played(FRAMES))
+    check_body(obj, played(FRAMES), walking)
+    in_file = played(FRAMES, "Wave")
+    assert gap(check_root(path, in_file)[:, 3], 0) < 1e-5
+    assert gap(in_file.matrices["Hand.L"][:, 3], waving.matrices["Hand.L"][:, 3]) < 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("deform_only", [False, True])
+def test_rigify_keeps_its_root(played, path, deform_only):
+    obj = rigs.rigify_walk(1.5)
+    models.skin(obj)
+    frames = np.arange(obj.animation_data.action.frame_range[1] + 1)
+    assert extract(root_motion="EXTRACT").course.root == "root"
+    in_scene = in_blender(frames)
+    export(obj, path, deform_only=deform_only)
+    in_file = played(frames)
+    root = check_root(path, in_file)
+    check_body(obj, in_file, in_scene)
+    check_facing(root, in_scene, ("DEF-thigh.L", "DEF-thigh.R"))
