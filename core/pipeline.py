@@ -85,10 +85,14 @@ def reduce_to_lines(
     tracks: Array,
     storage: Storage,
     evaluator: Evaluator | None = None,
+    given: Array | None = None,
 ) -> Steps[tuple[Result, bool]]:
-    """Linear keys for a file, and whether they are rounded. A track's channels share their keys."""
+    """Linear keys for a file, and whether they are rounded. A track's channels share their keys.
+
+    The channels that are not free get their keys on the `given` frames.
+    """
     choice = yield from choose(analysis, options, analysis.samples.times[[0, -1]].tolist())
-    parts, rounded = yield from fit_lines(analysis, choice, options, tracks, storage)
+    parts, rounded = yield from fit_lines(analysis, choice, options, tracks, storage, given)
     report = yield from measure(analysis, choice, parts, options, evaluator, None)
     parts = t_pose.put_back(analysis.t_pose, parts)
     keys = sum(len(part.curves.times) * len(part.channels) for part in parts)

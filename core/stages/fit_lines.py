@@ -7,7 +7,7 @@ import numpy as np
 from ..fit.linear.search import Storage, with_linear_keys
 from ..fit.stepped import stepped_parts
 from ..fit.through import through_poses
-from ..math.curves import Part
+from ..math.curves import Curves, Part
 from ..math.rotations import norm
 from ..model.metric import Metric
 from ..model.promise import PLANTED_SHARE
@@ -21,13 +21,24 @@ ROUNDING_SHARE = 0.08  # of the tolerance: if rounding costs more, the keys stay
 
 
 def fit_lines(
-    analysis: Analysis, choice: Choice, options: Options, tracks: Array, storage: Storage
+    analysis: Analysis,
+    choice: Choice,
+    options: Options,
+    tracks: Array,
+    storage: Storage,
+    given: Array | None = None,
 ) -> Steps[tuple[tuple[Part, ...], bool]]:
-    """Parts for all channels, and whether their quaternions are rounded."""
+    """Parts for all channels, and whether their quaternions are rounded.
+
+    Channels that are not free are not fitted. They get keys on the `given` frames.
+    """
     motion, rounded = analysis.motion, False
     moving = np.flatnonzero(np.isin(tracks, tracks[analysis.moving]))
-    still = np.setdiff1d(np.arange(len(tracks)), [*moving, *analysis.stepped])
+    still = np.setdiff1d(np.flatnonzero(motion.free), [*moving, *analysis.stepped])
     parts = [through_poses(motion, still, np.unique(motion.times[[0, -1]]))] if len(still) else []
+    if given is not None:
+        held = np.flatnonzero(~motion.free)
+        parts.append(Part(held, Curves.through(given, motion.values[held][:, motion.rows(given)])))
     if len(moving):
         # Some players do not normalise rounded quaternions, which costs as much again.
         loss = yield from _rounding_loss(analysis, moving, storage)

@@ -11,7 +11,7 @@ from ...core.steps import Array
 from ...formats.binds import Bind
 from .parts import ancestors, holding_bone, is_skinned
 from .root import Rooted, is_bone
-from .skeleton import Layout
+from .skeleton import ROOT_NODE, Layout
 from .takes import Take
 
 Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -84,13 +84,17 @@ def with_root_node(
     def depth(joint: int) -> int:
         return 0 if is_bone(owners[joint]) else 1 + len(list(ancestors(owners[joint])))
 
-    others = sorted(nodes.keys() - {0, rooted.joint}, key=lambda joint: (depth(joint), joint))
-    return {0: nodes[0], rooted.joint: root} | {joint: nodes[joint] for joint in others}
+    topmost = {0: nodes[0], rooted.joint: root}
+    if rooted.stretch:
+        topmost[rooted.stretch] = model.add_bone(owners[rooted.stretch].name, nodes[0])
+    others = sorted(nodes.keys() - topmost, key=lambda joint: (depth(joint), joint))
+    return topmost | {joint: nodes[joint] for joint in others}
 
 
 def under_root(layout: Layout, rooted: Rooted) -> Layout:
     """The layout with all nodes below the root, which has Y up and faces along Z."""
-    parents = np.append([-1, 0], np.maximum(layout.parents[2:], 1))
+    top = ROOT_NODE + bool(rooted.stretch)
+    parents = np.append(np.arange(-1, top), np.maximum(layout.parents[top + 1 :], top))
     bases = rooted.bases[layout.rows] @ np.array([Y_UP.T, Y_UP.T, *layout.bases[2:]])
     return Layout(layout.rows, parents, Y_UP, bases, rooted.rest[layout.rows])
 

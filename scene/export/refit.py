@@ -28,7 +28,7 @@ from ...core.progress import one_of, share
 from ...core.stages.analyse import Analysis
 from ...core.steps import Array, Steps
 from . import holds
-from .skeleton import NOISE, Skeleton, changing_components
+from .skeleton import NOISE, ROOT_NODE, Skeleton, changing_components
 from .takes import Take
 from .viewer import Viewer, with_unit_quaternions
 
@@ -64,6 +64,9 @@ def _refit_take(skeleton: Skeleton, take: Take, storage: Storage | None) -> Step
     pose = np.where(changing_components(pose, noise)[..., None], pose, pose[..., :1])
     joints, components = np.nonzero(skeleton.keyed.T)
     samples = motion_of(take, skeleton.rig, joints, components, pose[components, joints])
+    if take.root_keys is not None and (joints == ROOT_NODE).any():
+        # The fit would tilt and lift the root to save keys on the hips.
+        samples = replace(samples, free=joints != ROOT_NODE)
     viewer, requested = Viewer(skeleton, take, samples), take.options
     conversion_error = yield from viewer.conversion_error()
     # What the conversion has used up of the tolerance is not left for the fit.
@@ -113,7 +116,8 @@ def _refit(
     motion = _with_blends(holds.with_holds(samples, tracks, jumps, stepped), take.between)
     if take.interpolation == "LINEAR":
         analysis = yield from _analysed(motion, take, options, viewer)
-        fitting = pipeline.reduce_to_lines(analysis, options, tracks, storage or Storage(), viewer)
+        given, storage = None if samples.free.all() else take.root_keys, storage or Storage()
+        fitting = pipeline.reduce_to_lines(analysis, options, tracks, storage, viewer, given)
         result, rounded = yield from share(ANALYSING, 1, fitting)
     else:
         result, rounded = (yield from _on_key_poses(motion, take, options, viewer)), False

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...core.body.facing import left_and_right, leftwards
-from ...core.body.travel import LEVEL
+from ...core.body.travel import EVEN, LEVEL
+from ...core.fit.linear import chords
 from ...core.math.rotations import norm
 from ...core.model.kinematics import heads_and_tails
+from ...core.model.promise import PERCENT
 from ...core.model.rig import Skin
 from ...core.steps import Array, Steps
 from .. import results
@@ -25,12 +27,15 @@ from .takes import Take, rest_matrices, with_joints
 
 ROOT = "root"
 NEUTRAL = "neutral_bone"  # Blender's glTF exporter adds it for vertices without weights
+STRETCH = "root.scale"  # has an armature's uneven scale, which would shear the bones
 QUARTER = np.pi / 2
 ASKEW = np.radians(20)  # a rest pose that faces this near to an axis is meant to face along it
 SIDEWAYS = 0.5  # a body whose left is less level than this faces nowhere
 ABOVE = 0.1  # in rig sizes: a root that is further above the feet is not on the ground
 STANDING = 10  # the percentile of the lowest point's heights that counts as the ground
 POINTER = 0.25  # in rig sizes: how far ahead of the root its error is measured
+# As shares of the tolerance: how far a root's linear keys may take it from its path.
+STRAY, STRAY_WITH_SKIN = 0.25, 0.05
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Rooted:
 
     takes: list[Take]
     joint: int  # the root's
+    stretch: int | None  # the joint below it that has an uneven scale
     rest: Array  # (J, 4, 4), in the world, with the root at the origin and facing -Y
     bases: Array  # (J, 4, 4), each joint's new axes in its own space
 
@@ -70,12 +76,16 @@ def with_root(takes: list[Take]) -> Steps[Rooted | None]:
     lead = travelling[0]
     root_bone = next(filter(None, map(_root_bone, travelling)), 0)
     placement = lead.matrices[0, 0].astype(float)
-    takes = yield from _with_missing_joints(takes, needs_root=not root_bone)
+    lengths = norm(placement[:3, :3])
+    is_stretched = bool(np.ptp(lengths) > EVEN * lengths.max())
+    names = [NEUTRAL] * (NEUTRAL not in lead.obj.pose.bones) + [STRETCH] * is_stretched
+    added = [AddedBone(name) for name in names + [ROOT] * (not root_bone)]
+    takes = yield from _with_missing_joints(takes, added)
     root, local_rest = root_bone or len(takes[0].rig) - 1, rest_matrices(takes[0]).astype(float)
     local_rest[0] = np.eye(4)
 
     # Headings are those of the armature's most level axis, plus the angle to the body's left.
-    axis = int(np.abs(placement[2, :3] / norm(placement[:3, :3])).round(2).argmin())
+    axis = int(np.abs(placement[2, :3] / lengths).round(2).argmin())
     bones = lead.rig.subset(np.arange(1 + len(lead.obj.pose.bones)))
     sides = left_and_right(bones, _in_rig_sizes(lead, _in_world(lead)[: len(bones)]))
     rest = (placement @ local_rest)[:, None]
@@ -97,16 +107,24 @@ def with_root(takes: list[Take]) -> Steps[Rooted | None]:
     for take in takes:
         world = _in_world(take)
         # Skin on the root would be left behind if the root took another path.
-        if not (root_bone and root in take.rig.skin.joints):
+        has_skin = root in take.rig.skin.joints
+        if not has_skin:
             carrier = yield from _carrier(take, root_bone, local_rest[root])
             headings = np.angle(_direction(carrier, axis)) + rest_angle
             if _root_name(take):
                 lefts = leftwards(_in_rig_sizes(take, world), *sides)
                 headings += _quarter_turns(take, lefts, headings)
             world[root] = _upright(take, world, carrier, headings) @ rest[root]
+        if take.interpolation == "LINEAR":
+            frames = world[root] @ bases[root]
+            keys = yield from _linear_keys(take, frames, STRAY_WITH_SKIN if has_skin else STRAY)
+            take = replace(take, root_keys=take.times[keys])
+            if not has_skin:
+                world[root] = _through(frames, take.times, keys) @ rest[root]
         world[0] = np.eye(4)
         rooted.append(_with_measured_root(replace(take, matrices=world), root, bases[root]))
-    return Rooted(rooted, root, rest, bases)
+    stretch = takes[0].owners.index(AddedBone(STRETCH)) if is_stretched else None
+    return Rooted(rooted, root, stretch, rest, bases)
 
 
 def is_bone(owner: Any) -> bool:
@@ -132,8 +150,8 @@ def _root_bone(take: Take) -> int:
     return joint if is_level or name not in bpy.data.objects else 0
 
 
-def _with_missing_joints(takes: list[Take], needs_root: bool) -> Steps[list[Take]]:
-    """With joints for what is fixed to the armature or a bone, and last for a new root.
+def _with_missing_joints(takes: list[Take], added: list[AddedBone]) -> Steps[list[Take]]:
+    """With joints for what is fixed to the armature or a bone, and last for the added bones.
 
     Those nodes have to be placed too, since what they hang from gets other axes.
     """
@@ -147,7 +165,6 @@ def _with_missing_joints(takes: list[Take], needs_root: bool) -> Steps[list[Take
     holders = [first.owners.index(bone) for bone in bones]
     grips = np.linalg.pinv(played[holders]) @ played[len(first.owners) :]
 
-    added = [AddedBone(NEUTRAL)] * (NEUTRAL not in obj.pose.bones) + [AddedBone(ROOT)] * needs_root
     extended = []
     for take in takes:
         local = take.matrices.copy()
@@ -206,12 +223,37 @@ def _upright(take: Take, world: Array, carrier: Carrier, headings: Array) -> Arr
     size, bones = take.rig.size, np.flatnonzero(take.rig.measured)
     ends = heads_and_tails(_in_rig_sizes(take, world[bones]), take.rig.tails[bones])
     drop = np.percentile(ends[:, :, 2].min((0, 1)) * size - carrier.origins[:, 2], STANDING)
-    frames = np.array([np.eye(4)] * len(headings))
-    frames[:, :3, :3] = Rotation.from_rotvec(np.outer(headings, (0, 0, 1))).as_matrix()
-    frames[:, :3, 3] = carrier.origins
+    frames = _frames(headings, carrier.origins)
     if drop < -ABOVE * size:
         to_floor = -carrier.origins[0, 2]
         frames[:, 2, 3] += to_floor if abs(to_floor - drop) < ABOVE * size else drop
+    return frames
+
+
+def _linear_keys(take: Take, frames: Array, stray: float) -> Steps[Array]:
+    """The rows between which (T, 4, 4) frames are straight, within a share of the tolerance."""
+    if len(frames) < 3:
+        return np.arange(len(frames))
+    lengths = frames[:, :3] * (POINTER, POINTER, POINTER, 1 / take.rig.size)
+    values = lengths.reshape(len(frames), -1).T / (stray * take.options.tolerance * PERCENT)
+    values -= values[:, :1]
+    one_track, no_turns = np.zeros(len(values), int), np.zeros((4, 0), int)
+    _, keyed = yield from chords.plan(values, np.ones(values.shape), one_track, no_turns, 0)
+    return np.union1d(0, np.flatnonzero(keyed[0]))
+
+
+def _through(frames: Array, times: Array, keys: Array) -> Array:
+    """Upright frames, as linear keys on those rows play them. The hips make up the difference."""
+    headings = np.unwrap(np.arctan2(frames[:, 1, 0], frames[:, 0, 0]))
+    paths = np.column_stack([headings, frames[:, :3, 3]])[keys].T
+    headings, *origins = (np.interp(times, times[keys], path) for path in paths)
+    return _frames(headings, np.transpose(origins))
+
+
+def _frames(headings: Array, origins: Array) -> Array:
+    frames = np.array([np.eye(4)] * len(headings))
+    frames[:, :3, :3] = Rotation.from_rotvec(np.outer(headings, (0, 0, 1))).as_matrix()
+    frames[:, :3, 3] = origins
     return frames
 
 

@@ -19,6 +19,8 @@ from .takes import Take, rest_matrices
 SHEAR = 0.1  # the error from shear that a bone may have before it gets another parent
 NOISE = 0.002  # a property that changes by less counts as constant
 
+ROOT_NODE = 1  # a file's root bone comes straight after the armature
+
 
 @dataclass(frozen=True)
 class Layout:

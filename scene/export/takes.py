@@ -55,6 +55,7 @@ class Take:
     only: frozenset[bpy.types.Object] = frozenset()  # the props, in a take of props alone
     is_loop: bool = False
     frame_rate: float = 0  # that of the samples, if they are not the clip's own
+    root_keys: Array | None = None  # the frames of a root bone's linear keys, which are not fitted
 
     @property
     def obj(self) -> bpy.types.Object:
