@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ...core.messages import Message
-from . import Clip, Clips, added_channels, clips, hand_to, held_by, stack, unkeyed
+from . import Clip, Clips, added_channels, clips, hand_to, held_by, replaced_values, stack, unkeyed
 
 
 def obstacle(block: bpy.types.ID) -> Message | None:
@@ -165,6 +165,13 @@ def shown(clips: Clips) -> Iterator[None]:
         yield
 
 
+def leaves_values_behind(block: bpy.types.ID, clip: Clip) -> bool:
+    """Whether the current clip has moved a root or set a switch that `active` must put back."""
+    now = current(block)
+    added = now != clip and added_channels.rest_values(block, now)
+    return bool(added or replaced_values.left_behind(now, clip))
+
+
 @contextmanager
 def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
     """Make the clip the active action temporarily, without any detail layer."""
@@ -176,6 +183,8 @@ def active(block: bpy.types.ID, clip: Clip) -> Iterator[None]:
         undo.enter_context(stack.without_detail(data, data))
         for played in (clip, current(block)):
             undo.enter_context(added_channels.at_rest(block, played))
+        switches = replaced_values.left_behind(current(block), clip)
+        undo.enter_context(replaced_values.put_back(block, switches))
         undo.callback(hand_to, data, held_by(data))
         hand_to(data, clip)
         yield

@@ -10,19 +10,18 @@ from typing import Any
 
 import bpy
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...core.body.facing import left_and_right, leftwards
 from ...core.body.travel import EVEN, LEVEL
-from ...core.fit.linear import chords
 from ...core.math.rotations import norm
 from ...core.model.kinematics import heads_and_tails
-from ...core.model.promise import PERCENT
 from ...core.model.rig import Skin
 from ...core.steps import Array, Steps
 from .. import results
 from ..playback.transforms import object_space_matrices
+from ..subjects.roots import root_bones
 from .parts import holding_bone, is_skinned, parts
+from .root_keys import POINTER, level_frames, linear_keys, through
 from .takes import Take, rest_matrices, with_joints
 
 ROOT = "root"
@@ -33,7 +32,6 @@ ASKEW = np.radians(20)  # a rest pose that faces this near to an axis is meant t
 SIDEWAYS = 0.5  # a body whose left is less level than this faces nowhere
 ABOVE = 0.1  # in rig sizes: a root that is further above the feet is not on the ground
 STANDING = 10  # the percentile of the lowest point's heights that counts as the ground
-POINTER = 0.25  # in rig sizes: how far ahead of the root its error is measured
 # As shares of the tolerance: how far a root's linear keys may take it from its path.
 STRAY, STRAY_WITH_SKIN = 0.25, 0.05
 
@@ -68,62 +66,50 @@ class Carrier:
     origins: Array  # (T, 3)
 
 
+@dataclass(frozen=True)
+class Compass:
+    """How to tell which way an armature faces. A heading of 0 faces -Y, with the left along X."""
+
+    axis: int  # the armature's most level one
+    to_left: float  # the angle from that axis to the left of the body at rest
+    sides: tuple[list[int], list[int]]  # joints on the left and on the right
+
+    def headings(self, carrier: Carrier) -> Array:
+        x, y = carrier.placements[:, :2, self.axis].T
+        return np.asarray(np.arctan2(y, x) + self.to_left)
+
+
 def with_root(takes: list[Take]) -> Steps[Rooted | None]:
     """For all takes of one subject, which share the root. None if none has root motion."""
     travelling = [take for take in takes if _root_name(take)]
     if not travelling:
         return None
-    lead = travelling[0]
-    root_bone = next(filter(None, map(_root_bone, travelling)), 0)
+    lead, root_bone = travelling[0], next(filter(None, map(_root_bone, travelling)), 0)
     placement = lead.matrices[0, 0].astype(float)
     lengths = norm(placement[:3, :3])
     is_stretched = bool(np.ptp(lengths) > EVEN * lengths.max())
     names = [NEUTRAL] * (NEUTRAL not in lead.obj.pose.bones) + [STRETCH] * is_stretched
     added = [AddedBone(name) for name in names + [ROOT] * (not root_bone)]
     takes = yield from _with_missing_joints(takes, added)
-    root, local_rest = root_bone or len(takes[0].rig) - 1, rest_matrices(takes[0]).astype(float)
-    local_rest[0] = np.eye(4)
+    owners = takes[0].owners
+    root = root_bone or len(owners) - 1
+    stretch = owners.index(AddedBone(STRETCH)) if is_stretched else None
 
-    # Headings are those of the armature's most level axis, plus the angle to the body's left.
-    axis = int(np.abs(placement[2, :3] / lengths).round(2).argmin())
-    bones = lead.rig.subset(np.arange(1 + len(lead.obj.pose.bones)))
-    sides = left_and_right(bones, _in_rig_sizes(lead, _in_world(lead)[: len(bones)]))
-    rest = (placement @ local_rest)[:, None]
-    at_rest = Carrier(placement[None], rest[root, :, :3, 3])
-    rest_left = (leftwards(_in_rig_sizes(lead, rest), *sides) / _direction(at_rest, axis))[0]
-    rest_angle = _squared(float(np.angle(rest_left))) if abs(rest_left) > SIDEWAYS else 0.0
-    rest_headings = np.angle(_direction(at_rest, axis)) + rest_angle
-    rest = np.linalg.inv(_upright(lead, rest, at_rest, rest_headings)) @ rest[:, 0]
+    rest = rest_matrices(takes[0]).astype(float)
     rest[0] = np.eye(4)
-    if not root_bone:
-        rest[root] = np.eye(4)
-
-    scale = np.cbrt(np.linalg.det(placement))
-    bases = np.array([np.eye(4)] * len(rest))
-    bases[[is_bone(owner) for owner in takes[0].owners], :3, :3] /= scale
+    rest = placement @ rest
+    at_rest = Carrier(placement[None], rest[root, None, :3, 3])
+    compass = _compass(lead, rest, at_rest)
+    rest = np.linalg.inv(_upright(lead, rest[:, None], at_rest, compass.headings(at_rest))) @ rest
+    rest[[0] if root_bone else [0, root]] = np.eye(4)
+    bases = np.array([np.eye(4)] * len(owners))
+    bases[list(map(is_bone, owners)), :3, :3] /= np.cbrt(np.linalg.det(placement))
     bases[root] = np.linalg.inv(rest[root])
 
     rooted = []
     for take in takes:
-        world = _in_world(take)
-        # Skin on the root would be left behind if the root took another path.
-        has_skin = root in take.rig.skin.joints
-        if not has_skin:
-            carrier = yield from _carrier(take, root_bone, local_rest[root])
-            headings = np.angle(_direction(carrier, axis)) + rest_angle
-            if _root_name(take):
-                lefts = leftwards(_in_rig_sizes(take, world), *sides)
-                headings += _quarter_turns(take, lefts, headings)
-            world[root] = _upright(take, world, carrier, headings) @ rest[root]
-        if take.interpolation == "LINEAR":
-            frames = world[root] @ bases[root]
-            keys = yield from _linear_keys(take, frames, STRAY_WITH_SKIN if has_skin else STRAY)
-            take = replace(take, root_keys=take.times[keys])
-            if not has_skin:
-                world[root] = _through(frames, take.times, keys) @ rest[root]
-        world[0] = np.eye(4)
-        rooted.append(_with_measured_root(replace(take, matrices=world), root, bases[root]))
-    stretch = takes[0].owners.index(AddedBone(STRETCH)) if is_stretched else None
+        carrier = yield from _carrier(take, root_bone)
+        rooted.append((yield from _on_root(take, root, bases[root], carrier, compass)))
     return Rooted(rooted, root, stretch, rest, bases)
 
 
@@ -147,7 +133,8 @@ def _root_bone(take: Take) -> int:
     ups = (take.matrices[0] @ take.matrices[joint])[:, 2, :3]
     is_level = np.ptp(ups / norm(ups, 1)[:, None], axis=0).max() < LEVEL
     # Hips may have the name of the object that took the travel.
-    return joint if is_level or name not in bpy.data.objects else 0
+    is_root = is_level and take.obj.data.bones[name] in root_bones(take.obj)
+    return joint if is_root or name not in bpy.data.objects else 0
 
 
 def _with_missing_joints(takes: list[Take], added: list[AddedBone]) -> Steps[list[Take]]:
@@ -182,7 +169,7 @@ def _with_missing_joints(takes: list[Take], added: list[AddedBone]) -> Steps[lis
     return extended
 
 
-def _carrier(take: Take, root_bone: int, bone_rest: Array) -> Steps[Carrier]:
+def _carrier(take: Take, root_bone: int) -> Steps[Carrier]:
     placements, name = take.matrices[0].astype(float), _root_name(take)
     vehicle = bpy.data.objects.get(name) if name and not _root_bone(take) else None
     if vehicle and vehicle != take.obj:
@@ -190,20 +177,42 @@ def _carrier(take: Take, root_bone: int, bone_rest: Array) -> Steps[Carrier]:
         return Carrier(ridden @ np.linalg.pinv(ridden[0]) @ placements[0], ridden[:, :3, 3])
     if root_bone:
         posed = placements @ take.matrices[root_bone]
+        bone_rest = take.owners[root_bone].bone.matrix_local
         return Carrier(posed @ np.linalg.inv(bone_rest), posed[:, :3, 3])
     return Carrier(placements, placements[:, :3, 3])
 
 
-def _direction(carrier: Carrier, axis: int) -> Array:
-    """(T,): where one of the armature's axes points on the ground, as unit complex numbers."""
-    x, y = carrier.placements[:, :2, axis].T
-    return np.asarray(np.exp(1j * np.arctan2(y, x)))
+def _compass(take: Take, rest: Array, at_rest: Carrier) -> Compass:
+    """`rest` holds (J, 4, 4) world matrices. A body without sides has its left along the axis."""
+    axes = at_rest.placements[0, :3, :3]
+    axis = int(np.abs(axes[2] / norm(axes)).round(2).argmin())
+    bones = take.rig.subset(np.arange(1 + len(take.obj.pose.bones)))
+    sides = left_and_right(bones, _in_rig_sizes(take, _in_world(take)[: len(bones)]))
+    [left] = leftwards(_in_rig_sizes(take, rest[:, None]), *sides)
+    angle = float(np.angle(left / complex(*axes[:2, axis]))) if abs(left) > SIDEWAYS else 0.0
+    square = QUARTER * round(angle / QUARTER)
+    return Compass(axis, square if abs(angle - square) < ASKEW else angle, sides)
 
 
-def _squared(angle: float) -> float:
-    """The nearest multiple of a right angle, unless that is far off."""
-    nearest = QUARTER * round(angle / QUARTER)
-    return nearest if abs(angle - nearest) < ASKEW else angle
+def _on_root(
+    take: Take, root: int, basis: Array, carrier: Carrier, compass: Compass
+) -> Steps[Take]:
+    """The take in the world's space, with the root upright at its carrier."""
+    world, has_skin = _in_world(take), root in take.rig.skin.joints
+    if has_skin:  # that would be left behind if the root took another path
+        frames = world[root] @ basis
+    else:
+        headings = compass.headings(carrier)
+        if _root_name(take):
+            lefts = leftwards(_in_rig_sizes(take, world), *compass.sides)
+            headings += _quarter_turns(take, lefts, headings)
+        frames = _upright(take, world, carrier, headings)
+    if take.interpolation == "LINEAR":
+        keys = yield from linear_keys(take, frames, STRAY_WITH_SKIN if has_skin else STRAY)
+        frames = frames if has_skin else through(frames, take.times, keys)
+        take = replace(take, root_keys=take.times[keys])
+    world[0], world[root] = np.eye(4), frames @ np.linalg.inv(basis)
+    return _with_measured_root(replace(take, matrices=world), root, basis)
 
 
 def _quarter_turns(take: Take, lefts: Array, headings: Array) -> float:
@@ -223,37 +232,10 @@ def _upright(take: Take, world: Array, carrier: Carrier, headings: Array) -> Arr
     size, bones = take.rig.size, np.flatnonzero(take.rig.measured)
     ends = heads_and_tails(_in_rig_sizes(take, world[bones]), take.rig.tails[bones])
     drop = np.percentile(ends[:, :, 2].min((0, 1)) * size - carrier.origins[:, 2], STANDING)
-    frames = _frames(headings, carrier.origins)
+    frames = level_frames(headings, carrier.origins)
     if drop < -ABOVE * size:
         to_floor = -carrier.origins[0, 2]
         frames[:, 2, 3] += to_floor if abs(to_floor - drop) < ABOVE * size else drop
-    return frames
-
-
-def _linear_keys(take: Take, frames: Array, stray: float) -> Steps[Array]:
-    """The rows between which (T, 4, 4) frames are straight, within a share of the tolerance."""
-    if len(frames) < 3:
-        return np.arange(len(frames))
-    lengths = frames[:, :3] * (POINTER, POINTER, POINTER, 1 / take.rig.size)
-    values = lengths.reshape(len(frames), -1).T / (stray * take.options.tolerance * PERCENT)
-    values -= values[:, :1]
-    one_track, no_turns = np.zeros(len(values), int), np.zeros((4, 0), int)
-    _, keyed = yield from chords.plan(values, np.ones(values.shape), one_track, no_turns, 0)
-    return np.union1d(0, np.flatnonzero(keyed[0]))
-
-
-def _through(frames: Array, times: Array, keys: Array) -> Array:
-    """Upright frames, as linear keys on those rows play them. The hips make up the difference."""
-    headings = np.unwrap(np.arctan2(frames[:, 1, 0], frames[:, 0, 0]))
-    paths = np.column_stack([headings, frames[:, :3, 3]])[keys].T
-    headings, *origins = (np.interp(times, times[keys], path) for path in paths)
-    return _frames(headings, np.transpose(origins))
-
-
-def _frames(headings: Array, origins: Array) -> Array:
-    frames = np.array([np.eye(4)] * len(headings))
-    frames[:, :3, :3] = Rotation.from_rotvec(np.outer(headings, (0, 0, 1))).as_matrix()
-    frames[:, :3, 3] = origins
     return frames
 
 

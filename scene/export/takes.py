@@ -301,7 +301,10 @@ def with_joints(rig: Rig, carried: list[Any]) -> Rig:
 def _is_plain(rig: Rig, clips: Clips) -> bool:
     """Whether forward kinematics can play the clips. `rig` only knows of those assigned now."""
     paths = (curve.data_path for clip in clips.values() for curve in clip.curves)
-    return bool(rig.predicted.all()) and not any(map(joints.changes_the_rig, paths))
+    is_displaced = any(playing.leaves_values_behind(*pair) for pair in clips.items())
+    return bool(rig.predicted.all()) and not (
+        is_displaced or any(map(joints.changes_the_rig, paths))
+    )
 
 
 def _predicted_matrices(motion: Motion) -> Steps[Array]:

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.math.rotations import is_euler
 from ...core.model.rig import NUMBER, ROTATION
 from ...core.steps import Array, Steps, chunks
-from ..actions import playing, staging
+from ..actions import playing, replaced_values, staging
 from ..subjects import inputs, joints
 from . import captures, leftovers
 from .characters import BakedValues
@@ -113,4 +113,6 @@ def _keyed_channels(obj: bpy.types.Object) -> list[tuple[str, int]]:
     """What the rig's own clips animate beside the constraints."""
     clips = leftovers.playing_clips(obj)
     channels = {(curve.data_path, curve.array_index) for clip in clips for curve in clip.curves}
-    return sorted(channel for channel in channels if leftovers.value_of(obj, *channel) is not None)
+    return sorted(
+        channel for channel in channels if replaced_values.value_of(obj, *channel) is not None
+    )

@@ -12,13 +12,13 @@ from ...core.model.promise import ROUNDING
 from ...core.model.rest import identity_values
 from ...core.steps import Array
 from .. import results
-from ..actions import Clip, clips, copying, held_by, keys, playing, stack, unkeyed
+from ..actions import Clip, clips, copying, held_by, keys, playing, replaced_values, stack, unkeyed
+from ..actions.replaced_values import Values
 from ..actions.slots import SLOTTED, new_clip
 from ..store import cuts, fingerprint, pairing
 from ..subjects import joints
 from . import leftovers
 from .characters import BakedValues
-from .leftovers import Values
 
 PROPERTY = "_keypose_retargeted"  # on the source: where it came from, and its checksum
 VERSION = 1
@@ -31,7 +31,7 @@ class Transaction:
         self.obj, self.undo = obj, undo
         self.previous = held_by(obj.animation_data) if obj.animation_data else None
         self.rest = _rest_pose(obj)
-        self.pose = {channel: leftovers.value_of(obj, *channel) for channel in self.rest}
+        self.pose = {channel: replaced_values.value_of(obj, *channel) for channel in self.rest}
         self.source: Clip | None = None
         self.origin: list[str] = []
         self.replaced: list[bpy.types.Action] = []
@@ -43,15 +43,15 @@ class Transaction:
                 setattr(owner, name, value)
 
     def put(self, values: Values) -> None:
-        before = {channel: leftovers.value_of(self.obj, *channel) for channel in values}
-        self.undo.callback(leftovers.put, self.obj, before)
-        leftovers.put(self.obj, values)
+        before = {channel: replaced_values.value_of(self.obj, *channel) for channel in values}
+        self.undo.callback(replaced_values.put, self.obj, before)
+        replaced_values.put(self.obj, values)
 
     def clear(self, constraints: Iterable[bpy.types.Constraint]) -> None:
         """Take its action off and these constraints, so that the next action plays in full."""
         obj, undo = self.obj, self.undo
         undo.callback(leftovers.note, obj)
-        undo.callback(leftovers.put, obj, self.pose)
+        undo.callback(replaced_values.put, obj, self.pose)
         if obj.override_library:  # or the change is lost on reload
             self.change(obj.override_library, is_system_override=False)
         if obj.pose:
@@ -60,11 +60,11 @@ class Transaction:
             obj.animation_data_create()
             undo.callback(obj.animation_data_clear)
         data = obj.animation_data
-        self.put(leftovers.replaced_by(self.previous))
+        self.put(replaced_values.replaced_by(self.previous))
         undo.callback(playing.put, obj, data, self.previous)
         playing.put(obj, data, None)
         leftovers.note(obj)
-        self.pose = {channel: leftovers.value_of(obj, *channel) for channel in self.rest}
+        self.pose = {channel: replaced_values.value_of(obj, *channel) for channel in self.rest}
         plain = {"action_blend_type": "REPLACE", "action_extrapolation": "HOLD"}
         self.change(data, action_influence=1.0, **plain)
         for track in data.nla_tracks:
@@ -83,7 +83,9 @@ class Transaction:
                 posed.add(curve.data_path)
         beneath = (curve for clip in leftovers.playing_clips(self.obj) for curve in clip.curves)
         channels = [(curve.data_path, curve.array_index) for curve in beneath]
-        held = {at: leftovers.value_of(self.obj, *at) for at in channels if at not in self.rest}
+        held = {
+            at: replaced_values.value_of(self.obj, *at) for at in channels if at not in self.rest
+        }
         held |= {
             (path, index): value for (path, index), value in self.rest.items() if path in posed
         }
@@ -104,9 +106,9 @@ class Transaction:
         self.source = new_clip(name, "OBJECT", slot.name_display if slot else obj.name)
         self.undo.callback(bpy.data.actions.remove, self.source.action)
         _write(obj, self.source, curves, times)
-        before = {at: self.pose.get(at, leftovers.value_of(obj, *at)) for at in curves}
-        leftovers.remember(self.source, before)
-        self.undo.callback(leftovers.put, obj, before)
+        before = {at: self.pose.get(at, replaced_values.value_of(obj, *at)) for at in curves}
+        replaced_values.remember(self.source, before)
+        self.undo.callback(replaced_values.put, obj, before)
         self.undo.callback(playing.put, obj, obj.animation_data, None)
         playing.put(obj, obj.animation_data, self.source)
         leftovers.note(obj)

@@ -151,7 +151,7 @@ def test_a_loops_root_carries_the_stride_and_the_body_comes_back_to_it(origins, 
     course = extract(loop=True, root_motion="EXTRACT").course
     finish({"glb": gltf, "fbx": fbx}[kind].export(obj, path, Options()))
     frames, names = course.start + np.arange(PERIOD + 1), [course.root, "Hips", "Foot.L"]
-    found = origins(take, frames, names)
+    found = origins(take, frames, ["Root" if root else "root", *names[1:]])
     assert gap(found, in_scene(frames, names)) < 0.02 * rig_size(obj)
     track, body = found[:, 0], found[:, 1:] - found[:, :1]
     assert gap(track, np.linspace(track[0], track[-1], len(frames))) < 1e-4

@@ -3,6 +3,7 @@
 import addon_utils
 import bpy
 import characters
+import control_rigs
 import gaits
 import models
 import numpy as np
@@ -16,14 +17,17 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from strides import FRAMES, capture
 
+import keypose
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.formats.fbx_tree import Tree
 from keypose.scene import fbx, files, gltf
+from keypose.scene.actions import clips
 from keypose.scene.export.refit import frame_rate
 
 FORMATS = {".glb": gltf, ".fbx": fbx}
 UP = 0, 0, 1
+LEGS = [f"{bone}.{side}" for bone in ("Leg0", "Leg1", "Foot") for side in "LR"]
 
 
 @pytest.fixture(params=FORMATS)
@@ -240,17 +244,53 @@ def test_clips_without_root_motion_share_the_skeleton(played, path):
     walk = obj.animation_data.action
     walk.use_fake_user = True
     rigs.new_action(obj, "Wave").use_fake_user = True
-    rigs.animate(obj, FRAMES, bones=["Hips", "Arm.L"])
+    rigs.animate(obj, FRAMES, bones=["Hips", "Chest", *LEGS])
     waving = in_blender(FRAMES)
     obj.animation_data.action = walk
     extract(root_motion="EXTRACT")
-    walking = in_blender(FRAMES)
+    walking = in_blender(FRAMES)  # which leaves the object at the end of its way
     finish(FORMATS[path.suffix].export_clips(files.takes(), path, Options()))
     check_root(path, played(FRAMES))
     check_body(obj, played(FRAMES), walking)
     in_file = played(FRAMES, "Wave")
     assert gap(check_root(path, in_file)[:, 3], 0) < 1e-5
-    assert gap(in_file.matrices["Hand.L"][:, 3], waving.matrices["Hand.L"][:, 3]) < 0.05
+    check_body(obj, in_file, waving)
+
+
+def test_an_older_action_gets_its_own_switches(played, path):
+    obj = control_rigs.switched()
+    for bone in (bone for bone in obj.pose.bones if "fk" in bone):
+        bone["fk"] = 1.0
+    older = rigs.animate(obj, FRAMES, bones=["FkThigh.L"]).animation_data.action
+    older.name = "Kick"
+    foot = in_blender(FRAMES).matrices["Foot.L"][:, 3]
+    keypose.retarget(capture(), obj)
+    bpy.context.scene.frame_set(20)
+    assert obj.pose.bones["GoalFoot.L"]["fk"] == 0
+    finish(FORMATS[path.suffix].export_clips([(obj, clips(older)[0])], path, Options()))
+    assert gap(played(FRAMES, "Kick").matrices["Foot.L"][:, 3], foot) < 0.0101 * rig_size(obj)
+    assert obj.pose.bones["GoalFoot.L"]["fk"] == 0
+
+
+def test_the_root_faces_the_body_whatever_quarter_turn_its_carrier_has(played, path):
+    obj = capture(root=True)
+    extract(root_motion="EXTRACT")
+    root, hips = obj.pose.bones["Root"], obj.pose.bones["Hips"]
+    turned = []
+    for frame in FRAMES.tolist():
+        bpy.context.scene.frame_set(frame)
+        turned.append((root.matrix @ Matrix.Rotation(np.pi / 2, 4, "Z"), hips.matrix.copy()))
+    for frame, matrices in zip(FRAMES.tolist(), turned, strict=True):
+        for bone, matrix in zip((root, hips), matrices, strict=True):
+            bone.matrix = matrix
+            for name in ("location", "rotation_quaternion"):
+                bone.keyframe_insert(name, frame=frame)
+            bpy.context.view_layer.update()
+    in_scene = in_blender(FRAMES)
+    export(obj, path)
+    in_file = played(FRAMES)
+    check_facing(check_root(path, in_file, "Root"), in_scene)
+    check_body(obj, in_file, in_scene)
 
 
 @pytest.mark.slow
