@@ -166,7 +166,7 @@ def test_the_root_is_upright_on_the_ground_and_faces_forward(
 ):
     obj = dressed(with_rest_moved(turning(has_root), SPACES[space]))
     name = "Root" if has_root else "root"
-    extract(root_motion="EXTRACT")
+    carrier = extract(root_motion="EXTRACT").course.root
     in_scene = in_blender(FRAMES)
     export(obj, path, interpolation=interpolation)
     in_file = played(FRAMES)
@@ -174,7 +174,7 @@ def test_the_root_is_upright_on_the_ground_and_faces_forward(
     assert set(in_file.vertices) == {"Body", "Hat"}
     check_body(obj, in_file, in_scene)
     check_facing(root, in_scene)
-    assert gap(root[:, 3], in_scene.matrices["Hips"][:, 3] * (1, 1, 0)) < 0.1
+    assert gap(root[:, 3], in_scene.matrices[carrier][:, 3] * (1, 1, 0)) < 0.01 * rig_size(obj)
     assert np.allclose(np.linalg.norm(in_file.matrices["Hips"][:, :3], axis=-1), 1, atol=1e-4)
 
 
