@@ -11,7 +11,7 @@ LOOP_SUFFIX = "-loop"
 COPY = r"(\.\d{3,}| \d+)?"  # the number with which Blender or a split tells two names apart
 # FBX importers join the object's name, the take's and the layer's with "|".
 OWNER = re.compile(r"Armature(\.\d{3,})?")
-LAYER = re.compile(rf"(?i)((Base|Anim)? ?Layer ?\d*|BaseAnimation){COPY}")
+LAYER = re.compile(rf"(?i)(.*:)?((Base|Anim)? ?Layer ?\d*|BaseAnimation){COPY}")
 # What programs call a take that nobody has named. A person might type a generic name too.
 UNNAMED = re.compile(rf"(?i)(mixamo[._]com|Take ?0\d\d|Unreal Take|Default Take){COPY}")
 GENERIC = re.compile(rf"(?i)(Take|Scene|Anim|Animation|(Armature)?Action)[ _]?\d*{COPY}")
@@ -33,14 +33,25 @@ def clean_name(name: str, stand_in: str) -> str:
 
 def _take_in(name: str) -> str:
     """The name without the objects that come before the take, and the layer that comes after."""
-    words = name.split("|")
+    words = _without_object(name).split("|")
     if len(words) > 1 and LAYER.fullmatch(words[-1]):
         return words[-2]
-    if UNNAMED.fullmatch(words[-1]) or imported.file_of(name):
+    if UNNAMED.fullmatch(words[-1]):
         return words[-1]
+    if len(words) > 1 and imported.file_of(name):  # its object may be gone, or renamed
+        words.pop(0)
     while len(words) > 1 and _is_owner(words[0]):
         words.pop(0)
     return "|".join(words)
+
+
+def _without_object(name: str) -> str:
+    """Before Blender 4.4, glTF's importer adds the object's name, and names a track without it."""
+    for obj in bpy.data.objects if bpy.app.version < (4, 4) else ():
+        for track in obj.animation_data.nla_tracks if obj.animation_data else ():
+            if re.fullmatch(re.escape(f"{track.name}_{obj.name}") + COPY, name):
+                return str(track.name)
+    return name
 
 
 def _is_owner(word: str) -> bool:

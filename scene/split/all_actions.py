@@ -10,6 +10,7 @@ from ..export.partners import playing_along
 from ..store import cuts, inventory, pairing
 from ..subjects.armature import Armature
 from ..subjects.subject import Subject
+from .clips import cut_with
 from .takes import companions
 
 
@@ -22,7 +23,7 @@ def all_actions_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
     for take in takes.values():
         block, source = next(iter(take.items()))
         others = _playing(companions(obj)) if take == current else playing_along(subject, take)
-        pieces = [_cut_with(cut, take | _whole(others)) for cut in cuts.of(source)]
+        pieces = [cut_with(cut, take | _whole(others)) for cut in cuts.of(source)]
         versions = _results_of(block, source) or ([] if pieces else [source])
         partners = {other: _shown(other, clip) for other, clip in take.items()}
         unsplit = (partners | {block: version} for version in versions)
@@ -33,12 +34,6 @@ def all_actions_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
 def _playing(members: list[Subject]) -> Clips:
     blocks = (block for subject in members for block in subject.blocks)
     return {block: clip for block in blocks if (clip := playing.current(block))}
-
-
-def _cut_with(cut: Clip, takes: Clips) -> Clips:
-    """What was cut from each take together with this cut, as its result."""
-    along = {block: cuts.along_with(cut, take) for block, take in takes.items()}
-    return {block: _shown(block, clip) for block, clip in along.items() if clip}
 
 
 def _whole(clips: Clips) -> Clips:

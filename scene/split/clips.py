@@ -117,16 +117,18 @@ def all_of(obj: bpy.types.Object) -> list[tuple[Subject, Clips]]:
     """Each clip of the object's take with its shape keys and props, as an export takes them."""
     takes = {block: cuts.whole(results.source_of(clip)) for block, clip in _playing(obj).items()}
     subject, lead = family(obj)[0], next(iter(takes.values()))
-    pairs = []
-    for cut in cuts.of(lead):
-        clips = {}
-        for block, take in takes.items():
-            if block_cut := cuts.along_with(cut, take):
-                clips[block] = pairing.counterpart(block_cut, block) or block_cut
-        pairs.append((subject, clips))
+    pairs = [(subject, cut_with(cut, takes)) for cut in cuts.of(lead)]
     if not pairs:
         raise KeyposeError('"{}" has no clips: split it first', lead.action.name)
     return pairs
+
+
+def cut_with(cut: Clip, takes: Clips) -> Clips:
+    """What was cut from each take together with this cut, as its result if it has one."""
+    along = {block: cuts.along_with(cut, take) for block, take in takes.items()}
+    return {
+        block: pairing.counterpart(clip, block) or clip for block, clip in along.items() if clip
+    }
 
 
 def _playing(obj: bpy.types.Object) -> Clips:
