@@ -160,12 +160,19 @@ def move_body(
 
 def _dragged(motion: Motion, world: Array, wanted: Array, travel: Travel) -> Array:
     """The still bones beside the body that the root has taken along, such as unkeyed feet."""
+    bones = still_beside(motion, travel)
+    return np.asarray(
+        bones[np.abs(world[bones] - wanted[bones]).max((1, 2, 3), initial=0) > REACHED]
+    )
+
+
+def still_beside(motion: Motion, travel: Travel) -> Array:
+    """The bones that hang from a root beside the body, and are no movers."""
     rig = motion.rig
     is_beside = np.isin(rig.parents, travel.bases) & (rig.subtree[:, travel.hips] == 0)
     is_beside &= rig.predicted & ~rig.connected & ~rig.is_external
     is_beside[[*travel.bases, *travel.movers]] = False
-    misses = np.abs(world[is_beside] - wanted[is_beside]).max((1, 2, 3), initial=0)
-    return np.flatnonzero(is_beside)[misses > REACHED]
+    return np.flatnonzero(is_beside)
 
 
 def with_props_in_hand(

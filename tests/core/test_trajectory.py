@@ -118,7 +118,7 @@ def test_the_root_stays_down_in_a_jump_and_follows_one_onto_a_box():
     assert np.ptp(root_of(into_the_air)[0][:, 2]) < 0.01
 
 
-@pytest.mark.parametrize("options", [{}])
+@pytest.mark.parametrize("options", [{}, {"loop": True, "cycle": 0}])
 def test_a_crouch_is_no_descent(options):
     assert np.ptp(root_of(crouch(0.4 * eased(30, 20)), **options)[0][:, 2]) < 1e-4
 

@@ -24,7 +24,7 @@ from ...model.seam import CLOSED, Seam, continued, sealed, seam_of, windings
 from ...options import Options, names_in
 from ...spans import by_bone, parse_spans, spans_text
 from ...steps import Array, Steps
-from ..carry import move_body, with_props_in_hand
+from ..carry import move_body, still_beside, with_props_in_hand
 from ..feet.lock import lock_feet
 from ..feet.loop_slide import without_loop_slide
 from ..feet.odometry import travel_from_feet
@@ -63,6 +63,8 @@ def game_clip(
     travel = travel_of(motion, world, play)
     if options.travel_from_feet and is_body(motion):
         move = travel_from_feet(motion, seam, play)
+        if move.end.any():  # controls that stood still beside the body must now keep up with it
+            travel = replace(travel, movers=np.union1d(travel.movers, still_beside(motion, travel)))
         motion, world = yield from move_body(motion, world, travel, play, move, None)
         raw, _ = yield from move_body(raw, play(raw), travel, play, move, None)
         seam = seam and _seam_with_root(motion, sensitivities, -1)
