@@ -39,12 +39,12 @@ def character(kind):
 
 @pytest.mark.parametrize("kind", ["fk", "ik", "rigify"])
 def test_a_walk_in_place_travels_again(kind):
-    obj = character(kind)
-    before = laps.played(obj, FRAMES[::5])
-    glide(obj, (0, SPEED, 0))
+    obj = glide(character(kind), (0, SPEED, 0))
+    in_place = laps.played(obj, FRAMES[::5])
     report = extract(travel_from_feet=True, root_motion="EXTRACT", output="MARK")
     assert report.course.speed == pytest.approx(SPEED, rel=0.02)
-    assert np.abs(laps.played(obj, FRAMES[::5]) - before).max() < 2
+    travel = np.outer(FRAMES[::5] / 25, (0, -SPEED, 0)) * 100 / report.rig_size
+    assert np.abs(laps.played(obj, FRAMES[::5]) - in_place - travel[:, None, None]).max() < 2
 
 
 @pytest.mark.parametrize("kind", ["fk", "ik", "rigify"])
