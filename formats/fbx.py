@@ -68,6 +68,10 @@ class FbxDocument:
         definitions.find("Count").set(counts.total() + 1)  # the global settings count too
         return bytes(self._tree)
 
+    @property
+    def root(self) -> Node:
+        return self._tree.root
+
     def name(self, owner: int) -> str:
         return str(self._by_id[owner][1]).partition("\0")[0]
 

@@ -73,7 +73,7 @@ def _floats(document: GlbDocument, accessor: int, width: int) -> Array:
 
 def in_fbx(document: FbxDocument, names: Collection[str], takes: list[list[CurveNode]]) -> None:
     """As `in_glb`."""
-    root = document._tree.root
+    root = document.root
     objects = {node[0]: node for node in root.find("Objects").children}
     links = [(link[1], link[2]) for link in root.all("Connections", "C")]
     shown = [(node, mesh) for mesh, node in links if _is(objects.get(mesh), "Geometry", "Mesh")]

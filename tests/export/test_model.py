@@ -8,6 +8,7 @@ import rigs
 from fbx_players import importers, ufbx_player
 from playback import go_to, vertices
 
+import keypose
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.formats.fbx_tree import Tree
@@ -48,14 +49,16 @@ def gap(first, second):
     return np.linalg.norm(first[:, :, None] - second[:, None], axis=-1).min(2).max()
 
 
-@pytest.mark.parametrize("is_keyed", [False, True])
+@pytest.mark.parametrize("travel", ["none", "object", "root"])
 @pytest.mark.parametrize("suffix", [".glb", ".fbx"])
-def test_a_figure_has_its_height_and_no_scale(play, host_python, tmp_path, suffix, is_keyed):
+def test_a_figure_has_its_height_and_no_scale(play, host_python, tmp_path, suffix, travel):
     obj, path = giant(), tmp_path / f"take{suffix}"
-    if is_keyed:
+    if travel != "none":
         rigs.key(obj, "location", [1, 12], np.array([[0, 0, 0], [300, 50, 0]]))
     assert "HEIGHT" in [note.code for note in export(obj, path).notes]
     files.set_height(obj, 1.75)
+    if travel == "root":
+        keypose.extract(obj, root_motion="EXTRACT")
     assert "HEIGHT" not in [note.code for note in export(obj, path).notes]
     wanted = played(["Body", "Sword"])
     if suffix == ".glb":
