@@ -8,6 +8,7 @@ from preparing import place_of, prepared, turning
 from scipy.spatial.transform import Rotation
 from skeletons import moving, walk
 
+from keypose.core import pipeline
 from keypose.core.body.posing import rotation_of
 from keypose.core.errors import KeyposeError
 from keypose.core.model.evaluator import kinematic_playback
@@ -37,6 +38,32 @@ def test_a_walk_has_a_stride_while_the_body_bends_ever_further():
     bend = np.outer(motion.times, (0.007, 0, 0))
     course = prepared(turning(motion, "Chest", bend), loop=True).course
     assert course.end - course.start == pytest.approx(36, abs=1)
+
+
+@pytest.mark.parametrize("rate", [20, 30, 60])
+@pytest.mark.parametrize("missing", [1, 2])
+@pytest.mark.parametrize("start", [0, 7])
+def test_a_stride_that_lacks_its_last_frames_keeps_its_length(rate, missing, start):
+    period = round(gaits.CYCLE * rate)
+    clip = walk(3, rate).during(slice(start, start + period + 1 - missing))
+    course = prepared(clip, loop=True).course
+    assert course.end - course.start == period
+    assert course.stride == pytest.approx(gaits.STRIDE, rel=0.02)
+
+
+def test_three_quarters_of_a_stride_are_no_cycle():
+    with pytest.raises(KeyposeError, match="Nothing repeats"):
+        prepared(walk(3, 30).during(slice(27)), loop=True)
+
+
+@pytest.mark.parametrize("start", range(0, 36, 3))
+def test_a_loop_has_both_contact_poses_wherever_its_seam_is(start):
+    options = Options(loop=True, cycle=0, frame_start=start, frame_end=start + 36, output="LAYERS")
+    analysis = finish(pipeline.study(with_spare_channels(walk(3, 30)), options))
+    report = finish(pipeline.reduce(analysis, options)).report
+    landings = [contact.start for contact in report.contacts if contact.start > start]
+    assert landings
+    assert np.abs(np.subtract.outer(landings, report.key_frames)).min(1).max() <= 2
 
 
 def test_nothing_repeats_in_a_random_motion():

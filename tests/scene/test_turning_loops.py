@@ -128,3 +128,11 @@ def test_a_stride_without_its_last_frames_gets_them_back(options):
         assert np.linalg.norm(points[: PERIOD + 1] - whole, axis=-1).max() < 3
         assert laps.drift(points, PERIOD) < 0.02
         curve_of(obj.pose.bones["Chest"], "rotation_quaternion", 2).keyframe_points[1].co.y += 0.005
+
+
+def test_deforming_bones_that_stay_at_the_origin_hide_no_stride():
+    obj = capture(root=True)
+    for name in ("Root", "Goal.L", "Goal.R"):
+        obj.data.bones[name].use_deform = True
+    course = extract(loop=True).course
+    assert (course.end - course.start, course.is_lone) == (PERIOD, False)
