@@ -76,7 +76,11 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
         return Travel(np.eye(3), 0, 0, np.zeros(0, int), np.flatnonzero(varies[:1]))
     ends = heads_and_tails(world, rig.tails)
     body = body_of(motion, ends)
-    hips, axes, carries = body.anatomy.hips, body.ground.axes, _carries(motion, world, play)
+    hips, axes, carries = (
+        _hips(motion, body.anatomy.hips),
+        body.ground.axes,
+        _carries(motion, world, play),
+    )
 
     # The bases: joints that carry the hips, pass as root bones, and ride on no moving body part.
     heights = np.median(axes[2] @ world[:, HEAD], axis=1)
@@ -104,6 +108,16 @@ def travel_of(motion: Motion, world: Array, play: Player) -> Travel:
     # A mover that carries the object itself is a vehicle, and becomes the root.
     root = next((joint for joint in movers.tolist() if carries_other[joint, 0]), root)
     return Travel(axes, hips, root, np.flatnonzero(is_base), movers)
+
+
+def _hips(motion: Motion, fork: int) -> int:
+    """The skeleton's first fork, unless that is a still root from which IK helpers branch off."""
+    rig = motion.rig
+    moves = (motion.components < LOCATION.stop) & (np.ptp(motion.values, axis=1) > ROUNDING)
+    carries_most = 2 * rig.subtree @ rig.measured > rig.measured.sum()
+    travels = np.isin(np.arange(len(rig)), motion.joints[moves]) & carries_most & rig.measured
+    travels &= (rig.subtree[fork] > 0) & ~rig.connected
+    return int(travels.argmax()) if travels.any() and not varying(motion)[fork] else fork
 
 
 def varying(motion: Motion) -> Array:

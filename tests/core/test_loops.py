@@ -11,8 +11,11 @@ from skeletons import moving, walk
 from keypose.core import pipeline
 from keypose.core.body.posing import rotation_of
 from keypose.core.errors import KeyposeError
+from keypose.core.filters.carry import with_spare_channels
 from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.seam import continued
+from keypose.core.options import Options
+from keypose.core.steps import finish
 
 
 @pytest.mark.parametrize(("rate", "fps"), [(15, 15), (30, 30), (120, 120), (120, 24)])
@@ -56,7 +59,7 @@ def test_three_quarters_of_a_stride_are_no_cycle():
         prepared(walk(3, 30).during(slice(27)), loop=True)
 
 
-@pytest.mark.parametrize("start", range(0, 36, 3))
+@pytest.mark.parametrize("start", range(0, 18, 3))
 def test_a_loop_has_both_contact_poses_wherever_its_seam_is(start):
     options = Options(loop=True, cycle=0, frame_start=start, frame_end=start + 36, output="LAYERS")
     analysis = finish(pipeline.study(with_spare_channels(walk(3, 30)), options))

@@ -115,7 +115,9 @@ def test_every_report_is_true(seed):
     if rng.random() < 0.2:
         options |= {"loop": True, "cycle": 0, "frame_start": 12, "frame_end": 60}
     if not (rig.constraints and rig.parent):
-        options |= {"from_origin": seed % 4 == 1, "keep_turn": seed % 2 == 0}
+        options["from_origin"] = seed % 4 == 1
+        # IK targets in the world cannot go round with the root.
+        options["keep_turn"] = not any(bone.constraints for bone in rig.pose.bones)
     frames = FRAMES[12:61] if "loop" in options else FRAMES
 
     # Marked keys play the motion that the options ask for.

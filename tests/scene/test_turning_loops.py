@@ -132,7 +132,12 @@ def test_a_stride_without_its_last_frames_gets_them_back(options):
 
 def test_deforming_bones_that_stay_at_the_origin_hide_no_stride():
     obj = capture(root=True)
-    for name in ("Root", "Goal.L", "Goal.R"):
-        obj.data.bones[name].use_deform = True
+    bpy.ops.object.mode_set(mode="EDIT")
+    bones = obj.data.edit_bones
+    for name, parent, height in ("Helpers", "Root", 0), ("Grip", "Helpers", 1.4):
+        bone = bones.new(name)
+        bone.head, bone.tail, bone.parent = (0, 0, height), (0, 0.2, height), bones[parent]
+    bones["Root"].use_deform = True
+    bpy.ops.object.mode_set(mode="OBJECT")
     course = extract(loop=True).course
     assert (course.end - course.start, course.is_lone) == (PERIOD, False)
