@@ -239,6 +239,34 @@ def test_a_vehicles_path_is_the_roots(played, path):
     assert gap(root[:, 3, :2], in_scene.matrices["Vehicle"][:, 3, :2]) < 0.0101 * rig_size(obj)
 
 
+@pytest.mark.parametrize("more", ["parent", "targets"])
+def test_props_that_move_stay_in_the_hands(played, path, more):
+    obj = dressed(characters.character(np.random.default_rng(2), ["prop", "held", more]))
+    extract(root_motion="EXTRACT")
+    in_scene = in_blender(characters.FRAMES)
+    export(obj, path)
+    in_file = played(characters.FRAMES)
+    check_root(path, in_file)
+    check_body(obj, in_file, in_scene)
+    for prop in ("Blade", "Held"):
+        places = (scene.matrices[prop][:, 3] for scene in (in_file, in_scene))
+        assert gap(*places) < 0.0101 * rig_size(obj)
+
+
+def test_a_loop_that_keeps_its_turn_ends_one_stride_on(played, path):
+    obj = turning()
+    course = extract(loop=True, keep_turn=True, root_motion="EXTRACT").course
+    frames = np.arange(course.start, course.end + 1)
+    in_scene = in_blender(frames)
+    export(obj, path)
+    in_file = played(frames)
+    root, foot = check_root(path, in_file), in_file.matrices["Foot.L"][:, 3]
+    assert gap(root[[0, -1], 3], in_scene.matrices[course.root][[0, -1], 3]) < 1e-3
+    assert np.degrees(np.arccos(root[0, 2] @ root[-1, 2])) == pytest.approx(course.turn, abs=1)
+    foot_on_root = np.einsum("tai,ti->ta", root[:, :3], foot - root[:, 3])
+    assert gap(foot_on_root[0], foot_on_root[-1]) < 1e-3
+
+
 def test_clips_without_root_motion_share_the_skeleton(played, path):
     obj = dressed(turning())
     walk = obj.animation_data.action
