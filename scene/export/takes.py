@@ -204,10 +204,9 @@ def _at_rest(owners: list[Any], matrices: Array) -> Array:
     for joint, owner in enumerate(owners):
         if isinstance(owner, bpy.types.PoseBone):
             resting[joint], bones[owner.name] = owner.bone.matrix_local, joint
-        elif isinstance(owner, bpy.types.Object) and (
-            bone := bones.get(holding_bone(owner, owners[0]))
-        ):
-            resting[joint] = resting[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
+        elif bones and isinstance(owner, bpy.types.Object):
+            if bone := bones.get(holding_bone(owner, owners[0])):
+                resting[joint] = resting[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
     return resting
 
 
