@@ -17,6 +17,9 @@ ORDERS = ("XYZ", "XZY", "YZX", "YXZ", "ZXY", "ZYX")  # the axes in the order tha
 TRANSFORM = {"Lcl Translation": "T", "Lcl Rotation": "R", "Lcl Scaling": "S"}
 CONSTANT, LINEAR, CUBIC, BROKEN = 0x2, 0x104, 0x408, 0x800  # the flags of a key
 THIRDS = np.array(0x0D050D05, np.int32).view(np.float32)  # both handles' weights, packed
+# The `TimeMode` of the rates that all readers know. Others are custom.
+TIME_MODES: dict[float, int] = {120: 1, 100: 2, 60: 3, 50: 4, 48: 5, 30: 6, 25: 10, 24: 11}
+CUSTOM_RATE = 14
 SCENE = 0  # the id of the root node
 
 
@@ -156,6 +159,12 @@ class FbxDocument:
         _set(model, "RotationOrder", "enum", "", "", ORDERS.index(order))
         _set(model, "PreRotation", "Vector3D", "Vector", "", *map(float, pre))
         _set(model, "PostRotation", "Vector3D", "Vector", "", *map(float, post))
+
+    def set_rate(self, rate: float) -> None:
+        """State the frames a second. The keys' times are in ticks, whatever the rate."""
+        settings, mode = self._tree.root.find("GlobalSettings"), TIME_MODES.get(rate, CUSTOM_RATE)
+        _set(settings, "TimeMode", "enum", "", "", mode)
+        _set(settings, "CustomFrameRate", "double", "Number", "", float(rate))
 
     def add_take(self, name: str, tracks: Iterable[CurveNode], timing: Timing) -> None:
         span = timing.ticks(np.array([timing.start, timing.end]))

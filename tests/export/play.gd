@@ -28,7 +28,11 @@ func play(job: Dictionary) -> Dictionary:
 	player.advance(0)
 	var frames := []
 	var now := 0.0
-	for time in job.seconds:
+	var playing := player.get_animation(player.current_animation)
+	# A player that reaches the end drops the root motion of that last step.
+	var last: float = INF if playing.loop_mode else playing.length - 1e-4
+	for wanted in job.seconds:
+		var time: float = min(wanted, last) if job.root else wanted
 		player.advance(time - now)
 		now = time
 		if job.root:

@@ -1,8 +1,10 @@
 """Seeded property tests, on generated rigs and motions."""
 
+import bpy
 import numpy as np
 import pytest
 from extracting import extract, keeps_promise, poses_of
+from fbx_players import imported, importers, points
 from motions import MODES, wander
 from playback import ROUNDING, Recording, assert_promise, curves_of, samples
 from rigs import (
@@ -164,3 +166,15 @@ def test_a_figure_gets_its_height_and_the_promise_holds(seed):
     files.set_height(obj, metres)
     assert height.of(obj) == pytest.approx(metres, rel=1e-3)
     keeps_promise(obj, **random_options(rng))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_export_at_a_higher_rate_keeps_the_promise(seed, tmp_path):
+    rng = np.random.default_rng([25, seed])
+    source = Recording(random_take(rng, ragged=seed % 2), halfway=False)
+    extract(output=rng.choice(["REDUCE", "MARK"]))
+    # Ten frames to each of the scene's meet all that `random_take` keys.
+    settings = {"frame_rate": 240, "all_actions": seed < 2, "loop_suffix": True}
+    bpy.ops.keypose.export_fbx(filepath=str(path := tmp_path / "take.fbx"), **settings)
+    played = imported(importers()[0], path, (source.frames - source.frames[0]) * 10)
+    assert np.linalg.norm(points(played, source) - source.points, axis=-1).max() <= 1
