@@ -15,6 +15,7 @@ from .keys import Keys
 
 SPURIOUS = np.radians(0.97)  # a reversal shows from 1°, and this allows for rounding
 IN_THE_SOURCE = np.radians(0.51)  # a swing is the source's own from 0.5°
+ROUNDS = 8  # fixing one spurious extremum can make another
 STEEPEST = 3  # times the chord: a cubic with no steeper ends never turns back (Fritsch and Carlson)
 
 
@@ -30,9 +31,12 @@ class SpuriousExtrema:
         self._source = self._units * goal.rules.values(self._samples)[self._channels]
         turns = reversals_of_each(self._source, np.full(len(joints), IN_THE_SOURCE))
         self._source_turns = [len(rows) for rows in turns]
+        self._rounds_left = ROUNDS
 
     def fix(self) -> bool:
         """Fix the keys around each on the source. Returns whether there were any."""
+        if not self._rounds_left:
+            return False
         keys, samples, flags = self._keys, self._samples, self._keys.flags.copy()
         splines = keys.splines(samples)
         values = splines.evaluate(keys.coefficients[splines.channels, splines.key_rows])
@@ -49,7 +53,9 @@ class SpuriousExtrema:
                 before = np.searchsorted(rows, samples[first], "right") - 1
                 after = np.searchsorted(rows, samples[last])
                 _make_monotone(keys, channel, rows, slice(before, after + 1))
-        return bool((keys.flags != flags).any())
+        had_any = bool((keys.flags != flags).any())
+        self._rounds_left -= had_any
+        return had_any
 
 
 def _make_monotone(keys: Keys, channel: int, rows: Array, chosen: slice) -> None:

@@ -1,7 +1,7 @@
 """Knot insertion: new keys for the parts that cause each failure.
 
-A part first takes a frame that other parts have keyed already, or gets a removed key back. Only
-then is a new frame added.
+A part first takes a frame that other parts have keyed already, or gets a removed key back. A small
+error then gets one more fit. Only then is a new frame added.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from ..rules import CORNER, MILD, PEAK
 from .keys import Keys
 
 FAILING = 0.95  # of a limit: the errors from here on say which parts are to blame
+WORTH_A_RETRY = 1.3  # in limits: one more fit often mends a smaller error
 CUT_ROWS = 64  # that are looked at to place a new frame
 TOO_FEW_ROWS = 8  # to tell one place from another
 
@@ -49,6 +50,8 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, shares: Blame, over:
         elif (removed := _removed_near(keys, frames, start, end))[blame >= shares.suspect].any():
             guilty = blame >= shares.guilty * blame[removed.any(1)].max()
             keys.keyed[guilty] |= removed[guilty]
+        elif errors[rows.searchsorted(row)] < WORTH_A_RETRY and not keys.retried[row]:
+            keys.retried[start : end + 1] = True
         elif len(room := _room(keys, start, end)):
             guilty = blame >= shares.guilty
             keys.keyed[guilty, _best_cut(keys, guilty[keys.parts], start, end, room)] = True

@@ -32,6 +32,7 @@ class Keys:
         self.times = goal.motion.times
         self.keyed = plan.keyed | plan.kept
         self.removed = np.zeros(self.keyed.shape, bool)  # ever removed, even if put back since
+        self.retried = np.zeros(len(self.times), bool)  # fitted once more, in place of a new frame
         self.required = goal.required.copy()  # (N,), the rows on which every part has a key
         self.required[[0, -1]] = True
         self.flags = goal.rules.flags | goal.exact * np.uint8(FIXED_VALUE)  # (moving, N)
@@ -76,7 +77,14 @@ class Keys:
         self.keyed |= self.poses
 
     def splines(self, rows: Array) -> Splines:
-        return Splines(self.keyed, self.parts, self.times, rows)
+        """Over the ends and the keys that shape these rows. A small repair then costs little."""
+        parts, key_rows = np.nonzero(self.keyed)
+        rows_before = np.searchsorted(rows, key_rows)
+        shapes_rows = np.roll(rows_before, -1) > np.roll(rows_before, 1)
+        keyed = np.zeros_like(self.keyed)
+        keyed[parts, key_rows] = shapes_rows
+        keyed[:, [0, -1]] = True
+        return Splines(keyed, self.parts, self.times, rows)
 
     def constraints(self, channels: Array, rows: Array) -> tuple[Array, Array]:
         """For n keys: the (n,) aligned tangents and the (n, 3) frozen coefficients."""

@@ -10,21 +10,20 @@ from ...steps import Array
 from .keys import Keys
 
 LARGEST_EFFECT = 11.0  # in limits: a fit makes up for most of it, as the neighbouring keys adapt
+UNFITTED_EFFECT = 7.0  # the same before any fit, when nothing says where the errors are
 JOINT_EFFECT = 14.0  # the same for all the keys that go from one frame's surroundings at once
 OVER = 1.15  # in limits: no key goes where an error is this large
-FEW, DISCOUNT = 2, 0.3  # where so few parts have keys, theirs go sooner, to free the frame
 BULGE = 0.15  # how far a cubic moves at most, per frame of its segment and unit of an end's slope
 
 
-def removable_keys(keys: Keys, errors: Array) -> Array:
+def removable_keys(keys: Keys, errors: Array, largest_effect: float = LARGEST_EFFECT) -> Array:
     """(P, N): the keys to try without, given the (N,) errors. Each is tried only once."""
     frames = keys.frames
     keyed, effects = keys.keyed[:, frames], _effects(keys)[:, frames]
-    effects *= np.where(keyed.sum(0) <= FEW, DISCOUNT, 1)
     is_pose = np.tile(keys.poses[frames], (len(keyed), 1))
     is_pose[0] = keys.required[frames]
     candidates = (
-        keyed & ~is_pose & ~(keys.kept | keys.removed)[:, frames] & (effects < LARGEST_EFFECT)
+        keyed & ~is_pose & ~(keys.kept | keys.removed)[:, frames] & (effects < largest_effect)
     )
 
     parts, indices = np.nonzero(keyed)

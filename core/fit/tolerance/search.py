@@ -1,12 +1,13 @@
 """Free-knot spline fitting within a tolerance, for all parts of a body together.
 
-A goal and a plan go in, and curves come out. Each round fits all curves in world space, inserts
-keys where a limit fails, and removes those that do least. The last rounds only insert, until the
-exact errors hold on every row. At worst every sample becomes an exact key pose, so this ends.
+A goal and a plan go in, and curves come out. The plan first loses the keys that plainly do little.
+Each round then fits all curves in world space, inserts keys where a limit fails, and removes those
+that do least. The last rounds only insert, until the exact errors hold on every row. At worst
+every sample becomes an exact key pose, so this ends.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -23,13 +24,13 @@ from .effects import Effects
 from .extrema import SpuriousExtrema
 from .insertion import Blame, insert_keys
 from .keys import Keys, Plan, joined
-from .removal import removable_keys
+from .removal import UNFITTED_EFFECT, removable_keys
 from .verify import Playback, Verifier
 
 FEWEST_ROWS = 512  # in a stretch, however wide the rig is
-FIRST_STEPS, STEPS = 10, 8  # of the solver
+STEPS = 8  # of the solver, in each fit
 AIM = 0.72  # in limits: errors are pressed down to this, or they would only approach 1
-MONOTONE_ROUNDS = 8  # fixing one spurious extremum can make another
+FIRST_CHECK = 1  # in this round of repairs, what the estimates miss is mended beside the rest
 LOOKS = 6  # the solver looks at about so many samples of a segment, and at those that have failed
 CLOSE = 0.9  # in limits: a row that comes this close is looked at from then on
 LARGEST_CHANGE = 4  # of the bias in one step
@@ -42,18 +43,17 @@ EXTRA_CARE = 1.05  # on the bias of a segment that failed
 
 @dataclass(frozen=True)
 class Schedule:
+    thinning_rounds: int  # of removal alone, before the first fit
     removal_rounds: int
     calibrations: set[int]  # the rounds before which playback corrects our estimates
-    patience: (
-        float  # in limits: while keys are being removed, the next fit may mend a smaller error
-    )
+    patience: float  # in limits: during removal, the next fit may mend a smaller error
     blame: Blame
 
 
 # Along a chain of bones, one part makes up for another, so a key on any of them may mend an error.
-ON_CHAINS = Schedule(5, {0, 4}, 1.3, Blame(suspect=0.15, guilty=0.7))
+ON_CHAINS = Schedule(3, 1, {0}, 1.3, Blame(suspect=0.2, guilty=0.6))
 # In `Effects` none does, so only the parts that cause an error get keys, and at once.
-ON_CONTROLS = Schedule(8, {5}, 1.1, Blame(suspect=0.5, guilty=0.85))
+ON_CONTROLS = Schedule(0, 8, {5}, 1.1, Blame(suspect=0.5, guilty=0.85))
 
 
 def by_tolerance(
@@ -94,7 +94,9 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
     fitter, verifier = Fitter(keys, effects), Verifier(keys, playback)
     schedule = ON_CONTROLS if effects and effects.is_most else ON_CHAINS
     everywhere = np.ones(len(keys.times), bool)
-    problem, trial = yield from fitter.fit(everywhere, steps and FIRST_STEPS)
+    for _ in range(schedule.thinning_rounds):
+        keys.remove(removable_keys(keys, fitter.errors, UNFITTED_EFFECT))
+    problem, trial = yield from fitter.fit(everywhere, steps)
     for number in range(schedule.removal_rounds):
         if playback and number in schedule.calibrations:
             fitter.calibrate((yield from verifier.errors(keys.values(), fitter.watched)), True)
@@ -105,25 +107,44 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
         keys.remove(going)
         problem, trial = yield from fitter.fit(everywhere, steps)
 
-    extrema, monotone_rounds = SpuriousExtrema(keys), MONOTONE_ROUNDS
-    while True:
+    extrema = SpuriousExtrema(keys)
+    for number in count():
         keyed, flags, failing = keys.keyed.copy(), keys.flags.copy(), fitter.errors > 1
-        if failing.any():
+        seems_done = not failing.any()
+        is_due = seems_done or number == FIRST_CHECK
+        if is_due and not playback:
+            failing |= yield from _check(keys, fitter, verifier, [everywhere], seems_done)
+        if not seems_done:
             insert_keys(keys, problem, trial, schedule.blame)
             align_corners(keys, slight=0)
-        elif monotone_rounds and extrema.fix():
-            monotone_rounds -= 1
-        else:
-            # Half-way points seldom fail, so an evaluator plays them only once the samples hold.
-            for wanted in [keys.goal.motion.is_sample] * bool(playback) + [everywhere]:
-                errors = (yield from verifier.errors(keys.values(), wanted)) * fitter.counted()
-                if (failing := errors.max(0) > 1).any():
-                    break
-            else:
+        had_extrema = is_due and extrema.fix()
+        if seems_done and not had_extrema:
+            # An evaluator is slow, so it plays last, and the half-way points once the samples hold.
+            if playback:
+                in_turn = [keys.goal.motion.is_sample, everywhere]
+                failing = yield from _check(keys, fitter, verifier, in_turn, seems_done)
+            if not failing.any():
                 return
-            fitter.calibrate(errors, False)
         changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
         problem, trial = yield from fitter.fit(_near(keys, changed, failing), steps)
+
+
+def _check(
+    keys: Keys, fitter: "Fitter", verifier: Verifier, masks: list[Array], seems_done: bool
+) -> Steps[Array]:
+    """(N,): the rows that truly fail, in the first of the (N,) masks that has any.
+
+    The fitter watches them from now on. If it had seen no failure, its estimates are corrected too.
+    """
+    values = keys.values()
+    for wanted in masks:
+        errors = (yield from verifier.errors(values, wanted)) * fitter.counted()
+        if (failing := errors.max(0) > 1).any():
+            fitter.watch(errors)
+            if seems_done:
+                fitter.calibrate(errors, False)
+            break
+    return np.asarray(failing)
 
 
 def _near(keys: Keys, changed: Array, failing: Array) -> Array:
@@ -187,11 +208,13 @@ class Fitter:
         is_free = keys.goal.free_paths(keys.poses, everywhere)
         return np.asarray(~is_exact & ~is_free & (self._bias < MOST_BIAS))
 
+    def watch(self, true_errors: Array) -> None:
+        self.watched |= true_errors.max(0) > CLOSE
+
     def calibrate(self, true_errors: Array, may_relax: bool) -> None:
-        """Scale each segment's estimates to the `Verifier`'s errors, and watch the close rows."""
+        """Scale each segment's estimates to the `Verifier`'s errors on the watched rows."""
         keys, frames = self._keys, self._keys.frames
         self._played = keys.values().astype(np.float32)
-        self.watched |= true_errors.max(0) > CLOSE
         problem = self._problem(np.flatnonzero(self.watched))
         coefficients = keys.coefficients[problem.basis.channels, problem.basis.key_rows]
         estimates = np.zeros_like(true_errors)
