@@ -181,7 +181,9 @@ def _trend(paths: Array, ends: Array, blur: float, leash: float, is_gait: bool) 
         for _ in range(PASSES):
             trend = whittaker(trend, pinned, 0, blur**2 / (2 * PASSES))
         if is_gait and not tightening:  # a crawl or a waddle sways further, on every stride
-            leash = float(np.clip(2 * np.median(norm(trend - paths)), leash, WADDLE * leash))
+            sway = paths - trend
+            sway -= gaussian_filter1d(sway, reach)  # cutting the corner of a bend is no sway
+            leash = float(np.clip(2 * np.median(norm(sway)), leash, WADDLE * leash))
         strays = np.maximum(norm(trend - paths) / leash, 1)
         if strays.max() == 1:
             break

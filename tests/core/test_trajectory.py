@@ -72,6 +72,15 @@ def test_a_walk_that_is_cut_mid_stride_has_no_sway_at_its_ends(phase):
     assert np.abs(headings).max() < 0.02
 
 
+def test_the_root_does_not_cut_the_corner_of_a_fast_bend():
+    motion = walk(3, 30)
+    angles = 0.021 * motion.times
+    path = 3.6 * np.c_[1 - np.cos(angles), -np.sin(angles)]
+    motion.values[:2] = path.T
+    places, _ = root_of(facing(motion, angles))
+    assert np.linalg.norm(places[:, :2] - path, axis=1).max() < 0.055 * SIZE
+
+
 def lap():
     angles = np.linspace(0, 2 * np.pi, 301)
     path = 2 * np.c_[1 - np.cos(angles), -np.sin(angles), 0 * angles]
