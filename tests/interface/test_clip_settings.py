@@ -170,8 +170,15 @@ def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
     chain()
     change(**CHANGED, selected_only=True)
     buttons = listed()
-    assert len(buttons) == 6
-    for text in ("Loop", "Root Motion: In Place", "Noisy Capture", "Lock Feet"):
+    assert len(buttons) == 8
+    for text in (
+        "Loop",
+        "Root Motion: In Place",
+        "Noisy Capture",
+        "Lock Feet",
+        "Travel from Feet",
+        "Start at Origin",
+    ):
         getattr(bpy.ops.keypose, buttons.pop(text).removeprefix("keypose."))()
         assert listed() == buttons
     assert not panel().options_for(bpy.context.object).alters
