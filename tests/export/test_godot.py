@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("suffix", [".glb", ".fbx
 
 LAPS = 10
 JUMP = np.arange(222, 355)  # of the sample motion
-DRIVEN = ["driven_run", "driven_jump", "driven_loop", "resampled"]
+DRIVEN = ["driven_run", "driven_jump", "driven_loop", "turning_loop", "resampled"]
 
 
 class Clip(NamedTuple):
@@ -83,11 +83,11 @@ def driven_jump(path):
     return exported(obj, path, JUMP, "root")
 
 
-def laps(path, root_motion, root=""):
+def laps(path, root_motion, root="", **options):
     obj = strides.capture()
     obj.animation_data.action.name = "Walk"
     skin(obj)
-    cycle = extract(loop=True, root_motion=root_motion).course
+    cycle = extract(loop=True, root_motion=root_motion, **options).course
     frames = np.arange(cycle.start, cycle.start + LAPS * (cycle.end - cycle.start) + 1)
     return exported(obj, path, frames, root, loop_suffix=True)
 
@@ -100,10 +100,14 @@ def driven_loop(path):
     return laps(path, "EXTRACT", "root")
 
 
+def turning_loop(path):
+    return laps(path, "EXTRACT", "root", keep_turn=True)
+
+
 @pytest.fixture(scope="module")
 def clips(registered, tmp_path_factory):
     folder, by_name = tmp_path_factory.mktemp("godot"), {}
-    for make in (run, resampled, loop, driven_run, driven_jump, driven_loop):
+    for make in (run, resampled, loop, driven_run, driven_jump, driven_loop, turning_loop):
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         by_name[make.__name__] = make(folder / make.__name__)
     return by_name
