@@ -205,7 +205,8 @@ def _at_rest(owners: list[Any], matrices: Array) -> Array:
         if isinstance(owner, bpy.types.PoseBone):
             resting[joint], bones[owner.name] = owner.bone.matrix_local, joint
         elif bones and isinstance(owner, bpy.types.Object):
-            if bone := bones.get(holding_bone(owner, owners[0])):
+            bone = bones.get(holding_bone(owner, owners[0]))
+            if bone:
                 resting[joint] = resting[bone] @ np.linalg.pinv(matrices[bone]) @ matrices[joint]
     return resting
 
