@@ -1,11 +1,13 @@
 """A least-squares problem: some curves of a goal, on the rows where they are looked at."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..math.rotations import norm
 from ..steps import Array
 from .goal import Goal
 from .jacobian import Jacobian, LinearisedResiduals
@@ -20,13 +22,12 @@ class Trial:
     cache: Any  # for the residuals' derivatives
     drift: Array  # (moving, n), from the source's values to the fit's
     residuals: list[Array]  # for each measure (items, d, n), from the goal to the fit
-    errors: list[Array]  # for each measure (items, n), in limits
+    errors: Array  # (items, n) of all measures, in limits
 
-    @property
+    @cached_property
     def row_errors(self) -> Array:
         """(n,)"""
-        by_measure = [errors.max(0) for errors in self.errors]
-        return np.asarray(np.max(by_measure, 0) if by_measure else np.zeros(self.drift.shape[1]))
+        return np.asarray(self.errors.max(0, initial=0))
 
 
 class Problem:
@@ -51,11 +52,26 @@ class Problem:
             if jacobian
             else ExactResiduals(goal, rows, factors)
         )
+        by_measure = self.residual_map.weights
+        bounds = np.cumsum([0, *map(len, by_measure)]).tolist()
+        self._items = [slice(*pair) for pair in pairwise(bounds)]
+        # (items, n): one array for all measures, which saves many small steps.
+        self.weights = np.concatenate([np.zeros((0, len(rows))), *by_measure], dtype=np.float32)
+
+    def by_measure(self, by_item: Array) -> list[Array]:
+        """Views of each measure's part of an (items, n) array."""
+        return [by_item[items] for items in self._items]
+
+    def for_items(self, of_measure: Callable[[str], float]) -> Array:
+        """(items, 1): a number that depends on the name of each item's measure."""
+        numbers = np.array(list(map(of_measure, self.residual_map.names)), np.float32)
+        return numbers.repeat([items.stop - items.start for items in self._items])[:, None]
 
     def play(self, coefficients: Array) -> Trial:
         values = self.basis.evaluate(coefficients).astype(np.float32, order="C")
         drift = values - self.values
         residuals, cache = self.residual_map.evaluate(values, drift)
-        pairs = zip(residuals, self.residual_map.weights, strict=True)
-        errors = [norm(residual, 1) * weights for residual, weights in pairs]
-        return Trial(coefficients, cache, drift, residuals, errors)
+        squares = np.empty_like(self.weights)
+        for vectors, out in zip(residuals, self.by_measure(squares), strict=True):
+            np.einsum("idn,idn->in", vectors, vectors, out=out, casting="same_kind")
+        return Trial(coefficients, cache, drift, residuals, np.sqrt(squares) * self.weights)

@@ -5,11 +5,11 @@ least-squares fit. Spline coefficients go in, and better ones come out.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ..math.tiled import dot
 from ..model.metric import POINTS
 from ..steps import Array, Steps
 from .problem import Problem, Trial
@@ -28,50 +28,42 @@ class Step(NamedTuple):
     curvature: float
 
 
-@dataclass(frozen=True)
 class Loss:
     """The squares of what exceeds the threshold, and a little of all other errors."""
 
-    problem: Problem
-    threshold: Array | np.float32  # for each row
-    regularisation: Array  # (moving, rows)
+    def __init__(self, problem: Problem, threshold: Array | np.float32, regularisation: Array):
+        """`threshold` is for each row, and `regularisation` is (moving, rows)."""
+        self.problem, self._threshold, self._regularisation = problem, threshold, regularisation
+        self._ease = problem.for_items(_ease)
+        self._squared_weights = problem.weights**2
 
     def __call__(self, trial: Trial) -> float:
-        total = _dot(trial.drift, self.regularisation * trial.drift)
-        for name, errors in zip(self.problem.residual_map.names, trial.errors, strict=True):
-            excess = np.maximum(errors - self.threshold, 0)
-            total += _dot(excess, excess) + (EASE * _dot(errors, errors) if _ease(name) else 0)
-        return total / 2
+        excess = np.maximum(trial.errors - self._threshold, 0)
+        small = dot(trial.errors, self._ease * trial.errors)
+        pull = dot(trial.drift, self._regularisation * trial.drift)
+        return (dot(excess, excess) + small + pull) / 2
 
     def gradient(self, trial: Trial) -> Array:
-        residual_map, weighted = self.problem.residual_map, list[Array | None]()
-        terms = zip(
-            residual_map.names, trial.residuals, trial.errors, residual_map.weights, strict=True
-        )
-        for name, residuals, errors, weights in terms:
-            if _ease(name) or (errors > self.threshold).any():
-                stiffness = 1 + _ease(name) - self.threshold / np.maximum(errors, self.threshold)
-                weighted.append(residuals * (stiffness * weights**2)[:, None])
-            else:
-                weighted.append(None)
-        return self.problem.basis.gather(
-            residual_map.gradient(trial.cache, weighted) + self.regularisation * trial.drift
-        )
+        problem, threshold = self.problem, self._threshold
+        stiffness = 1 - threshold / np.maximum(trial.errors, threshold) + self._ease
+        stiffness *= self._squared_weights
+        pairs = zip(trial.residuals, problem.by_measure(stiffness), strict=True)
+        weighted = [
+            vectors * factors[:, None] if factors.any() else None for vectors, factors in pairs
+        ]
+        on_values = problem.residual_map.gradient(trial.cache, weighted)
+        return problem.basis.gather(on_values + self._regularisation * trial.drift)
 
     def preconditioner(
         self, trial: Trial, aligned: Array, frozen: Array
     ) -> Callable[[Array], Array]:
         """The fit of each channel alone, weighted by how much it moves what matters."""
-        residual_map, squared_weights = self.problem.residual_map, []
-        for name, errors, weights in zip(
-            residual_map.names, trial.errors, residual_map.weights, strict=True
-        ):
-            near = np.square(np.square(np.minimum(errors / self.threshold, 1)))
-            squared_weights.append(
-                (_ease(name) + (NEARING if name in POINTS else 1) * near) * weights**2
-            )
-        weights = residual_map.diagonal(trial.cache, squared_weights) + self.regularisation
-        return self.problem.basis.solver(weights, aligned, frozen)
+        problem = self.problem
+        near = np.square(np.square(np.minimum(trial.errors / self._threshold, 1)))
+        near *= problem.for_items(lambda name: NEARING if name in POINTS else 1)
+        stiffness = problem.by_measure((self._ease + near) * self._squared_weights)
+        weights = problem.residual_map.diagonal(trial.cache, stiffness) + self._regularisation
+        return problem.basis.solver(weights, aligned, frozen)
 
 
 def _ease(name: str) -> float:
@@ -103,11 +95,11 @@ def descend(
         now = trial.coefficients, gradient, solve(gradient)
         if previous:
             moved, changed, solved = (a - b for a, b in zip(now, previous, strict=True))
-            if (curvature := _dot(moved, changed)) > 0:
+            if (curvature := dot(moved, changed)) > 0:
                 history.append(Step(moved, changed, solved, curvature))
         previous = now
         direction = _quasi_newton(gradient, now[2], history[-MEMORY:])
-        better = _backtrack(loss, trial, reached, direction, _dot(gradient, direction))
+        better = _backtrack(loss, trial, reached, direction, dot(gradient, direction))
         if not better:
             break
         trial, reached = better
@@ -134,18 +126,13 @@ def _quasi_newton(gradient: Array, solved: Array, history: list[Step]) -> Array:
     """The two-loop recursion. The preconditioner is linear, so its stored results serve again."""
     rest, direction, shares = gradient.copy(), solved.copy(), []
     for step in reversed(history):
-        shares.append(_dot(step.coefficients, rest) / step.curvature)
+        shares.append(dot(step.coefficients, rest) / step.curvature)
         rest -= shares[-1] * step.gradient
         direction -= shares[-1] * step.solved
     last = history[-1] if history else None
-    direction *= last.curvature / _dot(last.gradient, last.solved) if last else FIRST_STEP
+    direction *= last.curvature / dot(last.gradient, last.solved) if last else FIRST_STEP
     for step in history:
         direction += (
-            shares.pop() - _dot(step.gradient, direction) / step.curvature
+            shares.pop() - dot(step.gradient, direction) / step.curvature
         ) * step.coefficients
     return direction
-
-
-def _dot(a: Array, b: Array) -> float:
-    """Not by BLAS, whose threads take longer to wake than the sum takes."""
-    return float(np.einsum("i,i", a.ravel(), b.ravel()))

@@ -5,17 +5,27 @@ They go through scipy, since the numpy of Blender's official builds has no BLAS 
 """
 
 import numpy as np
-from scipy.linalg.blas import dgemm, sgemm
+from scipy.linalg.blas import ddot, dgemm, sdot, sgemm
 
 from ..steps import Array
 
 SMALL = 250_000  # multiplications in one tile
+SHORT = 10_000  # the same in a dot product
 
 
 def multiply(a: Array, b: Array) -> Array:
     """a @ b, for a small pair. BLAS takes columns first, so it gets the transposes."""
     gemm = sgemm if a.dtype == b.dtype == np.float32 else dgemm
     return np.asarray(gemm(1, b.T, a.T).T if a.size and b.size else a @ b)
+
+
+def dot(a: Array, b: Array) -> float:
+    """The sum of the products of two arrays of one shape."""
+    a, b, total = a.ravel(), b.ravel(), 0.0
+    blas_dot = sdot if a.dtype == b.dtype == np.float32 else ddot
+    for start in range(0, len(a), SHORT):
+        total += blas_dot(a[start : start + SHORT], b[start : start + SHORT])
+    return total
 
 
 def _tiles(frames: int, work: int) -> list[slice]:

@@ -55,8 +55,11 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
     exact, ours = played(fit, first_order=False)
     jacobian, theirs = played(fit, first_order=True)
     for name in set(jacobian.residual_map.names) - {"LENGTHS"}:
-        true = ours.errors[exact.residual_map.names.index(name)].max(0)
-        found = theirs.errors[jacobian.residual_map.names.index(name)].max(0) / SAFETY_FACTOR
+        true = exact.by_measure(ours.errors)[exact.residual_map.names.index(name)].max(0)
+        found = (
+            jacobian.by_measure(theirs.errors)[jacobian.residual_map.names.index(name)].max(0)
+            / SAFETY_FACTOR
+        )
         assert true.max() > 0.1
         # The exceptions are rows where an unoptimised Euler curve is far off, near gimbal lock.
         assert np.isclose(found, true, rtol=0.05, atol=0.03).mean() > 0.95

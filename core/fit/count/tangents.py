@@ -52,9 +52,9 @@ def align_tangents(fit: FitState, chosen: Array, limit: float, share: float) -> 
 
 def _blamed(window: Window, trial: Trial, limit: float) -> Array:
     """(segments, moving): the channels that move something that is over the limit."""
-    over = [(errors > limit).astype(np.float32) for errors in trial.errors]
-    if not any(is_over.any() for is_over in over):
+    if trial.row_errors.max() <= limit:
         return np.zeros((len(window.segments), len(trial.drift)), bool)
+    over = window.by_measure((trial.errors > limit).astype(np.float32))
     return np.logical_or.reduceat(
         window.residual_map.diagonal(trial.cache, over) > 0, window.starts, 1
     ).T

@@ -33,14 +33,12 @@ class SpuriousExtrema:
         self._source_turns = [len(rows) for rows in turns]
         self._rounds_left = ROUNDS
 
-    def fix(self) -> bool:
-        """Fix the keys around each on the source. Returns whether there were any."""
+    def fix(self, values: Array) -> bool:
+        """Fix the keys around those in the (moving, N) values. Returns whether there were any."""
         if not self._rounds_left:
             return False
         keys, samples, flags = self._keys, self._samples, self._keys.flags.copy()
-        splines = keys.splines(samples)
-        values = splines.evaluate(keys.coefficients[splines.channels, splines.key_rows])
-        fitted = self._units * values[self._channels]
+        fitted = self._units * values[self._channels].take(samples, 1)
         all_turns = reversals_of_each(fitted, np.full(len(fitted), SPURIOUS))
         for index, (channel, turns) in enumerate(
             zip(self._channels.tolist(), all_turns, strict=True)

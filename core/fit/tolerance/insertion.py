@@ -74,8 +74,7 @@ def _removed_near(keys: Keys, frames: Array, start: int, end: int) -> Array:
 
 def _blames(keys: Keys, problem: Problem, trial: Trial) -> Array:
     """(P, n): the square of how far each part's drift moves what fails."""
-    pairs = zip(trial.errors, problem.residual_map.weights, strict=True)
-    failing = [np.maximum(errors - FAILING, 0) * weights**2 for errors, weights in pairs]
+    failing = problem.by_measure(np.maximum(trial.errors - FAILING, 0) * problem.weights**2)
     return np.asarray(
         keys.members @ (problem.residual_map.diagonal(trial.cache, failing) * trial.drift**2)
     )

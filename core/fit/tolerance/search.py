@@ -111,32 +111,31 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
     for number in count():
         keyed, flags, failing = keys.keyed.copy(), keys.flags.copy(), fitter.errors > 1
         seems_done = not failing.any()
-        is_due = seems_done or number == FIRST_CHECK
-        if is_due and not playback:
-            failing |= yield from _check(keys, fitter, verifier, [everywhere], seems_done)
+        if seems_done or number == FIRST_CHECK:
+            values = keys.values()
+            if not playback:
+                failing |= yield from _check(fitter, verifier, values, [everywhere], seems_done)
+            if not extrema.fix(values) and seems_done:
+                # An evaluator is slow, so it plays last, and the samples before the rest.
+                if playback:
+                    in_turn = [keys.goal.motion.is_sample, everywhere]
+                    failing = yield from _check(fitter, verifier, values, in_turn, seems_done)
+                if not failing.any():
+                    return
         if not seems_done:
             insert_keys(keys, problem, trial, schedule.blame)
             align_corners(keys, slight=0)
-        had_extrema = is_due and extrema.fix()
-        if seems_done and not had_extrema:
-            # An evaluator is slow, so it plays last, and the half-way points once the samples hold.
-            if playback:
-                in_turn = [keys.goal.motion.is_sample, everywhere]
-                failing = yield from _check(keys, fitter, verifier, in_turn, seems_done)
-            if not failing.any():
-                return
         changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
         problem, trial = yield from fitter.fit(_near(keys, changed, failing), steps)
 
 
 def _check(
-    keys: Keys, fitter: "Fitter", verifier: Verifier, masks: list[Array], seems_done: bool
+    fitter: "Fitter", verifier: Verifier, values: Array, masks: list[Array], seems_done: bool
 ) -> Steps[Array]:
     """(N,): the rows that truly fail, in the first of the (N,) masks that has any.
 
     The fitter watches them from now on. If it had seen no failure, its estimates are corrected too.
     """
-    values = keys.values()
     for wanted in masks:
         errors = (yield from verifier.errors(values, wanted)) * fitter.counted()
         if (failing := errors.max(0) > 1).any():
@@ -218,7 +217,7 @@ class Fitter:
         problem = self._problem(np.flatnonzero(self.watched))
         coefficients = keys.coefficients[problem.basis.channels, problem.basis.key_rows]
         estimates = np.zeros_like(true_errors)
-        errors = problem.play(coefficients).errors
+        errors = problem.by_measure(problem.play(coefficients).errors)
         if len(self._cluster_bias):
             estimates[1:, problem.rows] = errors.pop(problem.residual_map.names.index(EFFECTS))
         estimates[0, problem.rows] = np.max([by_item.max(0) for by_item in errors] or [0], 0)
@@ -241,7 +240,7 @@ class Fitter:
         factors = (self._bias * self.counted())[rows]
         problem = Problem(self._keys.goal, self._keys.splines(rows), rows, factors, self._jacobian)
         if len(self._cluster_bias):
-            weights = problem.residual_map.weights[problem.residual_map.names.index(EFFECTS)]
+            weights = problem.by_measure(problem.weights)[problem.residual_map.names.index(EFFECTS)]
             weights *= self._cluster_bias[:, rows] * self._tightness[:, rows]
         return problem
 
