@@ -39,6 +39,8 @@ def shared_keys(bones: list[Array]) -> Array:
     if len(pairs) < 2:
         return min(bones, key=lambda keys: np.abs(keys[0] - keys[1]).mean())
     shared = np.array([pairs.real, pairs.imag])
+    if shared[0, 0] <= frames.min() and frames.max() <= shared[0, -1]:
+        return shared
     # A trim leaves breakdowns beyond the outer main poses, and they tell the speed there.
     inner = map_through(shared)
     agreeing = [keys for keys in bones if np.isin(pairs, keys[0] + 1j * keys[1]).all()]

@@ -1,5 +1,7 @@
 """The keys of one F-Curve as a numpy record array, read and written in bulk."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import bpy
@@ -44,6 +46,17 @@ def get(curve: bpy.types.FCurve, field: str) -> Array:
     values = np.empty(len(keyframes), KEY[field])
     keyframes.foreach_get(field, values.ravel())
     return values
+
+
+def gathered(curves: Sequence[bpy.types.FCurve], field: str) -> Array:
+    """A field of all the curves' keys, one curve after another. numpy then needs no loop."""
+    return np.concatenate([np.empty(0, KEY[field]), *(get(curve, field) for curve in curves)])
+
+
+def extents(curves: Sequence[bpy.types.FCurve]) -> list[slice]:
+    """Where each curve's keys lie in what is `gathered`."""
+    bounds = accumulate((len(curve.keyframe_points) for curve in curves), initial=0)
+    return [slice(*pair) for pair in pairwise(bounds)]
 
 
 def points(curve: bpy.types.FCurve) -> Any:

@@ -5,6 +5,8 @@ duplicated, pasted or keyed over. Each holds half of the stamp's bits in the low
 value, so a key that is made Elastic still swings as usual. Any other values are no stamp.
 """
 
+from collections.abc import Sequence
+
 import bpy
 import numpy as np
 
@@ -18,7 +20,12 @@ HALF, HALF_BITS = np.uint32(0xFFFF), np.uint32(16)
 
 def read(curve: bpy.types.FCurve) -> Array:
     """Each key's stamp, or NaN where it has none."""
-    return decoded(np.array([keys.get(curve, field) for field in FIELDS]))
+    return gathered([curve])
+
+
+def gathered(curves: Sequence[bpy.types.FCurve]) -> Array:
+    """The stamps of all the curves' keys, one curve after another."""
+    return decoded(np.array([keys.gathered(curves, field) for field in FIELDS]))
 
 
 def decoded(fields: Array) -> Array:

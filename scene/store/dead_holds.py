@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...core.steps import Array
 from ..actions import Clip, keys, stamps
 from . import followed
 
@@ -20,20 +21,20 @@ Holds = dict[str, dict[str, Any]]
 def follow(result: Clip) -> None:
     stored = followed.read(result, HOLDS)
     before: dict[str, Holds] = stored.header if stored else {}
-    now = {}
-    for curve in result.curves:
+    curves, now = list(result.curves), {}
+    key_stamps = stamps.gathered(curves)
+    for curve, rows in zip(curves, keys.extents(curves), strict=True):
         place = followed.place_of(curve)
-        if holds := _follow_curve(curve, before.get(place, {})):
+        if holds := _follow_curve(curve, key_stamps[rows], before.get(place, {})):
             now[place] = holds
     if now != before:
         followed.write(result, HOLDS, now)
         result.action.update_tag()
 
 
-def _follow_curve(curve: bpy.types.FCurve, before: Holds) -> Holds:
+def _follow_curve(curve: bpy.types.FCurve, key_stamps: Array, before: Holds) -> Holds:
     if keys.is_locked(curve):
         return before
-    key_stamps = stamps.read(curve)
     starts = np.flatnonzero(key_stamps[:-1] == key_stamps[1:])
     if not (len(starts) or before):
         return {}

@@ -23,9 +23,7 @@ def note(result: Clip) -> None:
     """Say that the handles are right for the keys as they are now."""
     if not stack.detail_of(result):
         curves = list(result.curves)
-        followed.write(
-            result, SPANS, list(map(followed.place_of, curves)), list(map(_spans, curves))
-        )
+        followed.write(result, SPANS, list(map(followed.place_of, curves)), _spans(curves))
 
 
 def follow(result: Clip) -> None:
@@ -33,9 +31,9 @@ def follow(result: Clip) -> None:
         return
     stored = followed.read(result, SPANS)
     noted = dict(zip(*stored, strict=True)) if stored else {}
-    is_changed = False
-    for curve in result.curves:
-        before, now = noted.get(followed.place_of(curve)), _spans(curve)
+    curves, is_changed = list(result.curves), False
+    for curve, now in zip(curves, _spans(curves), strict=True):
+        before = noted.get(followed.place_of(curve))
         if before is None or before.tobytes() != now.tobytes():
             is_changed = True
             if before is not None and not keys.is_locked(curve) and _stretch(curve, before, now):
@@ -44,11 +42,14 @@ def follow(result: Clip) -> None:
         note(result)
 
 
-def _spans(curve: bpy.types.FCurve) -> Array:
-    frames, key_stamps = keys.get(curve, "co")[:, 0], stamps.read(curve)
-    right, left = (keys.get(curve, side)[:, 0] - frames for side in SIDES)
+def _spans(curves: list[bpy.types.FCurve]) -> list[Array]:
+    """A table for each curve."""
+    frames, key_stamps = keys.gathered(curves, "co")[:, 0], stamps.gathered(curves)
+    right, left = (keys.gathered(curves, side)[:, 0] - frames for side in SIDES)
     columns = key_stamps[:-1], key_stamps[1:], np.diff(frames), right[:-1], left[1:]
-    return np.column_stack(columns).astype(np.float32)
+    table = np.column_stack(columns).astype(np.float32)
+    # The row from one curve's last key to the next curve's first is no span.
+    return [table[rows.start : max(rows.stop - 1, 0)] for rows in keys.extents(curves)]
 
 
 def _stretch(curve: bpy.types.FCurve, before: Array, now: Array) -> bool:

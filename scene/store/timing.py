@@ -4,6 +4,8 @@ The keys' stamps say how they were moved since they were fitted. The stored timi
 source's frames each frame showed then. `read` joins the two.
 """
 
+from collections.abc import Iterator
+
 import bpy
 import numpy as np
 
@@ -46,8 +48,8 @@ def _bone_keys(clip: Clip) -> dict[str, Array]:
         name, count = owner_of(clip.path_of(curve)), len(curve.keyframe_points)
         if count > longest.get(name, (1,))[0]:
             longest[name] = count, curve
-    stamped = {name: _stamped_keys(curve) for name, (_, curve) in longest.items()}
-    return {name: pairs for name, pairs in stamped.items() if pairs.shape[1] > 1}
+    stamped = zip(longest, _stamped_keys([curve for _, curve in longest.values()]), strict=True)
+    return {name: pairs for name, pairs in stamped if pairs.shape[1] > 1}
 
 
 def owner_of(path: str) -> str:
@@ -74,8 +76,9 @@ def store(result: Clip, timing: Timing) -> None:
     edit_state.amend(result, time_map=timing.body, bone_time_maps=timing.bones)
 
 
-def _stamped_keys(curve: bpy.types.FCurve) -> Array:
-    """(2, K): the frames and the stamps of those keys that have one."""
-    pairs = np.array([keys.get(curve, "co")[:, 0], stamps.read(curve)])
-    pairs = pairs[:, ~np.isnan(pairs[1])]
-    return pairs[:, pairs[0].argsort()]  # a script may not have sorted them yet
+def _stamped_keys(curves: list[bpy.types.FCurve]) -> Iterator[Array]:
+    """(2, K) for each curve: the frames and the stamps of those keys that have one."""
+    all_pairs = np.array([keys.gathered(curves, "co")[:, 0], stamps.gathered(curves)])
+    for rows in keys.extents(curves):
+        pairs = all_pairs[:, rows][:, ~np.isnan(all_pairs[1, rows])]
+        yield pairs[:, pairs[0].argsort()]  # a script may not have sorted them yet
