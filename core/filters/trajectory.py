@@ -108,6 +108,8 @@ def chosen_parts(
     trajectory: Trajectory, motion: Motion, world: Array, travel: Travel, options: Options
 ) -> Trajectory:
     """The trajectory with only the directions that the options give to the root."""
+    if options.root_motion == "KEEP":  # the switches are hidden then
+        return trajectory
     places, headings = trajectory.places, trajectory.headings
     if options.root_motion == "EXTRACT" and not options.root_turn:
         headings = np.full(len(headings), headings[0])

@@ -1,5 +1,7 @@
 """Finding and closing cycles, and tracks, on motions whose cycle is known."""
 
+from dataclasses import replace
+
 import gaits
 import numpy as np
 import pytest
@@ -52,6 +54,16 @@ def test_a_stride_that_lacks_its_last_frames_keeps_its_length(rate, missing, sta
     course = prepared(clip, loop=True).course
     assert course.end - course.start == period
     assert course.stride == pytest.approx(gaits.STRIDE, rel=0.02)
+
+
+@pytest.mark.parametrize("missing", [1, 2])
+def test_a_stride_that_holds_its_first_pose_and_lacks_frames_is_a_cycle(missing):
+    stride = walk(3, 30)
+    rows = np.append([0, 0, 0], np.arange(37 - missing))
+    clip = replace(stride.during(slice(len(rows))), values=stride.values[:, rows])
+    course = prepared(clip, loop=True).course
+    assert (course.start, course.is_lone) == (0, False)
+    assert course.end == pytest.approx(39, abs=2)
 
 
 def test_three_quarters_of_a_stride_are_no_cycle():

@@ -1,12 +1,13 @@
 """Seeded property tests, on generated rigs and motions."""
 
 import bpy
+import laps
 import numpy as np
 import pytest
 from extracting import extract, keeps_promise, poses_of
 from fbx_players import imported, importers, points
 from motions import MODES, wander
-from playback import ROUNDING, Recording, assert_promise, curves_of, samples
+from playback import ROUNDING, Recording, assert_promise, curves_of, go_to, samples
 from rigs import (
     activate,
     animate,
@@ -21,7 +22,9 @@ from rigs import (
     tree,
 )
 from scipy.spatial.transform import Rotation
+from strides import PERIOD, capture
 
+from keypose import add_root_bone
 from keypose.scene import files, height
 
 pytestmark = pytest.mark.slow
@@ -178,3 +181,33 @@ def test_an_export_at_a_higher_rate_keeps_the_promise(seed, tmp_path):
     bpy.ops.keypose.export_fbx(filepath=str(path := tmp_path / "take.fbx"), **settings)
     played = imported(importers()[0], path, (source.frames - source.frames[0]) * 10)
     assert np.linalg.norm(points(played, source) - source.points, axis=-1).max() <= 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_combination_of_game_options_repeats_and_travels_as_asked(seed):
+    rng = np.random.default_rng([26, seed])
+    obj = capture(rng.choice(["QUATERNION", "ZXY"]), root=seed % 3 == 0, pace=float(seed % 4 > 0))
+    if seed % 3 == 1:
+        add_root_bone(obj)
+    switches = "root_forward", "root_sideways", "root_up", "root_turn", "face_forward"
+    extras = "keep_turn", "from_origin", "travel_from_feet", "lock_feet"
+    options = {name: bool(rng.random() < 0.5) for name in (*switches, *extras)}
+    if options["keep_turn"]:
+        options |= {"root_forward": True, "root_turn": True}
+    root_motion = rng.choice(["KEEP", "IN_PLACE", "EXTRACT"])
+    output = rng.choice(["REDUCE", "LAYERS"])
+    report = extract(loop=True, root_motion=root_motion, output=output, tolerance=0.5, **options)
+    course = report.course
+    assert course.end - course.start == PERIOD
+    assert (course.stride > 0.5) == (seed % 4 > 0 or options["travel_from_feet"])
+
+    points = laps.played(obj, course.start + PERIOD * np.arange(-1, 5)) * report.rig_size / 100
+    places = (points[..., 0] + 1j * points[..., 1]).reshape(6, -1)
+    turn = np.radians(course.turn) * options["keep_turn"]
+    shifts = places[1:] - places[:-1] * np.exp(1j * turn)
+    assert np.abs(shifts - shifts.mean()).max() < 0.01
+    travels = root_motion != "IN_PLACE" or not options["root_forward"]
+    assert np.abs(np.diff(places.mean(1))) == pytest.approx(course.stride * travels, abs=0.1)
+    if options["from_origin"] and travels:
+        go_to(course.start)
+        assert (obj.matrix_world @ obj.pose.bones["Hips"].head).xy.length < 0.1

@@ -14,7 +14,7 @@ from strides import FRAMES, PERIOD, capture
 TURN = 0.5  # radians in a stride
 
 
-def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0):
+def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0, rise=0.0):
     """A walk on a circle, which starts away from the origin and turned by `heading`."""
     obj = capture(mode, root)
     hips = obj.pose.bones["Hips"]
@@ -22,6 +22,7 @@ def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0):
     axes = np.array(hips.bone.matrix_local.to_3x3())
     straight = gaits.hips(FRAMES / 25)
     path = np.cumsum(turns.apply(np.diff(straight, axis=0, prepend=straight[:1])), 0) + straight[0]
+    path[:, 2] += rise * FRAMES / PERIOD
     rigs.key(hips, "location", FRAMES, np.add(path, (2, 3, 0)) @ axes)
     rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
     return obj
@@ -61,6 +62,51 @@ def test_a_loop_goes_on_round_its_bend(mode, root, options):
     assert course.turn == pytest.approx(np.degrees(TURN), abs=0.5)
     points = assert_goes_round(obj, course.start, PERIOD, TURN)
     assert (np.ptp(points[:, 0].real) < 20) == (options.get("root_motion") == "IN_PLACE")
+
+
+@pytest.mark.parametrize("root_up", [True, False])
+@pytest.mark.parametrize("root_motion", ["EXTRACT", "IN_PLACE"])
+def test_a_spiral_stair_rises_on_the_root_or_on_the_hips(root_motion, root_up):
+    obj = on_a_bend(root=True, rise=0.4)
+    options = {"root_motion": root_motion, "root_up": root_up, "tolerance": 0.2}
+    course = extract(loop=True, keep_turn=True, **options).course
+    assert_goes_round(obj, course.start, PERIOD, TURN)
+    heights = []
+    for lap in (0, 3):
+        go_to(course.start + lap * PERIOD)
+        heights.append([obj.pose.bones[name].head.z for name in ("Root", "Hips")])
+    extracts = root_motion == "EXTRACT"
+    rises = 1.2 * (extracts and root_up), 1.2 * (extracts or not root_up)
+    assert np.diff(heights, axis=0)[0] == pytest.approx(rises, abs=0.02)
+
+
+@pytest.mark.parametrize("switch", ["root_forward", "root_turn"])
+def test_a_bend_that_the_root_may_not_take_is_refused(switch):
+    obj = on_a_bend(root=True)
+    source, options = obj.animation_data.action, {"loop": True, "keep_turn": True, switch: False}
+    with pytest.raises(RuntimeError, match="cannot go round this bend"):
+        extract(root_motion="EXTRACT", **options)
+    assert obj.animation_data.action == source
+    assert_goes_round(obj, extract(tolerance=0.2, **options).course.start, PERIOD, TURN)
+
+
+def test_a_walk_round_a_bend_needs_no_sideways_travel():
+    obj = on_a_bend(root=True)
+    options = {"root_motion": "EXTRACT", "root_sideways": False, "tolerance": 0.2}
+    assert_goes_round(obj, extract(loop=True, keep_turn=True, **options).course.start, PERIOD, TURN)
+
+
+def test_keep_leaves_a_roots_travel_on_it_whatever_the_switches_say():
+    obj = on_a_bend(root=True, turn=0)
+    extract(root_motion="EXTRACT", tolerance=0.1)
+    del obj.animation_data.action["keypose"]  # now a source whose root travels
+    curve_of(obj.pose.bones["Chest"], "rotation_quaternion", 2).keyframe_points[1].co.y += 0.01
+    course = extract(loop=True, root_forward=False).course
+    places = []
+    for frame in (course.start, course.end):
+        go_to(frame)
+        places.append(obj.pose.bones["Root"].head.copy())
+    assert (places[1] - places[0]).length == pytest.approx(course.stride, rel=0.02)
 
 
 def test_locked_feet_stay_planted_round_the_bend():

@@ -96,9 +96,9 @@ def game_clip(
         straightened = straightening(motion, captured, travel)
         motion, seam = yield from close_cycle(motion, captured, travel, play)
         if turns:
-            motion, arc = yield from around_bend(motion, travel, play, straightened)
+            motion, arc = yield from around_bend(motion, travel, play, straightened, options)
             raw = yield from on_root(raw, play(raw), travel, play, arc)
-            seam = turning_seam(motion, sensitivities, travel.root, turn)
+            seam = turning_seam(motion, sensitivities, travel, turn, play)
             lap_turn = Rotation.from_rotvec(turn * travel.axes[2]).as_matrix()
     contacts = None
     if is_body(motion):
@@ -110,7 +110,7 @@ def game_clip(
 
     if turns and in_place:
         motion, raw = on_the_spot(motion, travel.root), on_the_spot(raw, travel.root)
-        seam = turning_seam(motion, sensitivities, travel.root, turn)
+        seam = turning_seam(motion, sensitivities, travel, turn, play)
     moves_root = is_body(motion) and (in_place or extracts) and not turns
     if moves_root:
         world = play(motion)

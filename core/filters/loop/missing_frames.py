@@ -34,11 +34,12 @@ def missing_frames(poses: Array, fps: float) -> tuple[int, float]:
     states = np.hstack([poses[[0, -1]], lead * speeds])
     rates = np.hstack([speeds, lead * 2 * bends])
     usual_speed = np.sqrt(np.square(np.diff(poses, axis=0)).sum(1).mean())
-    if norm(rates, 1).min() <= BRISK * usual_speed:
+    if norm(rates, 1).max() <= BRISK * usual_speed:
         return 0, np.inf
     gap, rate = states[0] - states[-1], (rates[0] + rates[-1]) / 2
-    count = round(gap @ rate / (rate @ rate + TINY))
-    if not 0 <= count <= most_missing(len(poses), fps):
+    # Speeds at the very ends are rough, so a count that is too high is capped. The gap decides.
+    count = min(round(gap @ rate / (rate @ rate + TINY)), most_missing(len(poses), fps))
+    if count < 0:
         return 0, np.inf
     spread = np.sqrt(np.square(poses - poses[0]).sum(1).mean())
     return count, float(norm(gap - count * rate) / spread)

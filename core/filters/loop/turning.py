@@ -7,19 +7,21 @@ import numpy as np
 from ...body.travel import Travel
 from ...errors import KeyposeError
 from ...model.evaluator import Player
+from ...model.kinematics import HEAD
 from ...model.motion import Motion
 from ...model.rig import LOCATION, ROTATION
 from ...model.seam import Seam, sinusoid_basis, windings
+from ...options import Options
 from ...steps import Array, Steps
 from ..carry import LEFT_BEHIND, GroundMove, move_body
 from ..root_motion import with_root_motion
-from ..trajectory import Trajectory, straight_trajectory
+from ..trajectory import SWAY, Trajectory, chosen_parts, straight_trajectory
 
 STRAIGHT = np.radians(1)  # a cycle that turns less goes straight on
 
 
 def around_bend(
-    motion: Motion, travel: Travel, play: Player, straightening: GroundMove
+    motion: Motion, travel: Travel, play: Player, straightening: GroundMove, options: Options
 ) -> Steps[tuple[Motion, Trajectory]]:
     """Puts a closed cycle back on the arc that it was taken from, and gives the root that arc."""
     world = play(motion)
@@ -34,7 +36,21 @@ def around_bend(
         headings=line.headings.mean() + bend.turn,
     )
     motion, world = yield from move_body(motion, world, travel, play, bend, None)
+    arc = _chosen_arc(arc, motion, world, travel, options)
     return (yield from on_root(motion, world, travel, play, arc)), arc
+
+
+def _chosen_arc(
+    arc: Trajectory, motion: Motion, world: Array, travel: Travel, options: Options
+) -> Trajectory:
+    """The arc under the root's switches. Hips can repeat a rise, but no part of a circle."""
+    chosen = chosen_parts(arc, motion, world, travel, options)
+    if np.abs(chosen.places - arc.places).max() > SWAY or not np.ptp(chosen.headings):
+        raise KeyposeError(
+            "The root cannot go round this bend: switch on Forward, Sideways and Turning, "
+            "or switch off Keep Turn"
+        )
+    return replace(arc, rises=chosen.rises)
 
 
 def on_root(
@@ -56,19 +72,23 @@ def on_the_spot(motion: Motion, root: int) -> Motion:
     return replace(motion, values=values)
 
 
-def turning_seam(motion: Motion, sensitivities: Array, root: int, turn: float) -> Seam:
+def turning_seam(
+    motion: Motion, sensitivities: Array, travel: Travel, turn: float, play: Player
+) -> Seam:
     """The seam of a loop whose root turns by so many radians in a lap.
 
     Each of the root's channels is then a straight line or a sinusoid. A location's sinusoid gains
     the turn in phase, and a quaternion's half of it.
     """
-    rows = np.flatnonzero((motion.joints == root) & (motion.components < ROTATION.stop))
+    rows = np.flatnonzero((motion.joints == travel.root) & (motion.components < ROTATION.stop))
     shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
     is_location = motion.components < LOCATION.stop
     is_quaternion = np.isin(rows, rows[motion.quaternions(rows)])
     (signs, offsets), phases = windings(motion), np.zeros(len(motion.values))
     first, last = motion.values[:, [0, -1]].T
     signs[rows], offsets[rows] = 1, (last - first)[rows]
+    climbing = is_location & np.isin(motion.joints, _climbers(motion, travel, play))
+    offsets[climbing] = (last - first)[climbing]
     gaps = np.abs(first * signs + offsets - last) * sensitivities * motion.free
     gaps[list(motion.holds)] = 0
     if gaps.max() > LEFT_BEHIND:
@@ -82,6 +102,15 @@ def turning_seam(motion: Motion, sensitivities: Array, root: int, turn: float) -
         if np.ptp(values) and _gap(sinusoid_basis(phase * shares), values) < line_gap:
             phases[row] = phase
     return Seam(signs, offsets, phases)
+
+
+def _climbers(motion: Motion, travel: Travel, play: Player) -> Array:
+    """The movers that end a lap straight above or below their start, with the root held still."""
+    ends = motion.during(np.array([0, -1]))
+    values = np.where((ends.joints == travel.root)[:, None], ends.values[:, :1], ends.values)
+    heads = travel.axes @ play(replace(ends, values=values))[travel.movers, HEAD]
+    x, y, z = np.diff(heads)[..., 0].T
+    return np.asarray(travel.movers[(np.hypot(x, y) < LEFT_BEHIND) & (np.abs(z) > LEFT_BEHIND)])
 
 
 def _gap(basis: Array, values: Array) -> float:
