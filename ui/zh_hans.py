@@ -322,6 +322,7 @@ TEXTS = {
     "Face Forward": "朝向前方",
     "Also turn a clip that starts at the origin, so that the body faces -Y": "同时旋转从原点开始的片段，使身体朝向 -Y",
     '"{}" does not hang from the root, so it cannot go round: switch off Keep Turn': "“{}”不在根之下，无法随之转弯：请关闭“保留转向”",
+    "The root cannot go round this bend: switch on Forward, Sideways and Turning, or switch off Keep Turn": "根无法沿此弯道转弯：请开启“向后跳转”“左右”和“转向”，或关闭“保留转向”",
     "Cycle {}, at {}": "周期 {}：{}",
     "Root Motion": "根运动",
     "Keep": "保留",
