@@ -1,6 +1,7 @@
 """Imports BVH, FBX and glTF: writes a normalised copy, and runs Blender's importer on that."""
 
 import os
+import re
 import struct
 import tempfile
 import zlib
@@ -65,8 +66,10 @@ def prepared(path: Path, dialect: Dialect, fps: float | None = None) -> Iterator
 
 
 def _run_and_note(run: Callable[[], None], path: Path) -> None:
-    before = {*bpy.data.actions}
+    before, objects = {*bpy.data.actions}, {*bpy.data.objects}
     run()
+    if objects.issuperset(bpy.data.objects):  # an importer may give up without an error
+        raise KeyposeError("Blender finds no objects in it")
     imported.note({*bpy.data.actions} - before, path.stem)
 
 
@@ -133,14 +136,17 @@ def _bvh(path: Path, folder: Path, fps: float | None, dialect: Dialect) -> Impor
 
 def _fbx(path: Path, folder: Path, fps: float | None) -> Import:
     """The add-on, which every Blender has, reads all but ASCII and old files."""
-    tree = fbx_tree.Tree(path.read_bytes())
+    content = path.read_bytes()
+    # Blender's reader ends a comment only at a line feed.
+    has_bare_returns = not content.startswith(fbx_tree.MAGIC) and re.search(rb"\r(?!\n)", content)
+    tree = fbx_tree.Tree(re.sub(rb"\r\n?", b"\n", content) if has_bare_returns else content)
     by_addon = tree.is_binary and tree.version >= OLDEST_ADDON_FBX
     if not by_addon and "fbx_import" not in dir(bpy.ops.wm):
         raise KeyposeError("Blender cannot read it: before 4.5, it needs binary FBX 7.1 or later")
     rate, copy = fps or fbx_curves.rate(tree), path
     had_layers = fbx_layers.merge(tree, rate)
     landings = fbx_curves.resample(tree, rate)
-    if had_layers or landings is not None:
+    if has_bare_returns or had_layers or landings is not None:
         # As deep as the original, so that a texture's path cannot climb out of the folder.
         copy = Path(folder, *"_" * len(path.parents), path.name)
         copy.parent.mkdir(parents=True)

@@ -193,7 +193,8 @@ def ascii_fbx(element):
     return f"{element.id.decode()}: {values}{block}\n"
 
 
-def test_an_ascii_fbx_plays_like_the_binary_one(batch, report, tmp_path, capsys):
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+def test_an_ascii_fbx_plays_like_the_binary_one(batch, report, tmp_path, capsys, line_end):
     from io_scene_fbx.parse_fbx import parse
 
     def tips():
@@ -205,7 +206,7 @@ def test_an_ascii_fbx_plays_like_the_binary_one(batch, report, tmp_path, capsys)
     bpy.context.scene.render.fps, bpy.context.scene.frame_end = 60, 40
     bpy.ops.export_scene.fbx(filepath=(binary := str(tmp_path / "binary.fbx")))
     text = "".join(map(ascii_fbx, parse(binary)[0].elems))
-    (tmp_path / "take.fbx").write_text("; FBX 7.4.0 project file\n" + text)
+    (tmp_path / "take.fbx").write_text("; FBX 7.4.0 project file\n" + text, newline=line_end)
     if bpy.app.version < (4, 5):
         assert batch("take.fbx") == 1
         assert "before 4.5" in capsys.readouterr().err

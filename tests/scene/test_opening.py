@@ -65,3 +65,16 @@ def test_a_bad_file_is_named_and_changes_nothing(tmp_path, name):
     with pytest.raises(RuntimeError, match=f'^Error: Cannot open "{name}"'):
         bpy.ops.keypose.open_motion(filepath=str(tmp_path / name))
     assert (set(bpy.data.user_map()), bpy.context.mode) == (before, "POSE")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("empty.fbx", "; FBX 7.4.0 project file\nFBXHeaderExtension: {\nFBXVersion: 7400\n}\n"),
+        ("empty.gltf", '{"asset": {"version": "2.0"}, "scenes": [{}]}'),
+    ],
+)
+def test_a_file_that_gives_nothing_is_an_error(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(RuntimeError, match=f'^Error: Cannot open "{name}"'):
+        bpy.ops.keypose.open_motion(filepath=str(tmp_path / name))
