@@ -67,6 +67,7 @@ class Sidebar:
             layout.operator("keypose.open_motion", icon="FILE_FOLDER")
             height.offer(layout, obj)
             retargeting.retarget(layout, context)
+            sections.export_all_actions(layout, obj)
             return
         _amount_hint(layout, obj, settings)
         _result(layout, obj)

@@ -99,6 +99,14 @@ def export(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
         column.operator("keypose.save_storyboard", icon="IMAGE_DATA")
 
 
+def export_all_actions(layout: bpy.types.UILayout, obj: bpy.types.Object | None) -> None:
+    """For an armature that plays nothing, and so has no sub-panels."""
+    if obj and obj.type == "ARMATURE" and bpy.data.actions:
+        column = layout.column(align=True)
+        for name, text in (("gltf", "All Actions as glTF"), ("fbx", "All Actions as FBX")):
+            column.operator(f"keypose.export_{name}", text=text, icon="EXPORT").all_actions = True
+
+
 # In the order of the work.
 SECTIONS = {
     "Clean Up": clean_up,

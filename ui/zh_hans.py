@@ -478,6 +478,8 @@ TEXTS = {
     # Files
     "Export": "导出",
     "All Actions": "全部动作",
+    "All Actions as glTF": "全部动作导出为 glTF",
+    "All Actions as FBX": "全部动作导出为 FBX",
     "Write all of the character's actions, each as its result if it has one": "写入角色的全部动作；已有结果的动作写入其结果",
     "Loop Suffix": "循环后缀",
     'End the name of each loop in "-loop", by which Godot knows to repeat it': "在每个循环的名称末尾加上“-loop”，Godot 据此循环播放",
@@ -625,6 +627,7 @@ TEXTS = {
     "The text encoding of a BVH file, such as shift_jis, gbk or cp1252": "BVH 文件的文本编码，例如 shift_jis、gbk 或 cp1252",
     'Cannot open "{}". {}': "无法打开“{}”。{}",
     'Cannot read "{}": {}': "无法读取“{}”：{}",
+    "Blender finds no objects in it": "Blender 在其中找不到任何物体",
     "It is damaged, or is not a {} file": "文件已损坏，或不是 {} 文件",
     "Its key times are missing or out of order": "关键帧时间缺失或顺序错误",
     "Blender cannot read it: {}": "Blender 无法读取：{}",

@@ -138,3 +138,13 @@ def test_the_panel_draws_every_section_and_the_chart(rig, monkeypatch, capfd):
     printed = "".join(capfd.readouterr())
     assert "not found" not in printed
     assert "unknown operator" not in printed
+
+
+@pytest.mark.parametrize("has_actions", [False, True])
+def test_a_rig_that_plays_nothing_is_offered_all_actions(has_actions):
+    obj, layout = rigs.armature(rigs.chain()), Mock()
+    if has_actions:
+        rigs.animate(obj).animation_data.action = None
+    sections.export_all_actions(layout, obj)
+    offered = [call.args[0] for call in layout.column().operator.call_args_list]
+    assert offered == ["keypose.export_gltf", "keypose.export_fbx"] * has_actions
