@@ -35,21 +35,50 @@ def in_glb(document: GlbDocument, names: Collection[str], takes: list[list[Sampl
         if name not in names or top in parents or top in animated or not factor or meshes is None:
             continue
         nodes[top].pop("scale", None)
-        for node in (nodes[node] for node in below if "translation" in nodes[node]):
-            node["translation"] = [float(f"{factor * value:.7g}") for value in node["translation"]]
-        for take in takes:
-            for index, sampler in enumerate(take):
-                if sampler.target["path"] == "translation" and sampler.target["node"] in below:
-                    take[index] = sampler._replace(curves=_times(sampler.curves, factor))
-        for skin in document.tree.get("skins", ()):
-            if skin["joints"][0] in below:
-                matrices = _floats(document, skin["inverseBindMatrices"], 16).reshape(-1, 4, 4)
-                matrices[..., :3] *= factor
-        for accessor in {a for mesh in meshes for a in _positions(document.tree["meshes"][mesh])}:
-            _floats(document, accessor, 3)[:] *= np.float32(factor)
-            entry = document.tree["accessors"][accessor]
-            for end in {"min", "max"} & entry.keys():
-                entry[end] = (np.float32(factor) * np.array(entry[end], np.float32)).tolist()
+        _scale_lengths(document, below, meshes, takes, factor)
+        for matrices in _inverse_binds(document, below):
+            matrices[..., :3] *= factor
+
+
+def glb_to_metres(document: GlbDocument, metres_a_unit: float, takes: list[list[Sampler]]) -> None:
+    """glTF cannot state a unit, so all of its lengths are converted."""
+    nodes, meshes = (set(range(len(document.tree.get(kind, ())))) for kind in ("nodes", "meshes"))
+    _scale_lengths(document, nodes, meshes, takes, metres_a_unit)
+    for matrices in _inverse_binds(document, nodes):
+        matrices[:, 3, :3] *= metres_a_unit
+    for camera in document.tree.get("cameras", ()):
+        projection = camera[camera["type"]]
+        for length in {"znear", "zfar", "xmag", "ymag"} & projection.keys():
+            projection[length] *= metres_a_unit
+
+
+def _scale_lengths(
+    document: GlbDocument,
+    below: set[int],
+    meshes: set[int],
+    takes: list[list[Sampler]],
+    factor: float,
+) -> None:
+    """The translations of the nodes in `below`, and the meshes' vertices."""
+    nodes = document.tree["nodes"]
+    for node in (nodes[node] for node in below if "translation" in nodes[node]):
+        node["translation"] = [float(f"{factor * value:.7g}") for value in node["translation"]]
+    for take in takes:
+        for index, sampler in enumerate(take):
+            if sampler.target["path"] == "translation" and sampler.target["node"] in below:
+                take[index] = sampler._replace(curves=_times(sampler.curves, factor))
+    for accessor in {a for mesh in meshes for a in _positions(document.tree["meshes"][mesh])}:
+        _floats(document, accessor, 3)[:] *= np.float32(factor)
+        entry = document.tree["accessors"][accessor]
+        for end in {"min", "max"} & entry.keys():
+            entry[end] = (np.float32(factor) * np.array(entry[end], np.float32)).tolist()
+
+
+def _inverse_binds(document: GlbDocument, nodes: set[int]) -> list[Array]:
+    """Views of the (J, 4, 4) column-major matrices of the skins on those nodes."""
+    skins = (skin for skin in document.tree.get("skins", ()) if skin["joints"][0] in nodes)
+    accessors = {skin["inverseBindMatrices"] for skin in skins}
+    return [_floats(document, accessor, 16).reshape(-1, 4, 4) for accessor in accessors]
 
 
 def _positions(mesh: dict[str, Any]) -> list[int]:

@@ -10,10 +10,9 @@ from .. import height
 from .parts import parts
 
 
-def findings(obj: bpy.types.Object, metres_a_unit: float) -> Iterator[Note]:
-    """`metres_a_unit` is what the file makes of one of Blender's units."""
+def findings(obj: bpy.types.Object) -> Iterator[Note]:
     if height.is_figure(obj):
-        metres = height.of(obj) / height.metres_a_unit() * metres_a_unit
+        metres = height.of(obj)
         if not height.is_plausible(metres):
             yield Note("HEIGHT", obj.name, f"{metres:.4g}")
     materials = {slot.material for part in parts(obj) for slot in part.material_slots} - {None}

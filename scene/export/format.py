@@ -51,7 +51,10 @@ class Format(Generic[Document, Channel]):
     left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # names of faceless meshes
     # Applies the scale of the named objects, in the document and in each take's channels.
     apply_scale: Callable[[Document, set[str], list[list[Channel]]], None] = field(kw_only=True)
-    states_unit: bool = field(default=False, kw_only=True)  # or else a unit becomes a metre
+    # Multiplies all lengths by the metres in a unit. A format that states its unit needs none.
+    to_metres: Callable[[Document, float, list[list[Channel]]], None] | None = field(
+        default=None, kw_only=True
+    )
 
     def export(
         self,
@@ -142,13 +145,14 @@ class Format(Generic[Document, Channel]):
     def _finish_model(
         self, document: Document, channels: dict[Take, list[Channel]], reports: dict[Take, Report]
     ) -> None:
-        """Apply the scale of the figures that were given a height, and note what looks wrong."""
+        """Apply the scene's unit and the heights that figures were given. Note what looks wrong."""
         objects = {take.obj for take in reports}
         scaled = {part.name for obj in objects if obj.get(height.MARK) for part in parts(obj)}
         if scaled:
             self.apply_scale(document, scaled, list(channels.values()))
-        unit = height.metres_a_unit() if self.states_unit else 1
-        notes = {obj: list(findings(obj, unit)) for obj in objects}
+        if self.to_metres and height.metres_a_unit() != 1:
+            self.to_metres(document, height.metres_a_unit(), list(channels.values()))
+        notes = {obj: list(findings(obj)) for obj in objects}
         for take, report in reports.items():
             report.notes.extend(notes[take.obj])
 

@@ -51,6 +51,5 @@ FBX = Format(
     animate_numbers,
     _add,
     apply_scale=unit_scale.in_fbx,
-    states_unit=True,
 )
 export, export_clips = FBX.export, FBX.export_clips

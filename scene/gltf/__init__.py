@@ -22,5 +22,6 @@ GLTF = Format(
     _add,
     left_out,
     apply_scale=unit_scale.in_glb,
+    to_metres=unit_scale.glb_to_metres,
 )
 export, export_clips = GLTF.export, GLTF.export_clips
