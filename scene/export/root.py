@@ -15,11 +15,12 @@ from ...core.body.facing import left_and_right, leftwards
 from ...core.body.travel import EVEN, LEVEL
 from ...core.math.rotations import norm
 from ...core.model.kinematics import heads_and_tails
+from ...core.model.promise import PERCENT
 from ...core.model.rig import Skin
 from ...core.steps import Array, Steps
 from .. import results
 from ..playback.transforms import object_space_matrices
-from ..subjects.roots import root_bones
+from ..subjects.roots import has_root, root_bones
 from .parts import holding_bone, is_skinned, parts
 from .root_keys import POINTER, level_frames, linear_keys, through
 from .takes import Take, rest_matrices, with_joints
@@ -118,10 +119,41 @@ def is_bone(owner: Any) -> bool:
 
 
 def _root_name(take: Take) -> str:
-    """The bone or object that took the clip's travel, if any did."""
+    """The bone or object that took the clip's travel, or the root bone that had it already."""
     clip = take.clips.get(take.obj) if take.subject.is_skeleton else None
-    course = results.course_of(clip) if clip else None
-    return course.root if course else ""
+    if not clip:
+        return ""
+    course = results.course_of(clip)
+    return (course and course.root) or _travelling_root(take)
+
+
+def _travelling_root(take: Take) -> str:
+    """The topmost root bone that moves or turns by more than the tolerance, and stays level."""
+    if not has_root(take.obj):
+        return ""
+    for bone in sorted(root_bones(take.obj), key=lambda bone: len(bone.parent_recursive)):
+        # Neither a helper beside the root nor a pivot at the hips carries the body on the ground.
+        top = [bone, *bone.parent_recursive][-1]
+        is_low = (bone.head_local - top.head_local).length <= ABOVE * _span(take.obj)
+        if not is_low or 2 * len(bone.children_recursive) < len(take.obj.data.bones):
+            continue
+        joint = take.owners.index(take.obj.pose.bones[bone.name])
+        posed = take.matrices[0, 0] @ take.matrices[joint]
+        travel = np.ptp(posed[:, :3, 3], axis=0).max() / take.rig.size
+        turn = np.ptp(posed[:, :3, :3], axis=0).max() / norm(posed[0, :3, :3]).max()
+        if max(travel, POINTER * turn) > take.options.tolerance * PERCENT:
+            return bone.name if _is_level(take, joint) else ""
+    return ""
+
+
+def _span(obj: bpy.types.Object) -> float:
+    """The longest side of the box around the bones' heads, in the armature's own space."""
+    return float(np.ptp([bone.head_local for bone in obj.data.bones], axis=0).max())
+
+
+def _is_level(take: Take, joint: int) -> bool:
+    ups = (take.matrices[0] @ take.matrices[joint])[:, 2, :3]
+    return bool(np.ptp(ups / norm(ups, 1)[:, None], axis=0).max() < LEVEL)
 
 
 def _root_bone(take: Take) -> int:
@@ -130,10 +162,8 @@ def _root_bone(take: Take) -> int:
     if name not in take.obj.pose.bones:
         return 0
     joint = take.owners.index(take.obj.pose.bones[name])
-    ups = (take.matrices[0] @ take.matrices[joint])[:, 2, :3]
-    is_level = np.ptp(ups / norm(ups, 1)[:, None], axis=0).max() < LEVEL
     # Hips may have the name of the object that took the travel.
-    is_root = is_level and take.obj.data.bones[name] in root_bones(take.obj)
+    is_root = _is_level(take, joint) and take.obj.data.bones[name] in root_bones(take.obj)
     return joint if is_root or name not in bpy.data.objects else 0
 
 

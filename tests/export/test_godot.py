@@ -31,14 +31,15 @@ class Clip(NamedTuple):
     job: Job
 
 
-def turning_run():
+def turning_run(start=(0, 0, 0), heading=0):
     """Three times the walk's pace, along an arc of 108 degrees."""
     obj = strides.capture()
     hips, frames = obj.pose.bones["Hips"], strides.FRAMES
     turns = Rotation.from_rotvec(np.outer(frames / frames[-1], (0, 0, np.radians(108))))
+    turns = Rotation.from_euler("z", heading, degrees=True) * turns
     steps = np.diff(gaits.hips(frames / 25), axis=0, prepend=0) * (3, 3, 1)
     axes = np.array(hips.bone.matrix_local.to_3x3())
-    rigs.key(hips, "location", frames, np.cumsum(turns.apply(steps), 0) @ axes)
+    rigs.key(hips, "location", frames, (start + np.cumsum(turns.apply(steps), 0)) @ axes)
     rigs.rotate(hips, frames, Rotation.from_rotvec(turns.as_rotvec() @ axes))
     return obj
 
@@ -75,6 +76,19 @@ def driven_run(path):
     return exported(obj, path, strides.FRAMES, "root")
 
 
+def from_origin(path):
+    """A run that starts askew and away from the origin."""
+    obj = turning_run(start=(2, 1, 0), heading=57)
+    skin(obj)
+    extract(root_motion="EXTRACT", from_origin=True)
+    return exported(obj, path, strides.FRAMES, "root")
+
+
+def half_metres(path):
+    bpy.context.scene.unit_settings.scale_length = 0.5
+    return driven_run(path)
+
+
 def driven_jump(path):
     """From a BVH file, whose armature has no root bone and whose hips have other axes."""
     obj = rigs.figure(update_scene_fps=True)
@@ -107,7 +121,8 @@ def turning_loop(path):
 @pytest.fixture(scope="module")
 def clips(registered, tmp_path_factory):
     folder, by_name = tmp_path_factory.mktemp("godot"), {}
-    for make in (run, resampled, loop, driven_run, driven_jump, driven_loop, turning_loop):
+    runs = run, resampled, driven_run, from_origin, half_metres
+    for make in (*runs, driven_jump, loop, driven_loop, turning_loop):
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         by_name[make.__name__] = make(folder / make.__name__)
     return by_name
@@ -122,7 +137,13 @@ def played(clips, host_python):
     }
     starts = {(key, "start"): job._replace(root="", seconds=[0]) for key, job in jobs.items()}
     by_key = play_in_godot(host_python, jobs | starts)
-    return {key: placed(by_key[key], by_key[key, "start"], job.root) for key, job in jobs.items()}
+    # A clip that starts at the origin must get there with the body left where Godot puts it.
+    return {
+        key: by_key[key]
+        if "from_origin" in key
+        else placed(by_key[key], by_key[key, "start"], job.root)
+        for key, job in jobs.items()
+    }
 
 
 def placed(driven, start, root):
@@ -159,7 +180,7 @@ def test_godot_knows_a_loop_by_its_suffix(clips, played, name, suffix):
     assert played[name, suffix].animations == {"Walk": [pytest.approx(lap), True]}
 
 
-@pytest.mark.parametrize("name", DRIVEN)
+@pytest.mark.parametrize("name", [*DRIVEN, "from_origin"])
 def test_the_root_carries_an_upright_body_to_where_the_hips_go(clips, played, name, suffix):
     recording, body = clips[name].recording, played[name, suffix].body
     assert body[:, 2] == pytest.approx(np.tile((0, 0, 1), (len(body), 1)), abs=1e-3)
@@ -169,7 +190,7 @@ def test_the_root_carries_an_upright_body_to_where_the_hips_go(clips, played, na
     assert np.linalg.norm(hips[-1] - hips[0]) > recording.size / 4
     gaps = np.linalg.norm(body[:, 3, :2] - hips, axis=1) * 100 / recording.size
     assert gaps[[0, -1]].max() <= 1
-    assert gaps.max() <= 15  # the root's path is smoother than the hips'
+    assert gaps.max() <= 6  # the root's path is smoother than the hips'
 
 
 def test_the_body_turns_with_the_run(played, suffix):
@@ -180,3 +201,9 @@ def test_the_body_turns_with_the_run(played, suffix):
 
 def test_the_track_has_the_path_that_the_manual_gives(played, suffix):
     assert played["driven_run", suffix].track == "Rig/Skeleton3D:root"
+
+
+def test_the_scenes_unit_arrives_as_metres(played, suffix):
+    whole, halved = (played[name, suffix] for name in ("driven_run", "half_metres"))
+    assert halved.body[:, 3] == pytest.approx(whole.body[:, 3] / 2, abs=1e-3)
+    assert halved.vertices["Body"] == pytest.approx(whole.vertices["Body"] / 2, abs=1e-3)

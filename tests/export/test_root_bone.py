@@ -334,3 +334,47 @@ def test_rigify_keeps_its_root(played, path, deform_only):
     root = check_root(path, in_file)
     check_body(obj, in_file, in_scene)
     check_facing(root, in_scene, ("DEF-thigh.L", "DEF-thigh.R"))
+
+
+def with_travel_on_its_root():
+    """As a game's clip has it: the root bone walks along an arc, and nothing was extracted."""
+    obj = dressed(with_rest_moved(turning(root=True), SPACES["centimetres, Y up"]))
+    extract(root_motion="EXTRACT")
+    del obj.animation_data.action["keypose"]
+    obj.animation_data.action.name = "Stroll"
+    return obj
+
+
+@pytest.mark.parametrize("options", [None, {}, {"loop": True}])
+def test_a_root_bone_that_travels_in_the_source_is_made_upright(played, path, options):
+    obj = with_travel_on_its_root()
+    course = None if options is None else extract(**options).course
+    frames = np.arange(course.start, course.end + 1) if course else FRAMES
+    in_scene = in_blender(frames)
+    export(obj, path)
+    in_file = played(frames, "Stroll")
+    root = check_root(path, in_file, "Root")
+    check_body(obj, in_file, in_scene, "Root")
+    assert gap(root[:, 3], in_scene.matrices["Root"][:, 3]) < 0.01 * rig_size(obj)
+    assert gap(root[0, 3], root[-1, 3]) > rig_size(obj) / 4
+
+
+def test_a_root_bone_that_stays_keeps_its_own_axes(path):
+    export(with_rest_moved(turning(root=True), SPACES["centimetres, Y up"]), path)
+    nodes = nodes_in(path)
+    assert not (nodes["Root"][2] and nodes["Rig"][2])
+
+
+@pytest.mark.parametrize("root_motion", ["KEEP", "EXTRACT"])
+@pytest.mark.parametrize("path", [".glb"], indirect=True)
+def test_gltf_converts_the_scenes_unit_to_metres(played, path, root_motion):
+    obj = dressed(turning())
+    extract(root_motion=root_motion)
+    export(obj, path)
+    in_metres = played(FRAMES)
+    bpy.context.scene.unit_settings.scale_length = 0.5
+    export(obj, path)
+    halved, limit = played(FRAMES), 0.001 * rig_size(obj)
+    assert gap(2 * halved.matrices["Head"][:, 3], in_metres.matrices["Head"][:, 3]) < limit
+    for name in ("Body", "Hat"):
+        assert gap(2 * np.array(halved.vertices[name]), np.array(in_metres.vertices[name])) < limit
