@@ -31,7 +31,7 @@ POSES = 5  # how many poses are sampled to find duplicate points and to estimate
 # quaternion lengths. The first two depend on all joints above, and the others on one joint only.
 KINDS = POINTS, TURNS, BENDS, LENGTHS = range(4)
 MEASURES = {
-    POINTS: ("ENDS", "SKIN"),
+    POINTS: ("ENDS", "SIDES", "SKIN"),
     TURNS: ("TURNS", "AIM"),
     BENDS: ("BENDS",),
     LENGTHS: ("LENGTHS",),
@@ -133,6 +133,8 @@ class Jacobian:
         A head mostly lies on its parent's tail, and such a point is listed only once, unless one of
         the two is held more tightly, as a planted ankle is.
         """
+        if any(measure.name == "TURNS" for measure in self.goal.metric.measures):
+            names = tuple(set(names) - {"SIDES"})  # the limit on turns holds the side points too
         items = []
         for number, measure in enumerate(self.goal.metric.measures):
             if measure.name in names:

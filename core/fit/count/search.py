@@ -1,6 +1,6 @@
 """Free-knot spline fitting by count: fit the planned key poses, and move them to lower the error.
 
-A goal, first frames and their planner go in. The plan is corrected by the true errors a few times,
+A goal, first frames and their planner go in. The plan is corrected by the fit's errors a few times,
 and then single keys are shifted.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 from ...model.promise import PERCENT
 from ...steps import Array, Steps
 from ..goal import Goal
+from ..jacobian import Jacobian
 from ..planner import Planner
 from ..rules import CORNER
 from .state import FitState, Schedule
@@ -29,12 +30,13 @@ ALIGNING = 0.12  # of the worst error: the largest effect that aligning a tangen
 def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
     """As many key poses as the frames, with the lowest worst error that we can find."""
     fit = FitState.through(goal, frames)
+    fit = _as_draft(fit, goal)
     yield from fit.improve(fit.everything, STEADY[:1])
     # All errors are pressed down together, but a quaternion's length has a limit of its own.
     goal = replace(
         goal, metric=goal.metric.scaled("LENGTHS", 1 / max(LAST * fit.errors.max(), 1e-4))
     )
-    best = fit = replace(fit, goal=goal)
+    best = fit = _as_draft(fit, goal)
     yield from fit.improve(fit.everything, STEADY[1:])
     for _ in range(REPLANS):
         errors = fit.errors * PERCENT
@@ -46,6 +48,7 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
     for shift in SHIFTS:
         fit = yield from _shifted(fit, shift, STEADY)
 
+    fit = replace(fit, jacobian=None)
     yield from fit.improve(fit.everything, STEADY)
     if (goal.rules.flags & CORNER).any():
         yield from align_tangents(fit, fit.everything, fit.errors.max(), ALIGNING)
@@ -55,6 +58,12 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
         yield from pressed.improve(fit.everything, ((0, steps),), enough, keep_aligned=True)
         fit = min(pressed, fit, key=lambda candidate: candidate.errors.max())
     return fit
+
+
+def _as_draft(fit: FitState, goal: Goal) -> FitState:
+    """Where the key poses go can be decided by estimates, if the rig allows them."""
+    is_rigid = goal.kinematics.rigid_lengths is not None
+    return replace(fit, goal=goal, jacobian=Jacobian(goal) if is_rigid else None)
 
 
 def _shifted(fit: FitState, shift: int, schedule: Schedule) -> Steps[FitState]:

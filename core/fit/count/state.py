@@ -9,6 +9,7 @@ import numpy as np
 from ...math.curves import LEFT, RIGHT, VALUE, Curves
 from ...steps import STEP_SIZE, Array, Steps
 from ..goal import Goal
+from ..jacobian import Jacobian
 from ..problem import Trial
 from ..rules import CORNER
 from ..solver import descend
@@ -31,6 +32,7 @@ class FitState:
     keys: Array  # (K,), rows
     coefficients: Array  # (K, 3, moving)
     errors: Array  # (K - 1,), each segment's worst in limits; infinite until it is fitted
+    jacobian: Jacobian | None = None  # for a draft: the errors are then taken to first order
 
     @classmethod
     def through(cls, goal: Goal, frames: Array) -> "FitState":
@@ -65,7 +67,7 @@ class FitState:
             taken = goal.motion.is_sample[rows] | short.repeat(size)
             taken[starts] = taken[starts + size - 1] = True
             counts = np.add.reduceat(taken, starts)
-            yield Window(goal, self.keys, in_batch, rows[taken], counts)
+            yield Window(goal, self.keys, in_batch, rows[taken], counts, self.jacobian)
 
     def frozen(self, window: Window) -> Array:
         """What must stay: on the window's borders, in exact poses, and by the rules."""

@@ -6,12 +6,19 @@ from ...math.basis import Basis
 from ...math.curves import LEFT, RIGHT, VALUE
 from ...steps import Array
 from ..goal import Goal
+from ..jacobian import Jacobian
 from ..problem import Problem, Trial
 
 
 class Window(Problem):
     def __init__(
-        self, goal: Goal, keys: Array, segments: Array, rows: Array, counts: Array
+        self,
+        goal: Goal,
+        keys: Array,
+        segments: Array,
+        rows: Array,
+        counts: Array,
+        jacobian: Jacobian | None,
     ) -> None:
         """`rows` are those to look at, `counts` of them for each of the segments in turn."""
         times = goal.motion.times
@@ -22,7 +29,9 @@ class Window(Problem):
         basis = Basis(times[keys[self.keys]], times[rows], self.local.repeat(counts))
         is_pose = np.zeros(len(times), bool)
         is_pose[keys] = goal.whole_body
-        super().__init__(goal, basis, rows, np.float32(1) * ~goal.free_paths(is_pose, rows))
+        super().__init__(
+            goal, basis, rows, np.float32(1) * ~goal.free_paths(is_pose, rows), jacobian
+        )
 
         # Coefficients that also shape a segment outside the window must stay.
         inside = np.zeros(len(keys) + 1, bool)
