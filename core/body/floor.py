@@ -67,7 +67,7 @@ def cycle_rise(rig: Rig, world: Array, hips: int, up: Array) -> float:
 
 
 def floor_drift(body: Body) -> Array:
-    """(T,): how far a capture has slowly risen since its start, or zeros if it stays level.
+    """(T,): how far a capture has slowly risen from its floor, or zeros if it stays level.
 
     Each reading is matched to the nearest floor so far, and the drift is the smoothed remainder.
     """
@@ -84,7 +84,14 @@ def floor_drift(body: Body) -> Array:
             remainders[row], weights[row] = latest + miss, READING * rate
             latest += miss / 2
     drift = whittaker(remainders, weights + TINY, 0, (DRIFT_TIME * rate) ** 2)
-    return np.asarray((drift - drift[0]) * (np.ptp(drift) > LEVEL))
+    # Tiptoes and restless feet scatter the readings. A drift must stand out from that.
+    if not weights.any() or np.ptp(drift) < LEVEL + 2 * (remainders - drift)[weights > 0].std():
+        return np.zeros(count)
+    # A body that ends on the floor that it started on must still do so.
+    if abs(readings[-1][1] - floors[0]) < LEVEL / 2 < abs(drift[-1] - drift[0]) / 2:
+        return np.zeros(count)
+    # A capture that starts below the ground plane and rises is not held down there.
+    return np.asarray(drift - max(drift[0], min(-floors[0], drift.max())))
 
 
 def _lowest(rig: Rig, hips: int, ends: Array, up: Array) -> Array:

@@ -8,8 +8,10 @@ import pytest
 from preparing import place_of, prepared, turning
 from skeletons import SIZE, moving, walk
 
+from keypose.core.filters.feet.drift import without_drift
 from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.seam import continued
+from keypose.core.steps import finish
 
 ROOT, HIPS = 0, 1
 
@@ -195,6 +197,20 @@ def test_lock_feet_puts_a_drifting_capture_back_on_the_floor(speed, stands):
     level = crouch(0.1 + 0.05 * np.sin(np.arange(361) / 10)) if stands else walk(12, 30)
     locked = prepared(lifted(level, speed * level.times / 30), lock_feet=True).motion
     assert np.abs(foot_of(locked)[:, 2] - foot_of(level)[:, 2]).max() < 0.035
+
+
+def test_lock_feet_does_not_hold_a_capture_below_the_ground_that_it_rises_through():
+    level = walk(12, 30)
+    locked = prepared(lifted(level, np.linspace(-0.1, 0.1, len(level.times))), lock_feet=True)
+    assert np.abs(foot_of(locked.motion)[:, 2] - foot_of(level)[:, 2]).max() < 0.035
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_steps_of_uneven_height_are_no_drift(seed):
+    level = walk(12, 30)
+    steps = np.random.default_rng(seed).uniform(-0.035, 0.035, 21)
+    uneven = lifted(level, np.interp(level.times, 18 * np.arange(21), steps))
+    assert finish(without_drift(uneven, kinematic_playback)) is uneven
 
 
 @pytest.mark.parametrize("rise", [0.34, -0.34, 0.09])
