@@ -23,16 +23,21 @@ class Seam:
     offsets: Array
     # For a root that goes round a circle: what each channel's sinusoid gains in a lap, or else 0.
     phases: Array | None = None
+    centres: Array | None = None  # the values about which those sinusoids swing
 
     def of(self, channels: Array | slice) -> "Seam":
-        phases = None if self.phases is None else self.phases[channels]
-        return Seam(self.signs[channels], self.offsets[channels], phases)
+        seam = Seam(self.signs[channels], self.offsets[channels])
+        if self.phases is None or self.centres is None:
+            return seam
+        return replace(seam, phases=self.phases[channels], centres=self.centres[channels])
 
     @property
-    def circling(self) -> dict[int, float]:
-        """The phases of the channels that are sinusoids."""
-        phases = () if self.phases is None else self.phases.tolist()
-        return {channel: phase for channel, phase in enumerate(phases) if phase}
+    def circling(self) -> dict[int, tuple[float, float]]:
+        """The centre and the phase of each channel that is a sinusoid."""
+        if self.phases is None or self.centres is None:
+            return {}
+        channels = np.flatnonzero(self.phases).tolist()
+        return {row: (float(self.centres[row]), float(self.phases[row])) for row in channels}
 
 
 def sinusoid_basis(angles: Array) -> Array:
@@ -119,7 +124,9 @@ def continued(samples: Motion, seam: Seam | None, margin: int) -> Motion:
         values = samples.values[:, rows] * np.where(laps % 2, seam.signs[:, None], 1)
         gained = np.where(seam.signs[:, None] < 0, laps % 2, laps) * seam.offsets[:, None]
         values = (values + gained).astype(np.float32)
-        for channel, phase in seam.circling.items():
+        for channel, (centre, phase) in seam.circling.items():
             angles = phase * (times - samples.times[0]) / np.ptp(samples.times)
-            values[channel] = sinusoid_basis(angles) @ sinusoid(samples, channel, phase)
+            first, last = samples.values[channel, [0, -1]].astype(float) - centre
+            arc = centre + (first * np.sin(phase - angles) + last * np.sin(angles)) / np.sin(phase)
+            values[channel] = np.where(laps == 0, values[channel], arc)
     return replace(samples, times=times, is_sample=np.ones(len(times), bool), values=values)

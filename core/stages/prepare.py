@@ -167,16 +167,19 @@ def _closed_again(motion: Motion, unedited: Prepared) -> tuple[Motion, Seam]:
     rows = {channel_id: row for row, channel_id in enumerate(unedited.motion.ids)}
     # A curve that the user added has no unedited row. It is not free, so any row will do.
     unedited_rows = np.array([rows.get(channel_id, 0) for channel_id in motion.ids])
-    changes = np.abs(ends - unedited.motion.values[unedited_rows][:, [0, -1]])
+    shifts = ends - unedited.motion.values[unedited_rows][:, [0, -1]]
+    changes = np.abs(shifts)
     signs, offsets = windings(motion)
     travels = (seam.offsets[unedited_rows] != 0) & ~motion.is_rotation & motion.free
-    phases = None
-    if seam.phases is not None and unedited.course:  # the root keeps its turn too
+    phases = centres = None
+    if seam.phases is not None and seam.centres is not None and unedited.course:
+        # The root keeps its turn too. Retiming changes its pace, but not its circle.
         root = motion.rig.names.index(unedited.course.root)
         turning = (motion.joints == root) & motion.is_rotation
         phases = seam.phases[unedited_rows] * (motion.joints == root)
+        centres = seam.centres[unedited_rows] + shifts.mean(1)
         signs[turning], travels[turning] = 1, True
-    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets), phases)
+    seam = Seam(signs, np.where(travels, ends[:, 1] - ends[:, 0], offsets), phases, centres)
     return blend_seam(motion, seam, 1.0 * (changes[:, 1] > changes[:, 0])), seam
 
 

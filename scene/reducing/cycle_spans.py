@@ -15,7 +15,6 @@ from ...core.model.edits import Edits
 from ...core.model.motion import SAME_FRAME, Motion
 from ...core.model.report import CycleSpan
 from ...core.model.rig import ROTATION
-from ...core.model.seam import sinusoid
 from ...core.options import Options
 from ...core.pipeline import Result
 from ...core.stages.analyse import Analysis
@@ -178,10 +177,7 @@ def keys_for(
         # A rotation whose sign flips at the seam repeats without an offset.
         keeps_sign = ~np.isin(motion.properties, motion.properties[seam.signs < 0])
         travelling = frozenset(map(place, np.flatnonzero(seam.offsets * keeps_sign).tolist()))
-        circling = {
-            place(row): (float(sinusoid(motion, row, phase)[0]), phase)
-            for row, phase in seam.circling.items()
-        }
+        circling = {place(row): arc for row, arc in seam.circling.items()}
         extra_curves = replace(
             extra_curves, lap=(first, last), travelling=travelling, circling=circling
         )

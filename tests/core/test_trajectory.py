@@ -213,6 +213,12 @@ def test_steps_of_uneven_height_are_no_drift(seed):
     assert finish(without_drift(uneven, kinematic_playback)) is uneven
 
 
+def test_a_body_that_comes_back_to_its_floor_has_not_drifted():
+    level = walk(12, 30)
+    raised = lifted(level, np.interp(level.times, [30, 45, 300, 315], [0, 0.16, 0.27, 0]))
+    assert finish(without_drift(raised, kinematic_playback)) is raised
+
+
 @pytest.mark.parametrize("rise", [0.34, -0.34, 0.09])
 def test_lock_feet_leaves_stairs_and_ramps(rise):
     motion = walk(8, 30, rise=rise)

@@ -132,6 +132,23 @@ def test_the_bend_follows_scaled_keys_and_leaves_with_the_loop():
     assert not any(curve.modifiers for curve in curves_of(obj))
 
 
+@pytest.mark.parametrize("root", [False, True])
+def test_a_loop_that_was_retimed_unevenly_stays_on_its_circle(root):
+    obj, options = on_a_bend(root=root), {"loop": True, "keep_turn": True, "tolerance": 0.2}
+    start = extract(**options).course.start
+    before = laps.played(obj, start + PERIOD * np.arange(-2, 8))
+    for curve in curves_of(obj):
+        for key in curve.keyframe_points:
+            if key.co.x > start + PERIOD / 2:
+                for point in (key.co, key.handle_left, key.handle_right):
+                    point.x += 6
+    obj.animation_data.action.update_tag()
+    bpy.context.view_layer.update()
+    extract(keep_edits=True, **options)
+    after = laps.played(obj, start + (PERIOD + 6) * np.arange(-2, 8))
+    assert np.abs(after - before).max() < 0.5
+
+
 def test_an_edited_loop_keeps_its_turn():
     obj = on_a_bend(root=True)
     extract(loop=True, keep_turn=True, tolerance=0.2)

@@ -10,7 +10,7 @@ from ...model.evaluator import Player
 from ...model.kinematics import HEAD
 from ...model.motion import Motion
 from ...model.rig import LOCATION, ROTATION
-from ...model.seam import Seam, sinusoid_basis, windings
+from ...model.seam import Seam, sinusoid, sinusoid_basis, windings
 from ...options import Options
 from ...steps import Array, Steps
 from ..carry import LEFT_BEHIND, GroundMove, move_body
@@ -84,7 +84,7 @@ def turning_seam(
     shares = (motion.times - motion.times[0]) / np.ptp(motion.times)
     is_location = motion.components < LOCATION.stop
     is_quaternion = np.isin(rows, rows[motion.quaternions(rows)])
-    (signs, offsets), phases = windings(motion), np.zeros(len(motion.values))
+    (signs, offsets), (phases, centres) = windings(motion), np.zeros((2, len(motion.values)))
     first, last = motion.values[:, [0, -1]].T
     signs[rows], offsets[rows] = 1, (last - first)[rows]
     climbing = is_location & np.isin(motion.joints, _climbers(motion, travel, play))
@@ -100,8 +100,8 @@ def turning_seam(
         phase, values = abs(turn) / (1 if is_location[row] else 2), motion.values[row]
         line_gap = _gap(np.vander(shares, 2), values)
         if np.ptp(values) and _gap(sinusoid_basis(phase * shares), values) < line_gap:
-            phases[row] = phase
-    return Seam(signs, offsets, phases)
+            phases[row], centres[row] = phase, sinusoid(motion, row, phase)[0]
+    return Seam(signs, offsets, phases, centres)
 
 
 def _climbers(motion: Motion, travel: Travel, play: Player) -> Array:
