@@ -205,10 +205,10 @@ def test_lock_feet_does_not_hold_a_capture_below_the_ground_that_it_rises_throug
     assert np.abs(foot_of(locked.motion)[:, 2] - foot_of(level)[:, 2]).max() < 0.035
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_steps_of_uneven_height_are_no_drift(seed):
+@pytest.mark.parametrize("rise", [0.05, -0.05])
+def test_a_slight_rise_among_uneven_steps_is_no_drift(rise):
     level = walk(12, 30)
-    steps = np.random.default_rng(seed).uniform(-0.035, 0.035, 21)
+    steps = 0.025 * (-1) ** np.arange(21) + np.linspace(0, rise, 21)
     uneven = lifted(level, np.interp(level.times, 18 * np.arange(21), steps))
     assert finish(without_drift(uneven, kinematic_playback)) is uneven
 
