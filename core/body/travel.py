@@ -51,14 +51,23 @@ class Travel:
         up, turns = self.axes[2, :, None].astype(float), _turns(motion, world, joint)
         # The rest pose may lie on its back, so measure tilt from the joint's mean orientation.
         mean_up = rotated(conjugate(turns), up).mean(1, keepdims=True)
-        righting = np.concatenate([norm(mean_up)[None] + up.T @ mean_up + TINY, cross(mean_up, up)])
-        turns = multiply(turns, conjugate(righting / norm(righting)))
+        # Right it by way of the nearest axis, or a rest pose on its side makes a lean into a turn.
+        axes = np.vstack([self.axes[::-1], -self.axes[:2]]).astype(float)
+        nearest = axes[(axes @ mean_up).argmax(), :, None]
+        righting = multiply(_shortest_arc(nearest, up), _shortest_arc(mean_up, nearest))
+        turns = multiply(turns, conjugate(righting))
         # The twist of a swing-twist decomposition about the vertical.
         facing = (turns[0] + 1j * (self.axes[2] @ turns[1:])) ** 2
         is_upright = np.abs(facing) >= min(UPRIGHT, np.abs(facing).max())
         return np.interp(
             motion.times, motion.times[is_upright], np.unwrap(np.angle(facing[is_upright]))
         )
+
+
+def _shortest_arc(start: Array, end: Array) -> Array:
+    """The (4, 1) quaternion that turns a (3, 1) direction to a unit one."""
+    arc = np.concatenate([norm(start)[None] + end.T @ start + TINY, cross(start, end)])
+    return np.asarray(arc / norm(arc))
 
 
 def is_body(motion: Motion) -> bool:

@@ -378,3 +378,24 @@ def test_gltf_converts_the_scenes_unit_to_metres(played, path, root_motion):
     assert gap(2 * halved.matrices["Head"][:, 3], in_metres.matrices["Head"][:, 3]) < limit
     for name in ("Body", "Hat"):
         assert gap(2 * np.array(halved.vertices[name]), np.array(in_metres.vertices[name])) < limit
+
+
+@pytest.mark.parametrize("path", [".glb"], indirect=True)
+def test_a_forward_lean_does_not_turn_the_root_of_a_rest_pose_on_its_side(played, path):
+    obj = capture()
+    hips, on_its_side = obj.pose.bones["Hips"], Matrix.Rotation(np.pi / 2, 4, "Y")
+    leaning = []
+    for frame in FRAMES.tolist():
+        bpy.context.scene.frame_set(frame)
+        turn = Matrix.Rotation(np.radians(25), 3, "X") @ hips.matrix.to_3x3()
+        leaning.append(Matrix.LocRotScale(hips.head, turn, None))
+    obj.data.transform(on_its_side)
+    bpy.context.view_layer.update()
+    for frame, matrix in zip(FRAMES.tolist(), leaning, strict=True):
+        hips.matrix = matrix
+        for name in ("location", "rotation_quaternion"):
+            hips.keyframe_insert(name, frame=frame)
+    extract(root_motion="EXTRACT")
+    in_scene = in_blender(FRAMES)
+    export(obj, path)
+    check_facing(played(FRAMES).matrices["root"], in_scene)
