@@ -125,6 +125,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--format", metavar="NAMES", type=formats, action="extend", default=[], help=exports)
     keys = "the exports' keys; only some players honour cubic ones (default: linear)"
     add("--interpolation", type=str.lower, choices=("linear", "cubic"), default="linear", help=keys)
+    tables = 'a TOML file of options for some inputs, in tables such as ["moves/walk*"]'
+    add("--settings", metavar="FILE", type=Path, help=tables)
     add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")
     add("--force", action="store_true", help="redo results that are up to date")
     add("--no-index", action="store_true", help="leave index.html as it is")
