@@ -12,7 +12,7 @@ from ..model.motion import Motion
 from ..options import Options
 from ..steps import Array, Steps
 from .carry import GroundMove, move_body
-from .trajectory import CRABBING, QUARTER
+from .trajectory import CRABBING, QUARTER, Trajectory
 
 
 def started_at_origin(
@@ -26,6 +26,25 @@ def started_at_origin(
     move = _move_to_origin(motion, world, travel, turn)
     motion = yield from _moved(motion, travel, play, move)
     return motion, (yield from _moved(raw, travel, play, move))
+
+
+def without_first_sway(
+    motion: Motion, raw: Motion, travel: Travel, play: Player, path: Trajectory, options: Options
+) -> Steps[tuple[Motion, Motion, Trajectory]]:
+    """Moves all three, so that the root's path starts where the hips did, and faces as they did.
+
+    An engine starts the root at its own origin, so it would otherwise add the sway to the clip.
+    """
+    first = motion.during(slice(1))
+    world, still = play(first), np.zeros(len(motion.times))
+    hips, _ = travel.places(world, travel.hips)
+    sway = travel.headings(first, world, travel.hips)[0] - path.headings[0]
+    turn = sway * (options.face_forward and travel.is_round(world))
+    move = GroundMove(path.places[0] + still, hips + still, turn + still, still)
+    places = hips + (path.places - path.places[0]) * np.exp(1j * turn)
+    motion = yield from _moved(motion, travel, play, move)
+    raw = yield from _moved(raw, travel, play, move)
+    return motion, raw, replace(path, places=places, headings=path.headings + turn)
 
 
 def _move_to_origin(motion: Motion, world: Array, travel: Travel, turn: float) -> GroundMove:

@@ -14,7 +14,7 @@ from strides import FRAMES, PERIOD, capture
 TURN = 0.5  # radians in a stride
 
 
-def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0, rise=0.0):
+def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0, rise=0.0, sway=0.0):
     """A walk on a circle, which starts away from the origin and turned by `heading`."""
     obj = capture(mode, root)
     hips = obj.pose.bones["Hips"]
@@ -24,6 +24,7 @@ def on_a_bend(mode="QUATERNION", root=False, turn=TURN, heading=1.0, rise=0.0):
     path = np.cumsum(turns.apply(np.diff(straight, axis=0, prepend=straight[:1])), 0) + straight[0]
     path[:, 2] += rise * FRAMES / PERIOD
     rigs.key(hips, "location", FRAMES, np.add(path, (2, 3, 0)) @ axes)
+    turns *= Rotation.from_rotvec(np.outer(np.cos(2 * np.pi * FRAMES / PERIOD), (0, 0, sway)))
     rigs.rotate(hips, FRAMES, Rotation.from_rotvec(turns.as_rotvec() @ axes))
     return obj
 
@@ -167,6 +168,15 @@ def test_a_clip_starts_at_the_origin_facing_forward(loop, root_motion):
     go_to(course.end)
     distance = course.stride * (root_motion != "IN_PLACE")
     assert obj.pose.bones["Hips"].head[:2] == pytest.approx((0, -distance), abs=0.06)
+
+
+def test_a_walk_cut_in_mid_sway_starts_its_root_at_the_origin_and_goes_forward():
+    obj = on_a_bend(root=True, turn=0, heading=2.5, sway=0.15)
+    course = extract(from_origin=True, root_motion="EXTRACT", tolerance=0.2).course
+    go_to(course.start)
+    assert np.array(obj.pose.bones["Root"].matrix_basis) == pytest.approx(np.eye(4), abs=0.005)
+    go_to(course.end)
+    assert obj.pose.bones["Root"].head[:2] == pytest.approx((0, -course.stride), abs=0.08)
 
 
 def test_forward_is_the_bodys_own_whatever_its_rest_pose():

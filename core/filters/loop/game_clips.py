@@ -28,7 +28,7 @@ from ..carry import move_body, still_beside, with_props_in_hand
 from ..feet.lock import lock_feet
 from ..feet.loop_slide import without_loop_slide
 from ..feet.odometry import travel_from_feet
-from ..origin import started_at_origin
+from ..origin import started_at_origin, without_first_sway
 from ..root_motion import (
     clear_of_gimbal_lock,
     with_root_motion,
@@ -121,6 +121,10 @@ def game_clip(
             body = body_of(motion.samples, ends, contacts or ())
             gait = cycles[0] if cycles and not seam else None  # a seam's ends must stay alike
             trajectory = smooth_trajectory(motion, world, travel, body, gait)
+            if gait and extracts and options.from_origin:
+                moved = without_first_sway(motion, raw, travel, play, trajectory, options)
+                motion, raw, trajectory = yield from moved
+                world = play(motion)
         trajectory = chosen_parts(trajectory, motion, world, travel, options)
         if not in_place:
             trajectory = clear_of_gimbal_lock(motion, world, travel, trajectory)
