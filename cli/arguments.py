@@ -62,10 +62,8 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         exporting = Exporting(flags.all_actions, flags.loop_suffix, flags.frame_rate or 0.0)
     except KeyposeError as error:
         parser.error(str(error))
-    if splitting != Splitting() and not flags.split:
-        parser.error(
-            "--activities, --sensitivity, --to-origin, --to-start and --as-assets need --split"
-        )
+    if replace(splitting, as_assets=False) != Splitting() and not flags.split:
+        parser.error("--activities, --sensitivity, --to-origin and --to-start need --split")
     dialect = Dialect(flags.up.upper(), flags.encoding)
     exports = ",".join(name for name in EXPORTS if name in flags.format)
     if exporting != Exporting() and not exports:
