@@ -97,6 +97,15 @@ def formats(text: str) -> list[str]:
     return names
 
 
+def file_name(text: str) -> str:
+    """Without the extension of a format, which is added."""
+    stem, _, extension = text.rpartition(".")
+    name = stem if extension.lower() in FORMATS and "." in text else text
+    if not name.strip() or name.startswith(".") or {"/", "\\"} & {*name}:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name for a file in DIR")
+    return name
+
+
 def number(text: str) -> float:
     if not math.isfinite(float(text)):
         raise ValueError(text)
@@ -125,6 +134,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--interpolation", type=str.lower, choices=("linear", "cubic"), default="linear", help=keys)
     tables = 'a TOML file of options for some inputs, in tables such as ["moves/walk*"]'
     add("--settings", metavar="FILE", type=Path, help=tables)
+    together = "also write all clips of one character into NAME.blend, and each --format"
+    add("--combine", metavar="NAME", type=file_name, help=together)
     add("--jobs", metavar="N", type=int, default=1, help="worker processes (default: 1)")
     add("--force", action="store_true", help="redo results that are up to date")
     add("--no-index", action="store_true", help="leave index.html as it is")

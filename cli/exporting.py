@@ -35,6 +35,8 @@ def export(
             loop_suffix=exporting.loop_suffix,
             frame_rate=exporting.frame_rate,
             title=title,
+            is_shared=settings.combined,
+            needs_root=settings.rooted,
         )
         for entry, report in zip(entries, finish(steps)[: len(entries)], strict=True):
             entry[name] = report.as_dict()

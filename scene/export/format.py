@@ -5,7 +5,7 @@ are fitted for the model's nodes, and those are added to the file as animations.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, SupportsBytes, TypeVar
 
@@ -98,11 +98,14 @@ class Format(Generic[Document, Channel]):
         loop_suffix: bool = False,
         frame_rate: float = 0,
         title: str = "",
+        is_shared: bool = False,
+        needs_root: bool = False,
     ) -> Steps[list[Report]]:
         """As `export`, for any objects and clips in one file. The clips need not be assigned.
 
         Returns a report for each pair. The file is written in the last step, whole or not at all.
         A clip that neither has a name nor remembers its file is called `title`, or after `path`.
+        `Take` describes `is_shared` and `needs_root`.
         """
         Exporting(frame_rate=frame_rate)  # checks the rate
         path = Path(bpy.path.abspath(str(path)))
@@ -114,6 +117,7 @@ class Format(Generic[Document, Channel]):
         for number, (obj, clip) in enumerate(clips):
             steps = read_take(obj, clip, options, interpolation)
             take = yield from share(0, READING, one_of(number, len(clips), steps))
+            take = replace(take, is_shared=is_shared, needs_root=needs_root)
             requested.append((yield from at_rate(take, frame_rate)) if frame_rate else take)
         # A take that is part of another is written with it, and a prop's moves onto its armature.
         written = {}

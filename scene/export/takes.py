@@ -56,6 +56,9 @@ class Take:
     is_loop: bool = False
     frame_rate: float = 0  # that of the samples, if they are not the clip's own
     root_keys: Array | None = None  # the frames of a root bone's linear keys, which are not fitted
+    # Its file will be merged with others, so its nodes must not depend on its motion.
+    is_shared: bool = False
+    needs_root: bool = False  # a take in one of those files has root motion
 
     @property
     def obj(self) -> bpy.types.Object:
