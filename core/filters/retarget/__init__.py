@@ -18,11 +18,12 @@ from ..t_pose import starts_with_t_pose
 from .figure import Figure
 from .flips import without_flips
 from .frames import Z
-from .grounding import STAGE, Pose, calibration, grounded, standing
+from .grounding import STAGE, calibration, grounded, standing
 from .matching import matched_frames, with_shared_twist
 from .posing import as_motion, posed
+from .puppet import Pose, Posture, Puppet
 from .segments import Frames, segment_frames, with_true_wrists
-from .soles import captured_foot, rest_floor, resting_feet
+from .soles import captured_foot, rest_floor
 from .supports import Support, down_samples, supports_of
 from .twins import twin_turns
 
@@ -63,12 +64,12 @@ def retargeted(
     home = np.vstack([character.heads[0, :2], [rest_floor(character)]])
     middle = home + scale * (source.middle(capture_roles.legs) - origin)
     if turns is None:
-        resting = segment_frames(character) | resting_feet(character)
-        pose = Pose(character, resting, matched_frames(source, frames, character), middle)
+        puppet = Puppet.of(character)
+        pose = Pose(Posture(puppet, matched_frames(source, frames, character)), middle)
         pose = yield from _grounded_take(
             pose, [support.scaled(scale) for support in supports], samples, start
         )
-        turns, middle = with_shared_twist(character, pose.frames, resting), pose.middle
+        turns, middle = with_shared_twist(character, pose.frames, puppet.resting), pose.middle
         yield STAGE
     return as_motion(posed(character, turns, middle), sorted(turns), samples)
 
@@ -85,7 +86,7 @@ def _grounded_take(pose: Pose, supports: list[Support], samples: Motion, start: 
     frames = {
         joint: np.hstack([opening.frames[joint], series]) for joint, series in pose.frames.items()
     }
-    return replace(pose, frames=frames, middle=np.hstack([opening.middle, pose.middle]))
+    return Pose(Posture(pose.puppet, frames), np.hstack([opening.middle, pose.middle]))
 
 
 def _during(frames: Frames, rows: slice) -> Frames:

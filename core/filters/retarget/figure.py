@@ -5,6 +5,7 @@ A turn is a rotation of the world, from the rest pose to a pose. So bone rolls d
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,11 +15,17 @@ from ...model.kinematics import AXES, HEAD
 from ...model.rest import rest_world
 from ...model.rig import Rig
 from ...steps import Array
-from .frames import Z, angle_between, dot, frame, mean_rotation
+from .frames import IDENTITY, Z, angle_between, dot, frame, mean_rotation
 
 UPRIGHT = np.radians(20)  # a body within this angle of an axis stands along it
 ASKEW = np.radians(45)  # how far the legs and shoulders of a natural rest pose may be turned
 SAME_PLACE = 0.01  # in leg lengths: joints nearer than this give no direction
+
+
+def orientations(world: Array) -> Array:
+    """(4, J, T): the quaternions of (J, 4, 3, T) transforms."""
+    axes = np.moveaxis(world[:, AXES], 0, 2)
+    return from_matrix(axes.reshape(3, 3, -1)).reshape(4, *axes.shape[2:])
 
 
 @dataclass(frozen=True)
@@ -34,18 +41,19 @@ class Figure:
         """In the (J, 4, 3, T) poses, or else at rest."""
         rest = rest_world(rig).astype(float)
         world = rest if world is None else world
-        turns = [
-            multiply(from_matrix(posed[AXES]), conjugate(from_matrix(resting[AXES])))
-            for posed, resting in zip(world, rest, strict=True)
-        ]
-        return cls(rig, roles, rest, world[:, HEAD].astype(float), np.array(turns))
+        turns = multiply(orientations(world), conjugate(orientations(rest)))
+        return cls(rig, roles, rest, world[:, HEAD].astype(float), turns.swapaxes(0, 1))
 
     def during(self, rows: slice) -> "Figure":
         return replace(self, heads=self.heads[..., rows], turns=self.turns[..., rows])
 
+    def shifted(self, shift: Array) -> "Figure":
+        return replace(self, heads=self.heads + shift)
+
     @cached_property
     def at_rest(self) -> "Figure":
-        return Figure.of(self.rig, self.roles)
+        turns = np.tile(IDENTITY, (len(self.rig), 1, 1))
+        return replace(self, heads=self.rest[:, HEAD], turns=turns)
 
     @cached_property
     def leg_length(self) -> float:
@@ -116,3 +124,29 @@ class Figure:
         angles = [angle_between(rest.link(leg.end, leg.upper), torso) for leg in roles.legs]
         angles.append(angle_between(rest.left(roles.arms), rest.left(roles.legs)))
         return bool(np.max(angles) < ASKEW)
+
+    @cached_property
+    def anatomical_parents(self) -> Array:
+        """(J,): the parents, with each part of the body hung from the part that it follows."""
+        rig, roles = self.rig, self.roles
+        chains: list[tuple[int | None, ...]] = [roles.torso + roles.neck_and_head]
+        for limb in roles.arms + roles.legs:
+            root = roles.torso[-1] if limb in roles.arms else roles.hips
+            chains.append((root, limb.girdle, limb.upper, limb.lower, limb.end))
+            chains += [(limb.end, *digit) for digit in limb.digits]
+        parents = rig.parents.copy()
+        for chain in chains:
+            for parent, joint in pairwise(joint for joint in chain if joint is not None):
+                is_related = rig.subtree[parent, joint] or rig.subtree[joint, parent]
+                if not (is_related or rig.connected[joint]):
+                    parents[joint] = parent
+        return parents
+
+    @cached_property
+    def outwards(self) -> list[int]:
+        """The bones, each after its anatomical parent."""
+
+        def depth(joint: int) -> int:
+            return 1 + depth(self.anatomical_parents[joint]) if joint else 0
+
+        return sorted(range(1, len(self.rig)), key=depth)

@@ -16,7 +16,7 @@ from ...model.kinematics import HEAD, placed
 from ...steps import Array
 from .figure import Figure
 from .frames import X, Y, Z, aimed, dot, frame, mean_rotation
-from .segments import Frames, segment_frames
+from .segments import Frames, leg_frames, pelvis_frame
 from .soles import toe_of
 
 SPIN = np.radians(2000)  # a second: no thigh twists so fast
@@ -29,12 +29,13 @@ LEG_MARGIN, FOOT_MARGIN = 0.04, 0.12  # seconds around a flip that are not to be
 
 def without_flips(capture: Figure, rate: float, start: int) -> Figure:
     """A sample before `start` is a calibration pose, from which the take may jump."""
-    frames, resting = segment_frames(capture), segment_frames(capture.at_rest)
+    pelvis = pelvis_frame(capture)
+    frames, resting = leg_frames(capture), leg_frames(capture.at_rest)
     for leg in capture.roles.legs:
-        is_flipped = _flipped_samples(frames[capture.roles.hips], frames[leg.upper], rate, start)
+        is_flipped = _flipped_samples(pelvis, frames[leg.upper], rate, start)
         if is_flipped.any():
-            capture = _swivelled(capture, leg, frames, is_flipped)
-            frames = segment_frames(capture)
+            capture = _swivelled(capture, leg, pelvis, frames, is_flipped)
+            frames = leg_frames(capture)
         shin, toe = multiply(frames[leg.lower], conjugate(resting[leg.lower])), toe_of(leg)
         capture = _unrolled(capture, leg.end, _long_axis(capture, leg.end, toe), shin, rate)
         if toe is not None:
@@ -59,9 +60,11 @@ def _flipped_samples(pelvis: Array, thigh: Array, rate: float, start: int) -> Ar
     return is_flipped
 
 
-def _swivelled(figure: Figure, leg: Limb, frames: Frames, is_flipped: Array) -> Figure:
+def _swivelled(
+    figure: Figure, leg: Limb, pelvis: Array, frames: Frames, is_flipped: Array
+) -> Figure:
     """Where the leg is flipped, its plane and its foot are interpolated. The ankle stays."""
-    pelvis, (thigh, shin) = frames[figure.roles.hips], figure.links(leg)
+    thigh, shin = figure.links(leg)
     chord = unit(thigh + shin)
     plane = aimed(_bridged(aimed(frames[leg.upper], chord), pelvis, is_flipped), chord)
     along = chord * dot(thigh, chord)
@@ -127,7 +130,8 @@ def _turned(figure: Figure, joint: int, wanted: Array) -> Figure:
     """With these (4, T) turns for a joint, which takes those below it along."""
     change = multiply(wanted, conjugate(figure.turns[joint]))
     heads, turns = figure.heads.copy(), figure.turns.copy()
-    for below in np.flatnonzero(figure.rig.subtree[joint]).tolist():
-        heads[below] = figure.heads[joint] + rotated(change, figure.link(joint, below))
-        turns[below] = multiply(change, turns[below])
+    below, change = np.flatnonzero(figure.rig.subtree[joint]), change[:, None]
+    links = (heads[below] - heads[joint]).swapaxes(0, 1)
+    heads[below] = figure.heads[joint] + rotated(change, links).swapaxes(0, 1)
+    turns[below] = multiply(change, turns[below].swapaxes(0, 1)).swapaxes(0, 1)
     return replace(figure, heads=heads, turns=turns)

@@ -5,8 +5,6 @@ underside is as far from the floor. The hips and the torso take up what they can
 the limbs keep the capture's bend. Two-bone soft IK does the rest. Z is up, and times are seconds.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
@@ -18,15 +16,14 @@ from ...math.smoothing import whittaker
 from ...model.motion import Motion
 from ...steps import Array, Steps
 from ..feet.lock_targets import smoothed_in_air
-from .figure import Figure
 from .frames import X, Y, Z, angle_between, ramp, swing
 from .matching import turns_to
-from .posing import posed
-from .segments import Frames
-from .soles import TOES_BEND, lowest_of, rest_floor, shoe_of, toe_of
-from .supports import PALM, Extremity, Support, foot_of, hand_of, pivot_weights, with_rests
+from .puppet import Pose
+from .soles import TOES_BEND, lowest_of, toe_of
+from .supports import PALM, Extremity, Support, pivot_weights, with_rests
 
 STAGE = "Retargeting the motion"
+FEET, HANDS, LIMBS = slice(2), slice(2, None), slice(None)  # among the supports
 
 EASE = 0.08  # the time scale on which a correction comes and goes
 FIRM = 1e6  # the weight of a sample in a contact, against 1 in the air
@@ -46,43 +43,9 @@ SINKS = 0.003  # in leg lengths: how far a sole may be in the floor
 FLESH = 0.06  # in leg lengths: the least height of a knee, an elbow or a joint of the torso
 
 
-@dataclass(frozen=True)
-class Pose:
-    """A character's anatomical frames, and its place."""
-
-    character: Figure
-    resting: Frames
-    frames: Frames
-    middle: Array  # (3, T), between the hip joints
-
-    def figure(self) -> Figure:
-        return posed(self.character, turns_to(self.frames, self.resting), self.middle)
-
-    def extremities(self) -> list[Extremity]:
-        """The feet and then the hands."""
-        figure, roles = self.figure(), self.character.roles
-        feet = [
-            foot_of(figure, leg, self.frames, shoe_of(self.character, leg)) for leg in roles.legs
-        ]
-        return feet + [hand_of(figure, arm, self.frames[arm.end]) for arm in roles.arms]
-
-    def shifted(self, shift: Array) -> "Pose":
-        return replace(self, middle=self.middle + shift)
-
-    def during(self, rows: slice) -> "Pose":
-        frames = {joint: series[:, rows] for joint, series in self.frames.items()}
-        return replace(self, frames=frames, middle=self.middle[:, rows])
-
-    def turned(self, joints: list[int], turn: Array) -> "Pose":
-        turned = {
-            joint: multiply(turn, self.frames[joint]) for joint in joints if joint in self.frames
-        }
-        return replace(self, frames=self.frames | turned)
-
-
 def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]:
     """`supports` are the capture's feet and hands, at the character's size."""
-    roles, rate, floor = pose.character.roles, timing.rate, rest_floor(pose.character)
+    roles, rate = pose.character.roles, timing.rate
     limbs = roles.legs + roles.arms
     supports = [
         with_rests(end, pose.character.leg_length, rate) for end in supports[:2]
@@ -94,14 +57,16 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
     nearness = np.maximum(nearness, planted)
 
     pose = _flattened(pose, supports, nearness)
-    lowest = np.array([end.lowest for end in pose.extremities()])
+    lowest = np.array([foot.lowest for foot in pose.feet()])
     pose = _uncurled(pose, nearness[:2], rate)
-    pose = _toes_on_floor(pose, (lowest - clearances)[:2], rate)
+    pose = _toes_on_floor(pose, lowest - clearances[:2], rate)
 
-    def corrections() -> Array:
-        """(4, 3, T): how far each limb's end is from where it should be."""
-        ends = zip(pose.extremities(), supports, strict=True)
-        return np.array([_correction(end, support, pose.character, rate) for end, support in ends])
+    pivots = [pivot_weights(support, pose.character.leg_length, rate) for support in supports]
+
+    def corrections(ends: list[Extremity], which: slice) -> Array:
+        """(n, 3, T): how far these limbs' ends are from where they should be."""
+        parts = zip(ends, supports[which], pivots[which], strict=True)
+        return np.array([_correction(*part, pose.puppet.floor, rate) for part in parts])
 
     # Block coordinate descent: the hips follow the limbs that bear weight, and the torso the hands.
     weights = nearness * (planted + PASSING_WEIGHT)
@@ -110,26 +75,28 @@ def grounded(pose: Pose, supports: list[Support], timing: Motion) -> Steps[Pose]
     for round_ in range(ROUNDS_WITH_HANDS if planted[2:].any() else ROUNDS):
         yield STAGE
         if round_ < ROUNDS:  # more would undo the damping
-            left, right = corrections()[:2]
+            left, right = corrections(pose.feet(), FEET)
             pose = _swivelled(pose, _smooth((left - right) * nearness[:2].prod(0), rate))
-        pose = pose.shifted(_filled(corrections(), weights, rate))
-        pose = pose.shifted(Z * _eased(_depth(pose, floor), rate))
+        shifts = corrections(pose.feet() + pose.hands(), LIMBS)
+        pose = pose.shifted(_filled(shifts, weights, rate))
+        pose = pose.shifted(Z * _eased(_depth(pose), rate))
         if planted[2:].any():
-            shift = _filled(corrections()[2:], planted[2:], rate) * planted[2:].max(0)
+            shift = _filled(corrections(pose.hands(), HANDS), planted[2:], rate) * planted[2:].max(
+                0
+            )
             pose = _leaning(pose, shift)
 
-    figure, shifts = pose.figure(), corrections()
+    shifts = corrections(pose.feet() + pose.hands(), LIMBS)
     shifts[:, 2] *= nearness
-    places = figure.heads[[limb.end for limb in limbs]] + shifts
-    corners = [_corners(figure, limb) for limb in limbs]
+    places = pose.heads([limb.end for limb in limbs]) + shifts
+    corners = [_corners(pose, limb) for limb in limbs]
     pose = pose.shifted(hips_shift(list(zip(corners, places, planted, strict=True)), timing))
 
-    figure = pose.figure()
+    starts = pose.heads([limb.end for limb in limbs])
     for index, limb in enumerate(limbs):
         yield STAGE
         # A limb that is far from the floor moves with the body, but never into the floor.
-        start = figure.heads[limb.end]
-        shift = shifts[index] + nearness[index] * (corners[index][-1] - start)
+        shift = shifts[index] + nearness[index] * (corners[index][-1] - starts[index])
         depth = (_sinking(pose, limb) - shift[2]).clip(0)
         rounded = gaussian_filter1d(depth, SWAY * rate, mode="nearest")  # or the knee would pop
         shift[2] += np.maximum(rounded, _eased(depth, rate) * (1 - planted[index]))
@@ -144,7 +111,7 @@ def _reaching(
     pose: Pose, limb: Limb, shift: Array, planted: Array, is_exact: Array, rate: float
 ) -> Pose:
     """Moves a limb's end by IK. Where it need not be exact, the limb's turns are smoothed."""
-    corners, hinge = _corners(pose.figure(), limb), rotated(pose.frames[limb.upper], X)
+    corners, hinge = _corners(pose, limb), rotated(pose.frames[limb.upper], X)
     turns = limb_turns(corners, [hinge], corners[-1] + shift, planted)
     aim, bend = (exp(smoothed_in_air(log(turn), is_exact, rate)) for turn in turns)
     return pose.turned([limb.lower], bend).turned([limb.upper, limb.lower], aim)
@@ -176,36 +143,38 @@ def _envelope(values: Array, width: float) -> Array:
 
 def _sinking(pose: Pose, limb: Limb) -> Array:
     """(T,): how far a wrist, or a foot with its toes as they are, is too deep in the floor."""
-    character = pose.character
-    heights = pose.figure().heads[:, 2] - rest_floor(character) + SINKS * character.leg_length
-    if limb in character.roles.arms:
-        return np.asarray(PALM * character.leg_length - heights[limb.end])
-    shoe, toe = shoe_of(character, limb), toe_of(limb)
-    lowest = heights[limb.end] + lowest_of(shoe.foot, pose.frames[limb.end])
+    leg_length = pose.character.leg_length
+    bottom = pose.puppet.floor - SINKS * leg_length
+    if limb in pose.character.roles.arms:
+        return np.asarray(bottom + PALM * leg_length - pose.heads(limb.end)[2])
+    shoe, toe = pose.puppet.shoes[limb], toe_of(limb)
+    lowest = pose.heads(limb.end)[2] + lowest_of(shoe.foot, pose.frames[limb.end])
     if toe is not None:
-        lowest = np.minimum(lowest, heights[toe] + lowest_of(shoe.toes, pose.frames[toe]))
-    return np.asarray(-lowest)
+        lowest = np.minimum(lowest, pose.heads(toe)[2] + lowest_of(shoe.toes, pose.frames[toe]))
+    return np.asarray(bottom - lowest)
 
 
 def calibration(pose: Pose) -> Pose:
     """The character's own T-pose: at rest but for its arms, so that extraction knows it as one."""
-    roles, turns = pose.character.roles, turns_to(pose.frames, pose.resting)
+    roles, turns = pose.character.roles, turns_to(pose.frames, pose.puppet.resting)
     carriers = dict.fromkeys(pose.frames, roles.hips)
     for arm in roles.arms:
         carriers |= dict.fromkeys(sum(arm.digits, (arm.end,)), arm.end)
         carriers |= {arm.upper: arm.upper, arm.lower: arm.lower}
-    frames = {joint: multiply(turns[carriers[joint]], pose.resting[joint]) for joint in pose.frames}
-    return standing(replace(pose, frames=frames))
+    frames = {
+        joint: multiply(turns[carriers[joint]], pose.puppet.resting[joint]) for joint in pose.frames
+    }
+    return standing(pose.with_frames(frames))
 
 
 def standing(pose: Pose) -> Pose:
     """With its lower foot on the floor."""
-    lowest = np.min([foot.lowest for foot in pose.extremities()[:2]], 0)
-    return pose.shifted(Z * (rest_floor(pose.character) - lowest))
+    lowest = np.min([foot.lowest for foot in pose.feet()], 0)
+    return pose.shifted(Z * (pose.puppet.floor - lowest))
 
 
-def _corners(figure: Figure, limb: Limb) -> Array:
-    return np.asarray(figure.heads[[limb.upper, limb.lower, limb.end]])
+def _corners(pose: Pose, limb: Limb) -> Array:
+    return pose.heads([limb.upper, limb.lower, limb.end])
 
 
 def _bend(pose: Pose, limb: Limb) -> Array:
@@ -214,7 +183,7 @@ def _bend(pose: Pose, limb: Limb) -> Array:
 
 def _flattened(pose: Pose, supports: list[Support], nearness: Array) -> Pose:
     """Tilts large hands and feet less on the floor, or they would prop their limbs up."""
-    roles, lengths = pose.character.roles, [end.length for end in pose.extremities()]
+    roles, lengths = pose.character.roles, [end.length for end in pose.feet() + pose.hands()]
     undersides = -Y, -Y, X, -X
     for limb, support, near, length, underside in zip(
         roles.legs + roles.arms, supports, nearness, lengths, undersides, strict=True
@@ -241,19 +210,19 @@ def _filled(shifts: Array, weights: Array, rate: float) -> Array:
     return whittaker(mean, trust, width**4, tension=width**2)
 
 
-def _depth(pose: Pose, floor: float) -> Array:
+def _depth(pose: Pose) -> Array:
     """(T,): how far the torso or a knee is in the floor, as when lying or kneeling."""
     roles = pose.character.roles
     joints = [roles.hips, *roles.spine, *roles.neck, *([] if roles.head is None else [roles.head])]
     joints += [joint for leg in roles.legs for joint in (leg.upper, leg.lower)]
-    lowest = pose.figure().heads[joints, 2].min(0)
-    return np.asarray((floor + FLESH * pose.character.leg_length - lowest).clip(0))
+    lowest = pose.heads(joints)[:, 2].min(0)
+    return np.asarray((pose.puppet.floor + FLESH * pose.character.leg_length - lowest).clip(0))
 
 
 def _swivelled(pose: Pose, shift: Array) -> Pose:
     """Turns a wide pelvis, to move the left hip against the right by part of `shift`."""
     roles = pose.character.roles
-    across = pose.figure().link(roles.legs[1].upper, roles.legs[0].upper)
+    across = pose.posture.figure.link(roles.legs[1].upper, roles.legs[0].upper)
     damping = (WIDE_HIPS * pose.character.leg_length) ** 2
     turn = cross(across, shift) / (norm(across) ** 2 + damping)
     halves = [leg.girdle for leg in roles.legs if leg.girdle is not None]
@@ -262,7 +231,7 @@ def _swivelled(pose: Pose, shift: Array) -> Pose:
 
 def _leaning(pose: Pose, shift: Array) -> Pose:
     """Turns the torso about the hips, so that the shoulders move as near to `shift` as they can."""
-    figure, roles = pose.figure(), pose.character.roles
+    figure, roles = pose.posture.figure, pose.character.roles
     torso = figure.middle(roles.arms) - figure.middle(roles.legs)
     turn = cross(torso, shift) / norm(torso) ** 2
     turn = unit(turn) * STEEPEST_LEAN * np.tanh(norm(turn) / STEEPEST_LEAN)
@@ -270,22 +239,23 @@ def _leaning(pose: Pose, shift: Array) -> Pose:
     return pose.turned([roles.hips, *roles.spine, *roles.neck, *collars], exp(turn / 2))
 
 
-def _correction(end: Extremity, support: Support, character: Figure, rate: float) -> Array:
+def _correction(
+    end: Extremity, support: Support, pivots: Array, floor: float, rate: float
+) -> Array:
     """(3, T): the shift of a limb's end. Jitter in its height would shake a straight knee."""
-    rise = rest_floor(character) + support.clearance - end.lowest
-    return np.asarray(_holding(end, support, character.leg_length, rate) + Z * _smooth(rise, rate))
+    rise = floor + support.clearance - end.lowest
+    return np.asarray(_holding(end, support, pivots, rate) + Z * _smooth(rise, rate))
 
 
 def _smooth(values: Array, rate: float) -> Array:
     return whittaker(values, np.ones(values.shape[-1]), (SWAY * rate) ** 4)
 
 
-def _holding(end: Extremity, support: Support, leg_length: float, rate: float) -> Array:
+def _holding(end: Extremity, support: Support, pivots: Array, rate: float) -> Array:
     """(3, T): the level shift with which a limb's end slides only as the capture's does."""
-    steps = np.diff(support.anchors)
-    slips = (
-        (steps - np.diff(end.anchors)) * pivot_weights(support, leg_length, rate)[:, None]
-    ).sum(0)
+    if not support.is_down.any():
+        return np.zeros_like(end.anchors[0])
+    slips = (np.diff(support.anchors - end.anchors) * pivots[:, None]).sum(0)
     drift, shift = np.cumsum(np.insert(slips, 0, 0, axis=1), 1), np.zeros_like(end.anchors[0])
     for first, stop in runs(support.is_down):
         shift[:2, first:stop] = drift[:2, first:stop] - drift[:2, first:stop].mean(1, keepdims=True)
@@ -296,7 +266,7 @@ def _holding(end: Extremity, support: Support, leg_length: float, rate: float) -
 
 def _toe_tip(pose: Pose, leg: Limb, toe: int) -> Array:
     """(3, T): from the toes' joint to the front of the sole."""
-    toes = shoe_of(pose.character, leg).toes
+    toes = pose.puppet.shoes[leg].toes
     return rotated(pose.frames[toe], toes[2].max() * Z + toes[1].min() * Y)
 
 
@@ -312,7 +282,7 @@ def _uncurled(pose: Pose, nearness: Array, rate: float) -> Pose:
 
 def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
     """Bends the toes up where their tips would be in the floor under each foot."""
-    figure = pose.figure()
+    unbent = pose
     for leg, floor in zip(pose.character.roles.legs, floors, strict=True):
         if (toe := toe_of(leg)) is None:
             continue
@@ -320,7 +290,7 @@ def _toes_on_floor(pose: Pose, floors: Array, rate: float) -> Pose:
         hinge, arm = rotated(pose.frames[toe], X), _toe_tip(pose, leg, toe)
         slope = cross(arm, hinge)[2]
         past_lowest, radius = np.arctan2(slope, -arm[2]), np.hypot(slope, arm[2]) + TINY
-        height = (figure.heads[toe, 2] - floor) / radius
+        height = (unbent.heads(toe)[2] - floor) / radius
         bend = (np.arccos(height.clip(-1, 1)) - past_lowest).clip(0, TOES_BEND)
         bend *= ramp(past_lowest, -np.pi / 2, -np.pi / 6) * ramp(height, 2, 1)
         bend = _envelope(bend, EASE * rate)

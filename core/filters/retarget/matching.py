@@ -50,7 +50,8 @@ def matched_frames(capture: Figure, captured: Frames, character: Figure) -> Fram
 
 
 def turns_to(frames: Frames, resting: Frames) -> Turns:
-    return {joint: multiply(frames[joint], conjugate(resting[joint])) for joint in frames}
+    posed, rest = (np.stack([series[joint] for joint in frames], 1) for series in (frames, resting))
+    return dict(zip(frames, multiply(posed, conjugate(rest)).swapaxes(0, 1), strict=True))
 
 
 def with_shared_twist(character: Figure, frames: Frames, resting: Frames) -> Turns:

@@ -1,7 +1,6 @@
 """From the turns of a character's bones to the places of its joints, and to its channels."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -9,59 +8,60 @@ from ...body.posing import shift_joint, with_channels
 from ...math.rotations import (
     conjugate,
     continuous,
-    from_matrix,
     from_quaternion,
     is_euler,
     multiply,
     rotated,
 )
-from ...model.kinematics import AXES, HEAD, Kinematics
+from ...model.kinematics import HEAD, Kinematics
 from ...model.motion import Motion
 from ...model.rest import rest_values
 from ...model.rig import NUMBER, ROTATION
 from ...steps import Array
-from .figure import Figure
+from .figure import Figure, orientations
 from .frames import IDENTITY
 from .matching import Turns
 
 
 def posed(character: Figure, turns: Turns, middle: Array) -> Figure:
     """Forward kinematics, with the (3, T) `middle` between the hip joints."""
-    parents, count = _anatomical_parents(character), middle.shape[1]
-    heads, all_turns = np.zeros((len(parents), 3, count)), np.zeros((len(parents), 4, count))
-    all_turns[0], rest = IDENTITY, character.at_rest
-
-    def depth(joint: int) -> int:
-        return 1 + depth(parents[joint]) if joint else 0
-
-    for joint in sorted(range(1, len(parents)), key=depth):
-        parent = parents[joint]
-        heads[joint] = heads[parent] + rotated(all_turns[parent], rest.link(parent, joint))
-        all_turns[joint] = turns.get(joint, all_turns[parent])
+    parents, rest = character.anatomical_parents, character.at_rest.heads
+    all_turns = np.empty((len(parents), 4, middle.shape[1]))
+    all_turns[0] = IDENTITY
+    for joint in character.outwards:
+        all_turns[joint] = turns.get(joint, all_turns[parents[joint]])
+    links = rotated(all_turns[parents].swapaxes(0, 1), (rest - rest[parents]).swapaxes(0, 1))
+    heads = np.zeros_like(all_turns[:, 1:])
+    for joint in character.outwards:
+        heads[joint] = heads[parents[joint]] + links[:, joint]
     figure = replace(character, heads=heads, turns=all_turns)
-    return replace(figure, heads=heads + middle - figure.middle(character.roles.legs))
+    return figure.shifted(middle - figure.middle(character.roles.legs))
 
 
 def as_motion(figure: Figure, joints: list[int], timing: Motion) -> Motion:
     """The channels that turn these joints as in the figure, at the times of another motion."""
-    rig, count = figure.rig, len(timing.times)
+    rig = figure.rig
     # The hips travel, and so does a bone such as an IK foot that does not hang from its limb.
-    loose = np.flatnonzero(_anatomical_parents(figure) != rig.parents).tolist()
+    loose = np.flatnonzero(figure.anatomical_parents != rig.parents).tolist()
     movers = {joint: _movable(figure, joint) for joint in sorted({figure.roles.hips, *loose})}
     motion = with_channels(_at_rest(figure, joints, timing), joints, list(movers.values()))
 
-    played_turns = [IDENTITY]
-    for joint in range(1, len(rig)):
-        inherited = played_turns[rig.parents[joint]]
-        played_turns.append(figure.turns[joint] if joint in joints else inherited)
-        if joint in joints:
-            resting, mode = from_matrix(figure.rest[joint, AXES]), rig.modes[joint]
-            turn = multiply(conjugate(inherited), figure.turns[joint])
-            local = multiply(conjugate(resting), multiply(turn, resting))
-            near = rest_values(rig)[ROTATION, joint, None].repeat(count, 1)
-            values = continuous(mode, from_quaternion(mode, local, near))
-            rows = np.flatnonzero((motion.joints == joint) & motion.is_rotation)
-            motion.values[rows] = values[motion.components[rows] - ROTATION.start]
+    # A joint without channels turns with the nearest one above it that has some.
+    played = figure.turns.swapaxes(0, 1).copy()
+    played[:, 0] = IDENTITY
+    for joint in np.setdiff1d(np.arange(1, len(rig)), joints):
+        played[:, joint] = played[:, rig.parents[joint]]
+    modes = np.array(rig.modes)
+    for mode in set(modes[joints].tolist()):
+        group = np.intersect1d(joints, np.flatnonzero(modes == mode))
+        resting = orientations(figure.rest[group])
+        turns = multiply(conjugate(played[:, rig.parents[group]]), played[:, group])
+        local = multiply(conjugate(resting), multiply(turns, resting))
+        near = np.broadcast_to(rest_values(rig)[ROTATION, group, None], local.shape)
+        values = continuous(mode, from_quaternion(mode, local, near))
+        rows = np.flatnonzero(np.isin(motion.joints, group) & motion.is_rotation)
+        places = np.searchsorted(group, motion.joints[rows])
+        motion.values[rows] = values[motion.components[rows] - ROTATION.start, places]
     for joint, mover in movers.items():
         world = Kinematics(rig).of(motion).world
         shift_joint(motion, world, mover, figure.heads[joint] - world[joint, HEAD])
@@ -96,20 +96,3 @@ def _movable(figure: Figure, joint: int) -> int:
     while figure.rig.connected[joint]:
         joint = int(figure.rig.parents[joint])
     return joint
-
-
-def _anatomical_parents(figure: Figure) -> Array:
-    """(J,): the parents, with each part of the body hung from the part that it follows."""
-    rig, roles = figure.rig, figure.roles
-    chains: list[tuple[int | None, ...]] = [roles.torso + roles.neck_and_head]
-    for limb in roles.arms + roles.legs:
-        root = roles.torso[-1] if limb in roles.arms else roles.hips
-        chains.append((root, limb.girdle, limb.upper, limb.lower, limb.end))
-        chains += [(limb.end, *digit) for digit in limb.digits]
-    parents = rig.parents.copy()
-    for chain in chains:
-        for parent, joint in pairwise(joint for joint in chain if joint is not None):
-            is_related = rig.subtree[parent, joint] or rig.subtree[joint, parent]
-            if not (is_related or rig.connected[joint]):
-                parents[joint] = parent
-    return parents

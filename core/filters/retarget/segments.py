@@ -26,6 +26,7 @@ OVEREXTENDED = np.radians(40)  # the furthest that a knee bends backwards
 ROLLED_OVER = np.radians(30)  # from straight backwards
 RIGID = np.radians(2)
 ANY_AXIS = np.radians(45)
+LEANING = 1.5 * UPRIGHT  # a joint of the torso within this angle of an axis points along it
 
 
 def segment_frames(figure: Figure) -> Frames:
@@ -41,9 +42,23 @@ def segment_frames(figure: Figure) -> Frames:
             frames |= _finger(figure, finger, frames[arm.end], is_thumb=number == 0)
         if arm.girdle is not None:
             frames[arm.girdle] = _collar(figure, arm.girdle, frames[arm.upper], chest)
-    for leg in roles.legs:
-        frames |= _limb(figure, leg, multiply(figure.stance, frame(-Y, X)))
-    return frames
+    return frames | leg_frames(figure)
+
+
+def leg_frames(figure: Figure) -> Frames:
+    """Those of the thighs and shins."""
+    hanging = multiply(figure.stance, frame(-Y, X))
+    left, right = (_limb(figure, leg, hanging) for leg in figure.roles.legs)
+    return left | right
+
+
+def pelvis_frame(figure: Figure) -> Array:
+    roles = figure.roles
+    if figure.has_natural_rest:
+        return figure.carried(roles.hips, figure.stance)
+    up = figure.usual(roles.hips, figure.middle(roles.arms) - figure.middle(roles.legs))
+    left = figure.usual(roles.hips, figure.left(roles.legs))
+    return figure.carried(roles.hips, frame(figure.nearest_axis(up, LEANING), left))
 
 
 def with_true_wrists(capture: Figure) -> Figure:
@@ -77,17 +92,18 @@ def _torso(figure: Figure) -> Frames:
 
     # A straight spine stands in for the rest pose. Such files have a joint's axes along the
     # body's, so snapping to those keeps a lean that lasts for the whole clip.
-    up, frames = figure.middle(roles.arms) - figure.middle(roles.legs), {}
-    for joint, following in zip(joints, [*joints[1:], joints[-1]], strict=True):
+    up = figure.middle(roles.arms) - figure.middle(roles.legs)
+    frames = {roles.hips: pelvis_frame(figure)}
+    for joint, following in pairwise([*joints[1:], joints[-1]]):
         link = figure.link(joint, following)
-        if joint != roles.hips and figure.has_length(link):
+        if figure.has_length(link):
             up = link
             along = figure.usual(joint, up)
         else:
-            along = figure.nearest_axis(figure.usual(joint, up), UPRIGHT * 1.5)
+            along = figure.nearest_axis(figure.usual(joint, up), LEANING)
         is_low = joint in joints[: (len(roles.spine) + 2) // 2]
         left = figure.usual(joint, figure.left(roles.legs if is_low else roles.arms))
-        left = left if joint == roles.hips else figure.nearest_axis(left, ANY_AXIS)
+        left = figure.nearest_axis(left, ANY_AXIS)
         frames[joint] = figure.carried(joint, frame(along, left))
     return frames
 

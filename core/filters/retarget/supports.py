@@ -39,6 +39,9 @@ class Extremity:
     lowest: Array  # (T,): the height of its underside
     length: float  # from the wrist or ankle to the point that it tilts about
 
+    def shifted(self, shift: Array) -> "Extremity":
+        return Extremity(self.anchors + shift, self.lowest + shift[2], self.length)
+
 
 @dataclass(frozen=True)
 class Support:
