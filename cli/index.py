@@ -3,15 +3,17 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from .locks import locked
 from .outputs import Folder
-from .records import keyed_frames
+from .records import Record, keyed_frames
+from .settings import EXPORTS
 
 TEMPLATE = Path(__file__).with_suffix(".html")
 FIGURES = ("samples", "keys_removed", "worst_error", "mean_error", "worst_bone", "worst_frame")
@@ -20,15 +22,17 @@ SEAL = b"<!-- Keypose replaces this page while it has the SHA-256 "
 UNSEALED = "53330af9ded5d2f9a6b06f63ad3d045241e26bf7296be64b931b06ae18b5c484"
 
 
-def write(folder: Folder) -> Path:
-    """Write the page, and return its path. A user's own `index.html` is never replaced."""
+def write(folder: Folder, failures: Mapping[str, str]) -> Path:
+    """Write the page, and return its path. A user's own `index.html` is never replaced.
+
+    `failures` has the cause for each input that failed in this run.
+    """
     with locked(folder.claims / "index"):
         names = (f"index-{number}.html" if number > 1 else "index.html" for number in count(1))
         path = next(filter(_is_replaceable, map(folder.path.joinpath, names)))
-        reports = sorted(folder.reports(), key=lambda entry: entry[0])
         draft = folder.claims / "index.part"
         with draft.open("wb") as file:
-            file.write(_sealed(page(reports).encode()))
+            file.write(_sealed(page(folder.reports(), failures).encode()))
             file.flush()
             os.fsync(file.fileno())
         return draft.replace(path)
@@ -47,25 +51,52 @@ def _is_replaceable(path: Path) -> bool:
     return is_sealed or hashlib.sha256(frame).hexdigest() == UNSEALED
 
 
-def page(reports: list[tuple[str, dict[str, Any]]]) -> str:
-    rows = [row for name, report in reports for row in _rows(name, report)]
+def page(reports: Iterable[tuple[str, Record]], failures: Mapping[str, str]) -> str:
+    """Takes the reports one by one, and keeps only what the page shows of each."""
+    rows: list[Record] = []
+    combined, causes = [], {}
+    for name, report in reports:
+        rows += _rows(name, report)
+        if "combined" in report:
+            combined.append({"name": name, **_files(name, report)})
+        elif report["failures"]:
+            causes[report["input"]["name"]] = "; ".join(report["failures"])
+    summary = {
+        "combined": sorted(combined, key=itemgetter("name")),
+        "failures": sorted({**causes, **failures}.items()),
+    }
+    data = {"clips": sorted(rows, key=itemgetter("link")), "summary": summary}
+    template = TEMPLATE.read_text(encoding="utf-8")
+    return re.sub(r"{{(\w+)}}", lambda slot: _embedded(data[slot[1]]), template)
+
+
+def _embedded(data: object) -> str:
     # Escape "<", so that no name can close the script element that holds the data.
-    data = json.dumps(rows, separators=(",", ":")).replace("<", "\\u003c")
-    return TEMPLATE.read_text(encoding="utf-8").replace("{{clips}}", data)
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _rows(name: str, report: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _files(name: str, report: Record) -> Record:
+    return {"link": "./" + quote(os.fsencode(name)), "suffixes": [*report["files"], ".json"]}
+
+
+def _rows(name: str, report: Record) -> Iterator[Record]:
     for action in report["actions"]:
         clip = action.get("clip")  # only a split has them
+        course = action["course"]
         yield {
             "file": report["input"]["name"],
             "action": clip["name"] if clip else action["source"],
             "span": clip and [clip["start"], clip["end"]],
             "armature": action["armature"],
-            "link": "./" + quote(os.fsencode(name)),
-            "suffixes": [*report["files"], ".json"],
+            **_files(name, report),
             "fps": report["fps"],
             "poses": keyed_frames(action),
+            "exports": [
+                {"kind": kind, "size": action[kind]["size"], "error": action[kind]["worst_error"]}
+                for kind in EXPORTS
+                if kind in action
+            ],
+            "speed": course["speed"] if course and course["is_loop"] else None,
             # Earlier reports have neither.
             "main": [
                 [pose["frame"], *dict.fromkeys(pose["kinds"])]

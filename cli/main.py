@@ -5,9 +5,9 @@ import sys
 
 from ..core.errors import KeyposeError
 from ..scene.requirements import require_scipy
-from . import arguments, index, planning, running, workers
+from . import arguments, index, planning, running, tables, workers
 from .outputs import Folder
-from .progress import ProgressLine
+from .progress import ProgressLine, print_line
 
 
 def main(words: list[str], program: str, launch: list[str]) -> int:
@@ -23,14 +23,21 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
     try:
         require_scipy()
         folder = Folder(flags.out)
-        jobs = planning.plan(flags.inputs, folder, settings)
+        overriding = tables.read(flags.settings) if flags.settings else []
+        jobs = planning.plan(flags.inputs, folder, settings, overriding)
         folder.create()
         progress = ProgressLine(len(jobs))
-        run = running.Run(folder, settings, flags.force, flags.timeout, progress)
+        run = running.Run(folder, flags.force, flags.timeout, progress)
         run.all(jobs, flags.jobs, launch)
-        if not flags.no_index and (page := index.write(folder)).name != "index.html":
+        folder.sweep()
+        names = {job.path: job.name for job in jobs}
+        failures = {names.get(path, path.name): cause for path, cause in progress.failures}
+        if not flags.no_index and (page := index.write(folder, failures)).name != "index.html":
             progress.tell(f"index.html is someone's own or was edited, so the index is {page}")
         return progress.finish(folder.path)
+    except tables.TableError as error:
+        print_line(f"Error: {flags.settings}: {error}", sys.stderr)
+        return 2
     except (KeyposeError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1

@@ -9,18 +9,19 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from ..core.errors import KeyposeError
 from . import digests, records
-from .locks import locked
+from .locks import BusyError, locked
 from .records import Record
 from .settings import SUFFIXES, Settings
 
 KEPT = re.compile(r"(\.\w+)\.kept-\d+\1$")
+DRAFT = re.compile(r"\.([0-9a-f]{20})\.[0-9a-f]{8}\..*")  # starts with its claim's name
 
 Written = dict[str, list[str]]  # by suffix, the digests of what a run may have left there
 
@@ -31,12 +32,14 @@ class Conversion:
     name: str  # the input's, with its folders below the one that was searched
     result_names: list[str]  # in order of preference
     contested: set[str]  # those that other inputs of this run could have too
+    settings: Settings  # the flags, and the tables that match it
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.claims = self.path / ".keypose"
+        self.drafted_in: set[Path] = set()  # the folders in which this run has made drafts
 
     def create(self) -> None:
         self.claims.mkdir(parents=True, exist_ok=True)
@@ -74,6 +77,13 @@ class Folder:
         for claim in (records.read(path) for path in self.claims.iterdir() if not path.suffix):
             if claim and (report := self.report(claim["result"])):
                 yield claim["result"], report
+
+    def sweep(self) -> None:
+        """Delete the drafts that killed runs left beside this one's. Each folder is listed once."""
+        for path in (path for parent in self.drafted_in for path in parent.glob(".*")):
+            if draft := DRAFT.fullmatch(path.name):
+                with suppress(BusyError), locked(self.claims / draft[1], wait=False):
+                    path.unlink(missing_ok=True)
 
     @contextmanager
     def claim(
@@ -139,11 +149,13 @@ class OutputFiles:
         parent, key = self.file(".json").parent, self.folder.claim_file(self.name).name
         parent.mkdir(parents=True, exist_ok=True)
         stem = f".{key}.{secrets.token_hex(4)}"
+        drafts = {suffix: parent / f"{stem}{suffix}.part" for suffix in SUFFIXES}
+        self.folder.drafted_in.add(parent)
         try:
-            yield {suffix: str(parent / f"{stem}{suffix}.part") for suffix in SUFFIXES}
+            yield {suffix: str(draft) for suffix, draft in drafts.items()}
         finally:
-            for leftover in parent.glob(f".{key}.*"):  # those of killed runs too
-                leftover.unlink(missing_ok=True)
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
     def publish(self, drafts: dict[str, str], findings: Record) -> list[Path]:
         """Put the drafts in place. Returns where the files that had been edited are now."""

@@ -1,5 +1,6 @@
 """Each input's own settings: the flags, overridden by the tables that match it, in order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from .tables import Table, TableError, blaming
 OF_SPLIT = {SPLIT_FLAGS.get(name, name): name for name in SPLITTING}
 
 
-def for_inputs(flags: Settings, tables: list[Table], paths: list[list[str]]) -> list[Settings]:
+def for_inputs(flags: Settings, tables: Sequence[Table], paths: list[list[str]]) -> list[Settings]:
     """The settings of each input. `paths` has those by which a pattern may name it."""
     known = Paths((path, number) for number, names in enumerate(paths) for path in names)
     tables_by_input: list[list[Table]] = [[] for _ in paths]

@@ -15,6 +15,7 @@ class ProgressLine:
     def __init__(self, total: int) -> None:
         self.total = total
         self.counts: Counter[str] = Counter()
+        self.failures: list[tuple[Path, str]] = []  # each with its cause
         self.lock = threading.Lock()
         self.is_live = sys.stdout.isatty()
         self._show_bar(self._bar())
@@ -34,18 +35,19 @@ class ProgressLine:
         self._count("up to date", "", sys.stdout)
 
     def failed(self, path: Path, cause: str) -> None:
+        self.failures.append((path, cause))
         self._count("failed", f"Error: {path}: {cause}", sys.stderr)
 
     def tell(self, line: str) -> None:
         with self.lock:
             self._show_bar("")
-            _print(line, sys.stdout)
+            print_line(line, sys.stdout)
 
     def finish(self, folder: Path) -> int:
         """Sum up, and give the exit code."""
         self._show_bar("")
         tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(self.counts.items()))
-        _print(f"{tally}. Results are in {folder}", sys.stdout)
+        print_line(f"{tally}. Results are in {folder}", sys.stdout)
         return int(self.counts["failed"] > 0)
 
     def _count(self, outcome: str, line: str, stream: TextIO) -> None:
@@ -54,7 +56,7 @@ class ProgressLine:
             if line:
                 self._show_bar("")
                 # A log cannot be redrawn, so there each line carries the bar.
-                _print(line if self.is_live else f"{self._bar()} {line}", stream)
+                print_line(line if self.is_live else f"{self._bar()} {line}", stream)
             self._show_bar(self._bar())
 
     def _bar(self) -> str:
@@ -66,7 +68,7 @@ class ProgressLine:
             print(f"\r{'':{BAR + 20}}\r{bar}", end="", flush=True)
 
 
-def _print(line: str, stream: TextIO) -> None:
+def print_line(line: str, stream: TextIO) -> None:
     """Names may hold anything, which must neither steer the terminal nor fail to encode."""
     line = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
     encoding = stream.encoding or "utf-8"

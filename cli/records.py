@@ -11,9 +11,9 @@ from typing import Any
 
 from ..core.errors import KeyposeError
 from ..core.model.report import Report
-from .settings import Settings
+from .settings import EXPORTS, Settings
 
-VERSION = 1
+VERSION = 2
 
 Record = dict[str, Any]
 
@@ -43,6 +43,10 @@ def _migrated(record: Record) -> Record:
     record = {"files": {}} | record  # the earliest claims list none
     if "result" in record:  # a claim
         return record
+    if record["version"] < 2:  # an export's figures had no name and no size
+        for action in record["actions"]:
+            for kind in action.keys() & EXPORTS:
+                action[kind] |= {"animation": None, "size": None}
     figures, earlier = _default_figures(), Settings().as_json()
     earlier["options"]["breakdowns"] = "DETAILS"  # nearest to what was done without the option
     return record | {

@@ -11,7 +11,6 @@ from . import workers
 from .locks import BusyError
 from .outputs import Conversion, Folder
 from .progress import ProgressLine
-from .settings import Settings
 
 Answer = Callable[[workers.Message], workers.Message]
 
@@ -19,7 +18,6 @@ Answer = Callable[[workers.Message], workers.Message]
 @dataclass(frozen=True)
 class Run:
     folder: Folder
-    settings: Settings
     force: bool
     timeout: float  # seconds, or 0 for no limit
     progress: ProgressLine
@@ -48,7 +46,7 @@ class Run:
                     queue.append((job, True))
 
     def _do(self, job: Conversion, answer: Answer, wait: bool) -> None:
-        path, settings = str(job.path.absolute()), self.settings.for_input(job.path)
+        path, settings = str(job.path.absolute()), job.settings
 
         def ask(**request: object) -> workers.Message:
             reply = answer({"path": path, **request})

@@ -88,9 +88,7 @@ def _table(pattern: str, entries: Any) -> Table:
     table = Table(pattern, {})
     for name, value in entries.items():
         if isinstance(value, dict) and name not in KNOWN and not _nearest(name):
-            dotted = f"{pattern}.{name}"
-            while len(value) == 1 and isinstance(inner := next(iter(value.values())), dict):
-                dotted, value = f"{dotted}.{next(iter(value))}", inner
+            dotted = _dotted(f"{pattern}.{name}", value)
             advice = f"If that is a file's name, it needs quotes: [{_written(dotted)}]"
             raise TableError("[{}] is a table inside a table. {}", dotted, advice)
         with blaming(table):
@@ -98,6 +96,14 @@ def _table(pattern: str, entries: Any) -> Table:
     with blaming(table):
         _check_amount(table.values)
     return table
+
+
+def _dotted(name: str, entries: dict[str, Any]) -> str:
+    """The header as it was typed, before TOML cut it at each dot."""
+    for key, inner in entries.items():
+        if isinstance(inner, dict) and key not in KNOWN:
+            return _dotted(f"{name}.{key}", inner)
+    return name
 
 
 def _check_amount(values: dict[str, Any]) -> None:

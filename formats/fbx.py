@@ -166,7 +166,10 @@ class FbxDocument:
         _set(settings, "TimeMode", "enum", "", "", mode)
         _set(settings, "CustomFrameRate", "double", "Number", "", float(rate))
 
-    def add_take(self, name: str, tracks: Iterable[CurveNode], timing: Timing) -> None:
+    def add_take(self, name: str, tracks: Iterable[CurveNode], timing: Timing) -> int:
+        """Returns the bytes that the take adds to the file."""
+        objects, links = self._objects.children, self._connections.children
+        first_object, first_link = len(objects), len(links)
         span = timing.ticks(np.array([timing.start, timing.end]))
         stack = self._add("AnimationStack", name, "AnimStack")
         for kind in ("Local", "Reference"):
@@ -189,6 +192,7 @@ class FbxDocument:
         take.add("FileName", f"{name}.tak")
         take.add("LocalTime", *span)
         take.add("ReferenceTime", *span)
+        return sum(map(self._tree.size, [*objects[first_object:], *links[first_link:], take]))
 
     def _add_track(self, layer: Node, track: CurveNode, timing: Timing) -> None:
         owner = self._by_id[track.owner]

@@ -111,6 +111,11 @@ class Tree:
             out += bytes(16 - len(out) % 16) + self._footer[-140:].rjust(140, b"\0")
         return bytes(out)
 
+    def size(self, node: Node) -> int:
+        """The bytes that a node takes in a binary file, with all that is below it."""
+        headers = self._header.size * (1 + node.is_block)
+        return headers + len(node.name) + len(node.raw) + sum(map(self.size, node.children))
+
     def _nodes(self, data: bytes, at: int, stop: int) -> list[Node]:
         nodes = []
         while at < stop:

@@ -1,5 +1,6 @@
 """An exported .glb in memory, whose nodes can be placed and given animations."""
 
+import json
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,8 +130,11 @@ class GlbDocument(Container):
 
     def add_animation(
         self, name: str, channels: list[Sampler], interpolation: str, start: float, rate: float
-    ) -> None:
-        """Add an animation that starts at the frame `start` and plays `rate` frames a second."""
+    ) -> int:
+        """Add an animation that starts at the frame `start` and plays `rate` frames a second.
+
+        Returns the bytes that it takes: its keys, and the text that describes them.
+        """
         view = {"buffer": 0, "byteOffset": len(self.binary)}
         view_index = append(self.tree, "bufferViews", view)
         known: dict[tuple[Any, ...], int] = {}
@@ -161,6 +165,9 @@ class GlbDocument(Container):
             append(animation, "channels", channel)
         view["byteLength"] = len(self.binary) - view["byteOffset"]
         append(self.tree, "animations", animation)
+        accessors = [self.tree["accessors"][index] for index in known.values()]
+        text = json.dumps([animation, view, *accessors], separators=(",", ":"))
+        return view["byteLength"] + len(text)
 
 
 def _keys(

@@ -208,3 +208,11 @@ class Report:
             "course": CycleSpan.restored(course) if (course := stored.get("course")) else None,
         }
         return cls(**{name: value for name, value in (stored | nested).items() if name in known})
+
+
+@dataclass(frozen=True)
+class ExportReport(Report):
+    """The figures of a clip as an exported file has it."""
+
+    animation: str = ""  # its name in the file
+    size: int = 0  # the bytes that this animation adds to the file

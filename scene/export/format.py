@@ -14,7 +14,7 @@ import bpy
 from ...core.errors import KeyposeError
 from ...core.exporting import Exporting
 from ...core.messages import Note
-from ...core.model.report import Report
+from ...core.model.report import ExportReport, Report
 from ...core.options import Options
 from ...core.progress import one_of, share
 from ...core.steps import Steps
@@ -47,7 +47,8 @@ class Format(Generic[Document, Channel]):
     numbers: Callable[
         [Document, Take, bpy.types.Object, bpy.types.ID], Steps[tuple[list[Channel], Report] | None]
     ]
-    add: Callable[[Document, str, list[Channel], list[Take]], None]  # adds one named animation
+    # Adds one named animation, and returns its size in bytes.
+    add: Callable[[Document, str, list[Channel], list[Take]], int]
     left_out: Callable[[bpy.types.Object], list[str]] = lambda _: []  # names of faceless meshes
     # Applies the scale of the named objects, in the document and in each take's channels.
     apply_scale: Callable[[Document, set[str], list[list[Channel]]], None] = field(kw_only=True)
@@ -142,7 +143,9 @@ class Format(Generic[Document, Channel]):
         )
         for name, members in zip(names, groups, strict=True):
             all_channels = [channel for take in members for channel in channels[take]]
-            self.add(document, name, all_channels, members)
+            size = self.add(document, name, all_channels, members)
+            for take in members:
+                reports[take] = ExportReport(**vars(reports[take]), animation=name, size=size)
         write_whole(path, bytes(document))
         return [reports[written[host_take(take, requested)]] for take in requested]
 

@@ -37,11 +37,12 @@ def _model(objects: list[bpy.types.Object], deform_only: bool) -> FbxDocument:
     return FbxDocument(bytes(tree))
 
 
-def _add(document: FbxDocument, name: str, tracks: list[CurveNode], takes: list[Take]) -> None:
+def _add(document: FbxDocument, name: str, tracks: list[CurveNode], takes: list[Take]) -> int:
     span = min(take.times[0] for take in takes), max(take.times[-1] for take in takes)
     if takes[0].frame_rate:
         document.set_rate(takes[0].frame_rate)
-    document.add_take(name, tracks, Timing(*span, frame_rate(), takes[0].interpolation == "CUBIC"))
+    timing = Timing(*span, frame_rate(), takes[0].interpolation == "CUBIC")
+    return document.add_take(name, tracks, timing)
 
 
 FBX = Format(

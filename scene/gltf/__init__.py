@@ -9,9 +9,9 @@ from .model import export_model, left_out
 from .nodes import animate_nodes, animate_numbers
 
 
-def _add(document: GlbDocument, name: str, channels: list[Sampler], takes: list[Take]) -> None:
+def _add(document: GlbDocument, name: str, channels: list[Sampler], takes: list[Take]) -> int:
     start = min(take.times[0] for take in takes)
-    document.add_animation(name, channels, takes[0].interpolation, start, frame_rate())
+    return document.add_animation(name, channels, takes[0].interpolation, start, frame_rate())
 
 
 GLTF = Format(
