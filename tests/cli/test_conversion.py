@@ -29,7 +29,7 @@ def test_the_saved_scene_keeps_the_promise(batch, capture, report, tmp_path):
     assert len(keyed) < 20
     assert source.obj.animation_data.action.name == action["name"] != action["source"]
     assert action["source"] in bpy.data.actions
-    assert (report()["version"], report()["fps"], bpy.context.scene.frame_end) == (1, 120, 40)
+    assert (report()["version"], report()["fps"], bpy.context.scene.frame_end) == (2, 120, 40)
     assert bpy.data.images.load(str(tmp_path / "out/take.png")).size[0] > 200
 
 

@@ -14,7 +14,8 @@ VISITOR = """
 <script>
 addEventListener("load", async () => {
   const texts = selector => [...document.querySelectorAll(selector)].map(node => node.textContent);
-  const look = () => ({ files: texts(".file"), count: count.value });
+  const look = () => ({ files: texts(".file"), count: count.value, failed: texts("#failed li"),
+    game: [...document.querySelector(".game")?.children ?? []].map(node => node.textContent) });
   const enter = (field, value, event) => {
     field.value = value;
     field.dispatchEvent(new Event(event));
@@ -27,10 +28,14 @@ addEventListener("load", async () => {
   }
   seen.scrolled = look();
   seen.worst = enter(order, "worst_error", "change");
+  seen.largest = enter(order, "size", "change");
+  seen.loosest = enter(order, "export_error", "change");
+  seen.loops = enter(search, "loop", "input");
   seen.searched = enter(search, "2499 WALK", "input");
   seen.nothing = enter(search, "swim", "input");
   seen.odd = enter(search, "r&d", "input");
-  seen.link = document.querySelector("a").getAttribute("href");
+  seen.link = document.querySelector("article a").getAttribute("href");
+  seen.combined = [...document.querySelectorAll("#combined a")].map(a => a.getAttribute("href"));
   seen.fetched = performance.getEntriesByType("resource").length;
   console.log("seen " + encodeURIComponent(JSON.stringify(seen)));
 });
@@ -39,7 +44,7 @@ addEventListener("load", async () => {
 
 
 def test_a_library_of_2500_clips(batch, capture, report, host_command, tmp_path):
-    assert batch(capture()) == 0
+    assert batch(capture(), "--format", "glb") == 0
     take = report()
 
     def entry(name, **figures):
@@ -48,8 +53,14 @@ def test_a_library_of_2500_clips(batch, capture, report, host_command, tmp_path)
 
     entries = [entry(f"walk {number}", worst_error=number) for number in range(1, 2500)]
     entries += [entry(ODD_NAME)]
+    glb = take["actions"][0]["glb"]
+    entries[6] = entry("walk 7", glb=glb | {"size": 123456, "worst_error": 0.5})
+    entries[7] = entry("walk 8", course={"is_loop": True, "speed": 1.25})
+    entries[8] = entry("walk 9", glb=glb | {"size": None, "worst_error": 7})
+    entries += [("hero #1", take | {"actions": [], "combined": {}})]
+    failures = {f"{ODD_NAME}.fbx": "It is {{clips}} <i>broken", "fall.bvh": "It is empty"}
     page = tmp_path / "index.html"
-    page.write_text(index.page(entries) + VISITOR, encoding="utf-8")
+    page.write_text(index.page(entries, failures) + VISITOR, encoding="utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync "
     flags += "--disable-background-networking --disable-component-update --enable-logging=stderr "
     flags += "--no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
@@ -70,4 +81,11 @@ def test_a_library_of_2500_clips(batch, capture, report, host_command, tmp_path)
     assert seen["odd"]["files"] == [f"{ODD_NAME}.bvh"]
     assert unquote(seen["link"]) == f"./{ODD_NAME}.blend"
     assert "#" not in seen["link"]
+    assert seen["largest"]["game"] == ["123.5 kB in .glb, error 0.50 %"]
+    assert seen["loosest"]["game"] == [".glb, error 7.00 %"]
+    assert seen["loops"]["files"] == ["walk 8.bvh"]
+    assert seen["loops"]["game"][1] == "loop, speed 1.25 units/s"
+    assert seen["first"]["failed"] == [name + cause for name, cause in failures.items()]
+    assert seen["odd"]["failed"] == seen["first"]["failed"][:1]
+    assert "./hero%20%231.glb" in seen["combined"]
     assert seen["fetched"] == 0

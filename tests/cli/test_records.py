@@ -63,6 +63,17 @@ def test_earlier_results_are_redone_if_the_default_or_their_method_has_changed(
         assert f"1 {expected}." in capsys.readouterr().out
 
 
+def test_exports_of_format_1_are_up_to_date_and_have_no_size(batch, capture, report, capsys):
+    assert batch(capture(), "--format", "glb") == 0
+    earlier = report() | {"version": 1}
+    del earlier["actions"][0]["glb"]["size"], earlier["actions"][0]["glb"]["animation"]
+    Path("out/take.json").write_text(json.dumps(earlier))
+    assert batch(capture(), "--format", "glb") == 0
+    assert "1 up to date" in capsys.readouterr().out
+    (page,) = Path("out").glob("*.html")
+    assert '"kind":"glb","size":null,"error":0.' in page.read_text(encoding="utf-8")
+
+
 def test_future_options_and_figures_get_their_defaults(tmp_path, monkeypatch):
     @dataclass(frozen=True)
     class MoreOptions(Options):

@@ -150,10 +150,10 @@ def test_an_edited_result_is_set_aside(batch, capture):
 
 def test_a_newer_format_is_left_alone(batch, capture, report, capsys):
     assert batch(capture()) == 0
-    Path("out/take.json").write_text(json.dumps(report() | {"version": 2}))
+    Path("out/take.json").write_text(json.dumps(report() | {"version": 99}))
     assert batch("take.bvh", "--force") == 1
     assert "newer Keypose" in capsys.readouterr().err
-    assert report()["version"] == 2
+    assert report()["version"] == 99
 
 
 def test_a_killed_run_resumes(batch, capture, start):
