@@ -56,22 +56,38 @@ def test_what_a_pattern_matches(pattern, expected):
 @pytest.mark.parametrize(
     ("flags", "lines", "same_as"),
     [
-        ("", 'loop = true; cycle = 2; root_motion = "in_place"', "--loop --cycle 2 --root-motion in_place"),
+        (
+            "",
+            'loop = true; cycle = 2; root_motion = "in_place"',
+            "--loop --cycle 2 --root-motion in_place",
+        ),
         ("--loop --denoise", "loop = false; root_up = false", "--denoise --no-root-up"),
         ("--tolerance 2", "count = 8", "--count 8"),
         ("--count 8", "tolerance = 2", "--tolerance 2"),
         ("--method summary", "tolerance = 0.5", "--tolerance 0.5"),
         ("", 'method = "SUMMARY"; count = 5', "--method summary --count 5"),
-        ("", "pins = [9, 2.5, 9]; frame_start = 2; frame_end = 30", "--pins 2.5,9 --frame-start 2 --frame-end 30"),
+        (
+            "",
+            "pins = [9, 2.5, 9]; frame_start = 2; frame_end = 30",
+            "--pins 2.5,9 --frame-start 2 --frame-end 30",
+        ),
         ("", 'pins = "9,3"', "--pins 3,9"),
-        ("", 'up = "-z"; encoding = "SJIS"; height = 1.8', "--up=-z --encoding shift_jis --height 1.8"),
+        (
+            "",
+            'up = "-z"; encoding = "SJIS"; height = 1.8',
+            "--up=-z --encoding shift_jis --height 1.8",
+        ),
         ("", 'bones = ["Arm", "*Hand*"]', "--bones Arm *Hand*"),
         ("--bones Arm", "bones = []; loop = true", "--loop"),
         ("", "split = true; activities = 3; to_start = true", "--split --activities 3 --to-start"),
         ("--split --sensitivity 2 --as-assets", "split = false", "--as-assets"),
-        ("--format glb", 'loop_suffix = true; interpolation = "cubic"', "--format glb --loop-suffix --interpolation cubic"),
+        (
+            "--format glb",
+            'loop_suffix = true; interpolation = "cubic"',
+            "--format glb --loop-suffix --interpolation cubic",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_table_does_what_its_flags_do(resolved, flags, lines, same_as):
     [settings] = resolved("[walk]\n" + lines.replace("; ", "\n"), flags)
     assert settings == from_flags(same_as) == Settings.from_json(settings.as_json())
