@@ -34,19 +34,24 @@ def load(path: str | Path, dialect: Dialect | None = None, height: float = 0) ->
     With a `height` in metres, all in it is scaled so that its tallest figure stands that tall.
     Returns notes on what was assumed or left out.
     """
-    path, notes = _checked(path, READERS), list[str]()
+    path = checked(path, READERS)
     scaling.check(height)
-    if path.suffix.lower() == ".blend":
-        _open_blend(path)
-    else:
-        with readers.prepared(path, dialect or Dialect()) as file:
-            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
-            file.run()
-        _fit_scene(file.fps, [subject for subject, _ in takes()])
-        notes += file.notes
+    notes = open_file(path, dialect or Dialect())
     if height:
         scaling.set_tallest((obj for obj in bpy.data.objects if obj.users_scene), height)
     return notes
+
+
+def open_file(path: Path, dialect: Dialect, fps: float | None = None) -> list[str]:
+    """`load` for a checked path. What is no .blend can be read for another frame rate."""
+    if path.suffix.lower() == ".blend":
+        _open_blend(path)
+        return []
+    with readers.prepared(path, dialect, fps) as file:
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+        file.run()
+    _fit_scene(file.fps, [subject for subject, _ in takes()])
+    return list(file.notes)
 
 
 def add(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> list[str]:
@@ -56,18 +61,18 @@ def add(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> 
     `height` is as for `load`, and scales only what is added.
     """
     scaling.check(height)
-    path, scene = _checked(path, tuple(readers.READERS)), bpy.context.scene
+    path, scene = checked(path, tuple(readers.READERS)), bpy.context.scene
     fps = scene.render.fps / scene.render.fps_base if _is_animated(scene) else None
     with readers.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
         if bpy.context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
-        before = _blocks()
+        before = blocks()
         try:
             file.run()
             if height:
                 scaling.set_tallest(set(bpy.data.objects) - before, height)
         except KeyposeError:
-            bpy.data.batch_remove(_blocks() - before)
+            bpy.data.batch_remove(blocks() - before)
             raise
         added = [subject for subject, _ in takes() if subject.obj not in before]
         if not fps and added:
@@ -99,7 +104,7 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _checked(path: str | Path, suffixes: tuple[str, ...]) -> Path:
+def checked(path: str | Path, suffixes: tuple[str, ...]) -> Path:
     if Path(path).suffix.lower() not in suffixes:
         raise KeyposeError("Its name does not end in one of {}", ", ".join(suffixes))
     return Path(path).absolute()
@@ -112,7 +117,7 @@ def _open_blend(path: Path) -> None:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _blocks() -> set[bpy.types.ID]:
+def blocks() -> set[bpy.types.ID]:
     return set(bpy.data.user_map())
 
 

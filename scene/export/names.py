@@ -23,7 +23,7 @@ def clean_name(name: str, stand_in: str) -> str:
     if ending := RETARGETED.search(name):
         return clean_name(name[: ending.start()], stand_in) + ending[0]
     file_name = imported.file_of(name)
-    take = _take_in(name)
+    take = take_in(name)
     is_importers = bool(file_name) or take != name
     if not take or UNNAMED.fullmatch(take) or (is_importers and GENERIC.fullmatch(take)):
         # A split numbers the clip that it names after the take.
@@ -31,7 +31,7 @@ def clean_name(name: str, stand_in: str) -> str:
     return take
 
 
-def _take_in(name: str) -> str:
+def take_in(name: str) -> str:
     """The name without the objects that come before the take, and the layer that comes after."""
     words = _without_object(name).split("|")
     if len(words) > 1 and LAYER.fullmatch(words[-1]):

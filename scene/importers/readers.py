@@ -56,7 +56,7 @@ def prepared(path: Path, dialect: Dialect, fps: float | None = None) -> Iterator
     suffix = path.suffix.lower()
     with tempfile.TemporaryDirectory() as folder:
         try:
-            read = partial(_bvh, dialect=dialect) if suffix == ".bvh" else READERS[suffix]
+            read = partial(_bvh, dialect=dialect) if suffix == ".bvh" else _ALL[suffix]
             file = read(path, Path(folder), fps)
         except OSError as error:
             raise KeyposeError('Cannot read "{}": {}', error.filename, error.strerror) from None
@@ -239,3 +239,6 @@ READERS: dict[str, Callable[..., Import]] = {
     ".glb": _gltf,
     ".gltf": _gltf,
 }
+CHARACTER_READERS = {suffix: READERS[suffix] for suffix in (".fbx", ".glb", ".gltf")}
+CHARACTER_READERS[".vrm"] = _gltf
+_ALL = READERS | CHARACTER_READERS

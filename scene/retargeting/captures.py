@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import bpy
 import numpy as np
@@ -22,6 +22,22 @@ from ..playback import transforms
 from ..store import cuts, pairing
 from ..subjects import inputs
 from ..subjects.armature import Armature, owners, read_rig
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A capture's motion on its samples, as arrays that outlive its armature."""
+
+    motion: Motion
+    world: Array  # (J, 4, 3, T)
+    origin: list[str]  # as `names_of` gives it
+    bones: list[str]
+
+
+def of(capture: bpy.types.Object, options: Options) -> Steps[Capture]:
+    motion, world = yield from read(capture, options)
+    bones = capture.data.bones.keys()
+    return Capture(motion.samples, world[..., motion.is_sample], names_of(capture), bones)
 
 
 def clip_of(capture: bpy.types.Object) -> Clip | None:

@@ -31,34 +31,51 @@ def retarget(
 ) -> Steps[Report]:
     """Give the character a source that plays like the capture, and extract that. All or nothing."""
     check_pair(capture, obj)
-    bone_map = stored_map.corrections(capture, obj) | parsed_bone_map(wishes.bone_map)
-    motion, world = yield from share(0, READ, captures.read(capture, options))
-    motion, world = motion.samples, world[..., motion.is_sample]
-    origin = captures.names_of(capture)
-    with sources.transaction(obj) as changes, ExitStack() as transactions:
-        changes.clear(baking.in_the_way(obj, capture))
-        curves = changes.constant_curves()
-        with playing.changed(obj.animation_data, use_nla=False):
-            changes.put(changes.rest)
-            character = character_of(obj)
-            skeleton = character.skeleton()
-            known_roles = character.roles(skeleton)
-            capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, known_roles)
-            ends = heads_and_tails(world, motion.rig.tails)
-            body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
-            # A stretched object stretches the motion too, which leaves planted feet planted.
-            steps = retargeted(body, world, capture_roles, unstretched(skeleton), roles)
-            moved = replace((yield from share(READ, TRANSFERRED, steps)), rig=skeleton)
-            solving = character.curves_by_object(moved, roles, wishes.ik)
-            controls = yield from share(TRANSFERRED, KEYED, solving)
-        curves |= controls.pop(obj)
-        changes.assign(f"{origin[-1]} on {obj.name}", origin, curves, moved.times)
-        for target, path in controls.items():
-            _check_editable(target)
-            target_changes = transactions.enter_context(sources.transaction(target))
-            target_changes.clear(())
-            target_changes.assign(f"{origin[-1]} on {target.name}", origin, path, moved.times)
-        return (yield from _extracted(obj, options, moved.times))
+    take = yield from share(0, READ, captures.of(capture, options))
+    with ExitStack() as transactions:
+        yield from give_source(take, obj, wishes, transactions, leader=capture)
+        return (yield from _extracted(obj, options, take.motion.times))
+
+
+def give_source(
+    capture: captures.Capture,
+    obj: bpy.types.Object,
+    wishes: Retargeting,
+    transactions: ExitStack,
+    name: str = "",
+    leader: bpy.types.Object | None = None,
+) -> Steps[None]:
+    """Give the character a dense source, which an error within `transactions` takes back.
+
+    Without a `name` it replaces an untouched one of the same capture. `leader` is the capture's
+    armature, if that is in the file.
+    """
+    motion, world, origin = capture.motion, capture.world, capture.origin
+    bone_map = stored_map.corrections_for(capture.bones, obj) | parsed_bone_map(wishes.bone_map)
+    changes = transactions.enter_context(sources.transaction(obj))
+    changes.clear(baking.in_the_way(obj, leader))
+    curves = changes.constant_curves()
+    with playing.changed(obj.animation_data, use_nla=False):
+        changes.put(changes.rest)
+        character = character_of(obj)
+        skeleton = character.skeleton()
+        known_roles = character.roles(skeleton)
+        capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, known_roles)
+        ends = heads_and_tails(world, motion.rig.tails)
+        body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
+        # A stretched object stretches the motion too, which leaves planted feet planted.
+        steps = retargeted(body, world, capture_roles, unstretched(skeleton), roles)
+        moved = replace((yield from share(READ, TRANSFERRED, steps)), rig=skeleton)
+        solving = character.curves_by_object(moved, roles, wishes.ik)
+        controls = yield from share(TRANSFERRED, KEYED, solving)
+    curves |= controls.pop(obj)
+    title, replaces = name or origin[-1], not name
+    changes.assign(name or f"{title} on {obj.name}", origin, curves, moved.times, replaces)
+    for target, path in controls.items():
+        _check_editable(target)
+        target_changes = transactions.enter_context(sources.transaction(target))
+        target_changes.clear(())
+        target_changes.assign(f"{title} on {target.name}", origin, path, moved.times, replaces)
 
 
 def bake(obj: bpy.types.Object, options: Options) -> Steps[Report]:

@@ -16,7 +16,15 @@ VERSION = 1
 
 def corrections(capture: bpy.types.Object, character: bpy.types.Object) -> dict[str, str]:
     """From the capture's bones to the character's, for every capture with this skeleton."""
-    stored = _read(character).get("maps", {}).get(_skeleton_id(capture))
+    return corrections_for(capture.data.bones.keys(), character)
+
+
+def has_corrections(character: bpy.types.Object) -> bool:
+    return bool(_read(character).get("maps"))
+
+
+def corrections_for(capture_bones: list[str], character: bpy.types.Object) -> dict[str, str]:
+    stored = _read(character).get("maps", {}).get(_skeleton_id(capture_bones))
     if not stored:
         return {}
     renamed = naming.since(character, stored["bones"])
@@ -29,7 +37,7 @@ def set_corrections(
     capture: bpy.types.Object, character: bpy.types.Object, pairs: dict[str, str]
 ) -> None:
     maps = _read(character).get("maps", {})
-    maps[_skeleton_id(capture)] = {"pairs": pairs, "bones": naming.landmarks(character)}
+    maps[_skeleton_id(capture.data.bones.keys())] = {"pairs": pairs, "bones": naming.landmarks(character)}
     _amend(character, maps={name: stored for name, stored in maps.items() if stored["pairs"]})
 
 
@@ -41,9 +49,9 @@ def set_ik(character: bpy.types.Object, limbs: str) -> None:
     _amend(character, ik=limbs)
 
 
-def _skeleton_id(capture: bpy.types.Object) -> str:
+def _skeleton_id(bones: list[str]) -> str:
     """Two skeletons can use one name for different bones, so each has a map of its own."""
-    return sha256(json.dumps(sorted(capture.data.bones.keys())).encode()).hexdigest()[:16]
+    return sha256(json.dumps(sorted(bones)).encode()).hexdigest()[:16]
 
 
 def _stored(character: bpy.types.Object) -> dict[str, Any]:

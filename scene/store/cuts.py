@@ -9,6 +9,7 @@ from ..actions import Clip, stored_clip
 PROPERTY = "_keypose_cut"
 SUFFIX = " (source)"
 VERSION = 1
+LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
 
 
 def record(action: bpy.types.Action) -> Any:
@@ -49,3 +50,11 @@ def along_with(cut: Clip, take: Clip) -> Clip | None:
 def clip_name(source: bpy.types.Action) -> str:
     """What a cut's results and exports are called. Any other action goes by its own name."""
     return str(source.name.removesuffix(SUFFIX) if record(source) else source.name)
+
+
+def unused_name(name: str) -> str:
+    """The name, or the name and a number, that no action has."""
+    stem = name.encode()[:LONGEST_NAME].decode(errors="ignore")
+    taken = {action.name.removesuffix(SUFFIX) for action in bpy.data.actions}
+    names = (stem, *(f"{stem} {number}" for number in range(2, len(taken) + 2)))
+    return next(candidate for candidate in names if candidate not in taken)

@@ -86,9 +86,9 @@ def _takes_of(subject: Subject) -> list[Clips]:
     return list(filter(None, by_track.values()))
 
 
-def animations() -> list[tuple[bpy.types.Object, Clip]]:
+def animations(rigs: list[bpy.types.Object] | None = None) -> list[tuple[bpy.types.Object, Clip]]:
     """Every clip with an armature that it is for. A source and its results count once."""
-    rigs = armatures()
+    rigs = armatures() if rigs is None else rigs
     by_source: dict[tuple[bpy.types.Object, Clip], Clip] = {}
     for obj in rigs:
         for clip in filter(None, map(held_by, holders(obj))):

@@ -1,0 +1,135 @@
+"""`--onto`: the clips of an input land on the character, in a worker."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import bpy
+
+from ..core.body.humanoid import parsed_bone_map
+from ..core.errors import KeyposeError
+from ..core.math.time_map import TimeMap
+from ..core.steps import finish
+from ..scene import extraction, files, onto, scaling
+from ..scene.actions import playing
+from ..scene.retargeting import character_files, motion_files, stored_map
+from ..scene.retargeting.kinds import character_of
+from ..scene.retargeting.motion_files import MotionFile
+from ..scene.split.takes import LongTake
+from ..scene.store import inventory
+from ..scene.subjects.armature import Armature
+from . import digests, extracting, splitting
+from .extracting import Outcome
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class CharacterFile:
+    """A character that has been checked, as a .blend that opens quickly."""
+
+    blend: Path
+    armature: str
+    digest: str  # of the file, and of the libraries and textures that it uses
+    folder: TemporaryDirectory[str] | None  # holds the .blend of an imported character
+
+
+def check(settings: Settings) -> str:
+    """Refuse a character that no clip could land on. Returns its digest."""
+    character = _prepared(settings)
+    bones = character_of(open_character(settings)).skeleton().names[1:]
+    for bone in parsed_bone_map(settings.retargeting.bone_map).values():
+        if bone and bone not in bones:
+            why = 'The bone map names "{}", which is no bone of "{}"'
+            raise KeyposeError(why, bone, character.armature)
+    return character.digest
+
+
+def open_character(settings: Settings) -> bpy.types.Object:
+    """Replace the open file with the character's, and return its armature."""
+    character = _prepared(settings)
+    files.load(character.blend)
+    obj = bpy.context.scene.objects[character.armature]
+    scaling.set_height(obj, settings.height)
+    if obj in bpy.context.view_layer.objects[:] and bpy.context.mode == "OBJECT":
+        bpy.context.view_layer.objects.active = obj
+    return obj
+
+
+def read(path: Path, settings: Settings) -> tuple[MotionFile, dict[str, str]]:
+    """The input's captures, and the digests of its libraries. It replaces the open file."""
+    notes = files.load(path, settings.bvh) + extracting.notes_on_file()
+    failures = extracting.failures_of_file()
+    if failures and not inventory.animations():
+        raise KeyposeError("; ".join(failures))
+    file = motion_files.read_open(path, settings.options)
+    file.notes += notes
+    file.failures += failures
+    return file, digests.of_libraries(path, inventory.libraries())
+
+
+def land(file: MotionFile, settings: Settings) -> tuple[list[Outcome], list[str]]:
+    """The outcomes and the failures. It replaces the open file with the character's."""
+    obj, outcomes = open_character(settings), list[Outcome]()
+    if settings.bones:
+        extracting.select(obj, settings.bones)
+    for capture in file.captures:
+        try:
+            with ExitStack() as changes:
+                clip = onto.arrival(file, capture)
+                finish(onto.give_source(clip, obj, settings.retargeting, changes))
+                clip_settings = replace(settings, options=clip.options(settings.options))
+                markers = [(clip.frame(frame), name) for frame, name in file.markers]
+                outcomes += _extract(obj, clip.name, clip_settings, markers)
+        except KeyposeError as error:
+            file.fail(capture.origin, error)
+    if shown := playing.current(obj):
+        scene = bpy.context.scene
+        scene.frame_start, scene.frame_end = map(round, shown.action.frame_range)
+    return outcomes, list(map(str, file.failures))
+
+
+def _extract(
+    obj: bpy.types.Object, name: str, settings: Settings, markers: list[tuple[float, str]]
+) -> list[Outcome]:
+    subject, names = Armature(obj, (obj,)), {"source": name, "armature": obj.name}
+    if not settings.split:
+        [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
+        return [Outcome(subject, subject.clips(), report, names)]
+    # The input's markers cut it, and not those of the character's file.
+    scene = bpy.data.scenes.new("Markers")
+    try:
+        for frame, label in markers:
+            scene.timeline_markers.new(label, frame=int(frame))
+        take = LongTake([(subject, subject.clips())], settings.options, TimeMap())
+        pieces = splitting.split(take, settings, scene)
+    finally:
+        bpy.data.scenes.remove(scene)
+    return [Outcome(subject, p.results, p.report, names | {"clip": splitting.entry(p)}) for p in pieces]
+
+
+def _prepared(settings: Settings) -> CharacterFile:
+    is_mapped = bool(parsed_bone_map(settings.retargeting.bone_map))
+    return _prepare(settings.onto, settings.onto_digest, settings.exporting.frame_rate, is_mapped)
+
+
+@lru_cache(maxsize=2)
+def _prepare(name: str, _digest: str, frame_rate: float, is_mapped: bool) -> CharacterFile:
+    """A worker imports the character once. The digest tells a changed file from the cached one."""
+    path = Path(name)
+    digests.of_input(path)  # refuses what is no regular file
+    character_files.load(path, frame_rate or None)
+    has_maps = any(map(stored_map.has_corrections, inventory.armatures()))
+    obj = character_files.find(is_mapped or has_maps)
+    blocks = (*bpy.data.libraries, *(image for image in bpy.data.images if image.filepath))
+    owners = {b: b.library if isinstance(b, bpy.types.Image) else None for b in blocks}
+    used = sorted(Path(bpy.path.abspath(b.filepath, library=owners[b])) for b in blocks)
+    digest = digests.of_input(path, *(file for file in used if file.is_file()))
+    if path.suffix.lower() == ".blend":
+        return CharacterFile(path, obj.name, digest, None)
+    folder = TemporaryDirectory()
+    for action in bpy.data.actions:  # an importer may leave its further takes without a user
+        action.use_fake_user = True
+    files.save(blend := Path(folder.name, "character.blend"))
+    return CharacterFile(blend, obj.name, digest, folder)

@@ -1,0 +1,145 @@
+"""Makes each clip of some motion files an action of one character, named after its file."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..core.filters.resample import resampled
+from ..core.messages import Message
+from ..core.model.kinematics import Kinematics
+from ..core.model.report import Report
+from ..core.options import Options
+from ..core.progress import one_of, share
+from ..core.retargeting import Retargeting
+from ..core.steps import Steps
+from . import extraction
+from .actions import imported, playing
+from .export.names import take_in
+from .importers.readers import Dialect
+from .reducing import root_bone
+from .retargeting import flow, motion_files
+from .retargeting.captures import Capture
+from .retargeting.motion_files import MotionFile
+from .store import cuts
+from .split.takes import options_at
+from .subjects.armature import Armature
+
+OPENING = "Reading the file"
+
+
+@dataclass
+class Landed:
+    """What became of some motion files."""
+
+    reports: dict[str, Report] = field(default_factory=dict)  # by the name of the new source
+    failures: list[tuple[Path, Message | str]] = field(default_factory=list)
+    notes: list[tuple[Path, str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A capture at the scene's frame rate, with the name of its action on the character."""
+
+    name: str
+    capture: Capture
+    span: tuple[float, float]  # in the file's frames
+
+    def frame(self, file_frame: float) -> float:
+        """The character's frame that shows one of the file's."""
+        (first, last), times = self.span, self.capture.motion.times
+        part = (file_frame - first) / (last - first) if last > first else 0
+        return float(times[0] + round(part * (len(times) - 1)))
+
+    def options(self, options: Options) -> Options:
+        """With the file's frames as the character's. The range was cut out on reading."""
+        options = options_at(options, self.frame, *self.span)
+        return replace(options, frame_start=None, frame_end=None)
+
+
+def retarget_files(
+    paths: Sequence[Path],
+    obj: bpy.types.Object,
+    wishes: Retargeting,
+    options: Options,
+    dialect: Dialect,
+) -> Steps[Landed]:
+    """A clip that fails is left out, and the others land. Cancelling takes all of them back."""
+    flow.check_character(obj)
+    landed = Landed()
+    with ExitStack() as transactions:
+        for number, path in enumerate(paths):
+            steps = _land_file(path, obj, wishes, options, dialect, landed, transactions)
+            yield from one_of(number, len(paths), steps)
+    return landed
+
+
+def arrival(file: MotionFile, capture: Capture) -> Arrival:
+    """A file's only clip has the file's name. Each of several adds its own."""
+    render, times = bpy.context.scene.render, capture.motion.times
+    motion = resampled(capture.motion, render.fps / render.fps_base)
+    world = Kinematics(motion.rig).of(motion).world
+    name = file.path.stem.encode(errors="replace").decode()
+    if file.clips > 1:
+        name += f" {take_in(capture.origin[-1]) or capture.origin[0]}"
+    return Arrival(
+        cuts.unused_name(name), replace(capture, motion=motion, world=world), (times[0], times[-1])
+    )
+
+
+def give_source(
+    clip: Arrival, obj: bpy.types.Object, wishes: Retargeting, transactions: ExitStack
+) -> Steps[None]:
+    """An error within `transactions` takes the source back, with the actions made from it."""
+    transactions.enter_context(_new_actions_removed_on_error())
+    yield from flow.give_source(clip.capture, obj, wishes, transactions, clip.name)
+    imported.note([playing.current(obj).action], clip.name)
+
+
+def _land_file(
+    path: Path,
+    obj: bpy.types.Object,
+    wishes: Retargeting,
+    options: Options,
+    dialect: Dialect,
+    landed: Landed,
+    transactions: ExitStack,
+) -> Steps[None]:
+    yield OPENING
+    try:
+        file = motion_files.read(path, dialect, options)
+    except KeyposeError as error:
+        landed.failures.append((path, error.message))
+        return
+    for number, capture in enumerate(file.captures):
+        try:
+            with ExitStack() as changes:
+                clip = arrival(file, capture)
+                steps = _land(clip, obj, wishes, clip.options(options), changes)
+                landed.reports[clip.name] = yield from one_of(number, len(file.captures), steps)
+                transactions.push(changes.pop_all())
+        except KeyposeError as error:
+            file.fail(capture.origin, error)
+    landed.failures += [(path, failure) for failure in file.failures]
+    landed.notes += [(path, note) for note in file.notes]
+
+
+def _land(
+    clip: Arrival, obj: bpy.types.Object, wishes: Retargeting, options: Options, changes: ExitStack
+) -> Steps[Report]:
+    yield from give_source(clip, obj, wishes, changes)
+    changes.enter_context(root_bone.added_if_needed(Armature(obj, (obj,)), options))
+    return (yield from share(flow.KEYED, 1, extraction.extract(obj, options)))
+
+
+@contextmanager
+def _new_actions_removed_on_error() -> Iterator[None]:
+    before = set(bpy.data.actions)
+    try:
+        yield
+    except BaseException:
+        bpy.data.batch_remove(set(bpy.data.actions) - before)
+        raise
