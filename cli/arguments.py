@@ -11,6 +11,7 @@ from typing import Any
 from ..core.errors import KeyposeError
 from ..core.exporting import EXPORTING, Exporting
 from ..core.options import OPTIONS, Option, Options, parse_pins
+from ..core.retargeting import RETARGETING, Retargeting, parsed_bone_map
 from ..core.splitting import SPLITTING, Splitting
 from ..scene import scaling
 from ..scene.files import READERS, UP_AXES
@@ -60,8 +61,12 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
         values["pins"] = parse_pins(flags.pins)
         options, splitting = Options(**values), Splitting(**_splitting(flags))
         exporting = Exporting(flags.all_actions, flags.loop_suffix, flags.frame_rate or 0.0)
+        bone_map = parsed_bone_map(flags.bone_map)
+        retargeting = Retargeting((flags.ik or Retargeting.ik).upper(), bone_map or "")
     except KeyposeError as error:
         parser.error(str(error))
+    if (flags.ik or flags.bone_map) and not flags.onto:
+        parser.error("--ik and --bone-map need --onto")
     if replace(splitting, as_assets=False) != Splitting() and not flags.split:
         parser.error("--activities, --sensitivity, --to-origin and --to-start need --split")
     dialect = Dialect(flags.up.upper(), flags.encoding)
@@ -71,6 +76,8 @@ def parse(arguments: list[str], program: str) -> tuple[argparse.Namespace, Setti
     interpolation = flags.interpolation.upper() if exports else "LINEAR"
     settings = Settings(options, tuple(flags.bones), exports or "blend", dialect, interpolation)
     settings = replace(settings, split=flags.split, splitting=splitting, exporting=exporting)
+    if flags.onto:
+        settings = replace(settings, onto=str(flags.onto.absolute()), retargeting=retargeting)
     return flags, replace(settings, height=flags.height)
 
 
@@ -143,6 +150,12 @@ def _parser(program: str) -> argparse.ArgumentParser:
     add("--timeout", metavar="SECONDS", type=number, default=TIMEOUT, help=limit)
     tall = "scale each input so that its figure stands this tall (default: 0, which leaves it)"
     add("--height", metavar="METRES", type=number, default=0, help=tall)
+
+    add = parser.add_argument_group("one character").add_argument
+    character = "put every clip on the character in this .blend, glTF, VRM or FBX file"
+    add("--onto", metavar="FILE", type=Path, help=character)
+    for name, option in RETARGETING.items():
+        add(f"--{name.replace('_', '-')}", **_flag(option))
 
     add = parser.add_argument_group("BVH inputs").add_argument
     axes, up = [axis.lower() for axis in UP_AXES], Dialect.up.lower()

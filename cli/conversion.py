@@ -1,5 +1,6 @@
 """Converts one input file to draft outputs. This is the part of a batch that runs in a worker."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..scene import files
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
 from ..scene.store import inventory
-from . import digests, exporting, extracting
+from . import digests, exporting, extracting, onto
 from .settings import Settings
 
 MOST_STRIPS = 100  # in one PNG
@@ -22,9 +23,20 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
 
     `drafts` has the temporary path to write for each suffix.
     """
-    notes = files.load(path, settings.bvh, settings.height) + extracting.notes_on_file()
+    notes = files.load(path, settings.bvh, 0 if settings.onto else settings.height)
+    notes += extracting.notes_on_file()
     libraries = digests.of_libraries(Path(path), inventory.libraries())
-    outcomes, failures = extracting.extract_all(settings)
+    if settings.onto:
+        outcomes, failures = onto.land(Path(path), settings)
+        # These are in the input's frames, and the results have them already.
+        settings = replace(
+            settings,
+            options=replace(
+                settings.options, pins=(), contacts="", frame_start=None, frame_end=None
+            ),
+        )
+    else:
+        outcomes, failures = extracting.extract_all(settings)
     if not outcomes:
         raise KeyposeError("; ".join(failures))
 

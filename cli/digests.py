@@ -19,10 +19,10 @@ def of_files(*paths: Path) -> str:
     return digest.hexdigest()
 
 
-def of_input(path: Path) -> str:
+def of_input(path: Path, *companions: Path) -> str:
     if not stat.S_ISREG(path.stat().st_mode):  # a pipe could not be read twice
         raise KeyposeError("It is not a regular file")
-    return of_files(path, *_buffers(path))
+    return of_files(path, *_buffers(path), *companions)
 
 
 def of_libraries(path: Path, libraries: Iterable[str]) -> dict[str, str]:

@@ -37,8 +37,7 @@ class Outcome:
 
 def extract_all(settings: Settings) -> tuple[list[Outcome], list[str]]:
     """The outcomes and the failures. An action that fails is left alone."""
-    animations, failures = inventory.takes(), inventory.broken_links()
-    failures += [f'"{name}" fits no armature: none has its bones' for name in inventory.unfitting()]
+    animations, failures = inventory.takes(), failures_of_file()
     if settings.bones:
         animations = [take for take in animations if take[0].is_skeleton]
     if not animations and not failures:
@@ -80,6 +79,12 @@ def extract_all(settings: Settings) -> tuple[list[Outcome], list[str]]:
     return outcomes, failures
 
 
+def failures_of_file() -> list[str]:
+    """The motion in the open file that cannot be reached."""
+    unfitting = (f'"{name}" fits no armature: none has its bones' for name in inventory.unfitting())
+    return [*inventory.broken_links(), *unfitting]
+
+
 def notes_on_file() -> list[str]:
     """What in the open file is left out of the work."""
     notes = [f'"{name}" is left as it is: nothing plays it' for name in inventory.unassigned()]
@@ -105,7 +110,7 @@ def _prepare(subject: Subject, clips: Clips, settings: Settings) -> None:
         if block.library and (reason := playing.obstacle(block)):
             raise KeyposeError(reason)
     if settings.bones:
-        _select(subject.obj, settings.bones)
+        select(subject.obj, settings.bones)
 
 
 def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips, Report]:
@@ -140,7 +145,7 @@ def _extract(subject: Subject, clips: Clips, settings: Settings) -> tuple[Clips,
     return result_clips, report
 
 
-def _select(obj: bpy.types.Object, patterns: tuple[str, ...]) -> None:
+def select(obj: bpy.types.Object, patterns: tuple[str, ...]) -> None:
     names, chosen = obj.pose.bones.keys(), set()
     for word in patterns:
         matches = [word] if word in names else [name for name in names if fnmatchcase(name, word)]

@@ -16,7 +16,6 @@ from ..scene import extraction, files, onto, scaling
 from ..scene.actions import playing
 from ..scene.retargeting import character_files, motion_files, stored_map
 from ..scene.retargeting.kinds import character_of
-from ..scene.retargeting.motion_files import MotionFile
 from ..scene.split.takes import LongTake
 from ..scene.store import inventory
 from ..scene.subjects.armature import Armature
@@ -57,20 +56,11 @@ def open_character(settings: Settings) -> bpy.types.Object:
     return obj
 
 
-def read(path: Path, settings: Settings) -> tuple[MotionFile, dict[str, str]]:
-    """The input's captures, and the digests of its libraries. It replaces the open file."""
-    notes = files.load(path, settings.bvh) + extracting.notes_on_file()
-    failures = extracting.failures_of_file()
-    if failures and not inventory.animations():
-        raise KeyposeError("; ".join(failures))
+def land(path: Path, settings: Settings) -> tuple[list[Outcome], list[str]]:
+    """The outcomes and the failures of the open input, which gives way to the character's file."""
+    if (failures := extracting.failures_of_file()) and not inventory.animations():
+        return [], failures
     file = motion_files.read_open(path, settings.options)
-    file.notes += notes
-    file.failures += failures
-    return file, digests.of_libraries(path, inventory.libraries())
-
-
-def land(file: MotionFile, settings: Settings) -> tuple[list[Outcome], list[str]]:
-    """The outcomes and the failures. It replaces the open file with the character's."""
     obj, outcomes = open_character(settings), list[Outcome]()
     if settings.bones:
         extracting.select(obj, settings.bones)
@@ -87,7 +77,7 @@ def land(file: MotionFile, settings: Settings) -> tuple[list[Outcome], list[str]
     if shown := playing.current(obj):
         scene = bpy.context.scene
         scene.frame_start, scene.frame_end = map(round, shown.action.frame_range)
-    return outcomes, list(map(str, file.failures))
+    return outcomes, failures + file.failures
 
 
 def _extract(
@@ -106,7 +96,9 @@ def _extract(
         pieces = splitting.split(take, settings, scene)
     finally:
         bpy.data.scenes.remove(scene)
-    return [Outcome(subject, p.results, p.report, names | {"clip": splitting.entry(p)}) for p in pieces]
+    return [
+        Outcome(subject, p.results, p.report, names | {"clip": splitting.entry(p)}) for p in pieces
+    ]
 
 
 def _prepared(settings: Settings) -> CharacterFile:

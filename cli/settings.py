@@ -7,6 +7,7 @@ from typing import Any
 
 from ..core.exporting import Exporting
 from ..core.options import Options
+from ..core.retargeting import Retargeting
 from ..core.splitting import Splitting
 from ..scene.importers.readers import Dialect
 
@@ -29,6 +30,9 @@ class Settings:
     height: float = 0  # in metres, of each input's tallest figure; 0 leaves it
     combined: bool = False  # whether the outputs will be merged with those of other inputs
     rooted: bool = False  # whether one of those has root motion, so that all need a root bone
+    onto: str = ""  # the absolute path of the character that the clips land on
+    onto_digest: str = ""
+    retargeting: Retargeting = field(default_factory=Retargeting)
 
     @property
     def exports(self) -> list[str]:
@@ -48,15 +52,17 @@ class Settings:
     def revision(self) -> int:
         """Of the method that these settings use. Raising it has the earlier results redone."""
         options = self.options
-        if options.lock_feet or options.stands_alone:
-            return 3
-        return 2 if options.by_limb or (options.layered and options.has_main_poses) else 1
+        if options.method == "PLAYBACK":
+            return 4
+        return 3 if options.lock_feet or options.stands_alone else 1
 
     def matches(self, stored: dict[str, Any]) -> bool:
         """Whether a report's settings ask for the same result."""
         if not self.options.by_tolerance:  # there are no breakdowns then
             options = stored["options"] | {"breakdowns": self.options.breakdowns}
             stored = stored | {"options": options}
+        if stored["onto"] and self.onto:  # a character counts by its digest, wherever it lies
+            stored = stored | {"onto": self.onto}
         return stored == self.as_json()
 
     def for_input(self, path: Path) -> "Settings":
@@ -73,6 +79,7 @@ class Settings:
             "options": Options(**_tupled(fields["options"])),
             "bvh": Dialect(**fields["bvh"]),
             "splitting": Splitting(**fields["splitting"]),
+            "retargeting": Retargeting(**fields["retargeting"]),
             "exporting": Exporting(**fields["exporting"]),
         }
         return cls(**{**_tupled(fields), **parts})

@@ -11,7 +11,8 @@ import subprocess
 import sys
 import threading
 import traceback
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +33,21 @@ Message = dict[str, Any]
 
 
 def answer(request: Message) -> Message:
-    """Convert a file in this Blender, or give its digest if the request has no settings."""
+    """Convert a file in this Blender, or give its digest if the request has no settings.
+
+    With settings and no drafts, the file is their character: it is checked, and its digest given.
+    """
     path, output = request["path"], io.StringIO()
     try:
         if "settings" not in request:
             return {"sha256": digests.of_input(Path(path))}
-        from .conversion import convert
+        from . import conversion, onto
 
+        settings = Settings.from_json(request["settings"])
         with redirect_stdout(output), redirect_stderr(output):
-            return convert(path, request["drafts"], Settings.from_json(request["settings"]))
+            if "drafts" not in request:
+                return {"sha256": onto.check(settings)}
+            return conversion.convert(path, request["drafts"], settings)
     except (KeyposeError, OSError, MemoryError) as error:
         return {"error": cause(error, path)}
     except Exception as error:  # a fault of ours must not stop the other files
@@ -55,6 +62,17 @@ def cause(error: Exception, path: str) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     return error.strerror + ("" if error.filename in (None, path) else f": {error.filename}")
+
+
+def with_character(settings: Settings, launch: list[str], timeout: float) -> Settings:
+    """The settings with the digest of their character, which a worker checks before any work."""
+    if not settings.onto:
+        return settings
+    with closing(Worker(launch, timeout)) as worker:
+        reply = worker.answer({"path": settings.onto, "settings": settings.as_json()})
+    if "error" in reply:
+        raise KeyposeError(f"--onto {settings.onto}: {reply['error']}")
+    return replace(settings, onto_digest=reply["sha256"])
 
 
 def serve() -> int:

@@ -62,7 +62,7 @@ def add(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> 
     """
     scaling.check(height)
     path, scene = checked(path, tuple(readers.READERS)), bpy.context.scene
-    fps = scene.render.fps / scene.render.fps_base if _is_animated(scene) else None
+    fps = scene.render.fps / scene.render.fps_base if is_animated(scene) else None
     with readers.prepared(path, dialect or Dialect(), fps) as file, unkeyed.all_kept():
         if bpy.context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
@@ -121,7 +121,7 @@ def blocks() -> set[bpy.types.ID]:
     return set(bpy.data.user_map())
 
 
-def _is_animated(scene: bpy.types.Scene) -> bool:
+def is_animated(scene: bpy.types.Scene) -> bool:
     """Whether anything in the scene would play differently at another frame rate."""
     editor = scene.sequence_editor
     if editor and (editor.strips if bpy.app.version >= (4, 4) else editor.sequences):

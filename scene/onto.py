@@ -9,7 +9,6 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..core.filters.resample import resampled
-from ..core.messages import Message
 from ..core.model.kinematics import Kinematics
 from ..core.model.report import Report
 from ..core.options import Options
@@ -17,15 +16,15 @@ from ..core.progress import one_of, share
 from ..core.retargeting import Retargeting
 from ..core.steps import Steps
 from . import extraction
-from .actions import imported, playing
+from .actions import imported
 from .export.names import take_in
 from .importers.readers import Dialect
 from .reducing import root_bone
 from .retargeting import flow, motion_files
 from .retargeting.captures import Capture
 from .retargeting.motion_files import MotionFile
-from .store import cuts
 from .split.takes import options_at
+from .store import cuts
 from .subjects.armature import Armature
 
 OPENING = "Reading the file"
@@ -36,7 +35,7 @@ class Landed:
     """What became of some motion files."""
 
     reports: dict[str, Report] = field(default_factory=dict)  # by the name of the new source
-    failures: list[tuple[Path, Message | str]] = field(default_factory=list)
+    failures: list[tuple[Path, str]] = field(default_factory=list)
     notes: list[tuple[Path, str]] = field(default_factory=list)
 
 
@@ -96,7 +95,7 @@ def give_source(
     """An error within `transactions` takes the source back, with the actions made from it."""
     transactions.enter_context(_new_actions_removed_on_error())
     yield from flow.give_source(clip.capture, obj, wishes, transactions, clip.name)
-    imported.note([playing.current(obj).action], clip.name)
+    imported.note([obj.animation_data.action], clip.name)
 
 
 def _land_file(

@@ -22,7 +22,8 @@ def resampled(motion: Motion, fps: float) -> Motion:
     """From its first pose to its last, by linear interpolation, and slerp for rotations."""
     motion = motion.samples
     times, rows = whole_frames(motion, fps), np.arange(len(motion.times))
-    places = np.interp(np.linspace(*motion.times[[0, -1]], len(times)), motion.times, rows)
+    instants = np.linspace(motion.times[0], motion.times[-1], len(times))
+    places = np.asarray(np.interp(instants, motion.times, rows))
     if starts_with_t_pose(motion):  # the leap out of it is no movement
         places[1:] = places[1:].clip(min=1)
     before, after = np.floor(places).astype(int), np.ceil(places).astype(int)

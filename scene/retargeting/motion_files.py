@@ -25,7 +25,7 @@ class MotionFile:
     path: Path
     clips: int = 0  # how many it has, with those that cannot be read
     captures: list[Capture] = field(default_factory=list)  # each at the file's own rate
-    failures: list[Message | str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     markers: list[tuple[float, str]] = field(default_factory=list)
 

@@ -95,8 +95,10 @@ class Transaction:
         rest = self.rest.get((path, index))
         return rest is not None and bool((np.abs(values - rest) > ROUNDING).any())
 
-    def assign(self, name: str, origin: list[str], curves: BakedValues, times: Array, replaces: bool = True) -> None:
-        """Make a source of the curves. By default it replaces an untouched one of the same origin."""
+    def assign(
+        self, name: str, origin: list[str], curves: BakedValues, times: Array, replaces: bool = True
+    ) -> None:
+        """Make a source of the curves. It may replace an untouched one of the same origin."""
         obj, self.origin = self.obj, [self.obj.name, *origin]
         self.replaced = _replaceable(self.origin) if replaces else []
         for action in self.replaced:  # the new ones get their names

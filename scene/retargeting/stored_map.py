@@ -37,7 +37,10 @@ def set_corrections(
     capture: bpy.types.Object, character: bpy.types.Object, pairs: dict[str, str]
 ) -> None:
     maps = _read(character).get("maps", {})
-    maps[_skeleton_id(capture.data.bones.keys())] = {"pairs": pairs, "bones": naming.landmarks(character)}
+    maps[_skeleton_id(capture.data.bones.keys())] = {
+        "pairs": pairs,
+        "bones": naming.landmarks(character),
+    }
     _amend(character, maps={name: stored for name, stored in maps.items() if stored["pairs"]})
 
 

@@ -22,7 +22,8 @@ def old_folder(tmp_path):
     (tmp_path / "out/sample.blend").write_bytes(b"edited")
 
 
-def test_old_results_are_up_to_date_and_in_the_index(batch, capsys):
+def test_old_results_are_up_to_date_and_in_the_index(batch, capsys, monkeypatch):
+    monkeypatch.setattr(settings.Settings, "revision", 1)  # as if their method had not changed
     before = Path("out/sample.json").read_bytes()
     assert batch("sample.bvh", "--count", 4, "--up", "y", "--encoding", "UTF8") == 0
     assert "1 up to date" in capsys.readouterr().out
@@ -41,9 +42,10 @@ def test_old_results_are_redone_under_their_name(batch, report):
     ("made_with", "has_option", "asked", "outcome"),
     [
         ("--breakdowns details", True, "", "done"),
-        ("--breakdowns details", True, "--breakdowns details", "up to date"),
+        ("--method summary", True, "--method summary", "up to date"),
         ("--breakdowns details", False, "", "done"),
-        ("--breakdowns details", False, "--breakdowns details", "up to date"),
+        ("--breakdowns details", False, "--breakdowns details", "done"),
+        ("--count 4", True, "--count 4", "done"),
         ("--breakdowns limbs", True, "", "done"),
         ("--output layers", True, "--output layers", "done"),
     ],

@@ -54,6 +54,7 @@ LAYERS = {
         "tools",
         "export",
         "fbx gltf split",
+        "onto",
     ],
 }
 

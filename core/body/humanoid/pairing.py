@@ -1,6 +1,5 @@
 """Pairs the bones of a capture with those of a character, and applies the user's bone map."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ...errors import KeyposeError
 from ...model.rig import Rig
+from ...retargeting import parsed_bone_map
 from ...steps import Array
 from .congruence import with_sides_of
 from .detection import humanoid
@@ -33,21 +33,6 @@ class Pair(NamedTuple):
     role: str  # such as "left forearm". The bones of a chain share one
     capture: str  # empty for none
     character: str
-
-
-def parsed_bone_map(bone_map: str | Mapping[str, str]) -> dict[str, str]:
-    """{capture bone: character bone}, from JSON or a mapping. An empty name means none."""
-    if isinstance(bone_map, str):
-        try:
-            bone_map = json.loads(bone_map.strip() or "{}", object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError) as error:
-            raise KeyposeError("The bone map is not valid JSON: {}", error) from None
-    if not isinstance(bone_map, Mapping) or not all(
-        isinstance(name, str) for pair in bone_map.items() for name in pair
-    ):
-        raise KeyposeError("The bone map must pair names, as in {}", json.dumps({"hips": "pelvis"}))
-    _without_repeats([(name, name) for name in bone_map.values() if name])
-    return dict(bone_map)
 
 
 def paired(
@@ -108,15 +93,6 @@ def bone_pairs(
 
 
 Row = tuple[str, int | None, int | None]  # a role, the capture's joint and the character's
-
-
-def _without_repeats(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    unique: dict[str, str] = {}
-    for name, partner in pairs:
-        if name in unique:
-            raise KeyposeError('The bone map uses "{}" twice', name)
-        unique[name] = partner
-    return unique
 
 
 def _joint(rig: Rig, name: str) -> int:
