@@ -47,8 +47,10 @@ def _check_needs(table: Table, flags: Settings, splits: bool) -> None:
             raise KeyposeError("{} needs split = true", name)
         if name in (*EXPORTING, "interpolation") and not flags.exports:
             raise KeyposeError("{} needs --format glb or fbx", name)
-        if name in RETARGETING:
+        if name in RETARGETING and not flags.onto:
             raise KeyposeError("{} needs --onto", name)
+        if name == "height" and flags.onto:
+            raise KeyposeError("With --onto, all clips share the character's height: pass --height")
 
 
 def _overridden(flags: Settings, tables: list[Table]) -> Settings:
@@ -70,6 +72,7 @@ def _overridden(flags: Settings, tables: list[Table]) -> Settings:
         bvh=replace(flags.bvh, **among("up", "encoding")),
         splitting=splitting,
         exporting=replace(flags.exporting, **among(*EXPORTING)),
+        retargeting=replace(flags.retargeting, **among(*RETARGETING)),
         **among("bones", "split", "height", "interpolation"),
     )
 

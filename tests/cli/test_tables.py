@@ -8,6 +8,7 @@ from keypose.cli import arguments, overrides, planning, tables
 from keypose.cli.outputs import Folder
 from keypose.cli.patterns import Paths
 from keypose.cli.settings import Settings
+from keypose.core.retargeting import Retargeting
 
 NAMES = ["walk.bvh", "Walk [2].fbx", "moves/walk_01.bvh", "moves/fast/run.v2.glb", "cafe\u0301.bvh"]
 
@@ -100,6 +101,16 @@ def test_later_tables_win_option_by_option(resolved):
     assert walk == from_flags("--denoise --loop --count 6")
     assert fall == from_flags("--denoise --tolerance 3")
     assert (fly.options.loop, fly.options.contacts) == (True, '{"Foot": [[1, 5]]}')
+
+
+def test_each_clip_may_reach_the_character_in_its_own_way(resolved, capture):
+    flags = f"--onto {capture('hero.glb')}"
+    text = '[walk]\nik = "none"\n[walk.bone_map]\n"hip.L" = "thigh"'
+    walk, fall = resolved(text, flags, ["walk.bvh", "fall.bvh"])
+    assert walk.retargeting == Retargeting("NONE", '{"hip.L": "thigh"}')
+    assert fall == from_flags(flags)
+    with pytest.raises(tables.TableError, match="--height"):
+        resolved("[walk]\nheight = 2", flags)
 
 
 def test_patterns_with_several_inputs(capture, tmp_path):
