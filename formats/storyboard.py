@@ -1,15 +1,15 @@
 """Draws key poses side by side as stick figures, to show a clip at a glance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.steps import Array
-from .drawing import Drawing, Label, Stroke, rasterise
+from .drawing import Drawing, Label, Stroke
 
 MOST_POSES = 16
 LONGER = 1.5  # a strip grows by this much, if it then shows every main pose or every step
-PORTRAIT_QUANTILE = 0.85  # of the poses' distances from the median pose
+TELLING_QUANTILE = 0.85  # of the poses' distances from the median pose
 STEP, MAIN, BREAKDOWN = range(3)  # ranks; a STEP is a contact, a passing pose or an end
 SIZE = 200  # of a figure, in pixels
 HEADROOM, MARGIN, GAP, NARROWEST = 0.45 * SIZE, 20, 22, 56
@@ -37,15 +37,8 @@ def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
     floor = ends[..., 2].min()
     ranks = np.full(len(ends), MAIN) if figure.ranks is None else figure.ranks
     picked = pick(ends, most) if figure.ranks is None else _by_rank(ends, ranks, most)
-    ends = ends[picked] - (0, 0, floor)
-    ends[..., :2] -= ends[..., :2].mean((1, 2), keepdims=True)
-    ends *= SIZE / (np.ptp(ends, axis=(1, 2)).max() or 1)
-    # Jumps show, but a long climb must not shrink the figures.
-    lifts = ends[..., 2].min((1, 2), keepdims=True)
-    ends[..., 2] -= lifts * (1 - HEADROOM / max(lifts.max(), HEADROOM))
-
     sides = np.zeros(ends.shape[1], int) if figure.sides is None else figure.sides
-    seen = np.einsum("pij,pbej->pbei", _views(ends, sides), ends)
+    seen = projected(ends[picked], floor, sides)
     ground = MARGIN + max(seen[..., 1].max() + 0.04 * SIZE, SIZE / 2)
     seen[..., 1] = ground - seen[..., 1]
     labels, left = [], float(MARGIN)
@@ -58,26 +51,28 @@ def draw(figure: Figure, most: int = MOST_POSES) -> Drawing:
         left += width + GAP
     right = left - GAP
     floor_line = Stroke(MARGIN, ground + 3, right, ground + 3, 3, FLOOR_COLOUR)
-    strokes = [floor_line, *_strokes(seen, sides, figure.skull, ranks[picked])]
+    strokes = [floor_line, *limbs(seen, sides, figure.skull, ranks[picked])]
     return Drawing(round(right + MARGIN), round(ground + 50), strokes, labels)
 
 
-def portrait(figure: Figure, size: int) -> Array:
-    """(size, size, 3) pixels of a pose that is far from the usual one, but is no outlier."""
-    ends = np.stack([figure.heads, figure.tails], 2)
+def projected(ends: Array, floor: float, sides: Array) -> Array:
+    """(P, B, 2, 3) points, each pose over the origin: pixels to the right, up, and nearer."""
+    ends = ends - (0, 0, floor)
+    ends[..., :2] -= ends[..., :2].mean((1, 2), keepdims=True)
+    ends *= SIZE / (np.ptp(ends, axis=(1, 2)).max() or 1)
+    # Jumps show, but a long climb must not shrink the figures.
+    lifts = ends[..., 2].min((1, 2), keepdims=True)
+    ends[..., 2] -= lifts * (1 - HEADROOM / max(lifts.max(), HEADROOM))
+    return np.asarray(np.einsum("pij,pbej->pbei", _views(ends, sides), ends))
+
+
+def most_telling(ends: Array) -> int:
+    """The row of a pose that is far from the usual one, but is no outlier."""
     # By heights and distances from the middle, which are the same whichever way it faces.
     offsets = ends - ends.mean((1, 2), keepdims=True)
     shapes = np.stack([np.hypot(offsets[..., 0], offsets[..., 1]), offsets[..., 2]], -1)
     oddness = ((shapes - np.median(shapes, 0)) ** 2).sum((1, 2, 3))
-    row = np.argsort(oddness)[[int(PORTRAIT_QUANTILE * len(ends))]]
-    one = replace(figure, frames=figure.frames[row], heads=ends[row, :, 0], tails=ends[row, :, 1])
-    _floor, *strokes = draw(one).strokes
-    points = np.array([stroke[:4] for stroke in strokes]).reshape(-1, 2)
-    scale = 0.8 * size / (np.ptp(points, axis=0).max() or 1)
-    points = (points - (points.min(0) + points.max(0)) / 2) * scale + size / 2
-    lines = zip(points.reshape(-1, 4).tolist(), strokes, strict=True)
-    fitted = (Stroke(x0, y0, x1, y1, s.width * scale, s.colour) for (x0, y0, x1, y1), s in lines)
-    return rasterise(fitted, size, size)
+    return int(np.argsort(oddness)[int(TELLING_QUANTILE * len(ends))])
 
 
 def _by_rank(ends: Array, ranks: Array, most: int) -> Array:
@@ -135,7 +130,7 @@ def _views(ends: Array, sides: Array) -> Array:
     return np.stack([right, up, near], 1)
 
 
-def _strokes(seen: Array, sides: Array, skull: int | None, ranks: Array) -> list[Stroke]:
+def limbs(seen: Array, sides: Array, skull: int | None, ranks: Array) -> list[Stroke]:
     """The far limbs of all poses, then the trunks, then the near limbs."""
     lengths = np.linalg.norm(seen[:, :, 1] - seen[:, :, 0], axis=2).max(0)
     # Short sticks are thin, or fingers would be one blot.

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.steps import Array, finish
-from ...formats import drawing, storyboard
+from ...formats import drawing, storyboard, thumbnail
 from .. import results
 from ..actions import Clip
 from ..playback.transforms import bone_ends
@@ -20,7 +20,6 @@ from . import png
 
 HEAD, TAIL = 0, 1
 CANDIDATES = 8 * storyboard.MOST_POSES  # the most poses that are played, to choose from
-PREVIEW = 256  # pixels, as Blender's own previews of assets
 STRIDE_KINDS = {"START", "END", "TOUCH_DOWN", "PASSING"}
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
@@ -38,6 +37,10 @@ def save(obj: bpy.types.Object, path: str | Path) -> None:
 
 
 def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
+    return storyboard.draw(key_poses(obj, clip))
+
+
+def key_poses(obj: bpy.types.Object, clip: Clip) -> storyboard.Figure:
     frames = results.keyed_frames(clip)
     if not len(frames):
         raise KeyposeError("The action has no key poses")
@@ -45,12 +48,12 @@ def draw(obj: bpy.types.Object, clip: Clip) -> drawing.Drawing:
     frames = main if len(main) >= storyboard.MOST_POSES else frames
     frames = _candidates(frames)
     frames = np.union1d(frames, main) if len(main) <= CANDIDATES else frames
-    return storyboard.draw(replace(_figure(obj, clip, frames), ranks=_ranks(clip, frames, main)))
+    return replace(_figure(obj, clip, frames), ranks=_ranks(clip, frames, main))
 
 
 def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array:
-    """A square picture of the most distinctive pose among the frames."""
-    return storyboard.portrait(_figure(obj, clip, _candidates(np.asarray(frames))), PREVIEW)
+    """A square picture of the most distinctive poses among the frames."""
+    return thumbnail.of_figure(_figure(obj, clip, _candidates(np.asarray(frames))))
 
 
 def _candidates(frames: Array) -> Array:

@@ -12,6 +12,8 @@ from ..results import DETAIL, POSES, SUFFIX, is_result, source_of
 from . import cuts, following, pairing, records
 from .pairing import as_named
 
+ASSET = "_keypose_asset"  # on a result that batch has marked: what applying it needs
+
 
 def adopt(
     obj: bpy.types.ID,
@@ -46,9 +48,8 @@ def adopt(
     records.forget(result.action)  # the record of `base`
     playing.assign(obj, result)
     pairing.put_aside(obj, source, None)
-    if untouched and previous.action.asset_data:  # only a split makes such an asset
-        result.action.asset_mark()
-        _copy_preview(previous.action, result.action)
+    if untouched and previous.action.asset_data:  # one that Keypose has marked
+        _copy_asset(previous.action, result.action)
     if untouched and not results.record_of(previous).get("flattened"):
         _discard(previous, source)
     if detail := stack.detail_of(result):
@@ -113,7 +114,11 @@ def _action_to_share(source: Clip) -> bpy.types.Action | None:
     return None
 
 
-def _copy_preview(old: bpy.types.ID, new: bpy.types.ID) -> None:
+def _copy_asset(old: bpy.types.ID, new: bpy.types.ID) -> None:
+    new.asset_mark()
+    new.asset_data = old.asset_data
+    if ASSET in old:
+        new[ASSET] = old[ASSET]
     if old.preview:
         preview = new.preview_ensure()
         preview.image_size = old.preview.image_size

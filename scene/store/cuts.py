@@ -48,8 +48,8 @@ def along_with(cut: Clip, take: Clip) -> Clip | None:
 
 
 def clip_name(source: bpy.types.Action) -> str:
-    """What a cut's results and exports are called. Any other action goes by its own name."""
-    return str(source.name.removesuffix(SUFFIX) if record(source) else source.name)
+    """What a source's results and exports are called. Those of cuts and assets have a suffix."""
+    return str(source.name.removesuffix(SUFFIX))
 
 
 def unused_name(name: str) -> str:

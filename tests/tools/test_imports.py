@@ -53,7 +53,7 @@ LAYERS = {
         "retargeting",
         "tools",
         "export",
-        "fbx gltf split",
+        "assets fbx gltf split",
         "onto",
     ],
 }
