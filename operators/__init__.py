@@ -7,6 +7,7 @@ from ..scene.export import stock_gltf
 from ..scene.retargeting import leftovers
 from ..state import cache
 from . import (
+    assets,
     cleaning,
     clip_settings,
     contacts,
@@ -88,6 +89,7 @@ CLASSES: tuple[type, ...] = (
     contacts.KEYPOSE_OT_drag_contact,
     opening.KEYPOSE_OT_open_motion,
     opening.KEYPOSE_OT_set_height,
+    assets.KEYPOSE_OT_apply_clip,
     files.KEYPOSE_OT_save_storyboard,
     files.KEYPOSE_OT_export_gltf,
     files.KEYPOSE_OT_export_fbx,

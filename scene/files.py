@@ -50,7 +50,7 @@ def open_file(path: Path, dialect: Dialect, fps: float | None = None) -> list[st
     with readers.prepared(path, dialect, fps) as file:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         file.run()
-    _fit_scene(file.fps, [subject for subject, _ in takes()])
+    fit_scene(file.fps, [subject for subject, _ in takes()])
     return list(file.notes)
 
 
@@ -76,7 +76,7 @@ def add(path: str | Path, dialect: Dialect | None = None, height: float = 0) -> 
             raise
         added = [subject for subject, _ in takes() if subject.obj not in before]
         if not fps and added:
-            _fit_scene(file.fps, added)
+            fit_scene(file.fps, added)
     objects = bpy.context.view_layer.objects
     shown = (subject.obj for subject in added if subject.obj.name in objects)
     objects.active = next(shown, objects.active)
@@ -134,7 +134,7 @@ def is_animated(scene: bpy.types.Scene) -> bool:
     return scene in dependents
 
 
-def _fit_scene(fps: float, animated: list[Subject]) -> None:
+def fit_scene(fps: float, animated: list[Subject]) -> None:
     """Give the scene a frame rate, and the range of the actions that play."""
     scene = bpy.context.scene
     scene.render.fps = max(round(fps), 1)

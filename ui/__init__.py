@@ -2,7 +2,7 @@
 
 import bpy
 
-from . import edit, icons, overlays, panels, report, shortcuts, splitting, zh_hans
+from . import assets, edit, icons, overlays, panels, report, shortcuts, splitting, zh_hans
 
 CLASSES = (
     report.KEYPOSE_UL_main_poses,
@@ -29,6 +29,7 @@ def register() -> None:
     for menu in MENUS:
         getattr(bpy.types, menu).append(panels.draw_menu_entry)
     bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_entry)
+    bpy.types.ASSETBROWSER_MT_context_menu.prepend(assets.draw_menu_entry)
     overlays.register()
     shortcuts.register()
 
@@ -36,6 +37,7 @@ def register() -> None:
 def unregister() -> None:
     shortcuts.unregister()
     overlays.unregister()
+    bpy.types.ASSETBROWSER_MT_context_menu.remove(assets.draw_menu_entry)
     bpy.types.TOPBAR_MT_file_import.remove(panels.draw_import_entry)
     for menu in MENUS:
         getattr(bpy.types, menu).remove(panels.draw_menu_entry)
