@@ -8,11 +8,13 @@ import bpy
 
 from ..core.errors import KeyposeError
 from ..formats import drawing
+from ..formats.storyboard import Figure
+from ..formats.storyboard import draw as draw_strip
 from ..scene import files
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
 from ..scene.store import inventory
-from . import digests, exporting, extracting, onto
+from . import digests, exporting, extracting, listing, onto
 from .settings import Settings
 
 MOST_STRIPS = 100  # in one PNG
@@ -41,12 +43,14 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         raise KeyposeError("; ".join(failures))
 
     entries, strips, extracted, exported = [], [], [], []
+    pictures: list[Figure | drawing.Drawing] = []
     for outcome in outcomes:
         subject, result, report = outcome.subject, outcome.result, outcome.report
         if subject.is_skeleton:
-            picture = storyboard.draw(subject.obj, result)
+            pictures.append(figure := storyboard.key_poses(subject.obj, result))
+            picture = draw_strip(figure)
         else:
-            picture = graph.draw(subject, outcome.results)
+            pictures.append(picture := graph.draw(subject, outcome.results))
         strips.append(picture)
         extras = {"notes": [*notes, *report.notes], "storyboard": drawing.svg(picture)}
         entries.append({"name": result.action.name, **outcome.fields, **report.as_dict(), **extras})
@@ -54,7 +58,8 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
             extracted.append((subject, outcome.results))
             exported.append(entries[-1])
 
-    files.save(drafts[".blend"])
+    with listing.as_assets(outcomes, entries, pictures, Path(path), settings):
+        files.save(drafts[".blend"])
     Path(drafts[".png"]).write_bytes(png.png(strips[:MOST_STRIPS]))
     exporting.export(extracted, exported, drafts, settings, Path(path).stem)
     render = bpy.context.scene.render

@@ -191,9 +191,16 @@ class OutputFiles:
         return bool(known) and path.is_file() and digests.of_files(path) in known
 
     def _set_aside(self, suffix: str) -> Path:
-        """Rename an edited file to a free name. Not .blend1, which Blender's saves overwrite."""
-        names = (self.file(f"{suffix}.kept-{number}{suffix}") for number in count(1))
-        return self.file(suffix).rename(next(n for n in names if not os.path.lexists(n)))
+        """Rename an edited file to a free name. Not a.blend1, which Blender's saves overwrite."""
+        # In a library it ends as a backup does, or the Asset Browser would list its clips again.
+        ending = "1" if suffix == ".blend" and self.settings.catalog else ""
+        names = (f"{suffix}.kept-{number}{suffix}" for number in count(1))
+        name = next(
+            name
+            for name in names
+            if not any(os.path.lexists(self.file(name + end)) for end in ("", "1"))
+        )
+        return self.file(suffix).rename(self.file(name + ending))
 
 
 def _same_input(one: Record, other: Record) -> bool:

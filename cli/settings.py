@@ -33,6 +33,7 @@ class Settings:
     onto: str = ""  # the absolute path of the character that the clips land on
     onto_digest: str = ""
     retargeting: Retargeting = field(default_factory=Retargeting)
+    catalog: str = ""  # with `--as-assets`: the input's folder
 
     @property
     def exports(self) -> list[str]:
