@@ -10,6 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from urllib.parse import quote
 
+from ..scene.store import cuts
 from .locks import locked
 from .outputs import Folder
 from .records import Record, keyed_frames
@@ -58,7 +59,8 @@ def page(reports: Iterable[tuple[str, Record]], failures: Mapping[str, str]) -> 
     for name, report in reports:
         rows += _rows(name, report)
         if "combined" in report:
-            combined.append({"name": name, **_files(name, report)})
+            animations = list(report["combined"]["animations"].items())
+            combined.append({"name": name, "animations": animations, **_files(name, report)})
         elif report["failures"]:
             causes[report["input"]["name"]] = "; ".join(report["failures"])
     summary = {
@@ -85,7 +87,7 @@ def _rows(name: str, report: Record) -> Iterator[Record]:
         course = action["course"]
         yield {
             "file": report["input"]["name"],
-            "action": clip["name"] if clip else action["source"],
+            "action": clip["name"] if clip else action["source"].removesuffix(cuts.SUFFIX),
             "span": clip and [clip["start"], clip["end"]],
             "armature": action["armature"],
             **_files(name, report),

@@ -57,7 +57,8 @@ def test_a_library_of_2500_clips(batch, capture, report, host_command, tmp_path)
     entries[6] = entry("walk 7", glb=glb | {"size": 123456, "worst_error": 0.5})
     entries[7] = entry("walk 8", course={"is_loop": True, "speed": 1.25})
     entries[8] = entry("walk 9", glb=glb | {"size": None, "worst_error": 7})
-    entries += [("hero #1", take | {"actions": [], "combined": {}})]
+    combined = {"animations": {"walk 2499.bvh": ["stroll"]}}
+    entries += [("hero #1", take | {"actions": [], "combined": combined})]
     failures = {f"{ODD_NAME}.fbx": "It is {{clips}} <i>broken", "fall.bvh": "It is empty"}
     page = tmp_path / "index.html"
     page.write_text(index.page(entries, failures) + VISITOR, encoding="utf-8")
@@ -77,6 +78,7 @@ def test_a_library_of_2500_clips(batch, capture, report, host_command, tmp_path)
     assert seen["drawn"]
     assert seen["worst"]["files"][0] == "walk 2499.bvh"
     assert seen["searched"]["files"] == ["walk 2499.bvh"]
+    assert seen["searched"]["game"][0] == "“stroll” in hero #1"
     assert seen["nothing"]["count"] == "0 of 2500 clips"
     assert seen["odd"]["files"] == [f"{ODD_NAME}.bvh"]
     assert unquote(seen["link"]) == f"./{ODD_NAME}.blend"
