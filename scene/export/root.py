@@ -81,11 +81,18 @@ class Compass:
 
 
 def with_root(takes: list[Take]) -> Steps[Rooted | None]:
-    """For all takes of one subject, which share the root. None if none has root motion."""
-    travelling = [take for take in takes if _root_name(take)]
-    if not travelling:
+    """For all takes of one subject, which share the root. None if none has root motion.
+
+    A shared file cannot know whether the others move the rig's root bone, so it counts as moving.
+    """
+    if takes[0].is_shared:
+        lead, root_bone = takes[0], _top_root(takes[0])
+        if not (root_bone or (lead.needs_root and lead.subject.is_skeleton)):
+            return None
+    elif travelling := [take for take in takes if _root_name(take)]:
+        lead, root_bone = travelling[0], next(filter(None, map(_root_bone, travelling)), 0)
+    else:
         return None
-    lead, root_bone = travelling[0], next(filter(None, map(_root_bone, travelling)), 0)
     placement = lead.matrices[0, 0].astype(float)
     lengths = norm(placement[:3, :3])
     is_stretched = bool(np.ptp(lengths) > EVEN * lengths.max())
@@ -109,13 +116,23 @@ def with_root(takes: list[Take]) -> Steps[Rooted | None]:
 
     rooted = []
     for take in takes:
-        carrier = yield from _carrier(take, root_bone)
+        carrying_bone = (take.is_shared and _root_bone(take)) or root_bone
+        carrier = yield from _carrier(take, carrying_bone)
         rooted.append((yield from _on_root(take, root, bases[root], carrier, compass)))
     return Rooted(rooted, root, stretch, rest, bases)
 
 
 def is_bone(owner: Any) -> bool:
     return not isinstance(owner, bpy.types.Object)
+
+
+def _top_root(take: Take) -> int:
+    """The joint of the rig's topmost root bone, whatever the take does with it, or else 0."""
+    if not (take.subject.is_skeleton and has_root(take.obj)):
+        return 0
+    tops = (bone for bone in take.obj.pose.bones if not bone.parent)
+    top = max(tops, key=lambda bone: (bone.name.casefold() == ROOT, len(bone.children_recursive)))
+    return take.owners.index(top)
 
 
 def _root_name(take: Take) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...core.math import rotations
-from ...core.model.rig import LOCATION, ROTATION
+from ...core.model.rig import LOCATION, ROTATION, Rig
 from ...core.steps import Array
 from ...formats.fbx import ORDERS
 from ..export.skeleton import Skeleton
@@ -17,10 +17,11 @@ from ..export.skeleton import Skeleton
 LOCKED = 1e-4  # keeps the risk of a pose in gimbal lock finite
 
 
-def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
+def with_eulers(skeletons: list[Skeleton], is_bone: Array, is_shared: bool) -> list[Skeleton]:
     """For all takes of one subject. The rest rotations become the rig's offsets.
 
-    Objects keep plain XYZ angles, since Blender's importers blend them that way.
+    Objects keep plain XYZ angles, since Blender's importers blend them that way. If the file
+    `is_shared`, the orders follow from the rest pose alone, since all takes must have the same.
     """
     rig = skeletons[0].rig
     rest = np.where(is_bone, rig.still[ROTATION], np.eye(4, 1))
@@ -29,7 +30,8 @@ def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
     all_poses[LOCATION] = rotations.rotated(inverse_rest, all_poses[LOCATION])
     all_poses[ROTATION] = rotations.multiply(inverse_rest, all_poses[ROTATION])
 
-    modes = np.where(is_bone, _safest_orders(all_poses[ROTATION]), "XYZ").tolist()
+    orders = _usual_orders(rig) if is_shared else _safest_orders(all_poses[ROTATION])
+    modes = np.where(is_bone, orders, "XYZ").tolist()
     offsets = rig.offsets.copy()
     rest_matrices = Rotation.from_quat(rest.T, scalar_first=True).as_matrix()
     offsets[:, :3, :3] = rig.offsets[:, :3, :3] @ rest_matrices
@@ -49,6 +51,24 @@ def with_eulers(skeletons: list[Skeleton], is_bone: Array) -> list[Skeleton]:
         keyed[ROTATION.stop - 1] = False
         converted.append(replace(skeleton, rig=rig, keyed=keyed, pose=pose.astype(np.float32)))
     return converted
+
+
+def _usual_orders(rig: Rig) -> Array:
+    """(J,): orders whose middle angle seldom nears 90°, for a rig with quaternions.
+
+    A limb bends far but twists little, so its own axis is the middle one. A bone that carries most
+    of the body turns freely about the vertical, so that axis comes last.
+    """
+    turns = Rotation.from_quat(rig.still[ROTATION].T, scalar_first=True).as_matrix()
+    axes = rig.offsets[:, :3, :3] @ turns
+    for joint in range(1, len(rig)):
+        axes[joint] = axes[rig.parents[joint]] @ axes[joint]
+    orders = np.full(len(rig), "XYZ")
+    for joint in np.flatnonzero(2 * rig.subtree.sum(1) > len(rig)):
+        # Rounded, or noise would choose between two axes that are as near.
+        upright = np.abs(axes[joint, 2]).round(2).argmax()
+        orders[joint] = ("ZYX", "XZY", "XYZ")[upright]
+    return orders
 
 
 def _safest_orders(quaternions: Array) -> Array:

@@ -49,7 +49,7 @@ def animate_nodes(
     rows = skeletons[0].rows
     joint_nodes, owners = [nodes[row] for row in rows], [first.owners[row] for row in rows]
     are_bones = np.array([is_bone(owner) for owner in owners])
-    skeletons = with_eulers(skeletons, are_bones)
+    skeletons = with_eulers(skeletons, are_bones, first.is_shared)
     facings = [FACING.get(getattr(owner, "type", ""), np.eye(3)) for owner in owners]
     rig = skeletons[0].rig
     conversions = _place_nodes(document, rig, joint_nodes, facings)

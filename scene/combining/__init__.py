@@ -1,0 +1,1 @@
+"""One .blend with the results of many, which are all for one skeleton."""
