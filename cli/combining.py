@@ -43,17 +43,21 @@ def prepared(jobs: list[Conversion], name: str) -> list[Conversion]:
     ]
 
 
-def combine(run: Run, jobs: list[Conversion], name: str, format: str, launch: list[str]) -> None:
+def combine(run: Run, jobs: list[Conversion], name: str, launch: list[str]) -> None:
     """Of the jobs that the run has finished. Those that do not fit in count as failures."""
     paths = _distinct_paths(jobs)
-    finished = {path: run.finished[job.path] for path, job in paths.items() if job.path in run.finished}
+    finished = {
+        path: run.finished[job.path] for path, job in paths.items() if job.path in run.finished
+    }
     if not finished:
         return
-    settings = CombinedSettings(format=format)
+    settings = CombinedSettings(format=jobs[0].settings.format)
     try:
         with _claim(run.folder, name, jobs, settings) as files:
             if files.name != name:
-                run.progress.tell(f'The name "{name}" is taken, so the combined files are "{files.name}"')
+                run.progress.tell(
+                    f'The name "{name}" is taken, so the combined files are "{files.name}"'
+                )
             outcome = _update(run, files, list(paths), finished, launch)
     except (KeyposeError, OSError, MemoryError) as error:
         run.progress.not_combined(run.folder.file(name, ".blend"), workers.cause(error, ""))

@@ -5,7 +5,7 @@ import sys
 
 from ..core.errors import KeyposeError
 from ..scene.requirements import require_scipy
-from . import arguments, index, planning, running, tables, workers
+from . import arguments, combining, index, planning, running, tables, workers
 from .outputs import Folder
 from .progress import ProgressLine, print_line
 
@@ -25,10 +25,14 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
         folder = Folder(flags.out)
         overriding = tables.read(flags.settings) if flags.settings else []
         jobs = planning.plan(flags.inputs, folder, settings, overriding)
+        if flags.combine:
+            jobs = combining.prepared(jobs, flags.combine)
         folder.create()
         progress = ProgressLine(len(jobs))
         run = running.Run(folder, flags.force, flags.timeout, progress)
         run.all(jobs, flags.jobs, launch)
+        if flags.combine:
+            combining.combine(run, jobs, flags.combine, launch)
         folder.sweep()
         names = {job.path: job.name for job in jobs}
         failures = {names.get(path, path.name): cause for path, cause in progress.failures}

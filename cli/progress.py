@@ -38,6 +38,13 @@ class ProgressLine:
         self.failures.append((path, cause))
         self._count("failed", f"Error: {path}: {cause}", sys.stderr)
 
+    def not_combined(self, path: Path, cause: str) -> None:
+        """A failure after the inputs have been counted."""
+        self.failures.append((path, cause))
+        self.counts["not combined"] += 1
+        self._show_bar("")
+        print_line(f"Error: {path}: {cause}", sys.stderr)
+
     def tell(self, line: str) -> None:
         with self.lock:
             self._show_bar("")
@@ -48,7 +55,7 @@ class ProgressLine:
         self._show_bar("")
         tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(self.counts.items()))
         print_line(f"{tally}. Results are in {folder}", sys.stdout)
-        return int(self.counts["failed"] > 0)
+        return int(bool(self.failures))
 
     def _count(self, outcome: str, line: str, stream: TextIO) -> None:
         with self.lock:

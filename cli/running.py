@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..core.errors import KeyposeError
 from . import workers
@@ -21,6 +22,7 @@ class Run:
     force: bool
     timeout: float  # seconds, or 0 for no limit
     progress: ProgressLine
+    finished: dict[Path, str] = field(default_factory=dict)  # each input's result, if it has one
 
     def all(self, jobs: list[Conversion], processes: int, launch: list[str]) -> None:
         # Only a worker can be stopped in time, or survive the crash that a .blend can cause.
@@ -59,6 +61,7 @@ class Run:
             with self.folder.claim(job, digest, settings, wait) as result:
                 if not self.force and result.is_current(job.path):
                     result.sign(self.folder.written(result.name))
+                    self.finished[job.path] = result.name
                     self.progress.kept()
                     return
                 with result.drafts() as drafts:
@@ -68,6 +71,7 @@ class Run:
         except (KeyposeError, OSError, MemoryError) as error:
             self.progress.failed(job.path, workers.cause(error, path))
         else:
+            self.finished[job.path] = result.name
             if reply["failures"]:
                 self.progress.failed(job.path, "; ".join(reply["failures"]))
             else:

@@ -242,7 +242,9 @@ def _class_of(node: Node) -> str:
 
 
 def _rows(owner: Node, name: str) -> Iterator[Node]:
-    return (row for row in owner.all("Properties70", "P") if name.encode() in row.raw and row[0] == name)
+    return (
+        row for row in owner.all("Properties70", "P") if name.encode() in row.raw and row[0] == name
+    )
 
 
 def _stated(owner: Node, name: str, default: list[float]) -> list[float]:

@@ -54,8 +54,12 @@ def read(path: Path, objects: list[str], actions: list[str]) -> Skeleton:
         if missing:
             raise KeyposeError('{} no longer has "{}"', path.name, min(missing))
         rigs = [obj for obj in loaded.objects if obj.type == "ARMATURE"]
-        bones = [(obj, obj.pose.bones[name]) for obj in rigs for name in sorted(obj.pose.bones.keys())]
-        labels = {obj: f" of armature {number}" * (number > 1) for number, obj in enumerate(rigs, 1)}
+        bones = [
+            (obj, obj.pose.bones[name]) for obj in rigs for name in sorted(obj.pose.bones.keys())
+        ]
+        labels = {
+            obj: f" of armature {number}" * (number > 1) for number, obj in enumerate(rigs, 1)
+        }
         ups = {obj: _up(obj) for obj in rigs}
         return Skeleton(
             {bone.name + labels[obj]: getattr(bone.parent, "name", "") for obj, bone in bones},
