@@ -7,12 +7,14 @@ from typing import Any
 import bpy
 
 from ..core.errors import KeyposeError
+from ..core.options import Options
 from ..formats import drawing
 from ..formats.storyboard import Figure
 from ..formats.storyboard import draw as draw_strip
 from ..scene import files
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
+from ..scene.reducing import root_bone
 from ..scene.store import inventory
 from . import digests, exporting, extracting, listing, onto
 from .settings import Settings
@@ -41,6 +43,11 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
         outcomes, failures = extracting.extract_all(settings)
     if not outcomes:
         raise KeyposeError("; ".join(failures))
+
+    if settings.rooted:  # the clips that have root motion may have given the rig a bone
+        for subject in {outcome.subject.obj: outcome.subject for outcome in outcomes}.values():
+            with root_bone.added_if_needed(subject, Options(root_motion="EXTRACT")):
+                pass
 
     entries, strips, extracted, exported = [], [], [], []
     pictures: list[Figure | drawing.Drawing] = []

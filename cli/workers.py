@@ -36,9 +36,15 @@ def answer(request: Message) -> Message:
     """Convert a file in this Blender, or give its digest if the request has no settings.
 
     With settings and no drafts, the file is their character: it is checked, and its digest given.
+    A request with members is for the combined files.
     """
     path, output = request["path"], io.StringIO()
     try:
+        if "members" in request:
+            from .assembling import Member, assemble
+
+            members = [Member(**fields) for fields in request["members"]]
+            return assemble(members, request["names"], request["drafts"])
         if "settings" not in request:
             return {"sha256": digests.of_input(Path(path))}
         from . import conversion, onto

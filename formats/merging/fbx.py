@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -25,6 +25,7 @@ DEFAULTS: dict[str, dict[str, list[float]]] = {
 }
 SAME = 1e-5  # values that differ by less are rounded versions of one
 SAME_AXES = np.radians(0.1)
+TO_PROPERTY = b"S\2\0\0\0OP"  # how the values start of a connection that names a property
 
 
 class Property(NamedTuple):
@@ -150,12 +151,10 @@ class FbxMerger:
         self._describe(root)
         # The takes' nodes are made while the file is written, which comes to the links last.
         links: list[bytes] = []
-        made: Any = (node for take in self._takes for node in self._nodes(take, links))
-        linked: Any = (Node("C", raw, 3 + raw.startswith(b"S\2\0\0\0OP")) for raw in links)
-        objects.children, connections.children = (
-            chain(nodes.children, added)  # type: ignore[misc]
-            for nodes, added in ((objects, made), (connections, linked))
-        )
+        made = (node for take in self._takes for node in self._nodes(take, links))
+        linked = (Node("C", raw, 3 + raw.startswith(TO_PROPERTY)) for raw in links)
+        objects.children = cast(list[Node], chain(objects.children, made))
+        connections.children = cast(list[Node], chain(connections.children, linked))
         return bytes(model.tree)
 
     def _describe(self, root: Node) -> None:
@@ -222,7 +221,7 @@ class FbxMerger:
 
 def _constant(value: float, stop: np.int64) -> list[Node]:
     """The fields of a curve that has one value throughout a take."""
-    curve, times = Node(""), np.array(sorted({0, stop}), np.int64)
+    curve, times = Node(""), np.array(sorted({0, int(stop)}), np.int64)
     curve.add("Default", float(value))
     curve.add("KeyVer", 4008)
     curve.add("KeyTime", times)

@@ -64,7 +64,7 @@ def _usual_orders(rig: Rig) -> Array:
     for joint in range(1, len(rig)):
         axes[joint] = axes[rig.parents[joint]] @ axes[joint]
     orders = np.full(len(rig), "XYZ")
-    for joint in np.flatnonzero(2 * rig.subtree.sum(1) > len(rig)):
+    for joint in np.flatnonzero(2 * rig.subtree.sum(1) > len(rig)).tolist():
         # Rounded, or noise would choose between two axes that are as near.
         upright = np.abs(axes[joint, 2]).round(2).argmax()
         orders[joint] = ("ZYX", "XZY", "XYZ")[upright]
