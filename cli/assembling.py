@@ -28,6 +28,8 @@ class Member:
     outputs: str  # the path of its own files, without the suffix
     fps: float
     actions: list[dict[str, str]]  # each result's name, its take's, and its object's
+    # On a character, the exports' animations that are the input's. Any others are the character's.
+    landed: list[str] | None = None
 
     def file(self, suffix: str) -> Path:
         return Path(self.outputs + suffix)
@@ -51,9 +53,9 @@ def assemble(
             results[member] = _result_file(member, namers[".blend"])
             animations[member.input] = list(results[member].names.values())
             for suffix, clips in exports.items():
-                new_names = namers[suffix].of_takes(clips.names, member.name, member.input)
+                new_names = _animation_names(member, clips.names, namers[suffix], member is model)
                 mergers[suffix].add(clips, new_names)
-                animations[member.input] = new_names
+                animations[member.input] = list(new_names.values())
     if model not in results:
         raise KeyposeError(left_out[model.input])
     for suffix in list(mergers):
@@ -78,6 +80,17 @@ def _of_one_skeleton(members: list[Member], left_out: dict[str, str]) -> list[Me
             left_out[member.input] = f"{difference} as in {ranked[0].input}: {advice}"
     matching = (member for member in ranked if member.input not in left_out)
     return sorted(matching, key=lambda member: -by_member[member].meshes)
+
+
+def _animation_names(
+    member: Member, exported: list[str], namer: Namer, is_model: bool
+) -> dict[str, str]:
+    """The new names by the old. All files have the character's own, so only the model's count."""
+    takes = [name for name in exported if member.landed is None or name in member.landed]
+    names = dict(zip(takes, namer.of_takes(takes, member.name, member.input), strict=True))
+    return names | {
+        name: namer.distinct(name) for name in exported if is_model and name not in names
+    }
 
 
 def _result_file(member: Member, namer: Namer) -> gathering.ResultFile:

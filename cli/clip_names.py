@@ -37,10 +37,10 @@ class Namer:
         return _key(name) in self._uses
 
     def distinct(self, wanted: str) -> str:
-        name = wanted
+        name, stem = wanted, wanted.removesuffix(LOOP_SUFFIX)
         while name in self:
             self._uses[_key(wanted)] += 1
-            name = f"{wanted}_{self._uses[_key(wanted)]}"
+            name = f"{stem}_{self._uses[_key(wanted)]}{wanted[len(stem) :]}"
         self._uses[_key(name)] = 1
         return name
 

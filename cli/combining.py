@@ -14,7 +14,7 @@ from .locks import locked
 from .outputs import Conversion, Folder, OutputFiles
 from .records import Record
 from .running import Run
-from .settings import Settings
+from .settings import EXPORTS, Settings
 
 NO_PATH = ""  # in a claim, where other results have the path of their input
 
@@ -144,4 +144,10 @@ def _member(folder: Folder, result: str) -> dict[str, Any]:
         }
         for action in report["actions"]
     ]
-    return {"outputs": str(folder.file(result, "")), "fps": report["fps"], "actions": actions}
+    fields = {"outputs": str(folder.file(result, "")), "fps": report["fps"], "actions": actions}
+    if report["settings"]["onto"]:
+        figures = (
+            action[name] for action in report["actions"] for name in EXPORTS if name in action
+        )
+        fields["landed"] = [export["animation"] for export in figures]
+    return fields

@@ -128,15 +128,18 @@ class FbxMerger:
                 raise KeyposeError('"{}" has other axes in the combined FBX', path[-1])
         return clips
 
-    def add(self, clips: FbxClips, names: list[str]) -> None:
+    def add(self, clips: FbxClips, names: dict[str, str]) -> None:
+        """`names` has the new name of each take to add."""
         still = self._model.still
         differing = {
             prop: values
             for prop, values in clips.still.items()
             if any(abs(a - b) > SAME for a, b in zip(values, still.get(prop, values), strict=True))
         }
-        for name, (number, tracks) in zip(names, clips.takes.items(), strict=True):
+        for number, tracks in clips.takes.items():
             stack = clips.objects[number]
+            if not (name := names.get(_name(stack))):
+                continue
             [stop] = _stated(stack, "LocalStop", [0])
             packed = zlib.compress(pickle.dumps(tracks), 1)
             self._shared |= dict.fromkeys([*tracks, *differing])

@@ -86,7 +86,8 @@ class GlbMerger:
                 raise KeyposeError('"{}" has other shape keys in the combined file', prop.node[-1])
         return clips
 
-    def add(self, clips: GlbClips, names: list[str]) -> None:
+    def add(self, clips: GlbClips, names: dict[str, str]) -> None:
+        """`names` has the new name of each animation to take."""
         still = self._model.still
         differing = {
             prop: values
@@ -95,10 +96,10 @@ class GlbMerger:
             and any(abs(a - b) > SAME for a, b in zip(values, still[prop], strict=True))
         }
         copied = self._copier(clips)
-        for name, originals in zip(names, clips.animations.values(), strict=True):
+        for old_name, name in names.items():
             samplers = {
                 prop: sampler | {end: copied(sampler[end]) for end in ("input", "output")}
-                for prop, sampler in originals.items()
+                for prop, sampler in clips.animations[old_name].items()
             }
             self._shared |= dict.fromkeys([*samplers, *differing])
             self._animations.append((name, samplers, differing))

@@ -19,22 +19,38 @@ def lengths(name="all"):
     """Of a .glb's animations, in seconds."""
     tree = Container((OUT / f"{name}.glb").read_bytes()).tree
     return {
-        animation["name"]: max(tree["accessors"][s["input"]]["max"][0] for s in animation["samplers"])
+        animation["name"]: max(
+            tree["accessors"][s["input"]]["max"][0] for s in animation["samplers"]
+        )
         for animation in tree["animations"]
     }
 
 
 def change_times():
-    return {path: path.stat().st_mtime_ns for path in OUT.glob("*.*") if path.stem != "index" and path.is_file()}
+    return {
+        path: path.stat().st_mtime_ns
+        for path in OUT.glob("*.*")
+        if path.stem != "index" and path.is_file()
+    }
 
 
 def test_names_are_told_apart_and_kept():
-    inputs = ["a/walk.bvh", "b/walk.bvh", "walk.fbx", "run.bvh", "run.fbx", "Run-loop.glb", "v1.2.bvh"]
+    inputs = [
+        "a/walk.bvh",
+        "b/walk.bvh",
+        "walk.fbx",
+        "run.bvh",
+        "run.fbx",
+        "Run-loop.glb",
+        "v1.2.bvh",
+    ]
     names = clip_names.of_inputs(inputs, {})
     expected = ["a_walk", "b_walk", "walk", "run_bvh", "run_fbx", "Run-loop_glb", "v1_2"]
     assert [names[path] for path in inputs] == expected
     assert clip_names.of_inputs(inputs[::-1], {}) == names
-    later = clip_names.of_inputs(["a/hop.bvh", "b/hop.bvh"], {"b/hop.bvh": "hop", "gone.bvh": "a_hop"})
+    later = clip_names.of_inputs(
+        ["a/hop.bvh", "b/hop.bvh"], {"b/hop.bvh": "hop", "gone.bvh": "a_hop"}
+    )
     assert later == {"a/hop.bvh": "a_hop", "b/hop.bvh": "hop"}
 
 
@@ -48,7 +64,10 @@ def test_the_takes_of_one_input_are_named_after_both():
 def test_a_run_leaves_out_what_fails_and_redoes_only_what_changed(batch, capture, capsys):
     for seed, name in enumerate(["all", "slow", "tall", "wave"]):
         capture(f"in/{name}.bvh", seed)
-    for name, old, new in (("slow", "0.00833", "0.04"), ("tall", "OFFSET 0 1 0\n", "OFFSET 0 2 0\n")):
+    for name, old, new in (
+        ("slow", "0.00833", "0.04"),
+        ("tall", "OFFSET 0 1 0\n", "OFFSET 0 2 0\n"),
+    ):
         path = Path(f"in/{name}.bvh")
         path.write_text(path.read_text().replace(old, new))
     Path("in/broken.bvh").write_text("HIERARCHY")
@@ -109,7 +128,9 @@ def test_the_work_grows_as_the_clips_do(batch, capture, report, monkeypatch):
         members = [assembling.Member(f"{n}.bvh", n, "out/take", 120, actions) for n in names]
         walked.append(0)
         assert assembling.assemble(members, names, drafts)["left_out"] == {}
-        assert sorted(bpy.data.actions.keys()) == sorted(n + s for n in names for s in ("", " (source)"))
+        assert sorted(bpy.data.actions.keys()) == sorted(
+            n + s for n in names for s in ("", " (source)")
+        )
         sizes.append([Path(draft).stat().st_size for draft in drafts.values()])
     assert walked[1] < 8 * walked[0]  # one append after another would give 16
     assert all(large < 4 * small for small, large in zip(*sizes, strict=True))

@@ -17,8 +17,7 @@ from keypose.scene import files, results
 from keypose.scene.actions import clips
 
 LAUNCH = ["-b", "--factory-startup", "--python", str(Path(__file__).parents[2] / "batch.py"), "--"]
-# By result: its animation in the combined files, and in its own.
-CLIPS = {"a/walk": ("a_walk-loop", "walk-loop"), "b/walk": ("b_walk", "walk"), "hop": ("hop", "hop")}
+CLIPS = {"a/walk": "a_walk-loop", "b/walk": "b_walk", "hop": "hop"}  # by result, the animation
 SECONDS = [0, 0.2, 0.45]
 
 
@@ -38,29 +37,46 @@ def out(tmp_path_factory):
     files.save(folder / "character.blend")
     (folder / "clips.toml").write_text('["a/*"]\nloop = true\nroot_motion = "extract"\n')
     words = [folder / "in", "--onto", folder / "character.blend", "--out", folder / "out"]
-    words += ["--settings", folder / "clips.toml", "--combine", "hero", "--loop-suffix"]
+    words += [
+        "--settings",
+        folder / "clips.toml",
+        "--combine",
+        "hero",
+        "--loop-suffix",
+        "--all-actions",
+    ]
     assert cli.main([*map(str, words), "--format", "glb,fbx"], "batch", LAUNCH) == 0
     return folder / "out"
 
 
+def own_name(out, result):
+    """Of the clip's animation in its own files."""
+    return json.loads((out / f"{result}.json").read_text())["actions"][0]["glb"]["animation"]
+
+
 def test_the_gltf_is_valid_and_each_animation_sets_the_same_properties(out, play):
     tree = Container((out / "hero.glb").read_bytes()).tree
-    assert [animation["name"] for animation in tree["animations"]] == [n for n, _ in CLIPS.values()]
+    assert [animation["name"] for animation in tree["animations"]] == [
+        "a_walk-loop",
+        "hop_2",
+        "b_walk",
+        "hop",
+    ]
     assert len(tree["meshes"]) == 1
     targets = [[channel["target"] for channel in a["channels"]] for a in tree["animations"]]
-    assert targets[0] == targets[1] == targets[2]
-    for result, (name, own_name) in CLIPS.items():
+    assert targets == targets[:1] * 4
+    for result, name in CLIPS.items():
         combined = play(out / "hero.glb", SECONDS, name, everyVertex=True)
-        alone = play(out / f"{result}.glb", SECONDS, own_name, everyVertex=True)
+        alone = play(out / f"{result}.glb", SECONDS, own_name(out, result), everyVertex=True)
         assert np.allclose(combined["vertices"]["Body"], alone["vertices"]["Body"], atol=1e-4)
 
 
 def test_ufbx_plays_each_take_as_in_its_own_file(out, host_python):
     play, frames, curve_counts = ufbx_player(host_python), [0, 5, 11], set()
-    for result, (name, own_name) in CLIPS.items():
+    for result, name in CLIPS.items():
         combined = play(out / "hero.fbx", name, frames)
-        alone = play(out / f"{result}.fbx", own_name, frames)
-        assert combined.facts["takes"][name] == alone.facts["takes"][own_name]
+        alone = play(out / f"{result}.fbx", own_name(out, result), frames)
+        assert combined.facts["takes"][name] == alone.facts["takes"][own_name(out, result)]
         assert np.allclose(combined.vertices["Body"], alone.vertices["Body"], atol=1e-4)
         curve_counts.add(len(combined.facts["curves"]))
     assert len(curve_counts) == 1
@@ -70,15 +86,19 @@ def test_ufbx_plays_each_take_as_in_its_own_file(out, host_python):
 def test_godot_plays_each_clip_as_in_its_own_file(out, host_python):
     jobs = {}
     for suffix in (".glb", ".fbx"):
-        for result, (name, _) in CLIPS.items():
+        for result, name in CLIPS.items():
             animation = name.removesuffix("-loop")
+            own = own_name(out, result).removesuffix("-loop").replace(".", "_")
             jobs[result, suffix, "hero"] = Job(out / f"hero{suffix}", SECONDS, 60, animation)
-            jobs[result, suffix, "own"] = Job(out / f"{result}{suffix}", SECONDS, 60)
+            jobs[result, suffix, "own"] = Job(out / f"{result}{suffix}", SECONDS, 60, own)
     played = play_in_godot(host_python, jobs)
     for result, suffix, _ in jobs:
         combined, alone = played[result, suffix, "hero"], played[result, suffix, "own"]
         animation = jobs[result, suffix, "hero"].animation
-        assert [combined.animations[animation]] == list(alone.animations.values())
+        assert (
+            combined.animations[animation]
+            == alone.animations[jobs[result, suffix, "own"].animation]
+        )
         assert combined.animations[animation][1] == (result == "a/walk")
         assert "root" in combined.matrices
         assert np.allclose(combined.vertices["Body"], alone.vertices["Body"], atol=1e-3)

@@ -55,6 +55,7 @@ LAYERS = {
         "export",
         "assets fbx gltf split",
         "onto",
+        "combining",
     ],
 }
 
