@@ -36,7 +36,7 @@ def mark(clips: Clips, listing: Listing) -> None:
     action, source = result.action, results.source_of(result).action
     take = take_of(result)
     render, pose = bpy.context.scene.render, getattr(lead, "pose", None)
-    with _as_no_edit(action):
+    with as_no_edit(action):
         _rename(action, listing.name, source)
         action.asset_clear()
         action.asset_mark()
@@ -76,7 +76,7 @@ def unmark(block: bpy.types.ID) -> None:
     """Make an asset ordinary data, which the file still keeps."""
     if not block.asset_data or block.library:
         return
-    with _as_no_edit(block):
+    with as_no_edit(block):
         block.asset_clear()
         block.pop(ASSET, None)
     block.use_fake_user = True
@@ -95,9 +95,10 @@ def names_kept() -> Iterator[None]:
 
 
 @contextmanager
-def _as_no_edit(block: bpy.types.ID) -> Iterator[None]:
+def as_no_edit(*blocks: bpy.types.ID) -> Iterator[None]:
     """For a change that leaves the curves alone, which spares their checksum."""
-    held = records.results_in(block) if isinstance(block, bpy.types.Action) else []
+    actions = (block for block in blocks if isinstance(block, bpy.types.Action))
+    held = (result for action in actions for result in records.results_in(action))
     untouched = [
         result
         for result in filter(results.is_result, held)

@@ -4,8 +4,7 @@ Blender walks the whole open file on each append, so appending file after file t
 time. The results are gathered in a tree instead, as in an external merge sort.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +13,9 @@ from uuid import uuid4
 import bpy
 
 from .. import files, results
-from ..actions import Clip, clips, keys, stack
+from ..actions import clips, keys, stack
 from ..actions.slots import SLOTTED
+from ..assets.marking import as_no_edit, unmark
 from ..store import cuts, records
 
 FAN_IN = 48  # the files that are appended to one
@@ -36,8 +36,7 @@ def combine(model: ResultFile, others: Sequence[ResultFile], path: str) -> None:
         files.load(model.path)
         _take_over(model, {name: bpy.data.actions[name] for name in model.names}, model)
         for action in bpy.data.actions[:]:  # the browser would show the assets twice
-            if not action.library:
-                unmark(action)
+            unmark(action)
         if library:
             _append(library)
     files.save(path)
@@ -87,7 +86,7 @@ def _take_over(source: ResultFile, by_name: dict[str, bpy.types.Action], model: 
             if detail := stack.detail_of(result):
                 names.setdefault(detail.action, name + results.DETAIL)
     names = {action: name for action, name in names.items() if not action.library}
-    with _as_no_edit(*names):
+    with as_no_edit(*names):
         for action in names:  # one may hold the name that another is to get
             action.name = uuid4().hex
         _vacate({*names.values()})
@@ -107,7 +106,7 @@ def _take_over(source: ResultFile, by_name: dict[str, bpy.types.Action], model: 
 def _vacate(names: set[str]) -> None:
     """Rename the actions that have these names, such as a character's own."""
     for action in [a for a in bpy.data.actions if a.name in names and not a.library]:
-        with _as_no_edit(action):
+        with as_no_edit(action):
             action.name += " (original)"
 
 
@@ -121,24 +120,3 @@ def _stretch(action: bpy.types.Action, factor: float) -> None:
             curve.keyframe_points.foreach_set(field, points.ravel())
     if action.use_frame_range:
         action.frame_end = start + factor * (end - start)
-
-
-def unmark(action: bpy.types.Action) -> None:
-    if action.asset_data:
-        with _as_no_edit(action):
-            action.asset_clear()
-        action.use_fake_user = True
-
-
-@contextmanager
-def _as_no_edit(*actions: bpy.types.Action) -> Iterator[None]:
-    """For a change that leaves the curves alone, which spares their checksum."""
-
-    def checksum(result: Clip) -> str:
-        return records.whole(result, results.record_of(result).get("shape", ""))
-
-    held = filter(results.is_result, (r for action in actions for r in records.results_in(action)))
-    untouched = [r for r in held if results.record_of(r)["fingerprint"] == checksum(r)]
-    yield
-    for result in untouched:
-        results.amend(result, fingerprint=checksum(result))
