@@ -4,11 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import bpy
-import numpy as np
 
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
-from ..core.model.motion import as_frames
 from ..core.steps import finish
 from ..scene import results
 from ..scene.actions import Clips
@@ -61,5 +59,7 @@ def split(
 
 def entry(piece: split_clips.PendingClip) -> dict[str, Any]:
     """What the report says of a clip's place in its take."""
-    start, end = as_frames(np.round([piece.span.start, piece.span.end], 2))
-    return {"name": piece.name, "marker": piece.span.name, "start": start, "end": end}
+    start, end = piece.span.frames
+    fields = {"name": piece.name, "marker": piece.span.name, "start": start, "end": end}
+    left_out = [dict(zip(("start", "end"), pose.frames, strict=True)) for pose in piece.left_out]
+    return fields | ({"left_out": left_out} if left_out else {})

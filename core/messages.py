@@ -23,6 +23,7 @@ NOTES = {
     "LAYERS": "Flatten the layers before using Blender's own exporters",
     "LONE_CYCLE": "Nothing repeats here, so the loop is one action that ends as it began",
     "NOT_LOOPED": "Nothing repeats in this clip",
+    "LEFT_OUT": "Left out as a calibration pose: frames {} to {}",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
 

@@ -104,7 +104,7 @@ def _bounds(
     frames = len(points)
     if frames <= EXACT_FRAMES:
         return (
-            yield from _optimal_bounds(
+            yield from optimal_bounds(
                 Spread(points, opening), np.arange(frames + 1), segments, shortest, pinned
             )
         )
@@ -115,11 +115,11 @@ def _bounds(
     edges = np.array([0, *pinned, frames])
     packed = [np.arange(a, b, shortest) for a, b in pairwise(edges) if shortest > stride]
     grid = np.unique(np.concatenate([np.arange(0, frames, stride), edges, *packed]))
-    bounds = yield from _optimal_bounds(spread, grid, segments, shortest, pinned)
+    bounds = yield from optimal_bounds(spread, grid, segments, shortest, pinned)
     while stride > 1:
         stride = -(-stride // 3)
         near = np.unique(np.clip(bounds[:, None] + stride * np.arange(-3, 4), 0, frames))
-        bounds = yield from _optimal_bounds(spread, near, segments, shortest, pinned, bounds)
+        bounds = yield from optimal_bounds(spread, near, segments, shortest, pinned, bounds)
     return bounds
 
 
@@ -139,7 +139,7 @@ def _halves(
     return np.concatenate([first, second[1:] + middle])
 
 
-def _optimal_bounds(
+def optimal_bounds(
     spread: Spread,
     nodes: Array,
     segments: int,

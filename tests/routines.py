@@ -22,6 +22,12 @@ def _activity(name, seconds):
         turns |= {("Arm.L", Y): -2.4 + 0.5 * wave, ("Chest", Y): 0.2 * wave}
     if name == "t":
         turns = {("Arm.L", Y): -np.pi / 2, ("Arm.R", Y): np.pi / 2}
+    if name == "a":
+        turns = {("Arm.L", Y): -np.pi / 4, ("Arm.R", Y): np.pi / 4}
+    if name == "flap":
+        turns = {("Arm.L", Y): -np.pi / 2 - 0.3 * wave, ("Arm.R", Y): np.pi / 2 + 0.3 * wave}
+    if name == "bend":
+        turns |= {("Chest", X): 1.1 + 0.15 * wave, ("Arm.R", X): -1.2 + 0.4 * wave}
     return turns, 1.2 * (name == "walk")
 
 

@@ -2,7 +2,7 @@
 
 States and their velocities are mapped to random Fourier features of a Gaussian kernel, and those
 are segmented as in the paper. A stretch then costs little if it keeps passing through the same
-poses at the same speeds, in any order.
+poses at the same speeds, in any order. That finds steps, which `grouping` joins into activities.
 
 Takes a motion. Gives the first frame and a label for each activity.
 """
@@ -14,22 +14,23 @@ from string import ascii_uppercase
 import numpy as np
 
 from ..errors import KeyposeError
-from ..filters.t_pose import USUAL_STEPS, starts_with_t_pose
+from ..math.peaks import runs
 from ..math.rotations import TINY, norm
 from ..math.shortest_path import ShortestPaths
 from ..math.tiled import product
 from ..model.evaluator import Evaluator
 from ..model.motion import Motion
-from ..segmentation import BLOCK, Spread, key_rows
+from ..segmentation import BLOCK, Spread, key_rows, optimal_bounds
 from ..splitting import Splitting
 from ..steps import Array, Steps, chunks
-from .movement import RATE, Movement, movement, poses_of
+from .calibrations import held_calibrations
+from .grouping import STAGE, cross_validated, without_alternations
+from .movement import RATE, RESTING, Movement, movement, poses_of
 
 IDLE, CALIBRATION = "Idle", "Calibration"
-STAGE = "Finding the activities"
 
 KERNEL_WIDTH = 0.1  # rig sizes: two moments that are nearer than this are alike
-PENALTY = 0.5  # the cost of a boundary, in seconds of completely different motion
+PENALTY = 0.35  # the cost of a step, in seconds of completely different motion
 SHORTEST = 2.0  # seconds: about two cycles, without which nothing shows that a motion repeats
 FEATURES = 1024  # the kernel's random features, which put a cost within a few percent
 POOL = 4  # rows are averaged in groups of this many before the search
@@ -37,9 +38,6 @@ LOOK_BACK = 60  # seconds: the longest segment of one pass, which keeps the sear
 REACH = 1.0  # seconds by which a boundary may move as it is sharpened
 NOISE = 0.015  # rig sizes: variation below this tells nothing of an activity
 ALIKE = 0.9  # the cosine between the mean points of two stretches of one activity
-RESTING = 0.04  # rig sizes a second: a slower stretch is idle
-WAVERING = 0.1  # likewise for a calibration pose, in which outstretched arms waver
-HELD = 0.25  # seconds, for which a calibration pose is held at least
 
 
 @dataclass(frozen=True)
@@ -51,46 +49,38 @@ class Activity:
 def activities(
     motion: Motion, splitting: Splitting, evaluator: Evaluator | None = None
 ) -> Steps[list[Activity]]:
-    """The activities in order. A calibration pose at either end does not use up a given count.
+    """The activities in order. Calibration poses do not use up a given count.
 
-    A calibration pose that is only the first sample is left out.
+    A calibration pose that is only the first or the last sample is not listed.
     """
     samples = motion.samples
-    poses, path, calibrating = yield from poses_of(samples, evaluator)
-    times, total = samples.times, len(samples.times)
-    first = int(starts_with_t_pose(samples))
-    first += _lead_in(poses[first:], calibrating[first:], samples.rate)
-    stop = total - _lead_in(poses[::-1], calibrating[::-1], samples.rate)
-    if first >= stop:
+    poses, path, posing = yield from poses_of(samples, evaluator)
+    times, is_held = samples.times, held_calibrations(samples, poses, path, posing)
+    held = [Activity(float(times[a]), CALIBRATION) for a, b in runs(is_held) if b - a > 1]
+    if is_held.all():
         return [Activity(float(times[0]), CALIBRATION)]
-    rows = slice(first, stop)
-    moves = yield from movement(times[rows], poses[rows], path[rows], motion.fps)
+    # The search sees the take without its calibration poses, and must cut where they were.
+    rows, resumed = np.flatnonzero(~is_held), runs(~is_held)[:, 0]
+    closed_up = times - np.append(0, np.cumsum(np.diff(times) * is_held[:-1]))
+    moves = yield from movement(closed_up[rows], poses[rows], path[rows], motion.fps)
     points = yield from _embedded(moves.features)
-    bounds = yield from _bounds(points, splitting)
+    cuts = np.searchsorted(moves.frames, closed_up[resumed])
+    sections = np.union1d(np.round(cuts / POOL).astype(int), len(points))
+    bounds = yield from _bounds(moves, points, sections, splitting)
     edges = yield from _sharpened(moves.features, np.minimum(POOL * bounds, len(moves.frames)))
-    posing = np.interp(moves.frames, times, calibrating) > 0.5
-    labels = _labels(moves, posing, edges, [points[a:b].mean(0) for a, b in pairwise(bounds)])
-    starts = [times[first], *np.round(moves.frames[edges[1:-1]])]
-    result = [Activity(float(start), label) for start, label in zip(starts, labels, strict=True)]
-    if first > 1:
-        result.insert(0, Activity(float(times[0]), CALIBRATION))
-    if stop < total - 1:
-        result.append(Activity(float(times[stop]), CALIBRATION))
-    repeated = [b for a, b in pairwise(result) if a.label == b.label == CALIBRATION]
-    return [activity for activity in result if activity not in repeated]
+    changes: Array = edges[~np.isin(bounds, sections)]
+    frames = np.round(np.interp(moves.frames[changes], closed_up[rows], times[rows]))
+    starts = np.sort([*times[resumed], *frames])
+    labels = _labels(moves, points, np.sort([*cuts, *changes]))
+    moving = [Activity(float(start), label) for start, label in zip(starts, labels, strict=True)]
+    return sorted(held + moving, key=lambda activity: activity.start)
 
 
-def _lead_in(poses: Array, calibrating: Array, rate: float) -> int:
-    """How many samples at the start hold a calibration pose, or rush from one into the take."""
-    held = int(np.argmin(np.append(calibrating, False)))
-    if held in (0, len(poses)):
-        return held
-    distances = norm(np.diff(poses[: held + round(SHORTEST * rate)], axis=0), 1)
-    fastest_usual = USUAL_STEPS * np.median(distances[held - 1 :])
-    if distances[held - 1] > fastest_usual:
-        return held + int(np.argmin(distances[held - 1 :] > fastest_usual)) - 1
-    is_still = np.median(norm(poses[:held] - poses[held // 2], 1)) < NOISE
-    return held if held >= HELD * rate and is_still else 0
+def calibrations(motion: Motion, evaluator: Evaluator | None = None) -> Steps[Array]:
+    """(n, 2): the first and the last frame of each calibration pose."""
+    samples = motion.samples
+    is_held = held_calibrations(samples, *(yield from poses_of(samples, evaluator)))
+    return np.asarray(samples.times[runs(is_held) - (0, 1)])
 
 
 def _embedded(features: Array) -> Steps[Array]:
@@ -109,23 +99,57 @@ def _embedded(features: Array) -> Steps[Array]:
     return points / (FEATURES // 2) ** 0.5
 
 
-def _bounds(points: Array, splitting: Splitting) -> Steps[Array]:
-    """The first point of each activity, and the number of points."""
-    per_second, count = RATE / POOL, splitting.count
-    shortest = max(round(SHORTEST / max(splitting.sensitivity, 1) * per_second), 2)
-    if count > max(len(points) // 2, 1):
-        why = "A count of {} is impossible: the largest possible is {}"
-        raise KeyposeError(why, count, max(len(points) // 2, 1))
-    if count == 1 or (not count and len(points) < 2 * shortest):
+def _bounds(moves: Movement, points: Array, sections: Array, splitting: Splitting) -> Steps[Array]:
+    """The first point of each activity, and the number of points. The sections' bounds stay."""
+    count, most = splitting.count, max(len(points) // 2, 1)
+    if count > most:
+        raise KeyposeError("A count of {} is impossible: the largest possible is {}", count, most)
+    if 0 < count < len(sections):
+        return sections
+    sensitivity = 1 if count else splitting.sensitivity
+    steps, grouped = [sections[:1]], [sections[:1]]
+    for start, stop in pairwise(sections):
+        bounds = start + (yield from _steps(points[start:stop], sensitivity))
+        steps.append(bounds[1:])
+        grouped.append((yield from _grouped(moves, points, bounds, sensitivity))[1:])
+    levels = sections, np.concatenate(grouped), np.concatenate(steps)
+    return (yield from _counted(points, levels, count)) if count else levels[1]
+
+
+def _steps(points: Array, sensitivity: float) -> Steps[Array]:
+    """The bounds of the stretches in which the motion stays the same."""
+    per_second = RATE / POOL
+    shortest = max(round(SHORTEST / max(sensitivity, 1) * per_second), 2)
+    if len(points) < 2 * shortest:
         return np.array([0, len(points)])
-    if count:
-        shortest = max(min(shortest, len(points) // (2 * count)), 2)
-        return np.append(0, (yield from key_rows(points, count + 1, shortest))[1:] + 1)
-    penalty, nodes = PENALTY / splitting.sensitivity * per_second, np.arange(len(points) + 1)
+    penalty, nodes = PENALTY / sensitivity * per_second, np.arange(len(points) + 1)
     spread, look_back = Spread(points, opening=False), round(LOOK_BACK * per_second)
     nodes = yield from _cheapest(spread, nodes, penalty, shortest, look_back)
-    # The first pass cuts up any activity longer than `LOOK_BACK`. The second joins the pieces.
+    # The first pass cuts up any step longer than `LOOK_BACK`. The second joins the pieces.
     return (yield from _cheapest(spread, nodes, penalty, shortest, look_back))
+
+
+def _grouped(moves: Movement, points: Array, steps: Array, sensitivity: float) -> Steps[Array]:
+    """Those of the steps' bounds that lie between activities."""
+    means = np.array([points[start:stop].mean(0) for start, stop in pairwise(steps)])
+    edges = np.minimum(POOL * steps, len(moves.frames))
+    speeds = np.array([np.median(norm(moves.velocities[a:b], 1)) for a, b in pairwise(edges)])
+    kept = without_alternations(edges, means, speeds, sensitivity)
+    for _ in range(2):  # the second pass joins what had too many steps for the first
+        kept = yield from cross_validated(moves.features, kept, sensitivity)
+    return steps[np.isin(edges, kept)]
+
+
+def _counted(points: Array, levels: tuple[Array, ...], count: int) -> Steps[Array]:
+    """The best bounds from the coarsest level that has enough, with all of the level above it."""
+    for coarser, nodes in pairwise(levels):
+        if count < len(nodes):
+            spread = Spread(points, opening=False)
+            return (yield from optimal_bounds(spread, nodes, count, 1, coarser[1:-1]))
+    pins = levels[0][1:-1] - 1
+    shortest = max(min(round(SHORTEST * RATE / POOL), len(points) // (2 * count)), 2)
+    shortest = min(shortest, np.diff(levels[0]).min())
+    return np.append(0, (yield from key_rows(points, count + 1, shortest, pins))[1:] + 1)
 
 
 def _cheapest(
@@ -173,17 +197,17 @@ def _gaussian_costs(features: Array, count: int) -> Array:
     return np.asarray(lengths.ravel() * np.linalg.slogdet(covariances + np.eye(means.shape[2]))[1])
 
 
-def _labels(moves: Movement, posing: Array, edges: Array, means: list[Array]) -> list[str]:
+def _labels(moves: Movement, points: Array, starts: Array) -> list[str]:
     """Greedy clustering: each stretch joins the kind that it is most like, or starts a new one."""
     speeds, labels = norm(moves.velocities, 1), []
     kinds = np.zeros((0, FEATURES))
-    for (start, stop), mean in zip(pairwise(edges), means, strict=True):
-        if (posing & (speeds < WAVERING))[start:stop].mean() > 0.5:
-            labels.append(CALIBRATION)
-            continue
+    for first, following in pairwise([*starts, len(speeds)]):
+        start = min(first, len(speeds) - 1)
+        stop = max(following, start + 1)
         if np.quantile(speeds[start:stop], 0.75) < RESTING:
             labels.append(IDLE)
             continue
+        mean = points[start // POOL : -(-stop // POOL)].mean(0)
         unit = mean / (norm(mean) + TINY)
         kind = int(np.append(kinds @ unit / norm(kinds, 1), ALIKE).argmax())
         if kind == len(kinds):

@@ -4,6 +4,7 @@ They are the same wherever the body is and whichever way it faces, and come at a
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -23,6 +24,7 @@ RATE = 24  # rows a second
 STATES, ROUNDS = 10, 1  # of the LDS: more of either moves few boundaries
 TILT = 0.25  # rig sizes: about how far a body's points move as it tips by a radian
 MOMENT = 0.15  # seconds: a velocity counts as the distance that it covers in this time
+RESTING = 0.04  # rig sizes a second: a slower stretch is idle
 # The beat is the lag at which the velocities' autocorrelation reaches zero. In captures it lies
 # between 0.1 s (boxing) and 0.4 s (looking around).
 SLOWEST_BEAT = 0.4
@@ -37,7 +39,7 @@ class Movement:
     states: Array  # (T, d), in rig sizes
     velocities: Array  # (T, d + 2), of the states and of the travel, in rig sizes a second
 
-    @property
+    @cached_property
     def features(self) -> Array:
         return np.hstack([self.states, MOMENT * self.velocities])
 
@@ -63,7 +65,7 @@ def poses_of(samples: Motion, evaluator: Evaluator | None) -> Steps[tuple[Array,
 
 
 def movement(times: Array, poses: Array, path: Array, fps: float) -> Steps[Movement]:
-    rate = _true_rate(times, poses, fps)
+    rate = true_rate(times, poses, fps)
     frames = np.arange(times[0], times[-1] + 1e-6, rate / RATE)
     yield "Finding the activities"
     states = yield from lds.states(_resampled(frames, times, poses), STATES, ROUNDS)
@@ -95,7 +97,7 @@ def _resampled(frames: Array, times: Array, values: Array) -> Array:
     return np.column_stack([np.interp(frames, times, column) for column in values.T])
 
 
-def _true_rate(times: Array, poses: Array, fps: float) -> float:
+def true_rate(times: Array, poses: Array, fps: float) -> float:
     """The capture's frame rate, estimated from its beat.
 
     Importers may leave a scene at 24 frames a second, where a faster capture plays in slow motion.

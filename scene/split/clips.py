@@ -49,6 +49,7 @@ class PendingClip:
     preview: Array | None = None
     results: Clips = field(default_factory=dict)  # or the cuts, where nothing could be reduced
     name: str = ""
+    left_out: list[Span] = field(default_factory=list)  # the calibration poses next to it
 
     @property
     def report(self) -> Report:
@@ -56,7 +57,7 @@ class PendingClip:
 
 
 def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[list[PendingClip]]:
-    """Make a clip of each span: all of them, or none if one fails.
+    """Make a clip of each span that is no calibration pose: all of them, or none if one fails.
 
     Until the last step the cuts have no users, so saving meanwhile leaves them out of the file.
     """
@@ -65,13 +66,14 @@ def split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[
 
 
 def _split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps[list[PendingClip]]:
-    pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in spans]
+    kept, left_out = yield from share(0, 0, take.without_calibrations(spans))
+    pending_clips = [PendingClip(span, (1 - span.start) * splitting.to_start) for span in kept]
     lead, _ = take.members[0]
     if splitting.to_origin and not take.options.from_origin:
         take = replace(take, options=replace(take.options, from_origin=True, face_forward=False))
     try:
         yield from share(0, CUTTING_SHARE, _cut(take, pending_clips))
-        progress = np.cumsum([0, *(span.end - span.start for span in spans)])
+        progress = np.cumsum([0, *(span.end - span.start for span in kept)])
         progress = CUTTING_SHARE + (1 - CUTTING_SHARE) * progress / progress[-1]
         for pending, (start, end) in zip(pending_clips, pairwise(progress), strict=True):
             try:
@@ -87,6 +89,11 @@ def _split(take: LongTake, spans: Sequence[Span], splitting: Splitting) -> Steps
             [cut.action for pending in pending_clips for cut in pending.cuts.values()]
         )
         raise
+    for pose in left_out:
+        following = (pending for pending in pending_clips if pending.span.start > pose.end)
+        neighbour = next(following, pending_clips[-1])
+        neighbour.left_out.append(pose)
+        neighbour.report.notes.append(Note("LEFT_OUT", *pose.frames))
     _drop_earlier(take, spans)
     for pending in pending_clips:
         _publish(take, pending, splitting.as_assets)

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import bpy
+import numpy as np
+
+from ...core.model.motion import as_frames
 
 Mark = tuple[int, str]  # a marker's frame and name
 
@@ -17,6 +20,11 @@ class Span:
     name: str
     start: float
     end: float  # its last frame
+
+    @property
+    def frames(self) -> list[float]:
+        """Its first and last frame, as reports give them."""
+        return as_frames(np.round([self.start, self.end], 2))
 
 
 def place(scene: bpy.types.Scene, marks: Sequence[Mark], frame_range: Sequence[float]) -> None:

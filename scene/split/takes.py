@@ -1,6 +1,6 @@
 """A long take: the clips that are split together, and the markers that say where."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,11 +10,12 @@ import numpy as np
 
 from ...core.errors import KeyposeError
 from ...core.math.time_map import TimeMap
+from ...core.model.motion import Motion
 from ...core.options import Options
 from ...core.spans import parse_spans, spans_text
 from ...core.splitting import Splitting
 from ...core.steps import Steps
-from ...core.summary.activities import Activity, activities
+from ...core.summary.activities import CALIBRATION, Activity, activities, calibrations
 from .. import results, subjects
 from ..actions import Clip, Clips, keys, playing
 from ..export.parts import props
@@ -24,6 +25,8 @@ from ..store import cuts, keeping, layers, pairing
 from ..subjects.subject import Subject
 from . import spans
 from .spans import Span
+
+SLACK = 0.25  # seconds by which a marker may miss the end of a calibration pose
 
 
 def family(obj: bpy.types.Object) -> list[Subject]:
@@ -115,14 +118,40 @@ class LongTake:
 
     def activities(self, splitting: Splitting) -> Steps[list[Activity]]:
         """Segments the first member's motion into activities."""
-        subject, clips = self.members[0]
-        options = replace(self.options, pins=(), selected_only=False)
         with ExitStack() as undo:
-            clips = {block: layers.as_source(block, clip, undo) for block, clip in clips.items()}
-            motion = yield from reading.read(subject, clips, options)
-            is_predicted = motion.rig.predicted.all()
-            evaluator = None if is_predicted else BlenderEvaluator(subject, clips, clips, motion)
+            motion, evaluator = yield from self._read(undo)
             return (yield from activities(motion, splitting, evaluator))
+
+    def without_calibrations(self, marked: Sequence[Span]) -> Steps[tuple[list[Span], list[Span]]]:
+        """The spans to make clips of, and the calibration poses that are left out.
+
+        A span is left out only if its name and its motion both say so, and others remain.
+        """
+        first = self.ends[0]
+        suspects = [span for span in marked if span.name.endswith(CALIBRATION)]
+        if marked[0].start > first:  # a single frame, which is never a clip
+            suspects.insert(0, Span(CALIBRATION, first, marked[0].start - 1))
+        if not suspects:
+            return list(marked), []
+        with ExitStack() as undo:
+            motion, evaluator = yield from self._read(undo)
+            starts, ends = (yield from calibrations(motion, evaluator)).T
+        left_out = []
+        for span in suspects:
+            slack = min(SLACK * motion.fps, (span.end - span.start) / 2)
+            if ((starts <= span.start + slack) & (ends >= span.end - slack)).any():
+                left_out.append(span)
+        kept = [span for span in marked if span not in left_out]
+        return (kept, left_out) if kept else (list(marked), [])
+
+    def _read(self, undo: ExitStack) -> Steps[tuple[Motion, BlenderEvaluator | None]]:
+        """The first member's motion, and what plays it if our kinematics cannot."""
+        subject, clips = self.members[0]
+        clips = {block: layers.as_source(block, clip, undo) for block, clip in clips.items()}
+        options = replace(self.options, pins=(), selected_only=False)
+        motion = yield from reading.read(subject, clips, options)
+        is_predicted = motion.rig.predicted.all()
+        return motion, None if is_predicted else BlenderEvaluator(subject, clips, clips, motion)
 
     def mark(self, scene: bpy.types.Scene, starts: list[tuple[float, str]]) -> None:
         """Put a marker where each named stretch begins on the timeline."""

@@ -34,6 +34,18 @@ def test_one_command_gives_a_clip_for_each_activity(batch, report, tmp_path, cap
     assert "1 up to date" in capsys.readouterr().out
 
 
+def test_calibration_poses_are_left_out_and_reported(batch, report, tmp_path, capsys):
+    performer([("t", 1), ("wave", 2), ("a", 1)])
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "take.blend"))
+    assert batch("take.blend", "--split", "--tolerance", 4) == 0
+    (clip,) = (action["clip"] for action in report()["actions"])
+    start, end = clip["start"], clip["end"]
+    assert (start, end) == pytest.approx((25, 72), abs=6)
+    assert clip["left_out"] == [{"start": 1, "end": start - 1}, {"start": end + 1, "end": 96}]
+    said = f"calibration poses left out: frames 1 to {start - 1}, {end + 1} to 96"
+    assert said in capsys.readouterr().out
+
+
 def test_markers_of_a_blend_are_used_and_shape_keys_join_their_clip(batch, report, tmp_path):
     mesh = rigs.skin(rigs.animate(rigs.armature(rigs.chain()), range(1, 41)))
     mesh.data.loops.add(3)

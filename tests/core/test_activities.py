@@ -72,6 +72,56 @@ def test_calibration_poses_are_told_from_standing_still():
     assert starts[1:] / 30 == pytest.approx(boundaries(plan), abs=0.35)
 
 
+@pytest.mark.parametrize("fps", [24, 120])
+@pytest.mark.parametrize(("steps", "seconds"), [("bend wave", 2.5), ("bend wave squat", 4.5)])
+def test_the_steps_of_a_chore_are_one_activity(steps, seconds, fps):
+    chore = [(name, seconds) for name in steps.split() * 3]
+    plan = [("walk", 7), *chore, ("walk", 7)]
+    motion, ends = take(plan, fps), boundaries(plan)[[0, -1]]
+    assert find(motion)[0][1:] / fps == pytest.approx(ends, abs=0.5)
+    assert find(motion, count=3)[0][1:] / fps == pytest.approx(ends, abs=0.5)
+    assert find(motion, sensitivity=3)[0][1:] / fps == pytest.approx(boundaries(plan), abs=0.5)
+
+
+def test_a_chore_of_minutes_is_one_activity():
+    assert find(take([("bend", 3), ("wave", 3)] * 25))[1] == ["A"]
+
+
+def test_long_activities_stay_apart_when_they_alternate():
+    assert find(take([("bend", 8), ("wave", 8)] * 2))[1] == ["A", "B", "A", "B"]
+
+
+def test_rests_between_activities_stay_apart():
+    plan = [("walk", 5), ("stand", 4), ("bend", 5), ("stand", 4), ("wave", 5)]
+    assert find(take(plan))[1] == ["A", "Idle", "B", "Idle", "C"]
+
+
+@pytest.mark.parametrize("pose", ["t", "a"])
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_a_short_calibration_parts_two_takes_of_one_activity(pose, count):
+    plan = [(pose, 1), ("walk", 5), (pose, 1.8), ("walk", 5)]
+    starts, labels = find(take(plan), count=count)
+    assert labels == ["Calibration", "A", "Calibration", "A"]
+    assert starts[1:] / 30 == pytest.approx(boundaries(plan), abs=0.35)
+
+
+@pytest.mark.parametrize("count", [3, 5, 20])
+def test_calibration_poses_come_on_top_of_a_count(count):
+    labels = find(take([("walk", 4), ("t", 2), ("wave", 4), ("squat", 4)]), count=count)[1]
+    assert (len(labels), labels.count("Calibration")) == (count + 1, 1)
+
+
+@pytest.mark.parametrize("plan", [[("flap", 4)], [("walk", 3), ("t", 0.7), ("walk", 3)]])
+def test_moving_or_pausing_with_the_arms_out_is_no_calibration(plan):
+    assert not len(finish(module.calibrations(take(plan))))
+
+
+def test_a_rest_pose_at_ease_is_no_calibration():
+    motion = take([("stand", 4), ("wave", 4)])
+    motion.values[3:, :120] = 0
+    assert find(motion)[1] == ["Idle", "A"]
+
+
 def test_a_t_pose_on_the_first_frame_is_left_out():
     motion = take([("squat", 4)])
     motion.values[:, 0] = 0

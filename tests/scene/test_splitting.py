@@ -345,3 +345,27 @@ def test_moving_to_the_origin_leaves_no_planted_foot_behind(keyed):
     hips, foot = (heads(obj, [10])[0] - before)[rows]
     assert foot == pytest.approx(hips, abs=1e-4)
     assert hips[0] == pytest.approx(-before[rows[0], 0], abs=1e-4)
+
+
+def test_calibration_poses_are_left_out_unless_renamed():
+    obj = performer([("t", 1), ("wave", 2), ("a", 2), ("squat", 2)])
+    ops.find_activities()
+    (_, _), (wave, _), (pose, _), (squat, _) = markers()
+    ops.split(tolerance=4)
+    assert names() == ["A", "B", "Take"]
+    for name, start, end in (("A", 1, wave - 1), ("B", pose, squat - 1)):
+        ops.show_clip(name=name)
+        notes = results.report_of(playing.current(obj)).notes
+        assert f"Left out as a calibration pose: frames {start} to {end}" in notes
+    ops.show_clip()
+    bpy.context.scene.timeline_markers[0].name = "T-pose"
+    ops.split(tolerance=4)
+    assert names() == ["A", "B", "T-pose", "Take"]
+
+
+@pytest.mark.parametrize("plan", [[("t", 1), ("wave", 2)], [("t", 3)]])
+def test_a_name_alone_leaves_nothing_out_and_a_clip_always_remains(plan):
+    performer(plan)
+    mark((1, "Calibration"))
+    ops.split(tolerance=4)
+    assert names() == ["Calibration", "Take"]
