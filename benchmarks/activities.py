@@ -1,4 +1,4 @@
-"""Activity boundaries against people's labels, on joined takes, and on clips of one activity.
+"""Activity boundaries against people's labels, on joined takes and chores, and on single clips.
 
     python3 benchmarks/activities.py TAKES --single FOLDER...
 
@@ -34,6 +34,8 @@ WINDOWS = 1, 0.5  # seconds
 BLEND, TRIM = 0.5, 0.5  # seconds: a join's transition, and what is cut off a labelled stretch
 JOINED, PIECES = 12, 6  # takes for each skeleton, and the stretches in one
 SHORTEST = 3  # seconds, of a clip that is joined
+STEP = 2, 5  # seconds, between which a step of a chore lasts
+VARIATION = 0.07  # radians, by which each joint differs between two rounds of a chore
 PENALTIES = np.geomspace(2, 200, 25)  # of ruptures, which gets the best of them
 
 
@@ -89,17 +91,47 @@ def with_values(motion, values):
     return replace(motion, times=times, is_sample=times > 0, values=values.astype(np.float32))
 
 
-def shuffled(pieces):
-    """Takes of pieces with one skeleton and frame rate, in which no activity follows itself."""
-    rng, pools = np.random.default_rng(0), {}
+def pools_of(pieces):
+    """The pieces that can be joined, since they have one skeleton and frame rate."""
+    pools = {}
     for motion, kind in pieces:
         if len(motion.times) >= SHORTEST * motion.fps:
             key = tuple(motion.rig.names[1:]), tuple(motion.rig.modes), round(motion.fps)
             pools.setdefault(key, []).append((motion, kind))
-    for pool in pools.values():
-        for _ in range(JOINED * (len(pool) >= PIECES)):
+    return [pool for pool in pools.values() if len(pool) >= PIECES]
+
+
+def shuffled(pieces):
+    """Takes in which no activity follows itself."""
+    rng = np.random.default_rng(0)
+    for pool in pools_of(pieces):
+        for _ in range(JOINED):
             chosen = [pool[number] for number in rng.permutation(len(pool))[:PIECES]]
             yield joined([chosen[0], *(b for a, b in pairwise(chosen) if a[1] != b[1])])
+
+
+def with_chores(pieces):
+    """Takes in which one activity is two or three rounds of two or three steps."""
+    rng = np.random.default_rng(0)
+    for pool in pools_of(pieces):
+        for _ in range(JOINED):
+            by_kind = {pool[number][1]: pool[number] for number in rng.permutation(len(pool))}
+            distinct, count = list(by_kind.values()), rng.integers(2, 4)
+            steps, others = distinct[:count] * rng.integers(2, 4), distinct[count : count + 3]
+            chore = joined([(varied(motion, rng), kind) for motion, kind in steps])[0]
+            others.insert(rng.integers(len(others) + 1), (chore, "chore"))
+            yield joined(others)
+
+
+def varied(motion, rng):
+    """A random excerpt in a slightly different posture, so that no two rounds are copies."""
+    length = min(round(rng.uniform(*STEP) * motion.fps), len(motion.times))
+    start = rng.integers(len(motion.times) - length + 1)
+    values = motion.values[:, start : start + length]
+    is_turning = (motion.components >= LOCATION.stop) & (values.std(1) > 1e-3)
+    return with_values(
+        motion, values + (is_turning * rng.normal(0, VARIATION, len(values)))[:, None]
+    )
 
 
 def found_by_keypose(motion, slowed=1, count=0, sensitivity=1):
@@ -189,6 +221,7 @@ def main():
     score("All labelled, at a fifth of their frame rate", real, slowed=5)
     score("Joined", mixed)
     score("Joined, at a fifth of their frame rate", mixed, slowed=5)
+    score("With a chore", list(with_chores(pieces + singles)))
     compare(real, mixed)
 
     heading("One activity", "Clips", "Number", "Those with a boundary")

@@ -53,6 +53,8 @@ class Settings:
     def revision(self) -> int:
         """Of the method that these settings use. Raising it has the earlier results redone."""
         options = self.options
+        if self.split:
+            return 5
         if options.method == "PLAYBACK":
             return 4
         return 3 if options.lock_feet or options.stands_alone else 1

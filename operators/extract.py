@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def level_of(note: Note) -> set[str]:
-    return {"INFO" if note.code == "DENOISED" else "WARNING"}
+    return {"INFO" if note.code in ("DENOISED", "LEFT_OUT") else "WARNING"}
 
 
 def tell(operator: bpy.types.Operator, report: Report) -> None:

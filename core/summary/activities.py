@@ -35,7 +35,7 @@ SHORTEST = 2.0  # seconds: about two cycles, without which nothing shows that a 
 FEATURES = 1024  # the kernel's random features, which put a cost within a few percent
 POOL = 4  # rows are averaged in groups of this many before the search
 LOOK_BACK = 60  # seconds: the longest segment of one pass, which keeps the search linear
-REACH = 1.0  # seconds by which a boundary may move as it is sharpened
+REACH = 3.0  # seconds by which a boundary may move as it is sharpened: a step, like sitting down
 NOISE = 0.015  # rig sizes: variation below this tells nothing of an activity
 ALIKE = 0.9  # the cosine between the mean points of two stretches of one activity
 
@@ -67,8 +67,8 @@ def activities(
     cuts = np.searchsorted(moves.frames, closed_up[resumed])
     sections = np.union1d(np.round(cuts / POOL).astype(int), len(points))
     bounds = yield from _bounds(moves, points, sections, splitting)
-    edges = yield from _sharpened(moves.features, np.minimum(POOL * bounds, len(moves.frames)))
-    changes: Array = edges[~np.isin(bounds, sections)]
+    edges, is_free = np.minimum(POOL * bounds, len(moves.frames)), ~np.isin(bounds, sections)
+    changes = (yield from _sharpened(moves.features, edges, is_free))[is_free]
     frames = np.round(np.interp(moves.frames[changes], closed_up[rows], times[rows]))
     starts = np.sort([*times[resumed], *frames])
     labels = _labels(moves, points, np.sort([*cuts, *changes]))
@@ -80,7 +80,8 @@ def calibrations(motion: Motion, evaluator: Evaluator | None = None) -> Steps[Ar
     """(n, 2): the first and the last frame of each calibration pose."""
     samples = motion.samples
     is_held = held_calibrations(samples, *(yield from poses_of(samples, evaluator)))
-    return np.asarray(samples.times[runs(is_held) - (0, 1)])
+    starts, stops = runs(is_held).T
+    return np.column_stack([samples.times[starts], samples.times[stops - 1]])
 
 
 def _embedded(features: Array) -> Steps[Array]:
@@ -169,13 +170,13 @@ def _cheapest(
     return nodes[paths.path()]
 
 
-def _sharpened(features: Array, edges: Array) -> Steps[Array]:
-    """Move each boundary to where two Gaussians explain its two sides best.
+def _sharpened(features: Array, edges: Array, is_free: Array) -> Steps[Array]:
+    """Move each free boundary to where two Gaussians explain its two sides best.
 
     To the kernel, a transition is unlike both sides, so it may put it on either.
     """
     edges = edges.copy()
-    for k in range(1, len(edges) - 1):
+    for k in np.flatnonzero(is_free):
         before, at, after = edges[k - 1 : k + 2]
         reach = min(round(REACH * RATE), (at - before) // 2, (after - at) // 2)
         rows = np.arange(at - reach, at + reach + 1)

@@ -24,7 +24,7 @@ RATIO = 0.5  # of that distance, to the step's distance from those in between
 KERNEL_WIDTH, KERNEL_POWER = 0.1, 3  # of a rational quadratic kernel, the width in rig sizes
 UNSEEN = 1e-3  # the density of a moment that is like no other
 HELD_OUT = 1.5  # seconds on either side of a moment, which are like it whether it recurs or not
-PENALTY = 2.0  # the cost of a boundary, in seconds times nats
+PENALTY = 2.5  # the cost of a boundary, in seconds times nats
 MOST_STEPS = 12  # that one pass joins
 # Long steps are sampled, which keeps the time linear.
 MOST_MOMENTS, MOST_NEIGHBOURS = 64, 256
