@@ -29,6 +29,12 @@ class ProgressLine:
         figures = f"{counts} of {samples} frames, worst error {worst:.2f} %"
         if clips := sum("clip" in action for action in actions):
             figures = f"{clips} {'clip' if clips == 1 else 'clips'}, {figures}"
+        left_out = [
+            pose for action in actions for pose in action.get("clip", {}).get("left_out", [])
+        ]
+        if left_out:
+            frames = ", ".join("{start} to {end}".format(**pose) for pose in left_out)
+            figures += f"; calibration poses left out: frames {frames}"
         self._count("done", f"{path} -> {name}.blend: {figures}", sys.stdout)
 
     def kept(self) -> None:

@@ -548,6 +548,7 @@ TEXTS = {
     "Converting the poses": "正在转换姿态",
     "Exporting the model": "正在导出模型",
     # Notes on a result
+    "Left out as a calibration pose: frames {} to {}": "已作为校准姿态略去：第 {} 至 {} 帧",
     "Frame {} is a calibration pose: it is kept, on top of the count": "第 {} 帧是校准姿态：已保留，不计入数量",
     "The motion is small, so it is kept within {} %": "运动幅度较小，因此误差保持在 {} % 以内",
     "Too few key poses to turn the way the source does: {}": "关键姿态太少，无法按源动作的方向旋转：{}",
