@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.errors import KeyposeError
+from ..scene.store import cuts
 from . import clip_names, digests, workers
 from .locks import locked
 from .outputs import Conversion, Folder, OutputFiles
@@ -139,7 +140,9 @@ def _member(folder: Folder, result: str) -> dict[str, Any]:
     actions = [
         {
             "name": action["name"],
-            "take": (action.get("clip") or {}).get("name", action["source"]),
+            "take": (action.get("clip") or {}).get(
+                "name", action["source"].removesuffix(cuts.SUFFIX)
+            ),
             "object": action["armature"],
         }
         for action in report["actions"]

@@ -93,7 +93,7 @@ def _listing(
     length = next(label for limit, label in LENGTHS.items() if seconds < limit)
     facts = [f"{seconds:.2f} s at {fps:.5g} fps", *traits, f"{len(report.key_frames)} key poses"]
     file_name = path.name.encode(errors="replace").decode()
-    description = f"{', '.join(facts)}. From {file_name}, for {outcome.subject.obj.name}"
+    description = f"{', '.join(facts)}. From {file_name}"
     tags = [*traits, length, f"{fps:.5g} fps"]
     pixels = (
         thumbnail.of_figure(picture) if isinstance(picture, Figure) else thumbnail.of_graph(picture)

@@ -5,7 +5,7 @@ import sys
 
 from ..core.errors import KeyposeError
 from ..scene.requirements import require_scipy
-from . import arguments, combining, index, planning, running, tables, workers
+from . import arguments, combining, index, library, planning, running, tables, workers
 from .outputs import Folder
 from .progress import ProgressLine, print_line
 
@@ -28,6 +28,8 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
         if flags.combine:
             jobs = combining.prepared(jobs, flags.combine)
         folder.create()
+        if settings.splitting.as_assets:
+            jobs = library.catalogued(jobs, folder)
         progress = ProgressLine(len(jobs))
         run = running.Run(folder, flags.force, flags.timeout, progress)
         run.all(jobs, flags.jobs, launch)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import bpy
@@ -23,6 +24,8 @@ ROTATIONS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_a
 
 def apply_from(obj: bpy.types.Object, path: str, name: str) -> list[Message]:
     """Append the action with its source and its detail, and apply it. Returns warnings."""
+    if Path(path).resolve() == Path(bpy.data.filepath).resolve() and name in bpy.data.actions:
+        return apply(obj, bpy.data.actions[name])
     with _appended(path, name) as (action, blocks):
         if earlier := _untouched_copy(action):
             asset = _record(action)
@@ -87,7 +90,7 @@ def _appended(path: str, name: str) -> Iterator[tuple[bpy.types.Action, set[bpy.
     try:
         with bpy.data.libraries.load(path) as (offered, taken):
             taken.actions = [name] if name in offered.actions else []
-    except OSError:
+    except (OSError, ValueError):
         raise KeyposeError('Cannot read "{}": refresh the asset library', path) from None
     blocks = set(bpy.data.user_map()) - before
     try:

@@ -25,7 +25,9 @@ from scipy.spatial.transform import Rotation
 from strides import PERIOD, capture
 
 from keypose import add_root_bone
-from keypose.scene import files, height
+from keypose.scene import files, height, results
+from keypose.scene.actions import playing
+from keypose.scene.assets import marking
 
 pytestmark = pytest.mark.slow
 
@@ -211,3 +213,22 @@ def test_any_combination_of_game_options_repeats_and_travels_as_asked(seed):
     if options["from_origin"] and travels:
         go_to(course.start)
         assert (obj.matrix_world @ obj.pose.bones["Hips"].head).xy.length < 0.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_applied_asset_plays_as_it_did_in_its_library(seed, tmp_path):
+    rng = np.random.default_rng([27, seed])
+    obj = random_take(rng, ragged=seed % 2)
+    extract(output=("REDUCE", "LAYERS")[seed // 2], **random_options(rng))
+    in_library = Recording(obj, halfway=False)
+    listing = marking.Listing("Clip", "", "", [], np.zeros((8, 8, 3)))
+    marking.mark({obj: playing.current(obj)}, listing)
+    files.save(path := tmp_path / "library.blend")
+    obj.animation_data_clear()
+    bpy.data.batch_remove(bpy.data.actions)
+    for bone in obj.pose.bones:
+        if seed == 0 and not bone.parent:
+            bone.rotation_mode = rng.choice(MODES)
+    bpy.ops.keypose.apply_clip(filepath=str(path), name="Clip")
+    assert in_library.errors().worst < EXACT
+    assert not results.is_edited(playing.current(obj))
