@@ -24,6 +24,7 @@ def main(words: list[str], program: str, launch: list[str]) -> int:
         require_scipy()
         folder = Folder(flags.out)
         overriding = tables.read(flags.settings) if flags.settings else []
+        settings = workers.with_character(settings, launch, flags.timeout)
         jobs = planning.plan(flags.inputs, folder, settings, overriding)
         if flags.combine:
             jobs = combining.prepared(jobs, flags.combine)
