@@ -6,14 +6,20 @@ Importing this loads neither bpy nor numpy, so that `keypose.core` works without
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     import bpy
 
     from .core.model.report import Report
     from .core.options import Options
     from .core.steps import Steps
+    from .scene.onto import Landed
+
+Outcome = TypeVar("Outcome")
 
 PARTS = (".operators", ".ui", ".cli.command")
 
@@ -32,6 +38,20 @@ def retarget(capture: bpy.types.Object, character: bpy.types.Object, **options: 
 
     wishes = Retargeting(**{name: options.pop(name) for name in RETARGETING if name in options})
     return _finished(flow.retarget(capture, character, wishes, _options(options)))
+
+
+def retarget_files(
+    paths: Iterable[str | Path], character: bpy.types.Object, **options: Any
+) -> Landed:
+    """Make each clip of these motion files an action of the character. Failures are listed."""
+    from .core.retargeting import RETARGETING, Retargeting
+    from .scene import onto
+    from .scene.importers.readers import Dialect
+
+    wishes = Retargeting(**{name: options.pop(name) for name in RETARGETING if name in options})
+    dialect = Dialect(**{name: options.pop(name) for name in ("up", "encoding") if name in options})
+    files = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+    return _finished(onto.retarget_files(files, character, wishes, _options(options), dialect))
 
 
 def bake(rig: bpy.types.Object, **options: Any) -> Report:
@@ -57,7 +77,7 @@ def _options(values: dict[str, Any]) -> Options:
     return Options(**values, pins=parse_pins(text))
 
 
-def _finished(steps: Steps[Report]) -> Report:
+def _finished(steps: Steps[Outcome]) -> Outcome:
     from .core.errors import within_memory
     from .core.steps import finish
     from .scene.export import stock_gltf

@@ -17,12 +17,7 @@ from .messages import translate
 PERSON = 1.75  # metres
 
 
-class KEYPOSE_OT_open_motion(ImportHelper, bpy.types.Operator):
-    bl_idname = "keypose.open_motion"
-    bl_label = "Open Motion File"
-    bl_description = "Add a BVH, FBX or glTF file to the scene, with the curves that it describes"
-    bl_options = {"UNDO"}
-
+class MotionFileProperties:
     filter_glob: StringProperty(default="*.bvh;*.fbx;*.glb;*.gltf", options={"HIDDEN"})
     up: EnumProperty(
         name="BVH Up Axis",
@@ -35,6 +30,14 @@ class KEYPOSE_OT_open_motion(ImportHelper, bpy.types.Operator):
         description="The text encoding of a BVH file, such as shift_jis, gbk or cp1252",
         default="utf-8",
     )
+
+
+class KEYPOSE_OT_open_motion(MotionFileProperties, ImportHelper, bpy.types.Operator):
+    bl_idname = "keypose.open_motion"
+    bl_label = "Open Motion File"
+    bl_description = "Add a BVH, FBX or glTF file to the scene, with the curves that it describes"
+    bl_options = {"UNDO"}
+
     height: FloatProperty(
         name="Height in Metres",
         description="Scale the figure to stand this many metres tall. Zero keeps the file's size",

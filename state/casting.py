@@ -70,6 +70,11 @@ def cast(context: bpy.types.Context) -> Cast:
     return Cast(capture, character or _only(finished or idle))
 
 
+def is_character(rig: bpy.types.Object, scene: bpy.types.Scene) -> bool:
+    """Whether it has a skin or Rigify's controls, or no motion of its own."""
+    return not _can_lead(rig) or "rig_id" in rig.data or rig in _skinned(scene)
+
+
 def _uid(obj: bpy.types.Object | None) -> int:
     return obj.session_uid if obj else 0
 

@@ -67,6 +67,7 @@ class Sidebar:
             layout.operator("keypose.open_motion", icon="FILE_FOLDER")
             height.offer(layout, obj)
             retargeting.retarget(layout, context)
+            retargeting.from_files(layout, context)
             sections.export_all_actions(layout, obj)
             return
         _amount_hint(layout, obj, settings)
@@ -76,6 +77,7 @@ class Sidebar:
         cleaning.offers(layout, obj, settings)
         retargeting.offer_bake(layout, context)
         retargeting.retarget(layout, context)
+        retargeting.from_files(layout, context)
         if settings.version > VERSION:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         layout.use_property_split, layout.use_property_decorate = True, False

@@ -56,6 +56,17 @@ def retarget(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
             bone_map(body, capture, character)
 
 
+def from_files(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
+    """Drawn for an active armature that is no bare capture."""
+    rig = casting.active_rig(context)
+    if not (rig and casting.is_character(rig, context.scene)):
+        return
+    from ..scene.retargeting import stored_map
+
+    button = layout.operator("keypose.retarget_files", icon="DOCUMENTS")
+    _set(button, panel_values(context, Cast(None, rig)) | {"ik": stored_map.ik(rig) or "LEGS"})
+
+
 def bone_map(
     layout: bpy.types.UILayout, capture: bpy.types.Object, character: bpy.types.Object
 ) -> None:

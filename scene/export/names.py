@@ -6,6 +6,7 @@ from itertools import count
 import bpy
 
 from ..actions import imported
+from ..retargeting import sources
 
 LOOP_SUFFIX = "-loop"
 COPY = r"(\.\d{3,}| \d+)?"  # the number with which Blender or a split tells two names apart
@@ -15,13 +16,11 @@ LAYER = re.compile(rf"(?i)(.*:)?((Base|Anim)? ?Layer ?\d*|BaseAnimation){COPY}")
 # What programs call a take that nobody has named. A person might type a generic name too.
 UNNAMED = re.compile(rf"(?i)(mixamo[._]com|Take ?0\d\d|Unreal Take|Default Take){COPY}")
 GENERIC = re.compile(rf"(?i)(Take|Scene|Anim|Animation|(Armature)?Action)[ _]?\d*{COPY}")
-RETARGETED = re.compile(r"(?<=.) on [^|]+$")
 
 
 def clean_name(name: str, stand_in: str) -> str:
     """The take's own name in an action's. If it has none: that of its file, or else `stand_in`."""
-    if ending := RETARGETED.search(name):
-        return clean_name(name[: ending.start()], stand_in) + ending[0]
+    name = sources.take_named_in(name)
     file_name = imported.file_of(name)
     take = take_in(name)
     is_importers = bool(file_name) or take != name

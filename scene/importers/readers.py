@@ -16,9 +16,9 @@ import bpy
 
 from ...core.errors import KeyposeError
 from ...formats import bvh, fbx_tree
-from ...formats.reading import fbx_curves, fbx_layers, gltf_curves, gltf_file
+from ...formats.reading import fbx_curves, fbx_layers, gltf_curves, gltf_file, vrm
 from ..actions import clips, imported
-from . import corrections
+from . import avatars, corrections
 
 OLDEST_ADDON_FBX = 7100
 # What parsing a damaged file can raise.
@@ -194,15 +194,18 @@ def _gltf(path: Path, folder: Path, fps: float | None) -> Import:
     file = gltf_file.GltfFile(path, _decompressor(path))
     rate, copy = fps or gltf_curves.rate(file), folder / f"{path.stem}.gltf"
     gltf_curves.rewrite_samplers(file, rate)
+    roles = vrm.named_roles(file.tree)
 
     def run() -> None:
         if getattr(bpy.data.scenes[0], "gltf2_KHR_materials_variants_variants", None):
             file.drop_variants()  # or the importer would clear those that the scene has
         file.save(copy)
         render, shapes = bpy.context.scene.render, {*bpy.data.shape_keys}
+        objects = {*bpy.data.objects}
         with _importer("io_scene_gltf2") as curves:
             render.fps = render.fps_base = 1  # the copy counts in frames
             bpy.ops.import_scene.gltf(filepath=str(copy), disable_bone_shape=True)
+        avatars.adopt({*bpy.data.objects} - objects, roles, vrm.faces_backwards(file.tree))
         corrections.fold_handles(curves)
         corrections.widen_sliders({*bpy.data.shape_keys} - shapes, curves)
 

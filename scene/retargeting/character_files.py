@@ -4,9 +4,10 @@ from pathlib import Path
 
 import bpy
 
-from ...core.body.humanoid import humanoid
+from ...core.body.humanoid import humanoid, is_four_legged
 from ...core.errors import KeyposeError
 from ...core.messages import listed
+from ...core.model.rest import rest_world
 from .. import files
 from ..importers import readers
 from ..store import inventory
@@ -51,7 +52,8 @@ def _refusal(rig: bpy.types.Object) -> KeyposeError | None:
             raise KeyposeError("The armature has no bones")
         character = character_of(rig)
         skeleton = character.skeleton()
-        _ = character.roles(skeleton) or humanoid(skeleton)
+        if is_four_legged(character.roles(skeleton) or humanoid(skeleton), rest_world(skeleton)):
+            raise KeyposeError('"{}" goes on four legs', rig.name)
     except KeyposeError as error:
         return error
     return None

@@ -1,16 +1,19 @@
 """What retargeting asks of a character. This base class serves a plain skeleton."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import bpy
 import numpy as np
 
-from ...core.body.humanoid import Humanoid
+from ...core.body.humanoid import Humanoid, with_roles
+from ...core.errors import KeyposeError
 from ...core.model.motion import Motion
 from ...core.model.rest import identity_values
 from ...core.model.rig import Rig
 from ...core.steps import Array, Steps
+from ..importers import avatars
 from ..subjects import joints
 from ..subjects.armature import read_rig
 from .outline import with_outline
@@ -35,7 +38,10 @@ class Character:
         return with_outline(at_rest(read_rig(self.obj)), self.obj)
 
     def roles(self, skeleton: Rig) -> Humanoid | None:
-        """What its bones are, if this kind of rig tells. Otherwise the skeleton's shape does."""
+        """What its bones are, if the rig or its VRM file tells. Otherwise its shape does."""
+        if stated := avatars.roles_of(self.obj):
+            with suppress(KeyposeError):  # bones may have been renamed since
+                return with_roles(skeleton, stated)
         return None
 
     def curves(self, motion: Motion, roles: Humanoid, ik: str) -> Steps[BakedValues]:

@@ -6,12 +6,12 @@ from dataclasses import replace
 import bpy
 
 from ...core.body.body import find_body
-from ...core.body.humanoid import Pair, bone_pairs, paired, parsed_bone_map
+from ...core.body.humanoid import Pair, bone_pairs, is_four_legged, paired, parsed_bone_map
 from ...core.errors import KeyposeError
 from ...core.filters.retarget import retargeted
 from ...core.model.kinematics import heads_and_tails
 from ...core.model.report import Report
-from ...core.model.rest import unstretched
+from ...core.model.rest import rest_world, unstretched
 from ...core.options import Options
 from ...core.progress import share
 from ...core.retargeting import Retargeting
@@ -61,6 +61,9 @@ def give_source(
         skeleton = character.skeleton()
         known_roles = character.roles(skeleton)
         capture_roles, roles = paired(motion.rig, skeleton, bone_map, world, known_roles)
+        is_animal = not bone_map and is_four_legged(capture_roles, world)
+        if is_animal and not is_four_legged(roles, rest_world(skeleton)):
+            raise KeyposeError('"{}" goes on four legs, and "{}" on two', origin[0], obj.name)
         ends = heads_and_tails(world, motion.rig.tails)
         body = yield from share(READ, TRANSFERRED, find_body(motion, ends))
         # A stretched object stretches the motion too, which leaves planted feet planted.

@@ -22,6 +22,7 @@ from .characters import BakedValues
 
 PROPERTY = "_keypose_retargeted"  # on the source: where it came from, and its checksum
 VERSION = 1
+LONGEST_NAME = 60  # bytes: Blender 4 cuts a name off at the last letter that fits into 63
 
 
 class Transaction:
@@ -148,6 +149,17 @@ def transaction(obj: bpy.types.Object) -> Iterator[Transaction]:
 def origin_of(clip: Clip | None) -> list[str]:
     """For a clip made here: the names of the character, of the capture and of its action."""
     return list(_record(results.source_of(clip).action).get("origin", ())) if clip else []
+
+
+def take_named_in(name: str) -> str:
+    """The name without the character's, if it starts as Retarget has named a source."""
+    for origin in filter(None, (_record(action).get("origin") for action in bpy.data.actions)):
+        given = f"{origin[-1]} on {origin[0]}"
+        if name.startswith(given):
+            return str(origin[-1] + name.removeprefix(given))
+        if len(name.encode()) >= LONGEST_NAME and given.startswith(name):
+            return str(origin[-1])
+    return name
 
 
 def _record(action: bpy.types.Action) -> dict[str, Any]:

@@ -58,7 +58,6 @@ def with_action(obj, name, seed=0, frames=range(1, 31)):
         ("Armature|Armature|Walk", "Walk"),
         ("Rig|Jump on box|Layer0", "Jump on box"),
         ("Rig|Attack|Heavy", "Attack|Heavy"),
-        (f"{MIXAMO} on Hero", "file on Hero"),
         *((typed, typed) for typed in ("Attack|Heavy", "Take 2", "Scene", "Layer0", "走 on ice")),
     ],
 )

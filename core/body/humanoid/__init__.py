@@ -2,7 +2,18 @@
 
 from ...retargeting import parsed_bone_map
 from .detection import humanoid
-from .pairing import Pair, bone_pairs, paired
+from .pairing import Pair, bone_pairs, paired, with_roles
 from .roles import Humanoid, Limb
+from .stance import is_four_legged
 
-__all__ = ["Humanoid", "Limb", "Pair", "bone_pairs", "humanoid", "paired", "parsed_bone_map"]
+__all__ = [
+    "Humanoid",
+    "Limb",
+    "Pair",
+    "bone_pairs",
+    "humanoid",
+    "is_four_legged",
+    "paired",
+    "parsed_bone_map",
+    "with_roles",
+]

@@ -92,6 +92,12 @@ def bone_pairs(
     ]
 
 
+def with_roles(rig: Rig, roles: Mapping[str, str]) -> Humanoid:
+    """The body whose bones have these roles, by name. Names that the rig lacks are passed over."""
+    joints = tuple(joint for joint, name in enumerate(rig.names) if joint and name in roles)
+    return _built(rig, tuple(roles[rig.names[joint]] for joint in joints), joints)
+
+
 Row = tuple[str, int | None, int | None]  # a role, the capture's joint and the character's
 
 
