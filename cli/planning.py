@@ -20,8 +20,11 @@ def plan(
     """The jobs, largest first, so that no worker is left alone with a long one at the end."""
     sources_by_path: dict[str, tuple[Path, Path]] = {}
     aliases: dict[str, list[str]] = defaultdict(list)  # the paths by which a table may name each
+    character = settings.onto and os.path.realpath(settings.onto)
     for path, above, below in _sources(inputs, folder):
         real = os.path.realpath(path)
+        if real == character and path not in inputs:  # it may lie among its captures
+            continue
         sources_by_path.setdefault(real, (path, above / below))
         aliases[real] += [below.as_posix(), (above / below).as_posix()]
     if not sources_by_path:

@@ -1,5 +1,6 @@
 """Makes each clip of some motion files an action of one character, named after its file."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,8 @@ def arrival(file: MotionFile, capture: Capture) -> Arrival:
     world = Kinematics(motion.rig).of(motion).world
     name = file.path.stem.encode(errors="replace").decode()
     if file.clips > 1:
-        name += f" {take_in(capture.origin[-1]) or capture.origin[0]}"
+        # An import numbers a take whose name is in use.
+        name += " " + re.sub(r"\.\d{3}$", "", take_in(capture.origin[-1]) or capture.origin[0])
     return Arrival(
         cuts.unused_name(name), replace(capture, motion=motion, world=world), (times[0], times[-1])
     )

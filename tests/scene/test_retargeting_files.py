@@ -90,8 +90,24 @@ def test_cancelling_takes_back_the_files_that_have_landed(tmp_path):
     assert (files.blocks(), hero.data.bones.keys(), hero.animation_data) == (*before, None)
 
 
+def new_dog():
+    bones = {
+        "Hips": (None, (0, 0.3, 0.5), (0, 0, 0.5)),
+        "Chest": ("Hips", (0, 0, 0.5), (0, -0.3, 0.5)),
+        "Neck": ("Chest", (0, -0.3, 0.5), (0, -0.4, 0.6)),
+        "Head": ("Neck", (0, -0.4, 0.6), (0, -0.6, 0.6)),
+    }
+    limbs = {"Chest": (-0.3, "Arm", "Forearm", "Hand"), "Hips": (0.3, "Thigh", "Shin", "Foot")}
+    for side, x in (("L", 0.1), ("R", -0.1)):
+        for trunk, (y, *parts) in limbs.items():
+            joints = [(x, y, 0.5), (x, y - 0.03, 0.27), (x, y, 0.04), (x, y - 0.08, 0)]
+            names = [trunk, *(f"{part}.{side}" for part in parts)]
+            bones |= {names[i + 1]: (names[i], joints[i], joints[i + 1]) for i in range(3)}
+    return rigs.armature(bones, "Dog")
+
+
 def test_an_animal_does_not_land_on_a_person():
-    hero, dog = new_hero(), rigs.armature(rigs.quadruped(), "Dog")
+    hero, dog = new_hero(), new_dog()
     rigs.animate(dog, range(1, 20), swing=0.1)
     with pytest.raises(KeyposeError, match='"Dog" goes on four legs, and "Hero" on two'):
         keypose.retarget(dog, hero)
@@ -132,8 +148,8 @@ def test_a_vrm_faces_forwards_and_its_own_map_counts(tmp_path, version):
 def test_the_character_is_the_only_humanoid_or_the_cause_is_named():
     with pytest.raises(KeyposeError, match="no armature"):
         character_files.find()
-    rigs.armature(rigs.quadruped(), "Dog")
-    with pytest.raises(KeyposeError, match=r"no humanoid.*Dog"):
+    new_dog()
+    with pytest.raises(KeyposeError, match=r"no humanoid.*Dog.*four legs"):
         character_files.find()
     hero = new_hero()
     twin = rigs.armature(rigs.humanoid(), "Twin")

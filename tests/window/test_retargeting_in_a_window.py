@@ -5,6 +5,7 @@ import os
 import bpy
 import pytest
 from fetch import MODULES
+from motion_files import write_walk
 from window.remote import open_window
 
 pytestmark = pytest.mark.skipif(
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.skipif(
 
 # Rows of the panel, in pixels below the top of the sidebar.
 RETARGET, BONE_MAP, SHOW_MAP, BAKE = {"capture": 191, "hero": 216}, 222, 275, 138
+FILES = 163
 IDLE = "not keypose.state.status.now.running"
 ACTIONS = "sorted(bpy.data.actions.keys())"
 RETARGETED = ["figure", "figure on Hero", "figure on Hero Keypose"]
@@ -26,6 +28,22 @@ with within("VIEW_3D"):
     {}
 bpy.ops.ed.undo_push()
 """
+NEW_HERO = """
+import motion_files
+for blocks in (bpy.data.objects, bpy.data.actions):
+    bpy.data.batch_remove(list(blocks))
+with within("VIEW_3D"):
+    motion_files.new_hero()
+bpy.ops.ed.undo_push()
+"""
+IN_DIALOG = """
+dialog = bpy.context.window_manager.windows[1]
+browser = dialog.screen.areas[0]
+listing = next(part for part in browser.regions if part.type == "WINDOW")
+with bpy.context.temp_override(window=dialog, area=browser, region=listing):
+    {}
+"""
+SELECT_ALL = "bpy.ops.file.select_all(action='SELECT'); reply = len(bpy.context.selected_files)"
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +111,53 @@ def test_the_bone_map_is_shown(window):
     press(window, SHOW_MAP)
     pair = "keypose.state.casting.cast(bpy.context)"
     assert window.get(f"keypose.state.bone_maps.shown(*{pair}).pairs[0]")[1:] == ["Hips", "my Hips"]
+
+
+def test_files_picked_in_one_dialog_land_in_one_undo_step(window, tmp_path):
+    for name in ("stroll", "walk"):
+        write_walk(tmp_path / f"{name}.bvh")
+    (tmp_path / "broken.fbx").write_text("no motion")
+    window.run(NEW_HERO)
+    window.settle()
+    left, bottom, width, height = window.box("VIEW_3D", "UI")
+    shot(window, "a")
+    window.click(left + width / 2, bottom + height - FILES)
+    window.until("len(bpy.context.window_manager.windows) == 2")
+    window.run(IN_DIALOG.format(f"browser.spaces[0].params.directory = {bytes(tmp_path)!r}"))
+    window.until(lambda: window.run(IN_DIALOG.format(SELECT_ALL)) == 3)
+    shot(window, "b")
+    window.run(IN_DIALOG.format("bpy.ops.file.execute()"))
+    window.until(f"{ACTIONS} and {IDLE}")
+    shot(window, "c")
+    landed = ["stroll", "stroll Keypose", "walk", "walk Keypose"]
+    assert window.get(f"[{ACTIONS}, len(bpy.data.objects)]") == [landed, 2]
+    assert "broken.fbx" in window.log
+    window.move(left - 200, bottom + 200)
+    window.xdotool("key", "ctrl+z")
+    window.until(f"{ACTIONS} == []")
+    assert window.get("[len(bpy.data.objects), bpy.context.object.animation_data]") == [2, None]
+    window.xdotool("key", "ctrl+shift+z")
+    window.until(f"{ACTIONS} == {landed}")
+
+
+def test_escape_takes_back_the_files_that_have_landed(window, tmp_path):
+    write_walk(tmp_path / "walk.bvh")
+    window.run(NEW_HERO)
+    window.run(f"""
+with within("VIEW_3D"):
+    files = [{{"name": "walk.bvh"}}] * 500
+    bpy.ops.keypose.retarget_files("INVOKE_DEFAULT", directory={str(tmp_path)!r}, files=files)
+""")
+    window.until("'walk 2 Keypose' in bpy.data.actions and keypose.state.status.now.done")
+    shot(window, "d")
+    window.xdotool("key", "Escape")
+    window.until(IDLE)
+    assert window.get(f"[{ACTIONS}, bpy.context.object.animation_data]") == [[], None]
+
+
+def shot(window, name):
+    import numpy as np
+    pixels = window.screenshot()
+    image = bpy.data.images.new("s", pixels.shape[1], pixels.shape[0])
+    image.pixels = np.dstack([pixels / 255, np.ones(pixels.shape[:2])]).ravel()
+    image.save(filepath=f"/tmp/onto_{name}.png")
