@@ -9,6 +9,7 @@ from bpy.props import StringProperty
 from ..core.errors import KeyposeError
 from ..core.options import Options
 from ..core.retargeting import RETARGETING, Retargeting
+from ..scene.actions import Clip
 from ..scene.requirements import require_scipy
 from ..state import bone_maps, cache, casting
 from ..state.casting import Cast
@@ -83,6 +84,14 @@ def _named(name: str) -> bpy.types.Object:
     raise KeyposeError('There is no object "{}"', name)
 
 
+def keep_settings(source: Clip, options: Options) -> None:
+    """Store the clean-up and loop that a new clip was made with."""
+    names = clip_settings.DEFAULTS.keys() - clip_settings.RANGE.keys()
+    values = {name: getattr(options, name) for name in names}
+    if any(value != clip_settings.DEFAULTS[name] for name, value in values.items()):
+        clip_settings.write(bpy.context.scene.keypose, source, values)
+
+
 class OnCharacter(Task):
     """Work on an armature that need not have an action yet."""
 
@@ -105,10 +114,7 @@ class OnCharacter(Task):
     def hand_over(self, character: bpy.types.Object, options: Options) -> None:
         """Have the panel and its slider go on with the new clip, and with its settings."""
         context = bpy.context
-        names = clip_settings.DEFAULTS.keys() - clip_settings.RANGE.keys()
-        values = {name: getattr(options, name) for name in names}
-        if any(value != clip_settings.DEFAULTS[name] for name, value in values.items()):
-            clip_settings.write(context.scene.keypose, source_of(character), values)
+        keep_settings(source_of(character), options)
         layer = context.view_layer
         if character not in layer.objects[:] or layer.objects.active == character:
             return

@@ -8,12 +8,13 @@ from bpy.props import CollectionProperty, StringProperty
 
 from ..core.errors import KeyposeError
 from ..core.retargeting import RETARGETING, Retargeting
+from ..scene.actions import clips
 from .base import Task, Work
 from .extract import level_of
 from .messages import translate
 from .opening import MotionFileProperties
 from .properties import OptionProperties, as_options, as_property, values_of
-from .retargeting import OnCharacter
+from .retargeting import OnCharacter, keep_settings
 
 SHOWN = ("denoise", "lock_feet", "loop", "root_motion")  # beside the file dialog
 
@@ -64,6 +65,7 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
         for path, note in landed.notes:
             self.report({"WARNING"}, f"{path.name}: {translate(note)}")
         for name, report in landed.reports.items():
+            keep_settings(clips(bpy.data.actions[name, None])[0], options)
             for note in report.notes:
                 self.report(level_of(note), f"{name}: {translate(note)}")
         failures = [f"{path.name}: {translate(cause)}" for path, cause in landed.failures]

@@ -129,7 +129,9 @@ def test_an_export_is_named_after_the_capture_alone(tmp_path):
 def test_a_vrm_faces_forwards_and_its_own_map_counts(tmp_path, version):
     path, frames = write_walk(tmp_path / "walk.bvh", 30), range(1, 40, 6)
     keypose.retarget_files(path, hero := new_hero(), root_motion="EXTRACT", face_forward=True)
-    wanted = dict(zip(hero.pose.bones.keys(), heads(hero, "walk Keypose", frames).swapaxes(0, 1), strict=True))
+    wanted = dict(
+        zip(hero.pose.bones.keys(), heads(hero, "walk Keypose", frames).swapaxes(0, 1), strict=True)
+    )
     bpy.ops.wm.read_homefile(use_empty=True)
     new_hero()
     bones = {bone: ours for bone, ours in VRM_BONES.items() if bone != "neck"}
@@ -140,7 +142,9 @@ def test_a_vrm_faces_forwards_and_its_own_map_counts(tmp_path, version):
     assert character.roles(character.skeleton()).neck == ()
     assert (hero.matrix_world @ hero.data.bones["my LeftArm"].head_local).x > 0
     keypose.retarget_files(path, hero, root_motion="EXTRACT", face_forward=True)
-    played = dict(zip(hero.pose.bones.keys(), heads(hero, "walk Keypose", frames).swapaxes(0, 1), strict=True))
+    played = dict(
+        zip(hero.pose.bones.keys(), heads(hero, "walk Keypose", frames).swapaxes(0, 1), strict=True)
+    )
     for bone in ("my Hips", "my LeftHand", "my RightFoot", "my Head"):
         assert np.linalg.norm(played[bone] - wanted[bone], axis=-1).max() < 0.05
 

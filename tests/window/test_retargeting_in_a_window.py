@@ -120,15 +120,12 @@ def test_files_picked_in_one_dialog_land_in_one_undo_step(window, tmp_path):
     window.run(NEW_HERO)
     window.settle()
     left, bottom, width, height = window.box("VIEW_3D", "UI")
-    shot(window, "a")
     window.click(left + width / 2, bottom + height - FILES)
     window.until("len(bpy.context.window_manager.windows) == 2")
     window.run(IN_DIALOG.format(f"browser.spaces[0].params.directory = {bytes(tmp_path)!r}"))
     window.until(lambda: window.run(IN_DIALOG.format(SELECT_ALL)) == 3)
-    shot(window, "b")
     window.run(IN_DIALOG.format("bpy.ops.file.execute()"))
     window.until(f"{ACTIONS} and {IDLE}")
-    shot(window, "c")
     landed = ["stroll", "stroll Keypose", "walk", "walk Keypose"]
     assert window.get(f"[{ACTIONS}, len(bpy.data.objects)]") == [landed, 2]
     assert "broken.fbx" in window.log
@@ -149,15 +146,6 @@ with within("VIEW_3D"):
     bpy.ops.keypose.retarget_files("INVOKE_DEFAULT", directory={str(tmp_path)!r}, files=files)
 """)
     window.until("'walk 2 Keypose' in bpy.data.actions and keypose.state.status.now.done")
-    shot(window, "d")
     window.xdotool("key", "Escape")
     window.until(IDLE)
     assert window.get(f"[{ACTIONS}, bpy.context.object.animation_data]") == [[], None]
-
-
-def shot(window, name):
-    import numpy as np
-    pixels = window.screenshot()
-    image = bpy.data.images.new("s", pixels.shape[1], pixels.shape[0])
-    image.pixels = np.dstack([pixels / 255, np.ones(pixels.shape[:2])]).ravel()
-    image.save(filepath=f"/tmp/onto_{name}.png")
