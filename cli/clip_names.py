@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from ..scene.export.names import LOOP_SUFFIX, RETARGETED
+from ..scene.export.names import LOOP_SUFFIX
 
 UNSAFE = re.compile(r'[./\\:,|\[\]@%"\x00-\x1f\ud800-\udfff]')  # engines replace or split at these
 
@@ -48,8 +48,7 @@ class Namer:
         """For the takes of the input with this name and path. A loop keeps its suffix."""
         stem, names = PurePosixPath(path).stem, list[str]()
         for take in takes:
-            label = RETARGETED.sub("", take.removesuffix(LOOP_SUFFIX))
-            label = re.sub(rf"^{re.escape(stem)}([ _]|$)", "", label)
+            label = re.sub(rf"^{re.escape(stem)}([ _]|$)", "", take.removesuffix(LOOP_SUFFIX))
             if len(takes) == 1 or not (label or name in names):
                 names.append(name)
             else:
