@@ -136,14 +136,19 @@ def limbs(seen: Array, sides: Array, skull: int | None, ranks: Array) -> list[St
     # Short sticks are thin, or fingers would be one blot.
     widths = np.where(sides == 0, 6, np.where(lengths > 0.035 * SIZE, 5, 3)).tolist()
     near_sides = np.where(seen[..., 2].sum(2) @ sides > 0, 1, -1)
+    # A cartoon's head is drawn big, but must not hide the body.
+    head_size = 0 if skull is None else round(np.clip(lengths[skull], 0.11 * SIZE, 0.25 * SIZE))
     layers = []
     poses = seen[..., :2].reshape(len(seen), -1, 4)
+    if skull is not None:  # its stick ends in the middle of the head
+        poses = poses.copy()
+        poses[:, skull, 2:] = seen[:, skull, :, :2].mean(1)
     for pose, near, rank in zip(poses, near_sides, ranks, strict=True):
         colours = BREAKDOWN_COLOURS if rank == BREAKDOWN else COLOURS
         for (x0, y0, x1, y1), width, side in zip(pose.tolist(), widths, sides, strict=True):
             layers.append((side * near, Stroke(x0, y0, x1, y1, width, colours[side])))
         if skull is not None:
-            x, y = pose[skull].reshape(2, 2).mean(0)
-            layers.append((0, Stroke(x, y, x, y, round(0.11 * SIZE), colours[0])))
+            x, y = pose[skull, 2:]
+            layers.append((0, Stroke(x, y, x, y, head_size, colours[0])))
     layers.sort(key=lambda layer: (layer[0], layer[1].colour, layer[1].width))
     return [stroke for _, stroke in layers]

@@ -102,7 +102,8 @@ def _sticks(obj: bpy.types.Object, bones: list[bpy.types.Bone], heads: Array) ->
     sticks = []
     for index, bone in enumerate(bones):
         if bone in shown and not children[bone]:
-            sticks.append((index, index, leaf_tip))
+            # An exporter's end bone only marks its parent's tip.
+            sticks.append((index, index, HEAD if "end" in _words(bone) else leaf_tip))
         # Game rigs hang the hips from a root on the floor, which is no limb.
         elif bone in shown and not ("root" in _words(bone) and len(children[bone]) == 1):
             for child in map(number.__getitem__, children[bone]):

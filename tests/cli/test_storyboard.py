@@ -88,6 +88,20 @@ def test_main_poses_come_before_breakdowns_and_steps_before_both(count, shown):
     assert pale == len(rigs.humanoid()) * max(shown - len(ranks[::3]), 0)
 
 
+def test_a_big_head_with_an_end_bone_has_no_spike():
+    bones = {
+        "Spine": (None, (0, 0, 0), (0, 0, 2)),
+        "Head": ("Spine", (0, 0, 2), (0, 0, 3)),
+        "Head_end": ("Head", (0, 0, 3), (0, 0, 4)),
+    }
+    obj = rigs.animate(rigs.armature(bones), swing=0.01)
+    bpy.ops.keypose.extract(target="COUNT", count=2)
+    _floor, *strokes = scene_storyboard.draw(obj, playing.current(obj)).strokes
+    head = max(strokes, key=lambda stroke: stroke.width)
+    lines = [stroke for stroke in strokes if stroke[:2] != stroke[2:4]]
+    assert min(min(line.y0, line.y1) for line in lines) > head.y0 - head.width / 2
+
+
 def test_one_pose_of_one_bone(tmp_path):
     assert len(boxes(turned(rigs.chain(["Only"]), [0]), tmp_path)) == 1
 
