@@ -13,6 +13,7 @@ from ...core.model.promise import AIM, PERCENT, SIDE_POINT
 from ...core.model.rig import LOCATION, ROTATION, SCALE, Rig, Skin
 from ...core.steps import Array, Steps
 from .decompose import node_tree
+from .stretching import unstretched_parents
 from .takes import Take, rest_matrices
 
 # As shares of the tolerance:
@@ -71,7 +72,10 @@ def read_skeletons(takes: list[Take], layout: Layout) -> Steps[list[Skeleton]]:
     scales[rows] /= rotations.norm(bases[:, :3, 0], 1)
     skin_reach = rotations.norm(take_rig.skin.places, 1) * scales[take_rig.skin.joints]
     np.maximum.at(reach, take_rig.skin.joints, skin_reach)
-    parents, pose = yield from node_tree(matrices, layout.parents, SHEAR * tolerance / reach[rows])
+    parents = layout.parents
+    if first.is_shared:  # one clip may stretch a bone that another does not
+        parents = unstretched_parents([first.owners[row] for row in rows], parents)
+    parents, pose = yield from node_tree(matrices, parents, SHEAR * tolerance / reach[rows])
     pose[ROTATION] = rotations.continuous(rotations.QUATERNION, pose[ROTATION])
 
     # New parents may have changed the order, and parents must come first.
