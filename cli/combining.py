@@ -38,7 +38,7 @@ def prepared(jobs: list[Conversion], name: str) -> list[Conversion]:
         replace(
             job,
             result_names=[n for n in job.result_names if n.casefold() != name.casefold()],
-            settings=replace(job.settings, combined=True, rooted=rooted),
+            settings=replace(job.settings, combined=bool(job.settings.exports), rooted=rooted),
         )
         for job in jobs
     ]

@@ -28,7 +28,7 @@ class Settings:
     splitting: Splitting = field(default_factory=Splitting)
     exporting: Exporting = field(default_factory=Exporting)
     height: float = 0  # in metres, of each input's tallest figure; 0 leaves it
-    combined: bool = False  # whether the outputs will be merged with those of other inputs
+    combined: bool = False  # whether the exports will be merged with those of other inputs
     rooted: bool = False  # whether one of those has root motion, so that all need a root bone
     onto: str = ""  # the absolute path of the character that the clips land on
     onto_digest: str = ""

@@ -15,6 +15,7 @@ from keypose.cli import main as cli
 from keypose.formats.gltf import Container
 from keypose.scene import files, results
 from keypose.scene.actions import clips
+from keypose.scene.export.stretching import unstretched_parents
 
 LAUNCH = ["-b", "--factory-startup", "--python", str(Path(__file__).parents[2] / "batch.py"), "--"]
 CLIPS = {"a/walk": "a_walk-loop", "b/walk": "b_walk", "hop": "hop"}  # by result, the animation
@@ -128,3 +129,17 @@ def test_the_blend_has_the_mesh_once_and_each_result_with_its_source(out):
     assert "hop (original)" in bpy.data.actions
     assert not any(action.library for action in bpy.data.actions)
     assert not bpy.data.libraries
+
+
+def test_a_stretching_bone_has_no_children_in_a_shared_file(tmp_path):
+    """Whether it stretches in this clip or not, since it may in another."""
+    write_sample(tmp_path / "sample.bvh")
+    files.load(tmp_path / "sample.bvh")
+    [rig] = files.armatures()
+    bone = next(b for b in rig.pose.bones if b.parent and len(b.children_recursive) > 1)
+    bone.constraints.new("STRETCH_TO")
+    bone.children[0].bone.inherit_scale = "NONE"
+    owners = [rig, *rig.pose.bones]
+    parents = [-1, *(owners.index(b.parent or rig) for b in rig.pose.bones)]
+    expected = [parents[p] if p > 0 and owners[p] == bone else p for p in parents]
+    assert unstretched_parents(owners, parents).tolist() == expected != parents
