@@ -66,7 +66,7 @@ def test_markers_of_a_blend_are_used_and_shape_keys_join_their_clip(batch, repor
     found, _ = animations(tmp_path / "out/take.glb")
     assert list(found) == ["../up", "</script>"]
     assert all("weights" in {c["target"]["path"] for c in a["channels"]} for a in found.values())
-    assert (tmp_path / "out/index.html").read_text().count("</script>") == 2
+    assert (tmp_path / "out/index.html").read_text().count("</script>") == 3
 
 
 def test_a_split_is_another_result_and_its_flags_need_it(batch, capture, report):
