@@ -12,8 +12,9 @@ from ..core.body.humanoid import parsed_bone_map
 from ..core.errors import KeyposeError
 from ..core.math.time_map import TimeMap
 from ..core.steps import finish
-from ..scene import extraction, files, onto, scaling
+from ..scene import extraction, files, onto, scaling, subjects
 from ..scene.actions import playing
+from ..scene.export.partners import playing_along
 from ..scene.retargeting import character_files, motion_files, stored_map
 from ..scene.retargeting.kinds import character_of
 from ..scene.split.takes import LongTake
@@ -62,16 +63,17 @@ def land(path: Path, settings: Settings) -> tuple[list[Outcome], list[str]]:
         return [], failures
     file = motion_files.read_open(path, settings.options)
     obj, outcomes = open_character(settings), list[Outcome]()
+    _stop_partners(obj)
     if settings.bones:
         extracting.select(obj, settings.bones)
     for capture in file.captures:
         try:
             with ExitStack() as changes:
                 clip = onto.arrival(file, capture)
-                finish(onto.give_source(clip, obj, settings.retargeting, changes))
+                controls = finish(onto.give_source(clip, obj, settings.retargeting, changes))
                 clip_settings = replace(settings, options=clip.options(settings.options))
                 markers = [(clip.frame(frame), name) for frame, name in file.markers]
-                outcomes += _extract(obj, clip.name, clip_settings, markers)
+                outcomes += _extract(obj, controls, clip.name, clip_settings, markers)
         except KeyposeError as error:
             file.fail(capture.origin, error)
     if shown := playing.current(obj):
@@ -80,19 +82,36 @@ def land(path: Path, settings: Settings) -> tuple[list[Outcome], list[str]]:
     return outcomes, failures + file.failures
 
 
+def _stop_partners(obj: bpy.types.Object) -> None:
+    """What its shape keys and props play belongs to its own action, and not to the new clips."""
+    subject = Armature(obj, (obj,))
+    for block, clip in playing_along(subject, subject.clips()).items() if subject.clips() else ():
+        if block.is_editable and not playing.strip_of(block):
+            clip.keep()
+            playing.put(block, block.animation_data, None)
+
+
 def _extract(
-    obj: bpy.types.Object, name: str, settings: Settings, markers: list[tuple[float, str]]
+    obj: bpy.types.Object,
+    controls: list[bpy.types.Object],
+    name: str,
+    settings: Settings,
+    markers: list[tuple[float, str]],
 ) -> list[Outcome]:
     subject, names = Armature(obj, (obj,)), {"source": name, "armature": obj.name}
+    members = subjects.distinct([subject, *map(subjects.lead, controls)])
     if not settings.split:
         [report] = finish(extraction.extract_all([extraction.Request(subject, settings.options)]))
-        return [Outcome(subject, subject.clips(), report, names)]
+        clips = {block: clip for member in members for block, clip in member.clips().items()}
+        return [Outcome(subject, clips, report, names)]
     # The input's markers cut it, and not those of the character's file.
     scene = bpy.data.scenes.new("Markers")
     try:
         for frame, label in markers:
             scene.timeline_markers.new(label, frame=int(frame))
-        take = LongTake([(subject, subject.clips())], settings.options, TimeMap())
+        take = LongTake(
+            [(member, member.clips()) for member in members], settings.options, TimeMap()
+        )
         pieces = splitting.split(take, settings, scene)
     finally:
         bpy.data.scenes.remove(scene)

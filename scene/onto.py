@@ -93,11 +93,12 @@ def arrival(file: MotionFile, capture: Capture) -> Arrival:
 
 def give_source(
     clip: Arrival, obj: bpy.types.Object, wishes: Retargeting, transactions: ExitStack
-) -> Steps[None]:
-    """An error within `transactions` takes the source back, with the actions made from it."""
+) -> Steps[list[bpy.types.Object]]:
+    """As in `flow`. An error within `transactions` takes the source back, with its results."""
     transactions.enter_context(_new_actions_removed_on_error())
-    yield from flow.give_source(clip.capture, obj, wishes, transactions, clip.name)
+    controls = yield from flow.give_source(clip.capture, obj, wishes, transactions, clip.name)
     imported.note([obj.animation_data.action], clip.name)
+    return controls
 
 
 def _land_file(

@@ -20,6 +20,7 @@ from .. import extraction
 from ..actions import playing
 from ..subjects import inputs
 from . import baking, captures, sources, stored_map
+from .constrained_player import followed_objects
 from .kinds import character_of
 
 # Where these parts of the work end on the progress bar. The extraction takes the rest.
@@ -44,19 +45,22 @@ def give_source(
     transactions: ExitStack,
     name: str = "",
     leader: bpy.types.Object | None = None,
-) -> Steps[None]:
+) -> Steps[list[bpy.types.Object]]:
     """Give the character a dense source, which an error within `transactions` takes back.
 
     Without a `name` it replaces an untouched one of the same capture. `leader` is the capture's
-    armature, if that is in the file.
+    armature, if that is in the file. Returns the other objects that got a source, as controls.
     """
     motion, world, origin = capture.motion, capture.world, capture.origin
     bone_map = stored_map.corrections_for(capture.bones, obj) | parsed_bone_map(wishes.bone_map)
     changes = transactions.enter_context(sources.transaction(obj))
     changes.clear(baking.in_the_way(obj, leader))
     curves = changes.constant_curves()
-    with playing.changed(obj.animation_data, use_nla=False):
+    with playing.changed(obj.animation_data, use_nla=False), ExitStack() as undo:
         changes.put(changes.rest)
+        for target in followed_objects(obj):  # an earlier clip has moved these from their places
+            if sources.origin_of(playing.current(target)):
+                sources.Transaction(target, undo).clear(())
         character = character_of(obj)
         skeleton = character.skeleton()
         known_roles = character.roles(skeleton)
@@ -79,6 +83,7 @@ def give_source(
         target_changes = transactions.enter_context(sources.transaction(target))
         target_changes.clear(())
         target_changes.assign(f"{title} on {target.name}", origin, path, moved.times, replaces)
+    return list(controls)
 
 
 def bake(obj: bpy.types.Object, options: Options) -> Steps[Report]:

@@ -1,6 +1,7 @@
 """Motion files as actions of a character, and the files that characters come in."""
 
 import bpy
+import control_rigs
 import metarigs
 import numpy as np
 import pytest
@@ -88,6 +89,21 @@ def test_cancelling_takes_back_the_files_that_have_landed(tmp_path):
     assert len(bpy.data.actions) > 2
     steps.close()
     assert (files.blocks(), hero.data.bones.keys(), hero.animation_data) == (*before, None)
+
+
+def test_a_clip_does_not_depend_on_where_the_one_before_left_the_ik_targets(tmp_path):
+    rig, path = control_rigs.with_empties(), write_walk(tmp_path / "walk.bvh", 30)
+    bpy.context.scene.frame_set(35)
+    assert not keypose.retarget_files([path, path], rig).failures
+    for name in ("walk{}", "walk{} on GoalFoot.L"):
+        first, second = (
+            {
+                (curve.data_path, curve.array_index): curve.evaluate(20)
+                for curve in clips(bpy.data.actions[name.format(number)])[0].curves
+            }
+            for number in ("", " 2")
+        )
+        assert {channel: second[channel] for channel in first} == pytest.approx(first, abs=1e-4)
 
 
 def new_dog():
