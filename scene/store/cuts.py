@@ -9,7 +9,8 @@ from ..actions import Clip, stored_clip
 PROPERTY = "_keypose_cut"
 SUFFIX = " (source)"
 VERSION = 1
-LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
+# In bytes. It leaves room for a number and a suffix in Blender 4's 63, and in Blender 5's 255.
+LONGEST_NAME = 48 if bpy.app.version < (5, 0) else 200
 
 
 def record(action: bpy.types.Action) -> Any:
