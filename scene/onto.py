@@ -28,6 +28,7 @@ from .split.takes import options_at
 from .store import cuts
 from .subjects.armature import Armature
 
+LONGEST_NAME = cuts.LONGEST_NAME if bpy.app.version < (5, 0) else 200  # of 255 bytes
 OPENING = "Reading the file"
 
 
@@ -84,10 +85,11 @@ def arrival(file: MotionFile, capture: Capture) -> Arrival:
     world = Kinematics(motion.rig).of(motion).world
     name = file.path.stem.encode(errors="replace").decode()
     if file.clips > 1:
-        # An import numbers a take whose name is in use.
-        name += " " + re.sub(r"\.\d{3}$", "", take_in(capture.origin[-1]) or capture.origin[0])
+        name += f" {_take_name(capture)}"
     return Arrival(
-        cuts.unused_name(name), replace(capture, motion=motion, world=world), (times[0], times[-1])
+        cuts.unused_name(name, LONGEST_NAME),
+        replace(capture, motion=motion, world=world),
+        (times[0], times[-1]),
     )
 
 
@@ -99,6 +101,13 @@ def give_source(
     controls = yield from flow.give_source(clip.capture, obj, wishes, transactions, clip.name)
     imported.note([obj.animation_data.action], clip.name)
     return controls
+
+
+def _take_name(capture: Capture) -> str:
+    """Without the armature's name, which importers add, or the number of a name that was in use."""
+    armature, action = (re.sub(r"\.\d{3}$", "", capture.origin[end]) for end in (0, -1))
+    action = action.removeprefix(f"{capture.origin[0]}|").removeprefix(f"{armature}|")
+    return take_in(action.removesuffix(f"_{armature}")) or armature
 
 
 def _land_file(

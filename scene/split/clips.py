@@ -34,7 +34,6 @@ from . import cutting
 from .spans import Span
 from .takes import LongTake, family, options_at
 
-LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
 CUTTING_SHARE = 0.2  # the share of a split's time that goes before the first extraction
 
 
@@ -263,9 +262,13 @@ def _publish(take: LongTake, pending: PendingClip, as_asset: bool) -> None:
     """Name the cuts, record where they came from, and build their results."""
     span, group = pending.span, secrets.token_hex(8)
     whole = {block: clip for _, clips in take.members for block, clip in clips.items()}
-    pending.name = _unused_name(span.name)
+    pending.name = cuts.unused_name(span.name)
     for block, cut in pending.cuts.items():
-        name = pending.name if block == take.block else _unused_name(f"{pending.name} {block.name}")
+        name = (
+            pending.name
+            if block == take.block
+            else cuts.unused_name(f"{pending.name} {block.name}")
+        )
         source = results.source_of(whole[block])
         cut.action.name = name + cuts.SUFFIX
         cut.action[cuts.PROPERTY] = {
@@ -290,11 +293,3 @@ def _publish(take: LongTake, pending: PendingClip, as_asset: bool) -> None:
         results.mark_as_asset(result := pending.results[take.block])
         if pending.preview is not None:
             png.set_preview(result.action, pending.preview)
-
-
-def _unused_name(name: str) -> str:
-    """The name, or the name and a number, that no action has."""
-    stem = name.encode()[:LONGEST_NAME].decode(errors="ignore")
-    taken = {action.name.removesuffix(cuts.SUFFIX) for action in bpy.data.actions}
-    names = (stem, *(f"{stem} {number}" for number in range(2, len(taken) + 2)))
-    return next(candidate for candidate in names if candidate not in taken)

@@ -9,8 +9,7 @@ from ..actions import Clip, stored_clip
 PROPERTY = "_keypose_cut"
 SUFFIX = " (source)"
 VERSION = 1
-# In bytes. It leaves room for a number and a suffix in Blender 4's 63, and in Blender 5's 255.
-LONGEST_NAME = 48 if bpy.app.version < (5, 0) else 200
+LONGEST_NAME = 48  # bytes, which leaves room for a number and a suffix in Blender 4's 63
 
 
 def record(action: bpy.types.Action) -> Any:
@@ -53,9 +52,9 @@ def clip_name(source: bpy.types.Action) -> str:
     return str(source.name.removesuffix(SUFFIX))
 
 
-def unused_name(name: str) -> str:
+def unused_name(name: str, longest: int = LONGEST_NAME) -> str:
     """The name, or the name and a number, that no action has."""
-    stem = name.encode()[:LONGEST_NAME].decode(errors="ignore")
+    stem = name.encode()[:longest].decode(errors="ignore")
     taken = {action.name.removesuffix(SUFFIX) for action in bpy.data.actions}
     names = (stem, *(f"{stem} {number}" for number in range(2, len(taken) + 2)))
     return next(candidate for candidate in names if candidate not in taken)
