@@ -20,7 +20,7 @@ from .model.seam import smooth_at_seam
 from .options import MIN_TOLERANCE, Options
 from .progress import share
 from .stages.analyse import Analysis, analyse
-from .stages.choose import choose
+from .stages.choose import choose, choose_for_lines
 from .stages.fit import fit
 from .stages.fit_lines import fit_lines
 from .stages.measure import measure
@@ -40,17 +40,18 @@ def study(
     evaluator: Evaluator | None = None,
     edits: Edits | None = None,
     unedited: Evaluator | None = None,
+    for_lines: bool = False,
 ) -> Steps[Analysis]:
     """With `edits`, the source is the whole clip, and the evaluator plays the edited result.
 
-    The source is then played by `unedited`.
+    The source is then played by `unedited`. An analysis `for_lines` serves only `reduce_to_lines`.
     """
     prepared = yield from share(0, 0.3, prepare(source, options, unedited if edits else evaluator))
     if edits:
         prepared = with_edits(prepared, edits, options, evaluator)
     if evaluator and (edits or prepared.raw):
         evaluator = over(evaluator, prepared.motion)
-    return (yield from share(0.3, 1, analyse(prepared, options, evaluator)))
+    return (yield from share(0.3, 1, analyse(prepared, options, evaluator, for_lines)))
 
 
 def reduce(
@@ -91,7 +92,7 @@ def reduce_to_lines(
 
     The channels that are not free get their keys on the `given` frames.
     """
-    choice = yield from choose(analysis, options, analysis.samples.times[[0, -1]].tolist())
+    choice = choose_for_lines(analysis, options)
     parts, rounded = yield from fit_lines(analysis, choice, options, tracks, storage, given)
     report = yield from measure(analysis, choice, parts, options, evaluator, None)
     parts = t_pose.put_back(analysis.t_pose, parts)

@@ -81,7 +81,7 @@ class Analysis:
     stepped: Array  # and those that keep their constant keys
     parts: Array  # (moving,), which of them share their key frames
     limb_parts: dict[int, int]  # by the end of each limb, the part that swings it
-    costs: Costs | None  # Summary does without, if it is given a count
+    costs: Costs | None  # linear keys do without, and so does Summary if it is given a count
     states: Array  # (T, d), of the LDS
     contacts: tuple[Contact, ...]
     locked: Array | None  # (J, 2, samples): the heads and tails that Lock Feet holds still
@@ -105,7 +105,10 @@ class Analysis:
         return alike and complete and bool(np.isin(new_pins, self.samples.times).all())
 
 
-def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -> Steps[Analysis]:
+def analyse(
+    prepared: Prepared, options: Options, evaluator: Evaluator | None, for_lines: bool = False
+) -> Steps[Analysis]:
+    """Linear keys have no key poses, so `for_lines` leaves out what only chooses those."""
     motion, samples, sensitivities = (
         prepared.motion,
         prepared.motion.samples,
@@ -151,9 +154,11 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
     parts, limb_parts, angles = np.zeros(len(moving), int), dict[int, int](), np.zeros_like(weights)
     states = np.zeros((len(motion.times), 0))
     moments: tuple[Event, ...] = ()
+    if options.has_main_poses:
+        angles = np.maximum(PERCENT / details, _turn_weights(motion, response))
     if options.method == "SUMMARY":
         states = yield from lds.states(pose_vectors(motion, sensitivities), options.state_dim)
-    elif options.has_main_poses:
+    elif options.has_main_poses and not for_lines:
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(sensitivities)), large if len(large) else moving)
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
@@ -162,7 +167,6 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
         moments = yield from (loop_events if options.loop else events)(
             samples, body.anatomy, body.contacts, ends, axes, states[motion.is_sample]
         )
-        angles = np.maximum(PERCENT / details, _turn_weights(motion, response))
         if not options.layered:
             parts = divided(
                 motion,
@@ -176,7 +180,7 @@ def analyse(prepared: Prepared, options: Options, evaluator: Evaluator | None) -
             limb_parts = swinging_parts(motion, moving, body.anatomy, response, weights, parts)
 
     costs = None
-    if _needs_costs(options):
+    if _needs_costs(options) and not for_lines:
         # Beside a whole body, small parts only add keys of their own.
         planned = moving if options.breakdowns == "LIMBS" else moving[parts == 0]
         weighting = Weighting.of(surveyed, weights, angles, options.by_tolerance)

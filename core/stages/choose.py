@@ -27,7 +27,7 @@ class Choice:
     exact: Array  # those of them that hold the source's pose: by tolerance, the main poses
     cuts: Array  # the frames that need a key because a channel jumps there
     distance: float  # the tolerance that applies to points, in percent
-    planner: Planner | None  # only with the method PLAYBACK
+    planner: Planner | None  # only with the method PLAYBACK, and not for linear keys
     extremes: tuple[Event, ...] = ()  # by tolerance, those that need a key on their limb
 
 
@@ -64,8 +64,7 @@ def choose(
         assert analysis.costs is not None
         planner = Planner.through(analysis.costs, needed, times)
     if planner and options.by_tolerance:
-        small_motion_limit = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
-        distance = min(options.tolerance, small_motion_limit)
+        distance = _distance(analysis, options)
         extremes = _extremes(analysis, options, planner.frames) if not len(required) else ()
         visiting = planner.visiting(np.reshape([(e.first, e.last) for e in extremes], (-1, 2)))
         frames = yield from visiting.within(distance * PERCENT)
@@ -76,6 +75,19 @@ def choose(
         count = yield from count_for(analysis, options, needed)
         frames = yield from summary.key_frames(analysis, options, count, needed, draft)
     return Choice(frames, needed, exact, cuts, distance, planner)
+
+
+def choose_for_lines(analysis: Analysis, options: Options) -> Choice:
+    """Only the poses that must be exact, by tolerance. Each track plans its own linear keys."""
+    cuts = _cuts(analysis)
+    exact = np.union1d(_pinned(analysis.samples.times, options.pins), cuts)
+    return Choice(exact, exact, exact, cuts, _distance(analysis, options), None)
+
+
+def _distance(analysis: Analysis, options: Options) -> float:
+    """The tolerance, or less for a motion so small that it would be lost in it."""
+    small_motion_limit = max(IDLE_SHARE * analysis.survey.travel, ROUNDING) / PERCENT
+    return min(options.tolerance, small_motion_limit)
 
 
 def _for_layers(analysis: Analysis, options: Options, required: Array) -> Steps[Array]:

@@ -144,7 +144,8 @@ def _analysed(
     motion: Motion, take: Take, options: Options, viewer: Viewer | None
 ) -> Steps[Analysis]:
     """The pipeline's analysis. Feet that the result has locked get the same tight limit here."""
-    analysis = yield from share(0, ANALYSING, pipeline.study(motion, options, viewer))
+    studying = pipeline.study(motion, options, viewer, for_lines=take.interpolation == "LINEAR")
+    analysis = yield from share(0, ANALYSING, studying)
     if not take.locked or analysis.world is None:
         return analysis
     samples, rig = analysis.samples, motion.rig
