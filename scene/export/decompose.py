@@ -5,8 +5,8 @@ tail exact. Matrices are (T, 4, 4), and a transform is the (10, T) components of
 """
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from ...core.math.rotations import cross, from_matrix, norm
 from ...core.model.rig import LOCATION, ROTATION, SCALE
 from ...core.steps import Array, Steps
 
@@ -29,46 +29,54 @@ def node_tree(matrices: Array, parents: Array, allowed_shear: Array) -> Steps[tu
     for joint in range(1, len(matrices)):
         wanted = to_node @ matrices[joint]
         ancestor = parents[joint]
-        shears = {ancestor: _shear(inverses[ancestor] @ wanted)}
+        relative = {ancestor: inverses[ancestor] @ wanted}
+        shears = {ancestor: _shear(relative[ancestor])}
         while shears[ancestor] > allowed_shear[joint] and ancestor:
             ancestor = parents[ancestor]
-            shears[ancestor] = _shear(inverses[ancestor] @ wanted)
+            relative[ancestor] = inverses[ancestor] @ wanted
+            shears[ancestor] = _shear(relative[ancestor])
         acceptable = max(allowed_shear[joint], 2 * min(shears.values()))
         ancestor = parents[joint] = next(
             ancestor for ancestor in shears if shears[ancestor] <= acceptable
         )
-        pose[:, joint], inverse = _decomposed(inverses[ancestor] @ wanted)
+        pose[:, joint], inverse = _decomposed(relative[ancestor])
         inverses[joint] = inverse @ inverses[ancestor]
         yield "Converting the poses"
     return parents, pose
 
 
 def _unit(vectors: Array, otherwise: Array | float = 0.0) -> Array:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    lengths = norm(vectors)
     return np.where(lengths > COLLAPSED, vectors / np.maximum(lengths, COLLAPSED), otherwise)
+
+
+def _columns(matrices: Array) -> Array:
+    """(4, 3, T): the three axes and the origin."""
+    return np.ascontiguousarray(matrices[:, :3].T)
 
 
 def _shear(matrices: Array) -> float:
     """The largest cosine between two axes."""
-    axes = _unit(matrices[:, :3, :3].transpose(2, 0, 1))
-    return float(np.abs((axes * np.roll(axes, 1, 0)).sum(-1)).max())
+    axes = _unit(_columns(matrices)[:3].swapaxes(0, 1))
+    return float(np.abs((axes * axes[:, [1, 2, 0]]).sum(0)).max())
 
 
 def _decomposed(matrices: Array) -> tuple[Array, Array]:
     """The nearest transform with the same origin and Y axis, and its inverse matrices."""
-    x, y, z, origin = matrices[:, :3].transpose(2, 0, 1)
-    along = _unit(y, _unit(np.cross(z, x), np.eye(3)[1]))
-    mirror = np.where(np.linalg.det(matrices) < 0, -1, 1)[:, None]
-    forward = np.cross(_unit(x) * mirror, along) + np.cross(np.cross(along, _unit(z)), along)
-    forward = _unit(forward, _unit(np.cross(np.eye(3)[np.abs(along).argmin(1)], along)))
-    axes = np.stack([np.cross(along, forward), along, forward], 1)
-    scale = np.einsum("tai,tia->ta", axes, matrices[:, :3, :3])
+    x, y, z, origin = columns = _columns(matrices).astype(float)
+    normal = cross(z, x)
+    along = _unit(y, _unit(normal, np.eye(3)[:, [1]]))
+    mirror = np.where((normal * y).sum(0) < 0, -1, 1)
+    forward = cross(_unit(x) * mirror + cross(along, _unit(z)), along)
+    forward = _unit(forward, _unit(cross(np.eye(3)[:, np.abs(along).argmin(0)], along)))
+    axes = np.array([cross(along, forward), along, forward])
+    scale = (axes * columns[:3]).sum(1)
 
     transform = np.empty((10, len(matrices)))
-    transform[LOCATION], transform[SCALE] = origin.T, scale.T
-    transform[ROTATION] = Rotation.from_matrix(axes).inv().as_quat(scalar_first=True).T
+    transform[LOCATION], transform[ROTATION], transform[SCALE] = origin, from_matrix(axes), scale
+    rows = axes / np.where(np.abs(scale) > COLLAPSED, scale, np.inf)[:, None]
     inverse = np.zeros_like(matrices)
-    inverse[:, :3, :3] = axes / np.where(np.abs(scale) > COLLAPSED, scale, np.inf)[..., None]
-    inverse[:, :3, 3] = -np.einsum("tai,ti->ta", inverse[:, :3, :3], origin)
+    inverse[:, :3, :3] = np.moveaxis(rows, 2, 0)
+    inverse[:, :3, 3] = -(rows * origin).sum(1).T
     inverse[:, 3, 3] = 1
     return transform, inverse
