@@ -9,13 +9,13 @@ from scipy.sparse import csr_array
 from ...math.shortest_path import ShortestPaths, backtrack
 from ...steps import Array, Steps
 
-POWER = 6  # of a chord's error: one far over its limit takes many rounds to mend
+POWER = 8  # of a chord's error: one far over its limit takes many rounds to mend
 HOPELESS = 1e8  # in squared limits: the power of a larger error would overflow
 LENGTHS = np.unique(np.geomspace(1, 2048, 32).round().astype(int))  # of the candidate chords
 LOOKS = np.array([0.2, 0.35, 0.5, 0.65, 0.8])  # where a chord is compared with its track
-INHERITED = 0.5  # of a chord's squared error: what a longer one around it has at least
+INHERITED = 0.8  # of a chord's squared error: what a longer one around it has at least
 UNSEEN = 0.9  # of a quaternion's squared sag, which turns nothing but makes the speed uneven
-TIME_SHARE = 0.2  # of a key's cost: what a track saves on each key whose time it shares
+TIME_SHARE = 0.25  # of a key's cost: what a track saves on each key whose time it shares
 PARTNERS = 5  # with how many others, of about as many keys, a track tries to share its times
 
 

@@ -7,6 +7,7 @@ usual solver fits their values, and keys are added to the tracks that cause each
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -26,14 +27,16 @@ from . import chords
 from .reblended import reblended
 
 PLAN_LIMIT = 1.6  # in limits: what a track alone may miss by in the plan; the fit gains the rest
-USUAL_SENSITIVITY = 4  # of all points together, in those of one, where none is planted
-FIRST_STEPS, STEPS = 25, 10  # of the descent
-AIM = 0.7  # in limits: errors are pressed down to this, or they would only approach 1
-STRIDE = 4  # the descent looks at one sample in so many, and at crowded keys and past failures
-ROUNDS_PER_TRACK = 4  # after each so many rounds, a failure gets a key on one more track
-NEAR = 20  # samples on each side of a failure, which are fitted again
+USUAL_SENSITIVITY = 6  # of all points together, in those of one, where none is planted
+FIRST_STEPS, STEPS = 8, 7  # of the descent, which goes on in each round near the failures
+AIM = 0.65  # in limits: errors are pressed down to this, or they would only approach 1
+STRIDE = 6  # the descent looks at one sample in so many, and at crowded keys and past failures
+ROUNDS_PER_TRACK = 3  # after each so many rounds, a failure gets a key on one more track
+NEAR = 15  # samples on each side of a failure, which are fitted again
 MOST_ROUNDS = 16  # rounds of new keys for each failure, before failures get the source's exact pose
 STRETCH = 4  # in steps of work: a longer take is fitted in stretches, which meet on exact poses
+PATIENCE = 1.2  # in limits: in the first rounds, the next fit may mend a smaller error without keys
+PATIENT_ROUNDS = 2
 SAG = 0.1  # of a chord between quaternions: keys far short of a half turn are blended the right way
 
 
@@ -43,6 +46,12 @@ class Storage:
 
     rounding: Callable[[Array], Array] | None = None  # of (4, n) unit quaternions, to save space
     times_cost: float = 0  # in keys: what a list of key times costs, if tracks can share one
+
+
+class Failure(NamedTuple):
+    error: float  # in limits
+    row: int
+    influence: Array  # (moving,), each channel's part in the error
 
 
 def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[Part]]:
@@ -151,11 +160,16 @@ class Stretch:
             if not failures:
                 return keyed, values
             deviations = self._deviations(keyed, lines)
-            mended = self._mend(failures, deviations, keyed, exact, rounds)
-            if not (mended or self._mend(failures, deviations, keyed, exact, MOST_ROUNDS)):
+            if rounds < PATIENT_ROUNDS:
+                grave = [failure for failure in failures if failure.error > PATIENCE]
+                self._mend(grave, deviations, keyed, exact, rounds)
+            elif not (
+                self._mend(failures, deviations, keyed, exact, rounds)
+                or self._mend(failures, deviations, keyed, exact, MOST_ROUNDS)
+            ):
                 return keyed, values
             rounds += 1
-            failed = np.isin(np.arange(len(near)), [row for row, _ in failures])
+            failed = np.isin(np.arange(len(near)), [failure.row for failure in failures])
             segments = np.cumsum(before).reshape(keyed.shape)
             split = np.isin(segments, segments[keyed & ~before], kind="table").any(0)
             near = maximum_filter1d(failed, 2 * NEAR + 1) | maximum_filter1d(split, 3)
@@ -194,8 +208,8 @@ class Stretch:
         values[self._quaternions] = self.storage.rounding(turns) if self.storage.rounding else turns
         return values
 
-    def _failures(self, keyed: Array, values: Array) -> list[tuple[int, Array]]:
-        """The worst row of each run over the limit, with each channel's part in that error.
+    def _failures(self, keyed: Array, values: Array) -> list[Failure]:
+        """The worst row of each run over the limit, the gravest first.
 
         Players blend quaternions along the chord or along the arc, and both must hold. So must
         Euler angles, whether they are blended as they are or as quaternions.
@@ -216,11 +230,8 @@ class Stretch:
             for item in np.flatnonzero(errors.max(1) > 1):
                 for first, stop in runs(errors[item] > 1).tolist():
                     row = first + int(errors[item, first:stop].argmax())
-                    failures.append((errors[item, row], row, influences[item]))
-        return [
-            (row, influence)
-            for _, row, influence in sorted(failures, key=lambda failure: -failure[0])
-        ]
+                    failures.append(Failure(errors[item, row], row, influences[item]))
+        return sorted(failures, key=lambda failure: -failure.error)
 
     def _reblended(self, keyed: Array, values: Array) -> Array | None:
         motion = self.goal.motion
@@ -253,7 +264,7 @@ class Stretch:
 
     def _mend(
         self,
-        failures: list[tuple[int, Array]],
+        failures: list[Failure],
         deviations: Array,
         keyed: Array,
         exact: Array,
@@ -263,7 +274,7 @@ class Stretch:
         had, before = keyed.copy(), keyed.sum() + exact.sum()
         segments, mended = np.cumsum(keyed).reshape(keyed.shape), np.zeros(keyed.sum() + 1, bool)
         widest = np.maximum.reduceat(deviations.ravel(), np.flatnonzero(keyed))
-        for row, influence in failures:
+        for _, row, influence in failures:
             here = segments[:, row] - 1
             shares = influence * np.maximum(widest[here], widest[here - keyed[:, row]])
             channel = int(shares.argmax())
