@@ -348,9 +348,10 @@ def with_travel_on_its_root():
 @pytest.mark.parametrize("options", [None, {}, {"loop": True}])
 def test_a_root_bone_that_travels_in_the_source_is_made_upright(played, path, options):
     obj = with_travel_on_its_root()
+    in_source = in_blender(FRAMES)
     course = None if options is None else extract(**options).course
     frames = np.arange(course.start, course.end + 1) if course else FRAMES
-    in_scene = in_blender(frames)
+    in_scene = in_blender(frames) if course else in_source
     export(obj, path)
     in_file = played(frames, "Stroll")
     root = check_root(path, in_file, "Root")
