@@ -66,9 +66,10 @@ def activities(
     points = yield from _embedded(moves.features)
     cuts = np.searchsorted(moves.frames, closed_up[resumed])
     sections = np.union1d(np.round(cuts / POOL).astype(int), len(points))
-    bounds = yield from _bounds(moves, points, sections, splitting)
-    edges, is_free = np.minimum(POOL * bounds, len(moves.frames)), ~np.isin(bounds, sections)
-    changes = (yield from _sharpened(moves.features, edges, is_free))[is_free]
+    bounds, steps = yield from _bounds(moves, points, sections, splitting)
+    edges, step_edges = (np.minimum(POOL * nodes, len(moves.frames)) for nodes in (bounds, steps))
+    is_free = ~np.isin(bounds, sections)
+    changes = (yield from _sharpened(moves.features, edges, is_free, step_edges))[is_free]
     frames = np.round(np.interp(moves.frames[changes], closed_up[rows], times[rows]))
     starts = np.sort([*times[resumed], *frames])
     labels = _labels(moves, points, np.sort([*cuts, *changes]))
@@ -100,13 +101,15 @@ def _embedded(features: Array) -> Steps[Array]:
     return points / (FEATURES // 2) ** 0.5
 
 
-def _bounds(moves: Movement, points: Array, sections: Array, splitting: Splitting) -> Steps[Array]:
-    """The first point of each activity, and the number of points. The sections' bounds stay."""
+def _bounds(
+    moves: Movement, points: Array, sections: Array, splitting: Splitting
+) -> Steps[tuple[Array, Array]]:
+    """The bounds of the activities, and those of their steps. The sections' bounds are in both."""
     count, most = splitting.count, max(len(points) // 2, 1)
     if count > most:
         raise KeyposeError("A count of {} is impossible: the largest possible is {}", count, most)
     if 0 < count < len(sections):
-        return sections
+        return sections, sections
     sensitivity = 1 if count else splitting.sensitivity
     steps, grouped = [sections[:1]], [sections[:1]]
     for start, stop in pairwise(sections):
@@ -114,7 +117,8 @@ def _bounds(moves: Movement, points: Array, sections: Array, splitting: Splittin
         steps.append(bounds[1:])
         grouped.append((yield from _grouped(moves, points, bounds, sensitivity))[1:])
     levels = sections, np.concatenate(grouped), np.concatenate(steps)
-    return (yield from _counted(points, levels, count)) if count else levels[1]
+    bounds = (yield from _counted(points, levels, count)) if count else levels[1]
+    return bounds, levels[2]
 
 
 def _steps(points: Array, sensitivity: float) -> Steps[Array]:
@@ -170,15 +174,18 @@ def _cheapest(
     return nodes[paths.path()]
 
 
-def _sharpened(features: Array, edges: Array, is_free: Array) -> Steps[Array]:
+def _sharpened(features: Array, edges: Array, is_free: Array, steps: Array) -> Steps[Array]:
     """Move each free boundary to where two Gaussians explain its two sides best.
 
-    To the kernel, a transition is unlike both sides, so it may put it on either.
+    To the kernel, a transition is unlike both sides, so it may put it on either. One Gaussian
+    cannot explain a whole chore, so each side ends with the first of the `steps` beyond the reach.
     """
-    edges = edges.copy()
+    edges, farthest = edges.copy(), round(REACH * RATE)
     for k in np.flatnonzero(is_free):
         before, at, after = edges[k - 1 : k + 2]
-        reach = min(round(REACH * RATE), (at - before) // 2, (after - at) // 2)
+        before = steps[steps <= at - farthest].max(initial=before)
+        after = steps[steps >= at + farthest].min(initial=after)
+        reach = min(farthest, (at - before) // 2, (after - at) // 2)
         rows = np.arange(at - reach, at + reach + 1)
         costs = _gaussian_costs(features[before : rows[-1]], len(rows))
         costs += _gaussian_costs(features[rows[0] : after][::-1], len(rows))[::-1]

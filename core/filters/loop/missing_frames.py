@@ -42,7 +42,7 @@ def missing_frames(poses: Array, fps: float) -> tuple[int, float]:
     if count < 0:
         return 0, np.inf
     spread = np.sqrt(np.square(poses - poses[0]).sum(1).mean())
-    return count, float(norm(gap - count * rate) / spread)
+    return count, float(norm(gap - count * rate) / (spread + TINY))
 
 
 def extended(motion: Motion, end: float) -> Motion:
