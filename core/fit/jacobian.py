@@ -25,6 +25,7 @@ from .goal import Goal
 SAFETY_FACTOR = 1.03
 # The rows of a twist: angular velocity, linear velocity, and the rate of a quaternion's length.
 ANGULAR, LINEAR, GROWTH = slice(0, 3), slice(3, 6), 6
+MOST_POINTS, APART = 4, 0.08  # of the skin on one carrier, and the rig sizes between them
 POSES = 5  # how many poses are sampled to find duplicate points and to estimate the diagonal
 
 # The kinds of residual: positions, rotations in the world, rotations in the parent's space, and
@@ -145,6 +146,9 @@ class Jacobian:
                     tightness = self.goal.tightness[measure.owners[::2]].sum(-1).ravel()
                     traits = np.column_stack([places, tightness])[chosen]
                     chosen = chosen[np.sort(np.unique(traits, return_index=True, axis=0)[1])]
+                elif measure.name == "SKIN":
+                    places = measure.residuals(self._state).reshape(len(carriers), -1)[chosen]
+                    chosen = chosen[_outermost(places / np.sqrt(POSES), carriers[chosen])]
                 items.append(Items(number, chosen, carriers[chosen]))
         return items
 
@@ -264,6 +268,25 @@ class LinearisedResiduals:
         return np.asarray(
             sum([*by_kind, *(measure.diagonal(squares) for measure, squares in of_values)])
         )
+
+
+def _outermost(places: Array, carriers: Array) -> Array:
+    """(n,): a few of each carrier's (n, d) points, by farthest-point sampling.
+
+    Points that move as one stray most at their outside. The final check measures the others.
+    """
+    is_kept = np.zeros(len(places), bool)
+    if not len(places):
+        return is_kept
+    names, groups = np.unique(carriers, return_inverse=True)
+    is_member = carriers == names[:, None]
+    centres = np.einsum("gn,nd->gd", is_member, places) / is_member.sum(1)[:, None]
+    distances = norm(places - centres[groups], 1) + APART  # so each carrier keeps at least one
+    for _ in range(MOST_POINTS):
+        farthest = np.where(is_member, distances, -1).argmax(1)
+        is_kept[farthest[distances[farthest] >= APART]] = True
+        distances = np.minimum(distances, norm(places - places[farthest[groups]], 1))
+    return is_kept
 
 
 def _summing(owners: Array, count: int) -> csc_array:
