@@ -1,5 +1,6 @@
 """Converts one input file to draft outputs. This is the part of a batch that runs in a worker."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from ..core.options import Options
 from ..formats import drawing
 from ..formats.storyboard import Figure
 from ..formats.storyboard import draw as draw_strip
-from ..scene import files
+from ..scene import files, fixed_model
+from ..scene.actions import watching
 from ..scene.export.numbers import can_store
 from ..scene.pictures import graph, png, storyboard
 from ..scene.reducing import root_bone
@@ -22,6 +24,7 @@ from .settings import Settings
 MOST_STRIPS = 100  # in one PNG
 
 
+@watching.paused()
 def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, Any]:
     """Extract every action, and return the report's fields. An action that fails is left alone.
 
@@ -30,6 +33,15 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     notes = files.load(path, settings.bvh, 0 if settings.onto else settings.height)
     notes += extracting.notes_on_file()
     libraries = digests.of_libraries(Path(path), inventory.libraries())
+    character = settings.onto, settings.onto_digest, settings.exporting.frame_rate, settings.height
+    with fixed_model.expected(character) if settings.onto else nullcontext():
+        report = _convert_open(path, drafts, settings, notes)
+    return report | {"libraries": libraries}
+
+
+def _convert_open(
+    path: str, drafts: dict[str, str], settings: Settings, notes: list[str]
+) -> dict[str, Any]:
     if settings.onto:
         outcomes, failures = onto.land(Path(path), settings)
         # These are in the input's frames, and the results have them already.
@@ -71,4 +83,4 @@ def convert(path: str, drafts: dict[str, str], settings: Settings) -> dict[str, 
     exporting.export(extracted, exported, drafts, settings, Path(path).stem)
     render = bpy.context.scene.render
     fps = round(render.fps / render.fps_base, 3)
-    return {"actions": entries, "failures": failures, "fps": fps, "libraries": libraries}
+    return {"actions": entries, "failures": failures, "fps": fps}

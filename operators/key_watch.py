@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import bpy
 
-from ..scene.actions import Clip, held_by, lockstep, pending, playing
+from ..scene.actions import Clip, held_by, lockstep, pending, playing, watching
 
 RECORD = "keypose"  # the custom property of a result
 RETRY = 0.05  # seconds until the next look at a drag
@@ -16,7 +16,7 @@ _copies: dict[int, tuple[int, int]] = {}
 
 @bpy.app.handlers.persistent
 def follow_edits(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
-    if depsgraph.id_type_updated("ACTION"):
+    if depsgraph.id_type_updated("ACTION") and not watching.is_paused.get():
         updated = (update.id.original for update in depsgraph.updates)
         edited = {block for block in updated if isinstance(block, bpy.types.Action)}
         # Any other action may be a follower's source, whose keys its rig keeps a note of.
@@ -25,7 +25,7 @@ def follow_edits(_scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> Non
 
 @bpy.app.handlers.persistent
 def follow_pending(scene: bpy.types.Scene, _depsgraph: None) -> None:
-    if pending.has_edits(scene, "ACTION"):
+    if pending.has_edits(scene, "ACTION") and not watching.is_paused.get():
         follow_all()
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import bpy
 
 from ...core.messages import Note, listed
-from .. import height
+from .. import fixed_model, height
 from .parts import parts
 
 
 def findings(obj: bpy.types.Object) -> Iterator[Note]:
     if height.is_figure(obj):
-        metres = height.of(obj)
+        metres = fixed_model.once("height", {obj, *parts(obj)}, lambda: height.of(obj))
         if not height.is_plausible(metres):
             yield Note("HEIGHT", obj.name, f"{metres:.4g}")
     materials = {slot.material for part in parts(obj) for slot in part.material_slots} - {None}

@@ -6,6 +6,7 @@ import bpy
 
 from ...core.errors import KeyposeError
 from ...formats.glb import GlbDocument
+from .. import fixed_model
 from ..export.model import written
 from ..export.parts import is_skinned, parts
 
@@ -24,7 +25,8 @@ def export_model(objects: list[bpy.types.Object], deform_only: bool) -> GlbDocum
         export_rest_position_armature=True,
         export_def_bones=deform_only,
     )
-    document = GlbDocument(written(wanted, "glTF", ".glb", exporter))
+    write = partial(written, wanted, "glTF", ".glb", exporter)
+    document = GlbDocument(fixed_model.once(("glTF", deform_only), wanted, write))
     document.tree["scenes"][0]["name"] = bpy.context.scene.name
     for obj in objects:
         if obj.name not in document.objects():  # the exporter passes over lights and lattices

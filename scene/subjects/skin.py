@@ -14,6 +14,7 @@ import numpy as np
 
 from ...core.model.rig import Skin
 from ...core.steps import Array
+from .. import fixed_model
 from ..actions import Clips
 from . import props, weights
 from .shape_keys import CHARACTER_SHARE, ShapeKeys
@@ -38,12 +39,7 @@ class Spheres(NamedTuple):
 def read_skin(obj: bpy.types.Object, bones: list[str], clips: Clips) -> Skin:
     """`bones` are the names of the joints after the first."""
     meshes = skinned_meshes(obj)
-    skinned: dict[str, list[Spheres]] = {}
-    for mesh, mesh_weights in zip(meshes, weights.read(meshes, obj), strict=True):
-        for spheres in _skinned_spheres(mesh, obj, mesh_weights):
-            skinned.setdefault(spheres.bone, []).append(spheres)
-    boxes = [_box(bone_spheres) for bone_spheres in skinned.values()]
-    boxes += [spheres for box in boxes for spheres in _on_handles(obj, box)]
+    boxes = list(fixed_model.once("skin", [obj, *meshes], lambda: _skinned_boxes(obj, meshes)))
     carried: dict[str, list[Spheres]] = {}
     for prop, bone, points in props.carried(obj, clips, meshes):
         share = 1 - CHARACTER_SHARE * bool(ShapeKeys.find(prop))
@@ -58,6 +54,15 @@ def read_skin(obj: bpy.types.Object, bones: list[str], clips: Clips) -> Skin:
         np.concatenate([box.places.T for box in boxes]),
         np.repeat([box.share for box in boxes], counts),
     )
+
+
+def _skinned_boxes(obj: bpy.types.Object, meshes: list[bpy.types.Object]) -> list[Spheres]:
+    skinned: dict[str, list[Spheres]] = {}
+    for mesh, mesh_weights in zip(meshes, weights.read(meshes, obj), strict=True):
+        for spheres in _skinned_spheres(mesh, obj, mesh_weights):
+            skinned.setdefault(spheres.bone, []).append(spheres)
+    boxes = [_box(bone_spheres) for bone_spheres in skinned.values()]
+    return boxes + [spheres for box in boxes for spheres in _on_handles(obj, box)]
 
 
 def _skinned_spheres(
