@@ -50,7 +50,13 @@ def get(curve: bpy.types.FCurve, field: str) -> Array:
 
 def gathered(curves: Sequence[bpy.types.FCurve], field: str) -> Array:
     """A field of all the curves' keys, one curve after another. numpy then needs no loop."""
-    return np.concatenate([np.empty(0, KEY[field]), *(get(curve, field) for curve in curves)])
+    points_by_curve = [curve.keyframe_points for curve in curves]
+    values, start = np.empty(sum(map(len, points_by_curve)), KEY[field]), 0
+    for keyframes in points_by_curve:
+        stop = start + len(keyframes)
+        keyframes.foreach_get(field, values[start:stop].ravel())
+        start = stop
+    return values
 
 
 def extents(curves: Sequence[bpy.types.FCurve]) -> list[slice]:
@@ -66,8 +72,9 @@ def points(curve: bpy.types.FCurve) -> Any:
 
 def positions(curve: bpy.types.FCurve) -> Array:
     """(n, 2): the frames and values of its `points`."""
-    coordinates = np.empty((len(points(curve)), 2), np.float32)
-    points(curve).foreach_get("co", coordinates.ravel())
+    keyframes = points(curve)
+    coordinates = np.empty((len(keyframes), 2), np.float32)
+    keyframes.foreach_get("co", coordinates.ravel())
     return coordinates
 
 
@@ -142,7 +149,10 @@ def holds(curve: bpy.types.FCurve, frames: Array) -> Array:
     """
     if not curve.keyframe_points:
         return np.zeros((0, 2))
-    constant, long = get(curve, "interpolation")[:-1] == CONSTANT, np.diff(frames) > 2 - SAME_FRAME
+    constant = get(curve, "interpolation")[:-1] == CONSTANT
+    if not constant.any():
+        return np.zeros((0, 2))
+    long = np.diff(frames) > 2 - SAME_FRAME
     is_hold = constant & (long | (2 * (constant & ~long).sum() <= len(long)))
     return np.column_stack([frames[:-1], frames[1:]])[is_hold].astype(float)
 

@@ -44,12 +44,13 @@ def encoded(frames: Array) -> Array:
     return np.asarray((halves ^ DEFAULTS).view(np.float32))
 
 
-def write(curve: bpy.types.FCurve, frames: Array) -> None:
-    """Stamp the keys with these frames. An Elastic key with settings of its own keeps them."""
+def write(curves: Sequence[bpy.types.FCurve], frames: Array) -> None:
+    """Stamp the `gathered` keys. An Elastic key with settings of its own keeps them."""
     fields = encoded(frames)
-    is_kept = keys.get(curve, "interpolation") == keys.ELASTIC
+    is_kept = keys.gathered(curves, "interpolation") == keys.ELASTIC
     if is_kept.any():
-        is_kept &= np.isnan(read(curve))
-        fields[:, is_kept] = [keys.get(curve, field)[is_kept] for field in FIELDS]
-    for field, values in zip(FIELDS, fields, strict=True):
-        curve.keyframe_points.foreach_set(field, values)
+        is_kept &= np.isnan(gathered(curves))
+        fields[:, is_kept] = [keys.gathered(curves, field)[is_kept] for field in FIELDS]
+    for curve, rows in zip(curves, keys.extents(curves), strict=True):
+        for field, values in zip(FIELDS, fields, strict=True):
+            curve.keyframe_points.foreach_set(field, values[rows])

@@ -169,7 +169,8 @@ def _keyed(clips: list[Clip]) -> Iterator[bpy.types.FCurve]:
 
 def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, Array]]]:
     """Every key time of any curve, once, and each curve's `positions`, which are slow to read."""
-    ends = [(keys.points(c)[i].co.x, c) for c in _keyed(clips) for i in (0, -1)]
+    curves = list(_keyed(clips))
+    ends = [(keys.points(c)[i].co.x, c) for c in curves for i in (0, -1)]
     if not ends:
         raise KeyposeError('"{}" has no keys', clips[0].action.name)
     frames = np.array([frame for frame, _ in ends])
@@ -183,10 +184,10 @@ def _key_times(clips: list[Clip]) -> Steps[tuple[Array, dict[bpy.types.FCurve, A
         )
     key_times = previous = np.empty(0, np.float32)
     positions = {}
-    for number, curve in enumerate(_keyed(clips)):
+    for number, curve in enumerate(curves):
         positions[curve] = keys.positions(curve)
         frames = positions[curve][:, 0]
-        if not np.array_equal(frames, previous):
+        if frames.tobytes() != previous.tobytes():
             if not np.isfinite(frames).all():
                 raise KeyposeError('"{}" has a key whose frame is not finite', _label(curve))
             key_times, previous = np.union1d(key_times, frames), frames

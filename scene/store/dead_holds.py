@@ -23,6 +23,8 @@ def follow(result: Clip) -> None:
     before: dict[str, Holds] = stored.header if stored else {}
     curves, now = list(result.curves), {}
     key_stamps = stamps.gathered(curves)
+    if not (before or (key_stamps[:-1] == key_stamps[1:]).any()):
+        return
     for curve, rows in zip(curves, keys.extents(curves), strict=True):
         place = followed.place_of(curve)
         if holds := _follow_curve(curve, key_stamps[rows], before.get(place, {})):

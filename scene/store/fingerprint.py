@@ -30,6 +30,7 @@ INCIDENTAL = {
 }
 FOLLOWED = "_keypose_followed"  # a custom property that only mirrors the keys
 IN_BULK = {"keyframe_points", "sampled_points"}
+SCALARS = {str, int, float, bool}
 DTYPES: dict[str, Any] = {
     "FLOAT": np.float32,
     "BOOLEAN": np.bool_,
@@ -62,7 +63,9 @@ class _Walk:
         values = []
         for name, kind, _ in self._fields_of(struct):
             value = getattr(struct, name)
-            if kind not in {"COLLECTION", "POINTER"} or isinstance(value, bpy.types.ID):
+            if type(value) in SCALARS:
+                values.append(value)
+            elif kind not in {"COLLECTION", "POINTER"} or isinstance(value, bpy.types.ID):
                 values.append(_plain(value))
             elif value:
                 self._note(name)
@@ -77,9 +80,10 @@ class _Walk:
             for item in items:
                 self.struct(item)
             return
+        count = len(items)
         for field, kind, size in self._fields_of(items[0]):
             if field != "co_ui":  # `co` again
-                values = np.empty(len(items) * size, DTYPES[kind])
+                values = np.empty(count * size, DTYPES[kind])
                 items.foreach_get(field, values)
                 self.digest.update(values.data)
 

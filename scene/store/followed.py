@@ -6,6 +6,7 @@ edits: a memo that is missing, or of another version, is taken anew from the key
 
 import json
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import bpy
@@ -28,8 +29,10 @@ def read(clip: Clip, name: str) -> Memo | None:
     if stored is None or stored["version"] != VERSION:
         return None
     shapes, numbers = json.loads(stored["shapes"]), np.frombuffer(stored["numbers"], "<f4")
-    parts = np.split(numbers, np.cumsum([rows * columns for rows, columns in shapes], dtype=int))
-    arrays = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=False)]
+    bounds = pairwise(accumulate((rows * columns for rows, columns in shapes), initial=0))
+    arrays = [
+        numbers[slice(*ends)].reshape(shape) for ends, shape in zip(bounds, shapes, strict=True)
+    ]
     return Memo(json.loads(stored["header"]), arrays)
 
 

@@ -54,28 +54,45 @@ class _Baseline(NamedTuple):
 
 def plain(curve: bpy.types.FCurve) -> Array:
     """The curve's keys as a `keyed` table. An easing becomes straight lines between frames."""
-    positions = keys.positions(curve)
+    return _plain_tables([curve])[0]
+
+
+def _plain_tables(curves: list[bpy.types.FCurve]) -> list[Array]:
+    """`plain` of each curve, worked out for all at once."""
+    positions, extents = keys.gathered(curves, "co"), keys.extents(curves)
+    interpolations, types = keys.gathered(curves, "interpolation"), keys.gathered(curves, "type")
+    interpolations[[rows.stop - 1 for rows in extents if rows.stop]] = (
+        keys.LINEAR
+    )  # no span follows
     table = keyed.straight(*positions.T)
-    if not curve.keyframe_points:
-        return table
-    interpolations, types = keys.get(curve, "interpolation")[:-1], keys.get(curve, "type")
     table[:, keyed.IS_MAIN] = (types != keys.BREAKDOWN) & (types != keys.GENERATED)
-    table[:-1, keyed.KIND][interpolations == keys.CONSTANT] = keyed.CONSTANT
+    table[interpolations == keys.CONSTANT, keyed.KIND] = keyed.CONSTANT
     if len(curved := np.flatnonzero(interpolations == keys.BEZIER)):
+        right, left = (keys.gathered(curves, f"handle_{s}") - positions for s in ("right", "left"))
         table[curved, keyed.KIND] = keyed.BEZIER
-        table[curved, keyed.RIGHT] = (keys.get(curve, "handle_right") - positions)[curved]
-        table[curved + 1, keyed.LEFT] = (keys.get(curve, "handle_left") - positions)[curved + 1]
-    for key in np.flatnonzero(interpolations > keys.BEZIER)[::-1]:
-        times = np.arange(np.floor(positions[key, 0]) + 1, positions[key + 1, 0])
+        table[curved, keyed.RIGHT], table[curved + 1, keyed.LEFT] = right[curved], left[curved + 1]
+    is_eased = interpolations > keys.BEZIER
+    return [
+        _with_easings(curve, table[rows], is_eased[rows])
+        if curve.keyframe_points
+        else keyed.straight(*keys.positions(curve).T)
+        for curve, rows in zip(curves, extents, strict=True)
+    ]
+
+
+def _with_easings(curve: bpy.types.FCurve, table: Array, is_eased: Array) -> Array:
+    frames = table[:, keyed.FRAME]
+    for key in is_eased.nonzero()[0][::-1]:
+        times = np.arange(np.floor(frames[key]) + 1, frames[key + 1])
         table = np.insert(table, key + 1, keyed.straight(times, keys.sample(curve, times)), 0)
     return table
 
 
 def snapshot_of(clip: Clip) -> Snapshot:
     """The clip's curves now, by path and index, under the bones' present names."""
-    curves = (curve for curve in clip.curves if keys.points(curve))
-    tables: dict[Hashable, Array] = {(clip.path_of(c), c.array_index): plain(c) for c in curves}
-    return Snapshot(tables, results.time_map(clip))
+    curves = [curve for curve in clip.curves if keys.points(curve)]
+    places: list[Hashable] = [(clip.path_of(curve), curve.array_index) for curve in curves]
+    return Snapshot(dict(zip(places, _plain_tables(curves), strict=True)), results.time_map(clip))
 
 
 def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[str]) -> Snapshot:

@@ -59,8 +59,8 @@ def owner_of(path: str) -> str:
 
 def stamp(clip: Clip) -> None:
     """Stamp every key with its present frame. `store` must then say what those frames show."""
-    for curve in clip.curves:
-        stamps.write(curve, keys.get(curve, "co")[:, 0])
+    curves = list(clip.curves)
+    stamps.write(curves, keys.gathered(curves, "co")[:, 0])
 
 
 def stamp_new_keys(clip: Clip) -> None:
@@ -69,7 +69,7 @@ def stamp_new_keys(clip: Clip) -> None:
     for curve in clip.curves:
         if np.isnan(old := stamps.read(curve)).any():
             new = moved.of(owner_of(clip.path_of(curve))).to_source(keys.get(curve, "co")[:, 0])
-            stamps.write(curve, np.where(np.isnan(old), new, old))
+            stamps.write([curve], np.where(np.isnan(old), new, old))
 
 
 def store(result: Clip, timing: Timing) -> None:
