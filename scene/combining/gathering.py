@@ -32,22 +32,27 @@ class ResultFile:
 def combine(model: ResultFile, others: Sequence[ResultFile], path: str) -> None:
     """Save the model's file with the results of all. This replaces the open file."""
     with TemporaryDirectory() as folder:
-        library = _gathered(others, model, Path(folder)) if others else None
+        libraries = _libraries(others, model, Path(folder))
         files.load(model.path)
         _take_over(model, {name: bpy.data.actions[name] for name in model.names}, model)
         for action in bpy.data.actions[:]:  # the browser would show the assets twice
             unmark(action)
-        if library:
+        for library in libraries:
             _append(library)
     files.save(path)
+
+
+def _libraries(sources: Sequence[ResultFile], model: ResultFile, folder: Path) -> list[Path]:
+    """A few new files with the actions. Blender copies all it writes to one, so none has all."""
+    size = max(FAN_IN, -(-len(sources) // FAN_IN))
+    groups = (sources[start : start + size] for start in range(0, len(sources), size))
+    return [_gathered(group, model, folder) for group in groups]
 
 
 def _gathered(sources: Sequence[ResultFile], model: ResultFile, folder: Path) -> Path:
     """A new file in the folder that holds only the actions."""
     if len(sources) > FAN_IN:
-        size = max(FAN_IN, -(-len(sources) // FAN_IN))
-        groups = (sources[start : start + size] for start in range(0, len(sources), size))
-        libraries = [_gathered(group, model, folder) for group in groups]
+        libraries = _libraries(sources, model, folder)
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         for library in libraries:
             _append(library)
