@@ -76,6 +76,11 @@ class KeyposeSettings(
     show_key_poses: _switch(
         "Key Poses", "Grey out the frames without keys in the dope sheet and the timeline", True
     )
+    show_pose_strip: _switch(
+        "Pose Strip",
+        "Draw the main poses as small figures in the dope sheet. Click one to go to its frame",
+        True,
+    )
     show_error: _switch("Error Strip", "Show the error along the dope sheet and the timeline", True)
     show_contacts: _switch("Contact Rows", "Show each foot's contacts under the dope sheet", True)
     edit_contacts: _switch(

@@ -490,6 +490,8 @@ TEXTS = {
     "Live Slider": "实时滑块",
     "Extract again whenever the slider has moved": "每次移动滑块后重新提取",
     "Grey out the frames without keys in the dope sheet and the timeline": "在动画摄影表和时间线中将没有关键帧的帧显示为灰色",
+    "Pose Strip": "姿态条",
+    "Draw the main poses as small figures in the dope sheet. Click one to go to its frame": "在动画摄影表中把主要姿态画成小人。点击小人即可跳到该帧",
     "Error Strip": "误差条",
     "Show the error along the dope sheet and the timeline": "沿动画摄影表和时间线显示误差",
     "Onion Skin": "洋葱皮",
