@@ -43,7 +43,7 @@ LAYERS = {
         "pipeline",
     ],
     "scene": [
-        "requirements actions",
+        "requirements actions fixed_model",
         "subjects",
         "height motions",
         "playback",
