@@ -7,38 +7,11 @@ import addon_utils
 import bpy
 import gaits
 import numpy as np
+from armatures import activate, armature, limb  # noqa: F401
 from motions import EULER_MODES, spelled, wander
 from playback import curves_of, keys_of
 from sample_motion import write_sample
 from scipy.spatial.transform import Rotation
-
-
-def armature(bones, name="Rig", mode="QUATERNION"):
-    """A new, active armature from {name: (parent, head, tail)}, parents first."""
-    obj = bpy.data.objects.new(name, bpy.data.armatures.new(name))
-    bpy.context.scene.collection.objects.link(obj)
-    activate(obj)
-    bpy.ops.object.mode_set(mode="EDIT")
-    for bone_name, (parent, head, tail) in bones.items():
-        bone = obj.data.edit_bones.new(bone_name)
-        bone.head, bone.tail, bone.parent = head, tail, parent and obj.data.edit_bones[parent]
-    bpy.ops.object.mode_set(mode="OBJECT")
-    for bone in obj.pose.bones:
-        bone.rotation_mode = mode
-    return obj
-
-
-def activate(obj):
-    for other in bpy.context.selected_objects:
-        other.select_set(False)
-    obj.select_set(True)
-    bpy.context.view_layer.objects.active = obj
-
-
-def limb(parent, names, *points):
-    """Bones that follow each other along the points."""
-    joints = zip(names, [parent, *names], points, points[1:], strict=False)
-    return {name: (above, head, tail) for name, above, head, tail in joints}
 
 
 def chain(names=("Root", "Upper", "Lower", "Tip")):

@@ -77,6 +77,8 @@ LEAPS = [
 # fmt: on
 TIME = np.arange(round(POSES[-1, 0] * FPS) + 1) / FPS
 JITTER, SPIKE, SPIKES = 0.5, 25, 0.0005  # The last is the share of the angles that have one.
+WALK = [(0, 1.4), *[(1.4, 2.5)] * 6, (2.5, 3.7)]
+TAKE = [*WALK, *[(3.7, 5.9)] * 3, *[(5.9, 8.8)] * 2, *WALK]  # Jumps and flips between two walks.
 
 
 def write_sample(path: str | Path) -> None:
@@ -84,10 +86,9 @@ def write_sample(path: str | Path) -> None:
     _write(path, _channels())
 
 
-def write_take(path: str | Path) -> None:
-    """A long take from a cheap suit: each feat repeated, a second walk, jitter and spikes."""
-    clip, walk = _channels(), [(0, 1.4), *[(1.4, 2.5)] * 6, (2.5, 3.7)]
-    stretches = [*walk, *[(3.7, 5.9)] * 3, *[(5.9, 8.8)] * 2, *walk]
+def write_take(path: str | Path, stretches: Sequence[tuple[float, float]] = TAKE) -> None:
+    """Stretches of the clip in a row, as from a cheap suit: with jitter and spikes."""
+    clip = _channels()
     rows = [clip[:1]]
     for start, end in stretches:
         part = clip[round(start * FPS) : round(end * FPS) + 1]
@@ -300,4 +301,4 @@ def _declare(joint: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    write_take(sys.argv[-1])
+    write_take(sys.argv[-1], WALK)

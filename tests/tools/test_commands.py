@@ -1,6 +1,5 @@
 """The commands in tools/, run as a user runs them."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -9,9 +8,10 @@ import bpy
 import laps
 import numpy as np
 import pytest
+import rigs
 from models import contents
-from playback import rig_size
 from profiles import site_folder
+from sample_motion import STEP, STEP_TIME
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 
@@ -70,21 +70,42 @@ def test_the_demo_refuses_a_missing_file(tool):
     assert "missing.bvh is not a file" in result.stderr
 
 
+def demo_files(result, out, stem):
+    """Open the scene that the demo has left, and return its rig and its game file's contents."""
+    assert result.returncode == 0, result.stdout + result.stderr
+    scene, game_file, picture = (out / f"{stem}.{end}" for end in ("blend", "glb", "png"))
+    assert all(str(path) in result.stdout for path in (scene, game_file, picture))
+    assert bpy.data.images.load(str(picture)).size[0] > 0
+    bpy.ops.wm.open_mainfile(filepath=str(scene))
+    return bpy.context.object, contents(game_file)
+
+
 @pytest.mark.slow
 def test_the_demo_does_the_whole_job(tool, tmp_path):
-    result = tool("demo.py")
-    assert result.returncode == 0, result.stdout + result.stderr
-    scene, report, picture = (tmp_path / f"out/sample.{end}" for end in ("blend", "json", "png"))
-    assert all(str(path) in result.stdout for path in (scene, report, picture))
-    names = [action["name"] for action in json.loads(report.read_text())["actions"]]
-    assert [names[0], names[-1]] == ["sample A", "sample A 2"]
-    assert bpy.data.images.load(str(picture)).size[0] > 0
-    assert [each["name"] for each in contents(tmp_path / "out/sneak.glb")["animations"]] == [
-        "Sneak"
-    ]
-    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out/sneak.blend"))
-    obj, action = bpy.context.object, bpy.data.actions["Sneak"]
+    rig, gltf = demo_files(tool("demo.py"), tmp_path / "out", "sample")
+    assert [animation["name"] for animation in gltf["animations"]] == ["sample"]
+    assert gltf["skins"]
+    assert contents(tmp_path / "out/mannequin.glb")["skins"]
+    action = rig.animation_data.action
     period = round(action.frame_end - action.frame_start)
-    points = laps.played(obj, action.frame_start + np.arange(3 * period + 1))
+    assert period / bpy.context.scene.render.fps == pytest.approx(2 * STEP_TIME, abs=0.05)
+    points = laps.played(rig, action.frame_start + np.arange(3 * period + 1))
     assert laps.drift(points, period) < 0.05
-    assert points[:, 0, 0, 2].max() * rig_size(obj) / 100 < 0.82  # the hips, which crouch
+    bpy.context.scene.frame_set(round(action.frame_start))
+    start = rig.pose.bones["root"].head.copy()
+    bpy.context.scene.frame_set(round(action.frame_end))
+    assert 0.8 < (rig.pose.bones["root"].head - start).length < 2 * STEP  # on shorter legs
+
+
+@pytest.mark.slow
+def test_the_demo_leaves_a_clip_with_no_body_or_cycle_whole_on_its_own_rig(tool, tmp_path):
+    tail = rigs.armature(rigs.chain(), "Tail", mode="XYZ")
+    frames = np.arange(1, 31)
+    rigs.key(tail.pose.bones["Upper"], "rotation_euler", frames, np.outer(frames / 30, (1, 0, 0)))
+    bpy.ops.export_anim.bvh(filepath=str(tmp_path / "curl.bvh"), frame_start=1, frame_end=30)
+    result = tool("demo.py", "curl.bvh")
+    rig, gltf = demo_files(result, tmp_path / "out", "curl")
+    assert "its own skeleton" in result.stdout
+    assert list(bpy.data.objects) == [rig]
+    assert np.ptp(rig.animation_data.action.frame_range) == 29
+    assert len(gltf["animations"]) == 1
