@@ -18,7 +18,7 @@ from ..jacobian import Jacobian
 from ..problem import Problem, Trial
 from ..rules import CORNER, FIXED_SLOPE, FIXED_VALUE
 from ..solver import descend
-from .corners import align_corners
+from .corners import SLIGHT, align_corners
 from .effects import NAME as EFFECTS
 from .effects import Effects
 from .extrema import SpuriousExtrema
@@ -124,7 +124,7 @@ def search(keys: Keys, playback: Playback | None = None, steps: int = STEPS) -> 
                     return
         if not seems_done:
             insert_keys(keys, problem, trial, schedule.blame)
-            align_corners(keys, slight=0)
+            align_corners(keys, slight=SLIGHT if number == 0 else 0)  # later, each kink is needed
         changed = (keys.keyed != keyed) | (keys.members @ (keys.flags != flags) > 0)
         problem, trial = yield from fitter.fit(_near(keys, changed, failing), steps)
 
