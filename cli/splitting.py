@@ -54,7 +54,8 @@ def split(
             take.mark(scene, marks)
     if not marked:
         raise KeyposeError("A single frame cannot be split")
-    return finish(split_clips.split(take, marked, settings.splitting))
+    # `listing` makes the assets, with pictures of its own.
+    return finish(split_clips.split(take, marked, replace(settings.splitting, as_assets=False)))
 
 
 def entry(piece: split_clips.PendingClip) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from keypose.cli.settings import Settings
 from keypose.formats.catalogs import FILE_NAME, catalog_id
 from keypose.scene import files, results
 from keypose.scene.actions import playing, stack
+from keypose.scene.pictures import png
 
 ops = bpy.ops.keypose
 
@@ -89,6 +90,13 @@ def test_a_split_lists_its_clips_and_no_source_detail_or_copy(batch, capture, re
     assert (tmp_path / "out/all.blend").is_file()
     assert listed(tmp_path / "out") == ["In", "Out"]
     assert [entry["name"] for entry in report()["actions"]] == ["In", "Out"]
+
+
+def test_a_split_gives_each_clip_one_picture(batch, capture, report, monkeypatch):
+    calls, set_preview = [], png.set_preview
+    monkeypatch.setattr(png, "set_preview", lambda *args: calls.append(set_preview(*args)))
+    assert batch(capture(), "--split", "--as-assets") == 0
+    assert len(calls) == len(report()["actions"]) > 0
 
 
 def test_clips_on_a_character_do_not_repeat_its_assets(batch, tmp_path):
