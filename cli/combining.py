@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import KeyposeError
 from ..scene.store import cuts
-from . import clip_names, digests, workers
+from . import clip_names, digests, rest_poses, workers
 from .locks import locked
 from .outputs import Conversion, Folder, OutputFiles
 from .records import Record
@@ -40,7 +40,7 @@ def prepared(jobs: list[Conversion], name: str) -> list[Conversion]:
             result_names=[n for n in job.result_names if n.casefold() != name.casefold()],
             settings=replace(job.settings, combined=bool(job.settings.exports), rooted=rooted),
         )
-        for job in jobs
+        for job in rest_poses.shared(jobs)
     ]
 
 

@@ -53,6 +53,8 @@ class Settings:
     def revision(self) -> int:
         """Of the method that these settings use. Raising it has the earlier results redone."""
         options = self.options
+        if self.onto:
+            return 6
         if self.split:
             return 5
         if options.method == "PLAYBACK":
@@ -80,7 +82,7 @@ class Settings:
         """The inverse of `as_json`, by which a worker gets its settings."""
         parts = {
             "options": Options(**_tupled(fields["options"])),
-            "bvh": Dialect(**fields["bvh"]),
+            "bvh": Dialect(**_tupled(fields["bvh"])),
             "splitting": Splitting(**fields["splitting"]),
             "retargeting": Retargeting(**fields["retargeting"]),
             "exporting": Exporting(**fields["exporting"]),

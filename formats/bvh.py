@@ -5,15 +5,16 @@ Text that cannot be read raises an error that says why.
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..core.errors import KeyposeError
 from ..core.model.motion import MAX_FRAMES
 
 ROTATIONS = ["xrotation", "yrotation", "zrotation"]
-CHANNELS = {*ROTATIONS, "xposition", "yposition", "zposition"}
+POSITIONS = {"xposition", "yposition", "zposition"}
+CHANNELS = {*ROTATIONS, *POSITIONS}
 KEYWORDS = {"root", "joint", "offset", "channels", "end", "}", "motion"}
 # A brace that stands alone or starts a word, or an opening one that ends a word.
 BRACE = re.compile(r"((?<!\S)[{}]|\{(?!\S))")
@@ -31,15 +32,43 @@ class Joint:
     channels: list[str] | None = None
     is_end_site: bool = False
 
+    @property
+    def has_free_offset(self) -> bool:
+        return self.is_end_site or {*(self.channels or ())} >= POSITIONS
 
-def tidy(text: str) -> tuple[str, list[str]]:
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """A file's skeleton, apart from the offsets that make no difference to its joints' motion.
+
+    Position channels replace their joint's offset, so many programs write a frame's value there.
+    """
+
+    joints: tuple[tuple[object, ...], ...]  # each one's name, depth and any offset that counts
+    free_offsets: tuple[str, ...]
+
+
+def hierarchy(text: Iterable[str]) -> Hierarchy:
+    """Of a file's lines. Its frames are not read."""
+    header = takewhile(lambda line: not line.lstrip().lower().startswith("frame"), text)
+    joints, _ = _hierarchy(_lines("".join(header)), [])
+    offsets = [[float(word) + 0 for word in joint.offset] for joint in joints]  # no negative zero
+    pairs = list(zip(joints, offsets, strict=True))
+    return Hierarchy(
+        tuple((j.name, j.depth, *(() if j.has_free_offset else offset)) for j, offset in pairs),
+        tuple(" ".join(map(str, offset)) for joint, offset in pairs if joint.has_free_offset),
+    )
+
+
+def tidy(text: str, free_offsets: Sequence[str] = ()) -> tuple[str, list[str]]:
     """The rewritten text, and notes on what was assumed or left out."""
-    numbered = enumerate(text.removeprefix("\ufeff").rstrip("\0\x1a").split("\n"), 1)
-    lines = [(number, line) for number, line in numbered if _has_content(line)]
+    lines = _lines(text)
     if not lines or lines[0][1].split()[0].upper() != "HIERARCHY":
         raise KeyposeError("It is not BVH, which starts with HIERARCHY, or it needs --encoding")
     notes: list[str] = []
     joints, motion = _hierarchy(lines, notes)
+    for joint, offset in zip((j for j in joints if j.has_free_offset), free_offsets, strict=False):
+        joint.offset = offset.split()
     columns = [(joint.name, channel) for joint in joints for channel in joint.channels or ()]
     if not any(channel in CHANNELS for _, channel in columns):
         raise KeyposeError("It has no position or rotation channels")
@@ -56,6 +85,11 @@ def rate(tidied: str) -> float:
     """Frames a second. A frame time of 0.00833 means 120."""
     fps = 1 / float(tidied.partition("\nFrame Time: ")[2].partition("\n")[0])
     return round(fps) if math.isclose(round(fps), fps, rel_tol=5e-4) else fps
+
+
+def _lines(text: str) -> list[Line]:
+    numbered = enumerate(text.removeprefix("\ufeff").rstrip("\0\x1a").split("\n"), 1)
+    return [(number, line) for number, line in numbered if _has_content(line)]
 
 
 def _has_content(line: str) -> bool:

@@ -39,6 +39,7 @@ class Dialect:
 
     up: str = "Y"
     encoding: str = "utf-8"
+    free_offsets: tuple[str, ...] = ()  # in place of the file's own: see `bvh.Hierarchy`
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _importer(addon: str) -> Iterator[list[bpy.types.FCurve]]:
 
 def _bvh(path: Path, folder: Path, fps: float | None, dialect: Dialect) -> Import:
     try:
-        text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding))
+        text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding), dialect.free_offsets)
     except (UnicodeError, LookupError):
         raise KeyposeError(
             "It is not {} text: name its encoding with --encoding, "

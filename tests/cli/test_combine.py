@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import bpy
+import numpy as np
 import pytest
 
 from keypose.cli import assembling, clip_names
@@ -134,3 +135,25 @@ def test_the_work_grows_as_the_clips_do(batch, capture, report, monkeypatch):
         sizes.append([Path(draft).stat().st_size for draft in drafts.values()])
     assert walked[1] < 8 * walked[0]  # one append after another would give 16
     assert all(large < 4 * small for small, large in zip(*sizes, strict=True))
+
+
+def test_offsets_that_position_channels_replace_make_no_other_skeleton(batch, capture, capsys):
+    def joints(path, action=None):
+        files.load(path)
+        [rig] = files.armatures()
+        rig.animation_data.action = bpy.data.actions[action or path.stem]
+        heads = []
+        for frame in (1, 17, 40):
+            bpy.context.scene.frame_set(frame)
+            heads += [rig.matrix_world @ bone.head for bone in rig.pose.bones]
+        return np.array(heads)
+
+    for seed, (name, offset) in enumerate({"far": "30 9 -20", "near": "0 1 0.5"}.items()):
+        path = capture(f"in/{name}.bvh", seed)
+        path.write_text(path.read_text().replace("OFFSET 0 0 0", f"OFFSET {offset}"))
+    assert batch("in", "--combine", "all") == 0
+    for name in ("far", "near"):
+        captured = joints(Path(f"in/{name}.bvh"))
+        assert joints(OUT / "all.blend", name) == pytest.approx(captured, abs=0.02)
+    assert batch("in", "--combine", "all") == 0
+    assert "2 up to date" in capsys.readouterr().out
