@@ -11,6 +11,7 @@ from typing import Any
 from ..core.errors import KeyposeError
 from ..formats.merging.fbx import FbxMerger
 from ..formats.merging.glb import GlbMerger
+from ..scene.assets.marking import ORIGINAL
 from ..scene.combining import gathering, skeletons
 from ..scene.export.names import clean_name
 from ..scene.store import cuts
@@ -88,9 +89,10 @@ def _animation_names(
     """The new names by the old. All files have the character's own, so only the model's count."""
     takes = [name for name in exported if member.landed is None or name in member.landed]
     names = dict(zip(takes, namer.of_takes(takes, member.name, member.input), strict=True))
-    return names | {
-        name: namer.distinct(name) for name in exported if is_model and name not in names
-    }
+    for name in exported if is_model else ():
+        if name not in names:
+            names[name] = namer.distinct(name + ORIGINAL if name in namer else name)
+    return names
 
 
 def _result_file(member: Member, namer: Namer) -> gathering.ResultFile:

@@ -14,6 +14,7 @@ from ..core.math.time_map import TimeMap
 from ..core.steps import finish
 from ..scene import extraction, files, onto, scaling, subjects
 from ..scene.actions import playing
+from ..scene.assets import marking
 from ..scene.export.partners import playing_along
 from ..scene.retargeting import character_files, motion_files, stored_map
 from ..scene.retargeting.kinds import character_of
@@ -64,6 +65,8 @@ def land(path: Path, settings: Settings) -> tuple[list[Outcome], list[str]]:
     file = motion_files.read_open(path, settings.options)
     obj, outcomes = open_character(settings), list[Outcome]()
     _stop_partners(obj)
+    labels = {label for _, label in file.markers if settings.split}
+    marking.vacate(labels | {onto.wanted_name(file, capture) for capture in file.captures})
     if settings.bones:
         extracting.select(obj, settings.bones)
     for capture in file.captures:

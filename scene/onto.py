@@ -79,18 +79,20 @@ def retarget_files(
 
 
 def arrival(file: MotionFile, capture: Capture) -> Arrival:
-    """A file's only clip has the file's name. Each of several adds its own."""
     render, times = bpy.context.scene.render, capture.motion.times
     motion = resampled(capture.motion, render.fps / render.fps_base)
     world = Kinematics(motion.rig).of(motion).world
-    name = file.path.stem.encode(errors="replace").decode()
-    if file.clips > 1:
-        name += f" {_take_name(capture)}"
     return Arrival(
-        cuts.unused_name(name, LONGEST_NAME),
+        cuts.unused_name(wanted_name(file, capture), LONGEST_NAME),
         replace(capture, motion=motion, world=world),
         (times[0], times[-1]),
     )
+
+
+def wanted_name(file: MotionFile, capture: Capture) -> str:
+    """A file's only clip has the file's name. Each of several adds its own."""
+    name = file.path.stem.encode(errors="replace").decode()
+    return f"{name} {_take_name(capture)}" if file.clips > 1 else name
 
 
 def give_source(

@@ -19,6 +19,7 @@ USUAL_RATES = ((24, 25, 30), (50, 60), (120,))
 AFFINE = ("translation", "rotation", "scale", "weights")
 WIDE_TURN = np.radians(10)  # within which Blender's blend is 0.002 degrees from a slerp
 MOST_SPLITS = 4
+STILL_RATE = 30  # of a file without motion: what game engines import at
 
 
 def rate(file: GltfFile) -> int:
@@ -26,7 +27,7 @@ def rate(file: GltfFile) -> int:
     takes = [_longest_times(file, animation) for animation in _animations(file)]
     intervals = np.concatenate([[], *map(np.diff, takes)])
     if not len(intervals):
-        return USUAL_RATES[0][0]
+        return STILL_RATE
     as_given, from_start = np.concatenate(takes), np.concatenate([t - t[0] for t in takes])
     for rates in USUAL_RATES:
         for seconds in (as_given, from_start):

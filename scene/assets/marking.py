@@ -16,6 +16,7 @@ from ..store.adopting import ASSET
 
 VERSION = 1
 LONGEST_NAME = 48  # bytes, so that a number and the source's suffix still fit
+ORIGINAL = " (original)"  # ends the name of an action that gave way to a clip
 CREDITS = ("author", "copyright", "license")
 
 
@@ -80,6 +81,13 @@ def unmark(block: bpy.types.ID) -> None:
         block.asset_clear()
         block.pop(ASSET, None)
     block.use_fake_user = True
+
+
+def vacate(names: set[str]) -> None:
+    """Rename the actions that have these names, such as a character's own."""
+    for action in [a for a in bpy.data.actions if a.name in names and not a.library]:
+        with as_no_edit(action):
+            action.name += ORIGINAL
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import bpy
 from .. import files, results
 from ..actions import clips, keys, stack
 from ..actions.slots import SLOTTED
-from ..assets.marking import as_no_edit, unmark
+from ..assets.marking import as_no_edit, unmark, vacate
 from ..store import cuts, records
 
 FAN_IN = 48  # the files that are appended to one
@@ -71,7 +71,7 @@ def _append(path: Path, names: list[str] | None = None) -> list[bpy.types.Action
     with bpy.data.libraries.load(str(path)) as (stored, loaded):
         loaded.actions = names or stored.actions
         if not names:
-            _vacate({*stored.actions})
+            vacate({*stored.actions})
     for action in loaded.actions:
         action.use_fake_user = True
     return list(loaded.actions)
@@ -94,7 +94,7 @@ def _take_over(source: ResultFile, by_name: dict[str, bpy.types.Action], model: 
     with as_no_edit(*names):
         for action in names:  # one may hold the name that another is to get
             action.name = uuid4().hex
-        _vacate({*names.values()})
+        vacate({*names.values()})
         for action, name in names.items():
             action.name, action.use_fake_user = name, True
             # Blender finds the slot of the next action that is assigned by the name of the last.
@@ -106,13 +106,6 @@ def _take_over(source: ResultFile, by_name: dict[str, bpy.types.Action], model: 
     if source.fps != model.fps:
         for action in by_name.values():
             _stretch(action, model.fps / source.fps)
-
-
-def _vacate(names: set[str]) -> None:
-    """Rename the actions that have these names, such as a character's own."""
-    for action in [a for a in bpy.data.actions if a.name in names and not a.library]:
-        with as_no_edit(action):
-            action.name += " (original)"
 
 
 def _stretch(action: bpy.types.Action, factor: float) -> None:

@@ -14,7 +14,7 @@ from keypose.scene import files
 def test_clips_land_on_a_blend_and_are_redone_when_it_changes(batch, capture, report, capsys):
     hero = new_hero()
     rigs.animate(hero, range(1, 9))
-    hero.animation_data.action.name = "idle"
+    hero.animation_data.action.name = "fast"
     Path("in/textures").mkdir(parents=True)
     image = bpy.data.images.new("skin", 2, 2)
     image.save(filepath=str(texture := Path("in/textures/skin.png").absolute()))
@@ -35,7 +35,7 @@ def test_clips_land_on_a_blend_and_are_redone_when_it_changes(batch, capture, re
     ends = [tree["accessors"][sampler["input"]]["max"][0] for sampler in animation["samplers"]]
     assert (animation["name"], max(ends)) == ("fast", pytest.approx(SECONDS))
     files.load("out/fast.blend")
-    assert sorted(bpy.data.actions.keys()) == ["fast", "fast Keypose", "idle"]
+    assert sorted(bpy.data.actions.keys()) == ["fast", "fast (original)", "fast Keypose"]
     assert [obj.name for obj in files.armatures()] == ["Hero"]
     assert bpy.data.objects["Hero"].scale.x > 1.05
     assert Path(bpy.path.abspath(bpy.data.images["skin"].filepath)).samefile(texture)
@@ -68,3 +68,20 @@ def test_a_bad_character_stops_the_run_before_any_work(batch, capture, capsys):
     assert batch(capture(), "--onto", "empty.blend") == 1
     assert "empty.blend: It has no armature" in capsys.readouterr().err
     assert not Path("out").exists()
+
+
+def test_a_gltf_character_without_motion_plays_at_30_until_it_changes(batch, report, capsys):
+    hero = new_hero()
+    bpy.ops.export_scene.gltf(filepath="hero.glb")
+    hero.scale *= 2
+    bpy.ops.export_scene.gltf(filepath="giant.glb")
+    words = write_walk(Path("walk.bvh"), 120), "--onto", "hero.glb", "--count", 4
+    assert batch(*words) == 0
+    before = report("walk")
+    assert before["fps"] == 30
+    assert batch(*words) == 0
+    assert "1 up to date" in capsys.readouterr().out
+    Path("giant.glb").replace("hero.glb")
+    assert batch(*words) == 0
+    size = report("walk")["actions"][0]["rig_size"]
+    assert size == pytest.approx(2 * before["actions"][0]["rig_size"], rel=0.05)

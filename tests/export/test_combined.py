@@ -59,7 +59,7 @@ def test_the_gltf_is_valid_and_each_animation_sets_the_same_properties(out, play
     tree = Container((out / "hero.glb").read_bytes()).tree
     assert [animation["name"] for animation in tree["animations"]] == [
         "a_walk-loop",
-        "hop_2",
+        "hop (original)",
         "b_walk",
         "hop",
     ]
