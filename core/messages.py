@@ -26,6 +26,8 @@ NOTES = {
     "LEFT_OUT": "Left out as a calibration pose: frames {} to {}",
     "TEXT": "{}",  # from a result that stored only the sentence
 }
+# The notes that are no cause for concern.
+REMARKS = ("DENOISED", "LEFT_OUT", "LAYERS")
 
 
 class Message(str):

@@ -111,7 +111,7 @@ class Options:
         choices=(
             (
                 "DETAILS",
-                "Details",
+                "Fingers and Face",
                 "Fingers, toes and the face, so that they cost the body nothing",
             ),
             ("LIMBS", "Limbs", "Every limb. The whole body is keyed on the main poses only"),
@@ -224,7 +224,7 @@ class Options:
         choices=(
             ("KEEP", "Keep", "Leave the travel where the source has it"),
             ("IN_PLACE", "In Place", "Remove the travel, and keep the sway"),
-            ("EXTRACT", "Extract", "Move track and heading to the root bone, or to the object"),
+            ("EXTRACT", "On Root", "Move track and heading to the root bone, or to the object"),
         ),
     )
     root_forward: bool = option(
@@ -236,7 +236,7 @@ class Options:
     root_up: bool = option(
         True, "Up", "Root motion takes the rise of stairs or a climb, never a jump", group="LOOP"
     )
-    root_turn: bool = option(True, "Turning", "An extracted root turns with the body", group="LOOP")
+    root_turn: bool = option(True, "Turning", "The root also turns with the body", group="LOOP")
     travel_from_feet: bool = option(
         False,
         "Travel from Feet",

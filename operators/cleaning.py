@@ -12,7 +12,7 @@ from .extract import Offer
 class KEYPOSE_OT_remove_noise(Offer):
     bl_idname = "keypose.remove_noise"
     bl_label = "Remove the Noise"
-    bl_description = "Switch this on under Clean Up, and extract again"
+    bl_description = "Switch this on for the clip, and extract again"
 
     def changes(self) -> dict[str, Any]:
         return {"denoise": True}
@@ -20,7 +20,7 @@ class KEYPOSE_OT_remove_noise(Offer):
 
 class KEYPOSE_OT_lock_feet(Offer):
     bl_idname = "keypose.lock_feet"
-    bl_label = "Lock the Feet"
+    bl_label = "Lock Feet"
     bl_description = KEYPOSE_OT_remove_noise.bl_description
 
     def changes(self) -> dict[str, Any]:

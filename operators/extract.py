@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import bpy
 from bpy.app.translations import pgettext_rpt
 
-from ..core.messages import Message, Note
+from ..core.messages import REMARKS, Message, Note
 from ..core.options import Options, names_in
 from ..core.progress import share
 from ..state import analyses
@@ -18,10 +18,9 @@ from .base import Task, Work, scope_property
 from .messages import translate
 from .properties import (
     OptionProperties,
+    applies,
     as_options,
     draw_amount,
-    draw_clean_up,
-    draw_method,
     values_of,
 )
 
@@ -30,7 +29,12 @@ if TYPE_CHECKING:
 
 
 def level_of(note: Note) -> set[str]:
-    return {"INFO" if note.code in ("DENOISED", "LEFT_OUT") else "WARNING"}
+    return {"INFO" if note.code in REMARKS else "WARNING"}
+
+
+def worth_telling(report: Report) -> list[Note]:
+    """The note on layers is left to the Export sub-panel, where it matters."""
+    return [note for note in report.notes if note.code != "LAYERS"]
 
 
 def tell(operator: bpy.types.Operator, report: Report) -> None:
@@ -45,7 +49,7 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
         operator.report(
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
         )
-    for note in report.notes:
+    for note in worth_telling(report):
         operator.report(level_of(note), translate(note))
 
 
@@ -121,15 +125,15 @@ class KEYPOSE_OT_extract(OptionProperties, Task):
                 column.prop(self, name)
         layout.prop(self, "pins")
         layout.separator()
-        draw_clean_up(layout, self)
-        for name in names_in("LOOP"):
-            layout.prop(self, name)
-        draw_method(layout, self)
+        for group in ("CLEAN_UP", "LOOP", "METHOD", "ADVANCED"):
+            for name in names_in(group):
+                if applies(self, name):
+                    layout.prop(self, name)
 
 
 class KEYPOSE_OT_analyse(Task):
     bl_idname = "keypose.analyse"
-    bl_label = "Analyze"
+    bl_label = "Chart the Error"
     bl_description = "Chart the error against the number of key poses, without changing the action"
     bl_options = {"INTERNAL"}
 

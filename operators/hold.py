@@ -23,7 +23,7 @@ class KEYPOSE_OT_hold_contacts(OnSubject):
     bl_options = {"REGISTER", "UNDO"}
 
     selected_only: bpy.props.BoolProperty(
-        name="Selected Bones",
+        name="Edit Selected Bones",
         description="Hold only the limbs that have a selected bone",
         options={"SKIP_SAVE"},
     )

@@ -70,7 +70,7 @@ class KeyposeDetail(bpy.types.PropertyGroup):
 
 def _check_layered(obj: bpy.types.Object) -> None:
     if stack.detail_of(clip_of(obj)) is None:
-        raise KeyposeError("Extract with the output Layers first")
+        raise KeyposeError("Switch Layers on, and extract again")
 
 
 class OnLayers(OnSubject):

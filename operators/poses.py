@@ -25,7 +25,7 @@ def frame_property(name: str, description: str) -> Any:
 
 def _selected_only(*options: str) -> Any:
     return BoolProperty(
-        name="Selected Bones",
+        name="Edit Selected Bones",
         description="Edit the selected bones, and not the whole body",
         options=set(options),
     )
@@ -122,11 +122,11 @@ class KEYPOSE_OT_spread_edit(Fading, PoseTool, Tool):
     bl_label = "Spread Edit"
     bl_description = "Fade the change to this pose, keyed or not, over the frames around it"
 
-    since: frame_property("Hold From", "The change holds in full from this frame to the pose")
-    until: frame_property("Hold Until", "The change holds in full from the pose to this frame")
+    since: frame_property("Full From", "The change counts in full from this frame to the pose")
+    until: frame_property("Full Until", "The change counts in full from the pose to this frame")
     use_preview_range: BoolProperty(
         name="Over Preview Range",
-        description="Hold the change to this pose over the preview range. Set that with P",
+        description="Apply the change to this pose in full over the preview range. Set that with P",
         options={"SKIP_SAVE", "HIDDEN"},
     )
 

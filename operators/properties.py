@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from ..core.options import OPTIONS, Option, Options, names_in, parse_pins
+from ..core.options import OPTIONS, Option, Options, parse_pins
 
 KINDS = {bool: BoolProperty, int: IntProperty, float: FloatProperty, str: EnumProperty}
 UNITS = {"%": {"subtype": "PERCENTAGE", "step": 5, "precision": 2}}
@@ -72,21 +72,38 @@ def draw_amount(layout: bpy.types.UILayout, owner: Any, sliders: Any = None) -> 
     layout.prop(sliders or owner, "tolerance" if by_tolerance(owner) else "count")
 
 
-def draw_clean_up(layout: bpy.types.UILayout, owner: Any) -> None:
-    for name in names_in("CLEAN_UP"):
-        row = layout.row()
-        row.active = name != "denoise_strength" or owner.denoise
-        row.prop(owner, name)
+def applies(owner: Any, name: str) -> bool:
+    """Whether an option has any effect beside the others, and so is worth showing."""
+    match name:
+        case "denoise_strength":
+            return bool(owner.denoise)
+        case "cycle" | "keep_turn":
+            return bool(owner.loop)
+        case "face_forward":
+            return bool(owner.from_origin)
+        case "root_forward" | "root_sideways" | "root_up":
+            return bool(owner.root_motion != "KEEP")
+        case "root_turn":
+            return bool(owner.root_motion == "EXTRACT")
+        case "target" | "handles":
+            return bool(owner.method == "PLAYBACK")
+        case "breakdowns":
+            return by_tolerance(owner)
+        case "state_dim":
+            return owner.method == "SUMMARY" or owner.output == "LAYERS" or by_tolerance(owner)
+        case "velocity_weight" | "min_length":
+            return bool(owner.method == "SUMMARY")
+    return True
 
 
-def draw_method(layout: bpy.types.UILayout, owner: Any) -> None:
-    is_playback = owner.method == "PLAYBACK"
-    applies = {"target": is_playback, "handles": is_playback, "breakdowns": by_tolerance(owner)}
-    for name in names_in("METHOD"):
-        if applies.get(name, True):
+def draw_options(layout: bpy.types.UILayout, owner: Any, *names: str) -> None:
+    """Those that apply. A choice has its label above it, since a narrow row would cut both."""
+    for name in names:
+        if not applies(owner, name):
+            continue
+        if OPTIONS[name].choices:
+            column = layout.column(align=True)
+            column.label(text=OPTIONS[name].label)
+            column.prop(owner, name, text="")
+        else:
             layout.prop(owner, name)
-    header, body = layout.panel("keypose_advanced", default_closed=True)
-    header.label(text="Advanced")
-    if body:
-        for name in names_in("ADVANCED"):
-            body.prop(owner, name)

@@ -10,7 +10,7 @@ from ..core.errors import KeyposeError
 from ..core.retargeting import RETARGETING, Retargeting
 from ..scene.actions import clips
 from .base import Task, Work
-from .extract import level_of
+from .extract import level_of, worth_telling
 from .messages import translate
 from .opening import MotionFileProperties
 from .properties import OptionProperties, as_options, as_property, values_of
@@ -21,7 +21,7 @@ SHOWN = ("denoise", "lock_feet", "loop", "root_motion")  # beside the file dialo
 
 class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharacter):
     bl_idname = "keypose.retarget_files"
-    bl_label = "Retarget Motion Files"
+    bl_label = "Pick a Capture File"
     bl_description = "Pick BVH, FBX or glTF files. Each becomes an action of the character"
 
     directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN"})
@@ -66,7 +66,7 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
             self.report({"WARNING"}, f"{path.name}: {translate(note)}")
         for name, report in landed.reports.items():
             keep_settings(clips(bpy.data.actions[name, None])[0], options)
-            for note in report.notes:
+            for note in worth_telling(report):
                 self.report(level_of(note), f"{name}: {translate(note)}")
         failures = [f"{path.name}: {translate(cause)}" for path, cause in landed.failures]
         if not landed.reports:

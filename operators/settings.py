@@ -44,6 +44,23 @@ def _switch(name: str, description: str, default: bool = False) -> Any:
     )
 
 
+def _output_switch(output: str) -> Any:
+    """A checkbox for one choice of Output. It stores nothing itself."""
+    label, description = next(rest for name, *rest in OPTIONS["output"].choices if name == output)
+
+    def set_(settings: Any, is_on: bool) -> None:
+        if is_on or settings.output == output:
+            settings.output = output if is_on else OPTIONS["output"].default
+
+    return BoolProperty(
+        name=label,
+        description=description,
+        options=set(),
+        get=lambda settings: settings.output == output,
+        set=set_,
+    )
+
+
 class SharedProperties:
     """Gives the scene's settings the options that hold for every clip."""
 
@@ -72,9 +89,13 @@ class KeyposeSettings(
     keep_edits: as_property("keep_edits", default=True)
     pins: CollectionProperty(type=KeyposePins, options={"HIDDEN"})
     clips: CollectionProperty(type=KeyposeClipSettings, options={"HIDDEN"})
+    use_layers: _output_switch("LAYERS")
+    use_mark: _output_switch("MARK")
     use_live: _switch("Live Slider", "Extract again whenever the slider has moved", True)
     show_key_poses: _switch(
-        "Key Poses", "Grey out the frames without keys in the dope sheet and the timeline", True
+        "Shade Unkeyed Frames",
+        "Grey out the frames without keys in the dope sheet and the timeline",
+        True,
     )
     show_pose_strip: _switch(
         "Pose Strip",

@@ -175,7 +175,7 @@ class Retiming(Drag):
 
 class KEYPOSE_OT_slide_pose(PoseTool, Drag):
     bl_idname = "keypose.slide_pose"
-    bl_label = "Slide Pose"
+    bl_label = "Move Keys Only"
     bl_description = "Drag the nearest pose's keys to another frame, and keep the motion"
 
     to: _to()

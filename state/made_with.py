@@ -19,7 +19,8 @@ def made_with(result: Clip, likely: dict[str, Any]) -> dict[str, Any]:
     if report.locked:
         options["lock_feet"] = True
     if span := report.course:
-        options["root_motion"] = _root_motion(result, span, report.rig_size)
+        if "root_motion" not in span.options:
+            options["root_motion"] = _root_motion(result, span, report.rig_size)
         if span.is_loop:
             options |= {"loop": True, "cycle": _cycle(span)}
         options |= {name: value for name, value in span.options.items() if name != "cycle"}

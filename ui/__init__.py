@@ -2,12 +2,13 @@
 
 import bpy
 
-from . import assets, edit, icons, overlays, panels, report, shortcuts, splitting, zh_hans
+from . import assets, character, clip, edit, icons, overlays, panels, report, shortcuts, zh_hans
 
 CLASSES = (
     report.KEYPOSE_UL_main_poses,
     edit.KEYPOSE_MT_pose_tools,
-    splitting.KEYPOSE_MT_clips,
+    clip.KEYPOSE_MT_clips,
+    character.KeyposeFolds,
     panels.KEYPOSE_PT_presets,
     panels.KEYPOSE_PT_viewport,
     panels.KEYPOSE_PT_dope_sheet,
@@ -26,6 +27,7 @@ def register() -> None:
     icons.register()
     for cls in CLASSES:
         bpy.utils.register_class(cls)
+    bpy.types.WindowManager.keypose_folds = bpy.props.PointerProperty(type=character.KeyposeFolds)
     for menu in MENUS:
         getattr(bpy.types, menu).append(panels.draw_menu_entry)
     bpy.types.TOPBAR_MT_file_import.append(panels.draw_import_entry)
@@ -41,6 +43,7 @@ def unregister() -> None:
     bpy.types.TOPBAR_MT_file_import.remove(panels.draw_import_entry)
     for menu in MENUS:
         getattr(bpy.types, menu).remove(panels.draw_menu_entry)
+    del bpy.types.WindowManager.keypose_folds
     for cls in reversed(CLASSES):
         bpy.utils.unregister_class(cls)
     icons.unregister()

@@ -1,5 +1,6 @@
-"""The sidebar tab: one button and one slider, and the rest in closed sub-panels."""
+"""The sidebar tab: the button, the character and the result, over closed sub-panels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -9,11 +10,22 @@ from bpy.app.translations import pgettext_iface
 from ..operators.messages import translate
 from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
-from ..state import status
-from ..state.clips import clip_of, focus, obstacle, subject_of
-from . import cleaning, height, retargeting, sections
-from .in_effect import in_effect
-from .text import caption, length, paragraph
+from ..scene.actions import playing
+from ..state import casting, status
+from ..state.clips import focus, obstacle, subject_of
+from . import advanced, character, clip, edit, export, feet, height, loop
+from .result import result
+from .text import aside, length, paragraph
+
+# In the order of the work.
+SECTIONS = {
+    "Clip": clip.clip,
+    "Feet": feet.feet,
+    "Edit": edit.edit,
+    "Loop": loop.loop,
+    "Export": export.export,
+    "Advanced": advanced.advanced,
+}
 
 
 class KEYPOSE_PT_presets(PresetPanel, bpy.types.Panel):
@@ -61,28 +73,22 @@ class Sidebar:
         else:
             _extract_button(row, context)
         draw_amount(layout, settings, context.window_manager.keypose)
-        if reason := obstacle(obj):
-            if not retargeting.offer_bake(layout, context):
-                paragraph(layout, translate(reason), "INFO")
-            layout.operator("keypose.open_motion", icon="FILE_FOLDER")
-            height.offer(layout, obj)
-            retargeting.retarget(layout, context)
-            retargeting.from_files(layout, context)
-            sections.export_all_actions(layout, obj)
-            return
-        _amount_hint(layout, obj, settings)
-        _result(layout, obj)
-        in_effect(layout, settings)
+        reason = obstacle(obj)
+        row = layout.row()
+        row.prop(settings, "use_layers")
+        if not reason:
+            _amount_hint(row, obj, settings)
+        offers_bake = character.offer_bake(layout, context)
+        if reason and not offers_bake:
+            _first_step(layout, context, reason)
+        character.draw(layout, context)
         height.offer(layout, obj)
-        cleaning.offers(layout, obj, settings)
-        retargeting.offer_bake(layout, context)
-        retargeting.retarget(layout, context)
-        retargeting.from_files(layout, context)
+        if not reason:
+            result(layout, obj, settings)
         if settings.version > VERSION:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
-        layout.use_property_split, layout.use_property_decorate = True, False
-        for title, draw in sections.SECTIONS.items():
-            header, body = layout.panel(f"keypose_{draw.__name__}", default_closed=True)
+        for title, draw in _sections(obj).items():
+            header, body = layout.panel(f"keypose_{title.lower()}", default_closed=True)
             header.label(text=title)
             if body:
                 draw(body, obj, settings)
@@ -120,51 +126,29 @@ def _amount_hint(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: An
 
     if by_tolerance(settings):
         distance = length(sizes.of(obj) * settings.tolerance / 100)
-        is_rig = subject_of(obj).is_skeleton
-        text = pgettext_iface("{} on this rig" if is_rig else "{} on this object").format(distance)
+        aside(layout, pgettext_iface("{} at most").format(distance))
     elif not settings.count:
-        text = pgettext_iface("Zero is automatic")
+        aside(layout, pgettext_iface("Zero is automatic"))
+
+
+def _first_step(layout: bpy.types.UILayout, context: bpy.types.Context, reason: str) -> None:
+    """What to do while there is nothing to extract."""
+    idle = (focus(context), casting.active_rig(context))
+    if all(reason != playing.no_action(obj) for obj in idle):
+        paragraph(layout, translate(reason), "INFO")
+    elif character.waiting(context):
+        return  # its box says what to do
+    elif bpy.data.actions:
+        paragraph(layout, pgettext_iface("Select something that is animated"), "INFO")
     else:
-        text = pgettext_iface("Exactly this many")
-    caption(layout, text)
+        hint = "Open a capture to reduce it. To put it on a character, import that first"
+        paragraph(layout, pgettext_iface(hint), "INFO")
+    layout.operator("keypose.open_motion", icon="FILE_FOLDER")
 
 
-def _arrows(layout: bpy.types.UILayout, main_only: bool) -> None:
-    for forward, icon in ((False, "PREV_KEYFRAME"), (True, "NEXT_KEYFRAME")):
-        arrow = layout.operator("keypose.jump_to_key_pose", text="", icon=icon)
-        arrow.forward, arrow.main_only = forward, main_only
-
-
-def _result(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
-    """The box that counts the poses, steps through them, and switches to the source."""
-    from ..scene import results
-    from ..scene.store import pairing
-    from ..state import key_poses
-
-    clip = clip_of(obj)
-    is_result = results.is_result(clip)
-    has_main_poses = is_result and key_poses.listed(clip)
-    if status.now.preview is not None and status.now.previews_main_only:
-        text = pgettext_iface("About {} main poses").format(len(status.now.preview))
-    elif status.now.preview is not None:
-        text = pgettext_iface("About {} key poses").format(len(status.now.preview))
-    elif has_main_poses:
-        text = pgettext_iface("{} keyed frames").format(len(key_poses.frames(clip)))
-    elif is_result:
-        text = pgettext_iface("{} key poses").format(len(key_poses.frames(clip)))
-    elif pairing.counterpart(clip):
-        text = pgettext_iface("Showing the source")
-    else:
-        return
-    column = layout.box().column()
-    row = column.row(align=True)
-    row.label(text=text, icon="ACTION", translate=False)
-    if is_result and status.now.preview is None:
-        _arrows(row, main_only=False)
-    if has_main_poses and status.now.preview is None:
-        row = column.row(align=True)
-        text = pgettext_iface("{} main poses").format(len(key_poses.frames(clip, main_only=True)))
-        row.label(text=text, icon="KEYTYPE_KEYFRAME_VEC", translate=False)
-        _arrows(row, main_only=True)
-    text = "Show Source" if is_result else "Show Result"
-    column.operator("keypose.switch", text=text, icon="ARROW_LEFTRIGHT").scope = "SELECTED"
+def _sections(obj: bpy.types.Object | None) -> dict[str, Callable[..., None]]:
+    """The sub-panels that apply to the object."""
+    if obstacle(obj):
+        return {"Export": export.all_actions} if export.has_idle_actions(obj) else {}
+    has_feet = subject_of(obj).is_skeleton
+    return {title: draw for title, draw in SECTIONS.items() if has_feet or title != "Feet"}

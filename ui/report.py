@@ -1,4 +1,4 @@
-"""The Report sub-panel: the figures, the worst of each measure, and the main poses."""
+"""The report under Advanced: the figures, the worst of each measure, and the main poses."""
 
 from collections import Counter
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..core.messages import listed
+from ..core.messages import REMARKS, listed
 from ..core.model.report import Distance, MainPose, Report, Worst
 from ..operators import edit_watch
 from ..operators.messages import translate
 from ..operators.pins import current_frame
 from ..scene.actions import Clip
 from ..state.clips import clip_of, focus, scene_frames
-from .text import length, paragraph
+from .text import length, pair, paragraph
 
 MEASURES = {
     "BONES": "Bones",
@@ -21,7 +21,7 @@ MEASURES = {
     "AIM": "Aim",
     "TURN_IN_WORLD": "World Angle",
     "TURN_IN_PARENT": "Joint Angle",
-    "DETAILS": "Details",
+    "DETAILS": "Fingers and Face",
     "CHANNELS": "Values",
 }
 # A pose of several kinds is listed under the first of them in this order.
@@ -36,8 +36,8 @@ KINDS = {
     "JUMP_TOP": "Jump Top",
     "PASSING": "Passing",
     "CROUCH": "Crouch",
-    "HOLD_START": "Hold Start",
-    "HOLD_END": "Hold End",
+    "HOLD_START": "Pause Start",
+    "HOLD_END": "Pause End",
     "EXTREME": "Extreme",
     "LIFT_OFF": "Lift Off",
     "PIN": "Pin",
@@ -71,13 +71,14 @@ class KEYPOSE_UL_main_poses(bpy.types.UIList):
         """The rows have no names to search or sort by."""
 
 
-def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) -> None:
+def report(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
     from ..state import key_poses
 
     current = key_poses.report(clip_of(obj))
     if current is None:
-        paragraph(layout, pgettext_iface("No result is showing"), "INFO")
         return
+    layout.separator(type="LINE")
+    layout.label(text="Report")
     column = layout.column(align=True)
     for name, value in (counts(clip_of(obj), current) | figures(current)).items():
         pair(column, name, value)
@@ -95,7 +96,7 @@ def report(layout: bpy.types.UILayout, obj: bpy.types.Object, _settings: Any) ->
     if current.main_poses:
         _main_poses(layout, current.main_poses)
     for note in current.notes:
-        paragraph(layout, translate(note), "ERROR")
+        paragraph(layout, translate(note), "INFO" if note.code in REMARKS else "ERROR")
 
 
 def counts(result: Clip, report: Report) -> dict[str, str]:
@@ -120,15 +121,6 @@ def figures(report: Report) -> dict[str, str]:
         "Mean Error": error(report.mean_error),
         "Smooth Tangents": f"{report.aligned_share * 100:.0f} %",
     }
-
-
-def pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
-    """Each side takes the room that it needs, where fixed columns would cut one short."""
-    row = layout.row()
-    for text, side in ((pgettext_iface(name), "LEFT"), (value, "RIGHT")):
-        part = row.row()
-        part.alignment = side
-        part.label(text=text, translate=False)
 
 
 def _measure(layout: bpy.types.UILayout, obj: bpy.types.Object, worst: Worst) -> None:

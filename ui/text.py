@@ -4,6 +4,7 @@ import re
 
 import blf
 import bpy
+from bpy.app.translations import pgettext_iface
 
 PADDING = 70  # the sidebar's tabs and margins and an icon, at an interface scale of 1
 # Chinese breaks anywhere, and a long name where it must.
@@ -23,6 +24,21 @@ def caption(layout: bpy.types.UILayout, text: str) -> None:
     row = layout.row()
     row.alignment = "CENTER"
     row.label(text=text, translate=False)
+
+
+def aside(layout: bpy.types.UILayout, text: str) -> None:
+    row = layout.row()
+    row.alignment, row.active = "RIGHT", False
+    row.label(text=text, translate=False)
+
+
+def pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
+    """Each side takes the room that it needs, where fixed columns would cut one short."""
+    row = layout.row()
+    for text, side in ((pgettext_iface(name), "LEFT"), (value, "RIGHT")):
+        part = row.row()
+        part.alignment = side
+        part.label(text=text, translate=False)
 
 
 def paragraph(layout: bpy.types.UILayout, text: str, icon: str) -> None:

@@ -14,7 +14,8 @@ from strides import FRAMES, PERIOD, capture
 from keypose.operators.clip_settings import DEFAULTS
 from keypose.scene import results
 from keypose.scene.actions import playing
-from keypose.ui.in_effect import in_effect
+from keypose.state.clips import clip_of
+from keypose.ui.in_effect import as_made, in_effect, pending
 
 CHANGED = {
     "denoise": True,
@@ -159,14 +160,25 @@ def test_a_click_on_a_prop_alone_keeps_it_on_its_characters_cycle():
     assert (first, last) == (course.start, course.end)
 
 
-def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
-    def listed():
-        layout = MagicMock(**{"enum_item_name.side_effect": bpy.types.UILayout.enum_item_name})
-        in_effect(layout, panel())
-        row = layout.box().column().row()
-        texts = [call.kwargs["text"] for call in row.label.call_args_list]
-        return dict(zip(texts, (call.args[0] for call in row.operator.call_args_list), strict=True))
+def listed():
+    """The result box's switches: each row's icon and text, and the operator of its button."""
+    layout = MagicMock()
+    column = layout.column()
+    column.enum_item_name.side_effect = bpy.types.UILayout.enum_item_name
+    rows = []
+    column.row.side_effect = lambda **_: rows.append(MagicMock()) or rows[-1]
+    clip = clip_of(bpy.context.object)
+    made = as_made(clip, panel())
+    in_effect(layout, made, pending(clip, made, panel()), panel())
+    return {
+        (row.label.call_args.kwargs["icon"], row.label.call_args.kwargs["text"]): (
+            row.operator.call_args and row.operator.call_args.args[0]
+        )
+        for row in rows
+    }
 
+
+def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
     chain()
     change(**CHANGED, selected_only=True)
     buttons = listed()
@@ -179,7 +191,7 @@ def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
         "Travel from Feet",
         "Start at Origin",
     ):
-        getattr(bpy.ops.keypose, buttons.pop(text).removeprefix("keypose."))()
+        getattr(bpy.ops.keypose, buttons.pop(("ADD", text)).removeprefix("keypose."))()
         assert listed() == buttons
     assert not panel().options_for(bpy.context.object).alters
 

@@ -14,7 +14,7 @@ import rigs
 from extracting import extract, poses_of
 from fetch import MODULES
 
-from keypose.ui import ghosts, icons, overlays, panels, sections, theme, timeline
+from keypose.ui import ghosts, icons, overlays, panels, theme, timeline
 
 
 @pytest.fixture
@@ -130,7 +130,7 @@ def test_the_panel_draws_every_section_and_the_chart(rig, monkeypatch, capfd):
         layout = bpy.context.window_manager.popmenu_begin__internal("").layout
         panels.Sidebar.draw(SimpleNamespace(layout=Unfolded(layout)), bpy.context)
         drawn = str(layout.introspect())
-    for text in (*sections.SECTIONS, f"{len(poses_of(rig))} keyed frames", "keypose.use_knee"):
+    for text in (*panels.SECTIONS, f"{len(poses_of(rig))} keyed frames", "keypose.use_knee"):
         assert text in drawn
     pixels = paint.call_args.args[1][..., :3]
     assert np.isclose(pixels, theme.colors().key_pose, atol=1e-3).all(-1).any()
@@ -145,6 +145,7 @@ def test_a_rig_that_plays_nothing_is_offered_all_actions(has_actions):
     obj, layout = rigs.armature(rigs.chain()), Mock()
     if has_actions:
         rigs.animate(obj).animation_data.action = None
-    sections.export_all_actions(layout, obj)
+    for draw in panels._sections(obj).values():
+        draw(layout, obj, None)
     offered = [call.args[0] for call in layout.column().operator.call_args_list]
     assert offered == ["keypose.export_gltf", "keypose.export_fbx"] * has_actions

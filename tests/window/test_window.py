@@ -9,7 +9,7 @@ import pytest
 from fetch import MODULES
 from window.remote import open_window
 
-from keypose.ui.sections import SECTIONS
+from keypose.ui.panels import SECTIONS
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("KEYPOSE_BLENDER") in MODULES, reason="the bpy module has no window"
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(
 # Rows of the panel, in pixels below the top of the sidebar.
 BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 183, 214
 SECTION = 25 if bpy.app.version < (5, 0) else 21
-REPORT = list(SECTIONS).index("Report")
+REPORT = list(SECTIONS).index("Advanced")
 LIST = 200  # a row of the main poses, above the bottom of the sidebar when scrolled down
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
@@ -331,7 +331,7 @@ bpy.context.scene.frame_set(50)
 bpy.ops.keypose.pin_frame()
 settings().show_ghosts = True
 """)
-    for section in range(window.get("len(keypose.ui.sections.SECTIONS)")):
+    for section in range(window.get("len(keypose.ui.panels.SECTIONS)")):
         closed = window.screenshot()
         window.click(*panel_row(window, FIRST_SECTION + SECTION * section))
         assert (window.screenshot() != closed).any(-1).sum() > 3000

@@ -6,42 +6,32 @@ import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.model.report import Cycle, CycleSpan
+from ..operators.properties import draw_options
 from ..state.clips import clip_of, subject_of
-from .report import frame_text, pair
-from .text import length, paragraph
+from .report import frame_text
+from .text import length, pair, paragraph
 
 
 def loop(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     from ..state import key_poses, roots
 
-    layout.use_property_split = False
-    row = layout.row()
-    row.prop(settings, "loop")
-    cycle_row = row.row()
-    cycle_row.active = settings.loop
-    cycle_row.prop(settings, "cycle")
-    if settings.loop and subject_of(obj).is_skeleton:
-        layout.prop(settings, "keep_turn")
-    layout.prop(settings, "from_origin")
-    if subject_of(obj).is_skeleton:
-        if settings.from_origin:
-            layout.prop(settings, "face_forward")
-        layout.label(text="Root Motion")
-        layout.column(align=True).prop(settings, "root_motion", expand=True)
-        if settings.root_motion != "KEEP":
-            grid = layout.grid_flow(row_major=True, columns=2, align=True)
-            for name in ("root_forward", "root_sideways", "root_up"):
-                grid.prop(settings, name)
-            if settings.root_motion == "EXTRACT":
-                grid.prop(settings, "root_turn")
-        layout.prop(settings, "travel_from_feet")
-        if not roots.has_root(obj):
-            layout.operator("keypose.add_root_bone", icon="BONE_DATA")
-    report = key_poses.report(clip_of(obj))
-    if report and report.course:
-        _cycle_span(layout, obj, report.course)
-    else:
+    report, is_skeleton = key_poses.report(clip_of(obj)), subject_of(obj).is_skeleton
+    span = report.course if report else None
+    if not (span and span.is_loop):
         layout.operator("keypose.use_cycle", text="Make a Loop", icon="LOOP_FORWARDS")
+    draw_options(layout, settings, "loop", "cycle")
+    if is_skeleton:
+        draw_options(layout, settings, "keep_turn", "root_motion")
+        axes = layout.grid_flow(row_major=True, columns=2, align=True)
+        draw_options(axes, settings, "root_forward", "root_sideways", "root_up", "root_turn")
+        if settings.root_motion == "EXTRACT" and not roots.has_root(obj):
+            layout.operator("keypose.add_root_bone", icon="BONE_DATA")
+        layout.prop(settings, "travel_from_feet")
+    layout.prop(settings, "from_origin")
+    if is_skeleton:
+        draw_options(layout, settings, "face_forward")
+    if span:
+        _cycle_span(layout, obj, span)
 
 
 def _cycle_span(layout: bpy.types.UILayout, obj: bpy.types.Object, span: CycleSpan) -> None:
