@@ -24,7 +24,7 @@ def falloff_property(**keywords: Any) -> Any:
 
 def to_main_poses_property(**keywords: Any) -> Any:
     return BoolProperty(
-        name="To Main Poses",
+        name="Fade to Main Poses",
         description="Fade the change out towards the main poses on either side",
         **keywords,
     )
@@ -70,5 +70,5 @@ class Fading:
             context.scene.keypose.falloff = self.falloff
 
     def falloff_hint(self) -> str:
-        now = pgettext_iface("To Main Poses") if self.to_main_poses else f"{self.falloff:g}"
+        now = pgettext_iface("Fade to Main Poses") if self.to_main_poses else f"{self.falloff:g}"
         return str(pgettext_iface("Wheel to change the falloff, now {}").format(now))

@@ -44,7 +44,7 @@ def _error_chart(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:
 def _overlays(layout: bpy.types.UILayout, obj: bpy.types.Object, settings: Any) -> None:
     layout.label(text="Overlays")
     column = layout.column()
-    for name in ("show_key_poses", "show_error"):
+    for name in ("show_pose_strip", "show_key_poses", "show_error"):
         column.prop(settings, name)
     if not subject_of(obj).is_skeleton:
         return

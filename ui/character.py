@@ -49,14 +49,21 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     if has_pair:
         _pair(box, context)
     elif rig and waiting(context):
-        hint = pgettext_iface('"{}" plays nothing yet. Give it a capture:').format(rig.name)
+        hint = pgettext_iface('"{}" plays nothing yet').format(rig.name)
         paragraph(box, hint, "ARMATURE_DATA")
+    elif rig:
+        box.label(text=rig.name, icon="ARMATURE_DATA", translate=False)
     if rig:
         from ..scene.retargeting import stored_map
 
         button = box.operator("keypose.retarget_files", icon="FILE_FOLDER")
         wishes = {"character": rig.name, "ik": stored_map.ik(rig) or "LEGS"}
         _set(button, panel_values(context, Cast(None, rig)) | wishes)
+    capture, rig = casting.cast(context) if has_pair else Cast(None, None)
+    if capture and rig and _disclosure(box, "show_bone_map"):
+        box.label(text="IK Limbs")
+        box.prop(context.scene.keypose_retargeting, "ik", text="")
+        bone_map(box, capture, rig)
 
 
 def waiting(context: bpy.types.Context) -> bool:
@@ -85,14 +92,9 @@ def _pair(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     row.enabled, row.scale_y = all(pair), 1.2
     button = row.operator("keypose.retarget", icon="OUTLINER_OB_ARMATURE")
     capture, rig = pair
-    if not (capture and rig):
-        return
-    names = {"capture": capture.name, "character": rig.name}
-    _set(button, panel_values(context, pair) | names | {"ik": settings.ik})
-    if _disclosure(layout, "show_bone_map"):
-        layout.label(text="IK Limbs")
-        layout.prop(settings, "ik", text="")
-        bone_map(layout, capture, rig)
+    if capture and rig:
+        names = {"capture": capture.name, "character": rig.name}
+        _set(button, panel_values(context, pair) | names | {"ik": settings.ik})
 
 
 def _disclosure(layout: bpy.types.UILayout, name: str) -> bool:

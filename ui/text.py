@@ -6,7 +6,7 @@ import blf
 import bpy
 from bpy.app.translations import pgettext_iface
 
-PADDING = 70  # the sidebar's tabs and margins and an icon, at an interface scale of 1
+PADDING = 100  # the sidebar's tabs and margins, a box and an icon, at an interface scale of 1
 # Chinese breaks anywhere, and a long name where it must.
 WORD = re.compile(r"[\u3000-\u9fff]|[^\s\u3000-\u9fff]{1,18}\s*|\s+")
 
