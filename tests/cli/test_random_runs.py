@@ -1,6 +1,7 @@
 """Random combinations of the flags for a folder of captures. What holds for each is the same."""
 
 import json
+from itertools import combinations
 from pathlib import Path
 
 import bpy
@@ -12,7 +13,7 @@ from motion_files import SECONDS, new_hero, write_walk
 from keypose.formats.gltf import Container
 from keypose.scene import files
 
-SEEDS = range(4)
+SEEDS = range(5)
 CLIPS = {"a/walk.bvh": "a_walk", "b/walk.bvh": "b_walk", "歩く.bvh": "歩く"}
 FLAGS = (
     "--onto hero.blend",
@@ -27,9 +28,9 @@ OPTIONS = ("lock_feet = true", 'root_motion = "extract"', 'root_motion = "in_pla
 
 
 def chosen_flags(seed):
-    """Each flag is in half of the runs."""
-    rng = np.random.default_rng(0)
-    return [flag for flag in FLAGS if rng.permutation(len(SEEDS))[seed] % 2]
+    """A covering array: each flag is in three of the five runs, so that every two meet."""
+    triples = reversed([*combinations(SEEDS, 3)])
+    return [flag for flag, runs in zip(FLAGS, triples, strict=False) if seed in runs]
 
 
 def lengths(path):
