@@ -24,6 +24,7 @@ from . import (
     looping,
     opening,
     pins,
+    pose_strip,
     poses,
     retargeting,
     retargeting_files,
@@ -77,6 +78,7 @@ CLASSES: tuple[type, ...] = (
     review.KeyposeMainPoses,
     review.KEYPOSE_OT_switch,
     review.KEYPOSE_OT_jump_to_key_pose,
+    pose_strip.KEYPOSE_OT_jump_to_figure,
     review.KEYPOSE_OT_jump_to_worst,
     review.KEYPOSE_OT_jump_to_repair,
     review.KEYPOSE_OT_calculate_ghosts,
@@ -137,6 +139,8 @@ HANDLERS = (
     (bpy.app.handlers.load_post, cache.clear),
     (bpy.app.handlers.load_post, settings.upgrade),
     (bpy.app.handlers.save_pre, settings.upgrade),
+    (bpy.app.handlers.animation_playback_pre, pose_strip.playback_changed),
+    (bpy.app.handlers.animation_playback_post, pose_strip.playback_changed),
     # Blender 4.2 has no handler for appending.
     (getattr(bpy.app.handlers, "blend_import_post", []), file_watch.upgrade_results),
 )

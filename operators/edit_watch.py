@@ -42,7 +42,7 @@ def tick() -> float | None:
         return None
     blocks = (*subject_of(obj).blocks, *_actions(obj))
     job = _work.get(blocks)
-    if job is None or _is_busy() or not job.can_go_on():
+    if job is None or is_busy() or not job.can_go_on():
         _work.put(blocks, None, Job(_measure(obj)))
         return SETTLE
     unfinished = job.work_a_slice()
@@ -78,7 +78,7 @@ def _measure(obj: bpy.types.Object) -> Work:
     _measured.put(_actions(obj), obj.session_uid, True)
 
 
-def _is_busy() -> bool:
+def is_busy() -> bool:
     windows = bpy.context.window_manager.windows
     modal = (op for window in windows for op in window.modal_operators if op)
     is_dragging = any(op.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for op in modal)

@@ -15,7 +15,7 @@ from .pins import DECIMALS, current_frame
 NO_RESULT = "Extract keyframes first"
 
 
-def _go_to(obj: bpy.types.Object, action_frame: float) -> None:
+def go_to(obj: bpy.types.Object, action_frame: float) -> None:
     frame = scene_frames(obj, action_frame)
     with unkeyed.kept():
         bpy.context.scene.frame_set(int(frame // 1), subframe=frame % 1)
@@ -46,7 +46,7 @@ def _go_to_row(_rows: Any, row: int) -> None:
 
     obj = focus(bpy.context)
     if not obstacle(obj) and 0 <= row < len(poses := key_poses.listed(clip_of(obj))):
-        _go_to(obj, poses[row].frame)
+        go_to(obj, poses[row].frame)
 
 
 class KeyposeMainPoses(bpy.types.PropertyGroup):
@@ -124,7 +124,7 @@ class KEYPOSE_OT_jump_to_key_pose(OnSubject):
         ):
             for frame in frames.tolist():
                 if (scene_frames(obj, frame) > scene.frame_float) == self.forward:
-                    _go_to(obj, frame)
+                    go_to(obj, frame)
                     return {"FINISHED"}
         return {"CANCELLED"}
 
@@ -142,7 +142,7 @@ class KEYPOSE_OT_jump_to_worst(OnSubject):
         if report is None:
             return self.refuse(NO_RESULT)
         place = report.worst_first[0]
-        _go_to(obj, place.frame)
+        go_to(obj, place.frame)
         _select(obj, [place.name])
         return {"FINISHED"}
 
@@ -161,7 +161,7 @@ class KEYPOSE_OT_jump_to_repair(OnSubject):
             return self.refuse("Nothing was repaired")
         now, starts = current_frame(obj, context.scene), [repair.start for repair in report.repairs]
         frame = next((start for start in starts if round(start, DECIMALS) > now), starts[0])
-        _go_to(obj, frame)
+        go_to(obj, frame)
         _select(obj, [repair.name for repair in report.repairs if repair.start == frame])
         return {"FINISHED"}
 

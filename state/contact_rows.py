@@ -1,11 +1,13 @@
 """The rows of contacts under the dope sheet: what they hold, and where they are."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import bpy
 import numpy as np
 
+from ..core.errors import KeyposeError
 from ..core.spans import Spans
 from ..core.steps import Array
 from ..scene import results
@@ -18,10 +20,11 @@ from .clips import action_frames, block_of, clip_of, scene_frames, source_of
 # Heights in pixels, at an interface scale of 1.
 RULER, SCROLL_BAR, MARKER_BAR = 23, 16, 42
 ERROR_STRIP = 40  # with its label
-ROW = 5
+ROW = 11
 EDITED_ROW = 16  # while contacts are being edited
 THINNEST = 3  # rows that would be thinner are not drawn
-KEY_ROWS = 44  # left free for Blender's own rows of keys
+SUMMARY_ROW = 22
+KEY_ROWS = 2 * SUMMARY_ROW  # left free for Blender's own rows of keys
 
 _spans: Cache[Spans] = Cache()
 
@@ -70,15 +73,29 @@ def rows(context: bpy.types.Context, obj: bpy.types.Object) -> Rows | None:
         return None
     if not (spans := shown(obj, settings)):
         return None
-    has_markers = context.space_data.show_markers and context.scene.timeline_markers
-    floor = MARKER_BAR if has_markers else SCROLL_BAR
+    floor, bottom = _floor_and_error_top(context, obj)
     top = context.region.height / scale - RULER
-    bottom = floor + ERROR_STRIP * bool(settings.show_error and key_poses.report(clip_of(obj)))
     height = EDITED_ROW if settings.edit_contacts else ROW
     if top - bottom < KEY_ROWS + height * len(spans):
-        reserved = 0 if settings.edit_contacts else KEY_ROWS / 2
+        reserved = 0 if settings.edit_contacts else SUMMARY_ROW
         bottom, height = floor, min(height, (top - floor - reserved) / len(spans))
     return Rows(spans, bottom * scale, height * scale) if height >= THINNEST else None
+
+
+def top_of_rows(context: bpy.types.Context, obj: bpy.types.Object) -> float:
+    """The height in pixels above the markers, the error strip and the contact rows."""
+    top = _floor_and_error_top(context, obj)[1] * (context.preferences.system.ui_scale or 1)
+    with suppress(KeyposeError):  # an extraction says what is wrong with the contacts
+        if laid_out := rows(context, obj):
+            return max(top, laid_out.top)
+    return top
+
+
+def _floor_and_error_top(context: bpy.types.Context, obj: bpy.types.Object) -> tuple[float, float]:
+    has_markers = context.space_data.show_markers and context.scene.timeline_markers
+    has_error = context.scene.keypose.show_error and key_poses.report(clip_of(obj))
+    floor = MARKER_BAR if has_markers else SCROLL_BAR
+    return floor, floor + ERROR_STRIP * bool(has_error)
 
 
 def as_played(obj: bpy.types.Object, spans: Iterable[Sequence[float]]) -> Array:

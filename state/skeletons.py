@@ -24,6 +24,8 @@ from . import key_poses
 from .cache import Cache
 from .clips import clip_of, source_of
 
+POSES_PER_STEP = 48
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -62,6 +64,11 @@ class Ghost:
             self._recording.put((clip.action,), _placement(obj, clip), recording)
 
     def _pose(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
+        rig = _kinematics_of(obj).rig
+        return _skeletons(self.joint_ends(obj, clip, frames)[rig.measured], rig.size)
+
+    def joint_ends(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
+        """(joints, 2, 3, frames) in rig sizes, by our own kinematics."""
         blocks = obj, obj.data, clip.action
         joints, components, rows = self._channels.fetch(blocks, clip.slot, lambda: _rows(obj, clip))
         kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
@@ -83,8 +90,7 @@ class Ghost:
             for curve in (curves[row] for row in rows)
         ]
         pose[components, joints] = np.reshape(values, (len(rows), len(times)))
-        ends = heads_and_tails(kinematics(pose).world, rig.tails)
-        return _skeletons(ends[rig.measured], rig.size)
+        return heads_and_tails(kinematics(pose).world, rig.tails)
 
 
 onion_skin, source_ghost = Ghost(), Ghost()
@@ -107,6 +113,21 @@ def record(obj: bpy.types.Object) -> Steps[None]:
     first, last = source.action.curve_frame_range
     yield from source_ghost.record(obj, source, np.arange(np.floor(first), np.ceil(last) + 1))
     yield from onion_skin.record(obj, result, key_poses.frames(result))
+
+
+def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
+    """As `transforms.bone_ends`, in shorter steps. Blender plays only the rigs that need it."""
+    is_predicted, ends = _is_predicted(obj), []
+    names = _kinematics_of(obj).rig.names
+    joints = [names.index(name, 1) for name in obj.pose.bones.keys()]  # noqa: SIM118
+    for start in range(0, len(frames), POSES_PER_STEP):
+        times = frames[start : start + POSES_PER_STEP]
+        if is_predicted:
+            ends.append(onion_skin.joint_ends(obj, clip, times)[joints])
+            yield transforms.PLAYING
+        else:
+            ends.append((yield from transforms.bone_ends(obj, clip, times)))
+    return np.concatenate(ends, -1)
 
 
 def _kinematics_of(obj: bpy.types.Object) -> Kinematics:

@@ -29,6 +29,8 @@ def register() -> None:
         for ctrl in (False, True):
             item = keymap.keymap_items.new("keypose.drag_contact", "LEFTMOUSE", "PRESS", ctrl=ctrl)
             _added.append((keymap, item))
+        item = keymap.keymap_items.new("keypose.jump_to_figure", "LEFTMOUSE", "PRESS")
+        _added.append((keymap, item))
 
 
 def unregister() -> None:

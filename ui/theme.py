@@ -19,6 +19,8 @@ class Colors(NamedTuple):
     source: Color
     paper: Color
     ink: Color
+    left: Color
+    right: Color
 
 
 def colors() -> Colors:
@@ -37,5 +39,7 @@ def colors() -> Colors:
         source=view.bone_pose,
         paper=interface.wcol_text.inner,
         ink=interface.wcol_text.text,
+        left=view.bone_pose,
+        right=view.object_active,
     )
     return Colors(*(color[:3] for color in themed))

@@ -1,4 +1,4 @@
-"""The overlay of the dope sheet and the timeline: key poses, pins, contacts, range and error."""
+"""The overlay of the dope sheet and the timeline: key poses, figures, pins, contacts and error."""
 
 from contextlib import suppress
 from typing import Any
@@ -12,18 +12,23 @@ from gpu_extras.batch import batch_for_shader
 
 from ..core.edit.departure import Departure
 from ..core.errors import KeyposeError
+from ..core.model.motion import SAME_FRAME
 from ..core.model.report import Report
 from ..core.steps import Array
-from ..operators import edit_watch
+from ..operators import edit_watch, pose_strip
+from ..operators.pins import current_frame
 from ..scene import results
-from ..state import contact_rows, key_poses, status
+from ..state import contact_rows, key_poses, limb_names, status
 from ..state.clips import action_frames, clip_of, focus
 from ..state.contact_rows import MARKER_BAR, RULER, SCROLL_BAR
-from . import theme
+from ..state.pose_strip import Strip
+from . import figures, theme
 from .columns import Columns, runs
 
 # In pixels at an interface scale of 1.
 KEY_RADIUS, TICK, MAIN_TICK, STRIP = 6, 5, 11, 22
+LOWEST_NAMED_ROW = 9
+BACKING = 0.6  # the opacity behind a figure
 BESIDE_CHANGE = 0.35  # of the strip's height, for the fit's error
 
 
@@ -53,6 +58,9 @@ def draw(context: bpy.types.Context) -> None:
         canvas.frame_range(values["frame_start"], values["frame_end"])
     if rows:
         canvas.contacts(rows, context.region, obj, settings.edit_contacts)
+    if preview is None and (strip := pose_strip.strip(context)):
+        is_playing = context.screen.is_animation_playing
+        canvas.pose_strip(strip, None if is_playing else current_frame(obj, context.scene))
     gpu.state.blend_set("NONE")
 
 
@@ -99,6 +107,7 @@ class Canvas:
         whole = np.array([0]), np.array([region.width])
         if edited:
             _rectangles(*whole, rows.bottom, rows.top, self.colors.paper, 1)
+        limbs = limb_names.of(obj, tuple(rows.spans))
         for name, spans in rows.spans.items():
             played = contact_rows.as_played(obj, spans)
             ends = np.sort(contact_rows.action_to_pixels(region, obj, played))
@@ -109,7 +118,22 @@ class Canvas:
                 grips = np.append(left, right - 2 * self.scale)
                 _rectangles(grips, grips + 2 * self.scale, bottom, top, self.colors.contact, 1)
                 _rectangles(*whole, top, top + 1, self.colors.ink, 0.15)
-                self._labels([(name, self.colors.ink)], 6 * self.scale, bottom + 3 * self.scale)
+            if edited or rows.height >= LOWEST_NAMED_ROW * self.scale:
+                label = pgettext_iface(limbs[name]) if name in limbs else name
+                baseline = (bottom + top) / 2 - 3.5 * self.scale
+                self._labels([(label, self.colors.ink)], 6 * self.scale, baseline)
+
+    def pose_strip(self, strip: Strip, now: float | None) -> None:
+        """Keys show through the figures' backing. The figure on the frame `now` gets a box."""
+        left, right = strip.centres - strip.reaches, strip.centres + strip.reaches
+        _rectangles(left, right, strip.bottom, strip.top, self.colors.veil, BACKING)
+        if now is not None:
+            is_current = np.abs(strip.frames - now) < SAME_FRAME
+            left, right, edge = left[is_current], right[is_current], 2 * self.scale
+            _rectangles(left, right, strip.bottom, strip.top, self.colors.ink, 0.18)
+            for bottom in (strip.bottom, strip.top - edge):
+                _rectangles(left, right, bottom, bottom + edge, self.colors.key_pose, 1)
+        figures.draw(strip, self.colors, self.scale)
 
     def frame_range(self, start: float, end: float) -> None:
         bottom = self.top - TICK * self.scale

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import bpy
 import numpy as np
 
 from ...core.errors import KeyposeError
-from ...core.steps import Array, finish
+from ...core.steps import Array, Steps, chunks, finish
 from ...formats import drawing, storyboard, thumbnail
 from .. import results
 from ..actions import Clip
-from ..playback.transforms import bone_ends
+from ..playback.transforms import PLAYING, bone_ends
 from ..subjects.armature import clip_of
 from ..subjects.tails import measured_bones
 from . import png
@@ -25,6 +25,16 @@ WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[左右]")
 LEFT, RIGHT = {"l", "left", "左"}, {"r", "right", "右"}
 FACE = "brow cheek chin ear eye forehead jaw lid lip nose teeth temple tongue"
 UNDRAWN = {*FACE.split(), "footsteps", "nub"}  # the last two are helpers of 3ds Max's Biped
+
+
+@dataclass(frozen=True)
+class Sketches:
+    """P flat figures of L strokes each, from far to near. The highest point of all is at 1."""
+
+    lines: Array  # (P, L, 2, 2), over the origin. The head is a stroke without length
+    widths: Array  # (P, L)
+    sides: Array  # (P, L): 1 for left, -1 for right, else 0
+    reaches: Array  # (P,): how far each extends to its left and right
 
 
 def save(obj: bpy.types.Object, path: str | Path) -> None:
@@ -56,19 +66,53 @@ def preview(obj: bpy.types.Object, clip: Clip, frames: Sequence[float]) -> Array
     return thumbnail.of_figure(_figure(obj, clip, _candidates(np.asarray(frames))))
 
 
+def sketches(obj: bpy.types.Object, frames: Array, points: Array) -> Steps[Sketches]:
+    """The storyboard's figures for the (bones, 2, 3, P) ends, each to be placed on its own."""
+    figure = _figure_of(obj, frames, points)
+    ends, sides = np.stack([figure.heads, figure.tails], 2).astype(float), figure.sides
+    assert sides is not None
+    seen = storyboard.projected(ends, ends[..., 2].min(), sides)
+    side_of = dict(zip(storyboard.COLOURS, (0, 1, -1), strict=True))
+    main, tables = np.array([storyboard.MAIN]), []
+    for chunk in chunks(len(seen), 100 * len(sides), at_least=16):
+        for pose in seen[chunk]:
+            strokes = storyboard.limbs(pose[None], sides, figure.skull, main)
+            tables.append(np.array([(*stroke[:5], side_of[stroke.colour]) for stroke in strokes]))
+        yield PLAYING
+    table = np.array(tables)
+    lines, widths = table[..., :4].reshape(len(table), -1, 2, 2), table[..., 4]
+    left, right = lines[..., 0].min((1, 2)), lines[..., 0].max((1, 2))
+    lines[..., 0] -= ((left + right) / 2)[:, None, None]
+    lines[..., 1] -= lines[..., 1].min()
+    height = max((lines[..., 1].max(2) + widths / 2).max(), storyboard.SIZE / 2)
+    reaches = (right - left) / 2 / height
+    return Sketches(lines / height, widths / height, table[..., 5].astype(int), reaches)
+
+
 def _candidates(frames: Array) -> Array:
     return frames[np.unique(np.linspace(0, len(frames) - 1, CANDIDATES).round().astype(int))]
 
 
 def _figure(obj: bpy.types.Object, clip: Clip, frames: Array) -> storyboard.Figure:
-    points = finish(bone_ends(obj, clip, frames)).transpose(3, 0, 1, 2)
+    return _figure_of(obj, frames, finish(bone_ends(obj, clip, frames)))
+
+
+def _figure_of(obj: bpy.types.Object, frames: Array, points: Array) -> storyboard.Figure:
+    points = points.transpose(3, 0, 1, 2)
     if not np.isfinite(points).all():
         raise KeyposeError("A key pose has values that are not finite")
     bones = [bone.bone for bone in obj.pose.bones]
     starts, ends, tips = _sticks(obj, bones, points[:, :, HEAD]).T
-    skulls = (stick for stick, bone in enumerate(starts) if "head" in _words(bones[bone]))
     heads, tails = points[:, starts, HEAD], points[:, ends, tips]
-    return storyboard.Figure(frames, heads, tails, _sides(bones)[starts], next(skulls, None))
+    return storyboard.Figure(frames, heads, tails, _sides(bones)[starts], _skull(bones, starts))
+
+
+def _skull(bones: list[bpy.types.Bone], starts: Array) -> int | None:
+    """The stick of the head's bone. In Rigify, only the control in its place has that name."""
+    named = [stick for stick, bone in enumerate(starts) if "head" in _words(bones[bone])]
+    places = [bone.head_local for bone in bones if _words(bone) == {"head"}]
+    placed = [stick for stick, bone in enumerate(starts) if bones[bone].head_local in places]
+    return next(iter(named + placed), None)
 
 
 def _ranks(clip: Clip, frames: Array, main: Array) -> Array | None:

@@ -1,0 +1,139 @@
+"""The strip of main poses: a timer that poses its figures, and the click on one."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import bpy
+
+from ..core.errors import KeyposeError
+from ..scene.actions.stack import detail_of
+from ..state import status
+from ..state.cache import Cache
+from ..state.clips import clip_of, focus, obstacle
+from .base import NAVIGATION_EVENTS, Job, Work
+from .contacts import KEY_MODES
+from .edit_watch import PAUSE, SETTLE, is_busy
+from .review import go_to
+
+if TYPE_CHECKING:
+    from ..state.pose_strip import Figures, Strip
+
+_work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
+_posed: Cache[bool] = Cache()  # whether the figures were posed since the last edit
+_latest: dict[tuple[int, ...], Figures | None] = {}  # shown until the next ones are ready
+
+
+def strip(context: bpy.types.Context) -> Strip | None:
+    """What the context's dope sheet shows. Drawing may call this, since it only asks for poses."""
+    from ..state import pose_strip
+
+    obj = focus(context)
+    if not (band := pose_strip.band(context, obj)):
+        return None
+    if not _is_posed(obj) and not bpy.app.timers.is_registered(tick):
+        bpy.app.timers.register(tick)
+    figures = _latest.get(_identity(obj))
+    return pose_strip.layout(context, obj, figures, *band) if figures else None
+
+
+def tick() -> float | None:
+    """The timer. Returns the seconds until its next call, or None when it is done."""
+    obj = focus(bpy.context)
+    if obstacle(obj) or obj.type != "ARMATURE" or _is_posed(obj):
+        _work.drop()
+        return None
+    blocks = obj, *_actions(obj)
+    job = _work.get(blocks)
+    if job is None or is_busy() or obj.mode == "EDIT" or not job.can_go_on():
+        _work.put(blocks, None, Job(_pose(obj)))
+        return SETTLE
+    unfinished = job.work_a_slice()
+    status.now.stage = ""  # or the panel would show a progress bar in place of its button
+    if unfinished:
+        return PAUSE
+    _work.drop()
+    status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
+    return None
+
+
+def stop() -> None:
+    if bpy.app.timers.is_registered(tick):
+        bpy.app.timers.unregister(tick)
+    _work.drop()
+    _posed.drop()
+    _latest.clear()
+
+
+@bpy.app.handlers.persistent
+def playback_changed(*_: object) -> None:
+    """Blender redraws only the playhead while it plays, so the current pose's mark goes."""
+    status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
+
+
+def _pose(obj: bpy.types.Object) -> Work:
+    from ..scene import results
+    from ..state import pose_strip
+
+    figures = None
+    try:
+        with suppress(KeyposeError, MemoryError):  # a rig scaled to nothing has no figures
+            if results.is_result(clip_of(obj)):
+                figures = yield from pose_strip.figures(obj)
+    except Exception:
+        _posed.put(_actions(obj), _identity(obj), True)  # or each redraw would try again
+        raise
+    _latest.clear()
+    _latest[_identity(obj)] = figures
+    _posed.put(_actions(obj), _identity(obj), True)
+
+
+def _is_posed(obj: bpy.types.Object) -> bool:
+    return bool(_posed.get(_actions(obj), _identity(obj)))
+
+
+def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
+    clip = clip_of(obj)
+    return tuple(layer.action for layer in (clip, detail_of(clip)) if layer)
+
+
+def _identity(obj: bpy.types.Object) -> tuple[int, ...]:
+    clip = clip_of(obj)
+    return obj.session_uid, clip.action.session_uid, clip.slot
+
+
+class KEYPOSE_OT_jump_to_figure(bpy.types.Operator):
+    """Only watches the mouse: Blender gets every event too, to select and drag as ever."""
+
+    bl_idname = "keypose.jump_to_figure"
+    bl_label = "Jump to Figure"
+    bl_description = "Go to this main pose"
+    bl_options = {"UNDO_GROUPED", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        shows_keys = getattr(context.space_data, "mode", "") in KEY_MODES
+        if status.now.running or not shows_keys:
+            return False
+        return not obstacle(obj := focus(context)) and obj.visible_get()
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        shown = strip(context)
+        frame = shown.frame_at(event.mouse_region_x, event.mouse_region_y) if shown else None
+        if frame is None:
+            return {"PASS_THROUGH"}
+        self._frame, self._pressed_at = frame, (event.mouse_x, event.mouse_y)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL", "PASS_THROUGH"}
+
+    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        preferences, (x, y) = context.preferences, self._pressed_at
+        moved = max(abs(event.mouse_x - x), abs(event.mouse_y - y))
+        if moved <= preferences.inputs.drag_threshold_mouse * preferences.system.ui_scale:
+            if event.type.startswith(NAVIGATION_EVENTS):
+                return {"PASS_THROUGH"}
+            if (event.type, event.value) == ("LEFTMOUSE", "RELEASE"):
+                go_to(focus(context), self._frame)
+                return {"FINISHED", "PASS_THROUGH"}
+        return {"CANCELLED", "PASS_THROUGH"}
