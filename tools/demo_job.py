@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
 TOOLS = Path(__file__).resolve().parent
 FPS = 30
-CLEAN_UP = {"denoise": True, "lock_feet": True}
-LOOP = {"loop": True, "root_motion": "EXTRACT", "from_origin": True}
+CLEAN_UP: dict[str, Any] = {"denoise": True, "lock_feet": True}
+LOOP: dict[str, Any] = {"loop": True, "root_motion": "EXTRACT", "from_origin": True}
 
 # Load the checkout as enabling the extension would.
 sys.path.append(str(TOOLS))
@@ -60,11 +61,24 @@ def describe(report: Any) -> str:
     )
 
 
+def arrange(rig: bpy.types.Object, options: dict[str, Any]) -> None:
+    """Leave the scene ready to play, and the panel with the settings that made the result."""
+    scene = bpy.context.scene
+    scene.frame_start, scene.frame_end = map(round, rig.animation_data.action.frame_range)
+    scene.frame_set(scene.frame_start)
+    for name, value in options.items():
+        setattr(scene.keypose, name, value)
+    joints = np.array([rig.matrix_world @ bone.head for bone in rig.pose.bones])
+    for area in bpy.context.screen.areas:
+        if area.type == "VIEW_3D":
+            view = area.spaces[0].region_3d
+            view.view_location, view.view_distance = joints.mean(0), 4 * np.ptp(joints, 0).max()
+
+
 def run(capture: Path, out: Path) -> dict[str, object]:
     """Do the job, and return what to say about it."""
     bpy.data.batch_remove(list(bpy.data.objects))
-    scene = bpy.context.scene
-    scene.render.fps = FPS
+    bpy.context.scene.render.fps = FPS
     character_file = out / "mannequin.glb"
     whole, owner = land(capture, character_file)
     rig = bpy.context.object
@@ -75,8 +89,7 @@ def run(capture: Path, out: Path) -> dict[str, object]:
     else:
         lines["Loop"] = "none, as nothing repeats"
 
-    scene.frame_start, scene.frame_end = map(round, rig.animation_data.action.frame_range)
-    scene.frame_set(scene.frame_start)
+    arrange(rig, CLEAN_UP | LOOP if loop else CLEAN_UP)
     blend, game_file, picture = (out / f"{capture.stem}.{end}" for end in ("blend", "glb", "png"))
     bpy.ops.keypose.export_gltf(filepath=str(game_file))
     bpy.ops.keypose.save_storyboard(filepath=str(picture))

@@ -85,6 +85,7 @@ def test_the_demo_does_the_whole_job(tool, tmp_path):
     rig, gltf = demo_files(tool("demo.py"), tmp_path / "out", "sample")
     assert [animation["name"] for animation in gltf["animations"]] == ["sample"]
     assert gltf["skins"]
+    assert bpy.context.scene.keypose.loop  # so the next click makes a loop again
     assert contents(tmp_path / "out/mannequin.glb")["skins"]
     action = rig.animation_data.action
     period = round(action.frame_end - action.frame_start)
