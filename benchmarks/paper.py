@@ -41,7 +41,7 @@ def uniform(analysis, options):
 
 def simplified(analysis, options):
     """Lim and Thalmann: keep adding the pose that lies furthest from the polyline so far."""
-    points = pose_vectors(analysis.motion, sensitivities(analysis.motion))
+    points = finish(pose_vectors(analysis.motion, sensitivities(analysis.motion)))
     rows = np.array([0, len(points) - 1])
     while len(rows) < options.count:
         before = np.searchsorted(rows[1:-1], np.arange(len(points)), "right")
@@ -54,7 +54,7 @@ def simplified(analysis, options):
 
 
 def raw(analysis, options):
-    vectors = pose_vectors(analysis.motion, sensitivities(analysis.motion))
+    vectors = finish(pose_vectors(analysis.motion, sensitivities(analysis.motion)))
     points = segmentation.features(vectors, options.velocity_weight)
     return finish(segmentation.key_rows(points, options.count, options.min_length))
 

@@ -84,7 +84,7 @@ def summary(args):
         obj = rigs.animate(rigs.armature(rigs.humanoid()), range(PAPER_FRAMES[name]))
         motion = finish(extraction.read(obj, options))
         ours = typical(summarise, motion, options)
-        vectors = pose_vectors(motion, sensitivities(motion))
+        vectors = finish(pose_vectors(motion, sensitivities(motion)))
         model = KalmanFilter(n_dim_state=options.state_dim, n_dim_obs=vectors.shape[1])
         learning = timed(model.em, vectors, n_iter=lds.ROUNDS, em_vars="all")
         points = segmentation.features(model.smooth(vectors)[0], options.velocity_weight)
@@ -104,7 +104,7 @@ def optimum(args):
     frames = args.scaled(20_000)
     obj = takes.generated(frames, 10)
     motion = finish(extraction.read(obj, Options()))
-    vectors = pose_vectors(motion, sensitivities(motion))
+    vectors = finish(pose_vectors(motion, sensitivities(motion)))
     vectors *= 1.1 + np.sin(np.linspace(0, 3 * np.pi, frames))[:, None]
     points = segmentation.features(finish(lds.states(vectors, 10)), Options.velocity_weight)
     for count in (max(frames // 400, 2), frames // 40, frames // 10):

@@ -14,8 +14,9 @@ import numpy as np
 
 from .math.tiled import inner, product
 from .options import MAX_STATE_DIM
-from .steps import Array, Steps
+from .steps import Array, Steps, finish
 
+STAGE = "Learning the motion"
 ROUNDS = 10
 EXPLAINED = 0.99  # the share of variance that an automatic state size keeps
 NOISE_FLOOR = 1e-6  # of the mean variance; keeps still channels and short clips regular
@@ -55,18 +56,22 @@ def states(poses: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[Array]:
 
 def learn(y: Array, size: int = 0, rounds: int = ROUNDS) -> Steps[tuple[Model, Smoothed]]:
     """Fit a model to centred (T, D) observations."""
+    yield STAGE
     energy = np.einsum("ti,ti->i", y, y)
     floor = NOISE_FLOOR * energy.mean() / len(y)
     model = yield from _principal_model(y, energy, size, floor)
     for _ in range(rounds):
-        yield "Learning the motion"
-        model = _maximise(y, energy, smooth(model, y, energy), floor)
-    yield "Learning the motion"
-    return model, smooth(model, y, energy)
+        model = _maximise(y, energy, (yield from _smoothing(model, y, energy)), floor)
+    return model, (yield from _smoothing(model, y, energy))
 
 
 def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     """The Kalman filter and Rauch-Tung-Striebel smoother. `energy` is each column's sum of y²."""
+    return finish(_smoothing(model, y, np.einsum("ti,ti->i", y, y) if energy is None else energy))
+
+
+def _smoothing(model: Model, y: Array, energy: Array) -> Steps[Smoothed]:
+    yield STAGE
     frames, a = len(y), model.transition
     weighted = model.observation / model.observation_noise[:, None]
     information, projected = model.observation.T @ weighted, product(y, weighted)
@@ -81,13 +86,11 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     transitions = carry @ a
     for t in range(1, settled_at + 1):
         means[t] += transitions[t] @ means[t - 1]
-    _accumulate(means[settled_at:], transitions[-1])
+    yield from _accumulate(means[settled_at:], transitions[-1])
 
     # The log likelihood, from the innovations.
     forecasts = np.vstack([model.first_mean, product(means[:-1], a.T)])
     expected = product(forecasts, information)
-    if energy is None:
-        energy = np.einsum("ti,ti->i", y, y)
     mahalanobis = (energy / model.observation_noise).sum() + (
         forecasts * (expected - 2 * projected)
     ).sum()
@@ -100,7 +103,7 @@ def smooth(model: Model, y: Array, energy: Array | None = None) -> Smoothed:
     following = a @ filtered @ a.T + model.transition_noise
     gains = np.linalg.solve(following, a @ filtered).transpose(0, 2, 1)
     means[settled_at:-1] -= product(forecasts[settled_at + 1 :], gains[-1].T)
-    _accumulate(means[settled_at:][::-1], gains[-1])
+    yield from _accumulate(means[settled_at:][::-1], gains[-1])
     for t in reversed(range(settled_at)):
         means[t] += gains[t] @ (means[t + 1] - forecasts[t + 1])
 
@@ -146,12 +149,13 @@ def _smoothed_covariances(
     return total, lag, current
 
 
-def _accumulate(rows: Array, step: Array) -> None:
+def _accumulate(rows: Array, step: Array) -> Steps[None]:
     """In place, rows[t] += step @ rows[t - 1] for every t in turn."""
     shift = 1
     while shift < len(rows) and np.abs(step).max() > SETTLED:
         rows[shift:] += product(np.ascontiguousarray(rows[:-shift]), step.T)
         step, shift = step @ step, 2 * shift
+        yield STAGE
 
 
 def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Steps[Model]:
@@ -160,8 +164,9 @@ def _principal_model(y: Array, energy: Array, size: int, floor: float) -> Steps[
     subspace = y[np.linspace(0, len(y) - 1, (size or MAX_STATE_DIM) + 4).astype(int)].T
     for _ in range(4):
         scores = product(y, np.linalg.qr(subspace)[0])
+        yield STAGE
         subspace = inner(y, scores)
-        yield "Learning the motion"
+        yield STAGE
     variances, directions = np.linalg.eigh(inner(scores, scores))
     variances, directions = variances[::-1], directions[:, ::-1]
     if not size:

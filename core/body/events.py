@@ -46,6 +46,7 @@ def events(
     """From the (J, 2, 3, T) heads and tails, the hips' (3, 3, T) axes and the (T, d) states."""
     times, hips = samples.times, ends[body.hips, 0]
     listed, frames = [*_holds(samples, body.hips, states)], times.tolist()
+    yield "Choosing the main poses"
 
     def add(kind: str, joint: int, rows: tuple[int, int, int], prominence: float) -> None:
         first, frame, last = (frames[row] for row in rows)
@@ -59,7 +60,7 @@ def events(
         for sign in (1, -1):
             for rows, prominence in peaks(sign * swing, SWING, NEAR_EXTREME):
                 add("EXTREME", limb.end, rows, prominence)
-        yield "Choosing the main poses"
+            yield "Choosing the main poses"
 
     down = {contact.joint: np.zeros(len(times), bool) for contact in contacts}
     for contact in contacts:
@@ -75,13 +76,15 @@ def events(
             path = ends[contact.joint, 0, :, swinging]
             reach = _reach(path, down[contact.joint][swinging], samples.rate)
             listed.append(replace(event, prominence=reach))
-    yield "Choosing the main poses"
+        yield "Choosing the main poses"
     [height] = smoothed(hips[2:])
     for rows, prominence in peaks(-height, SWING, NEAR_MIDDLE):
         add("CROUCH", body.hips, rows, prominence)
+    yield "Choosing the main poses"
     for rows, prominence in peaks(height, LEAP, NEAR_MIDDLE):
         if not supports[rows[1]]:
             add("JUMP_TOP", body.hips, rows, prominence)
+    yield "Choosing the main poses"
     if len(feet := list(down)) == 2:
         stride = norm(smoothed(ends[feet[0], 0, :2] - ends[feet[1], 0, :2]))
         for rows, prominence in peaks(-stride, SWING, NEAR_MIDDLE):

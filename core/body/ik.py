@@ -14,14 +14,16 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..math import rotations
 from ..math.rotations import TINY, conjugate, cross, exp, log, multiply, norm, rotated, unit
-from ..model.evaluator import Player, kinematic_playback
+from ..model.evaluator import Player, in_steps, kinematic_playback
 from ..model.kinematics import AXES, HEAD, placed
 from ..model.motion import Motion
 from ..model.rest import rest_world
 from ..model.rig import Rig
-from ..steps import Array
+from ..steps import Array, Steps, by_frames
 from .chains import Chain
 from .posing import shift_joint, turn_joint, with_channels
+
+STAGE = "Locking the feet"
 
 LEVER = 0.12  # an error in orientation counts as it would this far away, about a foot's length
 REACHED = 5e-5  # an error below this ends the iteration
@@ -69,31 +71,40 @@ def solve_ik(
     play: Player = kinematic_playback,
     hips: int | None = None,
     world: Array | None = None,
-) -> tuple[Motion, Array]:
+    stage: str = STAGE,
+) -> Steps[tuple[Motion, Array]]:
     """The motion with each limb's end on its target, and the (n, T) errors that remain.
 
     Controls without curves get channels, after the others. The joint `hips`, if given, is moved
     where the limbs are too short. `world` saves playing the motion as it is.
     """
     rig = motion.rig
-    world = play(motion) if world is None else world.copy()
+    if world is None:
+        world = yield from in_steps(play, motion, stage)
     motion = with_controls(motion, [target.chain for target in targets], hips)
     if hips is not None:
         limbs = [(_corners(t.chain, rig, world), t.place, t.planted) for t in targets]
         shift_joint(motion, world, hips, hips_shift(limbs, motion))
-        world = play(motion)
-    errors = np.array([target.errors(rig, world) for target in targets])
+        world = yield from in_steps(play, motion, stage)
+    errors = np.empty((len(targets), len(motion.times)))
+    for target, remaining in zip(targets, errors, strict=True):
+        yield stage
+        remaining[:] = target.errors(rig, world)
     unsolved = errors > 0  # near a straight knee, skipping even a tiny error would show as a kink
+    rows = np.arange(len(motion.times))  # those that `world` holds
     for _ in range(ROUNDS):
-        if not len(rows := np.flatnonzero(unsolved.any(0))):
+        if not len(left := np.flatnonzero(unsolved[:, rows].any(0))):
             break
-        trial, before = motion.during(rows), world.take(rows, -1)
+        if len(left) < len(rows):
+            rows, world = rows[left], (yield from _taken(world, left, stage))
+        trial = motion.during(rows)
         active = [target.during(rows) for target in targets]
         for target in active:
-            _step(trial, before, target)
-        world[..., rows] = after = play(trial)
+            yield from _step(trial, world, target, stage)
+        world = yield from in_steps(play, trial, stage)
         for target, remaining, is_unsolved in zip(active, errors, unsolved, strict=True):
-            trial_errors = target.errors(rig, after)
+            yield stage
+            trial_errors = target.errors(rig, world)
             improves = trial_errors < PROGRESS * remaining[rows]
             taken = is_unsolved[rows] & (improves | (target.chain.mover is None))
             channels = np.flatnonzero(np.isin(motion.joints, target.chain.controls))
@@ -101,7 +112,7 @@ def solve_ik(
             remaining[rows[taken]] = trial_errors[taken]
             is_unsolved[rows] &= improves & (trial_errors > REACHED)
             if target.chain.mover is None:  # another round would undo soft IK
-                points = _corners(target.chain, rig, after)
+                points = _corners(target.chain, rig, world)
                 slack = norm(np.diff(points, axis=0), 1).sum(0) - norm(target.place - points[0])
                 is_unsolved[rows] &= slack > 2 * np.interp(target.planted, (0, 1), SOFT[::-1])
     return motion, errors
@@ -114,7 +125,11 @@ def with_controls(motion: Motion, chains: Sequence[Chain], hips: int | None = No
     return with_channels(motion, turning, moving)
 
 
-def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
+def _taken(world: Array, rows: Array, stage: str) -> Steps[Array]:
+    return by_frames(lambda chunk: world.take(rows[chunk], -1), len(rows), len(world), stage)
+
+
+def _step(motion: Motion, world: Array, target: EffectorTarget, stage: str) -> Steps[None]:
     """One round, in place: moves the IK control or turns the pivots, and then orients the end."""
     chain = target.chain
     place, orientation = end_of(chain, motion.rig, world)
@@ -124,13 +139,19 @@ def _step(motion: Motion, world: Array, target: EffectorTarget) -> None:
         swing = rotated(turn, arm) - arm if chain.turner == chain.mover else 0
         shift_joint(motion, world, chain.mover, target.place - place + swing)
     else:
-        points = _corners(chain, motion.rig, world)
-        turns = limb_turns(
-            points, _knee_axes(motion.rig, world, chain), target.place, target.planted
-        )
+        yield stage
+        points, axes = _corners(chain, motion.rig, world), _knee_axes(motion.rig, world, chain)
+
+        def turns_on(rows: slice) -> Array:
+            knees, part = [axis[:, rows] for axis in axes], target.during(rows)
+            return np.array(limb_turns(points[..., rows], knees, part.place, part.planted))
+
+        turns = yield from by_frames(turns_on, len(motion.times), len(points), stage)
         for joint, pivot_turn in zip(chain.pivots, turns, strict=True):
+            yield stage
             turn_joint(motion, world, joint, pivot_turn)
             turn = multiply(conjugate(pivot_turn), turn)
+    yield stage
     if chain.turner is not None:
         turn_joint(motion, world, chain.turner, turn)
 

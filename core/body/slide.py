@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..math.rotations import TINY, norm
-from ..steps import Array
+from ..steps import Array, Steps, collected, finish
 from .body import Body
-from .contacts import Contact
+from .contacts import STAGE, Contact
 from .ground import bones_of, places_and_velocities, points_of
 
 GIVE = 0.1  # even in a clean capture, a foot rolls by this share of the hips' travel
@@ -28,7 +28,7 @@ def wander(paths: Array) -> Array:
     return norm(np.ptp(paths, axis=-1), -1)
 
 
-def trimmed_contacts(body: Body) -> tuple[Contact, ...]:
+def trimmed_contacts(body: Body) -> Steps[tuple[Contact, ...]]:
     """The contacts without heel strike and toe-off, so that one point is still throughout each."""
     samples, ground, ends = body.samples, body.ground, body.ends
     trimmed, belt = [], ground.belt(samples)
@@ -47,10 +47,11 @@ def trimmed_contacts(body: Body) -> tuple[Contact, ...]:
             best = (before + after).argmin()
             times = times[before[best] : len(times) - after[best]]
         trimmed.append(Contact(contact.joint, *times[[0, -1]].tolist()))
+        yield STAGE
     return tuple(trimmed)
 
 
-def is_sliding(body: Body) -> bool:
+def is_sliding(body: Body) -> Steps[bool]:
     """Whether the feet slide, judged by the middle half of each contact, where none should move."""
     samples, ground, ends, feet = body.samples, body.ground, body.ends, body.feet
     middles = [
@@ -58,16 +59,18 @@ def is_sliding(body: Body) -> bool:
         for contact in body.contacts
     ]
     hips = ground.axes @ ends[body.anatomy.hips, 0] - ground.belt(samples)
-    if _is_dragged(body, hips, [contact for contact in middles if contact.joint in feet]):
+    of_feet = [contact for contact in middles if contact.joint in feet]
+    if (yield from _is_dragged(body, hips, of_feet)):
         return True
-    excess = [
+    excesses = (
         distances.min() - GIVE * wander(hips[:2, rows])
         for _, rows, distances in _wanders(body, middles)
-    ]
+    )
+    excess = yield from collected(excesses, STAGE)
     return bool(feet and excess and np.median(excess) > SLIDING)
 
 
-def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> bool:
+def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> Steps[bool]:
     """Whether the feet move with the (3, T) hips, or against them, as they do after retargeting.
 
     The lowest point of a rolling foot should be at rest. This takes the weighted median of its
@@ -85,7 +88,8 @@ def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> bool:
         for joint in {contact.joint for contact in contacts}
     }
     for contact in contacts:
-        rows = np.arange(len(samples.times))[contact.rows(samples.times)]
+        yield STAGE
+        rows = np.r_[contact.rows(samples.times)]
         places, velocities = soles[contact.joint]
         if len(rows) and len(places):
             slip, speed = (
@@ -103,7 +107,7 @@ def _is_dragged(body: Body, hips: Array, contacts: Sequence[Contact]) -> bool:
     return bool(share > GIVE and share * furthest > SLIDING / 2)
 
 
-def locked_points(body: Body, within: float = LOCKED) -> Array:
+def locked_points(body: Body, within: float = LOCKED) -> Steps[Array]:
     """(J, 2, T): marks the stillest point of each contact, if it moves less than `within`."""
     ends = body.ends
     locked = np.zeros(ends[:, :, 0].shape, bool)
@@ -113,12 +117,13 @@ def locked_points(body: Body, within: float = LOCKED) -> Array:
             # Of points that are equally still the first counts, whatever the rounding.
             stillest = places.reshape(-1, 3)[(distances < distances.min() + SAME).argmax()]
             locked[bones, :, rows] |= (norm(places - stillest, 2) < SAME)[..., None]
+        yield STAGE
     return locked
 
 
 def relocked_points(body: Body) -> Array:
     """The same for a fit of a locked motion. Any point that hardly moves may be the locked one."""
-    locked = locked_points(body, np.inf)
+    locked = finish(locked_points(body, np.inf))
     for bones, rows, distances in _wanders(body, body.contacts):
         locked[bones, :, rows] |= (distances < LOCKED)[..., None]
     return locked

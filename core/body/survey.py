@@ -18,6 +18,8 @@ from ..model.promise import SIDE_POINT, STILL, STILL_SECONDS
 from ..model.rig import Rig
 from ..steps import Array, Steps, chunks
 
+STAGE = "Following the bones"
+
 # A planted point is within 5 % of the rig's size of the floor, in a box with a diagonal of 1 %.
 # Both are slightly wider here, so that rounding never misses one.
 NEAR_FLOOR, PLANTED_BOX = 0.0502, 0.01004
@@ -47,15 +49,17 @@ def survey(world: Callable[[slice], Array], samples: Motion) -> Steps[tuple[Surv
         ends[..., chunk] = heads_and_tails(transforms, rig.tails)
         points = _seen_points(transforms, ends[..., chunk], rig)
         corners += [points.min(-1), points.max(-1)]
-        yield "Following the bones"
+        yield STAGE
     for chunk in chunks(frames, len(rig)) if rig.measured.any() else ():
         margin = min(chunk.start, PLANTED_SAMPLES)
         mask = planted_points(
             ends[rig.measured, ..., chunk.start - margin : chunk.stop + PLANTED_SAMPLES]
         )
         planted[rig.measured, :, chunk] = mask[..., margin : margin + chunk.stop - chunk.start]
+        yield STAGE
     travel, extent = np.ptp(corners, axis=0).max(initial=0), np.abs(corners).max(initial=0)
-    return Survey(planted, *_still(ends, samples), float(travel), float(extent)), ends
+    still, wander = yield from _still(ends, samples)
+    return Survey(planted, still, wander, float(travel), float(extent)), ends
 
 
 def _seen_points(world: Array, ends: Array, rig: Rig) -> Array:
@@ -77,7 +81,7 @@ def planted_points(ends: Array) -> Array:
     return low
 
 
-def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
+def _still(ends: Array, samples: Motion) -> Steps[tuple[Array, Array]]:
     """(J, 2, T): the heads and tails that stay in a tiny box for long enough, and their wander.
 
     A sample lies in many such boxes. Its wander is an upper bound on its distance to their centres.
@@ -93,6 +97,7 @@ def _still(ends: Array, samples: Motion) -> tuple[Array, Array]:
             above = _max_over_windows(np.where(fits[:, None], centres, -np.inf), width) - paths
             below = _max_over_windows(np.where(fits[:, None], -centres, -np.inf), width) + paths
             wander[joint] = norm(np.maximum(above, below).clip(0), 1)
+        yield STAGE
     return still, wander
 
 

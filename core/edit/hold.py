@@ -24,7 +24,7 @@ from ..model.evaluator import Player, kinematic_playback
 from ..model.kinematics import AXES, HEAD, placed, with_unit_axes
 from ..model.motion import Motion
 from ..model.rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
-from ..steps import Array
+from ..steps import Array, finish
 from .moved_contacts import ContactMove, with_moved_contacts
 
 HELD = 0.00097  # in rig sizes: the promised 0.1 %, less a margin for rounding
@@ -172,7 +172,7 @@ def _solved(
 ) -> tuple[Motion, list[int]]:
     """Some rows of the motion with the limb on its target, and the joints that this changes."""
     chain, target = target.chain, target.during(rows)
-    solved, _ = solve_ik(edited.during(rows), [target], play, world=world.take(rows, -1))
+    solved, _ = finish(solve_ik(edited.during(rows), [target], play, world=world.take(rows, -1)))
     digits = sorted(set(_digits(chain, edited.rig)) & set(edited.joints.tolist()))
     solved, source = with_channels(solved, digits, ()), source.during(rows)
     for joint in digits:

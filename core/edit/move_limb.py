@@ -19,7 +19,7 @@ from ..math.rotations import norm
 from ..model.evaluator import Player
 from ..model.kinematics import HEAD
 from ..model.motion import Motion
-from ..steps import Array
+from ..steps import Array, finish
 from .hold import Correction, merged
 from .moved_contacts import contact_at, eased_offsets
 
@@ -86,7 +86,7 @@ def displaced(
         motion = with_controls(motion, [chain])
         shift_joint(motion, world, chain.mover, offsets)
         world = play(motion)
-    solved, _ = solve_ik(motion, [target], play, world=world)
+    solved, _ = finish(solve_ik(motion, [target], play, world=world))
     return solved, target.place - end_of(chain, motion.rig, play(solved))[0]
 
 

@@ -37,7 +37,10 @@ class Costs:
 
 
 def segment_costs(
-    times: Array, points: Callable[[], Paths], curves: Callable[[], Paths], by_tolerance: bool
+    times: Array,
+    points: Callable[[], Steps[Paths]],
+    curves: Callable[[], Steps[Paths]],
+    by_tolerance: bool,
 ) -> Steps[Costs]:
     """For paths on the samples, which are made in turn: a long take has no room for both.
 
@@ -45,17 +48,18 @@ def segment_costs(
     """
     order, (least, most) = (2, BOUNDS_BY_TOLERANCE) if by_tolerance else (3, BOUNDS_BY_COUNT)
     first, last = int(np.floor(times[0])), int(np.ceil(times[-1]))
-    if first == last or not len((paths := curves()).values):
+    if first == last or not len((paths := (yield from curves())).values):
         return Costs(np.array([first]), np.array([last]), np.zeros(1, np.float32))
     stride = 2 ** int(np.clip(np.round(-np.log2(np.median(np.diff(times)))), 0, FINEST))
     even = np.linspace(first, last, (last - first) * stride + 1)
     starts, ends, errors = yield from misfits(paths.at(times, even), order)
     del paths
-    if len((paths := points()).values):
+    if len((paths := (yield from points())).values):
         seen = (yield from misfits(paths.at(times, even), order))[2]
         errors = np.clip(seen, least * errors, most * errors)
     del paths
     whole = np.flatnonzero((starts % stride == 0) & (ends % stride == 0))
+    yield "Segmenting"
     whole = whole[np.lexsort((starts[whole], ends[whole]))]
     starts, ends = ((nodes[whole] // stride + first).astype(np.int32) for nodes in (starts, ends))
     return Costs(starts, ends, errors[whole])
@@ -63,7 +67,7 @@ def segment_costs(
 
 def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
     """The candidates' starts, ends and errors, for paths at even times."""
-    last, lost = paths.values.shape[-1] - 1, _sag(paths, order)
+    last, lost = paths.values.shape[-1] - 1, (yield from _sag(paths, order))
     pieces, step = [], 1
     while True:
         nodes = paths.values.shape[-1] - 1
@@ -71,23 +75,26 @@ def misfits(paths: Paths, order: int) -> Steps[tuple[Array, Array, Array]]:
         errors, details = yield from _level(paths, lengths)
         errors = np.maximum(errors, _largest_within(lost[:nodes], lengths))
         errors[lengths * step == 1] = 0
+        yield "Segmenting"
         rows, starts = np.nonzero(np.arange(nodes) + lengths[:, None] <= nodes)
         ends = np.minimum((starts + lengths[rows]) * step, last)
         pieces.append((np.int32(starts * step), np.int32(ends), errors[rows, starts]))
         if nodes <= LONGEST:
             starts, ends, errors = (np.concatenate(column) for column in zip(*pieces, strict=True))
             return starts, ends, errors
+        yield "Segmenting"
         pairs = np.append(lost, [0, 0])[: 2 * len(details)].reshape(-1, 2)
         paths, lost, step = _halved(paths), np.maximum(pairs.max(1), details), 2 * step
 
 
-def _sag(paths: Paths, order: int) -> Array:
+def _sag(paths: Paths, order: int) -> Steps[Array]:
     """For each step, what a cubic through the samples may miss between them."""
     frames = paths.values.shape[-1]
     lost = np.zeros(frames, np.float32)
     for chunk in chunks(frames - order, len(paths.values)):
         bends = np.diff(paths.values[..., chunk.start : chunk.stop + order], order)
         lost[1:][chunk] = SAG * _longest(bends * paths.weights[..., 1:][..., chunk])
+        yield "Segmenting"
     return lost
 
 

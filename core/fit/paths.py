@@ -10,7 +10,7 @@ from ..math import rotations
 from ..math.rotations import norm
 from ..model.motion import Motion
 from ..model.rig import NUMBER, ROTATION, SCALE, Rig
-from ..steps import Array
+from ..steps import Array, Steps, chunks
 
 # A joint's components go three to a path. These are the first of each.
 FIRSTS = np.array([0, ROTATION.start, ROTATION.start + 3, SCALE.start, NUMBER])
@@ -61,7 +61,7 @@ class Paths:
 
 def seen_paths(
     samples: Motion, channels: Array, weighting: Weighting, response: Response, ends: Array
-) -> Paths:
+) -> Steps[Paths]:
     """What one sees of some channels: the tails that they move, or else their own curves."""
     moves = response.moves[:, channels] & samples.rig.measured[:, None]
     bones = moves.any(1)
@@ -70,10 +70,10 @@ def seen_paths(
     seen = Paths(tails, np.broadcast_to(tightness[:, None].astype(np.float32), tails.shape))
     has_length = norm(ends[:, 1, :, 0] - ends[:, 0, :, 0], 1) > 0
     unseen = channels[~moves[has_length].any(0)]
-    return seen + curve_paths(samples, unseen, weighting) if len(unseen) else seen
+    return seen + (yield from curve_paths(samples, unseen, weighting)) if len(unseen) else seen
 
 
-def curve_paths(samples: Motion, channels: Array, weighting: Weighting) -> Paths:
+def curve_paths(samples: Motion, channels: Array, weighting: Weighting) -> Steps[Paths]:
     """The curves themselves, which can swing wildly while the body moves smoothly."""
     rig, components = samples.rig, samples.components[channels]
     kinds = np.searchsorted(FIRSTS, components, "right") - 1
@@ -82,13 +82,14 @@ def curve_paths(samples: Motion, channels: Array, weighting: Weighting) -> Paths
     names, paths = np.unique(names, axis=0, return_inverse=True)
     places = paths.ravel(), components - FIRSTS[kinds]
     values = np.zeros((len(names), 3, len(samples.times)), np.float32)
-    weights = np.zeros_like(values)
-    values[places] = samples.values[channels]
-    joints = samples.joints[channels]
-    carrying = 1 + PLANTED_WEIGHT * _carries(rig, joints, weighting.planted)
-    carrying += STILL_WEIGHT * _carries(rig, joints, weighting.still)
+    weights, joints = np.zeros(values.shape, np.float32), samples.joints[channels]
     distances, angles = weighting.distances[channels, None], weighting.angles[channels, None]
-    weights[places] = np.maximum(distances * carrying, angles)
+    for rows in chunks(len(samples.times), len(rig)):
+        values[(*places, rows)] = samples.values[channels, rows]
+        carrying = 1 + PLANTED_WEIGHT * _carries(rig, joints, weighting.planted[:, rows])
+        carrying += STILL_WEIGHT * _carries(rig, joints, weighting.still[:, rows])
+        weights[(*places, rows)] = np.maximum(distances * carrying, angles)
+        yield "Segmenting"
 
     # Near gimbal lock, either the sum or the difference of the outer angles hardly moves the bone.
     for path in np.flatnonzero((names[:, 1] == TURNS) & weights[..., 0].all(1)):
@@ -97,6 +98,7 @@ def curve_paths(samples: Motion, channels: Array, weighting: Weighting) -> Paths
             angles, sine = values[path], parity * np.sin(values[path, j])
             angles[i], angles[k] = angles[i] + angles[k], angles[i] - angles[k]
             weights[path, [i, k]] *= np.sqrt([(1 - sine) / 2, (1 + sine) / 2])
+            yield "Segmenting"
     return Paths(values, weights)
 
 

@@ -13,13 +13,13 @@ from typing import Protocol
 import numpy as np
 
 from ..math.curves import Curves, Part
-from ..steps import STEP_SIZE, Array, Steps
+from ..steps import STEP_SIZE, Array, Steps, by_frames
 from .kinematics import Kinematics
 from .motion import Motion
 
 CHECKING = "Checking against Blender"
-# Each call has a fixed cost, so a long take is played in longer calls rather than in more of them.
-FEWEST_FRAMES, MOST_CALLS = 64, 32
+# Each call has a fixed cost, so a long take is played in longer calls, up to a limit.
+FEWEST_FRAMES, MOST_FRAMES, MOST_CALLS = 64, 256, 32
 
 Player = Callable[[Motion], Array]  # returns a motion's (J, 4, 3, T) world transforms
 
@@ -55,10 +55,16 @@ def player(evaluator: Evaluator | None, source: Motion) -> Player:
     return play_poses
 
 
+def in_steps(play: Player, motion: Motion, stage: str) -> Steps[Array]:
+    """(J, 4, 3, T): what the player returns, a few frames to a step."""
+    frames, joints = len(motion.times), len(motion.rig)
+    return by_frames(lambda rows: play(motion.during(rows)), frames, joints, stage)
+
+
 def play(evaluator: Evaluator, parts: Sequence[Part] | None, motion: Motion) -> Steps[Array]:
     """(J, 4, 3, T): the world transforms at the motion's times, a few frames to a step."""
     frames, joints = len(motion.times), len(motion.rig)
-    default_frames = max(STEP_SIZE // joints, FEWEST_FRAMES, frames // MOST_CALLS)
+    default_frames = max(STEP_SIZE // joints, FEWEST_FRAMES, min(frames // MOST_CALLS, MOST_FRAMES))
     calls = ceil(frames / ((yield from evaluator.ready()) or default_frames))
     world = np.empty((joints, 4, 3, frames), np.float32)
     for start, stop in pairwise(frames * np.arange(calls + 1) // max(calls, 1)):

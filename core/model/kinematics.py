@@ -17,7 +17,7 @@ import numpy as np
 
 from ..math import rotations
 from ..math.rotations import TINY, norm
-from ..steps import Array, chunks
+from ..steps import Array, Steps, by_frames
 from .motion import Motion
 from .rig import LOCATION, NUMBER, ROTATION, SCALE, Rig
 
@@ -56,17 +56,29 @@ def with_unit_axes(transforms: Array) -> Array:
     return unit
 
 
-def world_of(motion: Motion, joint: int) -> Array:
+def world_of(motion: Motion, joint: int, stage: str) -> Steps[Array]:
     """(4, 3, T): one joint's world transform, from its ancestors alone."""
     joints = np.flatnonzero(motion.rig.subtree[:, joint])
     chain = motion.branch(joints, np.flatnonzero(np.isin(motion.joints, joints)))
-    kinematics, pieces = Kinematics(chain.rig), chunks(len(chain.times), len(joints))
-    return np.concatenate([kinematics.of(chain.during(rows)).world[-1] for rows in pieces], -1)
+    kinematics = Kinematics(chain.rig)
+    return by_frames(
+        lambda rows: kinematics.of(chain.during(rows)).world[-1],
+        len(chain.times),
+        len(joints),
+        stage,
+    )
 
 
 def heads_and_tails(world: Array, tails: Array) -> Array:
     """(J, 2, 3, T): both ends of each joint in the world."""
     return np.stack([world[:, HEAD], placed(world, tails)], 1)
+
+
+def ends_in_steps(world: Array, tails: Array, stage: str) -> Steps[Array]:
+    """`heads_and_tails` of a long take."""
+    return by_frames(
+        lambda rows: heads_and_tails(world[..., rows], tails), world.shape[-1], len(world), stage
+    )
 
 
 class Kinematics:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..math import rotations
-from ..steps import Array, chunks
+from ..steps import Array, Steps, chunks, finish
 from .motion import SAME_FRAME, Motion
 
 TINY_STEP = 0.004  # for a smaller change, lerp equals slerp to within single precision
@@ -19,6 +19,11 @@ SHORTEST, LONGEST = 0.25, 1.3
 
 def unwrapped(motion: Motion) -> Motion:
     """Without sign flips, whole turns or Euler flips from one sample to the next."""
+    return finish(unwrapping(motion))
+
+
+def unwrapping(motion: Motion) -> Steps[Motion]:
+    """`unwrapped`, a few joints to a step."""
     values, samples = motion.values.copy(), motion.is_sample
     for mode, all_joints, all_channels in motion.rotations():
         for chunk in chunks(len(all_joints), len(motion.times), at_least=1):
@@ -39,6 +44,7 @@ def unwrapped(motion: Motion) -> Motion:
             clashes = (fixed & (np.abs(smooth - given).max(-1) > 1e-6)).any(0)
             taken = ~fixed & ~clashes & ~motion.rig.literal[joints]
             values[channels[taken]] = smooth[taken]
+            yield "Learning the motion"
     return replace(motion, values=values)
 
 

@@ -34,7 +34,7 @@ from ..model.report import CycleSpan, Repair
 from ..model.rig import LOCATION, NUMBER
 from ..model.sensitivity import radians_per_unit
 from ..options import ALTERING, Options
-from ..steps import Array, Steps
+from ..steps import Array, Steps, finish
 from ..summary.pose_vectors import pose_vectors
 
 if TYPE_CHECKING:
@@ -145,10 +145,10 @@ def analyse(
     elif options.lock_feet:
         # In place, the ground's speed is only estimated, so even a locked point seems to wander.
         within = np.inf if options.root_motion == "IN_PLACE" else LOCKED
-        locked = locked_points(body, within)
+        locked = yield from locked_points(body, within)
     may_slide = locked is None and options.root_motion != "IN_PLACE"
     yield "Finding the contacts"
-    slides = may_slide and is_sliding(body)
+    slides = may_slide and (yield from is_sliding(body))
     is_ignored = rig.connected[motion.joints] & (motion.components < LOCATION.stop)
     weights = np.maximum(sensitivities * ~is_ignored, response.side_effects)
     parts, limb_parts, angles = np.zeros(len(moving), int), dict[int, int](), np.zeros_like(weights)
@@ -157,12 +157,16 @@ def analyse(
     if options.has_main_poses:
         angles = np.maximum(PERCENT / details, _turn_weights(motion, response))
     if options.method == "SUMMARY":
-        states = yield from lds.states(pose_vectors(motion, sensitivities), options.state_dim)
+        vectors = yield from pose_vectors(motion, sensitivities)
+        states = yield from lds.states(vectors, options.state_dim)
     elif options.has_main_poses and not for_lines:
         large = moving[np.isinf(details[moving]) & response.moves[:, moving].any(0)]
         carrying = np.isin(np.arange(len(sensitivities)), large if len(large) else moving)
         states = yield from _main_states(replace(motion, free=carrying), weights, options)
-        hips = world_of(samples, body.anatomy.hips) if world is None else world[body.anatomy.hips]
+        if world is None:
+            hips = yield from world_of(samples, body.anatomy.hips, "Choosing the main poses")
+        else:
+            hips = world[body.anatomy.hips]
         axes = with_unit_axes(hips[None])[0, AXES]
         moments = yield from (loop_events if options.loop else events)(
             samples, body.anatomy, body.contacts, ends, axes, states[motion.is_sample]
@@ -183,6 +187,7 @@ def analyse(
     if _needs_costs(options) and not for_lines:
         # Beside a whole body, small parts only add keys of their own.
         planned = moving if options.breakdowns == "LIMBS" else moving[parts == 0]
+        yield "Segmenting"
         weighting = Weighting.of(surveyed, weights, angles, options.by_tolerance)
         seen = partial(seen_paths, samples, planned, weighting, response, ends)
         curves = partial(curve_paths, samples, planned, weighting)
@@ -228,13 +233,13 @@ def as_locked(analysis: Analysis, planted: tuple[Contact, ...]) -> Analysis:
         analysis,
         options=replace(analysis.options, lock_feet=True),
         contacts=planted,
-        locked=locked_points(body_of(samples, ends, planted), np.inf),
+        locked=finish(locked_points(body_of(samples, ends, planted), np.inf)),
         is_sliding=False,
     )
 
 
 def _main_states(motion: Motion, weights: Array, options: Options) -> Steps[Array]:
-    vectors = pose_vectors(motion, weights, weighted=True)
+    vectors = yield from pose_vectors(motion, weights, weighted=True)
     yield "Learning the motion"
     return (yield from lds.states(vectors, options.state_dim or STATES, ROUNDS))
 

@@ -62,7 +62,9 @@ def choose(
         return Choice(frames, needed, exact, cuts, distance, None)
     if options.method == "PLAYBACK":
         assert analysis.costs is not None
+        yield "Segmenting"
         planner = Planner.through(analysis.costs, needed, times)
+        yield "Segmenting"
     if planner and options.by_tolerance:
         distance = _distance(analysis, options)
         extremes = _extremes(analysis, options, planner.frames) if not len(required) else ()
@@ -106,7 +108,9 @@ def _main_poses(
     motion, states, events = analysis.motion, analysis.states, analysis.events
     frames = yield from main_poses(motion, states, events, required)
     least_worth = ranking.price(options.tolerance) if options.by_tolerance else 0
-    best_first = ranking.ranked(motion, states, events, frames, required, least_worth, options.loop)
+    best_first = yield from ranking.ranked(
+        motion, states, events, frames, required, least_worth, options.loop
+    )
     return np.union1d(required, best_first[:most])
 
 

@@ -23,9 +23,9 @@ from ..model.promise import (
     RELOCKED_SHARE,
     still_limit,
 )
-from ..model.unwrap import unwrapped
+from ..model.unwrap import unwrapping
 from ..options import Options
-from ..steps import Array, Steps
+from ..steps import Array, Steps, chunks
 from .analyse import Analysis
 from .choose import Choice
 
@@ -49,7 +49,8 @@ def goal_for(
     motion = yield from timeline(analysis.motion, curved=not options.by_tolerance)
     unmixed_source, rig, response = None, motion.rig, analysis.response
     if earlier:
-        earlier_motion = yield from timeline(unwrapped(earlier), curved=not options.by_tolerance)
+        earlier = yield from unwrapping(earlier)
+        earlier_motion = yield from timeline(earlier, curved=not options.by_tolerance)
         values = np.where(motion.free[:, None], motion.values, earlier_motion.values)
         motion, unmixed_source = replace(motion, values=values), motion
     kinematics = Kinematics(rig, motion) if earlier else analysis.kinematics
@@ -89,13 +90,14 @@ def goal_for(
     key_rules = yield from rules(motion, channels, sensitivities, seam, options)
     if options.by_limb:
         key_rules.flatten(plateaus(motion, channels, analysis.weights))
+    tightness = yield from _tightness(analysis, choice, options, motion.is_sample)
     return Goal.of(
         key_rules,
         metric.within(tolerance, distance).adding(side_effects, lengths),
         sensitivities,
         kinematics=kinematics,
         whole_metric=whole_metric and whole_metric.adding(lengths),
-        tightness=_tightness(analysis, choice, options, motion.is_sample),
+        tightness=tightness,
         required=np.isin(motion.times, choice.required),
         exact=np.isin(motion.times, choice.exact),
         whole_body=not options.by_limb,
@@ -118,7 +120,9 @@ def with_effects(
     return replace(goal, metric=effects.in_metric(goal.metric, least)), effects
 
 
-def _tightness(analysis: Analysis, choice: Choice, options: Options, is_sample: Array) -> Array:
+def _tightness(
+    analysis: Analysis, choice: Choice, options: Options, is_sample: Array
+) -> Steps[Array]:
     """(J, 2, N): how many times less than the other points each head and tail may stray."""
     survey, samples = analysis.survey, analysis.samples
     if not options.by_tolerance:
@@ -138,9 +142,12 @@ def _tightness(analysis: Analysis, choice: Choice, options: Options, is_sample: 
         factors[place] = np.maximum(factors[place], factor_for(HELD_ERROR))
     # A row between two samples gets the smaller of their factors.
     before = np.cumsum(is_sample) - 1
-    tightness = np.minimum(
-        factors[..., before], factors[..., np.where(is_sample, before, before + 1)]
-    )
-    planted = survey.planted * np.uint8(1 / PLANTED_SHARE)
-    tightness[..., is_sample] = np.maximum(factors, planted)
+    after = np.where(is_sample, before, before + 1)
+    tightness = np.empty((*factors.shape[:2], len(is_sample)), np.uint8)
+    for joints in chunks(len(factors), len(is_sample) // 8, at_least=1):
+        yield "Fitting curves"
+        of_joints = tightness[joints]
+        of_joints[:] = np.minimum(factors[joints].take(before, -1), factors[joints].take(after, -1))
+        planted = survey.planted[joints] * np.uint8(1 / PLANTED_SHARE)
+        of_joints[..., is_sample] = np.maximum(factors[joints], planted)
     return tightness

@@ -18,12 +18,13 @@ from ..model.promise import PERCENT
 from ..model.report import ContactSpan, Distance, MainPose, Report, Worst
 from ..options import Options
 from ..spans import parse_spans
-from ..steps import Array, Steps, chunks
+from ..steps import LOOP_STEP, Array, Steps, by_frames, chunks
 from ..summary import ranking
 from ..summary.main_poses import shown_by
 from .analyse import Analysis
 from .choose import Choice
 
+STAGE = "Measuring the error"
 STRIP_BINS = 2000
 RIGHT_ANGLE = np.cos(np.pi / 4)  # as the product of two quaternions
 # What the report calls each measure, its unit, and how many of those one of our own units is.
@@ -53,9 +54,11 @@ def measure(
     if options.layered:  # the detail makes up for all that the poses miss
         played, world = samples, analysis.world
     else:
-        played = (earlier.samples if earlier else samples).playing(parts)
+        played = yield from _playing(earlier.samples if earlier else samples, parts)
         world = (yield from play(evaluator, parts, samples)) if evaluator else None
     figures = yield from _error_figures(analysis, options, played, world, bool(earlier))
+    poses = (yield from _main_poses(analysis, choice, options)) if options.has_main_poses else []
+    yield STAGE
     key_frames, count = _key_frames(analysis, parts), len(_lead(analysis)) + len(samples.times)
     return Report(
         method=options.method,
@@ -66,7 +69,7 @@ def measure(
         rig_size=rig.size,
         tolerance=options.tolerance if options.by_tolerance else None,
         notes=_notes(analysis, choice, options, played, earlier),
-        main_poses=_main_poses(analysis, choice, options) if options.has_main_poses else [],
+        main_poses=poses,
         part_frames=as_frames(
             np.setdiff1d(np.concatenate([p.curves.times for p in parts]), key_frames)
         ),
@@ -93,8 +96,20 @@ def as_played(
     result: Array,
 ) -> Steps[Report]:
     """The report with the errors between two recordings: (J, 4, 3, samples) world transforms."""
-    recorded, played = replace(analysis, world=source), analysis.samples.playing(parts)
+    recorded = replace(analysis, world=source)
+    played = yield from _playing(analysis.samples, parts)
     return replace(report, **(yield from _error_figures(recorded, options, played, result, False)))
+
+
+def _playing(motion: Motion, parts: Sequence[Part]) -> Steps[Motion]:
+    """`Motion.playing`, in steps."""
+    values = yield from by_frames(
+        lambda rows: motion.during(rows).playing(parts).values,
+        len(motion.times),
+        len(motion.rig) // 4,
+        STAGE,
+    )
+    return replace(motion, values=values)
 
 
 def _error_figures(
@@ -167,7 +182,7 @@ def _errors(
         for row, errors in enumerate(metric.errors(*states)):
             shares = errors / metric.measures[row].limits[:, None]
             table[:, row, chunk] = shares.max(0), shares.argmax(0), shares.sum(0)
-        yield "Measuring the error"
+        yield STAGE
     return table
 
 
@@ -189,7 +204,7 @@ def _worst(
     )
 
 
-def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[MainPose]:
+def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> Steps[list[MainPose]]:
     names, frames = analysis.motion.rig.names, as_frames(choice.exact)
     edits = analysis.edits or Edits()
     pins, keyed = edits.pinned(options.pins), edits.frames.tolist()
@@ -201,7 +216,7 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
     }
     required = np.union1d(choice.exact[np.any([*is_kind.values()], 0)], choice.cuts)
     motion, states = analysis.motion, analysis.states
-    best_first = ranking.ranked(
+    best_first = yield from ranking.ranked(
         motion, states, analysis.events, choice.exact, required, 0, options.loop
     )
     ranks = {frame: rank for rank, frame in enumerate(best_first.tolist(), 1)}
@@ -211,6 +226,8 @@ def _main_poses(analysis: Analysis, choice: Choice, options: Options) -> list[Ma
         what = what or [("CUT" if frame in choice.cuts else "TURN", "")]
         kinds, bones = [kind for kind, _ in what], [name for _, name in what]
         poses.append(MainPose(frame, kinds, bones, ranks.get(frame, 0)))
+        if row % LOOP_STEP == 0:
+            yield STAGE
     return poses
 
 

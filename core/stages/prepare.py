@@ -27,7 +27,7 @@ from ..model.report import CycleSpan, Repair
 from ..model.seam import Seam, seam_of, windings
 from ..model.sensitivity import sensitivities
 from ..model.unbake import spline_keys
-from ..model.unwrap import unwrapped
+from ..model.unwrap import unwrapped, unwrapping
 from ..options import Options
 from ..steps import Array, Steps
 
@@ -55,11 +55,12 @@ def prepare(
     source: Motion, options: Options, evaluator: Evaluator | None = None
 ) -> Steps[Prepared]:
     source = replace(source, spline_keys=None if options.alters else _baked_keys(source))
-    motion, t_pose = unwrapped(source), None
+    motion, t_pose = (yield from unwrapping(source)), None
     if options.frame_start is None and starts_with_t_pose(motion):
         second = np.flatnonzero(motion.is_sample)[1]
         motion, t_pose = motion.during(slice(second, None)), motion.during(np.array([0]))
     sensitivity = sensitivities(motion)
+    yield "Learning the motion"
     motion = _without_rounding_noise(motion, sensitivity)
     seam = seam_of(motion, sensitivity)
     yield "Learning the motion"

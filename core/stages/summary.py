@@ -36,7 +36,8 @@ def only_steps(analysis: Analysis) -> bool:
 
 def held_frames(analysis: Analysis, count: int, required: Array) -> Steps[Array]:
     """For a stepped source: each key holds its pose, so it goes where its segment starts."""
-    times, poses = analysis.motion.times, pose_vectors(analysis.motion, analysis.weights, True)
+    times = analysis.motion.times
+    poses = yield from pose_vectors(analysis.motion, analysis.weights, True)
     # Shifted by a row, the last row of one segment is the first of the next.
     pins = analysis.motion.rows(required)
     return times[

@@ -48,7 +48,7 @@ def poses_of(samples: Motion, evaluator: Evaluator | None) -> Steps[tuple[Array,
     """The (T, D) poses, the (T, 3) path of the hips, and which samples are calibration poses."""
     rig, count = samples.rig, len(samples.times)
     if rig.measured.sum() < 2:  # no body: an object, a camera or shape keys
-        poses = pose_vectors(unwrapped(samples), sensitivities(samples), weighted=True)
+        poses = yield from pose_vectors(unwrapped(samples), sensitivities(samples), weighted=True)
         return poses, np.zeros((count, 3)), np.zeros(count, bool)
     kinematics, body, pieces = Kinematics(rig, samples), None, []
     for rows in chunks(count, len(rig)):

@@ -5,12 +5,13 @@ import numpy as np
 from ..math import rotations
 from ..model.motion import Motion
 from ..model.rig import SCALE
-from ..steps import Array, chunks
+from ..steps import Array, Steps, chunks
 
+STAGE = "Learning the motion"
 WIDEST = np.cos(np.radians(150) / 2)  # further from its mean, a joint counts as turning
 
 
-def pose_vectors(motion: Motion, sensitivities: Array, weighted: bool = False) -> Array:
+def pose_vectors(motion: Motion, sensitivities: Array, weighted: bool = False) -> Steps[Array]:
     """(T, D), centred: locations in rig sizes, scales, numbers, and half the rotation vectors.
 
     If weighted, each entry is scaled to how far it moves the body.
@@ -30,7 +31,11 @@ def pose_vectors(motion: Motion, sensitivities: Array, weighted: bool = False) -
                 logs *= sensitivities[channels[:, members].max(0), None]
                 logs *= 1 if mode == rotations.QUATERNION else 2
             columns.append(logs.reshape(-1, len(motion.times)))
-    vectors = np.concatenate(columns).T.astype(float, order="C")
+            yield STAGE
+    vectors = np.empty((len(motion.times), sum(map(len, columns))))
+    for rows in chunks(len(vectors), len(motion.rig)):
+        vectors[rows] = np.concatenate([column[:, rows] for column in columns]).T
+        yield STAGE
     vectors -= vectors.mean(0)
     return vectors
 

@@ -15,8 +15,10 @@ import numpy as np
 from ..body.events import Event
 from ..math.rotations import norm
 from ..model.motion import Motion
-from ..steps import Array
+from ..steps import LOOP_STEP, Array, Steps, collected
 from .main_poses import CURVED, motion_size, whole_frames
+
+STAGE = "Choosing the main poses"
 
 # The most that it is worth to show an event, and the prominence in rig sizes that earns it all.
 SALIENCE = {
@@ -47,7 +49,7 @@ def ranked(
     required: Array,
     least_worth: float = 0,
     is_loop: bool = False,
-) -> Array:
+) -> Steps[Array]:
     """Those of the frames that are worth so much and are not required, the best first.
 
     A pose is worth the events that it shows, plus what its state strays from the line between its
@@ -57,7 +59,7 @@ def ranked(
     unit = CURVED * motion_size(states) or 1
     points = states[motion.rows(frames)] / unit
     seconds = (frames / motion.fps).tolist()
-    salience = _salience(events, frames, motion.fps).tolist()
+    salience = (yield from _salience(events, frames, motion.fps)).tolist()
     before, after = list(range(-1, len(frames) - 1)), list(range(1, len(frames) + 1))
 
     def worth(pose: int) -> float:
@@ -72,7 +74,9 @@ def ranked(
         return float((salience[pose] + math.sqrt(offset @ offset)) * lead * (1 - lead / span))
 
     optional = 1 + np.flatnonzero(~np.isin(frames[1:-1], required))
-    worths = {pose: worth(pose) for pose in optional.tolist()}
+    worths = dict(
+        (yield from collected(((pose, worth(pose)) for pose in optional.tolist()), STAGE))
+    )
     heap = sorted((value, pose) for pose, value in worths.items())
     kept: list[int] = []
     while heap:
@@ -87,12 +91,14 @@ def ranked(
         for neighbour in worths.keys() & (first, last, after[0], before[-1]):
             worths[neighbour] = worth(neighbour)
             heapq.heappush(heap, (worths[neighbour], neighbour))
+        if len(worths) % LOOP_STEP == 0:
+            yield STAGE
     return frames[kept[::-1]]
 
 
-def _salience(events: Sequence[Event], frames: Array, fps: float) -> Array:
+def _salience(events: Sequence[Event], frames: Array, fps: float) -> Steps[Array]:
     """For each frame, the root sum of squares of what its events are worth."""
-    worths = _worths(events, fps)
+    worths = yield from _worths(events, fps)
     firsts, _, lasts = whole_frames(events)
     starts, stops = np.searchsorted(frames, [firsts, lasts + 0.5]).tolist()
     salience = np.zeros(len(frames))
@@ -101,7 +107,7 @@ def _salience(events: Sequence[Event], frames: Array, fps: float) -> Array:
     return np.sqrt(salience)
 
 
-def _worths(events: Sequence[Event], fps: float) -> list[float]:
+def _worths(events: Sequence[Event], fps: float) -> Steps[list[float]]:
     """A step is told by its contact and its passing pose, and a kick by its extreme."""
     reach = round(NEAR_STEP * fps)
 
@@ -115,6 +121,7 @@ def _worths(events: Sequence[Event], fps: float) -> list[float]:
         }
 
     stepping = around(e for e in events if e.kind in {"TOUCH_DOWN", "TAKE_OFF", "LIFT_OFF"})
+    yield STAGE
     kicking = around(e for e in events if e.kind == "EXTREME" and place(e) not in stepping)
     told_otherwise = {"EXTREME": stepping, "PASSING": kicking}
 
@@ -125,7 +132,7 @@ def _worths(events: Sequence[Event], fps: float) -> list[float]:
         most, full = MINOR if is_minor else SALIENCE[event.kind]
         return most * min(event.prominence / full, 1)
 
-    return [worth(event) for event in events]
+    return (yield from collected(map(worth, events), STAGE))
 
 
 def filled(times: Array, states: Array, frames: Array, count: int) -> Array:

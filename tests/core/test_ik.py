@@ -12,6 +12,7 @@ from keypose.core.body.ik import EffectorTarget, end_of, solve_ik
 from keypose.core.math import rotations
 from keypose.core.model.evaluator import kinematic_playback
 from keypose.core.model.rest import rest_world
+from keypose.core.steps import finish
 
 FRAMES = 120
 
@@ -49,14 +50,14 @@ def test_any_target_within_reach_is_met(mode):
     target = replace(
         target, place=place, orientation=rotations.exp(rng.normal(0, 0.3, place.shape))
     )
-    solved, errors = solve_ik(motion, [target])
+    solved, errors = finish(solve_ik(motion, [target]))
     assert errors.max() < 1e-4
     assert np.abs(kinematic_playback(solved)[target.chain.end, 3] - place).max() < 1e-4
 
 
 def test_a_knee_neither_snaps_straight_nor_flips():
     motion, target = standing(np.linspace(-0.01, 0.01, FRAMES))
-    solved, errors = solve_ik(motion, [target])
+    solved, errors = finish(solve_ik(motion, [target]))
     angles = knee_angles(solved, target.chain)
     assert angles.min() > 3
     assert np.abs(np.diff(angles, 2)).max() < 0.1
@@ -67,8 +68,8 @@ def test_a_knee_neither_snaps_straight_nor_flips():
 def test_the_hips_help_smoothly_when_asked():
     heights = 0.1 * np.exp(-(np.linspace(-5, 5, FRAMES) ** 2)) - 0.05
     motion, target = standing(heights)
-    assert solve_ik(motion, [target])[1].max() > 0.02
-    solved, errors = solve_ik(motion, [target], hips=1)
+    assert finish(solve_ik(motion, [target]))[1].max() > 0.02
+    solved, errors = finish(solve_ik(motion, [target], hips=1))
     assert errors.max() < 1e-3
     assert solved.values[2, :20] == pytest.approx(heights[:20])
     assert np.abs(np.diff(solved.values[2] - heights, 2)).max() < 0.003

@@ -42,7 +42,7 @@ def posed(hips, feet):
             place, orientation = end_of(leg, rig, rest)
             path = feet[name[-1]].T / rig.size
             targets.append(EffectorTarget(leg, place + path, orientation, np.ones(len(hips))))
-    return solve_ik(motion, targets)[0]
+    return finish(solve_ik(motion, targets))[0]
 
 
 def walk(travel=1.0, rise=0.0):
@@ -175,7 +175,7 @@ def test_a_toe_that_flaps_through_the_floor_does_not_move_the_floor():
     points[:, 1], points[:, 2] = [[0], [0.05], [0.15]], [[0.04], [0], [-0.12]]
     points[2, 2, 20:] = 0
     foot, seconds = Foot(points, [slice(0, 30)], False, False), np.arange(30) / RATE
-    found = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE)
+    found = finish(foot_correction(foot, finish(floor_levels([foot], seconds))[0], seconds, RATE))
     assert np.abs(found.shift).max() < 1e-6
 
 
@@ -184,7 +184,9 @@ def test_a_paw_that_rolls_over_is_not_wrenched_back():
     points[0, 1:] = 0.03 * np.cos(angles), 0.03 * np.sin(angles)
     points[2, 2] = np.linspace(0, 0.2, 30)
     foot, seconds = Foot(points, [slice(0, 30)], True, True), np.arange(30) / RATE
-    turn = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE).turn
+    turn = finish(
+        foot_correction(foot, finish(floor_levels([foot], seconds))[0], seconds, RATE)
+    ).turn
     assert 0 < np.degrees(2 * np.arccos(turn[0])).max() < 21
 
 
@@ -194,7 +196,7 @@ def test_short_steps_that_slide_are_noticed(travel, slides):
     motion = posed(gaits.hips(SECONDS) * (1, 0.3, 1), feet)
     motion.values[1] *= travel
     ends = ends_of(motion)
-    assert is_sliding(finish(find_body(motion, ends))) == slides
+    assert finish(is_sliding(finish(find_body(motion, ends)))) == slides
 
 
 def test_a_head_on_the_floor_is_not_held_by_its_neck():
@@ -211,7 +213,9 @@ def test_a_point_below_the_floor_is_not_lifted_out_at_once_at_lift_off():
     points[:, 1], points[0, 2] = [[0], [0.05], [0.1]], 0.04
     points[2, 2] = -0.03 * np.exp(-(((np.arange(90) - 40) / 8) ** 2))
     foot, seconds = Foot(points, [slice(0, 40), slice(75, 90)], False, True), np.arange(90) / RATE
-    shift = foot_correction(foot, floor_levels([foot], seconds)[0], seconds, RATE).shift
+    shift = finish(
+        foot_correction(foot, finish(floor_levels([foot], seconds))[0], seconds, RATE)
+    ).shift
     assert np.abs(np.diff(shift, 2)).max() < 0.003
 
 

@@ -128,7 +128,7 @@ def test_a_step_is_told_by_its_passing_pose_and_a_kick_by_its_extreme(contact, b
     motion, frames = moving({"Hips": np.zeros((61, 3))}, 30), np.array([0.0, 26, 30, 60])
     moments = {"PASSING": 26, "EXTREME": 30, "TOUCH_DOWN": contact}
     events = [Event(kind, 1, at, at, at, 0.5) for kind, at in moments.items()]
-    assert ranked(motion, np.zeros((61, 1)), events, frames, frames[[0, -1]])[0] == best
+    assert finish(ranked(motion, np.zeros((61, 1)), events, frames, frames[[0, -1]]))[0] == best
 
 
 def test_a_slow_motion_keeps_its_turns_at_a_loose_tolerance():

@@ -37,7 +37,7 @@ def test_the_log_map_has_no_jump_where_the_motion_has_none(name):
 
 
 def vectors(motion, weighted=False):
-    return pose_vectors(motion, sensitivities(motion), weighted)
+    return finish(pose_vectors(motion, sensitivities(motion), weighted))
 
 
 def rescaled(make_motion):

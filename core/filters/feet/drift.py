@@ -6,9 +6,10 @@ import numpy as np
 
 from ...body.body import find_body
 from ...body.floor import LEVEL, floor_drift
+from ...body.ik import STAGE
 from ...body.travel import is_body, travel_of
-from ...model.evaluator import Player
-from ...model.kinematics import heads_and_tails
+from ...model.evaluator import Player, in_steps
+from ...model.kinematics import ends_in_steps
 from ...model.motion import Motion
 from ...model.rig import LOCATION
 from ...steps import Steps
@@ -19,9 +20,11 @@ def without_drift(motion: Motion, play: Player) -> Steps[Motion]:
     """The motion with the same channels. It is unchanged if no location curves carry the body."""
     if not is_body(motion) or len(motion.samples.times) < 3:
         return motion
-    world = play(motion)
-    ends = heads_and_tails(world[..., motion.is_sample], motion.rig.tails)
-    body = yield from find_body(motion.samples, ends)
+    world = yield from in_steps(play, motion, STAGE)
+    ends = yield from ends_in_steps(world, motion.rig.tails, STAGE)
+    sampled = ends if motion.is_sample.all() else ends[..., motion.is_sample]
+    body = yield from find_body(motion.samples, sampled)
+    yield STAGE
     drift = np.interp(motion.times, body.samples.times, floor_drift(body))
     if not drift.any() or body.ground.travel.any():  # pinned hips get their height from the lock
         return motion
@@ -37,6 +40,7 @@ def without_drift(motion: Motion, play: Player) -> Steps[Motion]:
             level = replace(motion, values=motion.values.copy())
             shifts = np.tile(np.outer(travel.axes[2], -drift), (len(joints), 1, 1))
             shift_joints(level, world, joints, shifts, play)
-            if np.abs(travel.places(play(level), travel.hips)[1] - wanted).max() < LEVEL / 2:
+            levelled = yield from in_steps(play, level, STAGE)
+            if np.abs(travel.places(levelled, travel.hips)[1] - wanted).max() < LEVEL / 2:
                 return level
     return motion

@@ -15,7 +15,7 @@ from ...body.chains import Chain
 from ...body.contacts import Contact, repeated, with_spans
 from ...body.controls import find_hips_control
 from ...body.ground import Ground, bones_of, ground_of, paired, points_of
-from ...body.ik import EffectorTarget, end_of, solve_ik
+from ...body.ik import STAGE, EffectorTarget, end_of, solve_ik
 from ...body.posing import rotation_of, set_rotation, shift_joint, turn_joint
 from ...body.slide import trimmed_contacts
 from ...math.rotations import (
@@ -30,8 +30,8 @@ from ...math.rotations import (
     norm,
     rotated,
 )
-from ...model.evaluator import Player, kinematic_playback
-from ...model.kinematics import AXES, HEAD, heads_and_tails, placed
+from ...model.evaluator import Player, in_steps, kinematic_playback
+from ...model.kinematics import AXES, HEAD, ends_in_steps, placed
 from ...model.motion import Motion
 from ...model.seam import Seam, continued
 from ...steps import Array, Steps
@@ -47,8 +47,6 @@ from .lock_targets import (
     lifting_turn,
     smoothed_in_air,
 )
-
-STAGE = "Locking the feet"
 
 # A range adjoins other keys if they go on for more frames than this, as a T-pose does not.
 JOINS = 1.5
@@ -66,16 +64,17 @@ def lock_feet(
     `spans` are the user's own contacts, as in the options.
     """
     rig, length = motion.rig, len(motion.times)
-    world = play(motion)
-    ends = heads_and_tails(world, rig.tails)
-    body = yield from find_body(motion.samples, ends[..., motion.is_sample])
+    world = yield from in_steps(play, motion, STAGE)
+    ends = yield from ends_in_steps(world, rig.tails, STAGE)
+    sampled = ends if motion.is_sample.all() else ends[..., motion.is_sample]
+    body = yield from find_body(motion.samples, sampled)
     # Only paired limbs are locked. A head rolls on the floor, and locking it would twist the neck.
     hands_and_feet = [limb.end for limb in paired(rig, body.anatomy.limbs) or body.anatomy.limbs]
     body = replace(
         body,
         contacts=tuple(contact for contact in body.contacts if contact.joint in hands_and_feet),
     )
-    contacts = with_spans(trimmed_contacts(body), spans, body.samples, body.anatomy)
+    contacts = with_spans((yield from trimmed_contacts(body)), spans, body.samples, body.anatomy)
     if not contacts or length < 3:
         return motion, contacts
     yield STAGE
@@ -91,7 +90,8 @@ def lock_feet(
         margin = round(AROUND * motion.rate)
         extended = continued(motion, seam, margin)
         lap_contacts = repeated(contacts, np.ptp(motion.times), margin // (length - 1) + 1)
-        world, ground = play(extended), replace(ground, travel=np.zeros((3, len(extended.times))))
+        world = yield from in_steps(play, extended, STAGE)
+        ground = replace(ground, travel=np.zeros((3, len(extended.times))))
     solved = yield from _solved(extended, world, ground, lap_contacts, body.feet, play)
     values = solved.values[: len(motion.values), margin : margin + length].copy()
     if seam:
@@ -138,14 +138,16 @@ def _solved(
     motion = with_fixed_controls(motion, limbs, hips)
     if hips is not None and ground.travel.any():
         shift_joint(motion, world, hips, ground.axes.T @ ground.travel)
-        world = play(motion)
-    yield STAGE
+        world = yield from in_steps(play, motion, STAGE)
 
-    feet = [_foot(motion, world, ground, limb, leg_ends) for limb in limbs]
-    corrections = [
-        foot_correction(foot, levels, seconds, motion.rate)
-        for foot, levels in zip(feet, floor_levels(feet, seconds), strict=True)
-    ]
+    ends = yield from ends_in_steps(world, motion.rig.tails, STAGE)
+    feet, corrections = [], []
+    for limb in limbs:
+        yield STAGE
+        feet.append(_foot(motion, ends, ground, limb, leg_ends))
+    for foot, levels in zip(feet, (yield from floor_levels(feet, seconds)), strict=True):
+        yield STAGE
+        corrections.append((yield from foot_correction(foot, levels, seconds, motion.rate)))
     corrected = list(zip(limbs, corrections, strict=True))
     before = motion
     for setup in range(max(len(limb.setups) for limb in limbs)):
@@ -156,33 +158,32 @@ def _solved(
                 targets.append(_target(limb.setups[setup], before, world, ground, correction))
                 pivots.append(ground.axes.T @ correction.pivot)
         if setup == 0:  # the hips move only once
-            motion, _ = solve_ik(motion, targets, play, hips, world)
+            motion, _ = yield from solve_ik(motion, targets, play, hips, world)
         else:
-            motion, _ = solve_ik(motion, targets, play)
-        yield STAGE
-        reached = play(motion)
+            motion, _ = yield from solve_ik(motion, targets, play)
+        reached = yield from in_steps(play, motion, STAGE)
         rolled = [
             _sparing_ankle(target, pivot, world, reached)
             for target, pivot in zip(targets, pivots, strict=True)
         ]
         if any(rolled):
-            motion, _ = solve_ik(motion, list(filter(None, rolled)), play, world=reached)
-    yield STAGE
+            motion, _ = yield from solve_ik(motion, list(filter(None, rolled)), play, world=reached)
     for limb, correction in corrected:
         for joint in {joint for chain in limb.setups for joint in chain.controls} - {hips}:
+            yield STAGE
             _smooth_correction(motion, before, joint, correction.planted >= 1)
-    world = kinematic_playback(motion)
+    world = yield from in_steps(kinematic_playback, motion, STAGE)
     for limb, correction in corrected:
+        yield STAGE
         _bend_toes(motion, world, ground, limb.chain.end, correction)
     return motion
 
 
 def _foot(
-    motion: Motion, world: Array, ground: Ground, limb: PlantedLimb, leg_ends: list[int]
+    motion: Motion, ends: Array, ground: Ground, limb: PlantedLimb, leg_ends: list[int]
 ) -> Foot:
     """The paths of a limb's hand or foot, relative to the ground."""
     rig, chain = motion.rig, limb.chain
-    ends = heads_and_tails(world, rig.tails)
     points = np.concatenate([ends[[chain.end], chain.tip], points_of(rig, chain.end, ends)])
     points = ground.axes @ points.astype(float) - ground.belt(motion)
     is_toe = rig.subtree[_toes(motion, chain.end)][:, bones_of(rig, chain.end)].any(0)
@@ -195,13 +196,14 @@ def _smooth_correction(motion: Motion, before: Motion, joint: int, down: Array) 
 
     Rotations are smoothed as quaternions, since Euler angles jump near gimbal lock.
     """
-    if (motion.values == before.values)[motion.joints == joint].all():
+    of_joint = motion.joints == joint
+    if np.array_equal(motion.values[of_joint], before.values[of_joint]):
         return
     old = rotation_of(before, joint)
     turn = continuous(QUATERNION, multiply(conjugate(old), rotation_of(motion, joint)))
     turn = smoothed_in_air(turn, down, motion.rate)
-    channels = (motion.joints == joint) & motion.free
-    changes = smoothed_in_air((motion.values - before.values)[channels], down, motion.rate)
+    channels = of_joint & motion.free
+    changes = smoothed_in_air(motion.values[channels] - before.values[channels], down, motion.rate)
     motion.values[channels] = before.values[channels] + changes
     set_rotation(motion, joint, multiply(old, turn / norm(turn)))
 

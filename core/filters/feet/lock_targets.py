@@ -12,10 +12,11 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ...body.ground import STAIR
+from ...body.ik import STAGE
 from ...body.slide import wander
 from ...math.rotations import TINY, cross, exp, norm, rotated
 from ...math.smoothing import whittaker
-from ...steps import Array
+from ...steps import Array, Steps, collected
 from ..spread import smoothstep
 from .gaps import Gaps, gaps_between
 
@@ -60,22 +61,28 @@ class FootCorrection:
     floor: Array  # (T,): the height of the floor that the toes bend on
 
 
-def floor_levels(feet: list[Foot], seconds: Array) -> list[Array]:
+def floor_levels(feet: list[Foot], seconds: Array) -> Steps[list[Array]]:
     """For each foot, the height of the floor under each contact. Legs share their floors."""
     rows = [np.array([(span.start + span.stop) // 2 for span in foot.spans]) for foot in feet]
-    soles = [np.array([np.median(f.points[:, 2, span].min(0)) for span in f.spans]) for f in feet]
-    levels = []
+    soles, levels = [], []
+    for foot in feet:
+        medians = (np.median(foot.points[:, 2, span].min(0)) for span in foot.spans)
+        soles.append(np.array((yield from collected(medians, STAGE))))
     for index, foot in enumerate(feet):
         shared = [i for i, other in enumerate(feet) if i == index or (other.is_leg and foot.is_leg)]
         heights = np.concatenate([soles[i] for i in shared])
         times = seconds[np.concatenate([rows[i] for i in shared])]
-        near = np.abs(heights - soles[index][:, None]) < STAIR
-        near &= np.abs(times - seconds[rows[index], None]) < NEARBY
-        levels.append(np.array([np.median(heights[is_near]) for is_near in near]))
+        floors = (
+            np.median(heights[(np.abs(heights - sole) < STAIR) & (np.abs(times - time) < NEARBY)])
+            for sole, time in zip(soles[index], seconds[rows[index]], strict=True)
+        )
+        levels.append(np.array((yield from collected(floors, STAGE))))
     return levels
 
 
-def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> FootCorrection:
+def foot_correction(
+    foot: Foot, levels: Array, seconds: Array, rate: float
+) -> Steps[FootCorrection]:
     """The correction that pins one point of the sole in each contact.
 
     `levels` has the floor's height under each contact, and `rate` is in samples per second.
@@ -88,9 +95,11 @@ def foot_correction(foot: Foot, levels: Array, seconds: Array, rate: float) -> F
         )
         # A short contact, as in a gallop, settles sooner, or the paw would overshoot.
         settle[span], floor[span] = np.clip(np.ptp(seconds[span]) / 2, SMOOTHING, SETTLE), level
+        yield STAGE
     down = settle > 0
     gaps = gaps_between(down, seconds)
     offsets, planted = _blended(offsets, settle, seconds, gaps)
+    yield STAGE
     edge_floors = floor[gaps.edges]
     if foot.is_leg:
         floor = np.where(gaps.is_enclosed, edge_floors.min(0), floor)

@@ -57,7 +57,7 @@ def without_loop_slide(
             for chain in limb.setups[setup : setup + 1]:
                 place, orientation = end_of(chain, rig, world)
                 targets.append(EffectorTarget(chain, place + shift, orientation, 0 * motion.times))
-        solved, _ = solve_ik(solved, targets, play)
+        solved, _ = yield from solve_ik(solved, targets, play, stage=STAGE)
         yield STAGE
     return replace(motion, values=solved.values[: len(motion.values)])
 

@@ -211,7 +211,10 @@ def _contacts(
     ends = heads_and_tails(play(laps), motion.rig.tails)
     body = yield from find_body(laps, ends)
     return with_spans(
-        on_samples(trimmed_contacts(body), samples.times, None), spans, samples, body.anatomy
+        on_samples((yield from trimmed_contacts(body)), samples.times, None),
+        spans,
+        samples,
+        body.anatomy,
     )
 
 
