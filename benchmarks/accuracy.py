@@ -70,7 +70,7 @@ def fit(obj, options, required):
     analysis = finish(pipeline.study(finish(extraction.read(obj, options)), options))
     result = finish(pipeline.reduce(analysis, options, required=required))
     clips = {obj: source}
-    new = writing.new_keys(subjects.lead(obj), clips, clips, analysis.motion, result, False)
+    new = finish(writing.new_keys(subjects.lead(obj), clips, clips, analysis.motion, result, False))
     playing.assign(obj, copying.rekeyed(source, new))
 
 

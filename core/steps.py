@@ -58,3 +58,16 @@ def collected(items: Iterable[T], stage: str) -> Steps[list[T]]:
         if len(listed) % LOOP_STEP == 0:
             yield stage
     return listed
+
+
+def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Group items of unequal sizes, such as curves by their keys, into steps."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= STEP_SIZE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

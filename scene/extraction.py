@@ -103,7 +103,7 @@ def commit(reductions: list[Reduction]) -> Steps[list[Report]]:
     """Check the reductions in Blender, and assign their results in the last step."""
     with ExitStack() as undo:
         reductions, built = yield from _checked(reductions, undo)
-        assigning.assign(reductions, built)
+        yield from assigning.assign(reductions, built)
     return [reduction.report for reduction in reductions]
 
 
@@ -117,7 +117,7 @@ def _checked(reductions: list[Reduction], undo: ExitStack) -> Steps[tuple[list[R
     """Refit what fails the check, for as long as that helps. Also returns the built results."""
     best, least = reductions, math.inf
     for _ in range(REFITS + 1):
-        built = undo.enter_context(assigning.building(reductions))
+        built = yield from assigning.build(reductions, undo)
         verdicts = yield from checking.verdicts(reductions, built)
         worst, as_played = (
             checking.worst_share(verdicts),
@@ -137,7 +137,7 @@ def _checked(reductions: list[Reduction], undo: ExitStack) -> Steps[tuple[list[R
             if in_blender or reduction.subject in allowances:
                 allowance = allowances.get(reduction.subject, reduction.allowance)
                 reductions[index] = yield from _refitted(reduction, allowance, in_blender)
-    return best, undo.enter_context(assigning.building(best))
+    return best, (yield from assigning.build(best, undo))
 
 
 def _refitted(reduction: Reduction, allowance: float, in_blender: bool) -> Steps[Reduction]:
@@ -251,9 +251,9 @@ def _fitted(
     result = yield from pipeline.reduce(analysis, options, evaluator, earlier, allowance=allowance)
     extra_curves = None
     if options.stands_alone or (kept and cycle_spans.any_in(base)):
-        new, extra_curves = cycle_spans.keys_for(subject, base, analysis, result, mark)
+        new, extra_curves = yield from cycle_spans.keys_for(subject, base, analysis, result, mark)
     else:
-        new = writing.new_keys(
+        new = yield from writing.new_keys(
             subject, source, base, motion, result, mark, bool(kept), options.alters
         )
     report = _with_keys_counted(result.report, source, base, new, extra_curves, mark)

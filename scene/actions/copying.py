@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import bpy
 
-from ...core.steps import Array
+from ...core.steps import Array, Steps, batches, finish
 from . import keys, stack
 from .slots import SLOTTED, Clip, bone_of
 
@@ -39,6 +39,13 @@ def rekeyed(
     clip: Clip, new_keys: Mapping[bpy.types.FCurve, Array], added: Iterable[AddedCurve] = ()
 ) -> Clip:
     """A new action with this clip alone. Curves that are not in `new_keys` keep their keys."""
+    return finish(rekeying(clip, new_keys, added))
+
+
+def rekeying(
+    clip: Clip, new_keys: Mapping[bpy.types.FCurve, Array], added: Iterable[AddedCurve] = ()
+) -> Steps[Clip]:
+    """`rekeyed`, in steps. If they are stopped, the new action is removed."""
     old, action = clip.action, bpy.data.actions.new(clip.action.name)
     try:
         _copy_properties(old, action, ACTION_SETTINGS if SLOTTED else (*ACTION_SETTINGS, "id_root"))
@@ -46,7 +53,7 @@ def rekeyed(
         action.pop(stack.DETAIL, None)  # the detail layer fits only the old keys
         for marker in old.pose_markers:
             _copy_properties(marker, action.pose_markers.new(marker.name))
-        copy = add_slot(action, clip, new_keys)
+        copy = yield from add_slot(action, clip, new_keys)
         for added_curve in added:
             add_curve(copy, added_curve)
         return copy
@@ -57,7 +64,7 @@ def rekeyed(
 
 def add_slot(
     action: bpy.types.Action, clip: Clip, new_keys: Mapping[bpy.types.FCurve, Array]
-) -> Clip:
+) -> Steps[Clip]:
     """Copy the clip into a new slot of the action, under the bones' present names.
 
     Before Blender 4.4 there are no slots, and the action itself holds the curves.
@@ -78,14 +85,15 @@ def add_slot(
         copy.name = clip.renames.get(group.name, group.name)
         if group.is_custom_color_set:
             _copy_properties(group.colors, copy.colors)
-    for curve in clip.curves:
-        path, index = clip.path_of(curve), curve.array_index
-        # A file may hold two curves for one property, which `new` refuses. So set the path later.
-        copy = bag.fcurves.new("unnamed", index=index)
-        copy.data_path = path
-        if curve.group:
-            copy.group = groups[curve.group]
-        _copy_curve(curve, copy, new_keys.get(curve))
+    for batch in batches(list(clip.curves), lambda c: len(new_keys.get(c, keys.points(c)))):
+        for curve in batch:
+            # A file may hold two curves for one property, which `new` refuses. Set the path later.
+            copy = bag.fcurves.new("unnamed", index=curve.array_index)
+            copy.data_path = clip.path_of(curve)
+            if curve.group:
+                copy.group = groups[curve.group]
+            _copy_curve(curve, copy, new_keys.get(curve))
+        yield keys.WRITING
     for group, copy in groups.items():  # again, since swapped names collide in the first pass
         copy.name = clip.renames.get(group.name, group.name)
     return Clip(action, handle)

@@ -1,6 +1,6 @@
 """The keys of one F-Curve as a numpy record array, read and written in bulk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from ...core.math.curves import Curves
 from ...core.model.motion import SAME_FRAME
-from ...core.steps import Array
+from ...core.steps import Array, batches
+
+WRITING = "Writing the keys"  # the stage
 
 SHAPE_FIELDS = (
     "co",
@@ -63,6 +65,11 @@ def extents(curves: Sequence[bpy.types.FCurve]) -> list[slice]:
     """Where each curve's keys lie in what is `gathered`."""
     bounds = accumulate((len(curve.keyframe_points) for curve in curves), initial=0)
     return [slice(*pair) for pair in pairwise(bounds)]
+
+
+def in_batches(curves: Iterable[bpy.types.FCurve]) -> Iterator[list[bpy.types.FCurve]]:
+    """As many curves at a time as a step has room for."""
+    return batches(curves, lambda curve: len(points(curve)))
 
 
 def points(curve: bpy.types.FCurve) -> Any:

@@ -16,7 +16,7 @@ from ..actions.slots import Clip, Clips
 from ..subjects.subject import Subject
 
 MAX_VALUE = 1e9  # no pose means more, and single precision would soon overflow
-STEP_KEYS = 1_000_000  # how many keys are read between two yields
+STEP_KEYS = 200_000  # how many keys are read between two yields
 STRAY_DISTANCE = 1000  # frames: stray keys lie at least this far from the others
 STRAY_SHARE = 0.1  # of all keys: the most that can be strays at either end
 

@@ -13,7 +13,7 @@ from ...core.model.report import Report
 from ...core.model.rig import ROTATION
 from ...core.options import Options
 from ...core.pipeline import Result
-from ...core.steps import Array, finish
+from ...core.steps import Array, Steps
 from ..actions import cycling, keys, splicing
 from ..actions.copying import AddedCurve
 from ..actions.slots import Clips
@@ -66,7 +66,7 @@ def new_keys(
     mark: bool,
     edited: bool = False,
     altered: bool = False,
-) -> dict[bpy.types.FCurve, Array]:
+) -> Steps[dict[bpy.types.FCurve, Array]]:
     """All keys for the free curves of `base`: new ones in the motion's range, old ones outside.
 
     If the motion is `edited`, `base` stands in for the source. If it is `edited` or `altered` by
@@ -88,6 +88,9 @@ def new_keys(
                     new[channel_id] = _marked_motion(motion, channel, fitted)
                 elif mark:
                     new[channel_id] = marked(sources[channel_id], frames, types, motion.times)
+                if mark:
+                    yield keys.WRITING
+        yield keys.WRITING
     ends = result.parts[0].curves.times[[0, -1]]
     extrapolated = [
         channel_id for channel_id in new if sources[channel_id].extrapolation == "LINEAR"
@@ -109,7 +112,7 @@ def new_keys(
                     fitted[field][0, 0] += shift
     has_keys_outside = np.array([ends[0] - spans.min(), spans.max() - ends[1]]) > SAME_FRAME
     if has_keys_outside.any():
-        samples, _ = finish(reading.timeline(source.values(), Options()))
+        samples, _ = yield from reading.timeline(source.values(), Options())
         beside = np.searchsorted(samples, ends + np.array([-SAME_FRAME, SAME_FRAME])) - (1, 0)
         edges = np.where(has_keys_outside, samples.take(beside, mode="clip"), ends)
         unwrappings = _unwrappings(motion, ends, new, targets)
@@ -118,12 +121,13 @@ def new_keys(
             new[channel_id] = splicing.spliced(
                 targets[channel_id], inner, edges, unwrappings[channel_id], samples
             )
+            yield keys.WRITING
     return {targets[channel_id]: fitted for channel_id, fitted in new.items()}
 
 
 def trimmed_keys(
     subject: Subject, base: Clips, motion: Motion, result: Result, mark: bool
-) -> tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[AddedCurve]]:
+) -> Steps[tuple[dict[bpy.types.FCurve, Array], dict[bpy.types.FCurve, Array], list[AddedCurve]]]:
     """For a result that ends where the motion does, such as a loop.
 
     Returns the fitted keys, the other curves' keys cut to that range, and the curves to add.
@@ -137,6 +141,7 @@ def trimmed_keys(
                 _marked_motion(motion, channel, fitted) if mark else _spanning(fitted, ends)
             )
             new[motion.ids[channel]] = channel_keys
+        yield keys.WRITING
     rekeyed = {c.curve: new[at] for at, c in targets.items() if at in new and not c.curve.lock}
     others = (curve for clip in base.values() for curve in clip.curves if curve not in rekeyed)
     cut = {c: cycling.cut(c, ends) for c in others if c.keyframe_points and not c.modifiers}

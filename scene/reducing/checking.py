@@ -60,6 +60,7 @@ def verdicts(reductions: Sequence[Reduction], built: Clips) -> Steps[list[Verdic
         reduction, earlier = fitted.get(subject), _earlier_sources(drivers, built)
         if reduction and not reduction.analysis.motion.rig.seen.any():
             continue
+        yield CHECKING
         verdict = Verdict(subject, causes)
         if causes:
             verdict = yield from _on_every_sample(subject, reduction, causes, built, {})

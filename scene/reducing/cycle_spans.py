@@ -155,9 +155,9 @@ def user_edits(subject: Subject, kept: Kept) -> Edits:
 
 def keys_for(
     subject: Subject, base: Clips, analysis: Analysis, result: Result, mark: bool
-) -> tuple[dict[bpy.types.FCurve, Array], ExtraCurves]:
+) -> Steps[tuple[dict[bpy.types.FCurve, Array], ExtraCurves]]:
     motion, span, seam = analysis.motion, analysis.course, analysis.seam
-    new, cut, added = writing.trimmed_keys(subject, base, motion, result, mark)
+    new, cut, added = yield from writing.trimmed_keys(subject, base, motion, result, mark)
     owners, channels = subject.owners(), subject.channels(base)
 
     def place(row: int) -> tuple[bpy.types.ID, Place]:

@@ -20,7 +20,7 @@ from ...core.model.report import Report
 from ...core.options import Options
 from ...core.progress import share
 from ...core.splitting import Splitting
-from ...core.steps import Array, Steps
+from ...core.steps import Array, Steps, finish
 from .. import extraction, results
 from ..actions import Clip, Clips, held_by, playing, stack, unkeyed
 from ..actions.staging import alone
@@ -283,8 +283,9 @@ def _publish(take: LongTake, pending: PendingClip, as_asset: bool) -> None:
         }
         cut.keep()
     with alone(pending.cuts):
-        with assigning.building(pending.reductions) as built:
-            assigning.assign(pending.reductions, built)
+        with ExitStack() as undo:
+            built = finish(assigning.build(pending.reductions, undo))
+            finish(assigning.assign(pending.reductions, built))
         for block in pending.cuts:
             data = block.animation_data
             pending.results[block] = held_by(data) or pending.cuts[block]

@@ -5,6 +5,7 @@ import json
 import bpy
 
 from ...core.model.report import Report
+from ...core.steps import finish
 from .. import results
 from ..actions import Clip, copying, edit_fields, held_by, playing, stack, unkeyed
 from ..actions.slots import SLOTTED, renamed_path
@@ -23,12 +24,14 @@ def adopt(
     report: Report,
     kept_edits: bool = False,
     may_share: bool = True,
+    shape: str = "",
 ) -> None:
     """Assign `result`, a rekeyed copy of `base`, to the object, and name it and write its record.
 
     The previous result is removed if it is untouched, unless Flatten made it. `rekeyed` are the
     curves that got new keys. With `kept_edits`, the result was fitted with the edits of `base`.
     With `may_share`, it joins the action that holds the results of its source's other slots.
+    `shape` is the checksum of its curves, if that is known.
     """
     previous, source = playing.current(obj), as_named(obj, source_of(base))
     assert previous is not None
@@ -58,7 +61,7 @@ def adopt(
         for _, strip in stack.places(obj.animation_data, result):
             strip.name = detail.action.name
     elif may_share and not report.course and (shared := _action_to_share(source)):
-        draft, result = result, copying.add_slot(shared, result, {})
+        draft, result, shape = result, finish(copying.add_slot(shared, result, {})), ""
         playing.assign(obj, result)
         bpy.data.actions.remove(draft.action)
     else:
@@ -66,7 +69,7 @@ def adopt(
         result.action.name = name + SUFFIX if name == source.action.name else name
     source.keep()
     result.keep()
-    shape = records.shape(result)
+    shape = shape or records.shape(result)
     record = {
         "source": source.action,
         "slot": source.slot,

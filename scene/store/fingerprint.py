@@ -10,6 +10,9 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...core.steps import Steps
+from ..actions import keys
+
 # Properties that change when data is only viewed or used. Every other property counts.
 INCIDENTAL = {
     "rna_type",
@@ -44,7 +47,17 @@ def of(structs: list[Any], ignore: str = "", skip: Collection[Any] = ()) -> str:
     walk = _Walk(ignore, skip)
     for struct in structs:
         walk.struct(struct)
-    return walk.digest.hexdigest()[:32]
+    return walk.checksum()
+
+
+def of_curves(curves: list[bpy.types.FCurve]) -> Steps[str]:
+    """The same checksum, in steps."""
+    walk = _Walk("", ())
+    for batch in keys.in_batches(curves):
+        for curve in batch:
+            walk.struct(curve)
+        yield keys.WRITING
+    return walk.checksum()
 
 
 class _Walk:
@@ -52,6 +65,9 @@ class _Walk:
         self.digest, self._ignore, self._skip = sha256(), ignore, set(skip)
         self._seen: dict[Any, int] = {}
         self._fields: dict[str, list[tuple[str, str, int]]] = {}
+
+    def checksum(self) -> str:
+        return self.digest.hexdigest()[:32]
 
     def struct(self, struct: Any) -> None:
         if struct in self._skip:

@@ -13,7 +13,7 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ from ...core.model.edits import (
     keyed_frames,
     without_removed_poses,
 )
-from ...core.steps import Array
+from ...core.steps import Array, Steps, batches, finish
 from .. import results
 from ..actions import Clip, added_channels, keys, naming, playing, stamps
 from ..actions.slots import renamed_path
@@ -50,6 +50,16 @@ class _Baseline(NamedTuple):
     summed: Snapshot  # the same, plus the detail layer
     details: dict[str, int]  # the detail layer's checksums, by path
     changes: list[Change]  # the user's edits that those keys contain already
+
+
+class Packed(NamedTuple):
+    """A baseline that is ready to be stored."""
+
+    lengths: list[list[tuple[Hashable, int]]]  # for each snapshot, its places and their rows
+    details: dict[str, int]
+    table: bytes  # of all the snapshots' keys, compressed
+    places: set[Hashable]  # of the result's curves
+    defaults: dict[Hashable, bytes]  # what it assumes for other places
 
 
 def plain(curve: bpy.types.FCurve) -> Array:
@@ -91,24 +101,35 @@ def _with_easings(curve: bpy.types.FCurve, table: Array, is_eased: Array) -> Arr
 def snapshot_of(clip: Clip) -> Snapshot:
     """The clip's curves now, by path and index, under the bones' present names."""
     curves = [curve for curve in clip.curves if keys.points(curve)]
+    return Snapshot(_by_place(clip, curves), results.time_map(clip))
+
+
+def _by_place(clip: Clip, curves: list[bpy.types.FCurve]) -> dict[Hashable, Array]:
     places: list[Hashable] = [(clip.path_of(curve), curve.array_index) for curve in curves]
-    return Snapshot(dict(zip(places, _plain_tables(curves), strict=True)), results.time_map(clip))
+    return dict(zip(places, _plain_tables(curves), strict=True))
 
 
 def summed(block: bpy.types.ID, clip: Clip, poses: Snapshot, paths: Container[str]) -> Snapshot:
     """The sum of the poses and the full detail, as linear keys, on those paths that have detail."""
+    return replace(poses, keys=finish(_sums(block, clip, poses.keys, paths)))
+
+
+def _sums(
+    block: bpy.types.ID, clip: Clip, poses: Mapping[Hashable, Array], paths: Container[str]
+) -> Steps[dict[Hashable, Array]]:
     sums: dict[Hashable, Array] = {}
     for path, layered in layers.properties(block, clip).items():
         if path in paths and layered.poses and not layered.is_bare():
             times = layered.key_times()
             posed, detail = (layered.mix.neutral.repeat(len(times), 1) for _ in range(2))
             for index in layered.poses:
-                posed[index] = keyed.played(poses.keys[path, index], times)
+                posed[index] = keyed.played(poses[path, index], times)
             for index, curve in layered.detail.items():
                 detail[index] = keyed.played(plain(curve), times)
             values = layered.mix.sum(posed, detail)
             sums |= {(path, index): keyed.straight(times, values[index]) for index in layered.poses}
-    return replace(poses, keys=sums)
+            yield keys.WRITING
+    return sums
 
 
 def changes(block: bpy.types.ID, result: Clip) -> list[Change]:
@@ -145,7 +166,7 @@ def split_changes(block: bpy.types.ID, result: Clip) -> tuple[list[Change], Chan
         sums = _moved_sums(block, result, baseline, unedited, moves)
     latest = between(unedited, now, paths)
     frames = keyed_frames(latest) if latest and stored else ()
-    if details := _detail_checksums(result):
+    if details := finish(_detail_checksums(result)):
         # Under Layers, compare poses plus detail, on the paths where either has changed.
         touched = {paths[place] for place in latest.after.keys} if latest else set()
         touched |= {path for path in details if details[path] != baseline.details.get(path)}
@@ -244,9 +265,14 @@ def _components(
     return values
 
 
-def remember(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> None:
+def remember(
+    block: bpy.types.ID, result: Clip, kept: Sequence[Change], packed: Packed | None = None
+) -> None:
     """Store a new result's keys, and the changes that it was fitted with."""
-    _write(block, result, EXTRACTED, _unkeyed_pose(block), kept)
+    # Assigning the result puts back a root that an earlier one had moved, which changes the pose.
+    if not packed or packed.defaults != _in_use(_unkeyed_pose(block), packed.places):
+        packed = finish(pack(block, result, kept))
+    _write(block, result, EXTRACTED, packed, kept)
 
 
 def rebase(
@@ -272,57 +298,84 @@ def rebase(
     if warp:
         edits = [edit.moved(partial(_time_of, warp), now.span) for edit in edits]
     edits = [*without_removed_poses(edits, before, now), *added_poses(before, now)]
-    _write(block, result, REFITTED, stored.unedited.keys if stored else {}, edits)
+    packed = finish(_pack(block, result, stored.unedited.keys if stored else {}, edits))
+    _write(block, result, REFITTED, packed, edits)
 
 
 def _baseline(block: bpy.types.ID, result: Clip) -> _Baseline | None:
     return _read(block, result, REFITTED) or _read(block, result, EXTRACTED)
 
 
-def _write(
-    block: bpy.types.ID,
-    result: Clip,
-    field: str,
-    defaults: Mapping[Hashable, Array],
-    kept: Sequence[Change],
-) -> None:
-    """Store the result's keys as a baseline under `field`, with the edits that they contain.
+def pack(block: bpy.types.ID, result: Clip, kept: Sequence[Change]) -> Steps[Packed]:
+    """The long part of `remember`. The result need not be assigned yet, and nothing changes."""
+    return _pack(block, result, _unkeyed_pose(block), kept)
+
+
+def _pack(
+    block: bpy.types.ID, result: Clip, defaults: Mapping[Hashable, Array], kept: Sequence[Change]
+) -> Steps[Packed]:
+    """The result's keys as a baseline, with the edits that they contain.
 
     `defaults` are the keys to assume for curves that the result lacks. The order of the snapshots
     is: the keys, their sum with the detail, and then each edit's before and after.
     """
-    snapshot, details = snapshot_of(result), _detail_checksums(result)
-    snapshots = [
-        replace(snapshot, keys={**defaults, **snapshot.keys}),
-        summed(block, result, snapshot, details),
-    ]
-    snapshots += [part for change in kept for part in (change.before, change.after)]
+    tables: dict[Hashable, Array] = {}
+    for curves in keys.in_batches([curve for curve in result.curves if keys.points(curve)]):
+        tables |= _by_place(result, curves)
+        yield keys.WRITING
+    details = yield from _detail_checksums(result)
+    sums = yield from _sums(block, result, tables, details)
+    edited = [part.keys for change in kept for part in (change.before, change.after)]
+    snapshots = [{**defaults, **tables}, sums, *edited]
+    pieces = list(batches((table for part in snapshots for table in part.values()), len))
+    compressor, compressed = zlib.compressobj(ZLIB_LEVEL), []
+    # Column by column, similar numbers lie together and compress better.
+    for column, batch in product(range(keyed.WIDTH), pieces):
+        numbers = np.concatenate([table[:, column] for table in batch], dtype="<f4")
+        compressed.append(compressor.compress(numbers.tobytes()))
+        yield keys.WRITING
+    return Packed(
+        [[(place, len(table)) for place, table in part.items()] for part in snapshots],
+        details,
+        b"".join([*compressed, compressor.flush()]),
+        set(tables),
+        _in_use(defaults, tables),
+    )
+
+
+def _in_use(
+    defaults: Mapping[Hashable, Array], curves: Container[Hashable]
+) -> dict[Hashable, bytes]:
+    return {place: table.tobytes() for place, table in defaults.items() if place not in curves}
+
+
+def _write(
+    block: bpy.types.ID, result: Clip, field: str, packed: Packed, kept: Sequence[Change]
+) -> None:
+    """Store a baseline under `field`. The keys have just been stamped, so none has moved."""
+    time_maps = [timing.settled(result).body] * 2
+    time_maps += [part.times for change in kept for part in (change.before, change.after)]
     header = {
         "names": naming.note(block, result),
-        "details": details,
+        "details": packed.details,
         "frames": [change.frames for change in kept],
         "is_timing": [change.is_timing for change in kept],
         "takes": [
-            {
-                "curves": [[place, len(table)] for place, table in part.keys.items()],
-                "time_map": [part.times.source.tolist(), part.times.result.tolist()],
-            }
-            for part in snapshots
+            {"curves": lengths, "time_map": [times.source.tolist(), times.result.tolist()]}
+            for lengths, times in zip(packed.lengths, time_maps, strict=True)
         ],
     }
-    table = np.concatenate([rows for part in snapshots for rows in part.keys.values()])
-    # Transposed, similar numbers lie together and compress better.
-    packed = zlib.compress(table.T.astype("<f4").tobytes(), ZLIB_LEVEL)
-    edit_state.amend(result, **{field: json.dumps(header), field + "_keys": packed})
+    edit_state.amend(result, **{field: json.dumps(header), field + "_keys": packed.table})
 
 
-def _detail_checksums(result: Clip) -> dict[str, int]:
+def _detail_checksums(result: Clip) -> Steps[dict[str, int]]:
     """Checksums of the detail layer by path, so that only what was touched need be summed."""
     checksums: dict[str, int] = {}
     detail = detail_of(result)
-    for curve in detail.curves if detail else ():
+    for curve in list(detail.curves) if detail else ():
         path = result.path_of(curve)
         checksums[path] = zlib.crc32(keys.positions(curve).tobytes(), checksums.get(path, 0))
+        yield keys.WRITING
     return checksums
 
 

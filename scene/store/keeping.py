@@ -99,7 +99,11 @@ def _timing(result: Clip, source: Clip) -> Timing:
     return Timing(timed.body, bones)
 
 
-def remember(block: bpy.types.ID, kept: Kept | None) -> None:
+def changes_of(block: bpy.types.ID, kept: Kept | None) -> list[Change]:
+    return kept.changes.get(block, []) if kept else []
+
+
+def remember(block: bpy.types.ID, kept: Kept | None, packed: history.Packed | None = None) -> None:
     """Store the kept edits with the block's new result, and its keys as the baseline for more."""
     result = playing.current(block)
     assert result is not None
@@ -108,7 +112,7 @@ def remember(block: bpy.types.ID, kept: Kept | None) -> None:
     if kept and kept.edits.holds and getattr(block, "pose", None):
         edit_state.amend(result, held=kept.edits.holds.spans, moved=kept.edits.holds.moved)
     if results.is_measured(result):
-        history.remember(block, result, kept.changes.get(block, []) if kept else [])
+        history.remember(block, result, changes_of(block, kept), packed)
 
 
 def held_spans(block: bpy.types.ID, result: Clip) -> list[tuple[str, float, float]]:

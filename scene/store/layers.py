@@ -13,7 +13,7 @@ from mathutils import Quaternion
 
 from ...core.edit.detail import Mix
 from ...core.model.motion import SAME_FRAME, Motion
-from ...core.steps import Array
+from ...core.steps import Array, Steps, finish
 from .. import results
 from ..actions import Clip, Clips, copying, keys, playing, stack
 from ..actions.slots import bone_of
@@ -110,7 +110,12 @@ def summed(
 
 def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> None:
     """Over the motion's times, make its free channels the sum of the poses and the full detail."""
-    clips, times = clips or subject.clips(), wanted.times
+    finish(rewriting(subject, wanted, clips or subject.clips()))
+
+
+def rewriting(subject: Subject, wanted: Motion, clips: Clips) -> Steps[None]:
+    """`rewrite` in steps, for clips that nothing plays yet."""
+    times = wanted.times
     for block, path, layered, rows in _in_motion(subject, wanted, clips):
         if not wanted.free[list(rows.values())].any():
             continue
@@ -125,6 +130,7 @@ def rewrite(subject: Subject, wanted: Motion, clips: Clips | None = None) -> Non
         for index, curve in layered.detail.items():
             if layered.mix.kind == "QUATERNION" or (index in rows and wanted.free[rows[index]]):
                 _write(curve, times, detail[index], wanted.holds.get(rows.get(index, -1)))
+                yield keys.WRITING
     for block, detail_clip in details(clips).items():
         detail_clip.action.update_tag()
         if not playing.strip_of(block):

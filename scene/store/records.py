@@ -9,6 +9,7 @@ from typing import Any
 import bpy
 
 from ...core.model.report import Report
+from ...core.steps import Steps, finish
 from ..actions import Clip, clips, edit_fields, keys, stack, stored_clip
 from ..actions.edit_fields import EDITS, PROPERTY
 from . import fingerprint
@@ -139,7 +140,11 @@ def whole(clip: Clip, curves: str = "") -> str:
 
 def shape(clip: Clip) -> str:
     """A checksum of the curves alone."""
-    return fingerprint.of([curve for layer in _layers(clip) for curve in layer.curves])
+    return finish(shape_in_steps(clip))
+
+
+def shape_in_steps(clip: Clip) -> Steps[str]:
+    return fingerprint.of_curves([curve for layer in _layers(clip) for curve in layer.curves])
 
 
 def _layers(clip: Clip) -> list[Clip]:

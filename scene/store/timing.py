@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.math.moved_keys import shared_keys, timing_of
 from ...core.math.time_map import Timing
-from ...core.steps import Array
+from ...core.steps import Array, Steps, finish
 from ..actions import Clip, keys, stamps
 from ..actions.slots import bone_of
 from . import edit_state, records
@@ -59,8 +59,13 @@ def owner_of(path: str) -> str:
 
 def stamp(clip: Clip) -> None:
     """Stamp every key with its present frame. `store` must then say what those frames show."""
-    curves = list(clip.curves)
-    stamps.write(curves, keys.gathered(curves, "co")[:, 0])
+    finish(stamping(clip))
+
+
+def stamping(clip: Clip) -> Steps[None]:
+    for curves in keys.in_batches(list(clip.curves)):
+        stamps.write(curves, keys.gathered(curves, "co")[:, 0])
+        yield keys.WRITING
 
 
 def stamp_new_keys(clip: Clip) -> None:

@@ -310,7 +310,7 @@ def test_running_out_of_memory_is_a_message(monkeypatch, module, name, call):
 def test_a_pose_tool_that_runs_out_of_memory_takes_its_keys_back(monkeypatch, tool, options):
     obj = layered()
     played, poses = record(obj), poses_of(obj)
-    monkeypatch.setattr(layers, "rewrite", run_out)
+    monkeypatch.setattr(layers, "rewriting", run_out)
     with pytest.raises(RuntimeError, match="not enough memory"):
         tool(frame=7, **options)
     assert poses_of(obj) == poses

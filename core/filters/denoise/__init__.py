@@ -44,11 +44,11 @@ def denoised(
         margin = min(count - 1, LOOP_MARGIN) if seam else 0
         if seam:
             masks = np.pad(masks[..., :-1], ((0, 0), (0, 0), (margin, margin + 1)), "wrap")
-        tracks = Tracks.of(continued(samples, seam, margin), sensitivities)
+        tracks = yield from Tracks.of(continued(samples, seam, margin), sensitivities)
         is_repaired, is_real = masks[:, tracks.channels[0]]
         smooth = yield from _smoothed(tracks, is_repaired, is_real, is_noisy, options)
         inner = slice(margin, margin + count)
-        samples = tracks.as_motion(smooth[..., inner], inner)
+        samples = yield from tracks.to_motion(smooth[..., inner], inner)
         if seam:
             samples.values[:, -1] = samples.values[:, 0] * seam.signs + seam.offsets
 
@@ -63,7 +63,7 @@ def _repaired(
     samples: Motion, is_loop: bool, sensitivities: Array
 ) -> Steps[tuple[Motion, list[Repair], Array]]:
     """The samples without their glitches, the repairs, and (C, T) masks of those and real moves."""
-    tracks = Tracks.of(samples, sensitivities)
+    tracks = yield from Tracks.of(samples, sensitivities)
     values, min_height = tracks.values, tracks.visible
     gaps = glitches.frozen(values, min_height, samples.rate)
     for channel, lost in samples.missing.items():
@@ -84,7 +84,7 @@ def _repaired(
     values = yield from _interpolated(values, gaps | spikes)
     compensating = yield from compensating_joints(tracks, values, spikes)
     spikes |= compensating & ~gaps
-    values = glitches.interpolated(values, (gaps | spikes) & compensating.any(1, keepdims=True))
+    values = yield from _interpolated(values, (gaps | spikes) & compensating.any(1, keepdims=True))
     if gaps.any():
         values = regressed(values, gaps)
 
@@ -96,7 +96,7 @@ def _repaired(
     ]
     masks = np.zeros((2, *samples.values.shape), bool)
     masks[:, tracks.channels[0]] = gaps | spikes, is_real & ~(gaps | spikes)
-    return tracks.as_motion(values), list(dict.fromkeys(repairs)), masks
+    return (yield from tracks.to_motion(values)), list(dict.fromkeys(repairs)), masks
 
 
 def _smoothed(
@@ -108,7 +108,9 @@ def _smoothed(
     quick_moves = tracks.values - baselines
     values, axes = on_principal_axes(baselines)
     strength, weights = options.denoise_strength, np.where(is_repaired, REPAIRED_WEIGHT, 1)
+    yield "Smoothing"
     levels = noise.levels(values) * noise.levels(tracks.values).any(0)
+    yield "Smoothing"
     if is_noisy:
         strength *= noise.colour(values, levels, tracks.sensitivities)
         weights = weights / np.where(norm(levels)[:, None], noise.bursts(values, levels), 1) ** 2
@@ -118,7 +120,7 @@ def _smoothed(
     varies = np.ptp(tracks.values, axis=2, keepdims=True) > 0
     smooth = baselines - np.einsum("gab,bgt->agt", axes, jitter) * varies
     if is_noisy:
-        slow = replace(tracks, motion=tracks.as_motion(baselines), values=baselines)
+        slow = replace(tracks, motion=(yield from tracks.to_motion(baselines)), values=baselines)
         smooth = yield from smoothed_in_world(slow, smooth, norm(levels) / np.sqrt(3), strength)
         return np.asarray(smooth + quick_moves)
     distance = CLEAN_SHARE * options.leeway * PERCENT * max(options.denoise_strength, 1)

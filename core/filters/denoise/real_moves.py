@@ -40,9 +40,9 @@ def real_moves(tracks: Tracks, values: Array, is_spike: Array) -> Steps[Array]:
     is_real = np.zeros_like(is_spike)
     moves = yield from excursions(tracks, values, is_spike)
     is_possible = _is_possible(tracks, moves)
-    pairs = _simultaneous_neighbours(tracks, moves)
+    pairs = yield from _simultaneous_neighbours(tracks, moves)
     is_shared = yield from _is_shared(tracks, moves, pairs)
-    has_evidence = is_shared | _recurs(moves, is_possible, len(tracks))
+    has_evidence = is_shared | (yield from _recurs(moves, is_possible, len(tracks)))
 
     # Neighbours' spikes are kept or mended together, since half a move would throw a limb out.
     links = pairs[:, moves.is_spike[pairs].all(0)]
@@ -70,11 +70,12 @@ def _is_possible(tracks: Tracks, moves: Excursions) -> Array:
     return np.asarray(lasts & (moves.speeds <= max_steps[moves.tracks]))
 
 
-def _recurs(moves: Excursions, is_possible: Array, track_count: int) -> Array:
+def _recurs(moves: Excursions, is_possible: Array, track_count: int) -> Steps[Array]:
     """(E,): the moves whose track has more of their shape and direction than by chance."""
     recurs, sizes = np.zeros(len(moves), bool), norm(moves.offsets) + TINY
     directions = moves.offsets / sizes
     for move in np.flatnonzero(moves.is_quick & is_possible):
+        yield "Smoothing"
         track = moves.tracks[move]
         others = np.arange(*np.searchsorted(moves.tracks, [track, track + 1]))
         others = others[(others != move) & is_possible[others]]
@@ -114,7 +115,7 @@ def _pulses_elsewhere(moves: Excursions, series: Array) -> int:
     return int((are_alike & ~moves.overlap(series, slice(None)).any(0)).sum())
 
 
-def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Array:
+def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Steps[Array]:
     """(2, P): overlapping moves of a joint and of the next moving one below it."""
     rig, joints = tracks.motion.rig, tracks.joints
     is_transform = tracks.motion.components[tracks.channels[0]] != NUMBER
@@ -128,12 +129,22 @@ def _simultaneous_neighbours(tracks: Tracks, moves: Excursions) -> Array:
     pairs = [np.zeros((2, 0), int)]
     for joint in np.flatnonzero(is_moving).tolist():
         upper, lower = (np.flatnonzero(move_joints == index) for index in (parents[joint], joint))
-        as_wide = np.abs(moves.widths[upper, None] - moves.widths[lower]) < WIDTH_DIFFERENCE
-        as_wide |= moves.is_narrow[upper, None] & moves.is_narrow[lower]
-        has_quick = moves.is_quick[upper, None] | moves.is_quick[lower]
-        rows, columns = np.nonzero(moves.overlap(upper, lower) & as_wide & has_quick)
-        pairs.append(np.stack([upper[rows], lower[columns]]))
+        # A track's moves are in order of time, so a few of them meet only a few of the others.
+        for chunk in chunks(len(upper), len(lower)):
+            first, stop = moves.starts[upper[chunk]].min(), moves.stops[upper[chunk]].max()
+            near = lower[(moves.starts[lower] < stop) & (moves.stops[lower] > first)]
+            pairs.append(_overlapping(moves, upper[chunk], near))
+            yield "Smoothing"
     return np.hstack(pairs)
+
+
+def _overlapping(moves: Excursions, upper: Array, lower: Array) -> Array:
+    """(2, P): the pairs from two sets of moves that share a sample, and are about as wide."""
+    as_wide = np.abs(moves.widths[upper, None] - moves.widths[lower]) < WIDTH_DIFFERENCE
+    as_wide |= moves.is_narrow[upper, None] & moves.is_narrow[lower]
+    has_quick = moves.is_quick[upper, None] | moves.is_quick[lower]
+    rows, columns = np.nonzero(moves.overlap(upper, lower) & as_wide & has_quick)
+    return np.stack([upper[rows], lower[columns]])
 
 
 def _is_shared(tracks: Tracks, moves: Excursions, pairs: Array) -> Steps[Array]:

@@ -13,7 +13,7 @@ from ...math import rotations
 from ...model.motion import Motion
 from ...model.promise import PERCENT
 from ...model.sensitivity import radians_per_unit
-from ...steps import Array
+from ...steps import Array, Steps, chunks, finish
 
 LONGEST_FLIP = 3  # samples
 RIGHT_ANGLE = np.cos(np.pi / 4)  # the dot product of two quaternions that are 90 degrees apart
@@ -31,7 +31,7 @@ class Tracks:
     sensitivities: Array  # (G,), how far a unit moves the measured points
 
     @classmethod
-    def of(cls, samples: Motion, sensitivities: Array) -> Self:
+    def of(cls, samples: Motion, sensitivities: Array) -> Steps[Self]:
         usable = samples.free.copy()
         usable[list(samples.holds)] = False
         moves = np.ptp(samples.values, axis=1) > 0
@@ -53,6 +53,7 @@ class Tracks:
             values.append(vectors)
             turns.append(is_turn)
             track_sensitivities.append(sensitivity)
+            yield "Smoothing"
         stacked = np.reshape(values, (-1, 4, len(samples.times))).swapaxes(0, 1)
         channels = np.array(columns, int).reshape(-1, 4).T
         return cls(samples, channels, np.array(turns, bool), stacked, np.array(track_sensitivities))
@@ -76,17 +77,23 @@ class Tracks:
 
     def as_motion(self, values: Array, rows: slice | Array = slice(None)) -> Motion:
         """The motion with other (4, G, n) values, at some of its samples."""
+        return finish(self.to_motion(values, rows))
+
+    def to_motion(self, values: Array, rows: slice | Array = slice(None)) -> Steps[Motion]:
+        """`as_motion`, in steps."""
         motion = self.motion.during(rows)
         result, plain = motion.values.copy(), (self.channels >= 0) & ~self.is_turn
         result[self.channels[plain]] = values[plain]
         changed = self.is_turn & (values != self.values[..., rows]).any((0, 2))
         modes = np.array(motion.rig.modes)[self.joints]
         for mode in np.unique(modes[changed]):
-            in_this_mode = changed & (modes == mode)
-            channels, turns = self.channels[:, in_this_mode], values[:, in_this_mode]
-            turns = rotations.to_quaternion(rotations.QUATERNION, turns)
-            in_mode = rotations.from_quaternion(mode, turns, motion.values[channels])
-            result[channels[channels >= 0]] = rotations.continuous(mode, in_mode)[channels >= 0]
+            tracks = np.flatnonzero(changed & (modes == mode))
+            for chunk in chunks(len(tracks), len(motion.times), at_least=1):
+                yield "Smoothing"
+                channels, turns = self.channels[:, tracks[chunk]], values[:, tracks[chunk]]
+                turns = rotations.to_quaternion(rotations.QUATERNION, turns)
+                in_mode = rotations.from_quaternion(mode, turns, motion.values[channels])
+                result[channels[channels >= 0]] = rotations.continuous(mode, in_mode)[channels >= 0]
         return replace(motion, values=result)
 
 
