@@ -1,6 +1,7 @@
-"""Every feature on a small capture, a large one and ten times that. In seconds.
+"""Every feature in a script and in batch: on a short capture, a long one and Rigify. In seconds.
 
 The capture is played forwards and backwards until it is long enough.
+`interface.py` times the panel.
 """
 
 from harness import CHECKOUT, heading, show, timed  # isort: skip
@@ -12,12 +13,15 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import addon_utils
 import bpy
+import rigs
 import takes
 from playback import curves_of
 
 ops = bpy.ops.keypose
-SIZES = 600, 3000, 30_000
+SIZES, RIGIFY_FRAMES = (600, 3000), 240
+REFUSED = "refused"
 
 
 def lengthened(clip, frames, folder):
@@ -27,6 +31,18 @@ def lengthened(clip, frames, folder):
     path = folder / f"{frames}.bvh"
     path.write_text("\n".join([f"{header}Frames: {frames}", frame_time, *rows, ""]), "utf-8")
     return path
+
+
+def onto_rigify(capture):
+    addon_utils.enable("rigify", default_set=True)
+    bpy.ops.object.armature_human_metarig_add()
+    bpy.ops.pose.rigify_generate()
+    return partial(ops.retarget, capture=capture.name)
+
+
+def onto_skeleton(capture):
+    rigs.activate(rigs.armature(rigs.humanoid()))
+    return partial(ops.retarget, capture=capture.name)
 
 
 def middle(obj):
@@ -43,6 +59,10 @@ def crouch(obj):
 
 def retime(obj):
     return partial(ops.retime_pose, frame=middle(obj), to=middle(obj) + 1)
+
+
+def slide(obj):
+    return partial(ops.slide_pose, frame=middle(obj), to=middle(obj) + 0.5)
 
 
 def drag(obj):
@@ -75,13 +95,18 @@ def features(folder):
         "Lock Feet": {"lock_feet": True},
         "Loop": {"loop": True},
         "Root motion": {"root_motion": "EXTRACT"},
+        "Keep Turn": {"loop": True, "keep_turn": True, "root_motion": "EXTRACT"},
     }
     plain, layered = {}, {"output": "LAYERS"}
     return {
         **{name: (None, lambda _, o=own: partial(ops.extract, **o)) for name, own in calls.items()},
+        "Retarget": (None, onto_skeleton),
         "Find Activities": (None, lambda _: ops.find_activities),
         "Split": (None, split),
         "Show Source": (plain, lambda _: ops.switch),
+        "Add Pose": (plain, lambda obj: partial(ops.add_pose, frame=middle(obj) + 0.5)),
+        "Slide Pose": (plain, slide),
+        "Insert Time": (plain, lambda obj: partial(ops.insert_time, frame=middle(obj), frames=5)),
         "Remove Pose": (plain, lambda obj: partial(ops.remove_pose, frame=middle(obj))),
         "Retime Pose": (plain, retime),
         "Retime Pose, Layers": (layered, retime),
@@ -97,12 +122,36 @@ def features(folder):
 
 
 def in_script(path, first, make):
-    bpy.ops.wm.open_mainfile(filepath=str(path.with_suffix(".blend")))
-    bpy.ops.preferences.addon_enable(module="io_scene_fbx")
+    """The extraction that comes `first` is made once, and saved for the next feature."""
+    source = path.with_suffix(".blend")
+    start = (
+        source if first is None else source.with_stem("_".join([path.stem, *first.values(), ""]))
+    )
     with takes.quietly():
-        if first is not None:
+        bpy.ops.wm.open_mainfile(filepath=str(start if start.exists() else source))
+        bpy.ops.preferences.addon_enable(module="io_scene_fbx")
+        if not start.exists():
             ops.extract(**first)
-        return timed(make(bpy.context.object))
+            bpy.ops.wm.save_as_mainfile(filepath=str(start))
+        try:
+            return timed(make(bpy.context.object))
+        except RuntimeError as error:  # such as a loop, where nothing repeats
+            if "Traceback" in str(error):
+                raise
+            return REFUSED
+
+
+def on_rigify(path):
+    """The time to retarget onto Rigify. Saves the character alone, playing its dense source."""
+    capture = takes.load(path)
+    with takes.quietly():
+        seconds = timed(onto_rigify(capture))
+        result = bpy.context.object.animation_data.action
+        ops.switch()
+        bpy.data.actions.remove(result)
+        bpy.data.objects.remove(capture)
+        bpy.ops.wm.save_as_mainfile(filepath=str(path.with_suffix(".blend")))
+    return seconds
 
 
 def in_batch(path, *flags):
@@ -119,14 +168,20 @@ given = parser.parse_args()
 with TemporaryDirectory() as scratch:
     takes.warm_up()
     paths = [lengthened(given.clip, frames, Path(scratch)) for frames in given.sizes]
-    heading("Features", "Frames", *given.sizes)
+    heading("Features", "Frames", *given.sizes, f"Rigify, {RIGIFY_FRAMES}")
     opening = []
     for path in paths:
         opening += [timed(takes.load, path)]
         bpy.ops.wm.save_as_mainfile(filepath=str(path.with_suffix(".blend")))
-    show("Open the file", *opening)
+    show("Open the file", *opening, "")
+    rigify = lengthened(given.clip, RIGIFY_FRAMES, Path(scratch))
+    retargeting = on_rigify(rigify)
     for name, feature in features(scratch).items():
         if not given.only or name in given.only:
-            show(name, *(in_script(path, *feature) for path in paths))
-    for flags in () if given.only else ((), ("--denoise", "--split", "--format", "glb")):
-        show(" ".join(("Batch", *flags)), *(in_batch(path, *flags) for path in paths))
+            seconds = [in_script(path, *feature) for path in paths]
+            show(name, *seconds, retargeting if name == "Retarget" else in_script(rigify, *feature))
+    if not given.only or "Batch" in given.only:
+        onto = "--onto", rigify.with_suffix(".blend")
+        show("Batch", *(in_batch(path) for path in paths), in_batch(rigify, *onto))
+        flags = "--denoise", "--split", "--format", "glb"
+        show(" ".join(("Batch", *flags)), in_batch(paths[0], *flags), *[""] * len(paths))

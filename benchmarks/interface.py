@@ -1,16 +1,18 @@
-"""Time enabling the add-on, a step of the live slider, and the overlays' share of a redraw.
+"""Time enabling the add-on, the panel's clicks, a step of the live slider, and the overlays.
 
     xvfb-run -a python3 tools/blender.py --factory-startup --python benchmarks/interface.py
 
 Leave out `xvfb-run -a` on a desktop. After `--`, two numbers replace the clips' lengths.
+A click works in slices, and its worst slice is the longest that Esc can be late.
 """
 
 import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -19,7 +21,7 @@ from typing import Any
 import bpy
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-LENGTHS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else (3_000, 100_000)
+LENGTHS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else (3_000, 30_000)
 SLIDER_FRAMES, OVERLAY_FRAMES = map(int, LENGTHS)
 
 figures: list[str] = []
@@ -52,6 +54,40 @@ def new_clip(length: int) -> bpy.types.Object:
     return obj
 
 
+def click(name: str, **options: Any) -> Iterator[None]:
+    """Extract as the button does, and give way to Blender until that is done."""
+    from keypose.operators.base import Job
+    from keypose.state import status
+
+    slices, work_a_slice = [], Job.work_a_slice
+
+    def timed_slice(job: Job) -> bool:
+        start = perf_counter()
+        has_more = work_a_slice(job)
+        slices.append(perf_counter() - start)
+        return has_more
+
+    Job.work_a_slice, start = timed_slice, perf_counter()
+    bpy.ops.keypose.extract("INVOKE_DEFAULT", **options)
+    while status.now.running:
+        yield
+    Job.work_a_slice = work_a_slice
+    figures.append(f"{'Click, ' + name:48} {perf_counter() - start:7.2f} s")
+    show("    slices before the last", slices[:-1] or slices)
+    show("    the last slice", slices[-1:])
+
+
+def clicks() -> Iterator[None]:
+    import rigs
+
+    for name, options in ("Extract", {}), ("Layers", {"output": "LAYERS"}):
+        new_clip(SLIDER_FRAMES)
+        yield from click(f"{name}, {SLIDER_FRAMES:,} frames", **options)
+    bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
+    rigs.rigify_walk(10)
+    yield from click("Lock Feet on Rigify, 240 frames", lock_feet=True)
+
+
 def slider() -> None:
     from keypose.core.options import Options
     from keypose.core.stages.choose import choose
@@ -71,11 +107,11 @@ def slider() -> None:
         show(f"Slider step, {name}, {SLIDER_FRAMES:,} frames", steps)
 
 
-def overlays() -> None:
+def overlays() -> Iterator[None]:
     from keypose.ui import ghosts, timeline
 
     new_clip(OVERLAY_FRAMES)
-    bpy.ops.keypose.extract(tolerance=2)
+    yield from click(f"Extract, {OVERLAY_FRAMES:,} frames", tolerance=2)
     scene = bpy.context.scene
     scene.keypose.show_ghosts = scene.keypose.show_source = True
     scene.frame_end = OVERLAY_FRAMES
@@ -100,13 +136,19 @@ def overlays() -> None:
         show("    first redraw after an edit", seconds[module][:1])
 
 
-def main() -> None:
+def everything() -> Iterator[None]:
+    show("Importing and enabling", [timed(enable)])
+    slider()
+    yield from clicks()
+    yield from overlays()
+
+
+def main(steps: Iterator[None]) -> float:
     failed = False
     try:
         with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
-            show("Importing and enabling", [timed(enable)])
-            slider()
-            overlays()
+            for _ in steps:
+                return 0.02  # seconds until the next look
     except Exception:
         traceback.print_exc()
         failed = True
@@ -117,4 +159,4 @@ def main() -> None:
 sys.path[:0] = [str(CHECKOUT / "tests"), str(CHECKOUT / "tools")]
 bpy.context.preferences.view.show_splash = False
 bpy.context.preferences.view.smooth_view = 0
-bpy.app.timers.register(main, first_interval=1)
+bpy.app.timers.register(partial(main, everything()), first_interval=1)
