@@ -557,6 +557,7 @@ TEXTS = {
     "Checking between samples": "正在检查采样之间的运动",
     "Aligning handles": "正在对齐控制柄",
     "Checking against Blender": "正在与 Blender 的播放结果核对",
+    "Writing the keys": "正在写入关键帧",
     "Measuring the error": "正在测量误差",
     "Playing the action": "正在播放动作",
     "Drawing the storyboard": "正在绘制故事板",

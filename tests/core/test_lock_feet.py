@@ -231,3 +231,23 @@ def test_an_ankle_is_not_wrenched_to_keep_its_sole_flat():
     for ankle in map(raw.rig.names.index, spans):
         cosines = np.abs((rotation_of(raw, ankle) * rotation_of(motion, ankle)).sum(0))
         assert np.degrees(2 * np.arccos(cosines.min())) < 36
+
+
+def test_a_long_take_is_locked_in_short_steps_with_the_same_result(monkeypatch):
+    seconds = np.arange(1200) / RATE
+    feet = {side: gaits.foot(seconds, phase, 0) for side, phase in gaits.PHASES.items()}
+    raw = posed(gaits.hips(seconds, 0), feet)
+    raw.values[1] *= 1.05
+    played = [0]
+
+    def play(motion):
+        played[-1] += len(motion.times)
+        return kinematic_playback(motion)
+
+    monkeypatch.setattr("keypose.core.steps.STEP_SIZE", 10**9)
+    at_once, _ = finish(lock_feet(raw))
+    monkeypatch.setattr("keypose.core.steps.STEP_SIZE", 1)
+    played.extend(0 for _ in lock_feet(raw, play=play))  # a new count for each step
+    assert sum(played) > 3 * len(seconds)
+    assert max(played) < len(seconds) / 2
+    assert np.allclose(finish(lock_feet(raw))[0].values, at_once.values, atol=1e-5)

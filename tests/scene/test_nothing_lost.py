@@ -292,7 +292,7 @@ def run_out(*_, **__):
     [
         (pipeline, "study", K.extract),
         (pipeline, "reduce", K.flatten),
-        (layers, "rewrite", lambda: K.extract(output="LAYERS")),
+        (layers, "rewriting", lambda: K.extract(output="LAYERS")),
     ],
 )
 def test_running_out_of_memory_is_a_message(monkeypatch, module, name, call):
