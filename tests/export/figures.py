@@ -1,4 +1,4 @@
-"""Prints the table in docs/export.md. It runs only when named, on the files in KEYPOSE_CLIPS."""
+"""Prints the benchmarks' export sizes. It runs only when named, on the files in KEYPOSE_CLIPS."""
 
 import os
 import time

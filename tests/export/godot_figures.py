@@ -1,4 +1,4 @@
-"""Prints the table in docs/godot.md, for the clips in $KEYPOSE_CLIPS."""
+"""Prints the benchmarks' table of Godot's defaults, for the clips in $KEYPOSE_CLIPS."""
 
 import os
 from pathlib import Path

@@ -9,7 +9,7 @@ import pytest
 from keypose.core.options import Options
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
 
 
 def text_of(page):
@@ -39,5 +39,5 @@ def test_every_page_and_picture_is_linked():
 
 
 def test_every_option_is_described():
-    scripting = text_of(CHECKOUT / "docs" / "scripting.md")
+    scripting = text_of(CHECKOUT / "docs" / "reference" / "scripting.md")
     assert [each.name for each in fields(Options) if f"`{each.name}`" not in scripting] == []
