@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ..core.errors import KeyposeError
+from ..scene.actions import playing
 from ..scene.actions.stack import detail_of
 from ..state import status
 from ..state.cache import Cache
@@ -74,23 +75,33 @@ def playback_changed(*_: object) -> None:
 
 def _pose(obj: bpy.types.Object) -> Work:
     from ..scene import results
+    from ..scene.subjects import inputs
     from ..state import pose_strip
 
+    # Other objects, such as IK targets, may pose the rig too.
+    clips = (playing.current(block) for block in inputs.upstream(obj))
+    actions = *_actions(obj), *(clip.action for clip in clips if clip)
     figures = None
     try:
         with suppress(KeyposeError, MemoryError):  # a rig scaled to nothing has no figures
             if results.is_result(clip_of(obj)):
                 figures = yield from pose_strip.figures(obj)
     except Exception:
-        _posed.put(_actions(obj), _identity(obj), True)  # or each redraw would try again
+        _keep(obj, actions, None)  # or each redraw would try again
         raise
+    _keep(obj, actions, figures)
+
+
+def _keep(
+    obj: bpy.types.Object, actions: tuple[bpy.types.ID, ...], figures: Figures | None
+) -> None:
     _latest.clear()
     _latest[_identity(obj)] = figures
-    _posed.put(_actions(obj), _identity(obj), True)
+    _posed.put(actions, None, True)
 
 
 def _is_posed(obj: bpy.types.Object) -> bool:
-    return bool(_posed.get(_actions(obj), _identity(obj)))
+    return bool(_posed.blocks) and _identity(obj) in _latest
 
 
 def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
@@ -99,8 +110,20 @@ def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:
 
 
 def _identity(obj: bpy.types.Object) -> tuple[int, ...]:
-    clip = clip_of(obj)
-    return obj.session_uid, clip.action.session_uid, clip.slot
+    return clip_of(obj).slot, *(block.session_uid for block in (obj, *_actions(obj)))
+
+
+def _selected_frames(obj: bpy.types.Object) -> set[float]:
+    import numpy as np
+
+    from ..scene.actions import keys
+
+    frames: set[float] = set()
+    for curve in clip_of(obj).curves:
+        is_selected = np.empty(len(curve.keyframe_points), bool)
+        curve.keyframe_points.foreach_get("select_control_point", is_selected)
+        frames.update(keys.get(curve, "co")[is_selected, 0].tolist())
+    return frames
 
 
 class KEYPOSE_OT_jump_to_figure(bpy.types.Operator):
@@ -124,6 +147,7 @@ class KEYPOSE_OT_jump_to_figure(bpy.types.Operator):
         if frame is None:
             return {"PASS_THROUGH"}
         self._frame, self._pressed_at = frame, (event.mouse_x, event.mouse_y)
+        self._selected = _selected_frames(focus(context))
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL", "PASS_THROUGH"}
 
@@ -133,7 +157,9 @@ class KEYPOSE_OT_jump_to_figure(bpy.types.Operator):
         if moved <= preferences.inputs.drag_threshold_mouse * preferences.system.ui_scale:
             if event.type.startswith(NAVIGATION_EVENTS):
                 return {"PASS_THROUGH"}
-            if (event.type, event.value) == ("LEFTMOUSE", "RELEASE"):
+            is_click = (event.type, event.value) == ("LEFTMOUSE", "RELEASE")
+            # A click that has selected a key on another frame was meant for that key.
+            if is_click and _selected_frames(focus(context)) <= self._selected | {self._frame}:
                 go_to(focus(context), self._frame)
                 return {"FINISHED", "PASS_THROUGH"}
         return {"CANCELLED", "PASS_THROUGH"}

@@ -6,11 +6,16 @@ import numpy as np
 from ..core.body.humanoid import humanoid, is_four_legged
 from ..core.errors import KeyposeError
 from ..core.model.rest import rest_world
+from ..core.model.rig import Rig
+from ..core.steps import Array
 from ..scene.retargeting.constrained_skeleton import skeleton_of
+from . import skeletons
 from .cache import Cache
+from .clips import source_of
 
 FEET_AND_HANDS = ("Left Foot", "Right Foot", "Left Hand", "Right Hand")
 FOUR_FEET = ("Left Hind Foot", "Right Hind Foot", "Left Front Foot", "Right Front Foot")
+POSES = 16
 
 _names: Cache[dict[str, str]] = Cache()
 
@@ -26,15 +31,28 @@ def of(obj: bpy.types.Object, bones: tuple[str, ...]) -> dict[str, str]:
 
 def _find(obj: bpy.types.Object, bones: tuple[str, ...]) -> dict[str, str]:
     try:
-        skeleton = skeleton_of(obj)
-        body = humanoid(skeleton)
+        skeleton, world = _posed(obj)
+        body = humanoid(skeleton, world)
     except KeyposeError:
         return {}
-    labels = FOUR_FEET if is_four_legged(body, rest_world(skeleton)) else FEET_AND_HANDS
+    labels = FOUR_FEET if is_four_legged(body, world) else FEET_AND_HANDS
     names = {}
     for limb, label in zip((*body.legs, *body.arms), labels, strict=True):
-        below = {skeleton.names[joint] for joint in np.flatnonzero(skeleton.subtree[limb.lower])}
+        # A foot may hang from a root, and not from its shin.
+        joints = np.flatnonzero(skeleton.subtree[[limb.lower, limb.end]].any(0))
+        below = {skeleton.names[joint] for joint in joints}
         # Two rows on one limb are told apart by their bones.
         if len(on_limb := below.intersection(bones)) == 1:
             names[on_limb.pop()] = label
     return names
+
+
+def _posed(obj: bpy.types.Object) -> tuple[Rig, Array]:
+    """A capture in some of its poses, as its rest pose may say nothing. A control rig at rest."""
+    if rig := skeletons.predicted_rig(obj):
+        source = source_of(obj)
+        first, last = source.action.curve_frame_range
+        frames = np.linspace(first, last, POSES)
+        return rig, skeletons.source_ghost.world(obj, source, frames)
+    skeleton = skeleton_of(obj)
+    return skeleton, rest_world(skeleton)

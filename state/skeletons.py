@@ -11,7 +11,7 @@ import bpy
 import numpy as np
 
 from ..core.model.kinematics import Kinematics, heads_and_tails
-from ..core.model.rig import NUMBER
+from ..core.model.rig import NUMBER, Rig
 from ..core.steps import Array, Steps
 from ..scene.actions import Clip, added_channels
 from ..scene.playback import transforms
@@ -65,10 +65,11 @@ class Ghost:
 
     def _pose(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
         rig = _kinematics_of(obj).rig
-        return _skeletons(self.joint_ends(obj, clip, frames)[rig.measured], rig.size)
+        ends = heads_and_tails(self.world(obj, clip, frames), rig.tails)
+        return _skeletons(ends[rig.measured], rig.size)
 
-    def joint_ends(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
-        """(joints, 2, 3, frames) in rig sizes, by our own kinematics."""
+    def world(self, obj: bpy.types.Object, clip: Clip, frames: Array) -> Array:
+        """(joints, 4, 3, frames) transforms in rig sizes, by our own kinematics."""
         blocks = obj, obj.data, clip.action
         joints, components, rows = self._channels.fetch(blocks, clip.slot, lambda: _rows(obj, clip))
         kinematics, curves, times = _kinematics_of(obj), clip.curves[:], frames.tolist()
@@ -90,7 +91,7 @@ class Ghost:
             for curve in (curves[row] for row in rows)
         ]
         pose[components, joints] = np.reshape(values, (len(rows), len(times)))
-        return heads_and_tails(kinematics(pose).world, rig.tails)
+        return kinematics(pose).world
 
 
 onion_skin, source_ghost = Ghost(), Ghost()
@@ -100,6 +101,11 @@ _kinematics: Cache[Kinematics] = Cache()
 def _is_predicted(obj: bpy.types.Object) -> bool:
     rig = _kinematics_of(obj).rig
     return bool(rig.predicted[rig.measured].all())
+
+
+def predicted_rig(obj: bpy.types.Object) -> Rig | None:
+    """The rig, if our own kinematics can pose it."""
+    return _kinematics_of(obj).rig if _is_predicted(obj) else None
 
 
 def is_ready(obj: bpy.types.Object) -> bool:
@@ -117,13 +123,12 @@ def record(obj: bpy.types.Object) -> Steps[None]:
 
 def bone_ends(obj: bpy.types.Object, clip: Clip, frames: Array) -> Steps[Array]:
     """As `transforms.bone_ends`, in shorter steps. Blender plays only the rigs that need it."""
-    is_predicted, ends = _is_predicted(obj), []
-    names = _kinematics_of(obj).rig.names
-    joints = [names.index(name, 1) for name in obj.pose.bones.keys()]  # noqa: SIM118
+    rig, ends = predicted_rig(obj), []
     for start in range(0, len(frames), POSES_PER_STEP):
         times = frames[start : start + POSES_PER_STEP]
-        if is_predicted:
-            ends.append(onion_skin.joint_ends(obj, clip, times)[joints])
+        if rig:
+            joints = [rig.names.index(bone.name, 1) for bone in obj.pose.bones]
+            ends.append(heads_and_tails(onion_skin.world(obj, clip, times), rig.tails)[joints])
             yield transforms.PLAYING
         else:
             ends.append((yield from transforms.bone_ends(obj, clip, times)))

@@ -8,7 +8,7 @@ from ..state.pose_strip import Strip
 from .theme import Colors
 
 LINE_WIDTH = 1.7  # pixels, at an interface scale of 1
-_ANGLES = np.linspace(0, 2 * np.pi, 7)[:-1] / 2
+_ANGLES = np.linspace(0, np.pi, 12, endpoint=False)
 _DIAMETERS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], 1)[:, None] * [[-0.5], [0.5]]
 
 

@@ -27,8 +27,8 @@ from .columns import Columns, runs
 
 # In pixels at an interface scale of 1.
 KEY_RADIUS, TICK, MAIN_TICK, STRIP = 6, 5, 11, 22
-LOWEST_NAMED_ROW = 9
-BACKING = 0.6  # the opacity behind a figure
+LABEL_SIZE, LOWEST_NAMED_ROW = 10, 9
+BACKING = 0.6  # the opacity behind a figure or a row's name
 BESIDE_CHANGE = 0.35  # of the strip's height, for the fit's error
 
 
@@ -120,6 +120,9 @@ class Canvas:
                 _rectangles(*whole, top, top + 1, self.colors.ink, 0.15)
             if edited or rows.height >= LOWEST_NAMED_ROW * self.scale:
                 label = pgettext_iface(limbs[name]) if name in limbs else name
+                blf.size(0, LABEL_SIZE * self.scale)
+                end = np.array([blf.dimensions(0, label)[0] + 12 * self.scale])
+                _rectangles(whole[0], end, bottom - 1, top + 1, self.colors.veil, BACKING)
                 baseline = (bottom + top) / 2 - 3.5 * self.scale
                 self._labels([(label, self.colors.ink)], 6 * self.scale, baseline)
 
@@ -168,7 +171,7 @@ class Canvas:
             self._labels(labels, x[0] + 4 * self.scale, top + 4 * self.scale)
 
     def _labels(self, labels: list[tuple[str, theme.Color]], x: float, y: float) -> None:
-        blf.size(0, 10 * self.scale)
+        blf.size(0, LABEL_SIZE * self.scale)
         for text, color in labels:
             blf.color(0, *np.mean([color, self.colors.ink], 0), 0.9)
             blf.position(0, x, y, 0)

@@ -6,10 +6,12 @@ import metarigs
 import numpy as np
 import pytest
 import rigs
+import twins
 from extracting import extract, snapshot
 from playback import curves_of
 from strides import capture
 
+import keypose
 from keypose.core.steps import finish
 from keypose.operators import pose_strip as watch
 from keypose.scene.pictures import storyboard
@@ -67,6 +69,30 @@ def test_the_figures_follow_an_edit_and_go_with_the_result():
     assert posed(obj) is None
 
 
+def test_the_figures_follow_an_edit_of_an_ik_target():
+    source, obj = twins.new_capture(), control_rigs.with_empties()
+    keypose.retarget(source, obj)
+    rigs.activate(obj)
+    before, target = posed(obj), bpy.data.objects["GoalFoot.L"]
+    curves_of(target).find("location", index=2).keyframe_points[0].co.y += 0.4
+    target.animation_data.action.update_tag()
+    assert np.abs(posed(obj).sketches.lines[0] - before.sketches.lines[0]).max() > 0.05
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_result_gets_a_figure_for_each_main_pose(seed):
+    rng = np.random.default_rng([27, seed])
+    obj = capture(rng.choice(["QUATERNION", "ZXY"]), root=seed % 3 == 0, ik=seed % 3 == 1)
+    extract(
+        output=rng.choice(["REDUCE", "LAYERS", "MARK"]),
+        method=rng.choice(["PLAYBACK", "SUMMARY"]),
+        target=rng.choice(["TOLERANCE", "COUNT"]),
+    )
+    figures = posed(obj)
+    assert len(figures.frames) == len(figures.sketches.lines) > 1
+    assert np.isfinite(figures.sketches.lines).all()
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_figure_gives_way_only_to_a_better_one(seed):
     rng = np.random.default_rng(seed)
@@ -86,6 +112,7 @@ def test_contact_rows_are_named_by_the_body_and_not_by_its_bones():
     assert limb_names.of(obj, feet) == {"Foot.L": "Left Foot", "Foot.R": "Right Foot"}
     for number, bone in enumerate(obj.data.bones[:]):
         bone.name = {"Foot.L": "b", "Foot.R": "a"}.get(bone.name, f"joint{number}")
+    bpy.context.view_layer.update()
     assert limb_names.of(obj, ("a", "b")) == {"b": "Left Foot", "a": "Right Foot"}
 
 
@@ -93,4 +120,4 @@ def test_control_rigs_name_their_limbs_and_a_chain_has_none():
     names = limb_names.of(metarigs.generated(), ("DEF-foot.R", "DEF-hand.L"))
     assert names == {"DEF-foot.R": "Right Foot", "DEF-hand.L": "Left Hand"}
     assert limb_names.of(control_rigs.with_poles(), ("Foot.L",)) == {"Foot.L": "Left Foot"}
-    assert limb_names.of(rigs.armature(rigs.chain()), ("Lower",)) == {}
+    assert limb_names.of(rigs.animate(rigs.armature(rigs.chain())), ("Lower",)) == {}

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.skipif(
 
 NEW_RESULT = """
 import strides
+area("DOPESHEET_EDITOR").spaces[0].ui_mode = "DOPESHEET"
 for blocks in (bpy.data.objects, bpy.data.actions):
     bpy.data.batch_remove(list(blocks))
 with within("VIEW_3D"):
@@ -30,6 +31,11 @@ with within("DOPESHEET_EDITOR"):
     strip = keypose.operators.pose_strip.strip(bpy.context)
 y = region("DOPESHEET_EDITOR").y
 reply = strip and (strip.frames.tolist(), y + strip.bottom, y + strip.top)
+"""
+UNDER = """
+with within("DOPESHEET_EDITOR"):
+    strip, main = keypose.operators.pose_strip.strip(bpy.context), bpy.context.region
+reply = strip.frame_at({x} - main.x, {y} - main.y)
 """
 SELECTED = """
 import playback
@@ -91,6 +97,22 @@ def test_a_click_on_a_figure_jumps_and_a_drag_from_it_selects(window):
 
     window.click(x + 10, y)
     assert window.get(NOW) == frames[2]
+
+
+def test_a_key_behind_a_figure_can_be_selected(window):
+    frames, bottom, top = figures(window)
+    window.run(f"""
+for bone in bpy.context.object.pose.bones:
+    bone.keyframe_insert("location", frame={frames[2] + 1.25}, keytype="BREAKDOWN", group=bone.name)
+area("DOPESHEET_EDITOR").spaces[0].ui_mode = "ACTION"  # which lists the bones
+with within("DOPESHEET_EDITOR"):
+    bpy.ops.action.select_all(action="DESELECT")
+""")
+    x = window.get(f"x_of({frames[2] + 1.25})")
+    window.click(x, (bottom + top) / 2)
+    assert window.run(SELECTED) > 0
+    assert window.get(NOW) == -50
+    assert window.run(UNDER.format(x=x, y=(bottom + top) / 2)) == frames[2]
 
 
 def test_the_figures_follow_moved_keys_undo_and_the_switch(window):
