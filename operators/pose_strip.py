@@ -13,7 +13,7 @@ from ..scene.actions.stack import detail_of
 from ..state import status
 from ..state.cache import Cache
 from ..state.clips import clip_of, focus, obstacle
-from .base import NAVIGATION_EVENTS, Job, Work
+from .base import Job, Work
 from .contacts import KEY_MODES
 from .edit_watch import PAUSE, SETTLE, is_busy
 from .review import go_to
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
 _posed: Cache[bool] = Cache()  # whether the figures were posed since the last edit
 _latest: dict[tuple[int, ...], Figures | None] = {}  # shown until the next ones are ready
+# The figure's frame and the selected frames at a press, until the button's next event or a drag.
+_presses: list[tuple[float, set[float]]] = []
 
 
 def strip(context: bpy.types.Context) -> Strip | None:
@@ -64,6 +66,7 @@ def stop() -> None:
         bpy.app.timers.unregister(tick)
     _work.drop()
     _posed.drop()
+    _presses.clear()
     _latest.clear()
 
 
@@ -142,24 +145,16 @@ class KEYPOSE_OT_jump_to_figure(bpy.types.Operator):
         return not obstacle(obj := focus(context)) and obj.visible_get()
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        shown = strip(context)
-        frame = shown.frame_at(event.mouse_region_x, event.mouse_region_y) if shown else None
-        if frame is None:
-            return {"PASS_THROUGH"}
-        self._frame, self._pressed_at = frame, (event.mouse_x, event.mouse_y)
-        self._selected = _selected_frames(focus(context))
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL", "PASS_THROUGH"}
-
-    def modal(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        preferences, (x, y) = context.preferences, self._pressed_at
-        moved = max(abs(event.mouse_x - x), abs(event.mouse_y - y))
-        if moved <= preferences.inputs.drag_threshold_mouse * preferences.system.ui_scale:
-            if event.type.startswith(NAVIGATION_EVENTS):
-                return {"PASS_THROUGH"}
-            is_click = (event.type, event.value) == ("LEFTMOUSE", "RELEASE")
+        # A modal operator would keep the press from Blender's own selection.
+        obj, press = focus(context), _presses.pop() if _presses else None
+        if event.value == "PRESS" and (shown := strip(context)):
+            frame = shown.frame_at(event.mouse_region_x, event.mouse_region_y)
+            if frame is not None:
+                _presses.append((frame, _selected_frames(obj)))
+        elif event.value == "RELEASE" and press:
+            frame, selected = press
             # A click that has selected a key on another frame was meant for that key.
-            if is_click and _selected_frames(focus(context)) <= self._selected | {self._frame}:
-                go_to(focus(context), self._frame)
+            if _selected_frames(obj) <= selected | {frame}:
+                go_to(obj, frame)
                 return {"FINISHED", "PASS_THROUGH"}
-        return {"CANCELLED", "PASS_THROUGH"}
+        return {"PASS_THROUGH"}

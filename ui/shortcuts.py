@@ -29,7 +29,7 @@ def register() -> None:
         for ctrl in (False, True):
             item = keymap.keymap_items.new("keypose.drag_contact", "LEFTMOUSE", "PRESS", ctrl=ctrl)
             _added.append((keymap, item))
-        item = keymap.keymap_items.new("keypose.jump_to_figure", "LEFTMOUSE", "PRESS")
+        item = keymap.keymap_items.new("keypose.jump_to_figure", "LEFTMOUSE", "ANY")
         _added.append((keymap, item))
 
 

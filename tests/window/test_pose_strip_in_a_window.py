@@ -40,7 +40,7 @@ reply = strip.frame_at({x} - main.x, {y} - main.y)
 SELECTED = """
 import playback
 curves = playback.curves_of(bpy.context.object)
-reply = sum(key.select_control_point for curve in curves for key in curve.keyframe_points)
+reply = [key.co.x for curve in curves for key in curve.keyframe_points if key.select_control_point]
 """
 NOW = "bpy.context.scene.frame_float"
 
@@ -60,6 +60,7 @@ def blender(host_command, tmp_path_factory):
 area("DOPESHEET_EDITOR").ui_type = "DOPESHEET"
 area("DOPESHEET_EDITOR").spaces[0].dopesheet.show_only_selected = False
 area("DOPESHEET_EDITOR").spaces[0].show_region_channels = True
+area("DOPESHEET_EDITOR").spaces[0].dopesheet.show_expanded_summary = True
 """)
         yield window
 
@@ -86,7 +87,7 @@ def test_a_click_on_a_figure_jumps_and_a_drag_from_it_selects(window):
     for step in range(1, 4):
         window.move(x + 10 + 60 * step, y + 40 * step)
     window.xdotool("mouseup", 1)
-    assert window.run(SELECTED) > 0
+    assert window.run(SELECTED)
     assert window.get(NOW) == -50
 
     # The click that ends a move of the keys is no click on the figure under it.
@@ -102,17 +103,24 @@ def test_a_click_on_a_figure_jumps_and_a_drag_from_it_selects(window):
 def test_a_key_behind_a_figure_can_be_selected(window):
     frames, bottom, top = figures(window)
     window.run(f"""
-for bone in bpy.context.object.pose.bones:
-    bone.keyframe_insert("location", frame={frames[2] + 1.25}, keytype="BREAKDOWN", group=bone.name)
+import playback
+frame = {frames[2] + 1.25}
+for curve in playback.curves_of(bpy.context.object):
+    curve.keyframe_points.insert(frame, curve.evaluate(frame), keyframe_type="BREAKDOWN")
 area("DOPESHEET_EDITOR").spaces[0].ui_mode = "ACTION"  # which lists the bones
 with within("DOPESHEET_EDITOR"):
     bpy.ops.action.select_all(action="DESELECT")
 """)
     x = window.get(f"x_of({frames[2] + 1.25})")
     window.click(x, (bottom + top) / 2)
-    assert window.run(SELECTED) > 0
+    assert window.run(SELECTED)
     assert window.get(NOW) == -50
     assert window.run(UNDER.format(x=x, y=(bottom + top) / 2)) == frames[2]
+
+    window.drag(24)
+    window.xdotool("mouseup", 1)
+    assert min(window.run(SELECTED)) > frames[2] + 2
+    assert window.get(NOW) == -50
 
 
 def test_the_figures_follow_moved_keys_undo_and_the_switch(window):
