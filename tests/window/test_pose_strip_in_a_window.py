@@ -106,7 +106,7 @@ def test_a_key_behind_a_figure_can_be_selected(window):
 import playback
 frame = {frames[2] + 1.25}
 for curve in playback.curves_of(bpy.context.object):
-    curve.keyframe_points.insert(frame, curve.evaluate(frame), keyframe_type="BREAKDOWN")
+    curve.keyframe_points.insert(frame, curve.evaluate(frame)).type = "BREAKDOWN"
 area("DOPESHEET_EDITOR").spaces[0].ui_mode = "ACTION"  # which lists the bones
 with within("DOPESHEET_EDITOR"):
     bpy.ops.action.select_all(action="DESELECT")
