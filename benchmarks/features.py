@@ -20,7 +20,7 @@ import takes
 from playback import curves_of
 
 ops = bpy.ops.keypose
-SIZES, RIGIFY_FRAMES = (600, 3000), 240
+SIZES = 600, 3000
 REFUSED = "refused"
 
 
@@ -163,18 +163,19 @@ def in_batch(path, *flags):
 parser = argparse.ArgumentParser("features.py", description=__doc__)
 parser.add_argument("clip", type=Path, help="a BVH file")
 parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="in frames")
+parser.add_argument("--rigify", type=int, default=240, help="the frames on Rigify")
 parser.add_argument("--only", nargs="+", help="the names of some features")
 given = parser.parse_args()
 with TemporaryDirectory() as scratch:
     takes.warm_up()
     paths = [lengthened(given.clip, frames, Path(scratch)) for frames in given.sizes]
-    heading("Features", "Frames", *given.sizes, f"Rigify, {RIGIFY_FRAMES}")
+    heading("Features", "Frames", *given.sizes, f"Rigify, {given.rigify}")
     opening = []
     for path in paths:
         opening += [timed(takes.load, path)]
         bpy.ops.wm.save_as_mainfile(filepath=str(path.with_suffix(".blend")))
     show("Open the file", *opening, "")
-    rigify = lengthened(given.clip, RIGIFY_FRAMES, Path(scratch))
+    rigify = lengthened(given.clip, given.rigify, Path(scratch))
     retargeting = on_rigify(rigify)
     for name, feature in features(scratch).items():
         if not given.only or name in given.only:
