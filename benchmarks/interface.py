@@ -23,6 +23,7 @@ import bpy
 CHECKOUT = Path(__file__).resolve().parents[1]
 LENGTHS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else (3_000, 30_000)
 SLIDER_FRAMES, OVERLAY_FRAMES = map(int, LENGTHS)
+RIGIFY_SECONDS = 2
 
 figures: list[str] = []
 
@@ -73,6 +74,7 @@ def click(name: str, **options: Any) -> Iterator[None]:
         yield
     Job.work_a_slice = work_a_slice
     figures.append(f"{'Click, ' + name:48} {perf_counter() - start:7.2f} s")
+    figures.append(f"{'    of which work, not redraws':48} {sum(slices):7.2f} s")
     show("    slices before the last", slices[:-1] or slices)
     show("    the last slice", slices[-1:])
 
@@ -84,8 +86,8 @@ def clicks() -> Iterator[None]:
         new_clip(SLIDER_FRAMES)
         yield from click(f"{name}, {SLIDER_FRAMES:,} frames", **options)
     bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
-    rigs.rigify_walk(10)
-    yield from click("Lock Feet on Rigify, 240 frames", lock_feet=True)
+    rigs.rigify_walk(RIGIFY_SECONDS)
+    yield from click(f"Lock Feet on Rigify, {RIGIFY_SECONDS} s", lock_feet=True)
 
 
 def slider() -> None:

@@ -162,10 +162,10 @@ def _solved(
         else:
             motion, _ = yield from solve_ik(motion, targets, play)
         reached = yield from in_steps(play, motion, STAGE)
-        rolled = [
-            _sparing_ankle(target, pivot, world, reached)
-            for target, pivot in zip(targets, pivots, strict=True)
-        ]
+        rolled = []
+        for target, pivot in zip(targets, pivots, strict=True):
+            yield STAGE
+            rolled.append(_sparing_ankle(target, pivot, world, reached))
         if any(rolled):
             motion, _ = yield from solve_ik(motion, list(filter(None, rolled)), play, world=reached)
     for limb, correction in corrected:
