@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from .errors import KeyposeError
+from .messages import Term
 from .options import Option, option
 
 
@@ -32,7 +33,7 @@ class Exporting:
         for name, declared in EXPORTING.items():
             declared.check(name, getattr(self, name))
         if 0 < self.frame_rate < 1:
-            raise KeyposeError("The {} must be at least {}", "frame_rate", 1)
+            raise KeyposeError("The {} must be at least {}", Term("Frame Rate", "frame_rate"), 1)
 
 
 EXPORTING: dict[str, Option] = {entry.name: entry.metadata["option"] for entry in fields(Exporting)}

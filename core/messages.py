@@ -10,13 +10,13 @@ NOTES = {
     "EARLIER_RESULT": "Errors include those of the bones that kept their earlier result",
     "EARLIER_FOLLOWED": "Errors include those of the earlier result of {}",
     "DENOISED": "Errors are measured from the cleaned motion",
-    "NOISY": "This capture looks noisy: Noisy Capture (denoise) cleans it",
-    "SLIDES": "The feet slide in this capture: Lock Feet (lock_feet) plants them",
+    "NOISY": "This capture looks noisy: Noisy Capture cleans it",
+    "SLIDES": "The feet slide in this capture: Lock Feet plants them",
     "SHEARED": '"{}" is {} % off at frame {}, as the file cannot store a sheared bone',
     "NOT_EXPORTED": "Exported without their own animation: {}",
     "NO_FACES": "Left out, for having no faces: {}",
     "NO_TEXTURE": "Exported without these textures, whose files are missing: {}",
-    "HEIGHT": '"{}" is {} m tall in this file: Scale to a Person\'s Size (height) changes that',
+    "HEIGHT": '"{}" is {} m tall in this file: Scale to a Person\'s Size changes that',
     "MORE_KEYS": "The result has more keys than its source: {} against {}",
     "STRAY_KEY": "The key at frame {} lies far from all others, and is kept as it is",
     "NO_BONES": "The source has curves for missing bones or shape keys: {}",
@@ -28,17 +28,44 @@ NOTES = {
 }
 # The notes that are no cause for concern.
 REMARKS = ("DENOISED", "LEFT_OUT", "LAYERS")
+# Scripts and batch also need an option's name. By template: some of its words, and theirs.
+FOR_SCRIPTS = {
+    NOTES["NOISY"]: ("Noisy Capture", "Noisy Capture (denoise)"),
+    NOTES["SLIDES"]: ("Lock Feet", "Lock Feet (lock_feet)"),
+    NOTES["HEIGHT"]: ("Size", "Size (height)"),
+    '"{}" has a value that is not finite at frame {}: Noisy Capture fills it': (
+        "Noisy Capture",
+        "Noisy Capture (denoise)",
+    ),
+    "A count of {} is impossible with a Minimum Length of {}: the largest possible is {}": (
+        "Minimum Length",
+        "min_length",
+    ),
+    'The interpolation must be Linear or Cubic, not "{}"': ("Linear or Cubic", "LINEAR or CUBIC"),
+    "It is not {} text: set BVH Encoding, such as shift_jis, gbk, cp1252 or utf-16": (
+        "set BVH Encoding",
+        "name its encoding with --encoding",
+    ),
+    'The clip is for another skeleton than "{}": make the library for this character': (
+        "for this character",
+        "with --onto",
+    ),
+}
 
 
 class Message(str):
-    """Reads as the English sentence. Users' own text goes into the arguments."""
+    """Reads as the English sentence for a script. The interface fills in the template instead.
+
+    Users' own text goes into the arguments.
+    """
 
     template: str
     arguments: tuple[str, ...]
 
     def __new__(cls, template: str, *arguments: object) -> Self:
         words = tuple(map(_written, arguments))
-        message = super().__new__(cls, template.format(*words) if words else template)
+        text = template.replace(*FOR_SCRIPTS[template]) if template in FOR_SCRIPTS else template
+        message = super().__new__(cls, text.format(*words) if words else text)
         message.template, message.arguments = template, words
         return message
 
@@ -58,6 +85,18 @@ class Note(Message):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Note, (self.code, *self.arguments)
+
+
+class Term(Message):
+    """An argument that scripts know by a name, and the interface by a label."""
+
+    def __new__(cls, label: str, name: str) -> Self:
+        term = str.__new__(cls, name)
+        term.template, term.arguments = label, ()
+        return term
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Term, (self.template, str(self))
 
 
 def listed(names: Iterable[str]) -> str:

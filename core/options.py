@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeVar
 
 from .errors import KeyposeError
+from .messages import Term
 from .spans import parse_spans
 
 MIN_TOLERANCE = 0.001
@@ -38,8 +39,12 @@ class Option:
         return [identifier for identifier, _, _ in self.choices]
 
     def check(self, name: str, value: Any) -> None:
+        name = Term(self.label, name)
         if self.choices and value not in self.identifiers:
-            raise KeyposeError("The {} must be {}", name, " or ".join(self.identifiers))
+            labels = " / ".join(label for _, label, _ in self.choices)
+            raise KeyposeError(
+                "The {} must be {}", name, Term(labels, " or ".join(self.identifiers))
+            )
         if self.least is not None and not SLACK * self.least <= value < math.inf:
             if self.least == 0:
                 raise KeyposeError("The {} must be a number from 0 up", name)

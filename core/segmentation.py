@@ -41,7 +41,7 @@ def largest_count(frames: int, min_length: int) -> int:
 def check_count(count: int, fewest: int, frames: int, min_length: int) -> None:
     most = largest_count(frames, min_length)
     if count > most and min_length > 1:
-        why = "A count of {} is impossible with a min_length of {}: the largest possible is {}"
+        why = "A count of {} is impossible with a Minimum Length of {}: the largest possible is {}"
         raise KeyposeError(why, count, min_length, most)
     if count > most:
         raise KeyposeError("A count of {} is impossible: the largest possible is {}", count, most)

@@ -50,7 +50,7 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
         )
     for note in worth_telling(report):
-        operator.report(level_of(note), translate(note))
+        operator.report(level_of(note), translate(note, operator))
 
 
 def _extract(

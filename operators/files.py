@@ -128,7 +128,7 @@ class Export(FileTask):
         for (_, result_clips), report in zip(pairs, reports, strict=True):
             name = next(iter(result_clips.values())).action.name
             for note in report.notes:
-                self.report({"WARNING"}, f"{name}: {translate(note)}")
+                self.report({"WARNING"}, f"{name}: {translate(note, self)}")
         self.report({"INFO"}, pgettext_rpt("Clips exported: {}").format(len(pairs)))
 
 

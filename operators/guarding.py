@@ -43,7 +43,7 @@ def _run(method: Method, operator: Any, context: Any, *event: Any) -> set[str]:
         with within_memory():
             return method(operator, context, *event)
     except KeyposeError as error:
-        operator.report({"ERROR"}, translate(error.message))
+        operator.report({"ERROR"}, translate(error.message, operator))
     if method.__name__ == "modal" and hasattr(operator, "cancel"):
         operator.cancel(context)
     return {"CANCELLED"}

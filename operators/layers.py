@@ -10,6 +10,7 @@ from ..scene.actions import is_selected, stack
 from ..state.clips import clip_of, focus, obstacle, subject_of
 from .base import OnSubject, Task, Work
 from .extract import tell
+from .messages import CONTEXT
 
 AMOUNT: dict[str, Any] = {
     "name": "Detail",
@@ -117,6 +118,7 @@ class KEYPOSE_OT_restore_detail(OnLayers):
 class KEYPOSE_OT_flatten(Task):
     bl_idname = "keypose.flatten"
     bl_label = "Flatten"
+    bl_translation_context = CONTEXT
     bl_description = "Merge the poses and the detail into one action, within the tolerance"
     bl_options = {"REGISTER", "UNDO"}
 

@@ -1,15 +1,28 @@
 """Messages from `core` and `scene` in the user's language."""
 
-from bpy.app.translations import pgettext_rpt
+import bpy
+from bpy.app.translations import pgettext_iface, pgettext_rpt
 
-from ..core.messages import Message
+from ..core.messages import FOR_SCRIPTS, Message, Term
+
+# Blender's own translations come first in the default context, where "Feet" is a length.
+CONTEXT = "Keypose"
 
 
-def translate(message: str) -> str:
-    if not (isinstance(message, Message) and message.arguments):
-        return str(pgettext_rpt(str(message)))
-    arguments = (
-        translate(argument) if isinstance(argument, Message) else argument
+def label(text: str) -> str:
+    return str(pgettext_iface(text, CONTEXT))
+
+
+def translate(message: str, operator: bpy.types.Operator | None = None) -> str:
+    """With the interface's labels. Given an operator that a script called, with its names."""
+    if not isinstance(message, Message):
+        return str(pgettext_rpt(message))
+    is_scripted = operator and not (operator.options.is_invoke or operator.options.is_repeat)
+    if is_scripted and (isinstance(message, Term) or message.template in FOR_SCRIPTS):
+        return str(message)
+    text = str(pgettext_rpt(message.template, CONTEXT))
+    arguments = [
+        translate(argument, operator) if isinstance(argument, Message) else argument
         for argument in message.arguments
-    )
-    return str(pgettext_rpt(message.template).format(*arguments))
+    ]
+    return text.format(*arguments) if arguments else text

@@ -56,11 +56,13 @@ class KEYPOSE_OT_open_motion(MotionFileProperties, ImportHelper, bpy.types.Opera
             status.stop_all()
             notes = files.add(path, Dialect(self.up, self.encoding), self.height)
         except KeyposeError as error:
-            text = pgettext_rpt('Cannot open "{}". {}').format(path.name, translate(error.message))
+            text = pgettext_rpt('Cannot open "{}". {}').format(
+                path.name, translate(error.message, self)
+            )
             self.report({"ERROR"}, text)
             return {"CANCELLED"}
         for note in notes:
-            self.report({"WARNING"}, translate(note))
+            self.report({"WARNING"}, translate(note, self))
         framing.frame(set(context.scene.objects) - before)
         return {"FINISHED"}
 

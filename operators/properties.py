@@ -6,6 +6,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ..core.options import OPTIONS, Option, Options, parse_pins
+from .messages import CONTEXT
 
 KINDS = {bool: BoolProperty, int: IntProperty, float: FloatProperty, str: EnumProperty}
 UNITS = {"%": {"subtype": "PERCENTAGE", "step": 5, "precision": 2}}
@@ -17,7 +18,11 @@ def as_property(
     """A panel clamps to the limits. An operator doesn't, so a script's bad value is refused."""
     option = options_from[name]
     keywords: dict[str, Any] = {"name": option.label, "description": option.description}
-    keywords |= {"options": {"SKIP_SAVE"}, **UNITS.get(option.unit, {})}
+    keywords |= {
+        "options": {"SKIP_SAVE"},
+        "translation_context": CONTEXT,
+        **UNITS.get(option.unit, {}),
+    }
     if option.choices:
         keywords["items"] = option.choices
     if option.slider:
@@ -87,7 +92,7 @@ def applies(owner: Any, name: str) -> bool:
             return bool(owner.root_motion == "EXTRACT")
         case "target" | "handles":
             return bool(owner.method == "PLAYBACK")
-        case "breakdowns":
+        case "tolerance" | "breakdowns":
             return by_tolerance(owner)
         case "state_dim":
             return owner.method == "SUMMARY" or owner.output == "LAYERS" or by_tolerance(owner)
@@ -103,7 +108,7 @@ def draw_options(layout: bpy.types.UILayout, owner: Any, *names: str) -> None:
             continue
         if OPTIONS[name].choices:
             column = layout.column(align=True)
-            column.label(text=OPTIONS[name].label)
+            column.label(text=OPTIONS[name].label, text_ctxt=CONTEXT)
             column.prop(owner, name, text="")
         else:
             layout.prop(owner, name)

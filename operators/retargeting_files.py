@@ -63,12 +63,12 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
         wishes, dialect = Retargeting(self.ik, self.bone_map), Dialect(self.up, self.encoding)
         landed = yield from onto.retarget_files(paths, character, wishes, options, dialect)
         for path, note in landed.notes:
-            self.report({"WARNING"}, f"{path.name}: {translate(note)}")
+            self.report({"WARNING"}, f"{path.name}: {translate(note, self)}")
         for name, report in landed.reports.items():
             keep_settings(clips(bpy.data.actions[name, None])[0], options)
             for note in worth_telling(report):
-                self.report(level_of(note), f"{name}: {translate(note)}")
-        failures = [f"{path.name}: {translate(cause)}" for path, cause in landed.failures]
+                self.report(level_of(note), f"{name}: {translate(note, self)}")
+        failures = [f"{path.name}: {translate(cause, self)}" for path, cause in landed.failures]
         if not landed.reports:
             raise KeyposeError("{}", "\n".join(failures))
         for failure in failures:

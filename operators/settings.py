@@ -22,6 +22,7 @@ from ..state.clips import action_frames, source_of
 from . import clip_settings, live
 from .clip_settings import ActiveClipProperties, KeyposeClipSettings
 from .falloff import FalloffSettings
+from .messages import CONTEXT
 from .migration import UPGRADES
 from .properties import as_options, as_property
 
@@ -54,6 +55,7 @@ def _output_switch(output: str) -> Any:
 
     return BoolProperty(
         name=label,
+        translation_context=CONTEXT,
         description=description,
         options=set(),
         get=lambda settings: settings.output == output,

@@ -10,7 +10,7 @@ from ..core.options import OPTIONS
 from ..core.splitting import SPLITTING, Splitting
 from ..state.clips import clip_of, focus
 from .base import OnSubject, Task, Work
-from .extract import level_of
+from .extract import level_of, worth_telling
 from .messages import translate
 from .properties import OptionProperties, as_options, as_property
 
@@ -72,8 +72,8 @@ class KEYPOSE_OT_split(CuttingProperties, Task):
         splitting = Splitting(**{name: getattr(self, name) for name in CUTTING})
         pieces = yield from clips.split(take, spans, splitting)
         for piece in pieces:
-            for note in piece.report.notes:
-                self.report(level_of(note), f"{piece.name}: {translate(note)}")
+            for note in worth_telling(piece.report):
+                self.report(level_of(note), f"{piece.name}: {translate(note, self)}")
         self.report({"INFO"}, pgettext_rpt("Clips made: {}").format(len(pieces)))
 
     def draw(self, _context: bpy.types.Context) -> None:

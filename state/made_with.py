@@ -10,11 +10,13 @@ from . import key_poses
 
 
 def made_with(result: Clip, likely: dict[str, Any]) -> dict[str, Any]:
-    """The options that differ from their defaults. `likely` gives what a report does not say."""
+    """Defaults may be left out. `likely` gives what an earlier report does not say."""
     if not (report := key_poses.report(result)):
         return {}
     options: dict[str, Any] = {}
-    if _is_denoised(result, report, likely["denoise"]):
+    if report.clean_up:
+        options |= report.clean_up
+    elif _is_denoised(result, report, likely["denoise"]):
         options |= {"denoise": True, "denoise_strength": likely["denoise_strength"]}
     if report.locked:
         options["lock_feet"] = True

@@ -2,6 +2,7 @@
 
 import bpy
 
+from ..operators.messages import CONTEXT
 from . import assets, character, clip, edit, icons, overlays, panels, report, shortcuts, zh_hans
 
 CLASSES = (
@@ -21,7 +22,7 @@ def register() -> None:
     chinese = {
         (context, english): text
         for english, text in zh_hans.TEXTS.items()
-        for context in ("*", "Operator")
+        for context in ("*", "Operator", CONTEXT)
     }
     bpy.app.translations.register(__name__, {"zh_HANS": chinese})
     icons.register()

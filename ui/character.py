@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.app.translations import pgettext_iface
 
-from ..operators.messages import translate
+from ..operators.messages import CONTEXT, translate
 from ..operators.retargeting import panel_values
 from ..scene.actions import playing
 from ..state import bone_maps, casting
@@ -86,7 +86,7 @@ def _pair(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
     column = layout.column(align=True)
     for role, label in (("capture", "Capture"), ("character", "Character")):
         row = column.split(factor=0.36, align=True)
-        row.label(text=label)
+        row.label(text=label, text_ctxt=CONTEXT)
         row.prop(settings, role, text="")
     row = layout.row(align=True)
     row.enabled, row.scale_y = all(pair), 1.2

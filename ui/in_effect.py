@@ -1,11 +1,13 @@
 """What a result was made with, and where the panel's settings differ from that."""
 
+import math
 from typing import Any
 
 import bpy
 from bpy.app.translations import pgettext_iface
 
 from ..core.options import ALTERING, OPTIONS
+from ..operators.messages import label
 from ..operators.properties import applies
 from ..operators.switching_off import OPERATORS
 from ..scene.actions import Clip, stack
@@ -29,7 +31,11 @@ def pending(clip: Clip, made: dict[str, Any], settings: Any) -> dict[str, Any]:
 
     before = {name: OPTIONS[name].default for name in ALTERING} | dict.fromkeys(LIMITS, False)
     if report := key_poses.report(clip):
-        before["use_layers"] = False
+        before |= {"use_layers": False} | report.clean_up
+        if report.tolerance and not math.isclose(
+            report.tolerance, settings.tolerance, rel_tol=1e-4
+        ):
+            before["tolerance"] = report.tolerance
         if report.course:
             before |= report.course.options
     now = {name: getattr(settings, name) for name in before if applies(settings, name)}
@@ -63,13 +69,13 @@ def _row(
     icon: str,
     can_switch_off: bool,
 ) -> None:
-    text = pgettext_iface(settings.bl_rna.properties[name].name)
+    text = label(settings.bl_rna.properties[name].name)
     if isinstance(value, str):
         text += f": {layout.enum_item_name(settings, name, value)}"
     elif value is False:
         text = pgettext_iface("{} is off").format(text)
     elif value is not True:
-        text += f": {value:g}"
+        text += f": {value:.3g}"
     row = layout.row(align=True)
     row.label(text=text, icon=icon, translate=False)
     if can_switch_off and name in OPERATORS:

@@ -7,7 +7,7 @@ import bpy
 from bl_ui.utils import PresetPanel
 from bpy.app.translations import pgettext_iface
 
-from ..operators.messages import translate
+from ..operators.messages import CONTEXT, translate
 from ..operators.properties import by_tolerance, draw_amount
 from ..operators.settings import PRESETS, VERSION
 from ..scene.actions import playing
@@ -89,7 +89,7 @@ class Sidebar:
             paragraph(layout, pgettext_iface("These settings are from a newer Keypose"), "ERROR")
         for title, draw in _sections(obj).items():
             header, body = layout.panel(f"keypose_{title.lower()}", default_closed=True)
-            header.label(text=title)
+            header.label(text=title, text_ctxt=CONTEXT)
             if body:
                 draw(body, obj, settings)
 

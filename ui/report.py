@@ -9,7 +9,7 @@ from bpy.app.translations import pgettext_iface
 from ..core.messages import REMARKS, listed
 from ..core.model.report import Distance, MainPose, Report, Worst
 from ..operators import edit_watch
-from ..operators.messages import translate
+from ..operators.messages import label, translate
 from ..operators.pins import current_frame
 from ..scene.actions import Clip
 from ..state.clips import clip_of, focus, scene_frames
@@ -167,7 +167,7 @@ def _roles(pose: MainPose) -> list[tuple[str, str]]:
     known = [
         (KINDS[kind], name) for kind in KINDS for pose_kind, name in pairs if pose_kind == kind
     ]
-    return [(pgettext_iface(label), name) for label, name in known] or list(pairs)
+    return [(label(kind), name) for kind, name in known] or list(pairs)
 
 
 def frame_text(obj: bpy.types.Object, frame: float) -> str:

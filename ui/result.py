@@ -56,8 +56,7 @@ def _counts(layout: bpy.types.UILayout, clip: Clip) -> None:
     if key_poses.listed(clip):
         main = len(key_poses.frames(clip, main_only=True))
         _stepper(layout, pgettext_iface("{} main poses").format(main), main_only=True)
-        if keyed != main:
-            _stepper(layout, pgettext_iface("{} keyed frames").format(keyed), main_only=False)
+        _stepper(layout, pgettext_iface("{} keyed frames").format(keyed), main_only=False)
     else:
         _stepper(layout, pgettext_iface("{} key poses").format(keyed), main_only=False)
     if report := key_poses.report(clip):

@@ -4,7 +4,8 @@ import re
 
 import blf
 import bpy
-from bpy.app.translations import pgettext_iface
+
+from ..operators.messages import label
 
 PADDING = 100  # the sidebar's tabs and margins, a box and an icon, at an interface scale of 1
 # Chinese breaks anywhere, and a long name where it must.
@@ -35,7 +36,7 @@ def aside(layout: bpy.types.UILayout, text: str) -> None:
 def pair(layout: bpy.types.UILayout, name: str, value: str) -> None:
     """Each side takes the room that it needs, where fixed columns would cut one short."""
     row = layout.row()
-    for text, side in ((pgettext_iface(name), "LEFT"), (value, "RIGHT")):
+    for text, side in ((label(name), "LEFT"), (value, "RIGHT")):
         part = row.row()
         part.alignment = side
         part.label(text=text, translate=False)

@@ -117,6 +117,8 @@ class Report:
     from_raw: Distance | None = None  # only if the options altered the motion
     repairs: list[Repair] = field(default_factory=list)  # in order of time
     course: CycleSpan | None = None  # only with `loop` or `root_motion`; in the source's frames
+    # The options that cleaned the motion. Earlier reports have none.
+    clean_up: dict[str, Any] = field(default_factory=dict)
 
     @property
     def keyed_frames(self) -> list[float]:
@@ -186,7 +188,7 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         """The figures for a JSON report."""
         figures = self.stored()
-        del figures["error_frames"], figures["errors"]
+        del figures["error_frames"], figures["errors"], figures["clean_up"]
         return figures
 
     def stored(self) -> dict[str, Any]:

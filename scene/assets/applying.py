@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 
 from ...core.errors import KeyposeError
-from ...core.messages import Message
+from ...core.messages import Message, Term
 from .. import files, results, subjects
 from ..actions import Clip, Clips, clips, held_by, playing, stack, stored_clip
 from ..actions.slots import bone_of
@@ -188,7 +188,7 @@ def _missing_bones(block: bpy.types.ID, clip: Clip, needs_root: bool) -> list[Me
     if not lacking or needs_root:
         return []
     if len(lacking) > len(keyed) / 2:
-        text = 'The clip is for another skeleton than "{}": make the library with --onto'
+        text = 'The clip is for another skeleton than "{}": make the library for this character'
         raise KeyposeError(text, block.name)
     return [
         Message(
@@ -211,7 +211,8 @@ def _rotation_modes(block: bpy.types.ID, clip: Clip, asset: dict[str, Any]) -> d
     for bone, mode in modes.items():
         if bone.path_from_id(ROTATIONS.get(bone.rotation_mode, "rotation_euler")) in paths:
             text = 'The clip needs the rotation mode {} on "{}", which other actions would not play'
-            raise KeyposeError(text, mode, bone.name)
+            label = bone.bl_rna.properties["rotation_mode"].enum_items[mode].name
+            raise KeyposeError(text, Term(label, mode), bone.name)
     return modes
 
 

@@ -83,7 +83,7 @@ def read_take(
 ) -> Steps[Take]:
     """For an object and a clip, or a subject and its clips. They need not be assigned."""
     if interpolation not in {"LINEAR", "CUBIC"}:
-        raise KeyposeError('The interpolation must be LINEAR or CUBIC, not "{}"', interpolation)
+        raise KeyposeError('The interpolation must be Linear or Cubic, not "{}"', interpolation)
     subject, given = (obj, clip) if isinstance(clip, dict) else subject_with(obj, clip)
     lead, with_partners = next(iter(given.values())), given | playing_along(subject, given)
     # A count of key poses means nothing for linear keys, so they follow the result as it plays.

@@ -116,8 +116,7 @@ def _bvh(path: Path, folder: Path, fps: float | None, dialect: Dialect) -> Impor
         text, notes = bvh.tidy(path.read_text(encoding=dialect.encoding), dialect.free_offsets)
     except (UnicodeError, LookupError):
         raise KeyposeError(
-            "It is not {} text: name its encoding with --encoding, "
-            "such as shift_jis, gbk, cp1252 or utf-16",
+            "It is not {} text: set BVH Encoding, such as shift_jis, gbk, cp1252 or utf-16",
             dialect.encoding,
         ) from None
     # The importer names the armature and the action after the file.

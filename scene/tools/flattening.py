@@ -125,6 +125,7 @@ def _with_filter_results(report: Report, layered: Report | None) -> Report:
         report,
         main_poses=[_as_in_layers(pose, layered) for pose in report.main_poses],
         locked=layered.locked,
+        clean_up=layered.clean_up,
         from_raw=layered.from_raw,
         repairs=layered.repairs,
         set_contacts=layered.set_contacts,

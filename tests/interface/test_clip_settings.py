@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rigs
 import things
+import walks
 from extracting import extract, poses_of, reload
 from playback import Recording
 from strides import FRAMES, PERIOD, capture
@@ -194,6 +195,45 @@ def test_the_closed_panel_lists_what_is_on_and_its_buttons_switch_that_off():
         getattr(bpy.ops.keypose, buttons.pop(("ADD", text)).removeprefix("keypose."))()
         assert listed() == buttons
     assert not panel().options_for(bpy.context.object).alters
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("denoise", "Noisy Capture"),
+        ("lock_feet", "Lock Feet"),
+        ("loop", "Loop"),
+        ("from_origin", "Start at Origin"),
+        ("travel_from_feet", "Travel from Feet"),
+        ("use_layers", "Layers"),
+    ],
+)
+def test_the_result_shows_how_it_was_made_and_what_differs_now(name, label):
+    walks.fk_walk()
+    change(**{name: True})
+    click()
+    assert list(listed()) == [("CHECKMARK", label)]
+    change(**{name: False})
+    assert list(listed()) == [("CHECKMARK", label), ("REMOVE", f"{label} is off")]
+    click()
+    assert not listed()
+
+
+def test_a_setting_that_was_changed_later_is_not_said_to_be_in_the_result():
+    walks.fk_walk()
+    change(lock_feet=True)
+    click()
+    change(denoise=True, tolerance=2)
+    later = [("ADD", "Noisy Capture"), ("ADD", "Tolerance: 2")]
+    assert list(listed()) == [("CHECKMARK", "Lock Feet"), *later]
+
+
+def test_layers_gives_no_warning(capfd):
+    chain()
+    change(use_layers=True)
+    click()
+    assert panel().output == "LAYERS"
+    assert "Flatten" not in "".join(capfd.readouterr())
 
 
 def test_an_offer_is_for_the_active_clip_alone():

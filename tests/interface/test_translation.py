@@ -7,10 +7,16 @@ from pathlib import Path
 
 import bpy
 import pytest
+import rigs
 
 from keypose import operators, ui
-from keypose.core.messages import Message
-from keypose.operators.messages import translate
+from keypose.core.errors import KeyposeError
+from keypose.core.exporting import EXPORTING
+from keypose.core.messages import FOR_SCRIPTS, NOTES, Message
+from keypose.core.options import OPTIONS
+from keypose.core.retargeting import RETARGETING
+from keypose.core.splitting import SPLITTING
+from keypose.operators.messages import label, translate
 from keypose.ui.zh_hans import TEXTS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -19,6 +25,13 @@ NAMES = {"Keypose", "Operator", "Cache", "Dopesheet", "Pose", "Object Transforms
 NAMES |= {"{} on {}", "{} baked"}  # new actions
 NAMES |= {"Lcl Translation", "Lcl Rotation", "Lcl Scaling"}  # properties in an FBX file
 NAMES |= {"Base Color", "Emission Color", "Emission Strength", "Specular IOR Level"}  # sockets
+NAMES |= {words for change in FOR_SCRIPTS.values() for words in change} - set(TEXTS)
+DECLARED = [*OPTIONS.items(), *EXPORTING.items(), *RETARGETING.items(), *SPLITTING.items()]
+CHOICES = "|".join(name for _, option in DECLARED for name in option.identifiers)
+SCRIPT_NAME = re.compile(
+    rf"(?!shift_jis)\b\w+_\w+|--[a-z]|[(（][a-z]+[)）]|\b(denoise|{CHOICES}|LINEAR|CUBIC)\b",  # noqa: RUF001
+    re.ASCII,
+)
 
 
 def template(node):
@@ -103,9 +116,54 @@ def test_everything_has_a_tooltip():
                 assert all(part.description for part in (prop, *items)), prop.identifier
 
 
+def raised_templates():
+    """Those of all errors and messages, even where they have no translation."""
+    for layer in ("operators", "state", "core", "formats", "scene"):
+        for path in (CHECKOUT / layer).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if getattr(getattr(node, "func", None), "id", "") in {"KeyposeError", "Message"}:
+                    yield from literals(node.args[0]) if node.args else ()
+
+
+def test_no_text_of_the_interface_holds_a_script_name():
+    texts = {*raised_templates(), *NOTES.values(), *TEXTS, *TEXTS.values()}
+    # This one gives a command to type.
+    texts = {text for text in texts if "tools/demo.py" not in text}
+    assert sorted(filter(SCRIPT_NAME.search, texts)) == []
+
+
+@pytest.mark.parametrize("sentence", FOR_SCRIPTS)
+def test_scripts_still_learn_the_name(sentence):
+    assert sentence in TEXTS
+    message = Message(sentence, *["1"] * sentence.count("{}"))
+    assert SCRIPT_NAME.search(message)
+    assert not SCRIPT_NAME.search(translate(message))
+
+
+def test_a_refused_value_has_a_name_for_scripts_and_a_label_for_the_interface():
+    for name, option in DECLARED:
+        if option.choices or option.least is not None:
+            with pytest.raises(KeyposeError, match=f"The {name} must") as refusal:
+                option.check(name, -1)
+            shown = translate(refusal.value.message)
+            assert shown.startswith(f"The {option.label} must")
+            assert not SCRIPT_NAME.search(shown)
+
+
+def test_an_operator_that_a_script_calls_gives_the_name():
+    rigs.animate(rigs.armature(rigs.chain()))
+    with pytest.raises(RuntimeError, match="The state_dim must"):
+        bpy.ops.keypose.extract(state_dim=65)
+
+
 def test_blender_finds_the_translations(chinese):
-    label = bpy.app.translations.pgettext_iface("Extract Keyframes", "Operator")
-    assert label == TEXTS["Extract Keyframes"]
+    button = bpy.app.translations.pgettext_iface("Extract Keyframes", "Operator")
+    assert button == TEXTS["Extract Keyframes"]
+
+
+def test_blenders_other_meanings_of_a_word_do_not_replace_ours(chinese):
+    for word in ("Feet", "Clip", "Capture", "Cycle", "Keys"):
+        assert label(word) == TEXTS[word]
 
 
 def test_a_message_keeps_the_users_own_text(chinese):

@@ -67,7 +67,7 @@ def run_out(*_, reduce=pipeline.reduce, pipeline=pipeline, **__):
     raise MemoryError
 pipeline.reduce = run_out
 said = bpy.app.driver_namespace["said"] = []
-keypose.operators.guarding.translate = lambda text, said=said: said.append(text) or str(text)
+keypose.operators.guarding.translate = lambda text, _, said=said: said.append(text) or str(text)
 """)
     window.run(EXTRACT.format('"INVOKE_DEFAULT"'))
     window.until("'not enough memory' in str(bpy.app.driver_namespace['said'])")

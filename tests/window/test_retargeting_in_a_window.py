@@ -13,8 +13,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Rows of the panel, in pixels below the top of the sidebar.
-RETARGET, BONE_MAP, SHOW_MAP, BAKE = {"capture": 191, "hero": 216}, 222, 275, 138
-FILES = 163
+RETARGET, BONE_MAP, SHOW_MAP, BAKE = 191, 251, 336, 166
+FILES = 168
 IDLE = "not keypose.state.status.now.running"
 ACTIONS = "sorted(bpy.data.actions.keys())"
 RETARGETED = ["figure", "figure on Hero", "figure on Hero Keypose"]
@@ -34,6 +34,8 @@ for blocks in (bpy.data.objects, bpy.data.actions):
     bpy.data.batch_remove(list(blocks))
 with within("VIEW_3D"):
     motion_files.new_hero()
+# As after a click on the character in the viewport.
+bpy.context.view_layer.objects.active = next(o for o in bpy.data.objects if o.type == "MESH")
 bpy.ops.ed.undo_push()
 """
 IN_DIALOG = """
@@ -62,17 +64,17 @@ def window(blender):
     assert "Traceback" not in blender.log
 
 
-def press(window, depth):
+def press(window, depth, across=0.5):
     window.settle()
     left, bottom, width, height = window.box("VIEW_3D", "UI")
-    window.click(left + width / 2, bottom + height - depth)
+    window.click(left + width * across, bottom + height - depth)
     window.until(IDLE)
 
 
 @pytest.mark.parametrize("active", ["capture", "hero"])
 def test_one_click_retargets_and_one_undo_takes_it_back(window, active):
     window.run(NEW_PAIR.format(f"rigs.activate({active})"))
-    press(window, RETARGET[active])
+    press(window, RETARGET)
     assert window.get(f"[bpy.context.object.name, {ACTIONS}]") == ["Hero", RETARGETED]
     window.xdotool("key", "ctrl+z")
     window.until(f"{ACTIONS} == ['figure']")
@@ -107,7 +109,7 @@ def test_a_constrained_rig_is_offered_a_bake(window):
 
 def test_the_bone_map_is_shown(window):
     window.run(NEW_PAIR.format("rigs.activate(capture)"))
-    press(window, BONE_MAP)
+    press(window, BONE_MAP, across=0.25)
     press(window, SHOW_MAP)
     pair = "keypose.state.casting.cast(bpy.context)"
     assert window.get(f"keypose.state.bone_maps.shown(*{pair}).pairs[0]")[1:] == ["Hips", "my Hips"]

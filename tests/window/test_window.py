@@ -16,10 +16,10 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Rows of the panel, in pixels below the top of the sidebar.
-BUTTON, SLIDER, SWITCH, FIRST_SECTION = 50, 81, 183, 214
+BUTTON, SLIDER, LAYERS, SWITCH, FIRST_CHANGE, FIRST_SECTION = 50, 81, 109, 210, 230, 241
 SECTION = 25 if bpy.app.version < (5, 0) else 21
 REPORT = list(SECTIONS).index("Advanced")
-LIST = 200  # a row of the main poses, above the bottom of the sidebar when scrolled down
+LIST = 100  # a row of the main poses, above the bottom of the sidebar when scrolled down
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
 
@@ -72,13 +72,13 @@ def window(blender):
     assert "Traceback" not in blender.log
 
 
-def panel_row(window, depth):
+def panel_row(window, depth, across=0.5):
     left, bottom, width, height = window.box("VIEW_3D", "UI")
-    return left + width / 2, bottom + height - depth
+    return left + width * across, bottom + height - depth
 
 
-def press(window, depth):
-    window.click(*panel_row(window, depth))
+def press(window, depth, across=0.5):
+    window.click(*panel_row(window, depth, across))
     window.until(IDLE)
 
 
@@ -130,6 +130,12 @@ def test_the_button_extracts_and_undo_takes_it_back(window):
     window.xdotool("key", "ctrl+z")
     assert window.get("bpy.data.actions.keys()") == ["Take"]
     assert not len(ticks(window))
+
+
+def test_the_switch_for_layers_is_in_view(window):
+    press(window, LAYERS, across=0.1)
+    press(window, BUTTON)
+    assert window.get("len(bpy.context.object.animation_data.nla_tracks)") == 1
 
 
 def test_the_redo_panel_extracts_again(window):
@@ -345,7 +351,7 @@ def test_what_alters_the_motion_is_switched_off_in_the_closed_panel(window):
     left, _, width, _ = window.box("VIEW_3D", "UI")
     for wanted in ([False, True, True], [False, False, True], [False, False, False]):
         window.settle()
-        window.click(left + width - 50, panel_row(window, FIRST_SECTION + 8)[1])
+        window.click(left + width - 50, panel_row(window, FIRST_CHANGE)[1])
         assert window.get(state) == wanted
     window.run("bpy.ops.ed.undo()")
     assert window.get(state) == [False, False, True]
