@@ -192,7 +192,7 @@ class Options:
     lock_feet: bool = option(
         False,
         "Lock Feet",
-        "Hold each planted foot or hand still, and keep the feet out of the floor",
+        "Keep each planted foot or hand still, and the feet out of the floor",
         group="CLEAN_UP",
     )
     contacts: str = option(

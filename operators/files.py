@@ -13,7 +13,7 @@ from ..core.errors import KeyposeError
 from ..core.exporting import EXPORTING
 from ..state.clips import clip_of, focus, obstacle, source_of
 from .base import Task, Work
-from .extract import tell
+from .extract import tell, worth_telling
 from .messages import translate
 from .properties import as_options, as_property
 
@@ -127,7 +127,7 @@ class Export(FileTask):
         reports = yield from file_format.export_clips(pairs, self.path, options, **settings)
         for (_, result_clips), report in zip(pairs, reports, strict=True):
             name = next(iter(result_clips.values())).action.name
-            for note in report.notes:
+            for note in worth_telling(report):
                 self.report({"WARNING"}, f"{name}: {translate(note, self)}")
         self.report({"INFO"}, pgettext_rpt("Clips exported: {}").format(len(pairs)))
 

@@ -45,7 +45,7 @@ class LimbMover:
         if not times[0] - SAME_FRAME <= frame <= times[-1] + SAME_FRAME:
             raise KeyposeError("Frame {} is outside the action, {} to {}", frame, *times[[0, -1]])
         if any((keys.get(curve, "type") == keys.GENERATED).any() for curve in result.clip.curves):
-            raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
+            raise KeyposeError("A Mark result keeps every key. Switch Mark off, and extract again")
         self._row = int(np.abs(times - frame).argmin())
         self._pose = self.motion.during(np.array([self._row]))
         self._unshown: dict[tuple[str, int], float] = {}

@@ -143,7 +143,7 @@ class EditedResult:
         difference must not count as an edit by the user.
         """
         if any((group.old["type"] == keys.GENERATED).any() for group in groups):
-            raise KeyposeError("A Mark result keeps every key. Extract with Reduce or Layers first")
+            raise KeyposeError("A Mark result keeps every key. Switch Mark off, and extract again")
         if approximates:
             self._before = self._before or self._keys_and_edits()
             self._timing = self._timing or {b: timing.read(c) for b, c in self.clips.items()}

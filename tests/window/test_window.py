@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 BUTTON, SLIDER, LAYERS, SWITCH, FIRST_CHANGE, FIRST_SECTION = 50, 81, 109, 210, 230, 241
 SECTION = 25 if bpy.app.version < (5, 0) else 21
 REPORT = list(SECTIONS).index("Advanced")
-LIST = 100  # a row of the main poses, above the bottom of the sidebar when scrolled down
+LIST = 130  # a row of the main poses, above the bottom of the sidebar when scrolled down
 IDLE = "not keypose.state.status.now.running"
 KEY_FRAMES = "key_frames()"
 
