@@ -61,8 +61,9 @@ def draw(layout: bpy.types.UILayout, context: bpy.types.Context) -> None:
         _set(button, panel_values(context, Cast(None, rig)) | wishes)
     capture, rig = casting.cast(context) if has_pair else Cast(None, None)
     if capture and rig and _disclosure(box, "show_bone_map"):
-        box.label(text="IK Limbs")
-        box.prop(context.scene.keypose_retargeting, "ik", text="")
+        if any(bone.constraints for bone in rig.pose.bones):  # only a control rig has IK
+            box.label(text="IK Limbs")
+            box.prop(context.scene.keypose_retargeting, "ik", text="")
         bone_map(box, capture, rig)
 
 

@@ -1,4 +1,4 @@
-"""Add Pose, Remove Pose and Slide Pose, which change the keys and keep the motion.
+"""Add Pose, Remove Pose and Move Keys Only, which change the keys and keep the motion.
 
 Under Reduce, adding splits the Bezier segment exactly, and the others refit the neighbouring keys
 by least squares. Under Layers the detail takes up the difference. Each tool returns how far the

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Rows of the panel, in pixels below the top of the sidebar.
-RETARGET, BONE_MAP, SHOW_MAP, BAKE = 191, 251, 336, 166
+RETARGET, BONE_MAP, SHOW_MAP, BAKE = 191, 251, 278, 166
 FILES = 168
 IDLE = "not keypose.state.status.now.running"
 ACTIONS = "sorted(bpy.data.actions.keys())"
