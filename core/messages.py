@@ -46,6 +46,10 @@ FOR_SCRIPTS = {
         "set BVH Encoding",
         "name its encoding with --encoding",
     ),
+    "It is not BVH, which starts with HIERARCHY, or it needs another BVH Encoding": (
+        "another BVH Encoding",
+        "--encoding",
+    ),
     'The clip is for another skeleton than "{}": make the library for this character': (
         "for this character",
         "with --onto",

@@ -64,7 +64,9 @@ def tidy(text: str, free_offsets: Sequence[str] = ()) -> tuple[str, list[str]]:
     """The rewritten text, and notes on what was assumed or left out."""
     lines = _lines(text)
     if not lines or lines[0][1].split()[0].upper() != "HIERARCHY":
-        raise KeyposeError("It is not BVH, which starts with HIERARCHY, or it needs --encoding")
+        raise KeyposeError(
+            "It is not BVH, which starts with HIERARCHY, or it needs another BVH Encoding"
+        )
     notes: list[str] = []
     joints, motion = _hierarchy(lines, notes)
     for joint, offset in zip((j for j in joints if j.has_free_offset), free_offsets, strict=False):

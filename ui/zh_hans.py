@@ -80,6 +80,7 @@ TEXTS = {
     'Leave the NLA\'s tweak mode on "{}" first': "请先退出“{}”的 NLA 调整模式",
     # The sidebar
     "Extract Keyframes": "提取关键帧",
+    "It is not BVH, which starts with HIERARCHY, or it needs another BVH Encoding": "它不是以 HIERARCHY 开头的 BVH，或者需要另一种“BVH 编码”",
     "Feet": "脚部",
     "At the next extraction:": "下次提取时：",
     "{} is off": "{}：关",

@@ -16,7 +16,7 @@ from ..model.metric import POINTS, Measure, Metric, Space
 from ..model.motion import SAME_FRAME, Motion, as_frames
 from ..model.promise import PERCENT
 from ..model.report import ContactSpan, Distance, MainPose, Report, Worst
-from ..options import Options
+from ..options import Options, names_in
 from ..spans import parse_spans
 from ..steps import LOOP_STEP, Array, Steps, by_frames, chunks
 from ..summary import ranking
@@ -81,6 +81,7 @@ def measure(
         ],
         set_contacts=sorted(parse_spans(options.contacts)),
         locked=options.lock_feet,
+        clean_up={name: getattr(options, name) for name in names_in("CLEAN_UP")},
         repairs=sorted(analysis.repairs, key=lambda repair: repair.start),
         course=analysis.course,
         **figures,

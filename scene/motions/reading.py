@@ -139,7 +139,7 @@ def _fill_gaps(
     if rows and not options.denoise:
         row = min(rows, key=lambda row: gaps[row].argmax())
         raise KeyposeError(
-            '"{}" has a value that is not finite at frame {}: Noisy Capture (denoise) fills it',
+            '"{}" has a value that is not finite at frame {}: Noisy Capture fills it',
             names[row],
             float(times[gaps[row].argmax()]),
         )
