@@ -10,7 +10,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ import bpy
 CHECKOUT = Path(__file__).resolve().parents[1]
 LENGTHS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else (3_000, 30_000)
 SLIDER_FRAMES, OVERLAY_FRAMES = map(int, LENGTHS)
-RIGIFY_SECONDS = 2
+RIGIFY_SECONDS = 5
 
 figures: list[str] = []
 
@@ -55,39 +55,27 @@ def new_clip(length: int) -> bpy.types.Object:
     return obj
 
 
-def click(name: str, **options: Any) -> Iterator[None]:
-    """Extract as the button does, and give way to Blender until that is done."""
-    from keypose.operators.base import Job
+def click(name: str, **options: Any) -> None:
+    """Extract as the button does, but without the redraws, which are slow on a virtual screen."""
     from keypose.state import status
 
-    slices, work_a_slice = [], Job.work_a_slice
-
-    def timed_slice(job: Job) -> bool:
-        start = perf_counter()
-        has_more = work_a_slice(job)
-        slices.append(perf_counter() - start)
-        return has_more
-
-    Job.work_a_slice, start = timed_slice, perf_counter()
-    bpy.ops.keypose.extract("INVOKE_DEFAULT", **options)
+    slices = [timed(partial(bpy.ops.keypose.extract, "INVOKE_DEFAULT", **options))]
     while status.now.running:
-        yield
-    Job.work_a_slice = work_a_slice
-    figures.append(f"{'Click, ' + name:48} {perf_counter() - start:7.2f} s")
-    figures.append(f"{'    of which work, not redraws':48} {sum(slices):7.2f} s")
-    show("    slices before the last", slices[:-1] or slices)
+        slices.append(timed(status.now.running[0]._tick, bpy.context))
+    figures.append(f"{'Click, ' + name:48} {sum(slices):7.2f} s")
+    show("    slices before the last", slices[:-1])
     show("    the last slice", slices[-1:])
 
 
-def clicks() -> Iterator[None]:
+def clicks() -> None:
     import rigs
 
     for name, options in ("Extract", {}), ("Layers", {"output": "LAYERS"}):
         new_clip(SLIDER_FRAMES)
-        yield from click(f"{name}, {SLIDER_FRAMES:,} frames", **options)
+        click(f"{name}, {SLIDER_FRAMES:,} frames", **options)
     bpy.data.batch_remove([*bpy.data.objects, *bpy.data.actions])
     rigs.rigify_walk(RIGIFY_SECONDS)
-    yield from click(f"Lock Feet on Rigify, {RIGIFY_SECONDS} s", lock_feet=True)
+    click(f"Lock Feet on Rigify, {RIGIFY_SECONDS} s", lock_feet=True)
 
 
 def slider() -> None:
@@ -109,11 +97,11 @@ def slider() -> None:
         show(f"Slider step, {name}, {SLIDER_FRAMES:,} frames", steps)
 
 
-def overlays() -> Iterator[None]:
+def overlays() -> None:
     from keypose.ui import ghosts, timeline
 
     new_clip(OVERLAY_FRAMES)
-    yield from click(f"Extract, {OVERLAY_FRAMES:,} frames", tolerance=2)
+    click(f"Extract, {OVERLAY_FRAMES:,} frames", tolerance=2)
     scene = bpy.context.scene
     scene.keypose.show_ghosts = scene.keypose.show_source = True
     scene.frame_end = OVERLAY_FRAMES
@@ -138,19 +126,14 @@ def overlays() -> Iterator[None]:
         show("    first redraw after an edit", seconds[module][:1])
 
 
-def everything() -> Iterator[None]:
-    show("Importing and enabling", [timed(enable)])
-    slider()
-    yield from clicks()
-    yield from overlays()
-
-
-def main(steps: Iterator[None]) -> float:
+def main() -> None:
     failed = False
     try:
         with bpy.context.temp_override(window=bpy.context.window_manager.windows[0]):
-            for _ in steps:
-                return 0.02  # seconds until the next look
+            show("Importing and enabling", [timed(enable)])
+            slider()
+            clicks()
+            overlays()
     except Exception:
         traceback.print_exc()
         failed = True
@@ -161,4 +144,4 @@ def main(steps: Iterator[None]) -> float:
 sys.path[:0] = [str(CHECKOUT / "tests"), str(CHECKOUT / "tools")]
 bpy.context.preferences.view.show_splash = False
 bpy.context.preferences.view.smooth_view = 0
-bpy.app.timers.register(partial(main, everything()), first_interval=1)
+bpy.app.timers.register(main, first_interval=1)
