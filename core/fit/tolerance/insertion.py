@@ -43,13 +43,15 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, shares: Blame, over:
         blame = np.sqrt(blames[:, slice(*np.searchsorted(rows, [start, end + 1]))].sum(1))
         blame = blame / blame.max() if blame.any() else np.ones(len(blame))
         lacking = (blame >= shares.suspect) & ~(had[:, start] & had[:, end])
+        beside = _frames_beside(frames, start, end)
+        removed = keys.removed[:, beside] & ~keys.keyed[:, beside]
         if lacking.any():
             parts = np.flatnonzero(lacking & (blame >= shares.guilty * blame[lacking].max()))
             near, far = (start, end) if row - start <= end - row else (end, start)
             keys.keyed[parts, np.where(had[parts, near], far, near)] = True
-        elif (removed := _removed_near(keys, frames, start, end))[blame >= shares.suspect].any():
+        elif removed[blame >= shares.suspect].any():
             guilty = blame >= shares.guilty * blame[removed.any(1)].max()
-            keys.keyed[guilty] |= removed[guilty]
+            keys.keyed[:, beside] |= removed & guilty[:, None]
         elif errors[rows.searchsorted(row)] < WORTH_A_RETRY and not keys.retried[row]:
             keys.retried[start : end + 1] = True
         elif len(room := _room(keys, start, end)):
@@ -63,13 +65,11 @@ def insert_keys(keys: Keys, problem: Problem, trial: Trial, shares: Blame, over:
     keys.restore_enclosed_slopes()
 
 
-def _removed_near(keys: Keys, frames: Array, start: int, end: int) -> Array:
-    """(P, N): the keys that were removed from the frames beside a segment, and could return."""
-    first = max(int(np.searchsorted(frames, start)) - 1, 0)
-    rows = frames[first : np.searchsorted(frames, end) + 2]
-    removed = np.zeros(keys.keyed.shape, bool)
-    removed[:, rows] = keys.removed[:, rows] & ~keys.keyed[:, rows]
-    return removed
+def _frames_beside(frames: Array, start: int, end: int) -> Array:
+    """A segment's two frames, and the next on either side."""
+    return frames[
+        max(int(np.searchsorted(frames, start)) - 1, 0) : np.searchsorted(frames, end) + 2
+    ]
 
 
 def _blames(keys: Keys, problem: Problem, trial: Trial) -> Array:
