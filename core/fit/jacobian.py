@@ -81,6 +81,7 @@ class Jacobian:
         above = motion.rig.subtree[joints]  # (fitted, J): 1 where the first carries the second
         # Parents come before children, so the last fitted joint above is the nearest.
         self._carrier = np.where(above.any(0), len(joints) - 1 - above[::-1].argmax(0), -1)
+        self.is_rotation = motion.is_rotation[goal.moving, None]  # (moving, 1)
         self.sum_by_joint = _summing(self.channel_joints, len(joints))
         self.sum_over_ancestors = csr_array(above[:, joints].T)
         self.sum_over_descendants = self.sum_over_ancestors.T
@@ -164,7 +165,7 @@ class Jacobian:
         twists[:, ANGULAR] = angular
         twists[:, LINEAR] = linear + cross(heads, angular.swapaxes(0, 1)).swapaxes(0, 1)
         lengths = norm(posed.pose[ROTATION])[joints] + TINY
-        twists[:, GROWTH] = posed.pose[places] / lengths * motion.is_rotation[goal.moving, None]
+        twists[:, GROWTH] = posed.pose[places] / lengths * self.is_rotation
 
         def points_of(world: Array) -> Array:
             points = [
@@ -210,10 +211,14 @@ class LinearisedResiduals:
         ]
         self.weights += [weights[number] for number in model.value_measures]
 
-    def evaluate(self, _values: Array, drift: Array) -> tuple[list[Array], None]:
+    def evaluate(self, _values: Array, drift: Array) -> tuple[list[Array], Array]:
         """J times the (moving, n) `drift` from the source's values, plus the offsets."""
         model, terms, shape = self._model, self._terms, (-1, *self._terms.twists.shape[1:])
-        local = model.sum_by_joint @ (terms.twists * drift[:, None]).reshape(len(drift), -1)
+        by_channel = terms.twists * drift[:, None]
+        if LENGTHS in self._kinds:
+            # A step along the tangent leaves the unit sphere too. A loose tolerance shows that.
+            by_channel[:, GROWTH] += model.is_rotation * drift**2 / 2
+        local = model.sum_by_joint @ by_channel.reshape(len(drift), -1)
         accumulated = (model.sum_over_ancestors @ local).reshape(shape)
         points, turns, bends, lengths = model.carriers
         twists, local = accumulated[points].swapaxes(0, 1), local.reshape(shape)
@@ -224,9 +229,9 @@ class LinearisedResiduals:
             turned += terms.offsets[1].swapaxes(0, 1)
         by_kind = moved.swapaxes(0, 1), turned, local[bends, ANGULAR], local[lengths, GROWTH, None]
         of_values = [measure.residuals({Space.VALUES: drift}) for measure in self._value_measures]
-        return [*(by_kind[kind] for kind in self._kinds), *of_values], None
+        return [*(by_kind[kind] for kind in self._kinds), *of_values], drift
 
-    def gradient(self, _cache: None, weighted: list[Array | None]) -> Array:
+    def gradient(self, drift: Array, weighted: list[Array | None]) -> Array:
         """JᵀWr, as in statics: weighted residuals are forces and torques, summed up each limb."""
         model, terms = self._model, self._terms
         by_kind = {
@@ -251,14 +256,17 @@ class LinearisedResiduals:
             loads[:, ANGULAR] += gathered(BENDS, by_kind[BENDS])
         if LENGTHS in by_kind:
             loads[:, GROWTH, None] = gathered(LENGTHS, by_kind[LENGTHS])
-        gradient = np.einsum("cit,cit->ct", terms.twists, loads[model.channel_joints])
+        loads = loads[model.channel_joints]
+        gradient = np.einsum("cit,cit->ct", terms.twists, loads)
+        if LENGTHS in by_kind:
+            gradient += model.is_rotation * drift * loads[:, GROWTH]
         for measure, residuals in zip(
             self._value_measures, weighted[len(self._kinds) :], strict=True
         ):
             gradient += 0 if residuals is None else measure.transposed(residuals)
         return np.asarray(gradient)
 
-    def diagonal(self, _cache: None, squared_weights: list[Array]) -> Array:
+    def diagonal(self, _drift: Array, squared_weights: list[Array]) -> Array:
         """An estimate of the diagonal of JᵀWJ, from the sampled poses."""
         by_kind = [
             self._model.squared_speeds[kind] @ squares

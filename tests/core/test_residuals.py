@@ -65,6 +65,19 @@ def test_the_first_order_is_near_the_exact_errors(make_motion, mode, beside):
         assert np.isclose(found, true, rtol=0.05, atol=0.03).mean() > 0.95
 
 
+def test_a_quaternions_length_is_foreseen_far_from_the_source(make_motion):
+    """A loose tolerance strays this far. Unforeseen lengths would then cost keys."""
+    fit = fit_of(make_motion("QUATERNION"), beside_another_part=False)
+    fit.coefficients[:, 1] += np.random.default_rng(0).normal(0, 0.06, len(fit.goal.moving))
+    true, estimated = (
+        problem.by_measure(trial.errors)[problem.residual_map.names.index("LENGTHS")]
+        for problem, trial in (played(fit, first_order) for first_order in (False, True))
+    )
+    near_the_limit = (true > 0.5) & (true < 2)
+    assert near_the_limit.any()
+    assert estimated[near_the_limit] == pytest.approx(true[near_the_limit], rel=0.08)
+
+
 @pytest.mark.parametrize("first_order", [False, True])
 @pytest.mark.parametrize("mode", MODES)
 def test_the_gradient_equals_finite_differences(make_motion, mode, first_order):
