@@ -15,7 +15,8 @@ from ..body.contacts import Contact
 from ..body.controls import find_controls
 from ..body.ik import EffectorTarget, solve_ik
 from ..body.posing import rotation_of, set_rotation, with_channels
-from ..filters.feet.gaps import STEP
+from ..filters.feet.clearance import floor_under
+from ..filters.feet.gaps import STEP, gaps_between
 from ..filters.feet.hold_targets import hold_target, span_mask
 from ..filters.feet.limbs import SETUPS, contact_rows
 from ..math.peaks import runs
@@ -28,6 +29,7 @@ from ..steps import Array, finish
 from .moved_contacts import ContactMove, with_moved_contacts
 
 HELD = 0.00097  # in rig sizes: the promised 0.1 %, less a margin for rounding
+SUNK = 0.005  # a step that goes less deep is left, as its keys are only fitted to about that
 SAME = 2e-5  # values that differ by less have not been edited
 SIDE = 0.05  # the points that show a bone's orientation are this far from its head
 
@@ -96,6 +98,11 @@ def hold(
         edits = np.maximum(root_moves, end_errors(plain, rig, world, fitted))
         is_edited = _span_maxima(edits, spans) > limit
         moved = is_edited & (_span_maxima(errors, spans) > limit)
+        gaps = gaps_between(span_mask(spans, len(times)), times / edited.fps, loops)
+        floor = None if again else floor_under(plain, source, wanted, gaps)
+        if floor:  # a step through the floor is mended with the contacts at its ends
+            is_sunk = floor.depths(world) - floor.depths(fitted) > SUNK
+            moved |= _span_maxima(np.isin(np.arange(len(times)), gaps.edges[:, is_sunk]), spans)
         if loops and (spans[0, 0], spans[-1, 1]) == (0, len(times)):  # one contact, cut by the seam
             moved[[0, -1]] = moved[[0, -1]].any()
         if selected is not None and not _is_selected(plain, edited, selected, play):
@@ -112,6 +119,9 @@ def hold(
             if chain is None or any(chain == earlier.chain for earlier in corrections):
                 break
             target, changed = hold_target(chain, edited, world, wanted, spans, moved, loops, again)
+            if floor:
+                target, lift = floor.lifted(target, world)
+                changed |= (lift > HELD) & span_mask(spans[moved], len(times))[gaps.edges].any(0)
             rows = np.flatnonzero(changed)
             solved, joints = _solved(edited, source, target, rows, world, play)
             after = play(solved)

@@ -261,3 +261,20 @@ def test_only_the_held_limbs_get_keys_and_none_is_a_key_pose():
     main_poses = results.key_frames(clip, main_only=True)
     extract(keep_edits=True)
     assert len(results.key_frames(playing.current(obj), main_only=True)) <= len(main_poses) + 2
+
+
+@pytest.mark.parametrize("output", ["REDUCE", "LAYERS"])
+def test_a_swinging_foot_stays_above_the_floor(output):
+    obj = fk_walk()
+    source, report = Recording(obj, FRAMES, halfway=False), extract(output=output)
+    foot = source.bones.index("Foot.L")
+    first, second, *_ = (span for span in report.contacts if span.name == "Foot.L")
+    middle = (first.end + second.start) / 2
+    floor = source.points[:, foot, :2, 2].min()
+    frame = min((pose.frame for pose in report.main_poses), key=lambda at: abs(at - middle))
+    move(obj, "Hips", (0, 0, -0.25), (frame, frame))
+    assert source.play()[:, foot, :2, 2].min() < floor - 5
+    bpy.ops.keypose.hold_contacts()
+    assert source.play()[:, foot, :2, 2].min() > floor - 0.5  # in percent of rig size
+    assert max(slips(source, report).values()) <= 0.1
+    assert hold_contacts(subjects.lead(obj)) == (0, [])
