@@ -53,7 +53,7 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
                 row.prop(self, name, text="")
 
     def work(self, _obj: bpy.types.Object) -> Work:
-        from ..scene import onto
+        from ..scene import files, onto, subjects
         from ..scene.importers.readers import Dialect
 
         folder = Path(bpy.path.abspath(self.directory))
@@ -61,6 +61,7 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
             raise KeyposeError("Choose one or more motion files")
         (character,), options = self.rigs(), as_options(values_of(self.properties))
         wishes, dialect = Retargeting(self.ik, self.bone_map), Dialect(self.up, self.encoding)
+        is_first_animation = not files.is_animated(bpy.context.scene)
         landed = yield from onto.retarget_files(paths, character, wishes, options, dialect)
         for path, note in landed.notes:
             self.report({"WARNING"}, f"{path.name}: {translate(note, self)}")
@@ -82,4 +83,6 @@ class KEYPOSE_OT_retarget_files(MotionFileProperties, OptionProperties, OnCharac
             )
         else:
             self.report({"INFO"}, summary)
+        if is_first_animation:
+            files.fit_range(subjects.of(character))
         self.hand_over(character, options)

@@ -139,6 +139,12 @@ def fit_scene(fps: float, animated: list[Subject]) -> None:
     scene = bpy.context.scene
     scene.render.fps = max(round(fps), 1)
     scene.render.fps_base = scene.render.fps / fps
+    fit_range(animated)
+
+
+def fit_range(animated: list[Subject]) -> None:
+    """Give the scene the range of the actions that play."""
+    scene = bpy.context.scene
     held = (holders(block) for subject in animated for block in subject.blocks)
     if ranges := [places[0].action.frame_range[:] for places in held if places]:
         scene.frame_start = math.floor(np.min(ranges) + 0.01)

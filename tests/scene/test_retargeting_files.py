@@ -185,3 +185,15 @@ def test_a_rigify_rig_counts_before_its_metarig_and_takes_files(tmp_path):
     assert character_files.find() == rig
     assert not keypose.retarget_files(write_walk(tmp_path / "walk.bvh"), rig).failures
     assert any("foot_ik.L" in c.data_path and len(c.keyframe_points) > 2 for c in curves_of(rig))
+
+
+def test_only_the_first_animation_of_a_scene_sets_its_range(tmp_path):
+    hero, scene = new_hero(), bpy.context.scene
+    bpy.context.view_layer.objects.active = hero
+    write_walk(tmp_path / "walk.bvh")
+    picked = {"directory": str(tmp_path), "files": [{"name": "walk.bvh"}]}
+    bpy.ops.keypose.retarget_files(**picked)
+    assert (scene.frame_start, scene.frame_end) == hero.animation_data.action.frame_range[:]
+    scene.frame_end = 500
+    bpy.ops.keypose.retarget_files(**picked)
+    assert scene.frame_end == 500
