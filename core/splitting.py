@@ -23,7 +23,7 @@ class Splitting:
         slider=(0.25, 4),
     )
     to_origin: bool = option(
-        False, "Start at Origin", "Start each clip over the origin, at the same height and heading"
+        False, "Gather at Origin", "Start each clip over the origin, at the same height and heading"
     )
     to_start: bool = option(False, "Start at Frame 1", "Move each clip's keys to start at frame 1")
     as_assets: bool = option(False, "Mark as Assets", "Make each clip an asset, with a preview")

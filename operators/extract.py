@@ -42,15 +42,25 @@ def tell(operator: bpy.types.Operator, report: Report) -> None:
     if 0 < len(report.main_poses) < keyed:
         text = pgettext_rpt("{} main poses, {} keyed frames, worst error {} %")
         summary = text.format(len(report.main_poses), keyed, worst)
+    elif report.main_poses:
+        summary = pgettext_rpt("{} main poses, worst error {} %").format(keyed, worst)
     else:
         summary = pgettext_rpt("{} key poses, worst error {} %").format(keyed, worst)
-    operator.report({"INFO"}, summary)
     if (course := report.course) and course.is_loop:
         operator.report(
             {"INFO"}, translate(Message("Looped frames {} to {}", course.start, course.end))
         )
-    for note in worth_telling(report):
-        operator.report(level_of(note), translate(note, operator))
+    tell_notes(operator, report, summary)
+
+
+def tell_notes(operator: bpy.types.Operator, report: Report, summary: str) -> None:
+    """The status bar shows only the last report, so that is a warning or else the summary."""
+    notes = worth_telling(report)
+    for note in (note for note in notes if note.code in REMARKS):
+        operator.report({"INFO"}, translate(note, operator))
+    operator.report({"INFO"}, summary)
+    for note in (note for note in notes if note.code not in REMARKS):
+        operator.report({"WARNING"}, translate(note, operator))
 
 
 def _extract(

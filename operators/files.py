@@ -13,7 +13,7 @@ from ..core.errors import KeyposeError
 from ..core.exporting import EXPORTING
 from ..state.clips import clip_of, focus, obstacle, source_of
 from .base import Task, Work
-from .extract import tell, worth_telling
+from .extract import tell_notes, worth_telling
 from .messages import translate
 from .properties import as_options, as_property
 
@@ -97,6 +97,8 @@ class Export(FileTask):
         self.layout.row().prop(self, "interpolation", expand=True)
         for name in ("deform_only", "all_clips", *EXPORTING):
             self.layout.prop(self, name)
+        if not self.frame_rate:
+            self.layout.label(text="Zero keeps the scene's rate", icon="INFO")
 
     def stem(self, obj: bpy.types.Object) -> str:
         from ..scene.export.names import clean_name
@@ -120,7 +122,9 @@ class Export(FileTask):
         names = "deform_only", "interpolation", "loop_suffix", "frame_rate"
         settings = {name: getattr(self, name) for name in names}
         if not (self.all_clips or self.all_actions):
-            tell(self, (yield from file_format.export(obj, self.path, options, **settings)))
+            report = yield from file_format.export(obj, self.path, options, **settings)
+            text = pgettext_rpt('Saved "{}", worst error {} %')
+            tell_notes(self, report, text.format(self.path.name, f"{report.worst_error:.2f}"))
             return
         pairs = all_actions_of(obj) if self.all_actions else clips.all_of(obj)
         options = replace(options, pins=(), contacts="")  # these refer to one action's frames

@@ -8,6 +8,9 @@ import rigs
 from extracting import extract, poses_of, reload
 from playback import curves_of
 
+from keypose.core.exporting import EXPORTING
+from keypose.core.options import OPTIONS
+from keypose.core.splitting import SPLITTING
 from keypose.operators import settings
 from keypose.scene.actions import is_selected
 from keypose.state import analyses
@@ -191,3 +194,19 @@ def test_the_file_buttons_write_files(obj, tmp_path, button, name, start):
     extract()
     getattr(bpy.ops.keypose, button)(filepath=str(tmp_path / name))
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_the_last_report_says_what_was_done(obj, tmp_path, capfd):
+    def last_report():
+        return [line for line in capfd.readouterr().out.splitlines() if "Info" in line][-1]
+
+    report = extract(output="LAYERS", denoise=True)
+    assert f"{len(report.main_poses)} main poses, worst error" in last_report()
+    bpy.ops.keypose.export_gltf(filepath=str(tmp_path / "a.glb"))
+    assert 'Saved "a.glb", worst error' in last_report()
+
+
+def test_no_two_options_share_a_label():
+    declared = [*OPTIONS.values(), *SPLITTING.values(), *EXPORTING.values()]
+    labels = [option.label for option in declared]
+    assert len(set(labels)) == len(labels)
