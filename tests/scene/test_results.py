@@ -140,7 +140,13 @@ def test_nothing_changes_before_the_last_step(limb, constrained):
     if constrained:
         limb.pose.bones["Lower"].constraints.new("LIMIT_ROTATION").use_limit_x = True
     before = snapshot()
-    unchanged = [snapshot() == before for _ in extraction.extract(limb, Options())]
+    unchanged = []
+    for _ in extraction.extract(limb, Options()):
+        actions, *rest = snapshot()
+        drafts = [name for name in actions if name not in before[0]]
+        assert len(drafts) <= 1
+        assert not any(bpy.data.actions[name].users for name in drafts)
+        unchanged.append(({name: actions[name] for name in before[0]}, *rest) == before)
     assert len(unchanged) > 3
     assert all(unchanged)
     assert snapshot() != before
