@@ -57,7 +57,9 @@ def test_every_option_has_a_flag():
     words += '--denoise-strength 2 --lock-feet --contacts {"Foot":[[1,4]]} '
     words += "--velocity-weight 1 --min-length 2 --frame-start -2 --frame-end 9 --pins=-1,4 "
     lines = words + "--selected-only", "--tolerance 2 --breakdowns none --keep-edits"
-    lines += ("--loop --cycle 2 --root-motion in_place",)
+    lines += ("--loop --cycle 2 --root-motion in_place --travel-from-feet --keep-turn",)
+    lines += ("--no-root-forward --no-root-sideways --no-root-up --no-root-turn",)
+    lines += ("--from-origin --no-face-forward",)
     parsed = [arguments.parse(f"a --out b {line}".split(), "batch")[1].options for line in lines]
     for field in fields(Options):
         assert any(getattr(options, field.name) != field.default for options in parsed), field.name
