@@ -13,7 +13,7 @@ from keypose.core.model.rig import ROTATION, SCALE
 from keypose.core.options import Options
 from keypose.core.steps import finish
 from keypose.scene import extraction, subjects
-from keypose.scene.actions import playing
+from keypose.scene.actions import keys, playing
 from keypose.scene.playback.evaluator import BlenderEvaluator, RigEvaluator
 from keypose.scene.playback.proxy import MOST_CURVES, WORTH_SPARING
 
@@ -155,9 +155,12 @@ def test_the_user_is_left_in_their_mode_with_nothing_new_but_the_result(mode):
 
 def test_no_copy_outlives_a_step():
     obj = person(reaching)
-    counts = [len(getattr(bpy.data, kind)) for kind in KINDS]
-    for _ in extraction.extract(obj, Options()):
-        assert [len(getattr(bpy.data, kind)) for kind in KINDS] == counts
+    counts, has_draft = [len(getattr(bpy.data, kind)) for kind in KINDS], False
+    for stage in extraction.extract(obj, Options()):
+        has_draft |= stage == keys.WRITING  # from then on there may be one, of the result
+        actions, *others = (len(getattr(bpy.data, kind)) for kind in KINDS)
+        assert counts[0] <= actions <= counts[0] + has_draft
+        assert others == counts[1:]
     assert obj.animation_data.action.name.endswith("Keypose")
 
 
