@@ -105,7 +105,7 @@ def features(folder):
         "Split": (None, split),
         "Show Source": (plain, lambda _: ops.switch),
         "Add Pose": (plain, lambda obj: partial(ops.add_pose, frame=middle(obj) + 0.5)),
-        "Slide Pose": (plain, slide),
+        "Move Keys Only": (plain, slide),
         "Insert Time": (plain, lambda obj: partial(ops.insert_time, frame=middle(obj), frames=5)),
         "Remove Pose": (plain, lambda obj: partial(ops.remove_pose, frame=middle(obj))),
         "Retime Pose": (plain, retime),

@@ -1,7 +1,6 @@
 """Prints the benchmarks' export sizes. It runs only when named, on the files in KEYPOSE_CLIPS."""
 
 import os
-import time
 from pathlib import Path
 
 import bpy
@@ -19,27 +18,21 @@ PACKING = [["-af", 0, "-ar", bits] for bits in range(7, 13)]
 RESAMPLING = [0.004, 0.002, 0.001, 0.0005, 0.0002]
 
 
-def timed(steps):
-    start = time.process_time()
-    finish(steps)
-    return time.process_time() - start
-
-
 @pytest.mark.parametrize("clip", os.environ["KEYPOSE_CLIPS"].split())
 def test_row(view, run_tool, tmp_path, clip):
     files.load(clip)
     obj = files.armatures()[0]
     obj.animation_data.use_nla = False
     tails = tails_of(obj, measured_bones(obj)).tolist()  # an importer may have made them up
-    name, source = obj.animation_data.action.name, Recording(obj, None, False, rig_size(obj), tails)
+    source = Recording(obj, None, False, rig_size(obj), tails)
     names = "model", "dense", "peer", "linear", "cubic"
     model, dense, peer, linear, cubic = (tmp_path / f"{each}.glb" for each in names)
     bpy.ops.export_scene.gltf(filepath=str(model), export_animations=False)
     bpy.ops.export_scene.gltf(
         filepath=str(dense), export_animation_mode="ACTIVE_ACTIONS", export_anim_slide_to_zero=True
     )
-    extracting = timed(extraction.extract(obj, Options()))
-    exporting = timed(gltf.export(obj, linear, Options()))
+    finish(extraction.extract(obj, Options()))
+    finish(gltf.export(obj, linear, Options()))
     finish(gltf.export(obj, cubic, Options(), interpolation="CUBIC"))
 
     def smallest(commands):
@@ -55,10 +48,10 @@ def test_row(view, run_tool, tmp_path, clip):
         smallest(("gltfpack", "-i", dense, "-o", peer, "-kn", "-cc", *own) for own in PACKING),
         *(path.stat().st_size for path in (linear, cubic)),
     ]
-    viewed = view(linear, source, name)
+    viewed = view(linear, source, None)
     cells = [f"`{Path(clip).name}`", *(f"{size / 1000:,.1f}" for size in sizes)]
-    cells += [f"{viewed.worst:.2f}", f"{viewed.slide:.2f}", f"{exporting / extracting:.1f}"]
+    cells += [f"{viewed.worst:.2f}", f"{viewed.slide:.2f}"]
     print("\n|", " | ".join(cells), "|")
-    for each in (viewed, view(cubic, source, name)):
+    for each in (viewed, view(cubic, source, None)):
         assert each.worst <= 1
         assert each.slide <= 0.5
