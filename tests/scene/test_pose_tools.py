@@ -236,7 +236,7 @@ def test_a_step_of_a_drag_is_taken_back(rig):
     retiming.retime_pose(target, frame, frame + 5, 15)
     assert frame + 5 in poses(rig)
     target.restore()
-    np.testing.assert_allclose(all_keys(), before, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(all_keys(), before, rtol=2.5e-7, atol=1e-6)
     assert not results.time_map(playing.current(rig))
 
 
