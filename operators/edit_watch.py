@@ -13,13 +13,11 @@ from ..scene.requirements import require_scipy
 from ..state import status
 from ..state.cache import Cache
 from ..state.clips import focus, obstacle, subject_of
+from . import idle
 from .base import Job, Work
 
 if TYPE_CHECKING:
     from ..core.edit.departure import Departure
-
-SETTLE = 0.25  # seconds without an edit before measuring starts
-PAUSE = 0.01  # seconds between two slices of work
 
 _work: Cache[Job] = Cache()  # an edit drops it, so the wait starts again
 _measured: Cache[bool] = Cache()  # whether the actions were measured since their last edit
@@ -41,17 +39,10 @@ def tick() -> float | None:
         _work.drop()
         return None
     blocks = (*subject_of(obj).blocks, *_actions(obj))
-    job = _work.get(blocks)
-    if job is None or is_busy() or not job.can_go_on():
-        _work.put(blocks, None, Job(_measure(obj)))
-        return SETTLE
-    unfinished = job.work_a_slice()
-    status.now.stage = ""  # or the panel would show a progress bar in place of its button
-    if unfinished:
-        return PAUSE
-    _work.drop()
-    status.redraw("UI", "WINDOW")
-    return None
+    delay = idle.advance(_work, blocks, lambda: _measure(obj))
+    if delay is None:
+        status.redraw("UI", "WINDOW")
+    return delay
 
 
 def stop() -> None:
@@ -76,13 +67,6 @@ def _measure(obj: bpy.types.Object) -> Work:
     _latest.clear()
     _latest[_identity(obj)] = departure
     _measured.put(_actions(obj), obj.session_uid, True)
-
-
-def is_busy() -> bool:
-    windows = bpy.context.window_manager.windows
-    modal = (op for window in windows for op in window.modal_operators if op)
-    is_dragging = any(op.bl_idname.startswith(("TRANSFORM_OT", "KEYPOSE_OT")) for op in modal)
-    return is_dragging or bpy.app.is_job_running("RENDER")
 
 
 def _actions(obj: bpy.types.Object) -> tuple[bpy.types.ID, ...]:

@@ -13,9 +13,9 @@ from ..scene.actions.stack import detail_of
 from ..state import status
 from ..state.cache import Cache
 from ..state.clips import clip_of, focus, obstacle
+from . import idle
 from .base import Job, Work
 from .contacts import KEY_MODES
-from .edit_watch import PAUSE, SETTLE, is_busy
 from .review import go_to
 
 if TYPE_CHECKING:
@@ -48,17 +48,10 @@ def tick() -> float | None:
         _work.drop()
         return None
     blocks = obj, *_actions(obj)
-    job = _work.get(blocks)
-    if job is None or is_busy() or obj.mode == "EDIT" or not job.can_go_on():
-        _work.put(blocks, None, Job(_pose(obj)))
-        return SETTLE
-    unfinished = job.work_a_slice()
-    status.now.stage = ""  # or the panel would show a progress bar in place of its button
-    if unfinished:
-        return PAUSE
-    _work.drop()
-    status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
-    return None
+    delay = idle.advance(_work, blocks, lambda: _pose(obj), wait=obj.mode == "EDIT")
+    if delay is None:
+        status.redraw("WINDOW", editors=("DOPESHEET_EDITOR",))
+    return delay
 
 
 def stop() -> None:
