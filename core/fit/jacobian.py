@@ -100,6 +100,11 @@ class Jacobian:
         self.sum_by_carrier = [_summing(carriers, len(joints)) for carriers in self.carriers]
         self.squared_speeds = self._squared_speeds(rows, above[self.channel_joints][:, joints])
 
+    @classmethod
+    def of(cls, goal: Goal) -> "Jacobian | None":
+        """None if a joint changes its size or shape, which twists cannot describe."""
+        return None if goal.kinematics.rigid_lengths is None else cls(goal)
+
     def _squared_speeds(self, rows: Array, moves: Array) -> list[csr_array]:
         """(moving, items) for each kind: J's squared entries, averaged over the rows.
 

@@ -29,14 +29,14 @@ ALIGNING = 0.12  # of the worst error: the largest effect that aligning a tangen
 
 def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
     """As many key poses as the frames, with the lowest worst error that we can find."""
-    fit = FitState.through(goal, frames)
-    fit = _as_draft(fit, goal)
+    # Estimates are enough to decide where the key poses go.
+    fit = replace(FitState.through(goal, frames), jacobian=Jacobian.of(goal))
     yield from fit.improve(fit.everything, STEADY[:1])
     # All errors are pressed down together, but a quaternion's length has a limit of its own.
     goal = replace(
         goal, metric=goal.metric.scaled("LENGTHS", 1 / max(LAST * fit.errors.max(), 1e-4))
     )
-    best = fit = _as_draft(fit, goal)
+    best = fit = replace(fit, goal=goal, jacobian=Jacobian.of(goal))
     yield from fit.improve(fit.everything, STEADY[1:])
     for _ in range(REPLANS):
         errors = fit.errors * PERCENT
@@ -58,12 +58,6 @@ def by_count(goal: Goal, frames: Array, planner: Planner) -> Steps[FitState]:
         yield from pressed.improve(fit.everything, ((0, steps),), enough, keep_aligned=True)
         fit = min(pressed, fit, key=lambda candidate: candidate.errors.max())
     return fit
-
-
-def _as_draft(fit: FitState, goal: Goal) -> FitState:
-    """Where the key poses go can be decided by estimates, if the rig allows them."""
-    is_rigid = goal.kinematics.rigid_lengths is not None
-    return replace(fit, goal=goal, jacobian=Jacobian(goal) if is_rigid else None)
 
 
 def _shifted(fit: FitState, shift: int, schedule: Schedule) -> Steps[FitState]:

@@ -67,7 +67,7 @@ def with_linear_keys(goal: Goal, tracks: Array, storage: Storage) -> Steps[list[
     for first, last in pairwise(edges.tolist()):
         rows = samples[(samples >= first) & (samples <= last)]
         part = goal.during(rows)
-        jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(part)
+        jacobian = Jacobian.of(part)
         # Times can only be shared throughout, and on a long take that gains little.
         groups, planned = yield from chords.plan(
             part.values * goal.sensitivities[:, None] / PLAN_LIMIT,

@@ -165,7 +165,7 @@ class Fitter:
     def __init__(self, keys: Keys, effects: Effects | None = None) -> None:
         goal, rows = keys.goal, len(keys.times)
         self._keys, self._played = keys, goal.values
-        self._jacobian = None if goal.kinematics.rigid_lengths is None else Jacobian(goal)
+        self._jacobian = Jacobian.of(goal)
         self._bias = np.ones(rows, np.float32)  # the true errors over those that we predict
         # The same for each cluster of `Effects`, on top of that and of how tightly it is held.
         self._tightness = effects.tightness(goal) if effects else np.ones((0, rows), np.float32)
