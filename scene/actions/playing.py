@@ -91,9 +91,14 @@ def assign(block: bpy.types.ID, clip: Clip) -> None:
     data = block.animation_data or block.animation_data_create()
     if previous := current(block):
         previous.keep()
-    if block.override_library:
-        block.override_library.is_system_override = False  # or the change is lost on reload
+    keep_changes(block)
     put(block, strip_of(block) or data, clip)
+
+
+def keep_changes(block: bpy.types.ID) -> None:
+    """Make a library override the user's own, or what is changed on it is lost on reload."""
+    if block.override_library:
+        block.override_library.is_system_override = False
 
 
 def put(block: bpy.types.ID, holder: Any, clip: Clip | None) -> None:

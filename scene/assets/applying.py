@@ -220,8 +220,7 @@ def _play(block: bpy.types.ID, clip: Clip) -> None:
     data = block.animation_data or block.animation_data_create()
     if previous := held_by(data):
         previous.keep()
-    if block.override_library:
-        block.override_library.is_system_override = False  # or the change is lost on reload
+    playing.keep_changes(block)
     layers.turn(block, clip, above=False)
     playing.put(block, data, clip)
     clip.keep()

@@ -15,7 +15,6 @@ from ..store import cuts, records
 from ..store.adopting import ASSET
 
 VERSION = 1
-LONGEST_NAME = 48  # bytes, so that a number and the source's suffix still fit
 ORIGINAL = " (original)"  # ends the name of an action that gave way to a clip
 CREDITS = ("author", "copyright", "license")
 
@@ -123,7 +122,7 @@ def _checksum(result: Clip) -> str:
 
 def _rename(action: bpy.types.Action, name: str, source: bpy.types.Action) -> None:
     """A source that has the name gives way, and is called as a split's sources are."""
-    stem = name.encode(errors="replace")[:LONGEST_NAME].decode(errors="ignore")
+    stem = name.encode(errors="replace")[: cuts.LONGEST_NAME].decode(errors="ignore")
     taken = {other.name for other in bpy.data.actions if other not in (action, source)}
     names = (f"{stem} {number}" if number > 1 else stem for number in count(1))
     name = next(candidate for candidate in names if candidate not in taken)

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ...core.errors import KeyposeError
-from ..actions import naming
+from ..actions import naming, playing
 
 # A registered property of objects, since a library override does not save new custom ones.
 PROPERTY = "keypose_retargeting"
@@ -72,5 +72,4 @@ def _amend(character: bpy.types.Object, **changes: Any) -> None:
     if _stored(character).get("version", VERSION) > VERSION:
         raise KeyposeError('"{}" was made by a newer Keypose: update it', character.name)
     setattr(character, PROPERTY, json.dumps(_read(character) | changes | {"version": VERSION}))
-    if character.override_library:  # or the change is lost on reload
-        character.override_library.is_system_override = False
+    playing.keep_changes(character)
