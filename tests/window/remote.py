@@ -97,6 +97,15 @@ class Window:
         for _ in range(4):
             self.xdotool("mousemove_relative", "--", distance // 4, 0)
 
+    def raise_timeline(self, top):
+        """Drag the viewport's lower border up to this height."""
+        _, bottom, _, _ = self.box("VIEW_3D")
+        self.move(300, bottom - 1)
+        self.move(301, bottom - 2)
+        self.xdotool("mousedown", 1)
+        self.move(300, top)
+        self.xdotool("mouseup", 1)
+
     def box(self, editor, part="WINDOW"):
         """A region's left, bottom, width and height."""
         return self.run(f"r = region({editor!r}, {part!r}); reply = r.x, r.y, r.width, r.height")

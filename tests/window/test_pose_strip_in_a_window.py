@@ -50,12 +50,7 @@ def blender(host_command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("window")
     with open_window([bpy.app.binary_path], host_command, folder, (1100, 700)) as window:
         window.settle()
-        _, bottom, _, _ = window.box("VIEW_3D")
-        window.move(300, bottom - 1)
-        window.move(301, bottom - 2)
-        window.xdotool("mousedown", 1)
-        window.move(300, 300)
-        window.xdotool("mouseup", 1)
+        window.raise_timeline(300)
         window.run("""
 area("DOPESHEET_EDITOR").ui_type = "DOPESHEET"
 area("DOPESHEET_EDITOR").spaces[0].dopesheet.show_only_selected = False

@@ -55,12 +55,7 @@ area("VIEW_3D").spaces[0].overlay.show_floor = False
         window.settle()
         window.run('region("VIEW_3D", "UI").active_panel_category = "Keypose"')
         # The factory's timeline is too low for the error strip.
-        _, bottom, _, _ = window.box("VIEW_3D")
-        window.move(300, bottom - 1)
-        window.move(301, bottom - 2)
-        window.xdotool("mousedown", 1)
-        window.move(300, 170)
-        window.xdotool("mouseup", 1)
+        window.raise_timeline(170)
         yield window
 
 
